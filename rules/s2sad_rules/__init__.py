@@ -1,0 +1,1 @@
+"""Everything that code emitted by s2sad imports. It needs only NumPy."""

@@ -1,0 +1,123 @@
+"""Arithmetic on cotangents that all rules share: projection, and the chain rule at zeros.
+
+A cotangent has the shape of its value. It is real if the value is real, and may be real or
+complex, and of any precision, if not. Only a buffer from `zeros_like` is ever changed in place.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from s2sad_rules.forms import bookkeeping
+from s2sad_rules.namespaces import (
+    Array,
+    is_array,
+    is_complex,
+    is_device_array,
+    is_inexact,
+    namespace,
+    shape_of,
+)
+
+
+def project(cotangent: Array, like: Array) -> Array:
+    """Bring a cotangent back to the space of `like`: its shape, and real if it is real."""
+    if is_complex(cotangent) and not is_complex(like):
+        cotangent = namespace(cotangent).real(cotangent)
+    return unbroadcast(cotangent, like)
+
+
+def unbroadcast(cotangent: Array, like: Array) -> Array:
+    """Sum over the axes along which `like` was broadcast."""
+    have, want = getattr(cotangent, "shape", ()), getattr(like, "shape", ())
+    if have == want:
+        return cotangent
+    xp = namespace(cotangent, like)
+    if not want:
+        return xp.sum(cotangent)
+    axes = _broadcast_axes(have, want)
+    return xp.reshape(xp.sum(cotangent, axis=axes) if axes else xp.asarray(cotangent), want)
+
+
+@bookkeeping
+def _broadcast_axes(have: tuple[int, ...], want: tuple[int, ...]) -> tuple[int, ...]:
+    added = len(have) - len(want)
+    return tuple(i for i, size in enumerate(have) if i < added or want[i - added] != size)
+
+
+def spread(cotangent: Array, like: Array) -> Array:
+    """Repeat a cotangent to the shape of `like`, without copying."""
+    if shape_of(cotangent) == shape_of(like):
+        return cotangent
+    xp = namespace(like, cotangent)
+    if not is_array(cotangent):
+        cotangent = xp.full((), cotangent, dtype=xp.result_type(like, cotangent))
+    return xp.broadcast_to(cotangent, like.shape)
+
+
+@bookkeeping
+def zeros_like(value: Any) -> Array:
+    """A zero cotangent. For an array it is a new buffer, which may be added to in place."""
+    if not is_array(value):
+        return 0.0
+    xp = namespace(value)
+    return xp.zeros_like(value) if is_inexact(value) else xp.zeros_like(value, dtype=xp.float64)
+
+
+def conj(value: Array) -> Array:
+    """The conjugate, without a copy of a real array."""
+    return namespace(value).conj(value) if is_complex(value) else value
+
+
+def times(cotangent: Array, partial: Array) -> Array:
+    """`cotangent * partial`, where a zero cotangent gives zero even if the partial is not finite.
+
+    The partial is masked, not the product: a branch on the cotangent would lose second derivatives.
+    """
+    product = cotangent * partial
+    if (product == product) if isinstance(product, float) else _has_no_nan(product):
+        return product
+    xp = namespace(product)
+    return cotangent * _replace((cotangent == 0) & ~xp.isfinite(xp.asarray(partial)), 0, partial)
+
+
+def over(cotangent: Array, divisor: Array) -> Array:
+    """`cotangent / divisor`, where a zero cotangent gives zero even over zero or NaN."""
+    ratio = divide(cotangent, divisor)
+    if (ratio == ratio) if isinstance(ratio, float) else _has_no_nan(ratio):
+        return ratio
+    xp = namespace(ratio)
+    unusable = (divisor == 0) | ~xp.isfinite(xp.asarray(divisor))
+    return divide(cotangent, _replace((cotangent == 0) & unusable, 1, divisor))
+
+
+def select(cotangent: Array, share: Array) -> Array:
+    """`cotangent * share`, where what was not chosen gets zero whatever the cotangent is."""
+    product = cotangent * share
+    if (product == product) if isinstance(product, float) else _has_no_nan(product):
+        return product
+    return _replace((share == 0) | (cotangent == 0), 0, product)
+
+
+def divide(numerator: Array, divisor: Array) -> Array:
+    """Division that gives an infinity or NaN where Python's would raise."""
+    if type(divisor) in _RAISING and type(numerator) in _RAISING and divisor == 0:
+        return np.divide(numerator, divisor)
+    return numerator / divisor
+
+
+_RAISING = (bool, int, float, complex)
+
+
+def _replace(mask: Array, fill: int, values: Array) -> Array:
+    return namespace(mask, values).where(mask, fill, values)[()]
+
+
+@bookkeeping
+def _has_no_nan(value: Array) -> bool:
+    """True only when certain. Asking a device would wait for it, so there the mask always runs."""
+    if type(value) is np.ndarray:
+        return not np.count_nonzero(np.isnan(value))
+    return not is_device_array(value) and bool(value == value)

@@ -1,0 +1,101 @@
+"""Find the rules of a callee by the object itself, under whatever name it was imported."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import pkgutil
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sad_rules import families
+from s2sad_rules.forms import Function, Primitive, Rule, bookkeeping, declared
+from s2sad_rules.namespaces import mirrors
+
+_lock = threading.RLock()
+_names: dict[int, tuple[Any, str]] = {}  # the callee is kept so that its id stays its own
+_modules_seen = 0
+
+
+@bookkeeping
+def name_of(callee: Any) -> str | None:
+    """The name that a callee's rules are declared under."""
+    if len(sys.modules) != _modules_seen:
+        _refresh()
+    if found := _names.get(id(callee)):
+        return found[1]
+    owner = getattr(callee, "__self__", None) if _is_method(callee) else None
+    if owner is not None and (found := _names.get(id(owner))):
+        return f"{found[1]}.{callee.__name__}"
+    return None
+
+
+@bookkeeping
+def rules_named(name: str | None) -> Sequence[Rule]:
+    if len(sys.modules) != _modules_seen:
+        _refresh()
+    return declared.get(name or "", ())
+
+
+@bookkeeping
+def rule_for(name: str | None, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Rule | None:
+    """The first rule under `name` that accepts a call of this form."""
+    for rule in rules_named(name):
+        if rule.accepts(args, kwargs):
+            return rule
+    return None
+
+
+def pullback_named(name: str) -> Function | None:
+    """The pullback that emitted code calls as `rules.<name>`."""
+    _refresh()
+    for rules in declared.values():
+        for rule in rules:
+            for part in rule.pullbacks if isinstance(rule, Primitive) else ():
+                if part.function.__name__ == name:
+                    return part.function
+    return None
+
+
+def _is_method(callee: Any) -> bool:
+    return type(callee).__name__ in ("builtin_function_or_method", "method")
+
+
+def _refresh() -> None:
+    """Load the families, and learn the objects, of every library imported by now."""
+    global _modules_seen
+    with _lock:
+        for family in _family_names():
+            library = family.partition("_")[0]
+            if library not in families.OPTIONAL_LIBRARIES or library in sys.modules:
+                importlib.import_module(f"{families.__name__}.{family}")
+        prefixes = mirrors()
+        for name in declared:
+            spellings = [name]
+            spellings += [
+                twin + name.removeprefix(home) for twin, home in prefixes if name.startswith(home)
+            ]
+            for spelling in spellings:
+                _learn(spelling, name)
+        _modules_seen = len(sys.modules)
+
+
+@functools.cache
+def _family_names() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(families.__path__)]
+
+
+def _learn(spelling: str, name: str) -> None:
+    # Going through __dict__ imports no lazy submodule and raises no deprecation warning.
+    root, *path = spelling.split(".")
+    found: Any = np.ndarray if root == "ndarray" else sys.modules.get(root)
+    for attribute in path:
+        scopes = found.__mro__ if isinstance(found, type) else [found]
+        members = (getattr(scope, "__dict__", {}) for scope in scopes)
+        found = next((scope[attribute] for scope in members if attribute in scope), None)
+    if found is not None:
+        _names.setdefault(id(found), (found, name))
