@@ -25,7 +25,7 @@ _modules_seen = 0
 def name_of(callee: Any) -> str | None:
     """The name that a callee's rules are declared under."""
     if len(sys.modules) != _modules_seen:
-        _refresh()
+        refresh()
     if found := _names.get(id(callee)):
         return found[1]
     owner = getattr(callee, "__self__", None) if _is_method(callee) else None
@@ -37,7 +37,7 @@ def name_of(callee: Any) -> str | None:
 @bookkeeping
 def rules_named(name: str | None) -> Sequence[Rule]:
     if len(sys.modules) != _modules_seen:
-        _refresh()
+        refresh()
     return declared.get(name or "", ())
 
 
@@ -52,7 +52,7 @@ def rule_for(name: str | None, args: Sequence[Any], kwargs: Mapping[str, Any]) -
 
 def pullback_named(name: str) -> Function | None:
     """The pullback that emitted code calls as `rules.<name>`."""
-    _refresh()
+    refresh()
     for rules in declared.values():
         for rule in rules:
             for part in rule.pullbacks if isinstance(rule, Primitive) else ():
@@ -65,7 +65,7 @@ def _is_method(callee: Any) -> bool:
     return type(callee).__name__ in ("builtin_function_or_method", "method")
 
 
-def _refresh() -> None:
+def refresh() -> None:
     """Load the families, and learn the objects, of every library imported by now."""
     global _modules_seen
     with _lock:
