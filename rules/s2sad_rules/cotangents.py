@@ -32,8 +32,8 @@ def project(cotangent: Array, like: Array) -> Array:
 def unbroadcast(cotangent: Array, like: Array) -> Array:
     """Sum over the axes along which `like` was broadcast."""
     have, want = getattr(cotangent, "shape", ()), getattr(like, "shape", ())
-    if have == want:
-        return cotangent
+    if have == want or not have:
+        return cotangent if have == want else spread(cotangent, like)
     xp = namespace(cotangent, like)
     if not want:
         return xp.sum(cotangent)

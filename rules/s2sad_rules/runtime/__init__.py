@@ -1,0 +1,1 @@
+"""What emitted code needs at run time: adjoint memory, and steps that are resolved as they run."""

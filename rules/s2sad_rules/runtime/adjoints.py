@@ -1,0 +1,151 @@
+"""Adjoints of values that have no adjoint variable: arrays by address, scalars by identity.
+
+Views, lists, dicts, attributes and closure cells need no rules, because they only move references
+and the reference leads back here.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from s2sad_rules.cotangents import project, spread, zeros_like
+from s2sad_rules.errors import Refusal
+from s2sad_rules.forms import bookkeeping
+from s2sad_rules.indexing import add_at, take_at
+from s2sad_rules.namespaces import Array, is_complex, is_inexact
+from s2sad_rules.runtime.layout import Shadow, has_address, overlaps_itself, owner_of
+
+_SCALARS = (float, complex, np.float64, np.float32, np.complex128, np.complex64)
+
+
+class Adjoints:
+    def __init__(self) -> None:
+        self._tracked: dict[int, Any] = {}  # holds each owner, so that its id stays its own
+        self._sums: dict[int, Array] = {}
+        self._shadows: dict[int, Shadow] = {}
+        self._views: dict[int, dict[int, tuple[Array, Array]]] = {}
+        self._pending: tuple[Array, Array] | None = None
+
+    @bookkeeping
+    def track(self, *values: Any) -> None:
+        """Note that these values depend on the differentiated arguments."""
+        for value in values:
+            if type(value) in _SCALARS:
+                self._tracked[id(value)] = value
+            elif is_inexact(value):
+                owner = owner_of(value)
+                if isinstance(owner, np.ndarray) and owner.dtype.kind not in "fc":
+                    raise Refusal(f"a differentiated value is stored in data of type {owner.dtype}")
+                self._tracked[id(owner)] = owner
+
+    @bookkeeping
+    def is_tracked(self, value: Any) -> bool:
+        return id(value if type(value) in _SCALARS else owner_of(value)) in self._tracked
+
+    @bookkeeping
+    def holds_tracked(self, value: Any) -> bool:
+        """Is this value tracked, or anything in its nested lists and tuples?"""
+        if isinstance(value, list | tuple):
+            return any(map(self.holds_tracked, value))
+        return self.is_tracked(value)
+
+    def add(self, value: Any, cotangent: Array) -> None:
+        """Add to the adjoint of a value, or of each value in nested lists and tuples."""
+        if isinstance(value, list | tuple):
+            for position, item in enumerate(value):
+                if self.holds_tracked(item):
+                    self.add(item, cotangent[position])
+        elif not self.is_tracked(value):
+            return
+        elif type(value) in _SCALARS or not has_address(value):
+            key, cotangent = id(value), project(cotangent, value)
+            self._sums[key] = self._sums[key] + cotangent if key in self._sums else cotangent
+        else:
+            adjoint = self[value]
+            adjoint += project(cotangent, value)
+
+    def take(self, value: Any) -> Array:
+        """Remove and return a value's adjoint, at the point where the value was made."""
+        found = self.take_if_any(value)
+        return zeros_like(value) if found is None else found
+
+    def take_if_any(self, value: Any) -> Array | None:
+        """Like `take`, but None if nothing was ever added."""
+        if type(value) in _SCALARS or not has_address(value):
+            found = self._sums.pop(id(value), None)
+            return None if found is None else spread(found, value)
+        if self._pending:
+            self._settle()
+        owner = owner_of(value)
+        if id(owner) not in self._shadows or not is_inexact(value):
+            return None
+        if overlaps_itself(value):
+            return self._take_overlapping(value)
+        adjoint = self._view(value)
+        if owner is not value:
+            return take_at(adjoint, ...)
+        del self._shadows[id(owner)], self._views[id(owner)]
+        return adjoint
+
+    def __getitem__(self, array: Array) -> Array:
+        """An array's adjoint, to be changed in place before the next look-up."""
+        if self._pending:
+            self._settle()
+        adjoint = self._view(array)
+        if adjoint is None:
+            adjoint = zeros_like(array)
+            self._pending = (array, adjoint)
+        return adjoint
+
+    @bookkeeping
+    def forget_adjoints(self) -> None:
+        self._sums, self._shadows, self._views, self._pending = {}, {}, {}, None
+
+    @bookkeeping
+    def _view(self, array: Array) -> Array | None:
+        """None where `+=` on a view would be wrong or has no meaning."""
+        key = id(array if getattr(array, "base", 0) is None else owner_of(array))
+        if known := self._views.get(key, _NO_VIEWS).get(id(array)):
+            return known[1]
+        if not (has_address(array) and is_inexact(array)) or overlaps_itself(array):
+            return None
+        shadow = self._shadow(array)
+        view = shadow.view(array)
+        views = self._views[id(shadow.owner)]
+        if len(views) > 64:
+            views.clear()
+        views[id(array)] = (array, view)
+        return view
+
+    @bookkeeping
+    def _shadow(self, array: Array) -> Shadow:
+        key = id(owner_of(array))
+        if key not in self._shadows:
+            self._shadows[key], self._views[key] = Shadow(array), {}
+        return self._shadows[key]
+
+    def _settle(self) -> None:
+        """Pass on what was added to the stand-in that `__getitem__` last gave."""
+        assert self._pending
+        (array, cotangent), self._pending = self._pending, None
+        if not has_address(array):
+            self.add(array, cotangent)
+        elif is_inexact(array):
+            shadow = self._shadow(array)
+            positions = shadow.positions(array)
+            add_at(shadow.flat, positions, cotangent.real)
+            if is_complex(array):
+                add_at(shadow.flat, positions + 1, cotangent.imag)
+
+    def _take_overlapping(self, array: Array) -> Array:
+        shadow = self._shadow(array)
+        positions = shadow.positions(array)
+        cotangent = take_at(shadow.flat, positions)
+        if is_complex(array):
+            return cotangent + 1j * take_at(shadow.flat, positions + 1)
+        return cotangent
+
+
+_NO_VIEWS: dict[int, tuple[Array, Array]] = {}

@@ -1,0 +1,208 @@
+"""Attribute access and construction, where properties and hooks run Python code unseen."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import operator
+from types import FunctionType, MemberDescriptorType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from s2sad_rules import registry
+from s2sad_rules.errors import Refusal
+from s2sad_rules.forms import bookkeeping
+from s2sad_rules.namespaces import field_of, is_array
+from s2sad_rules.runtime.foreign import any_tracked, call_foreign
+from s2sad_rules.runtime.items import python_method, set_item
+from s2sad_rules.runtime.memory import Args, Kwargs, Memory
+from s2sad_rules.runtime.reach import reachable
+from s2sad_rules.runtime.rule_steps import apply_rule
+
+# What can be read from an array without a way to its values, or with one that is followed.
+LAYOUT_ATTRIBUTES = frozenset(
+    ["shape", "ndim", "size", "dtype", "itemsize", "nbytes", "strides", "flags", "device"]
+)
+_HARMLESS = LAYOUT_ATTRIBUTES | {"flat", "base", "__array_priority__", "__doc__"}
+_ABSENT = object()
+
+
+@bookkeeping
+def class_member(classes: Any, name: str) -> Any:
+    return next((cls.__dict__[name] for cls in classes if name in cls.__dict__), None)
+
+
+def get_attribute(memory: Memory, owner: Any, name: str, default: Any = _ABSENT) -> Any:
+    if default is not _ABSENT:
+        try:
+            return memory.attempt(getattr, owner, name)
+        except AttributeError:
+            return default
+    if field_of(owner) is not None:
+        return _of_number(memory, owner, name)
+    if isinstance(owner, ModuleType):
+        return getattr(owner, name)
+    if isinstance(owner, super):
+        return _of_super(memory, owner, name)
+    lookup = python_method(owner, "__getattribute__")
+    fallback = python_method(owner, "__getattr__")
+    if fallback is None:
+        return memory.call(lookup, owner, name) if lookup else look_up(memory, owner, name, getattr)
+    try:
+        return memory.attempt(lookup or object.__getattribute__, owner, name)
+    except AttributeError:
+        return memory.call(fallback, owner, name)
+
+
+def look_up(memory: Memory, owner: Any, name: str, plain: Any = object.__getattribute__) -> Any:
+    """The usual search for an attribute, with any descriptor's code differentiated."""
+    member = class_member(type(owner).__mro__, name)
+    if _runs_code(member) and not _is_shadowed(owner, name, member):
+        return _through(memory, member, owner, type(owner))
+    if isinstance(owner, type):
+        member = class_member(owner.__mro__, name)
+        if getter := python_method(member, "__get__"):
+            return memory.call(getter, member, None, owner)
+        return getattr(owner, name)
+    if isinstance(owner, np.ndarray) and not callable(member) and name not in _HARMLESS:
+        return call_foreign(memory, getattr, (owner, name), {}, "this array subclass has no rules")
+    return plain(owner, name)
+
+
+@bookkeeping
+def _runs_code(member: Any) -> bool:
+    return isinstance(member, property) or python_method(member, "__get__") is not None
+
+
+@bookkeeping
+def _is_shadowed(owner: Any, name: str, member: Any) -> bool:
+    is_data_descriptor = hasattr(member, "__set__") or hasattr(member, "__delete__")
+    return not is_data_descriptor and name in getattr(owner, "__dict__", ())
+
+
+def _through(memory: Memory, member: Any, owner: Any, cls: type) -> Any:
+    if getter := python_method(member, "__get__"):
+        return memory.call(getter, member, owner, cls)
+    return memory.call(member.fget, owner) if member.fget else member.__get__(owner, cls)
+
+
+def _of_super(memory: Memory, proxy: Any, name: str) -> Any:
+    order = proxy.__self_class__.__mro__
+    member = class_member(order[order.index(proxy.__thisclass__) + 1 :], name)
+    if _runs_code(member) and proxy.__self__ is not proxy.__self_class__:
+        return _through(memory, member, proxy.__self__, proxy.__self_class__)
+    return getattr(proxy, name)
+
+
+def _of_number(memory: Memory, number: Any, name: str) -> Any:
+    if (
+        name in _HARMLESS
+        or not hasattr(number, name)
+        or callable(getattr(type(number), name, None))
+    ):
+        return getattr(number, name)
+    if registry.rules_named(f"ndarray.{name}"):
+        return apply_rule(memory, f"ndarray.{name}", operator.attrgetter(name), [number], {})
+    if memory.is_tracked(number):
+        raise Refusal(f"`.{name}` exposes a differentiated value to code that cannot be followed")
+    return getattr(number, name)
+
+
+def set_attribute(memory: Memory, owner: Any, name: str, value: Any) -> None:
+    if is_array(owner):
+        if name not in ("real", "imag", "flat"):
+            cause = f"assigning to `.{name}` changes what an array's memory means"
+            raise Refusal(cause, "Use `reshape` or `astype`, which give a new array.")
+        set_item(memory, getattr(owner, name), slice(None) if name == "flat" else ..., value)
+    elif isinstance(owner, ModuleType):
+        _set_global(memory, owner, name, value)
+    elif method := python_method(owner, "__setattr__"):
+        memory.call(method, owner, name, value)
+    else:
+        store(memory, owner, name, value, setattr)
+
+
+def store(
+    memory: Memory, owner: Any, name: str, value: Any, plain: Any = object.__setattr__
+) -> None:
+    member = class_member(type(owner).__mro__, name)
+    if setter := python_method(member, "__set__"):
+        memory.call(setter, member, owner, value)
+    elif isinstance(member, property) and member.fset:
+        memory.call(member.fset, owner, value)
+    elif _is_compiled_setter(member) and not name.startswith("__"):
+        call_foreign(memory, plain, (owner, name, value), {})
+    else:
+        plain(owner, name, value)
+
+
+@bookkeeping
+def _is_compiled_setter(member: Any) -> bool:
+    return hasattr(member, "__set__") and not isinstance(member, MemberDescriptorType | property)
+
+
+def _set_global(memory: Memory, module: ModuleType, name: str, value: Any) -> None:
+    """Running code has assumed the kind of each global that no `global` statement names."""
+    old = getattr(module, name, value)
+    if any_tracked(memory, reachable(value)) or _outline(old) != _outline(value):
+        cause = f"`{module.__name__}.{name}` is rebound from outside its module during the call"
+        raise Refusal(cause, "Rebind it under a `global` statement, or pass it as an argument.")
+    setattr(module, name, value)
+
+
+@bookkeeping
+def _outline(value: Any) -> Any:
+    if field_of(value) is not None:
+        return type(value), field_of(value), getattr(value, "ndim", 0)
+    return type(value) if isinstance(value, str) else id(value)
+
+
+def construct(memory: Memory, cls: type, args: Args, kwargs: Kwargs) -> Any:
+    """What `type.__call__` does."""
+    new = cls.__new__
+    instance = new(cls) if new is object.__new__ else memory.call(new, cls, *args, **kwargs)
+    if isinstance(instance, cls):
+        initialise = type(instance).__init__
+        if initialise is not object.__init__:
+            memory.call(initialise, instance, *args, **kwargs)
+        elif new is object.__new__ and (args or kwargs):
+            cls(*args, **kwargs)  # raises the usual TypeError
+    return instance
+
+
+@bookkeeping
+def dataclass_of(initialiser: FunctionType, instance: Any) -> type | None:
+    """The dataclass that generated this `__init__`, which has no source."""
+    for cls in type(instance).__mro__:
+        if cls.__dict__.get("__init__") is initialiser and "__dataclass_fields__" in cls.__dict__:
+            return cls
+    return None
+
+
+def initialise_dataclass(memory: Memory, cls: Any, args: Args, kwargs: Kwargs) -> None:
+    instance, given = args[0], _bind(cls.__init__, args, kwargs)
+    stored = dataclasses.fields(cls)
+    assign = object.__setattr__ if cls.__dataclass_params__.frozen else setattr
+    for field in stored:
+        if field.name in given:
+            memory.call(assign, instance, field.name, given[field.name])
+        elif field.default_factory is not dataclasses.MISSING:
+            memory.call(assign, instance, field.name, memory.call(field.default_factory))
+        elif field.default is not dataclasses.MISSING:
+            memory.call(assign, instance, field.name, field.default)
+    if hasattr(cls, "__post_init__"):
+        parameters = _parameters(cls.__init__)
+        passed_on = [f for f in cls.__dataclass_fields__.values() if f.name in parameters]
+        extras = [given.get(f.name, f.default) for f in passed_on if f not in stored]
+        memory.call(instance.__post_init__, *extras)
+
+
+@bookkeeping
+def _parameters(function: Any) -> list[str]:
+    return list(inspect.signature(function).parameters)
+
+
+@bookkeeping
+def _bind(function: Any, args: Args, kwargs: Kwargs) -> dict[str, Any]:
+    return dict(inspect.signature(function).bind(*args, **kwargs).arguments)

@@ -1,0 +1,104 @@
+"""The one object that emitted code carries through a derivative call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from s2sad_rules.cotangents import zeros_like
+from s2sad_rules.errors import Refusal, UnsupportedError
+from s2sad_rules.forms import Function, bookkeeping
+from s2sad_rules.runtime.tape import Tape
+
+Args = Sequence[Any]
+Kwargs = Mapping[str, Any]
+Handler = Callable[["Memory", Any, Args, Kwargs], Any]
+
+
+@dataclass(frozen=True)
+class Convention:
+    """How to call an emitted function. All of its parameters are positional."""
+
+    takes_memory: bool
+    # The parts of the result whose cotangents the pullback takes: None for the whole, or a
+    # position in a tuple. Other parts have their adjoints in memory.
+    seeds: tuple[int | None, ...] = ()
+    # The parameters whose cotangents the pullback returns. Others get theirs through memory.
+    returns: tuple[int, ...] = ()
+    is_recorded: bool = False  # it records its own pullbacks and returns the value alone
+    has_effects: bool = False
+
+
+class Compiler(Protocol):
+    def __call__(
+        self, memory: Memory, function: Any, args: Args, kwargs: Kwargs
+    ) -> tuple[Function, Convention, Args]:
+        """The emitted version of a Python function for these arguments, and them by position."""
+
+
+class Memory(Tape):
+    route: Callable[[Any], Handler]  # given by the dispatcher, which builds on this module
+
+    @bookkeeping
+    def __init__(self, compiler: Compiler | None) -> None:
+        super().__init__()
+        self.compiler = compiler
+        self.printed: set[float] = set()  # numbers that differentiated values were printed as
+        self.attempts = 0  # how many running calls may have their exceptions caught
+        self.failure: BaseException | None = None  # raised at the end if something swallowed it
+        self.is_open = True
+
+    def call(self, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Call anything, and record whatever its derivative needs."""
+        if not self.is_open:  # a generator or iterator has outlived the derivative call
+            return callee(*args, **kwargs)
+        try:
+            return Memory.route(callee)(self, callee, args, kwargs)
+        except (Refusal, UnsupportedError) as refusal:
+            self.failure = self.failure or refusal
+            raise
+
+    def step(self, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """`call`, as one step of an explicit function, which its pullback will `unwind`."""
+        self.mark()
+        return self.call(callee, *args, **kwargs)
+
+    def attempt(self, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """`call`, where an exception may be caught, so the work before it must stay recorded."""
+        self.attempts += 1
+        try:
+            return self.call(callee, *args, **kwargs)
+        finally:
+            self.attempts -= 1
+
+    def run(self, function: Function, convention: Convention, args: Args) -> Any:
+        """Call an emitted function and record its pullback."""
+        if convention.is_recorded:
+            return function(self, *args)
+        try:
+            value, pullback = function(self, *args) if convention.takes_memory else function(*args)
+        except Exception:
+            if convention.has_effects:
+                cause = "an exception was caught after the function that raised it had side effects"
+                self.failure = self.failure or Refusal(cause)
+            raise
+        outputs = seeded_parts(value, convention)
+        self.track(*outputs)
+
+        def run_pullback() -> None:
+            found = [self.take_if_any(output) for output in outputs]
+            if not convention.takes_memory and all(cotangent is None for cotangent in found):
+                return
+            pairs = zip(outputs, found, strict=True)
+            cotangents = [zeros_like(output) if d is None else d for output, d in pairs]
+            for position, cotangent in zip(convention.returns, pullback(*cotangents), strict=True):
+                self.add(args[position], cotangent)
+
+        self.record(run_pullback)
+        return value
+
+
+@bookkeeping
+def seeded_parts(value: Any, convention: Convention) -> list[Any]:
+    return [value if seed is None else value[seed] for seed in convention.seeds]

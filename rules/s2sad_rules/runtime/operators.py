@@ -1,0 +1,136 @@
+"""Python's operators, on numbers, containers and classes that overload them."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from s2sad_rules.forms import bookkeeping
+from s2sad_rules.namespaces import Array, field_of, is_array, is_device_array
+from s2sad_rules.runtime.foreign import call_foreign, note_printed
+from s2sad_rules.runtime.items import CONTAINERS, iterate, python_method, set_item
+from s2sad_rules.runtime.memory import Args, Kwargs, Memory
+from s2sad_rules.runtime.rule_steps import apply_rule
+
+_ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and_ or_ xor lshift rshift"
+_MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
+
+BINARY = [getattr(operator, name) for name in [*_ARITHMETIC.split(), *_MIRRORED]]
+UNARY = [operator.neg, operator.pos, operator.invert, operator.abs, abs]
+IN_PLACE = {
+    getattr(operator, f"i{name.rstrip('_')}"): getattr(operator, name)
+    for name in _ARITHMETIC.split()
+}
+
+
+def unary(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    if len(args) == 1 and (method := python_method(args[0], f"__{callee.__name__}__")):
+        return memory.call(method, *args)
+    return apply_rule(memory, f"operator.{callee.__name__}", callee, args, kwargs)
+
+
+def binary(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    left, right = args
+    if _is_numeric(callee, left, right):
+        return apply_rule(memory, f"operator.{callee.__name__}", callee, args, kwargs)
+    for method, first, second in _overloads(callee, left, right):
+        result = (
+            memory.call(method, first, second) if _has_source(method) else method(first, second)
+        )
+        if result is not NotImplemented:
+            return result
+    if isinstance(left, str):
+        result = callee(left, right)
+        note_printed(memory, result, right)
+        return result
+    if callee.__name__ in _MIRRORED or _is_builtin(left) and _is_builtin(right):
+        return callee(left, right)
+    if field_of(left) is not None or field_of(right) is not None:
+        return apply_rule(memory, f"operator.{callee.__name__}", callee, args, kwargs)
+    return call_foreign(memory, callee, args, kwargs)
+
+
+@bookkeeping
+def _is_numeric(callee: Any, left: Any, right: Any) -> bool:
+    if field_of(left) is not None and field_of(right) is not None:
+        return True
+    for number, other in ((left, right), (right, left)):
+        if type(other) in (list, tuple) and (is_array(number) or isinstance(number, np.inexact)):
+            return True
+    return False
+
+
+@bookkeeping
+def _is_builtin(value: Any) -> bool:
+    return value is None or isinstance(value, (*CONTAINERS, type, int, float, complex, np.integer))
+
+
+@bookkeeping
+def _has_source(method: Any) -> bool:
+    """Comparisons that dataclasses generate have none, and give only truth values."""
+    is_comparison = method.__name__.strip("_") in _MIRRORED
+    return not (is_comparison and method.__code__.co_filename == "<string>")
+
+
+@bookkeeping
+def _overloads(callee: Any, left: Any, right: Any) -> list[tuple[Any, Any, Any]]:
+    """The methods written in Python that the operator would try, in order."""
+    name = callee.__name__.rstrip("_")
+    own = python_method(left, f"__{name}__")
+    reflected = python_method(right, f"__{_MIRRORED.get(name, 'r' + name)}__")
+    if (type(left) is type(right) and name not in _MIRRORED) or not _defers(left, right):
+        reflected = None
+    tries = [(own, left, right), (reflected, right, left)]
+    if isinstance(right, type(left)) and reflected is not python_method(left, f"__r{name}__"):
+        tries.reverse()
+    return [entry for entry in tries if entry[0] is not None]
+
+
+def _defers(left: Any, right: Any) -> bool:
+    """NumPy gives the right operand its turn only in some cases."""
+    if not isinstance(left, np.ndarray | np.generic):
+        return True
+    if hasattr(right, "__array_ufunc__"):
+        return right.__array_ufunc__ is None
+    if getattr(right, "__array_priority__", 0) > 0:
+        return True
+    is_sequence = hasattr(right, "__len__") and hasattr(right, "__getitem__")
+    return isinstance(left, np.generic) and not is_sequence and not hasattr(right, "__array__")
+
+
+def in_place(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    left, right = args
+    if is_array(left) and (left.ndim or not is_device_array(left)):
+        return _into_array(memory, callee, left, right)
+    if method := python_method(left, f"__{callee.__name__}__"):
+        result = memory.call(method, left, right)
+        if result is not NotImplemented:
+            return result
+    elif isinstance(left, CONTAINERS) and hasattr(left, f"__{callee.__name__}__"):
+        return callee(left, iterate(memory, right) if callee is operator.iadd else right)
+    elif field_of(left) is None and hasattr(left, f"__{callee.__name__}__"):
+        return call_foreign(memory, callee, args, kwargs)
+    return binary(memory, IN_PLACE[callee], args, kwargs)
+
+
+def _into_array(memory: Memory, callee: Any, target: Array, operand: Any) -> Array:
+    if not memory.holds_tracked([target, operand]) and field_of(operand) is not None:
+        memory.write(target, ..., callee, target, operand)
+        memory.record(memory.undo)
+        return target
+    result = binary(memory, IN_PLACE[callee], (target, operand), {})
+    if not _fits(result, target):
+        return callee(target, operand)  # raises NumPy's own error
+    set_item(memory, target, ..., result)
+    return target
+
+
+@bookkeeping
+def _fits(result: Any, target: Array) -> bool:
+    if field_of(result) is None or not isinstance(target.dtype, np.dtype):
+        return True  # the write will say what is wrong
+    return result.shape == target.shape and bool(
+        np.can_cast(result.dtype, target.dtype, "same_kind")
+    )

@@ -1,0 +1,343 @@
+"""Apply a rule at run time: call the function as the user did, and record its pullback."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from s2sad_rules import registry
+from s2sad_rules.cotangents import conj, select, times, unbroadcast, zeros_like
+from s2sad_rules.errors import Refusal, place_of
+from s2sad_rules.forms import (
+    Composite,
+    Constant,
+    Elementwise,
+    Primitive,
+    Pullback,
+    Refused,
+    Update,
+    bookkeeping,
+)
+from s2sad_rules.namespaces import (
+    PYTHON_NUMBERS,
+    Array,
+    field_of,
+    is_array,
+    is_inexact,
+    namespace,
+)
+from s2sad_rules.runtime.foreign import (
+    any_tracked,
+    call_foreign,
+    check_not_parsed_back,
+    describe,
+)
+from s2sad_rules.runtime.items import set_item
+from s2sad_rules.runtime.layout import has_address, shares_data
+from s2sad_rules.runtime.memory import Args, Kwargs, Memory
+from s2sad_rules.runtime.reach import reachable
+from s2sad_rules.runtime.tape import frozen, frozen_index
+
+_PLAIN = (str, type, slice, range, type(None), type(...), np.dtype, np.random.Generator)
+
+
+def apply_rule(memory: Memory, name: str, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    rule = registry.rule_for(name, args, kwargs)
+    if rule is None or isinstance(rule, Constant):
+        target, rest, options = _split_out(callee, args, kwargs)
+        if target is not None:
+            return _call_into(memory, target, callee, rest, options)
+    if isinstance(rule, Constant):
+        return callee(*args, **kwargs)
+    given = [*args, *kwargs.values()]
+    if rule is None or isinstance(rule, Refused) or not _is_plain(given):
+        return _without_rule(memory, rule, callee, args, kwargs)
+    if isinstance(rule, Update):
+        return _update(memory, rule, callee, args)
+    if not memory.holds_tracked(given):
+        if isinstance(rule, Composite) and rule.writes:
+            return call_foreign(memory, callee, args, kwargs)
+        result = callee(*args, **kwargs)
+        check_not_parsed_back(memory, result, args)
+        return result
+    if isinstance(rule, Composite):
+        return memory.call(rule.function, *args, **kwargs)
+    if isinstance(rule, Elementwise):
+        return _elementwise(memory, rule, callee, args)
+    assert isinstance(rule, Primitive)
+    return _primitive(memory, rule, callee, args, kwargs)
+
+
+@bookkeeping
+def _is_plain(value: Any) -> bool:
+    """Is it made of arrays, numbers and options, with no object that runs code of its own?"""
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return field_of(value) is not None or isinstance(value, _PLAIN) or "DType" in str(type(value))
+
+
+def _without_rule(memory: Memory, rule: Any, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    if isinstance(rule, Refused):
+        cause = f"{describe(callee)} is not differentiable ({rule.reason})"
+    elif rule is None:
+        options = "".join(f", {keyword}=" for keyword in kwargs)
+        cause = f"{describe(callee)} has no rule for a call with {len(args)} arguments{options}"
+    else:
+        args = [_as_plain(memory, arg) for arg in args]
+        odd = [type(arg).__name__ for arg in [*args, *kwargs.values()] if not _is_plain(arg)]
+        if not odd:
+            return memory.call(callee, *args, **kwargs)
+        cause = f"{describe(callee)} is given a {odd[0]} that s2sad cannot see into"
+    return call_foreign(memory, callee, args, kwargs, cause)
+
+
+def _as_plain(memory: Memory, value: Any) -> Any:
+    """What NumPy would convert an object of the user's to, with that conversion differentiated."""
+    if _is_plain(value) or not any_tracked(memory, reachable(value)):
+        return value
+    if type(value) in (list, tuple):
+        return type(value)(_as_plain(memory, item) for item in value)
+    if hasattr(value, "__array_ufunc__") or hasattr(value, "__array_function__"):
+        return value
+    if hasattr(value, "__array__"):
+        return memory.call(value.__array__)
+    if hasattr(value, "__len__") and hasattr(value, "__getitem__") and not hasattr(value, "keys"):
+        return _as_plain(memory, memory.call(list, value))
+    return value
+
+
+@bookkeeping
+def _split_out(callee: Any, args: Args, kwargs: Kwargs) -> tuple[Any, Args, Kwargs]:
+    """The `out` argument of a call, if it has one, and the call without it."""
+    if "out" in kwargs:
+        target = kwargs["out"]
+        target = target[0] if isinstance(target, tuple) and len(target) == 1 else target
+        rest = {keyword: value for keyword, value in kwargs.items() if keyword != "out"}
+        return (_NO_TARGET if target is None else target), args, rest
+    if len(args) > 1 and len(args) - 1 == out_position(callee):
+        return (_NO_TARGET if args[-1] is None else args[-1]), args[:-1], kwargs
+    return None, args, kwargs
+
+
+_NO_TARGET = object()
+
+
+@functools.lru_cache(maxsize=1024)
+def out_position(callee: Any) -> int | None:
+    if hasattr(callee, "nin"):
+        return int(callee.nin) if callee.nout == 1 else None
+    try:
+        parameters = list(inspect.signature(callee).parameters.values())
+    except (TypeError, ValueError):
+        return None
+    positional = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    return positional.index("out") if "out" in positional else None
+
+
+def _call_into(memory: Memory, target: Any, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    """`f(..., out=target)` is `target[...] = f(...)`."""
+    if target is _NO_TARGET:
+        return memory.call(callee, *args, **kwargs)
+    if not is_array(target) or not memory.holds_tracked([target, *args, *kwargs.values()]):
+        return call_foreign(memory, callee, args, {**kwargs, "out": target})
+    options = dict(kwargs)
+    casting = options.pop("casting", "same_kind")
+    mask = options.pop("where", True) if hasattr(callee, "nin") else True
+    with np.errstate(**({} if mask is True else {"all": "ignore"})):
+        result = memory.call(callee, *args, **options)
+    if not np.can_cast(result.dtype, target.dtype, casting):
+        return call_foreign(memory, callee, args, {**kwargs, "out": target})
+    if mask is not True:
+        result = memory.call(namespace(target).where, mask, result, target)
+    set_item(memory, target, ..., result)
+    return target
+
+
+def _elementwise(memory: Memory, rule: Elementwise, callee: Any, args: Args) -> Any:
+    result = callee(*args)
+    active = [i for i in rule.partials if memory.holds_tracked(args[i])]
+    if not active or not is_inexact(result):
+        return _checked(memory, result, callee) if active else result
+    if any(result is arg or (rule.may_alias and shares_data(result, arg)) for arg in args):
+        return result
+    sources = frozen(list(args))
+    xp = namespace(result)
+    operands = [_as_operand(xp, arg, result) for arg in args]
+    chain = select if rule.selects else times
+
+    def pullback() -> None:
+        cotangent = memory.take_if_any(result)
+        if cotangent is None:
+            return
+        out = _as_operand(xp, result, result)
+        for position in active:
+            partial = rule.partial(position, xp, out, operands)
+            part = chain(conj(cotangent) if rule.conjugates else cotangent, conj(partial))
+            _add_broadcast(memory, sources[position], operands[position], part)
+
+    memory.track(result)
+    memory.record(pullback)
+    return result
+
+
+def _add_broadcast(memory: Memory, source: Any, as_array: Array, cotangent: Array) -> None:
+    if isinstance(source, list | tuple):
+        cotangent = unbroadcast(cotangent, as_array)
+    memory.add(source, cotangent)
+
+
+def _as_operand(xp: Any, value: Any, result: Array) -> Array:
+    """NumPy's scalars give infinities in a partial where Python's would raise."""
+    if isinstance(value, list | tuple | range):
+        return xp.asarray(value)
+    if type(value) not in PYTHON_NUMBERS or not isinstance(getattr(result, "dtype", _F8), np.dtype):
+        return value
+    precision = np.finfo(getattr(result, "dtype", _F8)).dtype
+    return np.result_type(precision, value).type(value)
+
+
+_F8 = np.dtype(float)
+
+
+def _checked(memory: Memory, result: Any, callee: Any) -> Any:
+    """An integer result has no derivative, but text or objects would hide one."""
+    if field_of(result) is None and result is not None:
+        kind = getattr(result, "dtype", type(result).__name__)
+        raise Refusal(f"{describe(callee)} turns a differentiated value into {kind} data")
+    return result
+
+
+def _primitive(memory: Memory, rule: Primitive, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    result = callee(*args, **kwargs)
+    given = {**dict(enumerate(frozen(list(args)))), **{k: frozen(v) for k, v in kwargs.items()}}
+    slots = rule.slots(len(args), tuple(kwargs))
+    assert slots is not None
+    varied = _varied_slots(rule, slots)
+    for slot, value in given.items():
+        if slot not in varied and memory.holds_tracked(value):
+            raise Refusal(f"{describe(callee)} has no derivative in its argument {slot!r}")
+
+    outputs = list(result) if isinstance(result, list | tuple) else [result]
+    inputs = [given[slot] for slot in varied]
+    fresh = [_is_fresh(memory, _checked(memory, out, callee), inputs) for out in outputs]
+    if not any(fresh):
+        return result
+    operands = dict(given)
+    for slot in varied:
+        operands[slot] = _as_arrays(namespace(*outputs), given[slot], rule.sequence)
+    whole = frozen(result)
+    caller = _user_frame()
+
+    def pullback() -> None:
+        found = [memory.take_if_any(o) if f else None for o, f in zip(outputs, fresh, strict=True)]
+        if all(cotangent is None for cotangent in found):
+            return
+        filled = [zeros_like(o) if d is None else d for o, d in zip(outputs, found, strict=True)]
+        cotangent = tuple(filled) if isinstance(result, list | tuple) else filled[0]
+        try:
+            for part in rule.pullbacks:
+                _pull(memory, rule, part, slots, given, operands, cotangent, whole)
+        except Refusal as refusal:
+            refusal.places += caller()
+            raise
+
+    memory.track(*[out for out, is_fresh in zip(outputs, fresh, strict=True) if is_fresh])
+    memory.record(pullback)
+    return result
+
+
+def _pull(
+    memory: Memory,
+    rule: Primitive,
+    part: Pullback,
+    slots: dict[str, Any],
+    given: dict[Any, Any],
+    operands: dict[Any, Any],
+    cotangent: Any,
+    result: Any,
+) -> None:
+    places = [slots.get(name) for name in part.wrt]
+    if not any(memory.holds_tracked(given[slot]) for slot in _flat_slots(places)):
+        return
+    args = [value for slot, value in operands.items() if isinstance(slot, int)]
+    kwargs = {slot: value for slot, value in operands.items() if isinstance(slot, str)}
+    found = part.function(cotangent, *([result] if part.reads_result else []), *args, **kwargs)
+    for place, answer in zip(places, found if part.returns_tuple else [found], strict=True):
+        pairs = zip(place, answer, strict=True) if isinstance(place, tuple) else [(place, answer)]
+        for slot, piece in pairs:
+            if slot is None or not memory.holds_tracked(given[slot]):
+                continue
+            if not rule.sequence:
+                _add_broadcast(memory, given[slot], operands[slot], piece)
+            elif is_array(given[slot]):
+                memory.add(given[slot], namespace(given[slot]).stack(piece))
+            else:
+                memory.add(given[slot], piece)
+
+
+@bookkeeping
+def _varied_slots(rule: Primitive, slots: dict[str, Any]) -> list[int | str]:
+    return _flat_slots([slots.get(name) for part in rule.pullbacks for name in part.wrt])
+
+
+@bookkeeping
+def _flat_slots(places: list[Any]) -> list[int | str]:
+    """A `*parameter` has a tuple of slots, and one that was not given has none."""
+    spread = (place if isinstance(place, tuple) else [place] for place in places)
+    return [slot for slots in spread for slot in slots if slot is not None]
+
+
+@bookkeeping
+def _is_fresh(memory: Memory, output: Any, inputs: list[Any]) -> bool:
+    """A result that is an input, or a view of one, already has its adjoint."""
+    if not is_inexact(output):
+        return False
+    if has_address(output):
+        return not any(shares_data(output, value) for value in inputs)
+    return not memory.is_tracked(output)
+
+
+def _as_arrays(xp: Any, value: Any, is_sequence: bool) -> Any:
+    if is_sequence:
+        return [_as_arrays(xp, item, False) for item in value]
+    return xp.asarray(value) if isinstance(value, list | tuple | range) else value
+
+
+@bookkeeping
+def _user_frame() -> Callable[[], list[Any]]:
+    """Where the user's code is now, for a pullback that refuses later."""
+    frame = sys._getframe(1)
+    for _ in range(8):
+        if (place := place_of(frame, frame.f_lineno)) or frame.f_back is None:
+            break
+        frame = frame.f_back
+    return lambda: [place] if place else []
+
+
+def _update(memory: Memory, rule: Update, callee: Any, args: Args) -> Any:
+    array, index, *sources = args[0], frozen_index(args[1], args[0]), *frozen(list(args[2:]))
+    is_active = is_inexact(array) and memory.holds_tracked(list(args))
+    xp = namespace(array)
+    operands = [_as_arrays(xp, source, False) for source in sources]
+    before = array[index].copy()
+    result = memory.write(array, index, callee, *args)
+    if not is_active:
+        memory.record(memory.undo)
+        return result
+
+    def pullback() -> None:
+        after, cotangent = array[index].copy(), memory[array][index].copy()
+        memory.undo()
+        kept, *parts = rule.function(cotangent, after, before, array, index, *operands)
+        memory[array][index] = kept
+        for source, operand, part in zip(sources, operands, parts, strict=True):
+            _add_broadcast(memory, source, operand, part)
+
+    memory.track(array)
+    memory.record(pullback)
+    return result

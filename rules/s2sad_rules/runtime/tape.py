@@ -1,0 +1,111 @@
+"""The order of one derivative call: its recorded pullbacks, and the log that undoes its writes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from s2sad_rules.errors import Refusal
+from s2sad_rules.forms import bookkeeping
+from s2sad_rules.namespaces import Array, is_array
+from s2sad_rules.runtime.adjoints import Adjoints
+from s2sad_rules.runtime.layout import has_address
+
+
+class Tape(Adjoints):
+    def __init__(self) -> None:
+        super().__init__()
+        self._records: list[Callable[[], None] | None] = []  # None is a mark
+        self._unwound = 0
+        self.writes: list[list[Any]] = []  # array, index, and the contents it does not have now
+        self._undone = 0
+
+    @bookkeeping
+    def record(self, pullback: Callable[[], None]) -> None:
+        self._records.append(pullback)
+
+    @bookkeeping
+    def mark(self) -> None:
+        """Start a stretch of records that one `unwind` will run."""
+        self._records.append(None)
+
+    def unwind(self, marks: int = 1) -> None:
+        """Run the recorded pullbacks, latest first, back to a mark."""
+        while marks:
+            self._unwound += 1
+            pullback = self._records[-self._unwound]
+            if pullback is None:
+                marks -= 1
+            else:
+                pullback()
+
+    def save(self, array: Array, index: Any = ...) -> None:
+        """Log the part of an array that is about to be overwritten."""
+        if not has_address(array):
+            raise Refusal("arrays of this library have no address, so writes cannot be followed")
+        try:
+            old = array[index]
+        except (IndexError, TypeError):
+            return  # the write itself is about to raise, in the user's own terms
+        self.writes.append([array, frozen_index(index, array), _detached(old)])
+
+    def write(self, array: Array, index: Any, change: Callable[..., Any], *args: Any) -> Any:
+        """`save`, then `change(*args)`. If that raises, there is nothing to undo."""
+        logged = len(self.writes)
+        self.save(array, index)
+        try:
+            return change(*args)
+        except BaseException:
+            del self.writes[logged:]
+            raise
+
+    def undo(self) -> None:
+        """Put back what the latest write that is not yet undone overwrote."""
+        self._undone += 1
+        _swap(self.writes[-self._undone])
+
+    def rewind(self) -> None:
+        """Return to the state at the end of the forward pass, ready for another sweep."""
+        while self._undone:
+            _swap(self.writes[-self._undone])
+            self._undone -= 1
+        self._unwound = 0
+        self.forget_adjoints()
+
+
+def _detached(part: Array) -> Array:
+    return part.copy() if is_array(part) else part
+
+
+def _swap(write: list[Any]) -> None:
+    array, index, other = write
+    write[2] = _detached(array[index])
+    was_locked = _set_locked(array, False)
+    array[index] = other
+    _set_locked(array, was_locked)
+
+
+@bookkeeping
+def _set_locked(array: Array, locked: bool) -> bool:
+    was_locked = not getattr(array.flags, "writeable", True)
+    if was_locked != locked:
+        array.flags.writeable = not locked
+    return was_locked
+
+
+@bookkeeping
+def frozen(value: Any) -> Any:
+    """A copy of nested lists and tuples. Arrays need none: the log undoes writes to them."""
+    if type(value) in (list, tuple):
+        return type(value)(map(frozen, value))
+    return frozen(list(value)) if isinstance(value, list | tuple) else value
+
+
+@bookkeeping
+def frozen_index(index: Any, written: Array) -> Any:
+    """An index that stays the same even if the write changes it, as `mask[mask] = 0` does."""
+    if isinstance(index, tuple):
+        return tuple(frozen_index(part, written) for part in index)
+    if is_array(index) and index.dtype == written.dtype:
+        return index.copy()
+    return frozen(index)
