@@ -1,0 +1,46 @@
+"""Put the fake in CuPy's place for the length of a `with` block."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from s2sad.testing.fake_cupy import state, streams
+from s2sad.testing.fake_cupy.modules import module_tree
+from s2sad_rules import registry
+
+
+@contextmanager
+def fake_device(mode: str = "cuda", *, seed: int = 0) -> Iterator[Any]:
+    """Yield a CuPy-like module backed by host memory; `import cupy` gives it too.
+
+    `mode` is "cuda" or "hip". `seed` decides the order in which scattered updates land.
+    """
+    if mode not in ("cuda", "hip"):
+        raise ValueError(f"mode must be 'cuda' or 'hip', not {mode!r}")
+    fakes = module_tree()
+    runtime = vars(fakes["cupy.cuda.runtime"])
+    displaced = _swap_modules(fakes)
+    state.sessions.append(state.Session(mode, np.random.default_rng(seed)))
+    try:
+        runtime["is_hip"] = state.is_hip()
+        registry.refresh()
+        yield fakes["cupy"]
+    finally:
+        state.sessions.pop()
+        runtime["is_hip"] = state.is_hip()
+        _swap_modules(displaced)
+        if not state.sessions:
+            streams.reset_thread()
+
+
+def _swap_modules(incoming: dict[str, ModuleType]) -> dict[str, ModuleType]:
+    paths = [path for path in list(sys.modules) if path.partition(".")[0] in ("cupy", "cupyx")]
+    outgoing = {path: sys.modules.pop(path) for path in paths}
+    sys.modules.update(incoming)
+    return outgoing
