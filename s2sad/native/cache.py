@@ -1,0 +1,82 @@
+"""Turn C text into a loaded library, through a cache on disk.
+
+An entry ends in the digest of what comes before, so that a damaged one is rebuilt, not loaded.
+It is renamed into place when whole, so processes can share the directory without a lock.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import hashlib
+import os
+import tempfile
+from pathlib import Path
+
+from s2sad.native.chain import Declined
+from s2sad.native.toolchain import Toolchain, give_up
+
+_DIGEST_SIZE = hashlib.sha256().digest_size
+
+_loaded: dict[str, ctypes.CDLL | None] = {}  # None for a text that did not build
+
+
+def load_library(text: str, toolchain: Toolchain) -> ctypes.CDLL:
+    identity = "\0".join([text, *toolchain.command, toolchain.macros])
+    key = hashlib.sha256(identity.encode()).hexdigest()[:40]
+    if key not in _loaded:
+        try:
+            _loaded[key] = _load_or_build(key, text, toolchain)
+        except OSError as error:
+            _loaded[key] = None
+            raise give_up(str(error)) from error
+    if (library := _loaded[key]) is None:
+        raise Declined("the kernel did not build")
+    return library
+
+
+def _load_or_build(key: str, text: str, toolchain: Toolchain) -> ctypes.CDLL:
+    directory = _private_directory()
+    if directory is not None:
+        entry = directory / f"{key}.so"
+        with contextlib.suppress(OSError):
+            if _is_whole(entry.read_bytes()):
+                return ctypes.CDLL(str(entry))
+    with tempfile.TemporaryDirectory(prefix="s2sad-") as scratch:
+        source, library = Path(scratch, "kernel.c"), Path(scratch, f"{key}.so")
+        source.write_text(text)
+        toolchain.compile(source, library)
+        if directory is not None:
+            with contextlib.suppress(OSError):
+                code = library.read_bytes()
+                _publish(entry.with_suffix(".c"), text.encode())
+                _publish(entry, code + hashlib.sha256(code).digest())
+                return ctypes.CDLL(str(entry))
+        return ctypes.CDLL(str(library))
+
+
+def _is_whole(entry: bytes) -> bool:
+    return hashlib.sha256(entry[:-_DIGEST_SIZE]).digest() == entry[-_DIGEST_SIZE:]
+
+
+def _publish(path: Path, content: bytes) -> None:
+    descriptor, unfinished = tempfile.mkstemp(dir=path.parent, suffix=".part")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(content)
+        os.replace(unfinished, path)
+    finally:
+        Path(unfinished).unlink(missing_ok=True)
+
+
+def _private_directory() -> Path | None:
+    """The cache, unless it cannot be made or another user could put code in it."""
+    try:
+        caches = os.environ.get("XDG_CACHE_HOME")
+        root = os.environ.get("S2SAD_CACHE_DIR") or Path(caches or Path.home() / ".cache", "s2sad")
+        directory = Path(root, "kernels").absolute()
+        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = directory.stat()
+    except (OSError, RuntimeError):
+        return None
+    return directory if status.st_uid == os.getuid() and not status.st_mode & 0o022 else None

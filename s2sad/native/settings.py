@@ -1,0 +1,27 @@
+"""The environment variables that tune kernels. They are read at each use."""
+
+from __future__ import annotations
+
+import os
+
+DEFAULT_MIN_SIZE = 2048
+
+
+def min_size() -> int:
+    """A chain over fewer elements than this runs as Python."""
+    return _whole_number("S2SAD_JIT_MIN_SIZE", DEFAULT_MIN_SIZE)
+
+
+def thread_count() -> int:
+    if chosen := _whole_number("S2SAD_NUM_THREADS", 0):
+        return chosen
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _whole_number(variable: str, default: int) -> int:
+    text = os.environ.get(variable, "").strip()
+    if text and not text.isdecimal():
+        raise ValueError(f"{variable} must be a whole number, not {text!r}")
+    return int(text) if text else default
