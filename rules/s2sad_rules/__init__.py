@@ -1,1 +1,5 @@
 """Everything that code emitted by s2sad imports. It needs only NumPy."""
+
+from s2sad_rules.functions import abs2, cis, cispi
+
+__all__ = ["abs2", "cis", "cispi"]

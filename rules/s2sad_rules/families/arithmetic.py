@@ -6,7 +6,10 @@ usual `cotangent * conj(p)` serves for it too.
 
 from __future__ import annotations
 
+import math
+
 from s2sad_rules.forms import elementwise, stepwise
+from s2sad_rules.guards import one_if_zero
 from s2sad_rules.namespaces import Array, Namespace, is_number
 
 Pair = tuple[Array, Array]
@@ -49,8 +52,18 @@ def power_base(xp: Namespace, out: Array, x: Array, y: Array) -> Array:
 
 @elementwise("numpy.power", wrt=1)
 def power_exponent(xp: Namespace, out: Array, x: Array, y: Array) -> Array:
-    """`0**y` is flat. Adding zeros makes the logarithm complex whenever the result is."""
-    return out * xp.log(xp.where(x == 0, 1, x) + xp.zeros_like(out))
+    """`0**y` is flat. Subtracting zeros makes the logarithm complex whenever the result is."""
+    if isinstance(x, int | float) and x > 0:
+        return out * math.log(x)
+    return out * xp.log(one_if_zero(xp, x - xp.zeros_like(out)))
+
+
+@elementwise("numpy.float_power", wrt=0, singular=True)
+def float_power_base(xp: Namespace, out: Array, x: Array, y: Array) -> Array:
+    return power_base(xp, out, x - xp.zeros_like(out), y)
+
+
+elementwise("numpy.float_power", wrt=1)(power_exponent)
 
 
 @elementwise("numpy.negative", "operator.neg", spoiled_by=(0,))
@@ -63,7 +76,7 @@ def positive(xp: Namespace, out: Array, x: Array) -> Array:
     return 1
 
 
-@elementwise("numpy.remainder", "operator.mod")
+@elementwise("numpy.remainder", "operator.mod", spoiled_by=(0,))
 def remainder(xp: Namespace, out: Array, x: Array, y: Array) -> Pair:
     return 1, -xp.floor_divide(x, y)
 
@@ -115,6 +128,10 @@ stepwise("numpy.not_equal", "operator.ne", arity=2)
 stepwise("numpy.bitwise_and", "operator.and_", arity=2)
 stepwise("numpy.bitwise_or", "operator.or_", arity=2)
 stepwise("numpy.bitwise_xor", "operator.xor", arity=2)
-stepwise("numpy.left_shift", "operator.lshift", arity=2)
-stepwise("numpy.right_shift", "operator.rshift", arity=2)
-stepwise("numpy.invert", "operator.invert")
+stepwise("numpy.left_shift", "operator.lshift", "numpy.bitwise_left_shift", arity=2)
+stepwise("numpy.right_shift", "operator.rshift", "numpy.bitwise_right_shift", arity=2)
+stepwise("numpy.invert", "operator.invert", "numpy.bitwise_invert")
+stepwise("numpy.logical_and", arity=2)
+stepwise("numpy.logical_or", arity=2)
+stepwise("numpy.logical_xor", arity=2)
+stepwise("numpy.logical_not")
