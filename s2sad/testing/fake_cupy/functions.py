@@ -20,6 +20,7 @@ from s2sad.testing.fake_cupy.launch import (
 )
 
 _random = np.random.RandomState(0)
+_SAMPLERS = frozenset(dir(_random))
 
 
 def build(path: str, parameters: str) -> Function:
@@ -77,7 +78,7 @@ def _check_operands(name: str, arguments: Mapping[str, Any]) -> None:
             if isinstance(value, FakeArray) and key not in ("repeats", "bins", "q"):
                 raise TypeError(f"{name}: cupy.ndarray cannot be interpreted as an integer ({key})")
             continue
-        several = key in traits.SEQUENCE_PARAMETERS or key in _VARIADIC
+        several = key in traits.SEQUENCE_PARAMETERS
         needs_array = (position == 0 or key == "b") and not (converts or _takes_scalars(name))
         for item in value if several and isinstance(value, list | tuple) else [value]:
             if name == "einsum" and isinstance(item, list):
@@ -90,14 +91,8 @@ def _check_operands(name: str, arguments: Mapping[str, Any]) -> None:
                 require_array(item)
 
 
-_VARIADIC = ("args", "arys", "arrs", "operands", "varargs", "xi")
-
-
 def _takes_scalars(name: str) -> bool:
-    return name in traits.TAKING_SCALARS or name in _SIZED or hasattr(_random, name)
-
-
-_SIZED = ("bartlett", "blackman", "identity", "tril_indices", "triu_indices", "mask_indices")
+    return name in traits.TAKING_SCALARS or name in _SAMPLERS
 
 
 def _is_numpy_condition(key: str, value: Any) -> bool:
@@ -118,13 +113,23 @@ def _sampler(name: str) -> Function:
         drawn = getattr(_random, name)(*args, **kwargs)
         return drawn if dtype is None else np.asarray(drawn, dtype)
 
-    if not hasattr(_random, name):
+    if name not in _SAMPLERS:
         raise NotImplementedError(f"the fake device does not model cupy.random.{name}")
     return sample
 
 
+def stable_argsort(a: np.ndarray, axis: int | None = -1, kind: str | None = None) -> np.ndarray:
+    if kind not in (None, "stable"):
+        raise ValueError("kind can only be None or 'stable'")
+    return np.argsort(a, axis, kind="stable")
+
+
 def _where(condition: Any, x: Any = None, y: Any = None) -> Any:
     return np.nonzero(condition) if x is None and y is None else np.where(condition, x, y)
+
+
+def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
+    return np.arange(start, stop, step, dtype=dtype)
 
 
 def _empty(shape: Any, dtype: Any = float, order: Any = "C") -> np.ndarray:
@@ -143,10 +148,11 @@ def _matmul(x1: Any, x2: Any, out: Any = None, **options: Any) -> Any:
 
 
 _HOST_VERSIONS: dict[str, Function] = {
+    "cupy.argsort": stable_argsort,
     "cupy.empty": _empty,
     "cupy.empty_like": _empty_like,
     "cupy.where": _where,
-    "cupy.arange": lambda start, stop=None, step=1, dtype=None: np.arange(start, stop, step, dtype),
+    "cupy.arange": _arange,
 }
 # These take device arrays, and make their own checks.
 _DEVICE_VERSIONS: dict[str, Function] = {

@@ -71,7 +71,7 @@ def wrapped(shape: tuple[int, ...], key: Key) -> Key:
 def shuffled_updates(target: np.ndarray, key: Key, values: Any) -> tuple[Key, np.ndarray]:
     """The coordinates and values of an indexed update, flat and in no particular order."""
     key = wrapped(target.shape, key)
-    grids = np.indices(target.shape, sparse=True)
+    grids: Key = np.indices(target.shape, sparse=True)
     coordinates = [np.broadcast_to(grid, target.shape)[key] for grid in grids]
     spread = np.empty(coordinates[0].shape, target.dtype)
     spread[...] = values
@@ -143,7 +143,7 @@ def _along_axis(
         host = host.ravel() if axis is None else host
         if positions.ndim != host.ndim:
             raise ValueError("`indices` and `a` must have the same number of dimensions")
-        key = list(np.indices(host.shape, sparse=True))
+        key: list[Any] = list(np.indices(host.shape, sparse=True))
         key[np.lib.array_utils.normalize_axis_index(axis or 0, host.ndim)] = positions
         return use(host, wrapped(host.shape, tuple(key)), *values)
 

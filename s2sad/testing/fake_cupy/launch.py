@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -80,18 +81,21 @@ def launch(
     operands = list(arrays_in([args, list(kwargs.values())]))
     if writes:
         access(name, operands, writes)
-    found = _quietly(function, unwrap(list(args)), {k: unwrap(v) for k, v in kwargs.items()})
+    with np.errstate(all="ignore"), _without_statistics_warnings(name):
+        found = function(*unwrap(list(args)), **{k: unwrap(v) for k, v in kwargs.items()})
     created: list[FakeArray] = []
     result = _wrap(found, operands, created, keep_order)
     if created:
-        access(name, operands, created)
+        reads_prototype = not name.endswith("_like")
+        access(name, operands if reads_prototype else operands[1:], created)
     return result
 
 
-def _quietly(function: Function, args: list[Any], kwargs: dict[str, Any]) -> Any:
-    with np.errstate(all="ignore"), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Mean of empty|Degrees of freedom|All-NaN")
-        return function(*args, **kwargs)
+def _without_statistics_warnings(name: str) -> AbstractContextManager[Any]:
+    """These bypass `errstate`. Warning filters are shared by all threads, so touch them rarely."""
+    if name.startswith("nan") or name in ("mean", "median", "std", "var"):
+        return warnings.catch_warnings(action="ignore", category=RuntimeWarning)
+    return nullcontext()
 
 
 def _wrap(found: Any, operands: list[FakeArray], created: list[FakeArray], keep_order: bool) -> Any:

@@ -79,7 +79,8 @@ def _method(name: str) -> Function:
             return _DEVICE_METHODS[name](*bound.args, **bound.kwargs)
         if not hasattr(np.ndarray, name):
             raise NotImplementedError(f"the fake device does not model cupy.ndarray.{name}")
-        return functions.call(name, getattr(np.ndarray, name), bound, writes=name in IN_PLACE)
+        compute = functions.stable_argsort if name == "argsort" else getattr(np.ndarray, name)
+        return functions.call(name, compute, bound, writes=name in IN_PLACE)
 
     return method
 
@@ -173,6 +174,10 @@ def _takes_over(other: Any) -> bool:
     return bool(getattr(other, "__array_priority__", 0) > FakeArray.__array_priority__)
 
 
+def _is_foreign_array(value: Any) -> bool:
+    return hasattr(value, "__array_ufunc__") and not isinstance(value, FakeArray | np.ndarray)
+
+
 def _scalar_from_0d(value: Any) -> Any:
     """NumPy turns its scalars into 0-d arrays in comparisons, so CuPy turns them back."""
     return value[()] if isinstance(value, np.ndarray) and value.ndim == 0 else value
@@ -183,7 +188,10 @@ def _protocols(members: Mapping[str, Any]) -> dict[str, Function]:
         name = ufunc.__name__
         twin = members.get(f"cupy.{name}") or members.get(f"cupyx.scipy.special.{name}")
         if twin is None or not (method == "__call__" or isinstance(twin, Ufunc)):
-            return NotImplemented
+            if any(map(_is_foreign_array, inputs)):
+                return NotImplemented
+            # NumPy would raise this too, but its message prints the operands, which is a sync.
+            raise TypeError(f"operand type(s) all returned NotImplemented for {name}.{method}")
         if name in COMPARISONS.values():
             inputs = tuple(map(_scalar_from_0d, inputs))
         if len(kwargs.get("out", ())) == 1:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.testing.fake_cupy import functions, memory, methods, state, streams
+from s2sad.testing.fake_cupy import functions, kernel, kernel_build, memory, methods, state, streams
 from s2sad.testing.fake_cupy.array import FakeArray
 from s2sad.testing.fake_cupy.names import TABLE
 from s2sad.testing.fake_cupy.ufuncs import Ufunc
@@ -69,6 +69,8 @@ def _runtime_members() -> dict[str, Any]:
         "cupy.__version__": TABLE["version"],
         "cupy.ndarray": FakeArray,
         "cupy.ufunc": Ufunc,
+        "cupy.ElementwiseKernel": kernel.ElementwiseKernel,
+        "cupy.cuda.compiler.CompileException": kernel_build.CompileException,
         "cupy.get_array_module": get_array_module,
         "cupy.linalg.LinAlgError": np.linalg.LinAlgError,
         "cupy.cuda.Device": streams.Device,

@@ -1,6 +1,6 @@
 """Read the table of names from real CuPy, which needs no GPU.
 
-`python -m s2sad.testing.fake_cupy.survey > names.json` renews the stored table.
+`python -m s2sad.testing.fake_cupy.survey` prints what `names.json` should hold.
 """
 
 from __future__ import annotations

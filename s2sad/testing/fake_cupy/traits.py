@@ -18,7 +18,9 @@ HOST_PARAMETERS = _words("""
     kth strides window_shape dims dimensions indices_or_sections range bins requirements
     funclist dtype repeats N M num constant_values size q
 """)
-SEQUENCE_PARAMETERS = _words("tup condlist choicelist choices multi_index lu_and_piv")
+SEQUENCE_PARAMETERS = _words("""
+    args arrs arys choicelist choices condlist lu_and_piv multi_index operands tup varargs xi
+""")
 # Functions that call `asarray` on their operands.
 CONVERTING = _words("""
     allclose append array_equiv asarray_chkfinite atleast_1d atleast_2d atleast_3d average cross
@@ -29,7 +31,7 @@ CONVERTING = _words("""
 TAKING_SCALARS = _words("""
     angle arange around broadcast_arrays dft diag_indices einsum fftfreq hadamard helmert hilbert
     imag iscomplex isneginf isposinf kron lambertw linspace logspace nan_to_num polygamma real
-    isreal rfftfreq round spherical_yn
+    identity isreal mask_indices rfftfreq round spherical_yn tril_indices triu_indices
 """)
 # Functions that launch nothing and answer on the host.
 INSPECTING = _words("""

@@ -1,0 +1,16 @@
+import pytest
+
+from s2sad.testing import fake_device
+from tests.fake_device.plugin import compile_launched_kernels  # noqa: F401
+
+
+@pytest.fixture
+def cp():
+    with fake_device() as module:
+        yield module
+
+
+@pytest.fixture
+def hip():
+    with fake_device("hip") as module:
+        yield module
