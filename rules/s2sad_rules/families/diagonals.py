@@ -1,0 +1,74 @@
+"""Diagonals and triangles of matrices."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from s2sad_rules.cotangents import unbroadcast, zeros_like
+from s2sad_rules.forms import bookkeeping, pullback
+from s2sad_rules.namespaces import Array, namespace
+from s2sad_rules.shaping import as_array, padded, placement, reshaped
+
+
+@bookkeeping
+def _diagonal_mask(rows: int, columns: int, offset: int, like: Array) -> Array:
+    xp = namespace(like)
+    return xp.eye(rows, columns, k=int(offset), dtype=xp.bool, **placement(like))
+
+
+def _on_diagonal(by_row: Array, a: Array, offset: int, axis1: int, axis2: int) -> Array:
+    """Zeros shaped like `a`, with `by_row[..., i]` where the diagonal crosses row `i`."""
+    xp = namespace(by_row)
+    mask = _diagonal_mask(a.shape[axis1], a.shape[axis2], offset, by_row)
+    return xp.moveaxis(xp.where(mask, by_row[..., None], 0.0), (-2, -1), (axis1, axis2))
+
+
+@pullback("numpy.diagonal", "ndarray.diagonal", wrt="a", linear=True, view="always")
+def diagonal_pullback(
+    d_out: Array, a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1
+) -> Array:
+    if d_out.shape[-1] == 0:
+        return zeros_like(a)
+    above = max(-offset, 0)
+    by_row = padded(d_out, -1, above, a.shape[axis1] - above - d_out.shape[-1])
+    return _on_diagonal(by_row, a, offset, axis1, axis2)
+
+
+@pullback("numpy.linalg.diagonal", wrt="x", linear=True, view="always")
+def linalg_diagonal_pullback(d_out: Array, x: Array, /, *, offset: int = 0) -> Array:
+    return diagonal_pullback(d_out, x, offset, -2, -1)
+
+
+@pullback("numpy.trace", "ndarray.trace", wrt="a", linear=True)
+def trace_pullback(
+    d_out: Array, a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None
+) -> Array:
+    return _on_diagonal(as_array(d_out, a)[..., None], a, offset, axis1, axis2)
+
+
+@pullback("numpy.linalg.trace", wrt="x", linear=True)
+def linalg_trace_pullback(
+    d_out: Array, x: Array, /, *, offset: int = 0, dtype: Any = None
+) -> Array:
+    return trace_pullback(d_out, x, offset, -2, -1)
+
+
+@pullback("numpy.diag", wrt="v", linear=True, view="maybe")
+def diag_pullback(d_out: Array, v: Array, k: int = 0) -> Array:
+    return d_out.diagonal(k) if v.ndim == 1 else diagonal_pullback(d_out, v, k)
+
+
+@pullback("numpy.diagflat", wrt="v", linear=True, spoils=True)
+def diagflat_pullback(d_out: Array, v: Array, k: int = 0) -> Array:
+    return reshaped(d_out.diagonal(k), v)
+
+
+@pullback("numpy.tril", wrt="m", linear=True)
+def tril_pullback(d_out: Array, m: Array, k: int = 0) -> Array:
+    """A vector is repeated as the rows of a square matrix first."""
+    return unbroadcast(namespace(d_out).tril(d_out, k=k), m)
+
+
+@pullback("numpy.triu", wrt="m", linear=True)
+def triu_pullback(d_out: Array, m: Array, k: int = 0) -> Array:
+    return unbroadcast(namespace(d_out).triu(d_out, k=k), m)
