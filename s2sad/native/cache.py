@@ -1,7 +1,7 @@
 """Turn C text into a loaded library, through a cache on disk.
 
-An entry ends in the digest of what comes before, so that a damaged one is rebuilt, not loaded.
-It is renamed into place when whole, so processes can share the directory without a lock.
+Beside each library is its source, headed by the library's digest, so that a damaged one is rebuilt,
+not loaded. Files are renamed into place when whole, so processes need no lock.
 """
 
 from __future__ import annotations
@@ -15,8 +15,6 @@ from pathlib import Path
 
 from s2sad.native.chain import Declined
 from s2sad.native.toolchain import Toolchain, give_up
-
-_DIGEST_SIZE = hashlib.sha256().digest_size
 
 _loaded: dict[str, ctypes.CDLL | None] = {}  # None for a text that did not build
 
@@ -40,7 +38,7 @@ def _load_or_build(key: str, text: str, toolchain: Toolchain) -> ctypes.CDLL:
     if directory is not None:
         entry = directory / f"{key}.so"
         with contextlib.suppress(OSError):
-            if _is_whole(entry.read_bytes()):
+            if _is_whole(entry):
                 return ctypes.CDLL(str(entry))
     with tempfile.TemporaryDirectory(prefix="s2sad-") as scratch:
         source, library = Path(scratch, "kernel.c"), Path(scratch, f"{key}.so")
@@ -49,14 +47,18 @@ def _load_or_build(key: str, text: str, toolchain: Toolchain) -> ctypes.CDLL:
         if directory is not None:
             with contextlib.suppress(OSError):
                 code = library.read_bytes()
-                _publish(entry.with_suffix(".c"), text.encode())
-                _publish(entry, code + hashlib.sha256(code).digest())
+                _publish(entry.with_suffix(".c"), _heading(code) + text.encode())
+                _publish(entry, code)
                 return ctypes.CDLL(str(entry))
         return ctypes.CDLL(str(library))
 
 
-def _is_whole(entry: bytes) -> bool:
-    return hashlib.sha256(entry[:-_DIGEST_SIZE]).digest() == entry[-_DIGEST_SIZE:]
+def _heading(code: bytes) -> bytes:
+    return f"/* Compiles to SHA-256 {hashlib.sha256(code).hexdigest()} */\n".encode()
+
+
+def _is_whole(entry: Path) -> bool:
+    return entry.with_suffix(".c").read_bytes().startswith(_heading(entry.read_bytes()))
 
 
 def _publish(path: Path, content: bytes) -> None:

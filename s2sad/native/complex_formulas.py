@@ -1,6 +1,6 @@
 """The value of each function of complex operands, as arithmetic on real and imaginary parts.
 
-Sums, products and quotients follow NumPy everywhere. The other functions follow it, branch cuts
+Sums, products and quotients need no check. The other functions follow NumPy, branch cuts
 included, over a checked range that leaves out NaN, infinity and the edges of overflow.
 """
 
@@ -17,7 +17,6 @@ from s2sad.native.real_formulas import (
     is_finite,
     is_infinite,
     is_nan,
-    repeated_product,
     small_integer,
     unchanged,
 )
@@ -154,22 +153,38 @@ def sqrt(z: Pair) -> Pair:
     return _checked(found, _is_moderate(z))
 
 
+def _whole_power(z: Pair, count: int) -> Pair:
+    """`z**abs(count)`, by NumPy's products in NumPy's order, for the signs of zero parts."""
+    product = None if -1 <= count <= 3 else _real(1, z)
+    for bit in reversed(f"{abs(count):b}"):
+        if bit == "1":
+            product = z if product is None else multiply(product, z)
+        z = multiply(z, z)
+    assert product is not None
+    return product
+
+
 def power(z: Pair, w: Pair) -> Pair:
     count = small_integer(w.re, LONGEST_EXPANDED_POWER) if w.im.is_constant(0) else None
     if count is None and w.re.is_constant(0.5) and w.im.is_constant(0):
         return sqrt(z)
     if count is None:
         found = exp(multiply(w, log(_select(_is_zero(z), _real(1, z), z))))
-        # NumPy multiplies out whole exponents, which keeps a real base's result real.
-        whole = w.im.equals(0) & call("rint", w.re).equals(w.re) & z.im.equals(0) & (z.re < 0)
+        # NumPy multiplies out whole exponents, which keeps a base on an axis on an axis.
+        on_axis = z.re.equals(0) | z.im.equals(0)
+        whole = w.im.equals(0) & call("rint", w.re).equals(w.re) & on_axis
         usable = ~whole & (~_is_zero(z) | (w.re > 0))
-        return _checked(_select(_is_zero(z), _real(0, z), found), usable)
-    if count in (0, 1):
-        return z if count else _real(1, z)
-    found = repeated_product(z, abs(count), multiply)
+        found = _checked(_select(_is_zero(z), _real(0, z), found), usable)
+        return _select(_is_zero(w), _real(1, z), found)
+    if count == 0:
+        return _real(1, z)
+    product = _whole_power(z, count)
+    product = _checked(product, _is_finite(product))
     if count < 0:
-        found = reciprocal(found) if count == -1 else divide(_real(1, z), found)
-    return _checked(found, _is_finite(found))
+        found = reciprocal(product) if count == -1 else divide(_real(1, z), product)
+        return _checked(found, _is_finite(found))
+    # Only `z**2`, which NumPy runs as `square`, keeps the signs of a zero.
+    return product if count == 2 else _select(_is_zero(z), _real(0, z), product)
 
 
 def _sinh_and_cosh(x: Term) -> tuple[Term, Term]:
@@ -241,7 +256,7 @@ COMPLEX: dict[str, Formula] = {
     "numpy.multiply": multiply,
     "numpy.divide": divide,
     "numpy.reciprocal": reciprocal,
-    "numpy.square": lambda z: multiply(z, z),
+    "numpy.square": lambda z: power(z, _real(2, z)),
     "numpy.power": power,
     "numpy.negative": lambda z: Pair(-z.re, -z.im),
     "numpy.positive": unchanged,
@@ -277,5 +292,4 @@ COMPLEX: dict[str, Formula] = {
     "numpy.isinf": lambda z: is_infinite(z.re) | is_infinite(z.im),
     "numpy.isfinite": _is_finite,
     "s2sad_rules.abs2": abs2,
-    "s2sad_rules.cis": lambda z: exp(Pair(-z.im, z.re)),
 }

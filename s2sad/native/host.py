@@ -1,4 +1,4 @@
-"""Run a chain on NumPy arrays. A `HostCall` serves one combination of dtypes, shapes and strides."""
+"""Run a chain on NumPy arrays. A `HostCall` serves one set of dtypes, shapes and strides."""
 
 from __future__ import annotations
 
@@ -9,25 +9,12 @@ from typing import Any
 import numpy as np
 
 from s2sad.native.chain import Chain, Declined, Pullback
+from s2sad.native.inputs import broadcast_shape, host_array, kind_of
 from s2sad.native.loops import Array, Loop, Output, memory_order
 from s2sad.native.reductions import EXTREMES, Ending, attains, divided, if_attained
-from s2sad.native.symbols import DTYPES, Symbol, operand
+from s2sad.native.symbols import Symbol, operand
 from s2sad.native.terms import FLOAT64, cast, constant
-from s2sad.native.trace import Kind, Trace
-from s2sad_rules.namespaces import PYTHON_NUMBERS
-
-
-def host_array(value: Any) -> Array:
-    """A number or a plain array, as an array that C can read."""
-    if type(value) is np.ndarray:
-        array = value
-    elif type(value) in PYTHON_NUMBERS or isinstance(value, np.generic):
-        array = np.asarray(value)
-    else:
-        raise Declined(f"a kernel cannot read a {type(value).__name__}")
-    if array.dtype not in DTYPES or not array.flags.aligned:
-        raise Declined(f"a kernel cannot read this array of {array.dtype}")
-    return array
+from s2sad.native.trace import Trace
 
 
 class HostCall:
@@ -38,10 +25,8 @@ class HostCall:
         self._once = once
         self._sample = _sample_value(fallback, inputs)
         self._trace = _matching_trace(chain, inputs, np.result_type(self._sample))
-        self._shape = np.broadcast_shapes(*(array.shape for array in arrays))
+        self._shape = broadcast_shape(arrays)
         self._ending = Ending.of(chain.reduction, self._shape, self._trace.value)
-        if np.shape(self._sample) != tuple(min(n, 2) for n in self._ending.result_shape):
-            raise Declined("the result does not span every input")
         # Every pass has the same lanes, or a maximum found in one might not be found in the next.
         self._widest = max([4, *(term.dtype.itemsize for term in self._trace.array_terms())])
         self._count = np.array(float(self._ending.count))
@@ -169,15 +154,13 @@ def _sample_value(fallback: Callable[..., Any], inputs: Sequence[Any]) -> Any:
 
 
 def _corner(array: Array) -> Array:
-    corner = array[(*[slice(2)] * array.ndim, ...)]
+    index: Any = (*[slice(2)] * array.ndim, ...)
+    corner: Array = array[index]
     return corner.copy("K") if array.flags.forc else corner
 
 
 def _matching_trace(chain: Chain, inputs: Sequence[Any], dtype: np.dtype[Any]) -> Trace:
-    kinds = [
-        Kind(np.asarray(x).dtype, type(x) in PYTHON_NUMBERS, not isinstance(x, np.ndarray))
-        for x in inputs
-    ]
+    kinds = [kind_of(x) for x in inputs]
     for weak_scalars in (False, True):
         trace = Trace(chain, kinds, weak_scalars)
         if trace.value.dtype == dtype:

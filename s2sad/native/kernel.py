@@ -1,24 +1,25 @@
-"""Choose, call by call, between a chain's compiled form and its emitted Python."""
+"""Choose, call by call, between a chain's compiled forms and its emitted Python."""
 
 from __future__ import annotations
 
-import contextlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from s2sad.native.chain import Chain, Declined, Pullback
+from s2sad.native.inputs import broadcast_shape, device_kind, host_array, is_cupy_array
 from s2sad.native.settings import min_size
 
 Call = Callable[[Sequence[Any]], tuple[Any, Pullback]]
 
-_MOST_LAYOUTS = 256  # remembered per kernel; forgetting one costs no compilation
+_MOST_CALLS = 256  # remembered per kernel; forgetting one costs no compilation
+_QUIET_ERRORS = frozenset(["ignore", "warn"])
 
 
 class Kernel:
-    """`value, pullback = kernel(*inputs)`, exactly as `fallback` would give them, to rounding.
+    """`value, pullback = kernel(*inputs)`, as `fallback` would give them, to rounding.
 
     With `once`, the caller promises to call each pullback at most once.
     """
@@ -27,16 +28,18 @@ class Kernel:
         self, chain: Chain, fallback: Callable[..., tuple[Any, Pullback]], once: bool = False
     ) -> None:
         self.chain, self.fallback, self.once = chain, fallback, once
-        self.declined: str | None = None  # why the latest call to be declined was
-        self._calls: dict[Any, Call | Declined] = {}
+        self.declined: str | None = None  # why the latest call ran as Python, if it did
+        self._calls: dict[Hashable, Call | str] = {}
 
     def __call__(self, *inputs: Any) -> tuple[Any, Pullback]:
         try:
-            value, compiled_pullback = self._call_for(inputs)(inputs)
+            choose = self._on_device if any(map(is_cupy_array, inputs)) else self._on_host
+            value, compiled = choose(inputs)(inputs)
         except Declined as refusal:
             self.declined = str(refusal)
         else:
-            return value, lambda cotangent: self._pull(compiled_pullback, inputs, cotangent)
+            self.declined = None
+            return value, lambda cotangent: self._pull(compiled, inputs, cotangent)
         return self.fallback(*inputs)
 
     def _pull(self, compiled: Pullback, inputs: Sequence[Any], cotangent: Any) -> tuple[Any, ...]:
@@ -48,37 +51,40 @@ class Kernel:
             _, pullback = self.fallback(*inputs)
         return pullback(cotangent)
 
-    def _call_for(self, inputs: Sequence[Any]) -> Call:
-        from s2sad.native.host import HostCall, host_array
+    def _on_device(self, inputs: Sequence[Any]) -> Call:
+        from s2sad.native.device import DeviceCall, current_device
 
-        arrays = [host_array(x) for x in inputs]
+        kinds = tuple(map(device_kind, inputs))
+        return self._remembered((current_device(), kinds), lambda: DeviceCall(self.chain, kinds))
+
+    def _on_host(self, inputs: Sequence[Any]) -> Call:
         least = max(1, min_size())
-        if math.prod([array.size for array in arrays]) < least:
+        arrays = [host_array(x) for x in inputs]
+        if math.prod([array.size for array in arrays]) < least:  # a bound that is quick to find
             raise Declined("the inputs are small")
-        if not _QUIET.issuperset(np.geterr().values()):
+        if not _QUIET_ERRORS.issuperset(np.geterr().values()):
             raise Declined("np.errstate asks for floating-point errors")
-        key = (least, *[(type(x), a.dtype, a.shape, a.strides) for x, a in zip(inputs, arrays, strict=True)])
+
+        def prepare() -> Call:
+            if math.prod(broadcast_shape(arrays)) < least:
+                raise Declined("the inputs are small")
+            from s2sad.native.host import HostCall  # slow to import, and small inputs never ask
+
+            return HostCall(self.chain, self.fallback, inputs, self.once)
+
+        layouts = [(array.dtype, array.shape, array.strides) for array in arrays]
+        return self._remembered((least, *map(type, inputs), *layouts), prepare)
+
+    def _remembered(self, key: Hashable, prepare: Callable[[], Call]) -> Call:
         call = self._calls.get(key)
         if call is None:
             try:
-                if _broadcast_size(arrays) < least:
-                    raise Declined("the inputs are small")
-                call = HostCall(self.chain, self.fallback, inputs, self.once)
+                call = prepare()
             except Declined as refusal:
-                call = Declined(str(refusal))
-            if len(self._calls) >= _MOST_LAYOUTS:
+                call = str(refusal)
+            if len(self._calls) >= _MOST_CALLS:
                 self._calls.clear()
             self._calls[key] = call
-        if isinstance(call, Declined):
-            raise Declined(str(call))
+        if isinstance(call, str):
+            raise Declined(call)
         return call
-
-
-_QUIET = {"ignore", "warn"}
-
-
-def _broadcast_size(arrays: Sequence[Any]) -> int:
-    try:
-        return math.prod(np.broadcast_shapes(*(array.shape for array in arrays)))
-    except ValueError as error:
-        raise Declined("the shapes do not broadcast") from error

@@ -16,6 +16,7 @@ from s2sad.native.cache import load_library
 from s2sad.native.chain import Declined
 from s2sad.native.pool import run_parts
 from s2sad.native.settings import thread_count
+from s2sad.native.stages import is_library_call
 from s2sad.native.symbols import part_dtype
 from s2sad.native.terms import DType, Term, cast, in_order
 from s2sad.native.toolchain import find_toolchain
@@ -29,6 +30,7 @@ _CALL_COST = 12  # of a math function, in arithmetic operations
 _WORK_PER_PART = 600_000  # operations that take about as long as waking a thread
 _PARTS_PER_THREAD = 4
 _CHEAP_COPY = 4096  # elements
+_GAP = 16  # elements between the parts' copies, so that no two share a cache line
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,9 @@ class _Destination:
     def sink(self) -> Sink:
         if not self.stores:
             return Sink(self.output.parts, self.output.combine)
-        return Sink(tuple(cast(part, part_dtype(self.dtype)) for part in self.output.parts), "store")
+        return Sink(
+            tuple(cast(part, part_dtype(self.dtype)) for part in self.output.parts), "store"
+        )
 
     def _is_final(self) -> bool:
         return self.copies == 1 and self.dtype == self.output.dtype
@@ -83,7 +87,8 @@ class _Destination:
         return np.ndarray(self.output.shape, self.output.dtype, strides=self._final_strides)
 
     def allocate(self) -> Array:
-        buffer = self._final() if self._is_final() else np.empty((self.copies, self.size), self.dtype)
+        copies = (self.copies, self.size + _GAP)
+        buffer = self._final() if self._is_final() else np.empty(copies, self.dtype)
         if not self.stores:
             buffer.fill(IDENTITIES[self.output.combine])
         return buffer
@@ -93,8 +98,10 @@ class _Destination:
             return buffer
         result = self._final()
         with np.errstate(all="ignore"):
-            combiner = _COMBINERS[self.output.combine]
-            result.ravel("K")[:] = combiner.reduce(buffer) if self.copies > 1 else buffer[0]
+            combined = buffer[0]
+            for copy in buffer[1:]:
+                _COMBINERS[self.output.combine](combined, copy, out=combined)
+            result.ravel("K")[:] = combined[: self.size]
         return result
 
 
@@ -115,7 +122,7 @@ class Loop:
             self._destinations, axes[split].strides[len(inputs) :], strict=True
         ):
             destination.copies = 1 if stride else len(self._bounds) - 1
-            apart.append(0 if stride else destination.size * destination.dtype.itemsize)
+            apart.append(0 if stride else (destination.size + _GAP) * destination.dtype.itemsize)
         plan = [len(axes), split, *(axis.extent for axis in axes), *apart]
         plan += [stride for axis in axes for stride in axis.strides]
         self._plan = (ctypes.c_longlong * len(plan))(*plan)
@@ -188,4 +195,4 @@ class Loop:
 
 def _cost(sinks: Sequence[Sink]) -> int:
     terms = in_order(part for sink in sinks for part in sink.parts)
-    return sum(_CALL_COST if term.is_call else 1 for term in terms)
+    return sum(_CALL_COST if is_library_call(term) else 1 for term in terms)

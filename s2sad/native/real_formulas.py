@@ -34,12 +34,11 @@ def unchanged(x: T) -> T:
     return x
 
 
-def repeated_product(base: T, count: int, multiply: Callable[[T, T], T]) -> T:
+def _repeated_product(base: Term, count: int) -> Term:
     if count == 1:
         return base
-    half = repeated_product(base, count // 2, multiply)
-    square = multiply(half, half)
-    return multiply(square, base) if count % 2 else square
+    half = _repeated_product(base, count // 2)
+    return half * half * base if count % 2 else half * half
 
 
 def small_integer(x: Term, limit: int) -> int | None:
@@ -52,9 +51,11 @@ def power(x: Term, y: Term) -> Term:
     if count == 0:
         return constant(1, x.dtype)
     if count is not None:
-        return repeated_product(x if count > 0 else 1 / x, abs(count), operator.mul)
+        return _repeated_product(x if count > 0 else 1 / x, abs(count))
     if y.is_constant(0.5):
         return call("sqrt", x)
+    if y.is_constant(-0.5):
+        return select(x.equals(-math.inf), 0, 1 / call("sqrt", x + 0))  # adding drops a zero's sign
     return call("pow", x, y)
 
 
@@ -114,16 +115,14 @@ def sinc(x: Term) -> Term:
 
 
 def cis(x: Term) -> tuple[Term, Term]:
-    return call("cos", x), call("sin", x)
+    return call("cos", x), call("sin", x) + 0
 
 
 def cispi(x: Term) -> tuple[Term, Term]:
-    """Whole quarter turns come off before pi comes in, so they are exact at any size."""
-    within_turn = x - 2 * call("rint", x * 0.5)
-    quarters = call("rint", 2 * within_turn)
-    cos, sin = cis((within_turn - 0.5 * quarters) * math.pi)
-    odd, turn = abs(quarters).equals(1), 1 - abs(quarters)
-    return select(odd, 0 - quarters * sin, turn * cos), select(odd, quarters * cos, turn * sin + 0)
+    """Whole turns come off before pi comes in, so half-integers are exact at any size."""
+    angle = x - 2 * call("rint", x * 0.5)
+    mirrored = select(abs(angle) > 0.5, call("copysign", 1, angle) - angle, angle)
+    return call("sin", (0.5 - abs(angle)) * math.pi), call("sin", mirrored * math.pi) + 0
 
 
 def expit(x: Term) -> Term:
@@ -189,12 +188,12 @@ _RING: dict[str, Formula] = {
 
 _SAME_NAME_IN_C = (
     "sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh"
-    " hypot copysign floor ceil trunc rint fabs fmod"
+    " hypot copysign floor ceil trunc rint fmod"
 )
 _INVERSES = ["sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2"]
 
 BOOLEAN = ANY_REAL | _BITWISE | {"numpy.add": operator.or_, "numpy.multiply": operator.and_}
-INTEGER = ANY_REAL | _BITWISE | _RING | {"numpy.power": integer_power}
+INTEGER: dict[str, Formula] = ANY_REAL | _BITWISE | _RING | {"numpy.power": integer_power}
 FLOATING: dict[str, Formula] = {
     **ANY_REAL,
     **_RING,
@@ -212,9 +211,7 @@ FLOATING: dict[str, Formula] = {
     "numpy.sinc": sinc,
     "numpy.angle": lambda x: call("atan2", 0, x),
     "numpy.deg2rad": lambda x: x * (math.pi / 180),
-    "numpy.radians": lambda x: x * (math.pi / 180),
     "numpy.rad2deg": lambda x: x * (180 / math.pi),
-    "numpy.degrees": lambda x: x * (180 / math.pi),
     "numpy.isfinite": is_finite,
     "numpy.isinf": is_infinite,
     "numpy.signbit": lambda x: call("copysign", 1, x) < 0,
@@ -222,8 +219,6 @@ FLOATING: dict[str, Formula] = {
     "s2sad_rules.cispi": cispi,
     "math.erf": partial(call, "erf"),
     "math.erfc": partial(call, "erfc"),
-    "scipy.special.erf": partial(call, "erf"),
-    "scipy.special.erfc": partial(call, "erfc"),
     "scipy.special.ndtr": lambda x: 0.5 * call("erfc", x * -math.sqrt(0.5)),
     "scipy.special.expit": expit,
     "scipy.special.log_expit": log_expit,

@@ -38,8 +38,9 @@ class Ending:
             return Ending(None, (), 1, shape, every)
         if value.dtype.kind not in ("f" if reduction.name in EXTREMES else "fc"):
             raise Declined(f"the {reduction.name} of {value.dtype} is not compiled")
+        chosen = every if reduction.axis is None else reduction.axis
         try:
-            axes = every if reduction.axis is None else normalize_axis_tuple(reduction.axis, len(shape))
+            axes = normalize_axis_tuple(chosen, len(shape))
         except ValueError as error:
             raise Declined(str(error)) from error
         return Ending(

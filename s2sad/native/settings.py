@@ -1,10 +1,10 @@
-"""The environment variables that tune kernels. They are read at each use."""
+"""The environment variables that tune kernels."""
 
 from __future__ import annotations
 
 import os
 
-DEFAULT_MIN_SIZE = 2048
+DEFAULT_MIN_SIZE = 4096  # about where a kernel's fixed cost per call pays off
 
 
 def min_size() -> int:

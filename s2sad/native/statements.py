@@ -14,8 +14,7 @@ class Printer(ABC):
         self._names = {term: f"t{number}" for number, term in enumerate(computed)}
 
     def name(self, term: Term) -> str:
-        while term.op == "checked":
-            term = term.args[0]
+        term = term.unchecked
         return self.constant(term) if term.op == "constant" else self._names[term]
 
     def statements(self, terms: Sequence[Term]) -> list[str]:

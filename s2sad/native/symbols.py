@@ -15,7 +15,7 @@ from s2sad.native.real_formulas import BOOLEAN, FLOATING, INTEGER
 from s2sad.native.terms import BOOL, FLOAT64, DType, Term, cast, constant, load, select
 
 # Mixed with a signed integer, uint64 has comparisons that no common dtype can make.
-DTYPES = frozenset(map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 f4 f8 c8 c16".split()))
+DTYPES = frozenset(np.dtype(code) for code in "?bhiqBHIfdFD")
 
 _FORMULAS = {"b": BOOLEAN, "i": INTEGER, "u": INTEGER, "f": FLOATING, "c": COMPLEX}
 _PYTHON_ZEROS = {"b": False, "i": 0, "f": 0.0, "c": 0j}

@@ -113,6 +113,10 @@ class Term:
     def is_call(self) -> bool:
         return self.op.isalnum() and self.op not in _WORDS
 
+    @property
+    def unchecked(self) -> Term:
+        return self.args[0].unchecked if self.op == "checked" else self
+
     def is_constant(self, value: float) -> bool:
         return self.op == "constant" and self.value == value
 
@@ -213,12 +217,14 @@ def checked(term: Term, condition: Term) -> Term:
     return _make("checked", term.dtype, (term, condition), vanishes=term.vanishes)
 
 
-def in_order(roots: Iterable[Term]) -> list[Term]:
+def in_order(roots: Iterable[Term], with_checks: bool = True) -> list[Term]:
     """Every term that `roots` need, each after its arguments."""
     done: dict[Term, None] = {}
     stack = list(roots)[::-1]
     while stack:
-        if waiting := [arg for arg in stack[-1].args if arg not in done]:
+        term = stack[-1]
+        needed = term.args if with_checks or term.op != "checked" else term.args[:1]
+        if waiting := [arg for arg in needed if arg not in done]:
             stack += reversed(waiting)
         else:
             done[stack.pop()] = None

@@ -14,9 +14,10 @@ from pathlib import Path
 
 from s2sad.native.chain import Declined
 
+# The text is vectorised already: -O2 doubles the time to compile and gains little.
 # Contraction is off because `a*a - b*b` must be zero when `a == b`, as it is in NumPy.
 _FLAGS = (
-    "-O2", "-ftree-vectorize", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math",
+    "-O1", "-fno-tree-vectorize", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math",
     "-fno-strict-aliasing", "-fwrapv", "-fPIC", "-w",
 )  # fmt: skip
 _TUNINGS = (("-march=native",), ("-mcpu=native",), ())
@@ -32,6 +33,9 @@ class Toolchain:
     @property
     def register_bytes(self) -> int:
         return 32 if "#define __AVX2__ " in self.macros else 16
+
+    def has_avx(self, vector_bytes: int) -> bool:
+        return self.register_bytes == 32 and vector_bytes in _X86_ABIS
 
     def vector_function(self, scalar: str, arity: int, lanes: int, itemsize: int) -> str | None:
         """The symbol of libmvec's form of a math function, if it has one."""

@@ -10,15 +10,33 @@ import functools
 import math
 import operator
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from s2sad.native.chain import Chain, Declined, Input, Literal, Operand, Result, Step
+from s2sad.native.inputs import Kind
 from s2sad.native.real_formulas import LONGEST_EXPANDED_POWER, is_finite
-from s2sad.native.symbols import Symbol, SymbolicNamespace, apply, as_symbol, operand, part_dtype
-from s2sad.native.terms import BOOL, FLOAT64, DType, Term, cast, checked, constant, depending_on, in_order, select
+from s2sad.native.symbols import (
+    Symbol,
+    SymbolicNamespace,
+    apply,
+    as_symbol,
+    operand,
+    part_dtype,
+)
+from s2sad.native.terms import (
+    BOOL,
+    FLOAT64,
+    DType,
+    Term,
+    cast,
+    checked,
+    constant,
+    depending_on,
+    in_order,
+    select,
+)
 from s2sad_rules.forms import Elementwise
 from s2sad_rules.registry import rule_for
 
@@ -27,15 +45,6 @@ _xp = SymbolicNamespace()
 # A real and an imaginary part, each None where it is zero. The sign of a zero does not matter
 # to a cotangent, so here, unlike in values, zeros drop out of the arithmetic.
 Sparse = tuple[Term | None, Term | None]
-
-
-@dataclass(frozen=True)
-class Kind:
-    """All that a kernel's text may depend on in an input."""
-
-    dtype: DType
-    weak: bool = False  # a Python number
-    scalar: bool = False  # a Python number or a NumPy scalar
 
 
 @contextlib.contextmanager
@@ -63,6 +72,8 @@ class Trace:
         }
         if any(kinds[i].dtype.kind not in "fc" for i in chain.wrt):
             raise Declined("an integer input is differentiated")
+        if not _inputs_behind(chain.steps) >= set(self._symbols):
+            raise Declined("an input does not reach the result, so it has no say in its shape")
         with _declining():
             self._run_forward(weak_scalars)
         self.value = self._symbols[Result(len(self._steps) - 1)]
@@ -139,6 +150,14 @@ class Trace:
         """The terms of the value that vary from element to element."""
         arrays = {i for i, kind in enumerate(self.kinds) if not kind.scalar}
         return list(depending_on(arrays, in_order(self.value.parts)))
+
+
+def _inputs_behind(steps: Sequence[Step]) -> set[Operand]:
+    needed: set[Operand] = {Result(len(steps) - 1)}
+    for index in reversed(range(len(steps))):
+        if Result(index) in needed:
+            needed.update(steps[index].operands)
+    return {x for x in needed if isinstance(x, Input)}
 
 
 def _where_python_agrees(name: str, found: Symbol, operands: list[Symbol]) -> tuple[Term, ...]:

@@ -7,8 +7,16 @@ typedef long long offset;
 
 #define INLINE static inline __attribute__((always_inline))
 #define EACH_LANE _Pragma("GCC unroll 32") for (int k = 0; k < LANES; k++)
+#define EACH_OPERAND _Pragma("GCC unroll 32") for (int j = 0; j < OPERANDS; j++)
 #define VECTOR(element) element __attribute__((vector_size(LANES * sizeof(element))))
+#define RARELY(condition) __builtin_expect(condition, 0)
 #define CONVERT __builtin_convertvector
+
+/* A row is done a tile of vectors at a time, with `count` elements still to go. */
+enum { TILE = 16 };
+#define EACH_VECTOR for (int v = 0; v < TILE && v * LANES < count; v++)
+#define FILLED (count - v * LANES < LANES ? count - v * LANES : LANES)
+#define CURRENT(at, step) (at) + v * LANES * (step), step, FILLED
 
 typedef VECTOR(signed char) i8;
 typedef VECTOR(short) i16;
@@ -30,7 +38,7 @@ typedef MASK mask; /* a boolean per lane: all bits set, or none */
     }                                                                          \
     INLINE T load_##T(const char *at, offset step, int count) {                \
         T x = {0};                                                             \
-        if (count < LANES) {                                                   \
+        if (RARELY(count < LANES)) {                                           \
             EACH_LANE x[k] = *(const element *)(at + (k < count) * k * step);  \
         } else if (step == sizeof(element)) {                                  \
             __builtin_memcpy(&x, at, sizeof x);                                \
@@ -56,7 +64,7 @@ typedef MASK mask; /* a boolean per lane: all bits set, or none */
     INLINE T max_##T(T x, T y) { return select_##T(CONVERT((x > y) | (x != x), mask), x, y); } \
     INLINE T min_##T(T x, T y) { return select_##T(CONVERT((x < y) | (x != x), mask), x, y); } \
     INLINE T first_##T(int count, T x) {                                       \
-        if (count < LANES) {                                                   \
+        if (RARELY(count < LANES)) {                                           \
             bits lane;                                                         \
             EACH_LANE lane[k] = k;                                             \
             x = (T)((bits)x & (bits)(lane < count));                           \
@@ -64,6 +72,8 @@ typedef MASK mask; /* a boolean per lane: all bits set, or none */
         return x;                                                              \
     }
 
+#define INSTRUCTION(T, name, text) \
+    INLINE T name(T x) { T y; __asm__(text " %1, %0" : "=x"(y) : "x"(x)); return y; }
 #define LANEWISE_1(T, name, scalar) \
     INLINE T name(T x) { T y; EACH_LANE y[k] = scalar(x[k]); return y; }
 #define LANEWISE_2(T, name, scalar) \
@@ -112,26 +122,28 @@ int run(char *const *data, const offset *plan, offset part, offset start, offset
     const offset *apart = plan + 2 + rank;
     const offset(*strides)[OPERANDS] = (const offset(*)[OPERANDS])(apart + OPERANDS);
     offset shape[MOST_AXES], index[MOST_AXES];
+    offset step[OPERANDS];
     char *origin[OPERANDS], *at[OPERANDS];
+    EACH_OPERAND step[j] = strides[inner][j];
     for (offset axis = 0; axis < rank; axis++) {
         shape[axis] = axis == split ? stop - start : plan[2 + axis];
         index[axis] = 0;
     }
-    for (int j = 0; j < OPERANDS; j++) {
+    EACH_OPERAND {
         origin[j] = data[j] + part * apart[j] + start * strides[split][j];
     }
     for (;;) {
         for (offset done = 0; done < shape[inner]; done += BLOCK) {
             const offset left = shape[inner] - done;
-            for (int j = 0; j < OPERANDS; j++) at[j] = origin[j] + done * strides[inner][j];
-            if (!row(at, strides[inner], left < BLOCK ? left : BLOCK)) return 0;
+            EACH_OPERAND at[j] = origin[j] + done * step[j];
+            if (!row(at, step, left < BLOCK ? left : BLOCK)) return 0;
         }
         offset axis = inner - 1;
         for (; axis >= 0 && ++index[axis] == shape[axis]; axis--) {
             index[axis] = 0;
-            for (int j = 0; j < OPERANDS; j++) origin[j] -= (shape[axis] - 1) * strides[axis][j];
+            EACH_OPERAND origin[j] -= (shape[axis] - 1) * strides[axis][j];
         }
         if (axis < 0) return 1;
-        for (int j = 0; j < OPERANDS; j++) origin[j] += strides[axis][j];
+        EACH_OPERAND origin[j] += strides[axis][j];
     }
 }

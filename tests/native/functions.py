@@ -1,0 +1,41 @@
+"""Every function that kernels can compute, found through the rules."""
+
+import contextlib
+import importlib
+
+import numpy as np
+import scipy.special
+
+from s2sad.native import can_fuse
+from s2sad.native.chain import Declined
+from s2sad.native.symbols import apply, operand
+from s2sad_rules import forms, registry
+
+registry.refresh()
+
+FUSED = {
+    rule.name: rule
+    for rules in forms.declared.values()
+    for rule in rules
+    if isinstance(rule, forms.Elementwise) and can_fuse(rule)
+}
+
+
+def function_named(name):
+    module, _, attribute = name.rpartition(".")
+    return getattr(
+        scipy.special if module == "math" else importlib.import_module(module), attribute
+    )
+
+
+def symbolic(name, dtype):
+    return apply(name, *(operand(i, np.dtype(dtype)) for i in range(FUSED[name].arity)))
+
+
+def names_for(dtype):
+    found = []
+    for name in sorted(FUSED):
+        with contextlib.suppress(Declined, TypeError):
+            symbolic(name, dtype)
+            found.append(name)
+    return found

@@ -1,0 +1,109 @@
+"""The compiler and the cache on disk."""
+
+import dataclasses
+import os
+import shlex
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from s2sad.native import cache, loops, toolchain
+from tests.native.chains import check, kernel_of, sample
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(autouse=True)
+def kernels(monkeypatch, tmp_path, always_compile):
+    """An empty cache, in a process that has loaded nothing and warned of nothing."""
+    monkeypatch.setenv("S2SAD_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(cache, "_loaded", {})
+    monkeypatch.setattr(toolchain, "_warned", False)
+    return tmp_path / "cache" / "kernels"
+
+
+def run_kernel(compiled=True):
+    cache._loaded.clear()
+    check(kernel_of(lambda x: np.tanh(x), "sum"), sample(21), compiled=compiled)
+
+
+def compiler_script(path, action):
+    """A compiler that does `action` first whenever it is asked to build."""
+    real = shlex.join(toolchain.find_toolchain().command)
+    path.write_text(f'#!/bin/sh\ncase "$*" in *-shared*) {action};; esac\nexec {real} "$@"\n')
+    path.chmod(0o700)
+    return str(path)
+
+
+def test_an_entry_is_private_and_built_once_for_each_compiler(kernels, monkeypatch, tmp_path):
+    run_kernel()
+    log = tmp_path / "log"
+    monkeypatch.setenv("CC", compiler_script(tmp_path / "cc", f"echo built >> {log}"))
+    run_kernel()
+    run_kernel()
+    assert log.read_text() == "built\n"
+    assert len(list(kernels.glob("*.so"))) == 2
+    assert not any(path.stat().st_mode & 0o077 for path in [kernels, *kernels.iterdir()])
+
+
+@pytest.mark.parametrize("length", [0, 5000])
+def test_a_damaged_entry_is_rebuilt(kernels, length):
+    run_kernel()
+    (entry,) = kernels.glob("*.so")
+    start = entry.read_bytes()[:length]
+    entry.unlink()  # this process has the file mapped
+    entry.write_bytes(start)
+    run_kernel()
+    assert entry.stat().st_size > length and cache._is_whole(entry)
+
+
+def test_xdg_cache_home_is_the_second_choice(monkeypatch, tmp_path):
+    monkeypatch.delenv("S2SAD_CACHE_DIR")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    run_kernel()
+    assert len(list(tmp_path.glob("s2sad/kernels/*.so"))) == 1
+
+
+def test_a_cache_that_cannot_be_made_is_done_without(kernels):
+    kernels.parent.write_text("a file")
+    run_kernel()
+
+
+def test_a_cache_that_others_can_write_is_not_used(kernels):
+    kernels.mkdir(parents=True)
+    kernels.chmod(0o777)
+    run_kernel()
+    assert not list(kernels.iterdir())
+
+
+def test_processes_can_fill_the_cache_at_once(kernels):
+    code = "from tests.native.test_building import run_kernel; run_kernel()"
+    runs = [subprocess.Popen([sys.executable, "-c", code], cwd=ROOT) for _ in range(3)]
+    assert [run.wait() for run in runs] == [0, 0, 0]
+    assert sorted(path.suffix for path in kernels.iterdir()) == [".c", ".so"]
+
+
+@pytest.mark.parametrize("broken", [False, True])
+def test_without_a_working_compiler_it_warns_once_and_runs_python(monkeypatch, tmp_path, broken):
+    path = tmp_path / "cc"
+    monkeypatch.setenv("CC", compiler_script(path, "exit 1") if broken else os.fspath(path))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        run_kernel(compiled=False)
+        run_kernel(compiled=False)
+    (warning,) = caught
+    assert "jit=True runs as Python" in str(warning.message) and str(path) in str(warning.message)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "c16"])
+def test_narrow_registers_and_scalar_math(monkeypatch, kernels, dtype):
+    plain = dataclasses.replace(toolchain.find_toolchain(), macros="", vector_math=None)
+    monkeypatch.setattr(loops, "find_toolchain", lambda: plain)
+    kernel = kernel_of(lambda x, y: np.abs(np.sqrt(np.exp(x)) * np.floor(y)), "sum")
+    check(kernel, sample(21, dtype), sample(21, "f4"))
+    (source,) = kernels.glob("*.c")
+    assert "_ZGV" not in source.read_text()
