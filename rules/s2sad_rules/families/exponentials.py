@@ -16,12 +16,12 @@ def exp(xp: Namespace, out: Array, x: Array) -> Array:
     return out
 
 
-@elementwise("numpy.exp2", "math.exp2")
+@elementwise("numpy.exp2", "math.exp2", "scipy.special.exp2")
 def exp2(xp: Namespace, out: Array, x: Array) -> Array:
     return LN2 * out
 
 
-@elementwise("numpy.expm1", "math.expm1")
+@elementwise("numpy.expm1", "math.expm1", "scipy.special.expm1")
 def expm1(xp: Namespace, out: Array, x: Array) -> Array:
     """Not `out + 1`, which cancels for negative `x`."""
     return xp.exp(x)
@@ -47,7 +47,7 @@ def log10(xp: Namespace, out: Array, x: Array) -> Array:
     return 1 / (LN10 * x)
 
 
-@elementwise("numpy.log1p", "math.log1p", spoiled_by=(0,))
+@elementwise("numpy.log1p", "math.log1p", "scipy.special.log1p", spoiled_by=(0,))
 def log1p(xp: Namespace, out: Array, x: Array) -> Array:
     return 1 / (1 + x)
 
@@ -68,7 +68,7 @@ def sqrt(xp: Namespace, out: Array, x: Array) -> Array:
     return 0.5 / out
 
 
-@elementwise("numpy.cbrt", "math.cbrt", singular=True, spoiled_by=(0,))
+@elementwise("numpy.cbrt", "math.cbrt", "scipy.special.cbrt", singular=True, spoiled_by=(0,))
 def cbrt(xp: Namespace, out: Array, x: Array) -> Array:
     return 1 / (3 * out**2)
 

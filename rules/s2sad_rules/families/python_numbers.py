@@ -61,11 +61,6 @@ def dist_pullback(cotangent: Array, result: float, p: Array, q: Array, /) -> Pai
     return to_p, -to_p
 
 
-@elementwise("math.fma", spoiled_by=(0, 1, 2))
-def fma(xp: Namespace, out: Array, x: Array, y: Array, z: Array) -> tuple[Array, Array, Array]:
-    return y, x, 1
-
-
 @elementwise("math.erf", "scipy.special.erf")
 def erf(xp: Namespace, out: Array, x: Array) -> Array:
     return ERF_SLOPE * xp.exp(-x * x)

@@ -1,0 +1,158 @@
+"""Bessel functions, by the recurrences of DLMF 10.6 and 10.29. No order has a derivative."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from s2sad_rules.cotangents import conj, times
+from s2sad_rules.forms import Function, pullback
+from s2sad_rules.guards import one_if_zero
+from s2sad_rules.namespaces import Array, namespace
+
+
+@pullback("scipy.special.j0", wrt="x")
+def j0_pullback(cotangent: Array, x: Array, /) -> Array:
+    return times(cotangent, -special.j1(x))
+
+
+@pullback("scipy.special.j1", wrt="x")
+def j1_pullback(cotangent: Array, result: Array, x: Array, /) -> Array:
+    return times(cotangent, special.j0(x) - _first_order_over(result, x))
+
+
+@pullback("scipy.special.y0", wrt="x")
+def y0_pullback(cotangent: Array, x: Array, /) -> Array:
+    return times(cotangent, -special.y1(x))
+
+
+@pullback("scipy.special.y1", wrt="x")
+def y1_pullback(cotangent: Array, result: Array, x: Array, /) -> Array:
+    return times(cotangent, special.y0(x) - result / x)
+
+
+@pullback("scipy.special.i0", wrt="x")
+def i0_pullback(cotangent: Array, x: Array, /) -> Array:
+    return times(cotangent, special.i1(x))
+
+
+@pullback("scipy.special.i1", wrt="x")
+def i1_pullback(cotangent: Array, result: Array, x: Array, /) -> Array:
+    return times(cotangent, special.i0(x) - _first_order_over(result, x))
+
+
+@pullback("scipy.special.i0e", wrt="x")
+def i0e_pullback(cotangent: Array, result: Array, x: Array, /) -> Array:
+    return times(cotangent, special.i1e(x) - namespace(x).sign(x) * result)
+
+
+@pullback("scipy.special.i1e", wrt="x")
+def i1e_pullback(cotangent: Array, result: Array, x: Array, /) -> Array:
+    unscaled = special.i0e(x) - _first_order_over(result, x)
+    return times(cotangent, unscaled - namespace(x).sign(x) * result)
+
+
+@pullback("scipy.special.k0", wrt="x")
+def k0_pullback(cotangent: Array, x: Array, /) -> Array:
+    return times(cotangent, -special.k1(x))
+
+
+@pullback("scipy.special.k1", wrt="x")
+def k1_pullback(cotangent: Array, result: Array, x: Array, /) -> Array:
+    return times(cotangent, -special.k0(x) - result / x)
+
+
+@pullback("scipy.special.k0e", wrt="x")
+def k0e_pullback(cotangent: Array, result: Array, x: Array, /) -> Array:
+    return times(cotangent, result - special.k1e(x))
+
+
+@pullback("scipy.special.k1e", wrt="x")
+def k1e_pullback(cotangent: Array, result: Array, x: Array, /) -> Array:
+    return times(cotangent, result - special.k0e(x) - result / x)
+
+
+def _first_order_over(value: Array, x: Array) -> Array:
+    """`J1(x) / x` or `I1(x) / x`, which tend to a half."""
+    xp = namespace(x)
+    return xp.where(x == 0, 0.5, value / one_if_zero(xp, x))
+
+
+@pullback("scipy.special.jv", wrt="z", broadcasts=True)
+def jv_pullback(cotangent: Array, v: Array, z: Array, /) -> Array:
+    return times(cotangent, conj(_mean_of_neighbours(special.jv, v, z, -1)))
+
+
+@pullback("scipy.special.yv", wrt="z", broadcasts=True)
+def yv_pullback(cotangent: Array, v: Array, z: Array, /) -> Array:
+    return times(cotangent, conj(_mean_of_neighbours(special.yv, v, z, -1)))
+
+
+@pullback("scipy.special.yn", wrt="x", broadcasts=True)
+def yn_pullback(cotangent: Array, n: Array, x: Array, /) -> Array:
+    return times(cotangent, _mean_of_neighbours(special.yn, _truncated(n), x, -1))
+
+
+@pullback("scipy.special.hankel1", wrt="z", broadcasts=True)
+def hankel1_pullback(cotangent: Array, v: Array, z: Array, /) -> Array:
+    return times(cotangent, conj(_mean_of_neighbours(special.hankel1, v, z, -1)))
+
+
+@pullback("scipy.special.hankel2", wrt="z", broadcasts=True)
+def hankel2_pullback(cotangent: Array, v: Array, z: Array, /) -> Array:
+    return times(cotangent, conj(_mean_of_neighbours(special.hankel2, v, z, -1)))
+
+
+@pullback("scipy.special.iv", wrt="z", broadcasts=True)
+def iv_pullback(cotangent: Array, v: Array, z: Array, /) -> Array:
+    return times(cotangent, conj(_mean_of_neighbours(special.iv, v, z, 1)))
+
+
+@pullback("scipy.special.ive", wrt="z", broadcasts=True)
+def ive_pullback(cotangent: Array, result: Array, v: Array, z: Array, /) -> Array:
+    """The scale `exp(-abs(z.real))` varies along the real axis alone."""
+    through_scale = np.sign(np.real(z)) * np.real(times(cotangent, conj(result)))
+    return times(cotangent, conj(_mean_of_neighbours(special.ive, v, z, 1))) - through_scale
+
+
+@pullback("scipy.special.kv", wrt="z", broadcasts=True)
+def kv_pullback(cotangent: Array, v: Array, z: Array, /) -> Array:
+    return times(cotangent, conj(-_mean_of_neighbours(special.kv, v, z, 1)))
+
+
+@pullback("scipy.special.kn", wrt="x", broadcasts=True)
+def kn_pullback(cotangent: Array, n: Array, x: Array, /) -> Array:
+    return kv_pullback(cotangent, _truncated(n), x)
+
+
+@pullback("scipy.special.kve", wrt="z", broadcasts=True)
+def kve_pullback(cotangent: Array, result: Array, v: Array, z: Array, /) -> Array:
+    return times(cotangent, conj(result - _mean_of_neighbours(special.kve, v, z, 1)))
+
+
+def _mean_of_neighbours(function: Function, order: Any, z: Array, sign: int) -> Array:
+    below, above = np.add(order, np.int8(-1)), np.add(order, np.int8(1))  # also for unsigned ones
+    return (function(below, z) + sign * function(above, z)) / 2
+
+
+def _truncated(order: Any) -> Array:
+    """`yn` and `kn` drop the fractional part of an order."""
+    return namespace(order).trunc(order).astype(int)
+
+
+@pullback("scipy.special.spherical_jn", wrt="z", broadcasts=True)
+def spherical_jn_pullback(cotangent: Array, n: Array, z: Array) -> Array:
+    return times(cotangent, conj(_spherical_slope(special.spherical_jn, n, z)))
+
+
+@pullback("scipy.special.spherical_yn", wrt="z", broadcasts=True)
+def spherical_yn_pullback(cotangent: Array, n: Array, z: Array) -> Array:
+    return times(cotangent, conj(_spherical_slope(special.spherical_yn, n, z)))
+
+
+def _spherical_slope(function: Function, order: Any, z: Array) -> Array:
+    """DLMF 10.51.1. Unlike `derivative=True`, it can be differentiated again."""
+    n = _truncated(order)
+    return (n * function(np.maximum(n - 1, 0), z) - (n + 1) * function(n + 1, z)) / (2 * n + 1)

@@ -1,0 +1,268 @@
+"""Densities and distribution functions of `scipy.stats`, restated as array code.
+
+As in SciPy, results are in double precision and invalid parameters give NaN. This module names
+`scipy.stats` without importing it, which would be slow.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from s2sad_rules.forms import Function, composite, refused
+from s2sad_rules.namespaces import Array
+
+LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+
+
+def _log_density(name: str, method: str = "pdf") -> Function:
+    """Declare a distribution by the logarithm of its density or mass, which also gives that."""
+
+    def declare(logarithm: Function) -> Function:
+        def density(*args: Any, **kwargs: Any) -> Array:
+            return np.exp(logarithm(*args, **kwargs))
+
+        # The registry can name a method only once it knows the object.
+        advice = f"pass the parameters to the method, as in `{name}.log{method}(x, ...)`"
+        refused(f"scipy.stats.{name}", reason=f"a frozen distribution hides them; {advice}")
+        composite(f"scipy.stats.{name}.{method}")(density)
+        return composite(f"scipy.stats.{name}.log{method}")(logarithm)
+
+    return declare
+
+
+def _positive(parameter: Any) -> Array:
+    """NaN where it is invalid, which carries through to the result."""
+    parameter = np.asarray(parameter)
+    return np.where(parameter > 0, parameter, np.nan)
+
+
+def _standardised(x: Any, loc: Any, scale: Any) -> Array:
+    return np.asarray((np.asarray(x) - np.asarray(loc)) / _positive(scale), dtype=np.float64)
+
+
+def _scaled(log_density: Array, scale: Any) -> Array:
+    return log_density - np.log(_positive(scale))
+
+
+def _inside(z: Array, is_outside: Array) -> Array:
+    """A harmless stand-in outside the support, so that nothing there warns or gives NaN."""
+    return np.where(is_outside, 0.5, z)
+
+
+def _supported(log_density: Array, is_outside: Array) -> Array:
+    return np.where(is_outside & ~np.isnan(log_density), -np.inf, log_density)[()]
+
+
+@_log_density("norm")
+def norm_logpdf(x: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    return _scaled(-(_standardised(x, loc, scale) ** 2) / 2 - LOG_ROOT_TWO_PI, scale)
+
+
+@_log_density("halfnorm")
+def halfnorm_logpdf(x: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    return _supported(norm_logpdf(x, loc, scale) + math.log(2), np.less(x, loc))
+
+
+@_log_density("cauchy")
+def cauchy_logpdf(x: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    z = _standardised(x, loc, scale)
+    return _scaled(-2 * np.log(np.hypot(1, z)) - math.log(math.pi), scale)
+
+
+@_log_density("halfcauchy")
+def halfcauchy_logpdf(x: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    return _supported(cauchy_logpdf(x, loc, scale) + math.log(2), np.less(x, loc))
+
+
+@_log_density("t")
+def t_logpdf(x: Array, df: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    z, is_normal = _standardised(x, loc, scale), np.isposinf(df)
+    df = np.where(is_normal, 1, _positive(df))
+    normaliser = np.log(special.poch(df / 2, 0.5)) - np.log(math.pi * df) / 2
+    heavy_tailed = normaliser - (df + 1) / 2 * np.log1p(z * z / df)
+    return _scaled(np.where(is_normal, -z * z / 2 - LOG_ROOT_TWO_PI, heavy_tailed), scale)
+
+
+@_log_density("laplace")
+def laplace_logpdf(x: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    return _scaled(-np.abs(_standardised(x, loc, scale)) - math.log(2), scale)
+
+
+@_log_density("logistic")
+def logistic_logpdf(x: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    z = _standardised(x, loc, scale)
+    return _scaled(special.log_expit(z) + special.log_expit(-z), scale)
+
+
+@_log_density("gumbel_r")
+def gumbel_logpdf(x: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    z = _standardised(x, loc, scale)
+    return _scaled(-z - np.exp(-z), scale)
+
+
+@_log_density("uniform")
+def uniform_logpdf(x: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    z = _standardised(x, loc, scale)
+    return _supported(_scaled(np.where(np.isnan(z), z, 0), scale), (z < 0) | (z > 1))
+
+
+@_log_density("expon")
+def expon_logpdf(x: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    z = _standardised(x, loc, scale)
+    return _supported(_scaled(-z, scale), z < 0)
+
+
+@_log_density("lognorm")
+def lognorm_logpdf(x: Array, s: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    z = _standardised(x, loc, scale)
+    log = np.log(_inside(z, z <= 0))
+    return _supported(_scaled(norm_logpdf(log, 0, s) - log, scale), z <= 0)
+
+
+@_log_density("gamma")
+def gamma_logpdf(x: Array, a: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    z, a = _standardised(x, loc, scale), _positive(a)
+    inside = _inside(z, z < 0)
+    log_density = special.xlogy(a - 1, inside) - inside - special.gammaln(a)
+    return _supported(_scaled(log_density, scale), z < 0)
+
+
+@_log_density("chi2")
+def chi2_logpdf(x: Array, df: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    return gamma_logpdf(x, np.asarray(df) / 2, loc, 2 * np.asarray(scale))
+
+
+@_log_density("invgamma")
+def invgamma_logpdf(x: Array, a: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    z, a = _standardised(x, loc, scale), _positive(a)
+    inside = _inside(z, z <= 0)
+    log_density = -(a + 1) * np.log(inside) - special.gammaln(a) - 1 / inside
+    return _supported(_scaled(log_density, scale), z <= 0)
+
+
+@_log_density("weibull_min")
+def weibull_logpdf(x: Array, c: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    z, c = _standardised(x, loc, scale), _positive(c)
+    inside = _inside(z, z < 0)
+    return _supported(_scaled(np.log(c) + special.xlogy(c - 1, inside) - inside**c, scale), z < 0)
+
+
+@_log_density("beta")
+def beta_logpdf(x: Array, a: Array, b: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    z, a, b = _standardised(x, loc, scale), _positive(a), _positive(b)
+    is_outside = (z < 0) | (z > 1)
+    inside = _inside(z, is_outside)
+    powers = special.xlogy(a - 1, inside) + special.xlog1py(b - 1, -inside)
+    return _supported(_scaled(powers - special.betaln(a, b), scale), is_outside)
+
+
+def _counts(k: Any, loc: Any, most: Any = np.inf) -> tuple[Array, Array]:
+    """The counts, with zero in place of impossible ones, and where those were."""
+    k = np.asarray(k) - np.asarray(loc)
+    is_impossible = (k < 0) | (k > most) | (np.floor(k) < k)
+    return np.where(is_impossible, 0.0, np.floor(k)).astype(np.float64), is_impossible
+
+
+def _probability(p: Any) -> Array:
+    p = np.asarray(p)
+    return np.where((p >= 0) & (p <= 1), p, np.nan)
+
+
+@_log_density("poisson", "pmf")
+def poisson_logpmf(k: Array, mu: Array, loc: Array = 0) -> Array:
+    k, is_impossible = _counts(k, loc)
+    mu = np.where(np.greater_equal(mu, 0), mu, np.nan)
+    return _supported(special.xlogy(k, mu) - special.gammaln(k + 1) - mu, is_impossible)
+
+
+@_log_density("binom", "pmf")
+def binom_logpmf(k: Array, n: Array, p: Array, loc: Array = 0) -> Array:
+    k, is_impossible = _counts(k, loc, n)
+    n, p = np.where(np.equal(np.floor(np.abs(n)), n), np.floor(n), np.nan), _probability(p)
+    ways = special.gammaln(n + 1) - (special.gammaln(k + 1) + special.gammaln(n - k + 1))
+    return _supported(ways + special.xlogy(k, p) + special.xlog1py(n - k, -p), is_impossible)
+
+
+@_log_density("bernoulli", "pmf")
+def bernoulli_logpmf(k: Array, p: Array, loc: Array = 0) -> Array:
+    return binom_logpmf(k, 1, p, loc)
+
+
+@_log_density("nbinom", "pmf")
+def nbinom_logpmf(k: Array, n: Array, p: Array, loc: Array = 0) -> Array:
+    k, is_impossible = _counts(k, loc)
+    n, p = _positive(n), _positive(_probability(p))
+    ways = special.gammaln(n + k) - special.gammaln(k + 1) - special.gammaln(n)
+    return _supported(ways + n * np.log(p) + special.xlog1py(k, -p), is_impossible)
+
+
+def _of_standardised(name: str, function: Function) -> None:
+    def method(x: Array, loc: Array = 0, scale: Array = 1) -> Array:
+        return function(_standardised(x, loc, scale))
+
+    composite(f"scipy.stats.{name}")(method)
+
+
+def _normal_tail(z: Array) -> Array:
+    return special.ndtr(-z)
+
+
+def _log_normal_tail(z: Array) -> Array:
+    return special.log_ndtr(-z)
+
+
+def _logistic_tail(z: Array) -> Array:
+    return special.expit(-z)
+
+
+def _cauchy_cdf(z: Array) -> Array:
+    return np.arctan2(1, -z) / math.pi
+
+
+def _exponential_cdf(z: Array) -> Array:
+    return -np.expm1(-np.clip(z, 0, None))
+
+
+def _exponential_tail(z: Array) -> Array:
+    return np.exp(-np.clip(z, 0, None))
+
+
+_of_standardised("norm.cdf", special.ndtr)
+_of_standardised("norm.logcdf", special.log_ndtr)
+_of_standardised("norm.sf", _normal_tail)
+_of_standardised("norm.logsf", _log_normal_tail)
+_of_standardised("logistic.cdf", special.expit)
+_of_standardised("logistic.sf", _logistic_tail)
+_of_standardised("cauchy.cdf", _cauchy_cdf)
+_of_standardised("expon.cdf", _exponential_cdf)
+_of_standardised("expon.sf", _exponential_tail)
+
+
+@composite("scipy.stats.norm.ppf")
+def norm_ppf(q: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    return (special.ndtri(np.asarray(q)) * _positive(scale) + np.asarray(loc)).astype(np.float64)
+
+
+@composite("scipy.stats.lognorm.cdf")
+def lognorm_cdf(x: Array, s: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    z = _standardised(x, loc, scale)
+    return special.ndtr(_supported(np.log(_inside(z, z <= 0)), z <= 0) / _positive(s))
+
+
+@composite("scipy.stats.weibull_min.cdf")
+def weibull_cdf(x: Array, c: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    return -np.expm1(-(np.clip(_standardised(x, loc, scale), 0, None) ** _positive(c)))
+
+
+@composite("scipy.stats.gamma.cdf")
+def gamma_cdf(x: Array, a: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    return special.gammainc(_positive(a), np.clip(_standardised(x, loc, scale), 0, None))
+
+
+@composite("scipy.stats.beta.cdf")
+def beta_cdf(x: Array, a: Array, b: Array, loc: Array = 0, scale: Array = 1) -> Array:
+    return special.betainc(_positive(a), _positive(b), np.clip(_standardised(x, loc, scale), 0, 1))
