@@ -130,7 +130,7 @@ def expit(x: Term) -> Term:
 
 
 def log_expit(x: Term) -> Term:
-    return select(x < 0, x, 0) - call("log1p", call("exp", -abs(x)))
+    return select(x < 0, x, -0.0) - call("log1p", call("exp", -abs(x)))
 
 
 def logit(x: Term) -> Term:
@@ -222,6 +222,7 @@ FLOATING: dict[str, Formula] = {
     "scipy.special.ndtr": lambda x: 0.5 * call("erfc", x * -math.sqrt(0.5)),
     "scipy.special.expit": expit,
     "scipy.special.log_expit": log_expit,
+    "scipy.special.softplus": lambda x: -log_expit(-x),
     "scipy.special.logit": logit,
     "scipy.special.xlogy": partial(_times_log, "log"),
     "scipy.special.xlog1py": partial(_times_log, "log1p"),
