@@ -45,9 +45,9 @@ def frexp_pullback(cotangent: Pair, result: Pair, x: Array, /) -> Array:
     return namespace(x).ldexp(cotangent[0], -result[1])
 
 
-@elementwise("numpy.ldexp", "math.ldexp", wrt=0, singular=True, spoiled_by=(0,))
-def ldexp(xp: Namespace, out: Array, x: Array, exponent: Array) -> Array:
-    return xp.ldexp(xp.ones_like(out), exponent)
+@pullback("numpy.ldexp", "math.ldexp", wrt="x", linear=True, broadcasts=True)
+def ldexp_pullback(cotangent: Array, x: Array, exponent: Array, /) -> Array:
+    return namespace(cotangent).ldexp(cotangent, exponent)
 
 
 @elementwise("numpy.copysign", "math.copysign", wrt=0, spoiled_by=(0,))

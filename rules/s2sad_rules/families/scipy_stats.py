@@ -255,7 +255,8 @@ def lognorm_cdf(x: Array, s: Array, loc: Array = 0, scale: Array = 1) -> Array:
 
 @composite("scipy.stats.weibull_min.cdf")
 def weibull_cdf(x: Array, c: Array, loc: Array = 0, scale: Array = 1) -> Array:
-    return -np.expm1(-(np.clip(_standardised(x, loc, scale), 0, None) ** _positive(c)))
+    power = np.clip(_standardised(x, loc, scale), 0, None) ** _positive(c)
+    return -np.expm1(-np.where(np.greater(c, 0), power, np.nan))  # 1**nan is 1
 
 
 @composite("scipy.stats.gamma.cdf")

@@ -160,15 +160,8 @@ def _order_statistic(
     return select(found, ~xp.isnan(a)) if statistic.startswith("nan") else found
 
 
-_JUMPING_METHODS = [
-    "inverted_cdf",
-    "averaged_inverted_cdf",
-    "closest_observation",
-    "lower",
-    "higher",
-    "midpoint",
-    "nearest",
-]
+_JUMPING_METHODS = ["lower", "higher", "midpoint", "nearest", "closest_observation"]
+_JUMPING_METHODS += ["inverted_cdf", "averaged_inverted_cdf"]
 
 
 @bookkeeping

@@ -166,25 +166,9 @@ def _outer(ufunc: Function) -> Function:
     return outer
 
 
-for _name in [
-    "add",
-    "subtract",
-    "multiply",
-    "divide",
-    "power",
-    "float_power",
-    "remainder",
-    "fmod",
-    "floor_divide",
-    "hypot",
-    "arctan2",
-    "logaddexp",
-    "logaddexp2",
-    "maximum",
-    "minimum",
-    "fmax",
-    "fmin",
-    "copysign",
-    "heaviside",
-]:
-    composite(f"numpy.{_name}.outer")(_outer(getattr(np, _name)))
+OUTER_UFUNCS: list[Function] = [np.add, np.subtract, np.multiply, np.divide, np.power]
+OUTER_UFUNCS += [np.float_power, np.remainder, np.fmod, np.floor_divide, np.hypot, np.arctan2]
+OUTER_UFUNCS += [np.logaddexp, np.logaddexp2, np.maximum, np.minimum, np.fmax, np.fmin, np.copysign]
+
+for _ufunc in OUTER_UFUNCS:
+    composite(f"numpy.{_ufunc.__name__}.outer")(_outer(_ufunc))

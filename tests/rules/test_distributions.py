@@ -1,0 +1,43 @@
+"""The restated methods of `scipy.stats` give SciPy's values, also at and beyond their limits."""
+
+import itertools
+import pkgutil
+
+import numpy as np
+import pytest
+
+from s2sad_rules import registry
+from s2sad_rules.families import scipy_stats
+from s2sad_rules.forms import Composite, declared
+
+RESTATED = [
+    name
+    for name, rules in declared.items()
+    if isinstance(rules[0], Composite) and rules[0].function.__module__ == scipy_stats.__name__
+]
+POINTS = np.array([-30.0, -1.0, 0.0, 0.25, 1.0, 2.0, 3.0, 30.0, np.nan])
+SHAPES = [-1.0, 0.0, 0.4, 1.0, 3.0]
+
+
+@pytest.mark.parametrize("name", RESTATED)
+def test_values_match_scipy(name):
+    method = pkgutil.resolve_name(name)
+    (rule,) = registry.rules_named(registry.name_of(method))
+    places = [{}, {"loc": 1}]
+    if not name.endswith("pmf"):
+        places += [{"loc": -1.0, "scale": 2.0}, {"scale": 0.0}, {"scale": -1.0}]
+    for shapes in itertools.product(SHAPES, repeat=method.__self__.numargs):
+        for place in places:
+            with np.errstate(all="ignore"):
+                expected = method(POINTS, *shapes, **place)
+            found = rule.function(POINTS, *shapes, **place)
+            np.testing.assert_allclose(
+                found, expected, rtol=1e-12, atol=1e-15, err_msg=f"{shapes} {place}"
+            )
+
+
+@pytest.mark.parametrize("name", RESTATED)
+def test_scalars_give_a_scalar(name):
+    method = pkgutil.resolve_name(name)
+    args = [1] * (1 + method.__self__.numargs)
+    assert type(declared[name][0].function(*args)) is type(method(*args))
