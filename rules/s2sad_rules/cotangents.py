@@ -6,6 +6,7 @@ complex, and of any precision, if not. Only a buffer from `zeros_like` is ever c
 
 from __future__ import annotations
 
+import cmath
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,16 @@ import numpy as np
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.namespaces import (
     Array,
+    field_of,
     is_array,
     is_complex,
     is_device_array,
     is_inexact,
+    is_number,
     namespace,
     shape_of,
 )
+from s2sad_rules.residence import beside
 
 
 def project(cotangent: Array, like: Array) -> Array:
@@ -53,7 +57,8 @@ def spread(cotangent: Array, like: Array) -> Array:
         return cotangent
     xp = namespace(like, cotangent)
     if not is_array(cotangent):
-        cotangent = xp.full((), cotangent, dtype=xp.result_type(like, cotangent))
+        dtype = xp.result_type(like, cotangent)
+        cotangent = xp.astype(beside(like, cotangent), dtype)
     return xp.broadcast_to(cotangent, like.shape)
 
 
@@ -79,8 +84,11 @@ def times(cotangent: Array, partial: Array) -> Array:
     product = cotangent * partial
     if (product == product) if isinstance(product, float) else _has_no_nan(product):
         return product
-    xp = namespace(product)
-    return cotangent * _replace((cotangent == 0) & ~xp.isfinite(xp.asarray(partial)), 0, partial)
+    if _is_finite_number(partial):
+        return product
+    partial = beside(product, partial)
+    unusable = ~namespace(product).isfinite(partial)
+    return cotangent * _replace((cotangent == 0) & unusable, 0, partial)
 
 
 def over(cotangent: Array, divisor: Array) -> Array:
@@ -88,13 +96,17 @@ def over(cotangent: Array, divisor: Array) -> Array:
     ratio = divide(cotangent, divisor)
     if (ratio == ratio) if isinstance(ratio, float) else _has_no_nan(ratio):
         return ratio
-    xp = namespace(ratio)
-    unusable = (divisor == 0) | ~xp.isfinite(xp.asarray(divisor))
+    if _is_finite_number(divisor) and divisor != 0:
+        return ratio
+    divisor = beside(ratio, divisor)
+    unusable = (divisor == 0) | ~namespace(ratio).isfinite(divisor)
     return divide(cotangent, _replace((cotangent == 0) & unusable, 1, divisor))
 
 
 def select(cotangent: Array, share: Array) -> Array:
     """`cotangent * share`, where what was not chosen gets zero whatever the cotangent is."""
+    if type(share) not in _USUAL_SHARES and is_device_array(share) and field_of(share) == "b":
+        return _replace(~share, 0, beside(share, cotangent))
     product = cotangent * share
     if (product == product) if isinstance(product, float) else _has_no_nan(product):
         return product
@@ -109,10 +121,18 @@ def divide(numerator: Array, divisor: Array) -> Array:
 
 
 _RAISING = (bool, int, float, complex)
+_USUAL_SHARES = {bool, float, np.bool_, np.float64, np.ndarray}  # spared the look-ups for devices
 
 
 def _replace(mask: Array, fill: int, values: Array) -> Array:
-    return namespace(mask, values).where(mask, fill, values)[()]
+    xp = namespace(mask, values)
+    replaced = xp.where(mask, fill, values)
+    return replaced[()] if xp is np else replaced
+
+
+@bookkeeping
+def _is_finite_number(value: Array) -> bool:
+    return is_number(value) and cmath.isfinite(value)
 
 
 @bookkeeping

@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from s2sad_rules.forms import bookkeeping
-from s2sad_rules.namespaces import Array, field_of, is_array, namespace
+from s2sad_rules.namespaces import (
+    Array,
+    field_of,
+    is_array,
+    is_cupy_array,
+    is_device_array,
+    namespace,
+)
+from s2sad_rules.residence import beside, counting, to_host
+from s2sad_rules.segments import combined, sorted_runs
 
 at = np.s_  # spells an index outside brackets: at[1:, 0]
 
@@ -15,18 +25,49 @@ at = np.s_  # spells an index outside brackets: at[1:, 0]
 def add_at(buffer: Array, index: Any, cotangent: Array) -> None:
     """`buffer[index] += cotangent`, counting each repeat of a position."""
     if may_repeat(index):
-        namespace(buffer).add.at(buffer, index, cotangent)
-    else:
+        combine_at("add", buffer, index, cotangent)
+    elif type(buffer) is np.ndarray or not is_array(cotangent):
         buffer[index] += cotangent
+    elif is_cupy_array(index) and _is_mask(index):
+        combine_at("add", buffer, _true_positions(index, cotangent.shape[0]), cotangent)
+    else:
+        buffer[index] += namespace(buffer).astype(cotangent, buffer.dtype, copy=False)
 
 
 def take_at(buffer: Array, index: Any) -> Array:
     """Remove and return the cotangent of what `array[index] = ...` wrote."""
+    if type(buffer) is not np.ndarray:
+        index = resident(index, buffer)
     cotangent = buffer[index].copy()
     buffer[index] = 0
     if may_repeat(index):
         return namespace(buffer).where(_is_last_write(buffer, index), cotangent, 0)
     return cotangent
+
+
+def combine_at(name: str, array: Array, index: Any, values: Array) -> None:
+    """`numpy.<name>.at(array, index, values)` for any library, and quicker than NumPy's own."""
+    xp = namespace(array)
+    if _pays_to_flatten(array, values):
+        positions = np.arange(array.size).reshape(array.shape)[index]
+        entries = np.broadcast_to(values, positions.shape).reshape(-1)
+        getattr(np, name).at(array.reshape(-1), positions.reshape(-1), entries)
+    elif xp is np or is_cupy_array(array):
+        getattr(xp, name).at(array, index, values)
+    else:
+        chosen = selection(array, index)
+        target = xp.reshape(array, (chosen.buckets, chosen.width))
+        rows = as_rows(xp.astype(beside(array, values), array.dtype), chosen)
+        array[...] = xp.reshape(combined(name, target, chosen.keys, rows), array.shape)
+
+
+@bookkeeping
+def _pays_to_flatten(array: Array, values: Array) -> bool:
+    """NumPy has a quick loop only for a vector, a vector of positions and values of its dtype."""
+    if type(array) is not np.ndarray or type(values) is not np.ndarray:
+        return False
+    is_worth_it = max(array.ndim, values.ndim) > 1 and values.size >= max(256, array.size // 4)
+    return bool(is_worth_it and array.flags.c_contiguous and values.dtype == array.dtype)
 
 
 @bookkeeping
@@ -41,23 +82,107 @@ def may_repeat(index: Any) -> bool:
 
 
 @bookkeeping
-def _is_last_write(array: Array, index: Any) -> Array:
-    positions = flat_positions(array, index)
+def resident(index: Any, array: Array) -> Any:
+    """The same index with its lists and masks as integer arrays where `array` lives.
+
+    That takes an upload or a sync, which a forward pass can make once and spare its pullback.
+    """
+    given = [_listed_as_array(part) for part in (index if isinstance(index, tuple) else (index,))]
+    if any(map(_is_mask, given)):
+        _check_mask_shapes(given, array.shape)
+    parts: list[Any] = []
+    for part in given:
+        if not _is_mask(part):
+            parts.append(beside(array, part) if is_array(part) else part)
+        elif is_device_array(part):
+            parts += _true_positions(part, int(to_host(namespace(part).count_nonzero(part))))
+        else:
+            parts += [beside(array, along) for along in np.nonzero(part)]
+    return tuple(parts) if isinstance(index, tuple) or len(parts) > 1 else parts[0]
+
+
+def _listed_as_array(part: Any) -> Any:
+    if not isinstance(part, list | tuple | range):
+        return part
+    return namespace(part).asarray(part) if len(part) else np.zeros(0, np.intp)
+
+
+def _check_mask_shapes(parts: list[Any], shape: tuple[int, ...]) -> None:
+    """Let NumPy raise its own error, through an index over the same axes that selects nothing."""
+    outline: list[Any] = [slice(0) if field_of(p) == "i" and is_array(p) else p for p in parts]
+    outline = [np.broadcast_to(False, p.shape) if is_array(p) else p for p in outline]
+    np.broadcast_to(False, shape)[tuple(outline)]
+
+
+@bookkeeping
+def _is_mask(part: Any) -> bool:
+    return is_array(part) and field_of(part) == "b" and part.ndim > 0
+
+
+@bookkeeping
+def _true_positions(mask: Array, count: int) -> tuple[Array, ...]:
+    """`nonzero(mask)`, with no wait for the device because the count is known."""
+    xp = namespace(mask)
+    flat = xp.argsort(xp.astype(~xp.reshape(mask, (-1,)), xp.int8), stable=True)[:count]
+    steps = [max(1, math.prod(mask.shape[axis + 1 :])) for axis in range(mask.ndim)]
+    return tuple(flat // step % size for step, size in zip(steps, mask.shape, strict=True))
+
+
+class Selection(NamedTuple):
+    """`array[index]` as rows picked from the array's entries, seen as a matrix."""
+
+    keys: Array  # the row that each picked row comes from
+    buckets: int  # how many rows the array has
+    width: int
+    shape: tuple[int, ...]  # of `array[index]`
+
+
+@bookkeeping
+def selection(array: Array, index: Any) -> Selection:
     xp = namespace(array)
-    flat = positions.reshape(-1)
-    order = xp.argsort(flat, kind="stable")
-    ranked = flat[order]
-    is_last = xp.ones(flat.shape, dtype=bool)
-    is_last[order[:-1]] = ranked[:-1] != ranked[1:]
-    return is_last.reshape(positions.shape)
+    index = resident(index, array)
+    parts = index if isinstance(index, tuple) else (index,)
+    if not parts or not all(is_array(part) and field_of(part) == "i" for part in parts):
+        positions = flat_positions(array, index)
+        return Selection(xp.reshape(positions, (-1,)), math.prod(array.shape), 1, positions.shape)
+    sizes, rest = array.shape[: len(parts)], array.shape[len(parts) :]
+    keys = merged_keys(parts, sizes)
+    shape = (*keys.shape, *rest)
+    return Selection(xp.reshape(keys, (-1,)), math.prod(sizes), math.prod(rest), shape)
+
+
+@bookkeeping
+def merged_keys(parts: tuple[Array, ...], sizes: tuple[int, ...]) -> Array:
+    """One row-major index for several. An entry out of range wraps around, as in CuPy."""
+    xp = namespace(parts)
+    keys = 0
+    for part, size in zip(parts, sizes, strict=True):
+        keys = keys * size + xp.astype(part, xp.int64, copy=False) % size
+    return keys
+
+
+def as_rows(values: Array, chosen: Selection) -> Array:
+    """Values for `array[index]`, broadcast and laid out with a row for each key."""
+    xp = namespace(values, chosen.keys)
+    return xp.reshape(xp.broadcast_to(values, chosen.shape), (chosen.keys.shape[0], chosen.width))
+
+
+@bookkeeping
+def _is_last_write(array: Array, index: Any) -> Array:
+    xp = namespace(array)
+    chosen = selection(array, index)
+    order, _, repeats = sorted_runs(chosen.keys)
+    is_last = xp.empty((*order.shape, chosen.width), dtype=bool)
+    is_last[order] = ~xp.roll(repeats, -1)[:, None]
+    return is_last.reshape(chosen.shape)
 
 
 @bookkeeping
 def flat_positions(array: Array, index: Any) -> Array:
     """The row-major position in `array` of each entry of `array[index]`."""
     xp = namespace(array)
-    positions = 0
+    positions = xp.broadcast_to(beside(array, 0), array.shape)[index] if not array.ndim else 0
     for axis, size in enumerate(array.shape):
-        along = xp.arange(size).reshape((size,) + (1,) * (array.ndim - axis - 1))
+        along = xp.reshape(counting(array, size), (size,) + (1,) * (array.ndim - axis - 1))
         positions = positions * size + xp.broadcast_to(along, array.shape)[index]
     return xp.asarray(positions)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from typing import Any
 
@@ -21,8 +22,11 @@ def is_device_array(value: Any) -> bool:
     """Is this an array of a library other than NumPy?"""
     if isinstance(value, np.ndarray | np.generic):
         return False
-    if hasattr(type(value), "__array_namespace__"):
-        return True
+    return hasattr(type(value), "__array_namespace__") or is_cupy_array(value)
+
+
+@bookkeeping
+def is_cupy_array(value: Any) -> bool:
     cupy = sys.modules.get("cupy")
     return cupy is not None and isinstance(value, cupy.ndarray)
 
@@ -90,12 +94,23 @@ def namespace(*values: Any) -> Namespace:
             if (found := namespace(*value)) is not np:
                 return found
         elif is_device_array(value):
-            if hasattr(value, "__array_namespace__"):
-                return value.__array_namespace__()
-            return sys.modules["cupy"]
+            return _cupy_namespace() if is_cupy_array(value) else value.__array_namespace__()
     return np
+
+
+@functools.cache
+def _cupy_namespace() -> Namespace:
+    """CuPy with its gaps filled. The first of its arrays pays for the import."""
+    from s2sad_rules.device.cupy_namespace import xp
+
+    return xp
 
 
 def mirrors() -> list[tuple[str, str]]:
     """Prefixes of libraries that repeat NumPy's or SciPy's functions, and so share their rules."""
-    return [("cupy.", "numpy."), ("cupyx.scipy.", "scipy."), ("array_api_strict.", "numpy.")]
+    return [
+        ("cupy.", "numpy."),
+        ("cupyx.scipy.", "scipy."),
+        ("array_api_strict.", "numpy."),
+        ("s2sad_rules.device.cupy_namespace.xp.", "numpy."),
+    ]

@@ -125,7 +125,10 @@ def empty_with_layout(array: Array) -> Array:
     if array.flags.c_contiguous or array.flags.f_contiguous or overlaps_itself(array):
         return xp.empty_like(array)
     if xp is not np:
-        return xp.empty_like(array)
+        reaches = [step * (size - 1) for step, size in zip(array.strides, array.shape, strict=True)]
+        entries = xp.empty(sum(map(abs, reaches)) // array.itemsize + 1, array.dtype)
+        start = entries.data + sum(-reach for reach in reaches if reach < 0)
+        return type(array)(array.shape, array.dtype, start, array.strides)
     low, high = byte_bounds(array)
     offset = array.__array_interface__["data"][0] - low
     backing = np.empty(-((low - high) // array.itemsize), array.dtype)

@@ -1,0 +1,77 @@
+"""For a function that the user called, the one that does its work on a device."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from s2sad_rules.device.library import as_operand, cupyx_scipy, holds_cupy_array
+from s2sad_rules.forms import Function, bookkeeping
+
+# Methods that CuPy has with fewer keywords. Each takes the same arguments as NumPy's function.
+_METHODS = {"all", "any", "argsort", "clip", "max", "mean", "min", "prod", "std", "sum", "take"}
+_METHODS |= {"var"}
+
+
+@bookkeeping
+def counterpart(name: str, callee: Function) -> Function:
+    """The function to run for the rule `name` when an argument may be a device array.
+
+    It gives NumPy's or SciPy's result. With no CuPy array among its arguments it calls `callee`.
+    """
+    version = _version(name)
+    if version is None:
+        return callee
+
+    def on_device(*args: Any, **kwargs: Any) -> Any:
+        is_on_cupy = holds_cupy_array(args) or holds_cupy_array(list(kwargs.values()))
+        return (version if is_on_cupy else callee)(*args, **kwargs)
+
+    return on_device
+
+
+@functools.cache
+def _version(name: str) -> Any:
+    # These imports wait for the first device array, so that host programs never pay for them.
+    from s2sad_rules.device import updates
+    from s2sad_rules.device.cupy_namespace import xp
+
+    library, _, path = name.partition(".")
+    if library == "numpy":
+        return _numpy_version(xp, path.split("."))
+    if library == "scipy":
+        return functools.partial(_call_scipy, name)
+    if library == "ndarray" and path in _METHODS:
+        return getattr(xp, path)
+    return {"operator.getitem": updates.getitem, "operator.setitem": updates.setitem}.get(name)
+
+
+def _numpy_version(xp: Any, path: list[str]) -> Any:
+    """Only what the namespace itself holds. It forwards other names, such as `emath`, to NumPy."""
+    found = xp
+    for part in path:
+        if part not in vars(found) and not hasattr(type(found), part):
+            return None
+        found = getattr(found, part)
+    return found
+
+
+def _call_scipy(name: str, *args: Any, **kwargs: Any) -> Any:
+    from s2sad_rules.device import scipy_linalg
+    from s2sad_rules.device.cupy_namespace import is_restated, restated
+
+    module, _, function = name.removeprefix("scipy.").rpartition(".")
+    if module == "linalg" and function in scipy_linalg.VERSIONS:
+        operands = [as_operand(x) if isinstance(x, list) else x for x in args]
+        return scipy_linalg.VERSIONS[function](*operands, **kwargs)
+    # Restated linear algebra broadcasts its batches and never waits, unlike CuPy's own.
+    is_preferred = module == "linalg" and is_restated(name, args, kwargs)
+    own = None if is_preferred else _in_cupyx(module, function)
+    return (own or restated(name, args, kwargs))(*args, **kwargs)
+
+
+def _in_cupyx(module: str, function: str) -> Any:
+    try:
+        return getattr(cupyx_scipy(module), function, None)
+    except ImportError:
+        return None

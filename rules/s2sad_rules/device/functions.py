@@ -1,0 +1,143 @@
+"""Functions of NumPy's top level that CuPy lacks, or has with fewer keywords."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from s2sad_rules.device import updates
+from s2sad_rules.device.library import as_operand, cupy, holds_cupy_array, to_device
+from s2sad_rules.forms import Function
+from s2sad_rules.namespaces import Array, is_number
+
+
+def array(
+    object: Any, dtype: Any = None, *, copy: bool | None = True, order: Any = "K", ndmin: int = 0
+) -> Array:
+    if is_number(object) or (isinstance(object, list | tuple) and holds_cupy_array(object)):
+        object, copy = to_device(object, dtype), None
+    if copy is None and not ndmin:
+        return cupy().asarray(object, dtype, None if order == "K" else order)
+    return cupy().array(object, dtype, copy=copy, order=order or "K", ndmin=ndmin)
+
+
+def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: bool | None = None) -> Array:
+    return array(a, dtype, copy=copy, order=order)
+
+
+def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Array:
+    if is_number(fill_value):
+        return cupy().full(shape, fill_value, dtype, order)
+    return cupy().broadcast_to(to_device(fill_value, dtype), shape).copy(order)
+
+
+def full_like(
+    a: Array, fill_value: Any, dtype: Any = None, order: Any = "K", shape: Any = None
+) -> Array:
+    result = cupy().empty_like(a, dtype, order, shape=shape)
+    result[...] = fill_value if is_number(fill_value) else to_device(fill_value)
+    return result
+
+
+def clip(
+    a: Array,
+    a_min: Any = None,
+    a_max: Any = None,
+    out: Any = None,
+    *,
+    min: Any = None,
+    max: Any = None,
+) -> Array:
+    bounds = [min if a_min is None else a_min, max if a_max is None else a_max]
+    low, high = (bound if is_number(bound) else as_operand(bound) for bound in bounds)
+    clipped = a.copy() if low is None else cupy().maximum(a, low)
+    return cupy().minimum(clipped, clipped if high is None else high, out=out)
+
+
+def where(condition: Array, *choices: Any) -> Any:
+    """Scalar choices stay scalars, so that they promote weakly."""
+    return cupy().where(condition, *(x if is_number(x) else as_operand(x) for x in choices))
+
+
+def sort(a: Array, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Array:
+    """CuPy's sorts are always stable, which serves every `kind`."""
+    return cupy().sort(a, axis)
+
+
+def argsort(a: Array, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Array:
+    return cupy().argsort(a, axis)
+
+
+def vecdot(x1: Array, x2: Array, /, *, axis: int = -1, keepdims: bool = False) -> Array:
+    cp = cupy()
+    x1, x2 = cp.moveaxis(x1, axis, -1), cp.moveaxis(x2, axis, -1)
+    if x1.shape[-1] != x2.shape[-1]:
+        raise ValueError(f"vecdot cannot pair {x1.shape[-1]} entries with {x2.shape[-1]}")
+    products = x1.conj() * x2
+    total = products.sum(-1, products.dtype)
+    return cp.expand_dims(total, axis) if keepdims else total
+
+
+def matvec(x1: Array, x2: Array, /) -> Array:
+    return (x1 @ x2[..., None])[..., 0]
+
+
+def vecmat(x1: Array, x2: Array, /) -> Array:
+    return (x1.conj()[..., None, :] @ x2)[..., 0, :]
+
+
+def unstack(x: Array, /, *, axis: int = 0) -> tuple[Array, ...]:
+    moved = cupy().moveaxis(x, axis, 0)
+    return tuple(moved[i : i + 1].reshape(moved.shape[1:]) for i in range(moved.shape[0]))
+
+
+def block(arrays: Any) -> Array:
+    depth, first = 0, arrays
+    while isinstance(first, list):
+        depth, first = depth + 1, first[0]
+    return _joined(arrays, depth, max(depth, _highest_rank(arrays)))
+
+
+def _highest_rank(nested: Any) -> int:
+    return max(map(_highest_rank, nested)) if isinstance(nested, list) else len(np.shape(nested))
+
+
+def _joined(nested: Any, depth: int, rank: int) -> Array:
+    if isinstance(nested, list) != (depth > 0):
+        raise ValueError("the lists given to block must all be nested equally deep")
+    if not depth:
+        return array(as_operand(nested), ndmin=rank)
+    return cupy().concatenate([_joined(part, depth - 1, rank) for part in nested], axis=-depth)
+
+
+def _triangle_indices(find: Function) -> Function:
+    """They depend on sizes alone, so the host finds them, and nothing waits for the device."""
+
+    def indices(n: int, k: int = 0, m: int | None = None) -> tuple[Array, ...]:
+        return tuple(map(to_device, find(n, k, m)))
+
+    return indices
+
+
+VERSIONS: dict[str, Function] = {
+    "argsort": argsort,
+    "array": array,
+    "asanyarray": asarray,
+    "asarray": asarray,
+    "bincount": updates.bincount,
+    "block": block,
+    "clip": clip,
+    "full": full,
+    "full_like": full_like,
+    "matvec": matvec,
+    "sort": sort,
+    "take": updates.take,
+    "take_along_axis": updates.take_along_axis,
+    "tril_indices": _triangle_indices(np.tril_indices),
+    "triu_indices": _triangle_indices(np.triu_indices),
+    "unstack": unstack,
+    "vecdot": vecdot,
+    "vecmat": vecmat,
+    "where": where,
+}

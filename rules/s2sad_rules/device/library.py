@@ -1,0 +1,40 @@
+"""Reach whichever CuPy is imported now, and bring operands into the form that it accepts."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from typing import Any
+
+from s2sad_rules.namespaces import Array, is_cupy_array, is_number
+
+
+def cupy() -> Any:
+    """Looked up at each use, because a test double can take CuPy's place for a while."""
+    return sys.modules["cupy"]
+
+
+def cupyx_scipy(module: str) -> Any:
+    return importlib.import_module(f"cupyx.scipy.{module}")
+
+
+def holds_cupy_array(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(holds_cupy_array, value))
+    return is_cupy_array(value)
+
+
+def to_device(value: Any, dtype: Any = None) -> Array:
+    """Like `asarray`. A scalar needs no upload, and lists may mix device arrays with numbers."""
+    if is_number(value):
+        return cupy().full((), value, dtype=dtype)
+    if isinstance(value, list | tuple) and holds_cupy_array(value):
+        return cupy().stack([to_device(item, dtype) for item in value])
+    return cupy().asarray(value, dtype=dtype)
+
+
+def as_operand(value: Any) -> Any:
+    """Scalars and lists as arrays. A host array stays, so that CuPy reports the mix-up."""
+    return (
+        to_device(value) if is_number(value) or isinstance(value, list | tuple | range) else value
+    )

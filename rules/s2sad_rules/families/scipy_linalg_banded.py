@@ -1,0 +1,71 @@
+"""Banded solves. Entry `[i, j]` of a matrix with `u` upper diagonals is `ab[u + i - j, j]`."""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy
+
+from s2sad_rules.cotangents import conj
+from s2sad_rules.forms import bookkeeping, pullback
+from s2sad_rules.matrices import as_columns, real_part
+from s2sad_rules.namespaces import Array
+
+Pair = tuple[Array, Array]
+
+
+@pullback("scipy.linalg.solve_banded", wrt=("ab", "b"), broadcasts=True)
+def solve_banded_pullback(
+    d_out: Array,
+    result: Array,
+    l_and_u: tuple[int, int],
+    ab: Array,
+    b: Array,
+    *,
+    check_finite: bool = True,
+) -> Pair:
+    below, above = l_and_u
+    is_vector = b.ndim == 1
+    rows, is_inside = _band_rows(above, below, ab.shape[-1])
+    mirrored = np.where(is_inside, conj(ab)[..., _mirrored_diagonals(rows), rows], 0)
+    d_x = as_columns(d_out, is_vector)
+    d_b = scipy.linalg.solve_banded((above, below), mirrored, d_x, check_finite=False)
+    d_ab = -_band_of_product(d_b, as_columns(result, is_vector), below, above)
+    return d_ab, d_b[..., 0] if is_vector else d_b
+
+
+@pullback("scipy.linalg.solveh_banded", wrt=("ab", "b"), broadcasts=True)
+def solveh_banded_pullback(
+    d_out: Array,
+    result: Array,
+    ab: Array,
+    b: Array,
+    *,
+    lower: bool = False,
+    check_finite: bool = True,
+) -> Pair:
+    is_vector, width = b.ndim == 1, ab.shape[-2] - 1
+    below, above = (width, 0) if lower else (0, width)
+    x, d_x = as_columns(result, is_vector), as_columns(d_out, is_vector)
+    d_b = scipy.linalg.solveh_banded(ab, d_x, lower=lower, check_finite=False)
+    both = -_band_of_product(d_b, x, below, above) - _band_of_product(x, d_b, below, above)
+    is_diagonal = (np.arange(width + 1) == above)[:, None]
+    return np.where(is_diagonal, real_part(both) / 2, both), d_b[..., 0] if is_vector else d_b
+
+
+def _band_of_product(left: Array, right: Array, below: int, above: int) -> Array:
+    """The band of `left @ adjoint(right)`, at the cost of the band alone."""
+    rows, is_inside = _band_rows(below, above, left.shape[-2])
+    entries = np.sum(left[..., rows, :] * conj(right)[..., None, :, :], axis=-1)
+    return np.where(is_inside, entries, 0)
+
+
+@bookkeeping
+def _band_rows(below: int, above: int, size: int) -> Pair:
+    """The matrix row of each stored entry, and whether there is one: the corners go unread."""
+    rows = np.arange(-above, below + 1)[:, None] + np.arange(size)
+    return np.clip(rows, 0, size - 1), (rows >= 0) & (rows < size)
+
+
+@bookkeeping
+def _mirrored_diagonals(rows: Array) -> Array:
+    return np.arange(len(rows))[::-1, None]

@@ -1,0 +1,167 @@
+"""What the linear-algebra rules share: triangles, triangular solves, and refusals by value."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from s2sad_rules.cotangents import conj
+from s2sad_rules.errors import Refusal
+from s2sad_rules.forms import bookkeeping
+from s2sad_rules.namespaces import Array, is_complex, is_cupy_array, is_inexact, namespace
+from s2sad_rules.residence import counting, filled
+
+
+def transposed(a: Array) -> Array:
+    return namespace(a).matrix_transpose(a)
+
+
+def adjoint(a: Array) -> Array:
+    return conj(transposed(a))
+
+
+def oriented(a: Array, trans: int | str) -> Array:
+    """The matrix that LAPACK's `trans` option stands for."""
+    if trans in (0, "N"):
+        return a
+    if trans not in (1, "T", 2, "C"):
+        raise ValueError(f"trans must be 0, 1, 2, 'N', 'T' or 'C', not {trans!r}")
+    return transposed(a) if trans in (1, "T") else adjoint(a)
+
+
+def triangle(a: Array, lower: bool, strict: bool = False) -> Array:
+    xp = namespace(a)
+    return xp.tril(a, k=-1 if strict else 0) if lower else xp.triu(a, k=1 if strict else 0)
+
+
+@bookkeeping
+def on_diagonal(a: Array) -> Array:
+    """The mask of the diagonal of one matrix of the stack."""
+    return counting(a, a.shape[-2])[:, None] == counting(a, a.shape[-1])
+
+
+@bookkeeping
+def identity_like(a: Array) -> Array:
+    return namespace(a).astype(on_diagonal(a), a.dtype)
+
+
+def diagonal_part(a: Array) -> Array:
+    return namespace(a).where(on_diagonal(a), a, filled(a, (), 0))
+
+
+def off_diagonal(a: Array, fill: float = 0) -> Array:
+    return namespace(a).where(on_diagonal(a), filled(a, (), fill), a)
+
+
+def real_part(a: Array) -> Array:
+    return namespace(a).real(a) if is_complex(a) else a
+
+
+def hermitian_from(a: Array, lower: bool) -> Array:
+    """The matrix that a routine sees when it reads one triangle and a real diagonal."""
+    half = triangle(a, lower, strict=True)
+    return half + adjoint(half) + real_part(diagonal_part(a))
+
+
+def folded(d_matrix: Array, lower: bool) -> Array:
+    """The pullback of `hermitian_from`."""
+    both = triangle(d_matrix + adjoint(d_matrix), lower, strict=True)
+    return both + real_part(diagonal_part(d_matrix))
+
+
+def as_columns(b: Array, is_vector: bool) -> Array:
+    return b[..., None] if is_vector else b
+
+
+def as_inexact(a: Any) -> Array:
+    xp = namespace(a)
+    a = xp.asarray(a)
+    return a if is_inexact(a) else xp.astype(a, xp.float64)
+
+
+def substitute(a: Array, b: Array, lower: bool, unit_diagonal: bool = False) -> Array:
+    """Solve `a @ x = b` for stacks of matrices, reading one triangle of `a`."""
+    xp = namespace(a, b)
+    if is_cupy_array(a):
+        from s2sad_rules.device.linalg import substitute_on_device
+
+        return substitute_on_device(a, b, lower, unit_diagonal)
+    if xp is np and a.ndim == b.ndim == 2 and b.size and "scipy.linalg" in sys.modules:
+        solve_triangular = sys.modules["scipy.linalg"].solve_triangular
+        return solve_triangular(a, b, lower=lower, unit_diagonal=unit_diagonal, check_finite=False)
+    a = triangle(off_diagonal(a, 1) if unit_diagonal else a, lower)
+    # Elimination finds nothing to do in an upper triangle, so `solve` only substitutes.
+    if not lower:
+        return xp.linalg.solve(a, b)
+    return xp.flip(xp.linalg.solve(xp.flip(a, axis=(-2, -1)), xp.flip(b, axis=-2)), axis=-2)
+
+
+def substitute_right(a: Array, b: Array, lower: bool, unit_diagonal: bool = False) -> Array:
+    """Solve `x @ a = b`."""
+    return transposed(substitute(transposed(a), transposed(b), not lower, unit_diagonal))
+
+
+def eigenpairs(a: Array, b: Array | None, lower: bool) -> tuple[Array, Array]:
+    """Solve `a @ v = w * (b @ v)` for Hermitian matrices, reading one triangle of each."""
+    xp = namespace(a, b)
+    a = hermitian_from(a, lower)
+    if b is None:
+        values, vectors = xp.linalg.eigh(a)
+        return values, vectors
+    factor = xp.linalg.cholesky(hermitian_from(b, lower))
+    values, vectors = xp.linalg.eigh(substitute(factor, adjoint(substitute(factor, a, True)), True))
+    return values, substitute(adjoint(factor), vectors, False)
+
+
+@bookkeeping
+def precision(a: Array) -> float:
+    return float(namespace(a).finfo(a.dtype).eps)
+
+
+@bookkeeping
+def holds_on_host(condition: Array) -> bool:
+    """True only when certain: a device is never asked, since that would wait for it."""
+    return namespace(condition) is np and bool(np.all(condition))
+
+
+def unless(is_undefined: Array, cotangent: Array, cause: str, remedy: str) -> Array:
+    """The cotangent of a stack, refused if any matrix is flagged. A device gives those NaN."""
+    xp = namespace(cotangent)
+    if xp is not np:
+        return xp.where(is_undefined[..., None, None], filled(cotangent, (), np.nan), cotangent)
+    if np.any(is_undefined):
+        raise Refusal(cause, remedy)
+    return cotangent
+
+
+_TAYLOR_TERMS = 18  # enough for double precision at a norm of at most 1
+_MOST_SQUARINGS = 32
+
+
+def exponential_by_squaring(a: Array) -> Array:
+    """The matrix exponential, in the same steps whatever the values are, so no device is asked.
+
+    A matrix whose norm is above 2**32 gives NaN.
+    """
+    xp = namespace(a)
+    squarings, scale = _halvings(a)
+    identity = identity_like(a)
+    scaled, power = a * scale, xp.zeros_like(a)
+    for term in range(_TAYLOR_TERMS, 0, -1):
+        power = scaled @ (identity + power) / term
+    # `power` leaves the identity out, so that small entries survive the squarings.
+    for step in range(_MOST_SQUARINGS):
+        active = xp.where(squarings > step, power, filled(a, (), 0))
+        power = power + active + active @ active
+    return identity + power
+
+
+@bookkeeping
+def _halvings(a: Array) -> tuple[Array, Array]:
+    """How often to halve each matrix to bring its norm below 1, and the factor that does so."""
+    xp = namespace(a)
+    norm = xp.max(xp.sum(xp.abs(a), axis=-2, keepdims=True), axis=-1, keepdims=True)
+    count = xp.ceil(xp.log2(xp.clip(norm, 1.0, None)))
+    return count, xp.where(count <= _MOST_SQUARINGS, 0.5**count, filled(norm, (), np.nan))

@@ -1,0 +1,43 @@
+"""Make arrays where another array lives, and bring them back to the host."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from s2sad_rules.forms import bookkeeping
+from s2sad_rules.namespaces import Array, is_cupy_array, is_device_array, namespace
+
+
+@bookkeeping
+def _device_of(like: Array) -> Any:
+    return like.device if is_device_array(like) else None
+
+
+def beside(like: Array, value: Any) -> Array:
+    """`value` as an array of the library and device of `like`. Host data is uploaded."""
+    xp = namespace(like)
+    return xp.asarray(value) if xp is np else xp.asarray(value, device=_device_of(like))
+
+
+@bookkeeping
+def filled(like: Array, shape: tuple[int, ...], fill: complex, dtype: Any = None) -> Array:
+    """A new array beside `like`, by default of its dtype."""
+    dtype = like.dtype if dtype is None else dtype
+    return namespace(like).full(shape, fill, dtype=dtype, device=_device_of(like))
+
+
+@bookkeeping
+def counting(like: Array, count: int) -> Array:
+    """The integers below `count`, beside `like`."""
+    return namespace(like).arange(count, device=_device_of(like))
+
+
+@bookkeeping
+def to_host(value: Any) -> np.ndarray:
+    """This waits for a device, so it is for sizes in a forward pass and never for a pullback."""
+    if is_cupy_array(value):
+        return np.asarray(sys.modules["cupy"].asnumpy(value))
+    return np.from_dlpack(value) if is_device_array(value) else np.asarray(value)
