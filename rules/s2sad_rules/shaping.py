@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 import operator
 from typing import Any
 
-import numpy as np
-
 from s2sad_rules.cotangents import spread
 from s2sad_rules.forms import bookkeeping
-from s2sad_rules.namespaces import Array, is_array, is_inexact, namespace, shape_of
+from s2sad_rules.namespaces import (
+    Array,
+    is_array,
+    is_cupy_array,
+    is_device_array,
+    namespace,
+    shape_of,
+)
+from s2sad_rules.residence import beside, counting, filled
 
 Axes = tuple[int, ...]
 Shape = tuple[int, ...]
@@ -62,39 +69,31 @@ def size_of(value: Array) -> int:
 
 
 @bookkeeping
-def placement(like: Array) -> dict[str, Any]:
-    """The keywords that put a new array beside `like`. CuPy has none: it has a current device."""
-    is_standard = hasattr(like, "to_device") and not isinstance(like, np.ndarray | np.generic)
-    return {"device": like.device} if is_standard else {}
-
-
-@bookkeeping
-def zeros_beside(like: Array, shape: Shape) -> Array:
-    return namespace(like).zeros(shape, dtype=like.dtype, **placement(like))
-
-
-@bookkeeping
-def counting(count: int, like: Array) -> Array:
+def ramp(like: Array, count: int) -> Array:
     """0, 1, 2... as real numbers with the precision and the device of `like`."""
     xp = namespace(like)
-    dtype = xp.finfo(like.dtype).dtype if is_inexact(like) else xp.float64
-    return xp.arange(count, dtype=dtype, **placement(like))
-
-
-def as_array(value: Array, *beside: Array) -> Array:
-    """An array of the library in use, from an array, a scalar or nested lists."""
-    if is_array(value):
-        return value
-    xp = namespace(value, *beside)
-    if xp is np or isinstance(value, list | tuple):
-        return xp.asarray(value)
-    like = _first_array(beside)
-    return xp.full((), value, dtype=xp.result_type(like, value), **placement(like))
+    return xp.astype(counting(like, count), xp.finfo(like.dtype).dtype)
 
 
 @bookkeeping
-def _first_array(values: tuple[Array, ...]) -> Array:
-    return next(value for value in values if is_array(value))
+def scipy_module(name: str, *values: Array) -> Any:
+    """A module of SciPy, or CuPy's version of it if these values are on its device."""
+    package = "cupyx.scipy" if any(map(is_cupy_array, values)) else "scipy"
+    return importlib.import_module(f"{package}.{name}")
+
+
+def as_array(value: Array, *others: Array) -> Array:
+    """An array, scalar or nested list as an array of the library that it or the others are in."""
+    return value if is_array(value) else beside(_first_on_device(value, *others), value)
+
+
+@bookkeeping
+def _first_on_device(*values: Any) -> Array:
+    for value in values:
+        found = _first_on_device(*value) if isinstance(value, list | tuple) else value
+        if is_device_array(found):
+            return found
+    return None
 
 
 def reshaped(cotangent: Array, like: Array) -> Array:
@@ -107,17 +106,26 @@ def reshaped(cotangent: Array, like: Array) -> Array:
     return namespace(cotangent).reshape(cotangent, shape)
 
 
-def flattened(value: Array, *beside: Array) -> Array:
-    value = as_array(value, *beside)
+def flattened(value: Array, *others: Array) -> Array:
+    value = as_array(value, *others)
     return value if value.ndim == 1 else namespace(value).reshape(value, (size_of(value),))
+
+
+def slice_at(array: Array, axis: int, position: int) -> Array:
+    """The part at one position along an axis. On a device even a single entry stays a view."""
+    if array.ndim > 1:
+        return array[along(axis, position)]
+    if is_device_array(array):
+        return namespace(array).reshape(array[position : position + 1], ())
+    return array[position]
 
 
 def padded(array: Array, axis: int, before: int, after: int) -> Array:
     """`array` with zeros at both ends of an axis."""
     if not before and not after:
         return array
-    start = zeros_beside(array, with_length(array.shape, axis, before))
-    end = zeros_beside(array, with_length(array.shape, axis, after))
+    start = filled(array, with_length(array.shape, axis, before), 0)
+    end = filled(array, with_length(array.shape, axis, after), 0)
     return namespace(array).concat([start, array, end], axis=axis)
 
 

@@ -1,19 +1,23 @@
 """One record of samples for each rule drives every generic check."""
 
+import functools
+import importlib
+import inspect
+import zlib
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-_rng = np.random.default_rng(0)
 
-
-@dataclass
+@dataclass(eq=False)
 class Sample:
     """A call `function(*args)`, differentiated in every float or complex argument.
 
     `function` is a lambda in NumPy's spelling, alone on its lines, that returns an array, a scalar
-    or a tuple or list of them. It may write to its arguments.
+    or a tuple or list of them. It may write to its arguments. For another array library, the NumPy
+    and SciPy modules that it names are replaced by that library's.
     """
 
     rule: str  # the declared name that it covers
@@ -30,12 +34,37 @@ def sample(rule, function, *args, **options):
     return Sample(rule, function, args, **options)
 
 
+@functools.cache
+def all_samples():
+    """Every record in `samples/`, by a name such as `fft-numpy.fft.rfft-2`."""
+    named = {}
+    for path in sorted(Path(__file__).with_name("samples").glob("[a-z]*.py")):
+        records = importlib.import_module(f"tests.rules.samples.{path.stem}").SAMPLES
+        for position, record in enumerate(records):
+            earlier = sum(other.rule == record.rule for other in records[:position])
+            named[f"{path.stem}-{record.rule}-{earlier}"] = record
+    return named
+
+
+def _generator():
+    """The running module's own, so that its data does not depend on what was imported before."""
+    frame = inspect.currentframe()
+    while frame.f_globals is globals():
+        frame = frame.f_back
+    return _generator_named(frame.f_globals["__name__"].rpartition(".")[2])
+
+
+@functools.cache
+def _generator_named(name):
+    return np.random.default_rng(zlib.crc32(name.encode()))
+
+
 def real(*shape):
-    return _rng.standard_normal(shape) if shape else float(_rng.standard_normal())
+    return _generator().standard_normal(shape or None)
 
 
 def uniform(low, high, *shape):
-    return _rng.uniform(low, high, shape) if shape else float(_rng.uniform(low, high))
+    return _generator().uniform(low, high, shape or None)
 
 
 def positive(*shape):

@@ -7,7 +7,7 @@ from typing import Any
 from s2sad_rules.cotangents import unbroadcast, zeros_like
 from s2sad_rules.forms import composite, pullback
 from s2sad_rules.namespaces import Array, is_complex, namespace, shape_of
-from s2sad_rules.shaping import as_array, counting, reshaped
+from s2sad_rules.shaping import as_array, ramp, reshaped
 
 Pair = tuple[Array, Array]
 
@@ -63,7 +63,7 @@ def arange_pullback(
     """Entry `i` is `start + i * step`. The end, which a lone argument is, only sets the count."""
     xp = namespace(d_out)
     d_start = 0.0 if stop is None else xp.sum(d_out)
-    return d_start, 0.0, xp.sum(d_out * counting(d_out.shape[0], d_out))
+    return d_start, 0.0, xp.sum(d_out * ramp(d_out, d_out.shape[0]))
 
 
 @pullback("numpy.linspace", wrt=("start", "stop"), linear=True)
@@ -80,7 +80,7 @@ def linspace_pullback(
 ) -> Pair:
     xp = namespace(d_out)
     d_points = xp.moveaxis(d_out, axis, -1)
-    progress = counting(num, d_out) / max(num - 1 if endpoint else num, 1)
+    progress = ramp(d_out, num) / max(num - 1 if endpoint else num, 1)
     d_start = xp.sum(d_points * (1 - progress), axis=-1)
     d_stop = xp.sum(d_points * progress, axis=-1)
     return unbroadcast(d_start, start), unbroadcast(d_stop, stop)

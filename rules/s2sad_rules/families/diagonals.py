@@ -7,13 +7,13 @@ from typing import Any
 from s2sad_rules.cotangents import unbroadcast, zeros_like
 from s2sad_rules.forms import bookkeeping, pullback
 from s2sad_rules.namespaces import Array, namespace
-from s2sad_rules.shaping import as_array, padded, placement, reshaped
+from s2sad_rules.residence import counting
+from s2sad_rules.shaping import as_array, padded, reshaped
 
 
 @bookkeeping
 def _diagonal_mask(rows: int, columns: int, offset: int, like: Array) -> Array:
-    xp = namespace(like)
-    return xp.eye(rows, columns, k=int(offset), dtype=xp.bool, **placement(like))
+    return counting(like, columns) == counting(like, rows)[:, None] + int(offset)
 
 
 def _on_diagonal(by_row: Array, a: Array, offset: int, axis1: int, axis2: int) -> Array:

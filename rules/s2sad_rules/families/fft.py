@@ -13,7 +13,7 @@ from s2sad_rules.cotangents import conj, project
 from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import bookkeeping, pullback
 from s2sad_rules.namespaces import Array, is_complex, namespace
-from s2sad_rules.shaping import Axes, Shape, axes_from_zero, counting, integers, resized
+from s2sad_rules.shaping import Axes, Shape, axes_from_zero, integers, ramp, resized
 
 Norm = str | None
 
@@ -53,7 +53,7 @@ def _multiplicities(signal: Array, axis: int) -> Array:
     """How many entries of the signal's whole spectrum each one in the stored half stands for."""
     xp = namespace(signal)
     length = signal.shape[axis]
-    frequency = counting(length // 2 + 1, signal)
+    frequency = ramp(signal, length // 2 + 1)
     ones = xp.ones_like(frequency)
     counts = xp.where((frequency == 0) | (2 * frequency == length), ones, 2 * ones)
     return xp.reshape(counts, (-1,) + (1,) * (signal.ndim - 1 - axis))

@@ -8,7 +8,7 @@ from typing import Any
 from s2sad_rules.cotangents import zeros_like
 from s2sad_rules.forms import bookkeeping, pullback
 from s2sad_rules.namespaces import Array, namespace, shape_of
-from s2sad_rules.shaping import along, as_array, between, integers, reshaped, size_of
+from s2sad_rules.shaping import as_array, between, integers, reshaped, size_of, slice_at
 
 Arrays = Sequence[Array]
 
@@ -46,7 +46,7 @@ def concatenate_pullback(
 def stack_pullback(
     d_out: Array, arrays: Arrays, axis: int = 0, *, dtype: Any = None
 ) -> list[Array]:
-    return [d_out[along(axis, i)] for i in range(len(arrays))]
+    return [slice_at(d_out, axis, i) for i in range(len(arrays))]
 
 
 @pullback("numpy.hstack", wrt="tup", **_JOIN)

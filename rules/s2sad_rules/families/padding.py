@@ -11,7 +11,8 @@ from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import bookkeeping, pullback
 from s2sad_rules.indexing import add_at
 from s2sad_rules.namespaces import Array, namespace, shape_of
-from s2sad_rules.shaping import along, between, with_length, zeros_beside
+from s2sad_rules.residence import filled
+from s2sad_rules.shaping import along, between, with_length
 
 Widths = tuple[int, int]
 
@@ -42,7 +43,7 @@ def _stripped(d_out: Array, axis: int, widths: Widths, mode: str, reflect_type: 
         return d_out[between(axis, before, before + length)]
     if mode in _COPYING_MODES and reflect_type != "odd":
         sources = xp.pad(xp.arange(length), widths, mode)
-        total = zeros_beside(d_out, with_length(d_out.shape, axis, length))
+        total = filled(d_out, with_length(d_out.shape, axis, length), 0)
         total += d_out[between(axis, before, before + length)]
         for start, stop in ((0, before), (before + length, None)):
             add_at(total, along(axis, sources[start:stop]), d_out[between(axis, start, stop)])

@@ -8,6 +8,7 @@ from s2sad_rules.cotangents import zeros_like
 from s2sad_rules.forms import bookkeeping, pullback
 from s2sad_rules.indexing import add_at
 from s2sad_rules.namespaces import Array, namespace, shape_of
+from s2sad_rules.residence import filled
 from s2sad_rules.shaping import (
     Shape,
     along,
@@ -17,7 +18,6 @@ from s2sad_rules.shaping import (
     resized,
     size_of,
     with_length,
-    zeros_beside,
 )
 
 
@@ -65,7 +65,7 @@ def repeat_pullback(d_out: Array, a: Array, repeats: Any, axis: int | None = Non
     if _is_one_count(repeats):
         runs = with_length(shape, axis, shape[axis], d_out.shape[axis] // shape[axis])
         return reshaped(xp.sum(xp.reshape(d_out, runs), axis=axis + 1), a)
-    total = zeros_beside(d_out, shape)
+    total = filled(d_out, shape, 0)
     add_at(total, along(axis, xp.repeat(xp.arange(shape[axis]), repeats)), d_out)
     return reshaped(total, a)
 

@@ -8,13 +8,13 @@ from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import bookkeeping, pullback
 from s2sad_rules.indexing import add_at
 from s2sad_rules.namespaces import Array, namespace
+from s2sad_rules.residence import filled
 from s2sad_rules.shaping import (
     as_array,
     axes_from_zero,
     between,
     size_of,
     with_length,
-    zeros_beside,
 )
 
 
@@ -23,7 +23,7 @@ def _overlap_added(d_windows: Array, axis: int) -> Array:
     count, width = d_windows.shape[axis], d_windows.shape[-1]
     if count < width:  # the two play the same part, so loop over the shorter
         return _overlap_added(d_windows.swapaxes(axis, -1), axis)
-    total = zeros_beside(d_windows, with_length(d_windows.shape[:-1], axis, count + width - 1))
+    total = filled(d_windows, with_length(d_windows.shape[:-1], axis, count + width - 1), 0)
     for offset in range(width):
         total[between(axis, offset, offset + count)] += d_windows[..., offset]
     return total
@@ -71,6 +71,6 @@ def as_strided_pullback(
     subok: bool = False,
     writeable: bool = True,
 ) -> Array:
-    total = zeros_beside(x, (size_of(x),))
+    total = filled(x, (size_of(x),), 0)
     add_at(total, _strided_positions(x, shape, strides), as_array(d_out, x))
     return total.reshape(x.shape)

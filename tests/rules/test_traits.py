@@ -1,0 +1,335 @@
+"""What rules declare about themselves is true. The compiler drops work on their word."""
+
+import collections
+import contextlib
+import functools
+import importlib
+import itertools
+import operator
+import pkgutil
+import warnings
+from unittest import mock
+
+import numpy as np
+import pytest
+from tests.support import recorded
+
+import s2sad
+from s2sad_rules import families, registry
+from s2sad_rules.errors import Refusal
+from s2sad_rules.forms import Composite, Elementwise, Primitive, Update, declared
+from s2sad_rules.namespaces import field_of, is_array
+from s2sad_rules.runtime.layout import shares_data
+from tests.rules.harness import all_samples
+from tests.rules.reference import (
+    assert_close,
+    copied,
+    is_inexact,
+    leaves,
+    mapped,
+    ones_like,
+    varied,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore:Arrays of 2-dimensional vectors")
+
+Call = collections.namedtuple("Call", "callee args kwargs")
+
+
+def is_differentiable(rule):
+    if isinstance(rule, Elementwise):
+        return bool(rule.partials)
+    return isinstance(rule, Primitive | Composite | Update)
+
+
+@functools.cache
+def names_of_rules():
+    for module in pkgutil.iter_modules(families.__path__):
+        importlib.import_module(f"{families.__name__}.{module.name}")
+    names = collections.defaultdict(list)
+    for name, rules in declared.items():
+        for rule in filter(is_differentiable, rules):
+            names[rule].append(name)
+    return names
+
+
+def each_rule(form=object, keep=lambda rule: True):
+    rules = [rule for rule in names_of_rules() if isinstance(rule, form) and keep(rule)]
+    return pytest.mark.parametrize("rule", rules, ids=[rule.name for rule in rules])
+
+
+def callee_named(name):
+    owner, _, member = name.partition(".")
+    if owner != "ndarray":
+        with contextlib.suppress(AttributeError):
+            return operator.attrgetter(member)(importlib.import_module(owner))
+        return pkgutil.resolve_name(name)  # in a submodule that is not imported yet
+
+    def attribute_or_method(receiver, *args, **kwargs):
+        found = getattr(receiver, member)
+        return found(*args, **kwargs) if callable(found) else found
+
+    return attribute_or_method
+
+
+@functools.cache
+def calls_made_by(sample):
+    """The calls that each rule is asked to differentiate, with their arguments at the time."""
+    calls = collections.defaultdict(list)
+    rule_for = registry.rule_for
+
+    def spy(name, args, kwargs):
+        rule = rule_for(name, args, kwargs)
+        if is_differentiable(rule):
+            snapshot = {keyword: mapped(copied, value) for keyword, value in kwargs.items()}
+            calls[rule].append(Call(callee_named(name), mapped(copied, list(args)), snapshot))
+        return rule
+
+    args = mapped(copied, list(sample.args))
+    with mock.patch.object(registry, "rule_for", spy), np.errstate(all="ignore"):
+        s2sad.vjp(recorded(sample.function), *args, argnums=varied(args))
+    return calls
+
+
+def calls_of(rule):
+    samples = [sample for sample in all_samples().values() if sample.rule in names_of_rules()[rule]]
+    return [call for sample in samples for call in calls_made_by(sample)[rule]]
+
+
+@each_rule(keep=lambda rule: not rule.name.startswith("cupy."))  # see test_array_edges.py
+def test_some_sample_reaches_the_rule(rule):
+    assert calls_of(rule)
+
+
+def test_samples_name_declared_rules():
+    names_of_rules()
+    assert not {sample.rule for sample in all_samples().values()} - declared.keys()
+
+
+def test_emitted_code_can_tell_pullbacks_apart_by_name():
+    primitives = [rule for rule in names_of_rules() if isinstance(rule, Primitive)]
+    functions = {part.function for rule in primitives for part in rule.pullbacks}
+    counts = collections.Counter(function.__name__ for function in functions)
+    assert not [name for name in counts if counts[name] > 1 or not name.endswith("_pullback")]
+
+
+def run(call):
+    with warnings.catch_warnings(action="ignore"):
+        return call.callee(*call.args, **call.kwargs)
+
+
+def attempt(call):
+    """The result in a list, which is empty if the function rejects these arguments."""
+    with contextlib.suppress(Exception):
+        return [run(call)]
+    return []
+
+
+def given(call, slot):
+    return call.kwargs[slot] if isinstance(slot, str) else call.args[slot]
+
+
+def changed(call, slots, change):
+    """The call with `change` applied to each array or number in these slots."""
+    args = [mapped(change, arg) if i in slots else arg for i, arg in enumerate(call.args)]
+    kwargs = {k: mapped(change, v) if k in slots else v for k, v in call.kwargs.items()}
+    return Call(call.callee, args, kwargs)
+
+
+def slots_of(rule, call, parameters=None):
+    """Where a call gives these parameters; by default, the differentiated ones."""
+    slots = rule.slots(len(call.args), tuple(call.kwargs))
+    parameters = parameters or [name for part in rule.pullbacks for name in part.wrt]
+    return leaves([slots[name] for name in parameters if name in slots])
+
+
+@each_rule(Primitive)
+def test_view_and_several(rule):
+    for call in calls_of(rule):
+        result = run(call)
+        assert rule.several or not isinstance(result, list | tuple)
+        arrays = list(filter(is_array, leaves([call.args, list(call.kwargs.values())])))
+        shared = [any(shares_data(out, array) for array in arrays) for out in leaves(result)]
+        if rule.view == "never":
+            assert not any(shared)
+        if rule.view == "always" and is_array(given(call, slots_of(rule, call)[0])):
+            assert all(shared)
+
+
+def as_the_pullback_gets_it(rule, call):
+    def convert(value):
+        return np.asarray(value) if isinstance(value, list | tuple | range) else value
+
+    def operand(slot, value):
+        if slot not in slots_of(rule, call):
+            return value
+        return [convert(item) for item in value] if rule.sequence else convert(value)
+
+    args = [operand(slot, value) for slot, value in enumerate(call.args)]
+    return Call(call.callee, args, {k: operand(k, value) for k, value in call.kwargs.items()})
+
+
+def pulled(rule, call, result, cotangent):
+    """Pairs of a float or complex argument and its cotangent, straight from the pullbacks."""
+    pairs = []
+    for part in rule.pullbacks:
+        slots = [slots_of(rule, call, [name]) for name in part.wrt]
+        operands = [leaves([given(call, slot) for slot in group]) for group in slots]
+        if not any(map(is_inexact, leaves(operands))):
+            continue
+        leading = [cotangent, result] if part.reads_result else [cotangent]
+        with np.errstate(all="ignore"):
+            found = part.function(*leading, *call.args, **call.kwargs)
+        for group, answer in zip(operands, found if part.returns_tuple else [found], strict=True):
+            pairs += zip(group, leaves(answer), strict=True) if group else []
+    return [(operand, answer) for operand, answer in pairs if is_inexact(operand)]
+
+
+def differentiable_calls(rule):
+    """Each call as the pullbacks get it, and its result."""
+    pairs = [(as_the_pullback_gets_it(rule, call), run(call)) for call in calls_of(rule)]
+    return [(call, result) for call, result in pairs if any(map(is_inexact, leaves(result)))]
+
+
+def cotangent_of(result, make):
+    parts = mapped(lambda out: make(out) if is_inexact(out) else np.zeros(np.shape(out)), result)
+    return tuple(parts) if isinstance(result, list | tuple) else parts
+
+
+def assert_same_cotangents(found, expected, what):
+    for (operand, ours), (_, theirs) in zip(found, expected, strict=True):
+        if not np.iscomplexobj(operand):
+            ours, theirs = np.real(ours), np.real(theirs)
+        assert_close(ours, theirs, 1e-9, what)
+
+
+def leanest_ones(out):
+    return np.broadcast_to(1.0, np.shape(out)) if np.ndim(out) else 1.0
+
+
+@each_rule(Primitive)
+def test_pullbacks_keep_the_contract(rule):
+    """They take a real, read-only or scalar cotangent, and give the argument's shape and field."""
+    for call, result in differentiable_calls(rule):
+        ones = cotangent_of(result, lambda out: np.ones_like(out)[()])
+        try:
+            dense = pulled(rule, call, result, ones)
+        except Refusal:  # some results, such as the phase of an eigenvector, have no derivative
+            with pytest.raises(Refusal):
+                pulled(rule, call, result, cotangent_of(result, leanest_ones))
+            continue
+        lean = pulled(rule, call, result, cotangent_of(result, leanest_ones))
+        assert_same_cotangents(lean, dense, "the pullback of a real broadcast view")
+        values = leaves([result, call.args, list(call.kwargs.values())])
+        is_real = not any(field_of(value) == "c" for value in values)
+        for operand, cotangent in lean:
+            assert rule.broadcasts or np.shape(cotangent) == np.shape(operand)
+            assert not (is_real and np.iscomplexobj(cotangent))
+
+
+def blanked(value):
+    if not is_inexact(value):
+        return value
+    return np.full_like(value, np.nan) if is_array(value) else type(value)("nan")
+
+
+@each_rule(Primitive, lambda rule: rule.linear)
+def test_linear_pullbacks_ignore_the_values(rule):
+    for call, result in differentiable_calls(rule):
+        cotangent = cotangent_of(result, ones_like)
+        blank = pulled(rule, changed(call, slots_of(rule, call), blanked), result, cotangent)
+        assert_same_cotangents(blank, pulled(rule, call, result, cotangent), "without the values")
+
+
+def is_finite(result):
+    return all(np.isfinite(leaf).all() for leaf in leaves(result))
+
+
+def with_one_entry_replaced(call, slots, bad):
+    for operand in filter(is_inexact, leaves([given(call, slot) for slot in slots])):
+        for index in np.ndindex(np.shape(operand)):
+            spoilt = np.array(operand)
+            spoilt[index] = bad
+            yield changed(call, slots, lambda v, old=operand, new=spoilt: new if v is old else v)
+
+
+@each_rule(Primitive, lambda rule: rule.spoils)
+def test_every_entry_spoils_the_result(rule):
+    for call, result in differentiable_calls(rule):
+        if not all(map(np.size, leaves(result))):
+            continue
+        for bad in (np.nan, np.inf, -np.inf):
+            for variant in with_one_entry_replaced(call, slots_of(rule, call), bad):
+                assert not any(map(is_finite, attempt(variant))), variant
+
+
+def kind_of(result):
+    if isinstance(result, list | tuple):
+        return [kind_of(part) for part in result]
+    return is_array(result), np.ndim(result), field_of(result)
+
+
+def variants_of_the_same_kinds(rule, call):
+    everywhere = [*range(len(call.args)), *call.kwargs]
+    for factor in (-1.0, 0.0):
+        yield changed(call, everywhere, lambda v, f=factor: scaled(v, f) if is_inexact(v) else v)
+    for length in (1, 2):
+        yield changed(call, everywhere, lambda v, n=length: cropped(v, n) if is_array(v) else v)
+    for slot in set(everywhere) - set(slots_of(rule, call, ["axis"])):
+        if type(given(call, slot)) is int:
+            yield from (changed(call, [slot], lambda _, n=number: n) for number in (0, 1, 2))
+
+
+def scaled(value, factor):
+    value = copied(value)
+    with np.errstate(invalid="ignore"):
+        value *= factor
+    return value
+
+
+def cropped(array, length):
+    return array[(*[slice(length)] * array.ndim, ...)].copy()
+
+
+@each_rule(Primitive, lambda rule: not rule.varying)
+def test_kinds_of_the_arguments_decide_the_kind_of_the_result(rule):
+    for call in calls_of(rule):
+        for variant in variants_of_the_same_kinds(rule, call):
+            for result in attempt(variant):
+                assert kind_of(result) == kind_of(run(call)), variant
+
+
+EDGES = [np.float64(value) for value in (0, 1, -1, 0.5, 2, -3)]
+
+
+def results_at(rule, points):
+    """Pairs of operands and a result, under each name of the rule."""
+    for name in names_of_rules()[rule]:
+        for point in points:
+            for result in attempt(Call(callee_named(name), point, {})):
+                yield point, result
+
+
+@each_rule(Elementwise, lambda rule: not rule.singular)
+def test_partials_are_finite_where_the_result_is(rule):
+    for point, result in results_at(rule, list(itertools.product(EDGES, repeat=rule.arity))):
+        for position in rule.partials if is_finite(result) else ():
+            with np.errstate(all="ignore"):
+                partial = rule.partial(position, np, np.asarray(result)[()], point)
+            assert is_finite(partial), (position, point)
+
+
+@each_rule(Elementwise, operator.attrgetter("spoiled_by"))
+def test_operands_spoil_the_result(rule):
+    for position in rule.spoiled_by:
+        values = [EDGES] * rule.arity
+        values[position] = np.array([np.nan, np.inf, -np.inf])
+        for point, result in results_at(rule, list(itertools.product(*values))):
+            assert not is_finite(result), point
+
+
+@each_rule(Elementwise, lambda rule: not rule.may_alias)
+def test_elementwise_results_are_new(rule):
+    points = [[np.full(2, value)] * rule.arity for value in (1.0, 1.0 + 1j)]
+    for point, result in results_at(rule, points):
+        assert not shares_data(result, point[0])
