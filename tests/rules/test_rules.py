@@ -42,14 +42,14 @@ def varied_arrays(sample):
     return tuple(i for i in varied(sample.args) if isinstance(sample.args[i], np.ndarray))
 
 
-def assert_same_values(found, expected, what):
+def assert_same_values(found, expected, what, tolerance=0.0):
     assert len(leaves(found)) == len(leaves(expected)), what
     for ours, theirs in zip(leaves(found), leaves(expected), strict=True):
         if not is_inexact(theirs):
             np.testing.assert_array_equal(ours, theirs, err_msg=what)
             continue
         assert np.asarray(ours).dtype == np.asarray(theirs).dtype, f"{what} has the wrong dtype"
-        assert_close(ours, theirs, 1000 * np.finfo(np.asarray(theirs).dtype).eps, what)
+        assert_close(ours, theirs, tolerance, what)
 
 
 def assert_gradients(gradients, args, expected, tolerance):
@@ -68,14 +68,15 @@ def check_on_host(sample, function, prepare, expected, tolerance):
     plain_result, plain_args = plain_call(sample, prepare)
     args = mapped(prepare, list(sample.args))
     argnums = varied(args)
+    rounding = 1e-5 if prepare is single else ROUNDING  # a composite may order its sums its own way
     with np.errstate(all="ignore"):
         result, pullback = s2sad.vjp(function, *args, argnums=argnums)
-        assert_same_values(result, plain_result, "the result")
-        assert_same_values(args, plain_args, "an argument after the call")
+        assert_same_values(result, plain_result, "the result", rounding)
+        assert_same_values(args, plain_args, "an argument after the call", rounding)
         cotangent = mapped(prepare, cotangent_for(sample))
         gradients = pullback(cotangent)
     assert_gradients(gradients, [args[i] for i in argnums], expected, tolerance)
-    assert_same_values(args, plain_args, "an argument after the pullback")
+    assert_same_values(args, plain_args, "an argument after the pullback", rounding)
     assert_same_values(cotangent, mapped(prepare, cotangent_for(sample)), "the used cotangent")
 
 

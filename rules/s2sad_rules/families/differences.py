@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import composite, pullback
 from s2sad_rules.namespaces import Array, is_inexact, namespace, shape_of
 from s2sad_rules.shaping import (
@@ -35,7 +34,7 @@ def diff_with_borders(
     a: Array, n: int = 1, axis: int = -1, prepend: Array = None, append: Array = None
 ) -> Array:
     if n == 0:
-        raise Refusal("`diff` with `n=0` ignores `prepend` and `append`", "Leave them out.")
+        return a
     a = as_array(a)
     xp = namespace(a)
     parts = [a]
