@@ -26,12 +26,25 @@ def add_at(buffer: Array, index: Any, cotangent: Array) -> None:
     """`buffer[index] += cotangent`, counting each repeat of a position."""
     if may_repeat(index):
         combine_at("add", buffer, index, cotangent)
-    elif type(buffer) is np.ndarray or not is_array(cotangent):
+    elif type(buffer) is np.ndarray:
         buffer[index] += cotangent
-    elif is_cupy_array(index) and _is_mask(index):
+    elif is_cupy_array(index) and _is_mask(index) and is_array(cotangent):
         combine_at("add", buffer, _true_positions(index, cotangent.shape[0]), cotangent)
+    elif is_cupy_array(buffer):
+        buffer[resident(index, buffer)] += cotangent
     else:
-        buffer[index] += namespace(buffer).astype(cotangent, buffer.dtype, copy=False)
+        _add_by_the_standard(buffer, index, cotangent)
+
+
+def _add_by_the_standard(buffer: Array, index: Any, cotangent: Array) -> None:
+    """The array API standard neither narrows a precision in place nor assigns through `None`."""
+    xp = namespace(buffer)
+    cotangent = xp.astype(beside(buffer, cotangent), buffer.dtype)
+    cotangent = xp.broadcast_to(cotangent, buffer[index].shape)
+    if isinstance(index, tuple):
+        index = tuple([part for part in index if part is not None])
+    part = buffer[index]
+    buffer[index] = part + xp.reshape(cotangent, part.shape)
 
 
 def take_at(buffer: Array, index: Any) -> Array:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -81,6 +80,9 @@ def as_inexact(a: Any) -> Array:
     return a if is_inexact(a) else xp.astype(a, xp.float64)
 
 
+_SUBSTITUTION_BLOCK = 32
+
+
 def substitute(a: Array, b: Array, lower: bool, unit_diagonal: bool = False) -> Array:
     """Solve `a @ x = b` for stacks of matrices, reading one triangle of `a`."""
     xp = namespace(a, b)
@@ -88,14 +90,20 @@ def substitute(a: Array, b: Array, lower: bool, unit_diagonal: bool = False) -> 
         from s2sad_rules.device.linalg import substitute_on_device
 
         return substitute_on_device(a, b, lower, unit_diagonal)
-    if xp is np and a.ndim == b.ndim == 2 and b.size and "scipy.linalg" in sys.modules:
-        solve_triangular = sys.modules["scipy.linalg"].solve_triangular
-        return solve_triangular(a, b, lower=lower, unit_diagonal=unit_diagonal, check_finite=False)
-    a = triangle(off_diagonal(a, 1) if unit_diagonal else a, lower)
-    # Elimination finds nothing to do in an upper triangle, so `solve` only substitutes.
-    if not lower:
-        return xp.linalg.solve(a, b)
-    return xp.flip(xp.linalg.solve(xp.flip(a, axis=(-2, -1)), xp.flip(b, axis=-2)), axis=-2)
+    half = a.shape[-1] // 2
+    if a.shape[-1] <= _SUBSTITUTION_BLOCK:
+        a = triangle(off_diagonal(a, 1) if unit_diagonal else a, lower)
+        # Elimination finds nothing to do in an upper triangle, so `solve` only substitutes.
+        if not lower:
+            return xp.linalg.solve(a, b)
+        return xp.flip(xp.linalg.solve(xp.flip(a, axis=(-2, -1)), xp.flip(b, axis=-2)), axis=-2)
+    # By halves, nearly all the work is matrix products. SciPy's solve would be slower between
+    # NumPy's products, because each library has a BLAS whose idle threads keep spinning.
+    first, second = (slice(0, half), slice(half, None))[:: 1 if lower else -1]
+    known = substitute(a[..., first, first], b[..., first, :], lower, unit_diagonal)
+    rest = b[..., second, :] - a[..., second, first] @ known
+    found = substitute(a[..., second, second], rest, lower, unit_diagonal)
+    return xp.concat([known, found] if lower else [found, known], axis=-2)
 
 
 def substitute_right(a: Array, b: Array, lower: bool, unit_diagonal: bool = False) -> Array:

@@ -112,5 +112,7 @@ def mirrors() -> list[tuple[str, str]]:
         ("cupy.", "numpy."),
         ("cupyx.scipy.", "scipy."),
         ("array_api_strict.", "numpy."),
+        ("array_api_strict._fft.", "numpy.fft."),  # its extensions have no public module
+        ("array_api_strict._linalg.", "numpy.linalg."),
         ("s2sad_rules.device.cupy_namespace.xp.", "numpy."),
     ]

@@ -44,6 +44,12 @@ def solve_triangular(
     return x[..., 0] if b.ndim == 1 else x
 
 
+def det(a: Array, *, check_finite: bool = True) -> Array:
+    """SciPy gives a determinant in double precision."""
+    found = cupy().linalg.det(a)
+    return found.astype(np.promote_types(found.dtype, np.float64))
+
+
 def eigh(
     a: Array,
     b: Array | None = None,
@@ -133,6 +139,7 @@ def expm(A: Array) -> Array:
 
 VERSIONS: dict[str, Function] = {
     "cholesky": cholesky,
+    "det": det,
     "eig": eig,
     "eigh": eigh,
     "eigvals": eigvals,

@@ -32,14 +32,21 @@ _LARGEST_BY_MINORS = 6
 
 @pullback("numpy.linalg.cholesky", wrt="a")
 def cholesky_pullback(d_out: Array, result: Array, a: Array, /, *, upper: bool = False) -> Array:
-    if upper:
-        return adjoint(_lower_cholesky_cotangent(adjoint(d_out), adjoint(result)))
-    return _lower_cholesky_cotangent(d_out, result)
+    if not upper:
+        return _lower_cholesky_cotangent(d_out, result)
+    d_lower = _lower_cholesky_cotangent(adjoint(d_out), adjoint(result))
+    return d_lower if _always_reads_lower(a) else adjoint(d_lower)
+
+
+@bookkeeping
+def _always_reads_lower(a: Array) -> bool:
+    """The array API standard leaves open which triangle `upper=True` reads."""
+    return bool(namespace(a).__name__ == "array_api_strict")
 
 
 def _lower_cholesky_cotangent(d_factor: Array, factor: Array) -> Array:
-    """Reverse one step of the factorisation by halves, which takes a fifth of the closed form's
-    arithmetic (Murray, "Differentiation of the Cholesky decomposition", 2016).
+    """Two triangular solves give it for a block. A large matrix is split, as the factorisation
+    itself can be, which takes about a fifth of the arithmetic.
     """
     xp = namespace(factor)
     half = factor.shape[-1] // 2

@@ -11,7 +11,7 @@ import numpy as np
 
 from s2sad_rules.cotangents import conj
 from s2sad_rules.errors import Refusal
-from s2sad_rules.families.linalg_solves import cholesky_pullback, substitute_pullback
+from s2sad_rules.families.linalg_solves import cholesky_pullback, det_pullback, substitute_pullback
 from s2sad_rules.forms import bookkeeping, composite, pullback
 from s2sad_rules.matrices import (
     adjoint,
@@ -143,15 +143,8 @@ def _assumed_matrix(a: Array, assume_a: Any, lower: bool) -> Array:
     raise Refusal(f"assume_a={assume_a!r} has no rule", "Leave `assume_a` out.")
 
 
-@composite("scipy.linalg.det")
-def det(a: Array, *, check_finite: bool = True) -> Array:
-    """SciPy gives a determinant in double precision."""
-    a = as_inexact(a)
-    require_finite(check_finite, a)
-    xp = namespace(a)
-    return xp.linalg.det(xp.astype(a, _widened(a), copy=False))
-
-
-@bookkeeping
-def _widened(a: Array) -> Any:
-    return np.promote_types(a.dtype, np.float64)
+@pullback("scipy.linalg.det", wrt="a")
+def scipy_det_pullback(
+    d_out: Array, result: Array, a: Array, *, check_finite: bool = True
+) -> Array:
+    return det_pullback(d_out, result, a)

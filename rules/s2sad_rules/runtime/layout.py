@@ -9,7 +9,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import bookkeeping
-from s2sad_rules.namespaces import Array, is_array, namespace
+from s2sad_rules.namespaces import Array, is_array, is_device_array, namespace
 
 
 @bookkeeping
@@ -124,7 +124,7 @@ def empty_with_layout(array: Array) -> Array:
     xp = namespace(array)
     if array.flags.c_contiguous or array.flags.f_contiguous or overlaps_itself(array):
         return xp.empty_like(array)
-    if xp is not np:
+    if is_device_array(array):
         reaches = [step * (size - 1) for step, size in zip(array.strides, array.shape, strict=True)]
         entries = xp.empty(sum(map(abs, reaches)) // array.itemsize + 1, array.dtype)
         start = entries.data + sum(-reach for reach in reaches if reach < 0)

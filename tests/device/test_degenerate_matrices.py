@@ -1,0 +1,84 @@
+"""Where linear algebra has no derivative, the host refuses and a device gives NaN."""
+
+import numpy as np
+import pytest
+import scipy.linalg
+
+import s2sad
+
+TURN = np.linalg.qr(np.random.default_rng(0).standard_normal((3, 3)))[0]
+NEAR_TIE = TURN @ np.diag([1.0, 2.0, 2.0 + 1e-13]) @ TURN.T
+HERMITIAN = np.array([[2, 1j], [-1j, 5]])
+
+
+def gradient(function, a):
+    result, pullback = s2sad.vjp(function, a, argnums=(0,))
+    return pullback(result * 0 + 1)[0]
+
+
+def logarithm(a):
+    values, vectors = np.linalg.eigh(a)
+    return (vectors * np.log(values)) @ np.transpose(vectors)
+
+
+def polar_factor(a):
+    u, _, vh = np.linalg.svd(a, full_matrices=False)
+    return u @ vh
+
+
+UNDEFINED = {
+    "exact tie": (logarithm, np.eye(3), "repeat"),
+    "near tie": (logarithm, NEAR_TIE, "repeat"),
+    "tied singular values": (polar_factor, TURN, "repeat"),
+    "zero singular value": (polar_factor, np.diag([1.0, 0, 0])[:, :2], "is zero"),
+    "phase": (lambda a: np.linalg.eigh(a)[1], HERMITIAN, "phase"),
+    "completed basis": (lambda a: np.linalg.svd(a)[0], NEAR_TIE[:, :2], "extra vectors"),
+    "dependent columns": (lambda a: np.linalg.qr(a)[0], np.ones((3, 2)), "dependent"),
+}
+each_undefined = pytest.mark.parametrize(
+    ("function", "a", "text"), UNDEFINED.values(), ids=UNDEFINED
+)
+
+
+@each_undefined
+def test_the_host_refuses(function, a, text):
+    with pytest.raises(s2sad.UnsupportedError, match=text):
+        gradient(function, a)
+
+
+@each_undefined
+def test_a_device_gives_nan(device, function, a, text):
+    assert np.isnan(device.download(gradient(function, device.upload(a)))).any()
+
+
+def test_a_defective_matrix_is_refused():
+    with pytest.raises(s2sad.UnsupportedError, match="defective"):
+        gradient(lambda a: np.linalg.eigvals(a) ** 2, np.array([[1.0, 1], [0, 1]]))
+
+
+def test_a_near_tie_among_unused_vectors_does_no_harm():
+    def ground_projector(a):
+        ground = np.linalg.eigh(a)[1][:, :1]
+        return ground * np.transpose(ground)
+
+    apart = TURN @ np.diag([1.0, 2.0, 2.0 + 1e-7]) @ TURN.T
+    expected = gradient(ground_projector, apart)
+    np.testing.assert_allclose(gradient(ground_projector, NEAR_TIE), expected, atol=1e-6)
+
+
+def test_a_singular_matrix_that_goes_unused_gets_zero_from_slogdet():
+    found = gradient(lambda a: np.linalg.slogdet(a)[1][:1], np.stack([np.eye(2), np.ones((2, 2))]))
+    np.testing.assert_array_equal(found, [np.eye(2), np.zeros((2, 2))])
+
+
+@pytest.mark.parametrize(
+    "factorise", [lambda a: np.linalg.cholesky(a), lambda a: scipy.linalg.cho_factor(a)[0]]
+)
+def test_a_matrix_that_is_not_positive_definite_raises_on_the_host(factorise):
+    with pytest.raises(np.linalg.LinAlgError):
+        gradient(factorise, -np.eye(2))
+
+
+def test_overwriting_an_argument_is_refused():
+    with pytest.raises(s2sad.UnsupportedError, match="overwrite_a"):
+        gradient(lambda a: scipy.linalg.cholesky(a, overwrite_a=True), np.eye(2))
