@@ -5,15 +5,17 @@ import sys
 
 import numpy as np
 import pytest
+import scipy.fft
 import scipy.linalg
 import scipy.special
+from numpy.lib.stride_tricks import as_strided
 
 from s2sad.testing import fake_device, watch_device
 from s2sad.testing.fake_cupy.modules import with_namespace
 from s2sad_rules import registry
 from s2sad_rules.device import counterpart
 from s2sad_rules.namespaces import namespace
-from tests.rules.reference import leaves
+from tests.rules.reference import leaves, mapped
 
 rng = np.random.default_rng(0)
 X = rng.standard_normal((3, 4))
@@ -36,6 +38,7 @@ xp.where(True, x, 0)
 xp.where(mask, x.astype("f"), 2.0)
 xp.zeros(2, device=x.device)
 xp.full((2, 4), x[0])
+xp.full(4, x[:1])
 xp.full_like(x, x.sum())
 xp.clip(x, min=-0.5)
 xp.clip(x.astype("f"), -0.5, 0.5)
@@ -119,6 +122,10 @@ def test_gives_numpys_result(device, call):
     [
         ("ndarray.sum", np.ndarray.sum, (X,), {"initial": 1.0}),
         ("numpy.linalg.cholesky", np.linalg.cholesky, (STACK,), {"upper": True}),
+        ("numpy.float32", np.float32, (X,), {}),
+        ("numpy.lib.stride_tricks.as_strided", as_strided, (X, (2,), (16,)), {"writeable": False}),
+        ("scipy.fft.fft", scipy.fft.fft, (X,), {"workers": 2}),
+        ("scipy.special.softplus", scipy.special.softplus, (X,), {}),
         ("scipy.special.logsumexp", scipy.special.logsumexp, (X,), {"axis": 0}),
         ("scipy.linalg.cholesky", scipy.linalg.cholesky, (STACK[0],), {}),
         ("scipy.linalg.cho_solve", scipy.linalg.cho_solve, ((STACK[0], True), X), {}),
@@ -130,12 +137,20 @@ def test_gives_numpys_result(device, call):
 )
 def test_counterparts(device, name, callee, args, kwargs):
     function = counterpart(name, callee)
-    moved = [(device.upload(a[0]), a[1]) if type(a) is tuple else device.upload(a) for a in args]
+    moved = mapped(device.upload, args)
     with watch_device() as activity:
         found = function(*moved, **kwargs)
     assert (activity.syncs, activity.uploads) == (0, 0)
     assert_same(device, found, callee(*args, **kwargs))
     np.testing.assert_array_equal(function(*args, **kwargs), callee(*args, **kwargs))
+
+
+def test_delete_does_not_wait(device):
+    x = device.upload(X)
+    with watch_device() as activity:
+        found = namespace(x).delete(x, [0, -1], axis=1)
+    assert activity.syncs == 0
+    assert_same(device, found, X[:, 1:3])
 
 
 def test_a_name_that_needs_no_help_keeps_its_callee():

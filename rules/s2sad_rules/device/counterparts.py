@@ -5,12 +5,14 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from s2sad_rules.device.library import as_operand, cupyx_scipy, holds_cupy_array
+from s2sad_rules.device.library import as_operand, cupy, cupyx_scipy, holds_cupy_array
 from s2sad_rules.forms import Function, bookkeeping
 
 # Methods that CuPy has with fewer keywords. Each takes the same arguments as NumPy's function.
 _METHODS = {"all", "any", "argsort", "clip", "max", "mean", "min", "prod", "std", "sum", "take"}
 _METHODS |= {"var"}
+# On a device, a 0-d array stands for a scalar.
+_SCALAR_TYPES = {"float16", "float32", "float64", "complex64", "complex128"}
 
 
 @bookkeeping
@@ -37,6 +39,10 @@ def _version(name: str) -> Any:
     from s2sad_rules.device.cupy_namespace import xp
 
     library, _, path = name.partition(".")
+    if library == "numpy" and path in _SCALAR_TYPES:
+        return functools.partial(xp.array, dtype=path)
+    if library == "numpy" and path.startswith("lib.stride_tricks."):
+        return functools.partial(_call_stride_tricks, path.rpartition(".")[2])
     if library == "numpy":
         return _numpy_version(xp, path.split("."))
     if library == "scipy":
@@ -56,6 +62,12 @@ def _numpy_version(xp: Any, path: list[str]) -> Any:
     return found
 
 
+def _call_stride_tricks(function: str, *args: Any, **kwargs: Any) -> Any:
+    """CuPy has neither subclasses to keep nor read-only arrays."""
+    options = {key: value for key, value in kwargs.items() if key not in ("subok", "writeable")}
+    return getattr(cupy().lib.stride_tricks, function)(*args, **options)
+
+
 def _call_scipy(name: str, *args: Any, **kwargs: Any) -> Any:
     from s2sad_rules.device import scipy_linalg
     from s2sad_rules.device.cupy_namespace import is_restated, restated
@@ -64,6 +76,10 @@ def _call_scipy(name: str, *args: Any, **kwargs: Any) -> Any:
     if module == "linalg" and function in scipy_linalg.VERSIONS:
         operands = [as_operand(x) if isinstance(x, list) else x for x in args]
         return scipy_linalg.VERSIONS[function](*operands, **kwargs)
+    if name == "scipy.special.softplus":
+        return cupy().logaddexp(*args, 0, **kwargs)
+    if module == "fft":
+        kwargs.pop("workers", None)
     # Restated linear algebra broadcasts its batches and never waits, unlike CuPy's own.
     is_preferred = module == "linalg" and is_restated(name, args, kwargs)
     own = None if is_preferred else _in_cupyx(module, function)

@@ -9,7 +9,8 @@ import numpy as np
 from s2sad_rules.device import updates
 from s2sad_rules.device.library import as_operand, cupy, holds_cupy_array, to_device
 from s2sad_rules.forms import Function
-from s2sad_rules.namespaces import Array, is_number
+from s2sad_rules.namespaces import Array, is_cupy_array, is_number
+from s2sad_rules.residence import to_host
 
 
 def array(
@@ -29,7 +30,10 @@ def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: bool | None =
 def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Array:
     if is_number(fill_value):
         return cupy().full(shape, fill_value, dtype, order)
-    return cupy().broadcast_to(to_device(fill_value, dtype), shape).copy(order)
+    fill_value = to_device(fill_value, dtype)
+    result = cupy().empty(shape, fill_value.dtype, order)
+    result[...] = fill_value
+    return result
 
 
 def full_like(
@@ -111,6 +115,13 @@ def _joined(nested: Any, depth: int, rank: int) -> Array:
     return cupy().concatenate([_joined(part, depth - 1, rank) for part in nested], axis=-depth)
 
 
+def delete(arr: Array, obj: Any, axis: int | None = None) -> Array:
+    """The host finds what stays, so only an `obj` on the device means a wait."""
+    positions = np.arange(arr.size if axis is None else arr.shape[axis])
+    kept = np.delete(positions, to_host(obj) if is_cupy_array(obj) else obj)
+    return cupy().take(arr, to_device(kept), axis)
+
+
 def _triangle_indices(find: Function) -> Function:
     """They depend on sizes alone, so the host finds them, and nothing waits for the device."""
 
@@ -128,6 +139,7 @@ VERSIONS: dict[str, Function] = {
     "bincount": updates.bincount,
     "block": block,
     "clip": clip,
+    "delete": delete,
     "full": full,
     "full_like": full_like,
     "matvec": matvec,

@@ -62,6 +62,7 @@ class Shadow:
         self.owner = owner = owner_of(array)
         self.dtype = np.finfo(array.dtype).dtype
         self.whole: Array | None = None
+        self.flat: Array
         if not isinstance(array, np.ndarray):
             self.start, size = owner.ptr, owner.size
         elif isinstance(owner, np.ndarray):
