@@ -1,6 +1,63 @@
-"""Everything that code emitted by s2sad imports. It needs only NumPy."""
+"""Everything that code emitted by s2sad imports. It needs only NumPy.
 
+Modules written by `s2sad transform` call these names, and each rule's `*_pullback`, so none may be
+removed or change its meaning.
+"""
+
+from __future__ import annotations
+
+import builtins
+from typing import Any
+
+from s2sad_rules import registry
+from s2sad_rules.cotangents import (
+    conj,
+    divide,
+    over,
+    project,
+    select,
+    spread,
+    times,
+    unbroadcast,
+    zeros_like,
+)
+from s2sad_rules.errors import UnsupportedError
 from s2sad_rules.functions import abs2, cis, cispi
+from s2sad_rules.indexing import add_at, at, take_at
+from s2sad_rules.namespaces import namespace
+from s2sad_rules.runtime.items import checked_key, iterate, iterate_reversed, unpack
+from s2sad_rules.runtime.memory import Convention
+from s2sad_rules.runtime.shipped import Transformed
+from s2sad_rules.runtime.syntax import (
+    UNBOUND,
+    Attributes,
+    Context,
+    Items,
+    check_bound,
+    decorator,
+    has_keys,
+    is_sequence,
+    matched_argument,
+    pass_on_refusal,
+    power,
+    unpack_each,
+    without,
+)
 from s2sad_rules.scatter import gather, scatter
 
-__all__ = ["abs2", "cis", "cispi", "gather", "scatter"]
+__all__ = [
+    "UNBOUND", "Attributes", "Context", "Convention", "Items", "Transformed", "UnsupportedError",
+    "abs2", "add_at", "at", "builtins", "check_bound", "checked_key", "cis", "cispi", "conj",
+    "decorator", "divide", "gather", "has_keys", "is_sequence", "iterate", "iterate_reversed",
+    "matched_argument", "namespace", "over", "pass_on_refusal", "power", "project", "scatter",
+    "select", "spread", "take_at", "times", "unbroadcast", "unpack", "unpack_each", "without",
+    "zeros_like",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    """The families are loaded when one of their pullbacks is first asked for."""
+    if name.endswith("_pullback") and (pullback := registry.pullback_named(name)):
+        globals()[name] = pullback
+        return pullback
+    raise AttributeError(f"module 's2sad_rules' has no attribute {name!r}")

@@ -138,6 +138,6 @@ def _is_finite_number(value: Array) -> bool:
 @bookkeeping
 def _has_no_nan(value: Array) -> bool:
     """True only when certain. Asking a device would wait for it, so there the mask always runs."""
-    if type(value) is np.ndarray:
+    if isinstance(value, np.ndarray):
         return not np.count_nonzero(np.isnan(value))
     return not is_device_array(value) and bool(value == value)

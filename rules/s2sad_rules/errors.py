@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 import linecache
 import sys
 from collections.abc import Iterable, Mapping
-from types import FrameType
+from types import FrameType, TracebackType
 from typing import NamedTuple
+
+from s2sad_rules.forms import bookkeeping
 
 RESTRUCTURE = "Keep differentiated values away from it, or write that step with NumPy operations."
 
@@ -76,3 +79,33 @@ def _running_places() -> Iterable[Place]:
             places.append(place)
         frame = frame.f_back
     return reversed(places)
+
+
+@bookkeeping
+def show_user_lines(error: BaseException) -> None:
+    """After each frame of emitted code in a traceback, add one for the user's line behind it."""
+    entry = error.__traceback__
+    while entry:
+        place = place_of(entry.tb_frame, entry.tb_lineno)
+        following = entry.tb_next
+        is_shown = following is not None and "<shown>" in following.tb_frame.f_globals
+        if place and place.file != entry.tb_frame.f_code.co_filename and not is_shown:
+            entry.tb_next = _traceback_at(place)
+            entry.tb_next.tb_next = following
+        entry = following
+
+
+def _traceback_at(place: Place) -> TracebackType:
+    """Only running code gets a frame, so raise from code that claims to be that line."""
+    text = linecache.getline(place.file, place.line).rstrip().encode()
+    module = ast.parse("raise Exception")
+    for node in ast.walk(module.body[0]):
+        vars(node).update(lineno=place.line, end_lineno=place.line)
+        vars(node).update(col_offset=len(text) - len(text.lstrip()), end_col_offset=len(text))
+    code = compile(module, place.file, "exec").replace(co_name=place.function)
+    try:
+        exec(code, {"<shown>": True})
+    except Exception as raised:
+        assert raised.__traceback__ and raised.__traceback__.tb_next
+        return raised.__traceback__.tb_next
+    raise AssertionError("unreachable")

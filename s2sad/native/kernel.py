@@ -24,6 +24,8 @@ class Kernel:
     With `once`, the caller promises to call each pullback at most once.
     """
 
+    runs_as_source = True  # an outer derivative goes through `fallback`, which it can read
+
     def __init__(
         self, chain: Chain, fallback: Callable[..., tuple[Any, Pullback]], once: bool = False
     ) -> None:

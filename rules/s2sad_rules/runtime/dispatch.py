@@ -61,12 +61,11 @@ def route(callee: Any) -> Handler:
         return _route_class(callee)
     if type(callee) in _WRAPPERS:
         return _WRAPPERS[type(callee)]
-    if hasattr(callee, "__s2sad_source__") or hasattr(callee, "_implementation"):
+    if hasattr(type(callee), "runs_as_source"):
+        return _kernel
+    if type(callee).__name__ == "_ArrayFunctionDispatcher":
         return _by_implementation
     return _callable_object if python_method(callee, "__call__") else call_foreign
-
-
-Memory.route = route
 
 
 def _route_method(callee: Any) -> Handler:
@@ -188,12 +187,16 @@ _WRAPPERS: dict[type, Handler] = {
 }
 
 
+def _kernel(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    return memory.call(callee.fallback, *args, **kwargs)
+
+
 def _by_implementation(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    """A compiled front for a Python function: one of our kernels, or NumPy's dispatcher."""
+    """NumPy's compiled dispatcher, in front of a function that may have source."""
     within_reach = reachable(args, kwargs)
     if not any_tracked(memory, within_reach):
         return call_unseen(memory, callee, args, kwargs, within_reach)
-    function = getattr(callee, "__s2sad_source__", None) or callee._implementation
+    function = callee._implementation
     if not isinstance(function, types.FunctionType):
         return call_foreign(memory, callee, args, kwargs)
     return memory.call(function, *args, **kwargs)

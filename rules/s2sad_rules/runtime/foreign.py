@@ -32,12 +32,12 @@ def call_unseen(
     memory: Memory, callee: Any, args: Args, kwargs: Kwargs, within_reach: list[Any]
 ) -> Any:
     """Run a call that only constants reach. A pullback may still need their old contents."""
-    snapshots = [(array, array.copy()) for array in _writable_arrays(within_reach)]
+    snapshots = [(array, array.copy()) for array in writable_arrays(within_reach)]
     try:
         result = callee(*args, **kwargs)
     finally:
         for array, before in snapshots:
-            if not _has_same_bytes(array, before):
+            if not has_same_bytes(array, before):
                 memory.writes.append([array, ..., before])
                 memory.record(memory.undo)
     check_not_parsed_back(memory, result, args)
@@ -59,7 +59,7 @@ def describe(callee: Any) -> str:
 
 
 @bookkeeping
-def _writable_arrays(values: list[Any]) -> list[Array]:
+def writable_arrays(values: list[Any]) -> list[Array]:
     return [
         value
         for value in values
@@ -71,7 +71,7 @@ def _writable_arrays(values: list[Any]) -> list[Array]:
 
 
 @bookkeeping
-def _has_same_bytes(array: Array, before: Array) -> bool:
+def has_same_bytes(array: Array, before: Array) -> bool:
     """Asking a device would wait for it, so its arrays count as changed."""
     if not isinstance(array, np.ndarray):
         return False

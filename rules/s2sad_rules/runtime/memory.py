@@ -27,7 +27,6 @@ class Convention:
     # The parameters whose cotangents the pullback returns. Others get theirs through memory.
     returns: tuple[int, ...] = ()
     is_recorded: bool = False  # it records its own pullbacks and returns the value alone
-    has_effects: bool = False
 
 
 class Compiler(Protocol):
@@ -38,15 +37,19 @@ class Compiler(Protocol):
 
 
 class Memory(Tape):
-    route: Callable[[Any], Handler]  # given by the dispatcher, which builds on this module
-
     @bookkeeping
-    def __init__(self, compiler: Compiler | None) -> None:
+    def __init__(
+        self, route: Callable[[Any], Handler], compiler: Compiler | None, place: Any = None
+    ) -> None:
         super().__init__()
+        self.route = route
+        self.outside: list[Any] = []  # the ways to values that existed before the call
+        self.place = place  # the device of the call's arrays, if they are not on the host
         self.compiler = compiler
         self.printed: set[float] = set()  # numbers that differentiated values were printed as
         self.attempts = 0  # how many running calls may have their exceptions caught
         self.failure: BaseException | None = None  # raised at the end if something swallowed it
+        self.gap: Refusal | None = None  # raised at the end unless the exception behind it is
         self.is_open = True
 
     def call(self, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -54,7 +57,7 @@ class Memory(Tape):
         if not self.is_open:  # a generator or iterator has outlived the derivative call
             return callee(*args, **kwargs)
         try:
-            return Memory.route(callee)(self, callee, args, kwargs)
+            return self.route(callee)(self, callee, args, kwargs)
         except (Refusal, UnsupportedError) as refusal:
             self.failure = self.failure or refusal
             raise
@@ -63,6 +66,9 @@ class Memory(Tape):
         """`call`, as one step of an explicit function, which its pullback will `unwind`."""
         self.mark()
         return self.call(callee, *args, **kwargs)
+
+    def step_method(self, owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        return self.call(self.step(getattr, owner, name), *args, **kwargs)
 
     def attempt(self, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
         """`call`, where an exception may be caught, so the work before it must stay recorded."""
@@ -79,9 +85,9 @@ class Memory(Tape):
         try:
             value, pullback = function(self, *args) if convention.takes_memory else function(*args)
         except Exception:
-            if convention.has_effects:
+            if convention.takes_memory:
                 cause = "an exception was caught after the function that raised it had side effects"
-                self.failure = self.failure or Refusal(cause)
+                self.gap = self.gap or Refusal(cause)
             raise
         outputs = seeded_parts(value, convention)
         self.track(*outputs)

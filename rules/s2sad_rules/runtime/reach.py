@@ -41,7 +41,7 @@ def package_of(scope: dict[str, Any]) -> str:
 
 
 @bookkeeping
-def reachable(*roots: Any) -> list[Any]:
+def reachable(*roots: Any, into_code: bool = True) -> list[Any]:
     """The roots, what they refer to, the globals that their functions name, and so on."""
     seen: dict[int, Any] = {}
     waiting = list(roots)
@@ -49,7 +49,8 @@ def reachable(*roots: Any) -> list[Any]:
         value = waiting.pop()
         if id(value) not in seen and not isinstance(value, _ATOMS):
             seen[id(value)] = value
-            waiting.extend(_referents(value))
+            if into_code or not isinstance(value, FunctionType | type):
+                waiting.extend(_referents(value))
     return list(seen.values())
 
 

@@ -197,7 +197,7 @@ def _as_operand(xp: Any, value: Any, result: Array) -> Array:
         return xp.asarray(value)
     if type(value) not in PYTHON_NUMBERS or not isinstance(getattr(result, "dtype", _F8), np.dtype):
         return value
-    precision = np.finfo(getattr(result, "dtype", _F8)).dtype
+    precision = type(result) if type(result) in PYTHON_NUMBERS else np.finfo(result.dtype).dtype
     return np.result_type(precision, value).type(value)
 
 
@@ -217,7 +217,7 @@ def _primitive(memory: Memory, rule: Primitive, callee: Any, args: Args, kwargs:
     given = {**dict(enumerate(frozen(list(args)))), **{k: frozen(v) for k, v in kwargs.items()}}
     slots = rule.slots(len(args), tuple(kwargs))
     assert slots is not None
-    varied = _varied_slots(rule, slots)
+    varied = varied_slots(rule, slots)
     for slot, value in given.items():
         if slot not in varied and memory.holds_tracked(value):
             raise Refusal(f"{describe(callee)} has no derivative in its argument {slot!r}")
@@ -281,7 +281,7 @@ def _pull(
 
 
 @bookkeeping
-def _varied_slots(rule: Primitive, slots: dict[str, Any]) -> list[int | str]:
+def varied_slots(rule: Primitive, slots: dict[str, Any]) -> list[int | str]:
     return _flat_slots([slots.get(name) for part in rule.pullbacks for name in part.wrt])
 
 

@@ -1,0 +1,221 @@
+"""Where a caller meets emitted code: the promises about arguments, results and gradients."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from s2sad_rules import device, registry
+from s2sad_rules.cotangents import zeros_like
+from s2sad_rules.errors import Place, Refusal, show_user_lines
+from s2sad_rules.forms import Function, bookkeeping
+from s2sad_rules.namespaces import PYTHON_NUMBERS, Array, field_of, is_array, is_inexact
+from s2sad_rules.runtime import dispatch, results, trees
+from s2sad_rules.runtime.memory import Compiler, Convention, Memory, seeded_parts
+from s2sad_rules.runtime.privacy import PrivateCopies
+from s2sad_rules.runtime.reach import reachable
+from s2sad_rules.runtime.results import Seed
+from s2sad_rules.runtime.snapshot import Snapshot
+
+Slot = int | str
+Sweep = Callable[[list[Seed]], tuple[Any, ...]]
+
+
+@dataclass(slots=True)
+class Call:
+    """A call to differentiate. With `emitted`, the arguments are that function's, by position."""
+
+    callee: Any
+    args: list[Any]
+    kwargs: dict[str, Any]
+    slots: list[Slot]  # the chosen arguments
+    place: Callable[[], Place]
+    compiler: Compiler | None
+    emitted: tuple[Function, Convention] | None = None
+
+    @bookkeeping
+    def chosen(self) -> list[Any]:
+        return [self.kwargs[s] if isinstance(s, str) else self.args[s] for s in self.slots]
+
+
+@bookkeeping
+def has_source(function: Any) -> bool:
+    """Is this a Python function that is differentiated through its body, having no rule?"""
+    if not isinstance(function, FunctionType) or hasattr(function, "__s2sad_record__"):
+        return False
+    return not registry.name_of(function) and not str(
+        function.__globals__.get("__name__")
+    ).startswith("s2sad.")
+
+
+@bookkeeping
+def as_differentiable(argument: Any, slot: Slot) -> Any:
+    field = field_of(argument)
+    if field in ("f", "c"):
+        return argument
+    if field == "i" and not is_array(argument):
+        return float(argument) if type(argument) is int else np.float64(argument)
+    if field and is_array(argument):
+        raise TypeError(
+            f"argument {slot!r} is an array of {argument.dtype}, which has no gradient: "
+            "convert it with .astype(float), or leave it out of argnums"
+        )
+    for leaf in trees.leaves(argument):
+        if field_of(leaf) is None and _holds_floats(leaf):
+            raise TypeError(
+                f"argument {slot!r} holds floats in a {type(leaf).__name__}, which has no gradient: "
+                "pass plain arrays, in a dict, list, tuple, named tuple or dataclass"
+            )
+    return argument
+
+
+def _holds_floats(value: Any) -> bool:
+    if value is None or isinstance(value, str | type | FunctionType):
+        return False
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind in "fcO"
+    return any(map(is_inexact, reachable(value, into_code=False)))
+
+
+def value_and_gradients(call: Call, has_aux: bool) -> tuple[Any, tuple[Any, ...]]:
+    place = _placement(call)
+    with _Guard(call, place):
+        value, sweep = _forward(call, place)
+        loss = results.checked_loss(value, has_aux)
+        return value, sweep([Seed(0 if has_aux else None, loss, results.one_like(loss))])
+
+
+def value_and_pullback(call: Call) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
+    place = _placement(call)
+    with _Guard(call, place):
+        value, sweep = _forward(call, place)
+        result = trees.outline(value)
+        snapshot = Snapshot([call.callee, call.args, call.kwargs, value])
+    lock = threading.RLock()
+
+    def pullback(cotangent: Any) -> tuple[Any, ...]:
+        """The cotangent of each chosen argument, given one that is shaped like the value."""
+        with lock, _Guard(call, place):
+            seeds = results.seeds_for(result, cotangent)
+            changed = snapshot.restore()
+            try:
+                return results.zero_at_zero(sweep(seeds), seeds)
+            finally:
+                snapshot.release(changed)
+
+    return value, pullback
+
+
+@bookkeeping
+def _placement(call: Call) -> device.Placement | None:
+    given = [*call.args, *call.kwargs.values()]
+    if all(type(value) in _ON_HOST for value in given):
+        return None
+    return device.placement(trees.leaves(given))
+
+
+_ON_HOST = {np.ndarray, np.float64, *PYTHON_NUMBERS}
+
+
+class _Guard:
+    """Runs its block on the call's device, and gives exceptions the form that the caller expects."""
+
+    @bookkeeping
+    def __init__(self, call: Call, place: device.Placement | None) -> None:
+        self.call, self.place = call, place
+
+    @bookkeeping
+    def __enter__(self) -> None:
+        if self.place:
+            self.place.__enter__()
+
+    @bookkeeping
+    def __exit__(self, cls: Any, error: BaseException | None, traceback: Any) -> None:
+        if self.place:
+            self.place.__exit__(cls, error, traceback)
+        if isinstance(error, Refusal):
+            raise error.as_error(self.call.place()) from None
+        if error is not None:
+            show_user_lines(error)
+
+
+def _forward(call: Call, place: device.Placement | None) -> tuple[Any, Sweep]:
+    if call.emitted and not call.emitted[1].takes_memory:
+        function, convention = call.emitted
+        if len(convention.returns) == len(call.slots):
+            return _forward_without_memory(call, function, convention)
+    return _forward_with_memory(call, place)
+
+
+def _forward_without_memory(
+    call: Call, function: Function, convention: Convention
+) -> tuple[Any, Sweep]:
+    value, pullback = function(*call.args)
+    outputs = seeded_parts(value, convention)
+
+    def sweep(seeds: list[Seed]) -> tuple[Any, ...]:
+        given = {seed.part: seed.cotangent for seed in seeds}
+        pairs = zip(convention.seeds, outputs, strict=True)
+        with np.errstate(all="ignore"):
+            found = pullback(
+                *[given[part] if part in given else zeros_like(out) for part, out in pairs]
+            )
+        gradients = results.Gradients(seeds)
+        by_slot: dict[Slot, Array] = dict(zip(convention.returns, found, strict=True))
+        return tuple([gradients.like(call.args[int(slot)], by_slot[slot]) for slot in call.slots])
+
+    return value, sweep
+
+
+def _forward_with_memory(call: Call, place: device.Placement | None) -> tuple[Any, Sweep]:
+    memory, copies = Memory(dispatch.route, call.compiler, place), PrivateCopies()
+    args, kwargs = list(call.args), dict(call.kwargs)
+    chosen = [copies.copy(argument) for argument in call.chosen()]
+    for slot, twin in zip(call.slots, chosen, strict=True):
+        holder: Any = kwargs if isinstance(slot, str) else args
+        holder[slot] = twin
+    outlines = [trees.outline(twin) for twin in chosen]
+    memory.track(*trees.leaves(chosen))
+    memory.outside = ways_in = [call.callee, *_others(call)]
+    memory.mark()
+    try:
+        value = (
+            memory.run(*call.emitted, args)
+            if call.emitted
+            else memory.call(call.callee, *args, **kwargs)
+        )
+    finally:
+        memory.is_open = False
+        if memory.failure:
+            raise memory.failure
+        copies.write_back(memory, ways_in)
+    if memory.gap:
+        raise memory.gap
+
+    def sweep(seeds: list[Seed]) -> tuple[Any, ...]:
+        gradients = results.Gradients(seeds)
+
+        def gradient(leaf: Any) -> Any:
+            return gradients.like(leaf, memory.take(leaf)) if is_inexact(leaf) else None
+
+        try:
+            with np.errstate(all="ignore"):
+                for seed in seeds:
+                    memory.add(seed.value, seed.cotangent)
+                memory.unwind()
+                return tuple([trees.mapped(gradient, outline) for outline in outlines])
+        finally:
+            memory.rewind()
+
+    return value, sweep
+
+
+@bookkeeping
+def _others(call: Call) -> list[Any]:
+    given = [*enumerate(call.args), *call.kwargs.items()]
+    return [value for slot, value in given if slot not in call.slots]

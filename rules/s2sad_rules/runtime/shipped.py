@@ -1,0 +1,69 @@
+"""The entry points of a module that `s2sad transform` wrote."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
+
+from s2sad_rules.errors import Place
+from s2sad_rules.forms import Function, bookkeeping
+from s2sad_rules.runtime import boundary
+from s2sad_rules.runtime.expectations import check
+from s2sad_rules.runtime.memory import Compiler, Convention
+
+FORMAT = 1
+
+
+class Transformed:
+    """An emitted function with what is needed to call it.
+
+    `expects` has an entry for each parameter, in order. `expects_globals` gives the name, a way to
+    fetch, and what is expected of each piece of the user's data that the function reads.
+    """
+
+    compiler: ClassVar[Compiler | None] = None  # set when `s2sad` is imported
+
+    def __init__(
+        self,
+        function: Function,
+        convention: Convention,
+        *,
+        format: int,
+        wrt: Sequence[str],
+        expects: Mapping[str, Any],
+        expects_globals: Sequence[tuple[str, Callable[[], Any], Any]] = (),
+    ) -> None:
+        if format > FORMAT:
+            raise ImportError(f"this module has format {format}; upgrade s2sad to run it")
+        self._emitted = (function, convention)
+        self._expects, self._expects_globals = expects, expects_globals
+        self._slots: list[boundary.Slot] = [list(expects).index(name) for name in wrt]
+
+    def vjp(self, *args: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
+        return boundary.value_and_pullback(self._call(args))
+
+    def value_and_grad(self, *args: Any) -> tuple[Any, Any]:
+        value, gradients = boundary.value_and_gradients(self._call(args), has_aux=False)
+        return value, gradients[0] if len(gradients) == 1 else gradients
+
+    def _call(self, given: Sequence[Any]) -> boundary.Call:
+        args = [
+            boundary.as_differentiable(arg, name) if position in self._slots else arg
+            for position, (name, arg) in enumerate(zip(self._expects, given, strict=True))
+        ]
+        self._check(args)
+        function = self._emitted[0]
+        return boundary.Call(
+            function, args, {}, self._slots, self._place, Transformed.compiler, self._emitted
+        )
+
+    @bookkeeping
+    def _check(self, args: list[Any]) -> None:
+        for (name, expected), arg in zip(self._expects.items(), args, strict=True):
+            check(name, arg, expected)
+        for name, fetch, expected in self._expects_globals:
+            check(name, fetch(), expected)
+
+    def _place(self) -> Place:
+        code = self._emitted[0].__code__
+        return Place(code.co_filename, code.co_firstlineno, code.co_name)

@@ -1,0 +1,1 @@
+"""Facts about a lowered function: kinds, activity, where adjoints live. Nothing is rewritten."""

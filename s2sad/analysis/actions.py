@@ -1,0 +1,103 @@
+"""What each statement turned out to be, and what a whole function does."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass, field
+from typing import Any
+
+from s2sad import ir
+from s2sad.analysis.kinds import NOTHING, Activity, Kind, Numeric, Outside, Site, Sites
+from s2sad.frontend.scope import Scope
+from s2sad.frontend.source import Definition
+
+
+class How(enum.Enum):
+    PLAIN = "runs as written and has no derivative"
+    LOAD = "runs as written; what it gives has its adjoint in memory"
+    STEP = "is resolved and recorded at run time"
+    COPY = "gives its operand another name"
+    ELEMENTWISE = "has an elementwise rule"
+    PRIMITIVE = "has a rule with pullbacks"
+    GATHER = "makes an array from nested displays"
+    READ = "reads items of an array"
+    WRITE = "writes into an array"
+    CALL = "calls a function that is transformed too"
+
+
+@dataclass(eq=False)
+class Action:
+    how: How
+    result: Kind = NOTHING
+    rule: Any = None
+    args: list[ir.Expr] = field(default_factory=list)  # a method's receiver comes first
+    kwargs: dict[str, ir.Expr] = field(default_factory=dict)
+    escapes: list[ir.Expr] = field(default_factory=list)  # their adjoints must be in memory
+    aliases: list[ir.Expr] = field(default_factory=list)  # the result may share their data
+    is_view: bool = False  # ... and certainly does
+    writes: Sites = frozenset()
+    is_opaque: bool = False  # it may read and change anything that is shared
+    callee: Facts | None = None
+    note: str | None = None  # what a reader should know about a step
+    seen: dict[ir.Expr, Kind] = field(default_factory=dict)  # its leaves' kinds at this point
+
+    def varies(self, leaf: ir.Expr) -> bool:
+        kind = self.seen.get(leaf)
+        return isinstance(kind, Numeric) and kind.activity > Activity.CONSTANT
+
+
+@dataclass(frozen=True)
+class Source:
+    """One of the things that a `for` loop takes items from."""
+
+    iterable: ir.Expr
+    item: ir.Var
+    how: How  # PLAIN, LOAD, READ or STEP
+    is_reversed: bool
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a caller needs to know. Its sites are all `Outside`, or None for the callee's own."""
+
+    result: Kind = NOTHING
+    is_opaque: bool = False
+    writes: frozenset[tuple[Outside, Activity]] = frozenset()
+    resident: frozenset[int] = frozenset()  # parameters whose adjoints go through memory
+    returns: tuple[int, ...] = ()  # parameters whose cotangents the pullback returns
+    seeds: tuple[int | None, ...] = ()  # parts of the result whose cotangents it takes
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Statements taken out of a function to run as one kernel, and what that kernel computes."""
+
+    function: ir.Function
+    chain: Any
+
+
+@dataclass(eq=False)
+class Facts:
+    """All that is known of one function at one choice of argument kinds."""
+
+    definition: Definition
+    scope: Scope
+    arguments: tuple[Kind, ...]
+    function: ir.Function = field(init=False)
+    kinds: dict[ir.Expr, Kind] = field(default_factory=dict)
+    actions: dict[ir.Statement, Action] = field(default_factory=dict)
+    sources: dict[ir.Loop, list[Source]] = field(default_factory=dict)
+    decided: dict[ir.If, bool] = field(default_factory=dict)  # branches that kinds alone settle
+    shared: set[Site] = field(default_factory=set)  # sites that unseen code could reach
+    activated: dict[Site, Activity] = field(default_factory=dict)  # sites that are written to
+    changes_outside: bool = False  # it has an opaque step, or stores into an outside container
+    resident: set[ir.Expr] = field(default_factory=set)  # arrays whose adjoints are in memory
+    buffers: set[ir.Expr] = field(default_factory=set)  # written arrays that need no look-up
+    summary: Summary = field(default_factory=Summary)
+    region: Region | None = None
+
+    def forget(self) -> None:
+        """Start again, because the function has changed."""
+        for table in (self.kinds, self.actions, self.sources, self.decided, self.activated):
+            table.clear()
+        self.shared, self.changes_outside = set(), False

@@ -1,0 +1,274 @@
+"""Run a function on kinds instead of values, until nothing more is learnt."""
+
+from __future__ import annotations
+
+import collections
+from dataclasses import replace
+
+from s2sad import ir
+from s2sad.analysis import calls, kinds, numerics, objects
+from s2sad.analysis.actions import Action, How, Source
+from s2sad.analysis.kinds import BOOL, NOTHING, UNKNOWN, Activity, Kind, Known, Numeric, Tuple
+from s2sad.analysis.resolver import Resolver
+
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+
+
+class Interpreter(Resolver):
+    def run(self) -> None:
+        function = self.facts.function
+        self.facts.kinds.update(zip(function.parameters, self.facts.arguments, strict=True))
+        self._volatile_loops: set[ir.Loop] = set()
+        self._users: dict[ir.Var, list[ir.Statement]] = collections.defaultdict(list)
+        for statement in ir.walk(function.body):
+            for var in ir.reads(statement):
+                self._users[var].append(statement)
+        self.heap.has_grown = True
+        while self.heap.has_grown:
+            self.heap.has_grown = self.heap.is_volatile = False
+            self._block(function.body)
+
+    def _block(self, block: ir.Block) -> None:
+        for statement in block:
+            self.site = statement
+            leaves = (leaf for expr in ir.inputs(statement) for leaf in ir.leaves(expr))
+            seen = {leaf: self.kind(leaf) for leaf in leaves}
+            action = self._resolve(statement, seen)
+            action.seen = {**seen, **action.seen}
+            self.facts.actions[statement] = action
+            if action.is_opaque:
+                self.heap.disturb()
+            if isinstance(statement, ir.Assign):
+                self._assign(statement.target, action.result)
+
+    def _resolve(self, statement: ir.Statement, seen: dict[ir.Expr, Kind]) -> Action:
+        match statement:
+            case ir.Assign() | ir.Store() if NOTHING in seen.values() and not _passes_on(statement):
+                return Action(How.PLAIN)  # it cannot run, as far as is known yet
+            case ir.Assign(ir.Op() as pattern, value) if not ir.is_op(value, "call"):
+                return self._unpack(pattern, value)
+            case ir.Assign(value=value):
+                return self._value(statement, value)
+            case ir.Store():
+                return self._store(statement)
+            case ir.Move(pairs):
+                return self._move(pairs)
+            case ir.If():
+                self._branch(statement)
+            case ir.Loop():
+                return self._loop(statement)
+            case ir.With(body=body):
+                self._block(body)
+            case ir.Return(value):
+                return Action(How.PLAIN, self.stored_kind(value))
+        return Action(How.PLAIN)
+
+    def _assign(self, target: ir.Expr | None, kind: Kind) -> None:
+        if isinstance(target, ir.Var):
+            old = self.facts.kinds.get(target, NOTHING)
+            new = kinds.join(old, kind)
+            if not isinstance(new, Numeric):
+                new = kinds.mapped(new, lambda part: part)
+                self.heap.share(kind)
+            if new != old:
+                self.facts.kinds[target], self.heap.has_grown = new, True
+        elif isinstance(target, ir.Op) and target.kind == "star":
+            self._assign(target.operands[0], kind)
+        elif isinstance(target, ir.Op):
+            is_known = isinstance(kind, Tuple) and len(kind.items) == len(target.operands)
+            items = kinds.children(kind) if is_known else [kind] * len(target.operands)
+            for part, item in zip(target.operands, items, strict=True):
+                self._assign(part, item if is_known or kind is NOTHING else UNKNOWN)
+
+    def _value(self, statement: ir.Assign, value: ir.Expr) -> Action:
+        if not isinstance(value, ir.Op):
+            return Action(How.COPY, self.kind(value), args=[value], aliases=[value], is_view=True)
+        match value.kind:
+            case "operator":
+                return self._operator(value)
+            case "call":
+                return calls.resolve_call(self, value)
+            case "index":
+                return objects.get_item(self, *value.operands)
+            case "attribute":
+                return objects.get_attribute(self, value.operands[0], value.detail)
+            case "slice":
+                return Action(How.PLAIN, self.kind(value))
+            case "format":
+                if self._is_message(statement.target):
+                    return Action(How.PLAIN, kinds.TEXT)
+                return calls.as_text(self, *value.operands)
+            case "function":
+                return Action(How.PLAIN, UNKNOWN, escapes=self.keep(value))
+            case "import":
+                return Action(How.LOAD, self.session.imported(self.facts.scope, value.detail))
+            case "variable":
+                return Action(How.LOAD, UNKNOWN)
+        return objects.build(self, value)
+
+    def _is_message(self, text: ir.Expr | None) -> bool:
+        """Is this text only printed or raised?"""
+
+        def shows(user: ir.Statement) -> bool:
+            if not isinstance(user, ir.Assign) or not isinstance(op := user.value, ir.Op):
+                return False
+            callee = self.kind(op.operands[0]) if op.kind == "call" else None
+            if not isinstance(callee, Known):
+                return False
+            return calls.is_exception(callee.value) or (
+                callee.value is print and "file" not in op.detail
+            )
+
+        return isinstance(text, ir.Var) and all(map(shows, self._users[text]))
+
+    def _operator(self, op: ir.Op) -> Action:
+        name, operands = op.detail, list(op.operands)
+        given = [self.kind(operand) for operand in operands]
+        if name in ("is_", "is_not", "not_", "in", "not in"):
+            return Action(How.PLAIN, replace(BOOL, value=_settled(name, given)))
+        if not all(map(kinds.is_plain, given)):
+            return (
+                objects.combine(self, name, *operands) or self.opaque(op)
+                if len(given) == 2
+                else self.opaque(op)
+            )
+        first = given[0]
+        if numerics.is_in_place(name):
+            if isinstance(first, Numeric):
+                return numerics.augment(self, name, *operands)
+            if isinstance(first, kinds.Box) and first.sites:
+                return self.opaque(op)
+            name = numerics.pure_name(name)
+        is_number = [isinstance(kind, Numeric) for kind in given]
+        has_array = any(isinstance(kind, Numeric) and kind.forms != {"python"} for kind in given)
+        is_array_like = all(objects.items_of(k) or n for k, n in zip(given, is_number, strict=True))
+        if all(is_number) or (
+            has_array and is_array_like and _is_array(given) and not kinds.is_text(first)
+        ):
+            return numerics.apply_rule(self, f"operator.{name}", None, operands, {})
+        if name in _COMPARISONS:
+            return Action(How.PLAIN, UNKNOWN if has_array else BOOL)
+        if kinds.is_text(first):
+            return calls.as_text(self, *operands)
+        return (len(given) == 2 and objects.combine(self, name, *operands)) or self.opaque(op)
+
+    def _store(self, store: ir.Store) -> Action:
+        target = store.target
+        if store.operator or not isinstance(target, ir.Op):
+            return numerics.update_in_place(self, store)
+        if target.kind == "index":
+            return objects.set_item(self, target.operands[0], target.operands[1], store.value)
+        if target.kind == "attribute":
+            return objects.set_attribute(self, target.operands[0], target.detail, store.value)
+        is_outside = target.detail in self.facts.function.declarations
+        return Action(How.PLAIN, escapes=self.keep(store.value), is_opaque=is_outside)
+
+    def _move(self, pairs: list[tuple[ir.Var, ir.Expr]]) -> Action:
+        for target, kind in [(target, self.kind(source)) for target, source in pairs]:
+            self._assign(target, kind)
+        return Action(How.COPY)
+
+    def _unpack(self, pattern: ir.Op, source: ir.Expr) -> Action:
+        kind, count = self.kind(source), len(pattern.operands)
+        stars = [ir.is_op(part, "star") for part in pattern.operands]
+        if isinstance(kind, Tuple) and not any(stars):
+            return Action(How.LOAD, kind if len(kind.items) == count else NOTHING)
+        how, item = self._items(source)
+        if item is None:
+            return self.opaque(source)
+        result = Tuple(tuple(objects.new_sequence(self, list, item) if s else item for s in stars))
+        aliases = [source] if isinstance(kind, Numeric) and kind.rank != 1 else []
+        if how is How.STEP or (any(stars) and isinstance(kind, Numeric)):
+            return Action(How.STEP, result, escapes=self.keep(source))
+        return Action(
+            how, result, args=[source], aliases=aliases, is_view=bool(aliases and _has_rows(kind))
+        )
+
+    def _items(self, iterable: ir.Expr) -> tuple[How, Kind | None]:
+        kind = self.kind(iterable)
+        if not isinstance(kind, Numeric):
+            item = objects.items_of(kind)
+            return (How.STEP if item is None else How.LOAD), item
+        how = {Activity.CONSTANT: How.PLAIN, Activity.ACTIVE: How.READ}.get(kind.activity, How.STEP)
+        return (How.STEP if "device" in kind.homes else how), numerics.row_kind(kind)
+
+    def _branch(self, branch: ir.If) -> None:
+        truth = _truth(self.kind(branch.test))
+        self.facts.decided.pop(branch, None)
+        if truth is not None:
+            self.facts.decided[branch] = truth
+        before, after = self.heap.is_volatile, False
+        for block, is_taken in (
+            (branch.body, truth is not False),
+            (branch.orelse, truth is not True),
+        ):
+            if is_taken:
+                self.heap.is_volatile = before
+                self._block(block)
+                after |= self.heap.is_volatile
+        self.heap.is_volatile = after
+
+    def _loop(self, loop: ir.Loop) -> Action:
+        self.heap.is_volatile |= loop in self._volatile_loops
+        action = Action(How.PLAIN)
+        self.facts.sources[loop] = []
+        if loop.target is not None:
+            self._header(loop, action, loop.source, loop.target, is_reversed=False)
+        self._block(loop.body)
+        if self.heap.is_volatile and loop not in self._volatile_loops:
+            self._volatile_loops.add(loop)
+            self.heap.has_grown = True
+        return action
+
+    def _header(
+        self, loop: ir.Loop, action: Action, source: ir.Expr, target: ir.Expr, is_reversed: bool
+    ) -> None:
+        if isinstance(source, ir.Op):
+            function = getattr(self.kind(source.operands[0]), "value", None)
+            targets = list(target.operands) if isinstance(target, ir.Op) else [target]
+            if function is enumerate:
+                self._assign(targets.pop(0), kinds.INT)
+            for inner, pattern in zip(source.operands[1:], targets, strict=False):
+                self._header(loop, action, inner, pattern, is_reversed=function is reversed)
+            return
+        assert isinstance(target, ir.Var)
+        action.seen[source] = self.kind(source)
+        how, item = (How.PLAIN, NOTHING) if self.kind(source) is NOTHING else self._items(source)
+        if how is How.STEP:
+            action.escapes += self.keep(source)
+        if item is None:
+            action.is_opaque = True
+            self.heap.disturb()
+        self._assign(target, item or UNKNOWN)
+        self.facts.sources[loop].append(Source(source, target, how, is_reversed))
+
+
+def _passes_on(statement: ir.Statement) -> bool:
+    """A check for an unassigned variable runs precisely when that has no value."""
+    value = getattr(statement, "value", None)
+    return isinstance(value, ir.Op) and value.operands[:1] == (ir.Helper("rules.check_bound"),)
+
+
+def _has_rows(kind: Kind) -> bool:
+    return isinstance(kind, Numeric) and (kind.rank or 0) > 1
+
+
+def _is_array(given: list[Kind]) -> bool:
+    """A NumPy integer times a list repeats it, but an array converts it."""
+    return any(isinstance(k, Numeric) and (k.is_array or k.fields <= kinds.INEXACT) for k in given)
+
+
+def _truth(kind: Kind) -> bool | None:
+    if isinstance(kind, Numeric):
+        return kind.value if isinstance(kind.value, bool) else None
+    return False if kind == kinds.NONE else None
+
+
+def _settled(name: str, given: list[Kind]) -> bool | None:
+    """The outcome of `not x` or `x is None`, where kinds alone decide it."""
+    if name == "not_":
+        truth = _truth(given[0])
+        return None if truth is None else not truth
+    if name not in ("is_", "is_not") or kinds.NONE not in given or UNKNOWN in given:
+        return None
+    return (given[0] == given[1]) == (name == "is_")

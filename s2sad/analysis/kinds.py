@@ -1,0 +1,251 @@
+"""What is known of a value before it exists. `UNKNOWN` is always true; it only costs time."""
+
+from __future__ import annotations
+
+import enum
+import functools
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from s2sad_rules.runtime.expectations import ANY_KEY as ANY_KEY
+from s2sad_rules.runtime.expectations import KEYS as KEYS
+
+Site = Hashable  # where a mutable value was made: a statement, or `Outside`
+Sites = frozenset[Site]
+INEXACT = frozenset("fc")
+_MAX_DEPTH = 5
+
+
+class Activity(enum.IntEnum):
+    CONSTANT = 0
+    UNCERTAIN = 1  # adjoint memory knows at run time
+    ACTIVE = 2
+
+
+@dataclass(frozen=True)
+class Outside:
+    """Reached through a parameter, or with None through a global. All such may be one object."""
+
+    parameter: int | None
+
+
+@dataclass(frozen=True)
+class Numeric:
+    fields: frozenset[str]  # of "b", "i", "f", "c"
+    forms: frozenset[str]  # of "python", "scalar" (NumPy's), "array"
+    rank: int | None
+    activity: Activity = Activity.CONSTANT
+    sites: Sites = frozenset()
+    value: Any = None  # if it is a literal
+    homes: frozenset[str] = frozenset()  # of "host", "device"; empty for a host scalar
+
+    @property
+    def may_be_array(self) -> bool:
+        return "array" in self.forms
+
+    @property
+    def is_array(self) -> bool:
+        return self.forms == {"array"}
+
+    @property
+    def may_be_complex(self) -> bool:
+        return "c" in self.fields
+
+    @property
+    def may_vary(self) -> bool:
+        return bool(self.fields & INEXACT)
+
+
+@dataclass(frozen=True, eq=False)
+class Known:
+    """One particular immutable object: a function, class, module, string or None."""
+
+    value: Any
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Known):
+            return False
+        is_text = isinstance(self.value, str) and isinstance(other.value, str)
+        return self.value is other.value or (is_text and self.value == other.value)
+
+    def __hash__(self) -> int:
+        return hash(self.value) if isinstance(self.value, str) else id(self.value)
+
+
+@dataclass(frozen=True)
+class Inert:
+    """An object that holds no differentiable value, such as a string, range, slice or dtype."""
+
+    cls: type
+    fields: frozenset[str] = frozenset()  # of a dtype
+
+
+@dataclass(frozen=True)
+class Tuple:
+    items: tuple[Kind, ...]
+    cls: type = tuple
+
+
+@dataclass(frozen=True)
+class Box:
+    """A list, dict or instance, or with no sites a tuple of unknown length."""
+
+    cls: type
+    entries: tuple[tuple[Hashable, Kind], ...]  # by key or attribute, or under `ANY_KEY`
+    sites: Sites = frozenset()
+
+
+class Extreme(enum.Enum):
+    NOTHING = "no value arrives here"
+    UNKNOWN = "any value"
+
+
+NOTHING, UNKNOWN = Extreme.NOTHING, Extreme.UNKNOWN
+Kind = Numeric | Known | Inert | Tuple | Box | Extreme
+
+
+def python_number(field: str, value: Any = None) -> Numeric:
+    return Numeric(frozenset(field), frozenset(["python"]), 0, value=value)
+
+
+BOOL, INT, TEXT, NONE = python_number("b"), python_number("i"), Inert(str), Known(None)
+
+
+def sequence(cls: type, item: Kind, sites: Sites = frozenset()) -> Box:
+    return Box(cls, ((ANY_KEY, item),), sites)
+
+
+def join(first: Kind, second: Kind) -> Kind:
+    if first is NOTHING or first == second:
+        return second
+    if second is NOTHING:
+        return first
+    if isinstance(first, Numeric) and isinstance(second, Numeric):
+        is_same = first.fields == second.fields and first.value == second.value
+        return Numeric(
+            first.fields | second.fields,
+            first.forms | second.forms,
+            first.rank if first.rank == second.rank else None,
+            max(first.activity, second.activity),
+            first.sites | second.sites,
+            first.value if is_same else None,
+            first.homes | second.homes,
+        )
+    if isinstance(first, Tuple) and isinstance(second, Tuple):
+        if first.cls is second.cls and len(first.items) == len(second.items):
+            return Tuple(tuple(map(join, first.items, second.items)), first.cls)
+    first, second = _loosened(first), _loosened(second)
+    if isinstance(first, Box) and isinstance(second, Box) and first.cls is second.cls:
+        entries = dict(first.entries)
+        for key, kind in second.entries:
+            entries[key] = join(entries.get(key, NOTHING), kind)
+        return Box(first.cls, tuple(entries.items()), first.sites | second.sites)
+    if isinstance(first, Inert) and isinstance(second, Inert) and first.cls is second.cls:
+        return Inert(first.cls, first.fields | second.fields)
+    return UNKNOWN
+
+
+def _loosened(kind: Kind) -> Kind:
+    if isinstance(kind, Tuple) and kind.cls is tuple:
+        return sequence(tuple, join_all(kind.items))
+    return TEXT if is_text(kind) else kind
+
+
+def join_all(kinds: Iterable[Kind]) -> Kind:
+    return functools.reduce(join, kinds, NOTHING)
+
+
+def is_text(kind: Kind) -> bool:
+    return kind == TEXT or (isinstance(kind, Known) and isinstance(kind.value, str))
+
+
+def children(kind: Kind) -> list[Kind]:
+    if isinstance(kind, Tuple):
+        return list(kind.items)
+    return [item for _, item in kind.entries] if isinstance(kind, Box) else []
+
+
+def parts(kind: Kind) -> Iterator[Kind]:
+    """The kind and all kinds inside it."""
+    yield kind
+    for child in children(kind):
+        yield from parts(child)
+
+
+def mapped(kind: Kind, change: Callable[[Kind], Kind], depth: int = 0) -> Kind:
+    """Apply `change` from the outside in. What nests too deep becomes unknown."""
+    if depth > _MAX_DEPTH and children(kind):
+        return UNKNOWN
+    kind = change(kind)
+    if isinstance(kind, Tuple):
+        return replace(kind, items=tuple(mapped(item, change, depth + 1) for item in kind.items))
+    if isinstance(kind, Box):
+        entries = tuple((key, mapped(item, change, depth + 1)) for key, item in kind.entries)
+        return replace(kind, entries=entries)
+    return kind
+
+
+def sites_in(kind: Kind) -> Sites:
+    return frozenset(s for part in parts(kind) for s in getattr(part, "sites", ()))
+
+
+def activity_of(kind: Kind) -> Activity:
+    """The highest activity of anything in it."""
+    levels = (
+        Activity.UNCERTAIN if part is UNKNOWN else getattr(part, "activity", Activity.CONSTANT)
+        for part in parts(kind)
+    )
+    return max(levels)
+
+
+def with_origin(kind: Kind, sites: Sites, activity: Activity = Activity.CONSTANT) -> Kind:
+    """The kind of a new result: its arrays and lists made at `sites`, its floats this active."""
+
+    def change(part: Kind) -> Kind:
+        if isinstance(part, Numeric):
+            level = activity if part.may_vary else Activity.CONSTANT
+            return replace(part, activity=level, sites=sites if part.may_be_array else frozenset())
+        return (
+            replace(part, sites=sites) if isinstance(part, Box) and part.cls is not tuple else part
+        )
+
+    return mapped(kind, change)
+
+
+def relocated(kind: Kind, move: Callable[[Sites], Sites]) -> Kind:
+    """The kind as another function sees it. Only literal flags and strings stay known."""
+
+    def change(part: Kind) -> Kind:
+        if isinstance(part, Numeric) and not isinstance(part.value, bool):
+            part = replace(part, value=None)
+        if isinstance(part, Numeric | Box) and part.sites:
+            return replace(part, sites=move(part.sites))
+        return part
+
+    return mapped(kind, change)
+
+
+def is_plain(kind: Kind) -> bool:
+    """Is it data, which runs no code of its own when NumPy or an operator meets it?"""
+    return all(
+        part is not UNKNOWN
+        and (not isinstance(part, Box) or part.cls in (list, tuple, dict))
+        and (
+            not isinstance(part, Known) or not callable(part.value) or isinstance(part.value, type)
+        )
+        for part in parts(kind)
+    )
+
+
+def is_frozen(kind: Kind) -> bool:
+    """Is it plain, with no list or dict that could change before a pullback reads it?"""
+    return is_plain(kind) and not any(isinstance(p, Box) and p.sites for p in parts(kind))
+
+
+def is_outside(sites: Sites) -> bool:
+    return any(isinstance(site, Outside) for site in sites)
+
+
+def has_device(kind: Kind) -> bool:
+    return any("device" in getattr(part, "homes", ()) for part in parts(kind))

@@ -1,0 +1,292 @@
+"""Resolve operations on numbers and arrays to their rules."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import replace
+from typing import Any
+
+from s2sad import ir
+from s2sad.analysis import kinds, sampling
+from s2sad.analysis.actions import Action, How
+from s2sad.analysis.kinds import UNKNOWN, Activity, Kind, Numeric
+from s2sad.analysis.resolver import Resolver
+from s2sad.analysis.signatures import literal_kind
+from s2sad_rules import registry
+from s2sad_rules.forms import Composite, Constant, Elementwise, Primitive, Refused, Rule, Update
+from s2sad_rules.runtime.rule_steps import out_position, varied_slots
+
+Args = list[ir.Expr]
+Kwargs = dict[str, ir.Expr]
+
+_FOLDED = ("add", "sub", "mul", "truediv", "neg")
+_ARRAY_MAKERS = ("numpy.array", "numpy.asarray")
+_DEVICE, _HOST = frozenset(["device"]), frozenset(["host"])
+
+
+def apply_rule(r: Resolver, name: str, callee: Any, args: Args, kwargs: Kwargs) -> Action:
+    """A call to the function declared as `name`."""
+    given = [*args, *kwargs.values()]
+    rule = registry.rule_for(name, args, kwargs)
+    position = out_position(callee) if callee and len(args) > 1 else None
+    has_out = "out" in kwargs or (position is not None and position < len(args))
+    is_plain = all(kinds.is_plain(r.kind(expr)) for expr in given)
+    if isinstance(rule, Constant) and not has_out and not is_plain:
+        return Action(How.PLAIN, UNKNOWN)
+    if rule is None or isinstance(rule, Refused) or has_out or not is_plain:
+        is_doomed = not has_out and is_plain and r.activity(*given) is Activity.ACTIVE
+        return r.opaque(*given, note=f"!`{name}` has no rule for this call" if is_doomed else None)
+    if isinstance(rule, Update) or (isinstance(rule, Composite) and rule.writes):
+        if not args or not isinstance(r.kind(args[0]), Numeric):
+            return r.opaque(*given)
+        action = r.written(r.step(kinds.NONE, *given), args[0], *given[1:])
+        return replace(action, rule=rule)
+
+    result = _result_kind(r, name, rule, args, kwargs)
+    if result is None:
+        # Even for constants: the run time must check text that may have been a differentiated value.
+        is_harmless = not r.activity(*given)
+        return replace(r.opaque(*given), is_opaque=not is_harmless)
+    aliases = _aliased(r, rule, args, kwargs)
+    activity = r.activity(*_differentiable(rule, args, given))
+    result = placed(r, kinds.with_origin(result, r.here | r.sites(*aliases), activity), given)
+    action = Action(How.PLAIN, result, rule, args, kwargs, aliases=aliases)
+    if needs_moving(r, result, given):
+        return replace(r.step(result, *given), aliases=aliases, rule=rule)
+    if kinds.activity_of(result) is Activity.CONSTANT:
+        return action
+    if activity is Activity.ACTIVE and (how := _static_form(r, name, action)):
+        is_view = isinstance(rule, Primitive) and rule.view == "always" and _are_arrays(r, aliases)
+        return replace(action, how=how, is_view=is_view)
+    return replace(r.step(result, *given), aliases=aliases, rule=rule)
+
+
+def _differentiable(rule: Rule, args: Args, given: Args) -> Args:
+    if isinstance(rule, Elementwise):
+        return [args[position] for position in rule.partials]
+    return [] if isinstance(rule, Constant) else given
+
+
+def _are_arrays(r: Resolver, exprs: Args) -> bool:
+    return all(isinstance(kind := r.kind(expr), Numeric) and kind.is_array for expr in exprs)
+
+
+def _aliased(r: Resolver, rule: Rule, args: Args, kwargs: Kwargs) -> Args:
+    given = [*args, *kwargs.values()]
+    if isinstance(rule, Primitive):
+        by_slot: dict[Any, ir.Expr] = {**dict(enumerate(args)), **kwargs}
+        slots = varied_slots(rule, rule.slots(len(args), tuple(kwargs)) or {})
+        given = [] if rule.view == "never" else [by_slot[slot] for slot in slots]
+    elif not (isinstance(rule, Composite) or getattr(rule, "may_alias", False)):
+        given = []
+    return [expr for expr in given if getattr(r.kind(expr), "may_be_array", False)]
+
+
+def _static_form(r: Resolver, name: str, action: Action) -> How | None:
+    """How the call's pullback can be written out, if it can."""
+    rule, args, kwargs = action.rule, action.args, action.kwargs
+    if not isinstance(action.result, Numeric):
+        return None
+    if isinstance(rule, Elementwise):
+        return How.ELEMENTWISE if all(isinstance(r.kind(arg), Numeric) for arg in args) else None
+    if not isinstance(rule, Primitive):
+        return None
+    by_slot: dict[Any, ir.Expr] = {**dict(enumerate(args)), **kwargs}
+    varied = varied_slots(rule, rule.slots(len(args), tuple(kwargs)) or {})
+    options = [expr for slot, expr in by_slot.items() if slot not in varied]
+    if r.activity(*options) or not all(kinds.is_frozen(r.kind(expr)) for expr in options):
+        return None
+    operands = [by_slot[slot] for slot in varied]
+    if name in _ARRAY_MAKERS and ir.is_op(operands[0], *ir.DISPLAYS) and "ndmin" not in kwargs:
+        are_numbers = all(isinstance(r.kind(leaf), Numeric) for leaf in ir.leaves(operands[0]))
+        return How.GATHER if are_numbers else None
+    if rule.sequence:
+        if not all(isinstance(expr, ir.Op) and expr.kind in ir.DISPLAYS for expr in operands):
+            return None
+        operands = [item for expr in operands if isinstance(expr, ir.Op) for item in expr.operands]
+    is_simple = all(isinstance(r.kind(e), Numeric | kinds.Known) for e in operands)
+    return How.PRIMITIVE if is_simple else None
+
+
+def _result_kind(r: Resolver, name: str, rule: Rule, args: Args, kwargs: Kwargs) -> Kind | None:
+    given = [r.kind(arg) for arg in args]
+    options = {keyword: r.kind(expr) for keyword, expr in kwargs.items()}
+    if (folded := _fold(name, given)) is not None:
+        return folded
+    varying = getattr(rule, "varying", False)
+    result = sampling.result_kind(name, given, options, varying)
+    if name in ("operator.pow", "builtins.pow") and isinstance(result, Numeric):
+        return _power_kind(result, *given)
+    everything = kinds.Tuple((*given, *options.values()))
+    is_single = isinstance(rule, Elementwise) or (isinstance(rule, Primitive) and not rule.several)
+    if result is None and is_single and sampling.can_sample(everything) and "dtype" not in kwargs:
+        numbers = [part for part in kinds.parts(everything) if isinstance(part, Numeric)]
+        return sampling.vague(kinds.INEXACT.union(*(number.fields for number in numbers)))
+    return result
+
+
+def _fold(name: str, given: list[Kind]) -> Kind | None:
+    """Arithmetic on literals, which lets a kernel see `1j * np.pi` as one number."""
+    values = [getattr(kind, "value", None) for kind in given if isinstance(kind, Numeric)]
+    root, _, operation = name.partition(".")
+    if root != "operator" or operation not in _FOLDED or len(values) < len(given) or None in values:
+        return None
+    try:
+        return literal_kind(getattr(operator, operation)(*values))
+    except ArithmeticError:
+        return None
+
+
+def _power_kind(result: Numeric, base: Kind, exponent: Kind) -> Numeric:
+    """In Python, `(-1.0) ** 0.5` is complex and `2 ** -1` is a float."""
+    if not (isinstance(base, Numeric) and isinstance(exponent, Numeric)):
+        return result
+    if "python" not in base.forms & exponent.forms:
+        return result
+    is_whole = not exponent.may_vary or (
+        exponent.value is not None and exponent.value.real % 1 == 0
+    )
+    is_positive = isinstance(base.value, int | float) and base.value >= 0
+    extra = "" if is_whole or is_positive else "c"
+    is_natural = isinstance(exponent.value, int) and exponent.value >= 0
+    return replace(result, fields=result.fields | set(extra + ("" if is_natural else "f")))
+
+
+def placed(r: Resolver, result: Kind, given: Args) -> Kind:
+    """A result lives on a device if an operand does."""
+    homes = [getattr(p, "homes", None) for expr in given for p in kinds.parts(r.kind(expr))]
+    where = _DEVICE if _DEVICE in homes else _DEVICE | _HOST if r.session.has_device else _HOST
+
+    def change(kind: Kind) -> Kind:
+        if not isinstance(kind, Numeric) or kind.forms == {"python"}:
+            return kind
+        is_host_scalar = not kind.may_be_array and not any(
+            home and "device" in home for home in homes
+        )
+        return replace(kind, homes=frozenset() if is_host_scalar else where)
+
+    return kinds.mapped(result, change)
+
+
+def needs_moving(r: Resolver, result: Kind, given: Args) -> bool:
+    """With a device in play, only the run time can place arrays that may be on the host."""
+    if not r.session.has_device:
+        return False
+    involved = [result, *map(r.kind, given)]
+    return any("host" in getattr(p, "homes", ()) for kind in involved for p in kinds.parts(kind))
+
+
+def augment(r: Resolver, name: str, target: ir.Expr, operand: ir.Expr) -> Action:
+    """`target += operand` as an expression, before it is known to be a write or a rebinding."""
+    kind = r.kind(target)
+    assert isinstance(kind, Numeric)
+    action = apply_rule(r, f"operator.{pure_name(name)}", None, [target, operand], {})
+    if not kind.may_be_array or action.is_opaque:
+        return action
+    same = replace(kind, forms=frozenset(["array"]), value=None)
+    result = same if kind.is_array else kinds.join(same, action.result)
+    step = replace(r.step(result, target, operand), aliases=[target])
+    return r.written(step, target, operand)
+
+
+def update_in_place(r: Resolver, store: ir.Store) -> Action:
+    """`array += operand`."""
+    assert store.operator
+    args = [store.target, store.value]
+    rule = registry.rule_for(f"operator.{store.operator}", args, {})
+    is_static = isinstance(rule, Elementwise) and isinstance(r.kind(store.value), Numeric)
+    return _write(r, Action(How.WRITE, rule=rule, args=args), store.target, store.value, is_static)
+
+
+def write_items(r: Resolver, array: ir.Expr, index: ir.Expr, value: ir.Expr) -> Action:
+    is_static = _is_simple_index(r, index) and isinstance(r.kind(value), Numeric)
+    return _write(r, Action(How.WRITE, args=[array, index, value]), array, value, is_static)
+
+
+def _write(r: Resolver, action: Action, array: ir.Expr, value: ir.Expr, is_static: bool) -> Action:
+    if not all(kinds.is_plain(r.kind(arg)) for arg in action.args):
+        return r.opaque(*action.args)
+    is_uncertain = r.activity(value) is Activity.UNCERTAIN
+    if not is_static or is_uncertain or needs_moving(r, kinds.NONE, action.args):
+        action = r.step(kinds.NONE, *action.args)
+    return r.written(action, array, value)
+
+
+def _is_simple_index(r: Resolver, index: ir.Expr) -> bool:
+    kind = r.kind(index)
+    return kinds.is_frozen(kind) and not any(map(kinds.is_text, kinds.parts(kind)))
+
+
+def read_items(r: Resolver, array: ir.Expr, index: ir.Expr) -> Action:
+    source, position = r.kind(array), r.kind(index)
+    assert isinstance(source, Numeric)
+    if not kinds.is_plain(position):
+        return r.opaque(array, index)
+    parts = (
+        position.items
+        if isinstance(position, kinds.Tuple) and position.cls is tuple
+        else [position]
+    )
+    outline = sampling.result_kind("operator.getitem", [source, _at_zero(position)], {}, False)
+    if not isinstance(outline, Numeric):
+        outline = sampling.vague(source.fields)
+    outline = replace(outline, fields=source.fields, forms=outline.forms - {"python"})
+    is_basic = all(isinstance(p, kinds.Inert | kinds.Known) or _is_integer(p) for p in parts)
+    is_fancy = any(isinstance(p, Numeric) and p.is_array and p.rank for p in parts)
+    aliases = [array] if outline.may_be_array and not is_fancy else []
+    result = kinds.with_origin(outline, r.here | r.sites(*aliases), source.activity)
+    result = placed(r, result, [array])
+    is_view = is_basic and outline.is_array and source.is_array and kinds.Inert(range) not in parts
+    # On a device an element is a view, and the run time copies it as NumPy would.
+    is_element_view = "device" in source.homes and not outline.is_array
+    if is_element_view or needs_moving(r, result, [array, index]):
+        return replace(r.step(result, array, index), aliases=aliases)
+    if source.activity is Activity.CONSTANT:
+        return Action(How.PLAIN, result, aliases=aliases, is_view=is_view)
+    if source.activity is Activity.ACTIVE and _is_simple_index(r, index):
+        return Action(How.READ, result, args=[array, index], aliases=aliases, is_view=is_view)
+    return replace(r.step(result, array, index), aliases=aliases)
+
+
+def _is_integer(kind: Kind) -> bool:
+    return isinstance(kind, Numeric) and kind.fields == {"i"} and not kind.may_be_array
+
+
+def _at_zero(index: Kind) -> Kind:
+    return kinds.mapped(index, lambda part: literal_kind(0) if _is_integer(part) else part)
+
+
+def row_kind(array: Numeric) -> Numeric:
+    """The kind of an array's items, as iteration and unpacking give them."""
+    if array.rank == 1:
+        homes = array.homes - _HOST
+        return Numeric(array.fields, frozenset(["scalar"]), 0, array.activity, homes=homes)
+    forms = frozenset(["array"] if array.rank else ["array", "scalar"])
+    return replace(array, forms=forms, rank=array.rank and array.rank - 1 or None, value=None)
+
+
+def pure_name(in_place: str) -> str:
+    """ "add" for "iadd"."""
+    name = in_place[1:]
+    return f"{name}_" if name in ("and", "or") else name
+
+
+def is_in_place(name: str) -> bool:
+    return name.startswith("i") and name not in ("in", "is_", "is_not", "invert")
+
+
+def _first_is_larger(xp: Any, out: Any, x: Any, y: Any) -> tuple[Any, Any]:
+    return ~(y > x), y > x
+
+
+def _first_is_smaller(xp: Any, out: Any, x: Any, y: Any) -> tuple[Any, Any]:
+    return ~(y < x), y < x
+
+
+def choose_extreme(r: Resolver, function: Any, args: Args) -> Action:
+    """Python's `max` or `min` of two scalars, which hands back one of them: the first at a tie."""
+    partials = _first_is_larger if function is max else _first_is_smaller
+    rule = Elementwise(function.__name__, 2, {0: (partials, 0), 1: (partials, 1)}, selects=True)
+    result = kinds.join(*map(r.kind, args))
+    how = {Activity.CONSTANT: How.PLAIN, Activity.ACTIVE: How.ELEMENTWISE}.get(r.activity(*args))
+    return Action(how, result, rule, args) if how else r.step(result, *args)

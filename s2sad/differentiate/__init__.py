@@ -1,0 +1,1 @@
+"""Reverse mode: from a lowered function and its facts to a forward pass and a pullback."""

@@ -1,0 +1,225 @@
+"""Write the forward pass: the user's statements, with what the pullback will need noted."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import gast
+
+from s2sad import ir
+from s2sad.analysis import kinds
+from s2sad.analysis.actions import Action, Facts, How
+from s2sad.analysis.kinds import Activity, Numeric
+from s2sad.analysis.storage import is_local, loaded_by, seeded_targets
+
+DIFFERENTIATED = (How.ELEMENTWISE, How.PRIMITIVE, How.GATHER, How.READ, How.CALL)
+
+
+@dataclass
+class Forward:
+    """`link` gives the derivative that a call statement is to use."""
+
+    facts: Facts
+    link: Callable[[ir.Statement], Any]
+    # What the pullback must know of each lowered statement:
+    tests: dict[ir.If, ir.Expr] = field(default_factory=dict)
+    loops: dict[ir.Loop, ir.Loop] = field(default_factory=dict)
+    counters: dict[ir.Expr, ir.Expr] = field(default_factory=dict)  # an item's place in its array
+    pullbacks: dict[ir.Statement, ir.Var] = field(default_factory=dict)
+    saves: dict[ir.Statement, ir.Statement] = field(default_factory=dict)
+    loaded: set[ir.Var] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        facts = self.facts
+        for statement in ir.walk(facts.function.body):
+            self.loaded.update(loaded_by(facts, statement))
+        for parameter, kind in zip(facts.function.parameters, facts.arguments, strict=True):
+            if kinds.activity_of(kind) is Activity.UNCERTAIN:
+                self.loaded.add(parameter)
+
+    def crossing(self, action: Action) -> list[ir.Var]:
+        """The scalars whose adjoints pass from a variable into memory at this statement."""
+        return [
+            leaf
+            for leaf in dict.fromkeys(action.escapes)
+            if isinstance(leaf, ir.Var)
+            and getattr(action.seen.get(leaf), "activity", None) is Activity.ACTIVE
+            and is_local(self.facts, leaf)
+            and leaf not in self.loaded
+        ]
+
+    def entering(self, statement: ir.Statement) -> list[ir.Expr]:
+        """The results whose adjoints are in memory from the start, and are taken from there."""
+        action = self.facts.actions[statement]
+        if (
+            action.how not in DIFFERENTIATED
+            or action.is_view
+            or not isinstance(statement, ir.Assign)
+        ):
+            return []
+        results: list[ir.Expr] = list(ir.defines(statement))
+        if action.callee:
+            results = seeded_targets(statement, action.callee.summary)
+        return [result for result in results if not is_local(self.facts, result)]
+
+    def block(self, block: ir.Block) -> ir.Block:
+        result: ir.Block = []
+        for statement in block:
+            written = [
+                *_track(list(self.crossing(self.facts.actions[statement]))),
+                *self._statement(statement),
+                *_track(self.entering(statement)),
+            ]
+            for new in written:
+                new.span = new.span or statement.span
+            result += written
+        return result
+
+    def _statement(self, statement: ir.Statement) -> ir.Block:
+        action = self.facts.actions[statement]
+        match statement:
+            case ir.If():
+                return self._branch(statement, action)
+            case ir.Loop():
+                return self._loop(statement)
+            case ir.With(manager, body):
+                return [ir.With(manager, self.block(body))]
+            case ir.Assign(target) if action.callee:
+                assert target is not None
+                pullback = ir.Var(
+                    f"{action.callee.function.name.strip('_')}_pullback", is_temp=False
+                )
+                self.pullbacks[statement] = pullback
+                call = ir.Op("link", tuple(action.args), self.link(statement))
+                return [ir.Assign(ir.Op("tuple", (target, pullback)), call)]
+            case ir.Assign(ir.Op(_, targets) as pattern, source) if action.how is How.STEP:
+                shape = tuple("*" if isinstance(target, ir.Op) else None for target in targets)
+                items = ir.call("rules.unpack", ir.Helper("memory"), source, ir.Literal(shape))
+                return [_mark(), ir.Assign(pattern, items)]
+            case ir.Assign(target, ir.Op() as op) if action.how is How.STEP:
+                return [ir.Assign(target, _as_step(op, action))]
+            case ir.Store() if action.how is How.STEP:
+                return [ir.Assign(None, _store_as_step(statement))]
+            case ir.Store() if action.how is How.WRITE:
+                array, *index, value = action.args
+                self.saves[statement] = ir.Assign(None, ir.call("memory.save", array, *index))
+                is_new = action.varies(value) and not is_local(self.facts, array)
+                return [self.saves[statement], copy.copy(statement), *_track([array] * is_new)]
+        return [copy.copy(statement)]
+
+    def _branch(self, branch: ir.If, action: Action) -> ir.Block:
+        """The pullback asks again, so it needs an answer that cannot change in between."""
+        kind, test = action.seen[branch.test], branch.test
+        before: ir.Block = []
+        is_settled = (
+            isinstance(kind, Numeric) and not kind.may_be_array and not kinds.has_device(kind)
+        )
+        if not is_settled and not isinstance(kind, kinds.Known):
+            test = ir.Var("condition")
+            before.append(ir.Assign(test, ir.call("bool", branch.test)))
+        self.tests[branch] = test
+        return [*before, ir.If(test, self.block(branch.body), self.block(branch.orelse))]
+
+    def _loop(self, loop: ir.Loop) -> ir.Block:
+        new = self.loops[loop] = ir.Loop(loop.target, loop.source, self.block(loop.body), loop.stop)
+        if loop.target is None:
+            return [new]
+        new.source, new.target = self._header(loop, loop.source, loop.target)
+        if not self.has_steps(loop):
+            return [new]
+        # Each mark starts the stretch in which the next item is fetched.
+        is_carrying = bool(new.body) and isinstance(new.body[-1], ir.Move)
+        new.body.insert(len(new.body) - is_carrying, _mark())
+        return [_mark(), new]
+
+    def has_steps(self, loop: ir.Loop) -> bool:
+        return any(source.how is How.STEP for source in self.facts.sources[loop])
+
+    def _header(self, loop: ir.Loop, source: ir.Expr, target: ir.Expr) -> tuple[ir.Expr, ir.Expr]:
+        if isinstance(target, ir.Var):
+            return self._source(loop, source, target)
+        assert isinstance(source, ir.Op) and isinstance(target, ir.Op)
+        callee, *args = source.operands
+        is_counted = getattr(self.facts.kinds[callee], "value", None) is enumerate
+        count, patterns = target.operands[:is_counted], target.operands[is_counted:]
+        parts = [self._header(loop, *pair) for pair in zip(args, patterns, strict=False)]
+        operands = (callee, *(part[0] for part in parts), *args[len(parts) :])
+        is_counted_already = is_counted and len(args) == 1 and not isinstance(args[0], ir.Op)
+        if is_counted_already and patterns[0] in self.counters:
+            self.counters[patterns[0]] = count[0]
+            return source, target
+        return ir.Op("call", operands, source.detail), ir.Op(
+            "tuple", (*count, *(p[1] for p in parts))
+        )
+
+    def _source(self, loop: ir.Loop, source: ir.Expr, item: ir.Var) -> tuple[ir.Expr, ir.Expr]:
+        (found,) = (entry for entry in self.facts.sources[loop] if entry.item is item)
+        if found.how is How.STEP:
+            name = "rules.iterate_reversed" if found.is_reversed else "rules.iterate"
+            return ir.call(name, ir.Helper("memory"), found.iterable), item
+        if found.how is not How.READ:
+            return source, item
+        counter = self.counters[item] = ir.Var("position", is_temp=False)
+        pattern = ir.Op("tuple", (counter, item))
+        if not found.is_reversed:
+            return ir.call("enumerate", source), pattern
+        positions = ir.call("reversed", ir.call("range", ir.call("len", found.iterable)))
+        return ir.call("zip", positions, source, strict=ir.Literal(True)), pattern
+
+
+def _mark() -> ir.Statement:
+    return ir.Assign(None, ir.call("memory.mark"))
+
+
+def _track(values: list[ir.Expr]) -> ir.Block:
+    return [ir.Assign(None, ir.call("memory.track", *values))] if values else []
+
+
+def _as_step(op: ir.Op, action: Action) -> ir.Expr:
+    match op.kind:
+        case "operator":
+            return ir.call("memory.step", ir.Helper(f"operator.{op.detail}"), *op.operands)
+        case "index":
+            return ir.call("memory.step", ir.Helper("operator.getitem"), *op.operands)
+        case "attribute":
+            return ir.call("memory.step", ir.Helper("getattr"), *op.operands, ir.Literal(op.detail))
+        case "format":
+            template = ir.Op("attribute", (ir.Literal(_template(op.detail)),), "format")
+            return ir.call("memory.step", template, *op.operands)
+    callee, *args = op.operands
+    if isinstance(callee, ir.Op) and not isinstance(action.seen[callee.operands[0]], Numeric):
+        operands = (
+            ir.Helper("memory.step_method"),
+            *callee.operands,
+            ir.Literal(callee.detail),
+            *args,
+        )
+        return ir.Op("call", operands, op.detail)
+    return ir.Op("call", (ir.Helper("memory.step"), *op.operands), op.detail)
+
+
+def _store_as_step(store: ir.Store) -> ir.Expr:
+    target = store.target
+    if store.operator or not isinstance(target, ir.Op):
+        in_place = ir.Helper(f"operator.i{(store.operator or '').rstrip('_')}")
+        return ir.call("memory.step", in_place, target, store.value)
+    if target.kind == "index":
+        return ir.call("memory.step", ir.Helper("operator.setitem"), *target.operands, store.value)
+    name = ir.Literal(target.detail)
+    return ir.call("memory.step", ir.Helper("setattr"), *target.operands, name, store.value)
+
+
+def _template(node: Any) -> str:
+    """An f-string as the text for `str.format`."""
+    text = ""
+    for part in node.values:
+        if isinstance(part, gast.Constant):
+            text += part.value.replace("{", "{{").replace("}", "}}")
+        else:
+            conversion = "" if part.conversion == -1 else f"!{chr(part.conversion)}"
+            specification = f":{_template(part.format_spec)}" if part.format_spec else ""
+            text += f"{{{conversion}{specification}}}"
+    return text

@@ -1,0 +1,252 @@
+"""The reverse of each operation that has a rule, or that reads or writes an array."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from s2sad import ir
+from s2sad.analysis import kinds
+from s2sad.analysis.actions import Action
+from s2sad.analysis.finiteness import is_plain_power
+from s2sad.analysis.kinds import Numeric
+from s2sad.analysis.storage import is_local
+from s2sad.differentiate import symbols
+from s2sad.differentiate.accumulate import Cotangents
+from s2sad.differentiate.symbols import Symbol, SymbolicNamespace
+from s2sad_rules.forms import Elementwise, Primitive, Pullback
+
+_EVERYTHING = ir.Literal(...)
+
+
+def elementwise(
+    c: Cotangents, action: Action, var: ir.Var, cotangent: Symbol, is_visible: bool
+) -> None:
+    _splice(c, action, var, c.values.symbol(var), cotangent, is_visible)
+
+
+def _splice(
+    c: Cotangents, action: Action, result: ir.Expr, out: Symbol, cotangent: Symbol, is_visible: bool
+) -> None:
+    rule: Elementwise = action.rule
+    varying = [i for i in sorted(rule.partials) if action.varies(action.args[i])]
+    operands = [c.values.symbol(arg) for arg in action.args]
+    if rule.name == "numpy.power" and (
+        exponent := getattr(action.seen[action.args[1]], "value", None)
+    ):
+        operands[1] = exponent
+    is_masked = not is_visible or (rule.singular and not is_plain_power(action))
+    shapes = c.values.shapes(result)
+    if len(varying) > 1:
+        cotangent = c.settled(result, cotangent)
+    for position in varying:
+        operand = action.args[position]
+        partial = rule.partial(position, SymbolicNamespace(), out, operands)
+        is_broadcast = c.values.shapes(operand) != shapes
+        covered = cotangent.shapes | getattr(partial, "shapes", frozenset())
+        is_enough = covered == shapes or not (covered or is_broadcast)
+        given = cotangent if is_enough else c.full(result, cotangent)
+        given = symbols.conjugate(given) if rule.conjugates else given
+        if rule.selects and isinstance(partial, Symbol):
+            part = symbols.apply("rules.select", given, partial)
+        else:
+            part = symbols.chain(given, partial, is_masked)
+        c.add_projected(operand, part, is_broadcast=is_broadcast)
+
+
+def primitive(c: Cotangents, action: Action, var: ir.Var, cotangent: Symbol) -> None:
+    rule: Primitive = action.rule
+    if _sum_of_all(c, action, cotangent) or _real_product(c, action, var, cotangent):
+        return
+    slots = rule.slots(len(action.args), tuple(action.kwargs)) or {}
+    given: dict[Any, ir.Expr] = {**dict(enumerate(action.args)), **action.kwargs}
+    parts = [(part, _patterns(part, slots, given)) for part in rule.pullbacks]
+    wanted = [(p, patterns) for p, patterns in parts if any(map(action.varies, _leaves(patterns)))]
+    cotangent = c.full(var, cotangent)
+    cotangent = c.settled(var, cotangent) if len(wanted) > 1 else cotangent
+    is_complex = any(
+        getattr(k, "may_be_complex", False) for k in [action.result, *action.seen.values()]
+    )
+    for part, patterns in wanted:
+        shaped = {leaf for leaf in _leaves(patterns) if rule.linear and isinstance(leaf, ir.Var)}
+
+        def read(expr: ir.Expr, shaped: set[ir.Var] = shaped) -> ir.Expr:
+            marked = ir.rewrite(
+                expr, lambda e: ir.like(e) if isinstance(e, ir.Var) and e in shaped else e
+            )
+            return c.values.saved(marked)
+
+        result = [c.values.saved(var)] if part.reads_result else []
+        keywords = {name: read(expr) for name, expr in action.kwargs.items()}
+        name = f"rules.{part.function.__name__}"
+        call = ir.call(name, cotangent.expr, *result, *map(read, action.args), **keywords)
+        pattern = ir.Op("tuple", tuple(patterns)) if part.returns_tuple else patterns[0]
+        for leaf, expr in _distributed(c, action, pattern, call):
+            shapes = c.values.shapes(leaf)
+            c.add_projected(leaf, Symbol(expr, shapes, is_complex), is_broadcast=rule.broadcasts)
+
+
+def _leaves(exprs: list[ir.Expr]) -> list[ir.Expr]:
+    return [leaf for expr in exprs for leaf in ir.leaves(expr)]
+
+
+def _patterns(part: Pullback, slots: dict[str, Any], given: dict[Any, ir.Expr]) -> list[ir.Expr]:
+    """The operand, or display of operands, for each cotangent that a pullback returns."""
+    return [
+        ir.Op("tuple", tuple(given[one] for one in slot))
+        if isinstance(slot := slots.get(name), tuple)
+        else given.get(slot, ir.Literal(None))
+        for name in part.wrt
+    ]
+
+
+def _distributed(
+    c: Cotangents, action: Action, pattern: ir.Expr, value: ir.Expr
+) -> list[tuple[ir.Expr, ir.Expr]]:
+    """Unpack a value that is nested like `pattern`, and pair each varying operand with its part."""
+    if not isinstance(pattern, ir.Op):
+        return [(pattern, value)]
+    pairs: list[tuple[ir.Expr, ir.Expr]] = []
+
+    def target(expr: ir.Expr) -> ir.Expr:
+        if isinstance(expr, ir.Op):
+            return ir.Op("tuple", expr.operands)
+        if not action.varies(expr):
+            return ir.Var("_", is_temp=False)
+        pairs.append((expr, c.name_for(expr)))
+        return pairs[-1][1]
+
+    c.emit(ir.Assign(ir.rewrite(pattern, target), value, is_removable=True))
+    return pairs
+
+
+def _sum_of_all(c: Cotangents, action: Action, cotangent: Symbol) -> bool:
+    """Its cotangent is the same at every entry, and is spread only if something needs that."""
+    if action.rule.name != "numpy.sum" or len(action.args) != 1 or action.kwargs:
+        return False
+    c.add(action.args[0], cotangent)
+    return True
+
+
+def _real_product(c: Cotangents, action: Action, var: ir.Var, cotangent: Symbol) -> bool:
+    """`@` on real vectors and matrices."""
+    operands = [action.seen.get(arg) for arg in action.args]
+    ranks = tuple(k.rank for k in operands if isinstance(k, Numeric) and k.fields == {"f"})
+    if action.rule.name != "numpy.matmul" or action.kwargs or ranks not in _PRODUCTS:
+        return False
+    cotangent = c.full(var, cotangent)
+    d = (c.settled(var, cotangent) if all(map(action.varies, action.args)) else cotangent).expr
+    parts = _PRODUCTS[ranks](d, *map(c.values.saved, action.args))
+    for operand, part in zip(action.args, parts, strict=True):
+        if action.varies(operand):
+            c.add(operand, c.as_cotangent(operand, part))
+    return True
+
+
+def _transposed(matrix: ir.Expr) -> ir.Expr:
+    return ir.Op("attribute", (matrix,), "T")
+
+
+def _at(left: ir.Expr, right: ir.Expr) -> ir.Expr:
+    return ir.operator("matmul", left, right)
+
+
+def _outer(left: ir.Expr, right: ir.Expr) -> ir.Expr:
+    column = ir.Op("tuple", (ir.Op("slice", (ir.Literal(None),) * 3), ir.Literal(None)))
+    return ir.operator("mul", ir.Op("index", (left, column)), right)
+
+
+_PRODUCTS: dict[tuple[int | None, ...], Any] = {
+    (1, 1): lambda d, a, b: (ir.operator("mul", d, b), ir.operator("mul", d, a)),
+    (2, 1): lambda d, a, b: (_outer(d, b), _at(d, a)),
+    (1, 2): lambda d, a, b: (_at(b, d), _outer(a, d)),
+    (2, 2): lambda d, a, b: (_at(d, _transposed(b)), _at(_transposed(a), d)),
+}
+
+
+def gather(c: Cotangents, action: Action, var: ir.Var, cotangent: Symbol) -> None:
+    """`np.array([[a, b], [c, d]])`: each operand gets its entry."""
+    is_uniform = not cotangent.shapes
+    cotangent = c.settled(var, cotangent)
+
+    def visit(expr: ir.Expr, path: tuple[int, ...]) -> None:
+        if isinstance(expr, ir.Op):
+            for position, item in reversed(list(enumerate(expr.operands))):
+                visit(item, (*path, position))
+        elif action.varies(expr):
+            index = (
+                ir.Op("tuple", tuple(map(ir.Literal, path))) if path[1:] else ir.Literal(path[0])
+            )
+            entry = Symbol(ir.Op("index", (cotangent.expr, index)), c.values.shapes(expr))
+            part = cotangent if is_uniform else replace(entry, is_complex=cotangent.is_complex)
+            c.add_projected(expr, part, is_broadcast=False)
+
+    visit(action.args[0], ())
+
+
+def read(c: Cotangents, action: Action, array: ir.Expr, index: ir.Expr, cotangent: Symbol) -> None:
+    buffer = c.buffer(array)
+    if _is_basic(action, index):
+        c.update(ir.Op("index", (buffer, c.values.saved(index))), cotangent)
+    else:
+        c.effect(ir.call("rules.add_at", buffer, c.values.saved(index), cotangent.expr))
+
+
+def is_basic_part(kind: kinds.Kind | None) -> bool:
+    if isinstance(kind, Numeric):
+        return not kind.may_be_array or kind.fields == {"b"} and not kinds.has_device(kind)
+    return isinstance(kind, kinds.Known) or kind == kinds.Inert(slice)
+
+
+def _is_basic(action: Action, index: ir.Expr) -> bool:
+    """Does the index name no position twice? One that the user did not write is an integer."""
+    parts = index.operands if isinstance(index, ir.Op) and index.kind == "tuple" else [index]
+    return all(
+        ir.is_op(p, "slice")
+        or (not isinstance(p, ir.Op) and is_basic_part(action.seen.get(p, kinds.INT)))
+        for p in parts
+    )
+
+
+def write(c: Cotangents, action: Action) -> None:
+    """What was overwritten loses its cotangent, and the value that was written gains it."""
+    array, index, value = action.args
+    buffer, place = c.buffer(array), c.values.saved(index)
+    entry = ir.Op("index", (buffer, place))
+    if not action.varies(value):
+        c.emit(ir.Store(entry, ir.Literal(0)))
+        return
+    parts = index.operands if isinstance(index, ir.Op) and index.kind == "tuple" else [index]
+    target = c.values.kind(array)
+    is_element = len(parts) == target.rank and all(_is_integer(action.seen.get(p)) for p in parts)
+    if is_element and is_local(c.facts, array) and not kinds.has_device(target):
+        taken = c.assign(value, entry)
+        c.emit(ir.Store(entry, ir.Literal(0)))
+    else:
+        taken = c.assign(value, ir.call("rules.take_at", buffer, place), is_pure=False)
+    is_exact = is_element and not c.values.shapes(value)
+    part = Symbol(taken, frozenset() if is_exact else frozenset([taken]), target.may_be_complex)
+    c.add_projected(value, part, is_broadcast=not is_exact)
+
+
+def _is_integer(kind: kinds.Kind | None) -> bool:
+    return isinstance(kind, Numeric) and kind.fields == {"i"} and not kind.may_be_array
+
+
+def update(c: Cotangents, action: Action, operator: str) -> None:
+    """`array += operand`, once the array holds its old contents again."""
+    array, operand = action.args
+    buffer = c.buffer(array)
+    if operator in ("add", "sub"):
+        if action.varies(operand):
+            added = c.as_cotangent(array, c.assign(array, ir.method(buffer, "copy")))
+            is_broadcast = c.values.shapes(operand) != c.values.shapes(array)
+            c.add_projected(
+                operand, added if operator == "add" else -added, is_broadcast=is_broadcast
+            )
+        return
+    taken = c.assign(array, ir.call("rules.take_at", buffer, _EVERYTHING), is_pure=False)
+    out = symbols.combine(operator, c.values.symbol(array), c.values.symbol(operand))
+    _splice(
+        c, action, array, replace(out, divides=None), c.as_cotangent(array, taken), is_visible=False
+    )

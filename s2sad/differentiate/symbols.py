@@ -1,0 +1,161 @@
+"""Run a rule's partial derivative on symbols, which gives the expression to splice."""
+
+from __future__ import annotations
+
+import cmath
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from s2sad import ir
+
+_REAL_VALUED = frozenset(["abs", "absolute", "real", "imag", "angle", "isnan", "isinf", "isfinite"])
+_COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
+
+
+def _binary(name: str, is_reflected: bool = False) -> Callable[[Symbol, Any], Any]:
+    def apply(self: Symbol, other: Any) -> Any:
+        return combine(name, *((other, self) if is_reflected else (self, other)))
+
+    return apply
+
+
+@dataclass(frozen=True, eq=False)
+class Symbol:
+    expr: ir.Expr
+    shapes: frozenset[ir.Expr] = frozenset()  # its shape is the broadcast of these values' shapes
+    is_complex: bool = False  # it may be
+    is_python: bool = False  # it may be a Python number, whose arithmetic can raise
+    is_boolean: bool = False
+    divides: tuple[Any, Any] | None = None  # numerator and divisor, if it is a quotient
+    negates: Symbol | None = None
+    conjugates: Symbol | None = None
+
+    __add__, __radd__ = _binary("add"), _binary("add", True)
+    __sub__, __rsub__ = _binary("sub"), _binary("sub", True)
+    __mul__, __rmul__ = _binary("mul"), _binary("mul", True)
+    __truediv__, __rtruediv__ = _binary("truediv"), _binary("truediv", True)
+    __floordiv__, __mod__ = _binary("floordiv"), _binary("mod")
+    __pow__, __rpow__ = _binary("pow"), _binary("pow", True)
+    __and__, __rand__ = _binary("and_"), _binary("and_", True)
+    __or__, __ror__ = _binary("or_"), _binary("or_", True)
+    __lt__, __le__, __gt__, __ge__ = map(_binary, _COMPARISONS[:4])
+    __eq__, __ne__ = map(_binary, _COMPARISONS[4:])  # type: ignore[assignment]
+    __array_ufunc__ = None
+
+    def __bool__(self) -> bool:
+        raise TypeError("a partial derivative must not branch on its operands")
+
+    def __neg__(self) -> Symbol:
+        if self.negates is not None:
+            return self.negates
+        return replace(_derived(ir.operator("neg", self.expr), self), negates=self)
+
+    def __abs__(self) -> Symbol:
+        return apply("xp.abs", self)
+
+    def __invert__(self) -> Symbol:
+        if not self.shapes and self.is_python:
+            return replace(_derived(ir.operator("not_", self.expr), self), is_boolean=True)
+        if self.is_python:  # `~True` is -2
+            return replace(apply("xp.logical_not", self), is_boolean=True)
+        return replace(_derived(ir.operator("invert", self.expr), self), is_boolean=self.is_boolean)
+
+
+def expr_of(value: Any) -> ir.Expr:
+    if isinstance(value, Symbol):
+        return value.expr
+    return ir.Literal(value.item() if hasattr(value, "item") else value)
+
+
+def is_literal(value: Any, *numbers: complex) -> bool:
+    return not isinstance(value, Symbol) and value in numbers
+
+
+def _derived(expr: ir.Expr, *operands: Any) -> Symbol:
+    symbols = [operand for operand in operands if isinstance(operand, Symbol)]
+    return Symbol(
+        expr,
+        frozenset().union(*(symbol.shapes for symbol in symbols)),
+        any(o.is_complex if isinstance(o, Symbol) else isinstance(o, complex) for o in operands),
+        all(symbol.is_python for symbol in symbols),
+    )
+
+
+def combine(name: str, left: Any, right: Any) -> Any:
+    if name in ("mul", "truediv", "pow") and is_literal(right, 1):
+        return left
+    if name == "mul" and is_literal(left, 1):
+        return right
+    if name == "pow" and is_literal(right, 0):
+        return 1
+    if name in ("eq", "ne") and is_literal(right, 0) and left.is_boolean:
+        return left if name == "ne" else ~left
+    result = _derived(ir.operator(name, expr_of(left), expr_of(right)), left, right)
+    if name in _COMPARISONS:
+        return replace(result, is_complex=False, is_boolean=True)
+    is_natural = isinstance(right, int | float) and right >= 0
+    if name == "pow" and result.is_python and not is_natural:
+        return replace(result, expr=ir.call("rules.power", expr_of(left), expr_of(right)))
+    if name != "truediv":
+        return result
+    if result.is_python and isinstance(right, Symbol):
+        result = replace(result, expr=ir.call("rules.divide", expr_of(left), right.expr))
+    return replace(result, divides=(left, right))
+
+
+def apply(function: str, *operands: Any, **options: Any) -> Symbol:
+    keywords = {name: expr_of(value) for name, value in options.items()}
+    result = _derived(ir.call(function, *map(expr_of, operands), **keywords), *operands)
+    is_real = function.removeprefix("xp.") in _REAL_VALUED
+    is_python = result.is_python and not function.startswith("xp.")
+    return replace(result, is_complex=result.is_complex and not is_real, is_python=is_python)
+
+
+def conjugate(value: Any) -> Any:
+    if not isinstance(value, Symbol):
+        return value.conjugate()
+    if not value.is_complex:
+        return value
+    if value.negates is not None:
+        return -conjugate(value.negates)
+    if value.conjugates is not None:
+        return value.conjugates
+    return replace(apply("rules.conj", value), conjugates=value)
+
+
+class SymbolicNamespace:
+    """Stands in for `xp`."""
+
+    def conj(self, value: Any) -> Any:
+        return conjugate(value)
+
+    conjugate = conj
+
+    def __getattr__(self, name: str) -> Callable[..., Symbol]:
+        return lambda *operands, **options: apply(f"xp.{name}", *operands, **options)
+
+
+def chain(cotangent: Symbol, partial: Any, is_masked: bool) -> Symbol:
+    """`cotangent * conj(partial)`, as a person would write it.
+
+    A cotangent is never a Python number where there is no mask, so dividing it cannot raise.
+    """
+    if not isinstance(partial, Symbol):
+        factor = conjugate(partial)
+        if factor in (1, -1):
+            return cotangent if factor == 1 else -cotangent
+        if cmath.isfinite(factor):
+            return factor * cotangent  # type: ignore[no-any-return]
+        return apply("rules.times", cotangent, factor)
+    if partial.negates is not None:
+        return -chain(cotangent, partial.negates, is_masked)
+    if partial.divides is not None:
+        numerator, divisor = partial.divides
+        scaled, divisor = chain(cotangent, numerator, is_masked), conjugate(divisor)
+        if is_masked and isinstance(divisor, Symbol):
+            return apply("rules.over", scaled, divisor)
+        return _derived(ir.operator("truediv", scaled.expr, expr_of(divisor)), scaled, divisor)
+    if is_masked:
+        return apply("rules.times", cotangent, conjugate(partial))
+    return cotangent * conjugate(partial)  # type: ignore[no-any-return]

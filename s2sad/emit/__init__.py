@@ -1,0 +1,1 @@
+"""From derivatives in IR to readable Python, and to functions that run it."""

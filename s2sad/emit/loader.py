@@ -1,0 +1,84 @@
+"""Turn a program's text into functions that see the user's own globals and closure cells."""
+
+from __future__ import annotations
+
+import ast
+import hashlib
+import linecache
+import operator
+from collections.abc import Callable
+from types import CellType, CodeType, FunctionType
+from typing import Any
+
+import s2sad_rules
+from s2sad.emit.program import Program, Unit
+from s2sad.frontend.scope import Scope
+from s2sad_rules.errors import Place, origins
+
+
+def text_of(program: Program) -> tuple[str, dict[int, Place]]:
+    """The program as a module, and the user's line behind each of its lines."""
+    lines, places = program.imports(), {}
+    for unit in program.units:
+        lines += ["", ""] if lines else []
+        for text, place in unit.lines():
+            lines.append(text)
+            places[len(lines)] = place
+    return "\n".join(lines) + "\n", places
+
+
+class Loaded:
+    """A compiled program. `kernel_for` may give what makes a kernel from a unit's function."""
+
+    def __init__(self, program: Program, kernel_for: Callable[[Unit], Any]) -> None:
+        self.text, places = text_of(program)
+        entry = program.units[0]
+        digest = hashlib.sha256(f"{self.text}{places}".encode(errors="replace")).hexdigest()[:8]
+        file = f"<s2sad {entry.name} {digest}>"
+        # With no modification time, `linecache` keeps the entry for tracebacks, pdb and inspect.
+        linecache.cache[file] = (len(self.text), None, self.text.splitlines(keepends=True), file)
+        origins[file] = places
+
+        modules = {"rules": s2sad_rules, "operator": operator}
+        self._cells = {program.helpers[name]: CellType(module) for name, module in modules.items()}
+        nodes = [n for n in ast.parse(self.text, file).body if isinstance(n, ast.FunctionDef)]
+        shared = [*self._cells, *(unit.name for unit in program.units)]
+        self._parts = [
+            (
+                unit.name,
+                _compile(node, [*shared, *unit.definition.free_names], file),
+                None if unit.scope == entry.scope else unit.scope,
+            )
+            for unit, node in zip(program.units, nodes, strict=True)
+        ]
+        self._kernels = {u.name: kernel for u in program.units if (kernel := kernel_for(u))}
+        self._ready: FunctionType | None = None
+
+    def function_for(self, root: FunctionType) -> FunctionType:
+        """The entry point, bound to the closure of the function that is being differentiated."""
+        if self._ready:
+            return self._ready
+        cells = {name: CellType() for name, *_ in self._parts} | self._cells
+        for name, code, scope in self._parts:
+            if name in self._cells:
+                continue
+            scope = scope or Scope(root)
+            closure = tuple(cells.get(free) or scope.cell(free) for free in code.co_freevars)
+            function = FunctionType(code, scope.function.__globals__, name, None, closure)
+            cells[name].cell_contents = function
+            if name in self._kernels:  # it takes all its data as arguments, so one serves for good
+                self._cells[name] = cells[name]
+                cells[name].cell_contents = self._kernels[name](function)
+        entry: FunctionType = cells[self._parts[0][0]].cell_contents
+        self._ready = None if root.__closure__ else entry
+        return entry
+
+
+def _compile(node: ast.FunctionDef, free_names: list[str], file: str) -> CodeType:
+    """Compile a function inside another, which makes these names closure variables."""
+    module = ast.parse(f"def link({', '.join(dict.fromkeys(free_names))}): pass")
+    module.body[0].body = [node]  # type: ignore[attr-defined]
+    code: Any = compile(module, file, "exec", dont_inherit=True)
+    for _ in range(2):
+        code = next(constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return code.replace(co_qualname=node.name)  # type: ignore[no-any-return]

@@ -1,0 +1,218 @@
+"""Assemble the emitted functions for one entry point into the text of a module."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import collections
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import gast
+
+from s2sad import ir
+from s2sad.analysis import kinds
+from s2sad.differentiate.reverse import Derivative
+from s2sad.emit.names import Namer, name_variables
+from s2sad.emit.printer import print_function
+from s2sad.emit.syntax_tree import Writer
+from s2sad.frontend import syntax
+from s2sad.frontend.recorded import record
+from s2sad.frontend.scope import Scope
+from s2sad.frontend.source import Definition
+from s2sad_rules.errors import Place
+
+_SHARED_HELPERS = ("rules", "operator", "memory", "xp", "pullback")
+
+
+@dataclass
+class Unit:
+    """One emitted function."""
+
+    name: str
+    node: ast.FunctionDef
+    definition: Definition
+    scope: Scope
+    derivative: Derivative | None  # None for the recorded form
+
+    def lines(self) -> list[tuple[str, Place]]:
+        return [(text, self.definition.place(line)) for text, line in print_function(self.node)]
+
+
+@dataclass
+class Program:
+    """`helpers` has the spelling of each name that the compiler brings in."""
+
+    namer: Namer
+    helpers: dict[str, str]
+    units: list[Unit] = field(default_factory=list)
+
+    @classmethod
+    def avoiding(cls, definitions: Iterable[Definition], taken: Iterable[str] = ()) -> Program:
+        namer = Namer({*taken}.union(*(syntax.identifiers(d.node) for d in definitions)))
+        return cls(namer, {name: namer(name) for name in _SHARED_HELPERS})
+
+    def imports(self) -> list[str]:
+        used = {getattr(node, "id", None) for unit in self.units for node in ast.walk(unit.node)}
+        lines = []
+        for helper, module in (("operator", "operator"), ("rules", "s2sad_rules")):
+            if (name := self.helpers[helper]) in used:
+                lines.append(f"import {module}" + (f" as {name}" if name != module else ""))
+        return lines
+
+    def add_recorded(
+        self, definition: Definition, scope: Scope, reason: str, prefix: str = ""
+    ) -> Unit:
+        recorded = record(definition, self.helpers, Namer(self.namer.taken))
+        body = [gast.gast_to_ast(statement) for statement in recorded]
+        for node in (n for statement in body for n in ast.walk(statement)):
+            if (
+                isinstance(node, ast.stmt)
+                and getattr(node, "lineno", 0)
+                and not hasattr(node, "body")
+            ):
+                node.comment = definition.lines[node.lineno - 1].strip()  # type: ignore[attr-defined]
+        name = self.namer(f"{prefix}{definition.name}_recorded")
+        summary = f"`{definition.name}`, recording each step as it runs, because {reason}."
+        node = _function(name, [self.helpers["memory"], *definition.parameters], summary, body)
+        self.units.append(Unit(name, node, definition, scope, None))
+        return self.units[-1]
+
+    def add_derivatives(self, derivatives: list[Derivative], prefix: str = "") -> Unit:
+        """The first is the entry point, and the unit that is returned."""
+        names = {
+            d: self.namer(f"{prefix}{d.facts.function.name.lstrip('_')}_vjp") for d in derivatives
+        }
+        units = [
+            Unit(name, _Explicit(self, d, names).function(), d.facts.definition, d.facts.scope, d)
+            for d, name in names.items()
+        ]
+        self.units += units
+        return units[0]
+
+
+def _function(
+    name: str, parameters: list[str], summary: str | None, body: list[ast.stmt]
+) -> ast.FunctionDef:
+    node = ast.parse(f"def {name}({', '.join(parameters)}): pass").body[0]
+    assert isinstance(node, ast.FunctionDef)
+    docstring = ast.Pass(docstring=summary)  # type: ignore[call-arg]
+    node.body, node.lineno = [docstring] * bool(summary) + body, 0
+    return node
+
+
+class _Explicit:
+    def __init__(
+        self, program: Program, derivative: Derivative, units: dict[Derivative, str]
+    ) -> None:
+        self.program, self.derivative, self.units = program, derivative, units
+        self.facts = derivative.facts
+        self.names: dict[ir.Var, str] = {}
+        everything = [*derivative.forward, *derivative.backward]
+        self.exprs = [expr for s in ir.walk(everything) for expr in _subexpressions(s)]
+
+    def function(self) -> ast.FunctionDef:
+        derivative, function, helpers = self.derivative, self.facts.function, self.program.helpers
+        self.name_everything()
+        writer = Writer(self.names, self.spell, lambda d: (self.units[d], d.takes_memory))
+        *forward, end = derivative.forward
+        assert isinstance(end, ir.Return)
+        body = [*self.preamble(), *writer.block(forward)]
+        returned = ir.Return(ir.Op("tuple", (end.value, ir.Helper("pullback"))), end.span)
+        ending = writer.block([returned])
+
+        writer.is_commented = True
+        seeds = [self.names[seed] for seed in derivative.seeds]
+        seeds += [f"{name}={name}" for name in self.saved_globals()]
+        pullback = _function(helpers["pullback"], seeds, None, writer.block(derivative.backward))
+        parameters = [helpers["memory"]] * derivative.takes_memory
+        parameters += [self.names[parameter] for parameter in function.parameters]
+        return _function(
+            self.units[derivative], parameters, self.summary(), [*body, pullback, *ending]
+        )
+
+    def summary(self) -> str:
+        function = self.facts.function
+        pairs = zip(function.parameters, self.facts.arguments, strict=True)
+        varying = ", ".join(var.hint for var, kind in pairs if kinds.activity_of(kind))
+        subject = "A chain that runs as one kernel," if self.facts.region else f"`{function.name}`"
+        return f"{subject} and its pullback" + (f" with respect to {varying}." if varying else ".")
+
+    def preamble(self) -> list[ast.stmt]:
+        function = self.facts.function
+        lines = [f"{how} {name}" for name, how in function.declarations.items()]
+        lines += [f"{name}: object" for name in sorted(function.cells - self.stores().keys())]
+        if any(isinstance(e, ir.Helper) and e.name.startswith("xp.") for e in self.exprs):
+            pairs = zip(function.parameters, self.facts.arguments, strict=True)
+            arrays = ", ".join(self.names[var] for var, kind in pairs if _may_hold_arrays(kind))
+            lines.append(f"{self.spell('xp')} = {self.spell('rules.namespace')}({arrays})")
+        statements = ast.parse("\n".join(lines)).body
+        for statement in statements:
+            statement.lineno = 0
+        return statements
+
+    def stores(self) -> dict[str, list[ir.Expr]]:
+        """The values stored to each variable that is kept by name."""
+        found = collections.defaultdict(list)
+        for statement in ir.walk(self.derivative.forward):
+            if isinstance(statement, ir.Store) and isinstance(target := statement.target, ir.Op):
+                if target.kind == "variable":
+                    found[target.detail].append(statement.value)
+        return found
+
+    def saved_globals(self) -> list[str]:
+        """The pullback binds the data it reads now, so that a later rebinding cannot reach it."""
+        exprs = (expr for s in ir.walk(self.derivative.backward) for expr in _subexpressions(s))
+        used = dict.fromkeys(e for e in exprs if isinstance(e, ir.Global) and len(e.path) == 1)
+        return [
+            e.path[0]
+            for e in used
+            if e.path[0] not in vars(builtins) or not isinstance(self.facts.kinds[e], kinds.Known)
+        ]
+
+    def name_everything(self) -> None:
+        derivative, function = self.derivative, self.facts.function
+        reserved = {*self.program.helpers.values(), *self.units.values(), *function.cells}
+        reserved |= function.declarations.keys()
+        for expr in self.exprs:
+            if isinstance(expr, ir.Global):
+                reserved.add(expr.path[0])
+            elif isinstance(expr, ir.Helper):
+                reserved.add(self.spell(expr.name).partition(".")[0])
+            elif isinstance(expr, ir.Op) and expr.kind in ("variable", "function"):
+                reserved |= (
+                    {expr.detail} if expr.kind == "variable" else syntax.free_names(expr.detail)
+                )
+        for name, (value, *others) in self.stores().items():
+            is_fixed = name in function.cells and name not in self.facts.definition.rebindable
+            if is_fixed and not others and isinstance(value, ir.Var) and value.hint == name:
+                self.names[value] = name
+
+        read = {var for statement in ir.walk(derivative.backward) for var in ir.reads(statement)}
+        name_variables(function.parameters, derivative.forward, read, reserved, self.names)
+        reserved |= {self.names[var] for var in read if var in self.names}
+        name_variables(derivative.seeds, derivative.backward, (), reserved, self.names)
+
+    def spell(self, helper: str) -> str:
+        root, dot, rest = helper.partition(".")
+        if root in self.program.helpers:
+            return self.program.helpers[root] + dot + rest
+        is_hidden = root in syntax.local_names(self.facts.definition.node)
+        if is_hidden or self.facts.scope.value((root,)) is not getattr(builtins, root):
+            return f"{self.program.helpers['rules']}.builtins.{helper}"
+        return helper
+
+
+def _subexpressions(statement: ir.Statement) -> Iterator[ir.Expr]:
+    waiting = ir.inputs(statement)
+    for expr in waiting:
+        yield expr
+        waiting.extend(expr.operands if isinstance(expr, ir.Op) else ())
+
+
+def _may_hold_arrays(kind: kinds.Kind) -> bool:
+    parts = kinds.parts(kind)
+    return any(
+        p is kinds.UNKNOWN or getattr(p, "may_be_array", False) or kinds.has_device(p)
+        for p in parts
+    )

@@ -1,0 +1,356 @@
+"""Lower a function's statements and comprehensions to IR."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable
+
+import gast
+import numpy as np
+
+from s2sad import ir
+from s2sad.frontend import syntax
+from s2sad.frontend.builder import NeedsRecording
+from s2sad.frontend.exits import RESULT, without_exits
+from s2sad.frontend.expressions import Expressions
+from s2sad.frontend.scope import Scope
+from s2sad.frontend.source import Definition
+from s2sad.frontend.syntax import Node
+
+# Each takes all of a generator's items at once, so a list of them serves as well.
+_CONSUMERS = (list, tuple, set, dict, sorted, min, max, math.fsum, math.prod)
+_QUIET_MANAGERS = (np.errstate, np.printoptions, warnings.catch_warnings)
+_UNMIRRORED = {
+    gast.Try: "it handles exceptions",
+    gast.TryStar: "it handles exceptions",
+    gast.Yield: "it is a generator",
+    gast.YieldFrom: "it is a generator",
+    gast.ClassDef: "it defines a class",
+    gast.AsyncFunctionDef: "it defines a coroutine",
+}
+
+
+def lower(definition: Definition, scope: Scope) -> tuple[ir.Function, set[ir.Global]]:
+    """The function in IR, and the globals whose identity the IR depends on."""
+    for node in syntax.own_nodes(definition.node.body):
+        if type(node) in _UNMIRRORED:
+            raise NeedsRecording(_UNMIRRORED[type(node)])
+    lowering = _Lowering(definition, scope)
+    parameters = [ir.Var(name, is_temp=False) for name in definition.parameters]
+    for parameter in parameters:
+        lowering.assign_to(syntax.store(parameter.hint), parameter)
+    lowering.statements(without_exits(definition.node))
+    lowering.finish()
+    declared = syntax.declarations(definition.node)
+    cells = frozenset(lowering.captured)
+    return ir.Function(
+        definition.name, parameters, lowering.block, declared, cells
+    ), lowering.assumed
+
+
+class _Lowering(Expressions):
+    def statements(self, nodes: list[Node]) -> None:
+        for node in nodes:
+            lower = getattr(self, f"lower_{type(node).__name__}", None)
+            if lower is None:
+                raise NeedsRecording(f"it has a {type(node).__name__} statement")
+            self.enter(node)
+            lower(node)
+
+    def finish(self) -> None:
+        value = self.values.get(RESULT, ir.Literal(None))
+        made = [s for s in self.block if isinstance(s, ir.Assign) and s.target is value]
+        if made and made[0].is_removable and isinstance(value, ir.Var) and value.hint == "result":
+            value = made[0].value  # a tuple, whose items can then have cotangents of their own
+        self.block.append(ir.Return(value, self.span))
+
+    def assign_to(self, target: Node, value: ir.Expr) -> None:
+        if isinstance(target, gast.Name):
+            self.assign_name(self.renamed.get(target.id, target.id), value)
+        elif isinstance(target, gast.Tuple | gast.List):
+            self.unpack(target.elts, value)
+        else:
+            self.block.append(ir.Store(self.place(target), value, self.span))
+
+    def assign_name(self, name: str, value: ir.Expr) -> None:
+        if name.startswith("<") or name in self.locals:
+            self.bind(name, value)
+            value = self.values[name]
+        if name in self.captured or not (name.startswith("<") or name in self.locals):
+            self.block.append(ir.Store(ir.Op("variable", (), name), value, self.span))
+
+    def place(self, target: Node) -> ir.Op:
+        owner = self.atom(target.value)
+        if isinstance(target, gast.Attribute):
+            return ir.Op("attribute", (owner,), target.attr)
+        return ir.Op("index", (owner, self.operand(target.slice)))
+
+    def unpack(self, targets: list[Node], value: ir.Expr) -> None:
+        stars = [i for i, target in enumerate(targets) if isinstance(target, gast.Starred)]
+        is_display = isinstance(value, ir.Op) and value.kind in ir.DISPLAYS
+        if (
+            isinstance(value, ir.Op)
+            and is_display
+            and not stars
+            and len(value.operands) == len(targets)
+        ):
+            items = list(value.operands)
+        else:
+            items = [ir.Var("item") for _ in targets]
+            pattern = [ir.Op("star", (v,)) if i in stars else v for i, v in enumerate(items)]
+            source = self.as_atom(value)
+            self.block.append(ir.Assign(ir.Op("tuple", tuple(pattern)), source, self.span))
+        for target, item in zip(targets, items, strict=True):
+            self.assign_to(target.value if isinstance(target, gast.Starred) else target, item)
+
+    def lower_Assign(self, node: Node) -> None:
+        value = (self.atom if len(node.targets) > 1 else self.operand)(node.value)
+        for target in node.targets:
+            self.assign_to(target, value)
+
+    def lower_AnnAssign(self, node: Node) -> None:
+        if node.value:
+            self.assign_to(node.target, self.operand(node.value))
+
+    def lower_AugAssign(self, node: Node) -> None:
+        name = syntax.in_place_name(node.op)
+        if isinstance(node.target, gast.Name):
+            old = self.operand(syntax.load(node.target.id))
+            self.assign_to(node.target, self.operate(name, old, self.operand(node.value)))
+            return
+        place = self.place(node.target)
+        old = (
+            self.item(*place.operands) if place.kind == "index" else self.emit(place, place.detail)
+        )
+        new = self.operate(name, old, self.operand(node.value))
+        self.block.append(ir.Store(place, new, self.span))
+
+    def lower_Expr(self, node: Node) -> None:
+        if not isinstance(node.value, gast.Constant):
+            self.operand(node.value)
+
+    def lower_Pass(self, node: Node) -> None:
+        pass
+
+    lower_Global = lower_Nonlocal = lower_Pass
+
+    def lower_Delete(self, node: Node) -> None:
+        for target in node.targets:
+            if isinstance(target, gast.Subscript):
+                self.emit(ir.call("operator.delitem", *self.place(target).operands), "_")
+            elif isinstance(target, gast.Name) and target.id in self.locals - self.captured:
+                self.lookup(target.id)
+                self.values.pop(target.id, None)
+            else:
+                raise NeedsRecording("it deletes an attribute or a shared variable")
+
+    def lower_Raise(self, node: Node) -> None:
+        operands = tuple(self.atom(part) for part in (node.exc, node.cause) if part)
+        self.block.append(ir.Raise(operands, self.span))
+
+    def lower_Assert(self, node: Node) -> None:
+        def fail() -> None:
+            message = [self.atom(node.msg)] if node.msg else []
+            error = self.emit(ir.call("AssertionError", *message), "error")
+            self.block.append(ir.Raise((error,), self.span))
+
+        if __debug__:
+            self.branch(self.atom(node.test), lambda: None, fail)
+
+    def lower_Import(self, node: Node) -> None:
+        for alias in node.names:
+            single = gast.Import([alias])
+            if isinstance(node, gast.ImportFrom):
+                single = gast.ImportFrom(node.module, [alias], node.level)
+            (name,) = syntax.bindings([single])
+            self.assign_name(name, self.emit(ir.Op("import", (), single), name))
+
+    lower_ImportFrom = lower_Import
+
+    def lower_FunctionDef(self, node: Node) -> None:
+        decorators = [self.atom(decorator) for decorator in node.decorator_list]
+        value = self.function(node, node.name)
+        for decorator in reversed(decorators):
+            value = self.emit(ir.call(decorator, value), node.name)
+        self.assign_name(node.name, value)
+
+    def lower_If(self, node: Node) -> None:
+        test = self.atom(node.test)
+        self.branch(test, lambda: self.statements(node.body), lambda: self.statements(node.orelse))
+
+    def lower_With(self, node: Node) -> None:
+        item, *others = node.items
+        made_by = self.known(getattr(item.context_expr, "func", None))
+        if item.optional_vars or not any(made_by is manager for manager in _QUIET_MANAGERS):
+            raise NeedsRecording("it has a `with` block that may swallow exceptions")
+        manager = self.atom(item.context_expr)
+        inner = (
+            [gast.copy_location(gast.With(others, node.body, None), node)] if others else node.body
+        )
+        self.block.append(ir.With(manager, self.nested(lambda: self.statements(inner)), self.span))
+
+    def lower_While(self, node: Node) -> None:
+        def build() -> ir.Loop:
+            test, stop = self.operand(node.test), self.values.get(node.stop)
+            return ir.Loop(
+                None, test, self.nested(lambda: self.statements(node.body)), stop, self.span
+            )
+
+        self.loop(self.assigned(node.body), build)
+
+    def lower_For(self, node: Node) -> None:
+        self.iterate(
+            self.header(node.iter, node.target),
+            self.assigned([node.target, *node.body]),
+            lambda: self.statements(node.body),
+            node.stop,
+        )
+
+    def assigned(self, nodes: list[Node]) -> list[str]:
+        names = dict.fromkeys(syntax.bindings(nodes))
+        return [name for name in names if name in self.locals or name.startswith("<")]
+
+    def iterate(
+        self,
+        header: _Header,
+        assigned: list[str],
+        build_body: Callable[[], None],
+        stop: str | None = None,
+    ) -> None:
+        source, pattern, items = header
+
+        def body() -> None:
+            for target, item in items:
+                self.assign_to(target, item)
+            build_body()
+
+        def build() -> ir.Loop:
+            flag = self.values.get(stop or "")
+            return ir.Loop(pattern, source, self.nested(body), flag, self.span)
+
+        self.loop(assigned, build)
+
+    def header(self, iterable: Node, target: Node) -> _Header:
+        """Keep `zip`, `enumerate` and `reversed` in the loop's header, where each item has a source."""
+        parts = self._header_parts(iterable, target)
+        if parts is None:
+            item = ir.Var("item")
+            return self.atom(iterable), item, [(target, item)]
+        callee = self.atom(iterable.func)
+        headers = [self.header(*part) for part in parts]
+        extras = [self.atom(arg) for arg in iterable.args[len(parts) :]]
+        keywords = {keyword.arg: self.atom(keyword.value) for keyword in iterable.keywords}
+        source = ir.call(callee, *(header[0] for header in headers), *extras, **keywords)
+        patterns = [header[1] for header in headers]
+        items = [item for header in headers for item in header[2]]
+        if self.known(iterable.func) is reversed:
+            return source, patterns[0], items
+        if self.known(iterable.func) is enumerate:
+            patterns.insert(0, ir.Var("count"))
+            items.insert(0, (target.elts[0], patterns[0]))
+        return source, ir.Op("tuple", tuple(patterns)), items
+
+    def _header_parts(self, iterable: Node, target: Node) -> list[tuple[Node, Node]] | None:
+        if not isinstance(iterable, gast.Call) or not all(k.arg for k in iterable.keywords):
+            return None
+        args, targets = iterable.args, getattr(target, "elts", [])
+        if not args or any(isinstance(part, gast.Starred) for part in [*args, *targets]):
+            return None
+        function = self.known(iterable.func)
+        if function is zip and len(targets) == len(args):
+            return list(zip(args, targets, strict=True))
+        if function is enumerate and len(targets) == 2:
+            return [(args[0], targets[1])]
+        if function is reversed and len(args) == 1 and self._header_parts(args[0], target) is None:
+            return [(args[0], target)]
+        return None
+
+    def comprehend(
+        self, node: Node, each: Callable[[], None], carried: list[str], stop: str | None = None
+    ) -> None:
+        """Loop over a comprehension's clauses, and build `each` in the innermost."""
+        outer = self.renamed
+        targets = [generator.target for generator in node.generators]
+        inner = {**outer, **{name: self.fresh(name) for name in syntax.bindings(targets)}}
+        assigned = [*carried, *self.assigned([node])]
+
+        def clauses(rest: list[Node]) -> None:
+            if not rest:
+                each()
+            elif isinstance(rest[0], gast.comprehension):
+                header = self.header(rest[0].iter, rest[0].target)
+                self.renamed = inner
+                self.iterate(header, assigned, lambda: clauses(rest[1:]), stop)
+            else:
+                self.branch(self.atom(rest[0]), lambda: clauses(rest[1:]), lambda: None)
+
+        clauses([clause for generator in node.generators for clause in [generator, *generator.ifs]])
+        self.renamed = outer
+
+    def lower_ListComp(self, node: Node) -> ir.Expr:
+        items = self.emit(ir.Op("list"), "items")
+
+        def append() -> None:
+            self.emit(ir.method(items, "append", self.operand(node.elt)), "_")
+
+        self.comprehend(node, append, [])
+        return items
+
+    def lower_SetComp(self, node: Node) -> ir.Expr:
+        return self.emit(ir.call("set", self.lower_ListComp(node)), "members")
+
+    def lower_DictComp(self, node: Node) -> ir.Expr:
+        table = self.emit(ir.Op("dict"), "table")
+
+        def insert() -> None:
+            place = ir.Op("index", (table, self.atom(node.key)))
+            self.block.append(ir.Store(place, self.operand(node.value), self.span))
+
+        self.comprehend(node, insert, [])
+        return table
+
+    def lower_GeneratorExp(self, node: Node) -> ir.Expr:
+        raise NeedsRecording("it has a generator expression that is not consumed at once")
+
+    def lower_Call(self, node: Node) -> ir.Expr:
+        if not node.args or not isinstance(first := node.args[0], gast.GeneratorExp):
+            return super().lower_Call(node)
+        function, rest = self.known(node.func), node.args[1:]
+        if function is sum and len(rest) < 2 and not node.keywords:
+            return self.total(first, self.atom(rest[0]) if rest else ir.Literal(0))
+        if (function is any or function is all) and not rest and not node.keywords:
+            return self.search(first, function is any)
+        if getattr(node.func, "attr", None) == "join" or any(function is f for f in _CONSUMERS):
+            items = gast.copy_location(gast.ListComp(first.elt, first.generators), first)
+            node = gast.copy_location(gast.Call(node.func, [items, *rest], node.keywords), node)
+        return super().lower_Call(node)
+
+    def total(self, generator: Node, start: ir.Expr) -> ir.Expr:
+        name = self.fresh("total")
+        self.bind(name, start)
+
+        def add() -> None:
+            self.bind(name, self.operate("add", self.values[name], self.operand(generator.elt)))
+
+        self.comprehend(generator, add, [name])
+        return self.values.pop(name)
+
+    def search(self, generator: Node, wanted: bool) -> ir.Expr:
+        """`any` looks for a true item and `all` for a false one."""
+        name = self.fresh("found")
+        self.bind(name, ir.Literal(False))
+
+        def look() -> None:
+            item = self.atom(generator.elt)
+            self.bind(
+                name, self.emit(ir.call("bool", item) if wanted else ir.operator("not_", item), "")
+            )
+
+        self.comprehend(generator, look, [name], stop=name)
+        found = self.values.pop(name)
+        return found if wanted else self.operate("not_", found)
+
+
+# The loop's source, its pattern of variables, and the user's target for each of those.
+_Header = tuple[ir.Expr, ir.Expr, list[tuple[Node, ir.Expr]]]

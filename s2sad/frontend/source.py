@@ -1,0 +1,183 @@
+"""Find the source of a function, and prove that it is what the function was compiled from."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import linecache
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from types import CodeType, FunctionType
+from typing import Any
+
+import gast
+
+from s2sad.frontend.syntax import Node, make_explicit, parameters
+from s2sad_rules.errors import Place, Refusal, origins
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+
+
+@dataclass(eq=False)
+class Definition:
+    """A function's syntax tree. A lambda is given as a `def` that returns its body."""
+
+    node: Node
+    file: str
+    lines: list[str]
+    free_names: tuple[str, ...]
+    rebindable: frozenset[str]  # named in some `global` or `nonlocal` statement of the file
+    # Nested functions that became functions of their own, with the variables each is passed.
+    lifted: dict[str, tuple[Definition, list[str]]] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return str(self.node.name)
+
+    @property
+    def parameters(self) -> list[str]:
+        """Every parameter's name, in the order in which emitted functions take them."""
+        return parameters(self.node)
+
+    def place(self, line: int | None = None) -> Place:
+        """The user's line. If this source was itself emitted, that is the line behind it."""
+        line = line or self.node.lineno
+        if behind := origins.get(self.file, {}).get(line):
+            return behind
+        return Place(self.file, line, self.name)
+
+
+def definition_of(function: FunctionType) -> Definition:
+    code = function.__code__
+    key = (code, code.co_filename)
+    if key not in _definitions:
+        _definitions[key] = _find(function)
+    return _definitions[key]
+
+
+_definitions: dict[tuple[CodeType, str], Definition] = {}
+
+
+def _find(function: FunctionType) -> Definition:
+    code, file = function.__code__, function.__code__.co_filename
+    place = Place(file, code.co_firstlineno, code.co_name)
+    for is_retry in (False, True):
+        if is_retry:
+            linecache.checkcache(file)
+        lines = linecache.getlines(file, function.__globals__)
+        module = _parse("".join(lines), file)
+        if module and (found := module.locate(code)):
+            node, owner = found
+            tree = make_explicit(gast.ast_to_gast(node), owner, "__class__" in code.co_freevars)
+            return Definition(tree, file, lines, code.co_freevars, module.rebindable)
+    if not lines:
+        remedy = "Define it in a file or a notebook cell, not through `exec` or standard input."
+        raise Refusal(f"the source of `{code.co_name}` cannot be found", remedy, place)
+    cause = f"the source of `{code.co_name}` has changed on disk since it was imported"
+    raise Refusal(cause, "Reload its module, or restart Python.", place)
+
+
+@functools.lru_cache(maxsize=64)
+def _parse(text: str, file: str) -> _Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _Module(ast.parse(text, file), file)
+    except (SyntaxError, ValueError):
+        return None
+
+
+class _Module:
+    def __init__(self, tree: ast.Module, file: str) -> None:
+        self.tree, self.file = tree, file
+        self.compiled: dict[Any, list[CodeType]] = {}
+        nodes = list(ast.walk(tree))
+        declared = (node.names for node in nodes if isinstance(node, ast.Global | ast.Nonlocal))
+        self.rebindable = frozenset(name for names in declared for name in names)
+
+    def locate(self, code: CodeType) -> tuple[ast.AST, str | None] | None:
+        """The definition behind `code`, and the name of the class it is written in."""
+        for statement in self.tree.body:
+            if not _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
+                continue
+            found = [pair for pair in _definitions_in(statement, None) if _could_be(pair[0], code)]
+            if found and self._compiles_to(statement, code):
+                return found[-1]
+        return None
+
+    def _compiles_to(self, statement: ast.stmt, code: CodeType) -> bool:
+        if self.file in origins:
+            return True  # emitted text cannot change
+        # Imports change the bytecode around them, and a notebook compiles each statement alone.
+        for body in ([statement], self.tree.body):
+            key = (id(body[0]), len(body))
+            if key not in self.compiled:
+                self.compiled[key] = self._compile(body)
+            if any(_is_same(candidate, code) for candidate in self.compiled[key]):
+                return True
+        return False
+
+    def _compile(self, body: list[ast.stmt]) -> list[CodeType]:
+        futures = [s for s in self.tree.body if getattr(s, "module", None) == "__future__"]
+        module = ast.Module(body if body is self.tree.body else [*futures, *body], [])
+        flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return list(_codes_in(compile(module, self.file, "exec", flags, True)))
+        except SyntaxError:
+            return []
+
+
+def _first_line(node: Any) -> int:
+    return int(min(part.lineno for part in [node, *getattr(node, "decorator_list", ())]))
+
+
+def _definitions_in(node: ast.AST, owner: str | None) -> Iterator[tuple[ast.AST, str | None]]:
+    waiting = [(node, owner)]
+    for node, owner in waiting:
+        if isinstance(node, _DEFINITIONS):
+            yield node, owner
+        inside = node.name if isinstance(node, ast.ClassDef) else owner
+        waiting.extend((child, inside) for child in ast.iter_child_nodes(node))
+
+
+def _could_be(node: Any, code: CodeType) -> bool:
+    if _first_line(node) != code.co_firstlineno:
+        return False
+    if not isinstance(node, ast.Lambda):
+        return code.co_name != "<lambda>"
+    # Several lambdas may share a line: the code's own positions tell them apart.
+    body: Any = node.body
+    start, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
+    spans = [span for span in code.co_positions() if span[3]]
+    inside = [start <= (a, c) and (b, d) <= end for a, b, c, d in spans]  # type: ignore[operator]
+    whole = (node.lineno, node.end_lineno, node.col_offset, node.end_col_offset)
+    return code.co_name == "<lambda>" and all(
+        is_inside or span == whole for is_inside, span in zip(inside, spans, strict=True)
+    )
+
+
+def _codes_in(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes_in(constant)
+
+
+def _is_same(fresh: CodeType, code: CodeType) -> bool:
+    if fresh.co_firstlineno != code.co_firstlineno:
+        return False
+    if any("@pytest_ar" in inner.co_names for inner in _codes_in(code)):
+        # pytest rewrites assertions as it imports, so only the names can be compared.
+        return set(fresh.co_varnames + fresh.co_names) <= set(code.co_varnames + code.co_names)
+    return _fingerprint(fresh) == _fingerprint(code)
+
+
+def _fingerprint(code: CodeType) -> tuple[Any, ...]:
+    constants = [_fingerprint(c) if isinstance(c, CodeType) else _exact(c) for c in code.co_consts]
+    return code.co_code, code.co_names, code.co_varnames, code.co_freevars, constants
+
+
+def _exact(constant: Any) -> Any:
+    """Tells 1 from 1.0 and 0.0 from -0.0, and lets NaN equal itself."""
+    return constant if isinstance(constant, frozenset) else repr(constant)

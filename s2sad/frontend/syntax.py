@@ -1,0 +1,178 @@
+"""Questions about gast trees, and the rewrites that make a function stand outside its class."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import gast
+
+Node = Any
+
+FUNCTIONS = (gast.FunctionDef, gast.AsyncFunctionDef, gast.Lambda)
+COMPREHENSIONS = (gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp)
+
+OPERATORS = {
+    gast.Add: "add", gast.Sub: "sub", gast.Mult: "mul", gast.Div: "truediv",
+    gast.FloorDiv: "floordiv", gast.Mod: "mod", gast.Pow: "pow", gast.MatMult: "matmul",
+    gast.BitAnd: "and_", gast.BitOr: "or_", gast.BitXor: "xor",
+    gast.LShift: "lshift", gast.RShift: "rshift",
+    gast.USub: "neg", gast.UAdd: "pos", gast.Invert: "invert", gast.Not: "not_",
+    gast.Lt: "lt", gast.LtE: "le", gast.Gt: "gt", gast.GtE: "ge", gast.Eq: "eq", gast.NotEq: "ne",
+    gast.Is: "is_", gast.IsNot: "is_not", gast.In: "in", gast.NotIn: "not in",
+}  # fmt: skip
+
+
+def in_place_name(op: Node) -> str:
+    return "i" + OPERATORS[type(op)].rstrip("_")
+
+
+def load(name: str) -> Node:
+    return gast.Name(name, gast.Load(), None, None)
+
+
+def store(name: str) -> Node:
+    return gast.Name(name, gast.Store(), None, None)
+
+
+def constant(value: Any) -> Node:
+    return gast.Constant(value, None)
+
+
+def assign(name: str, value: Node, at: Node) -> Node:
+    return gast.copy_location(gast.Assign([store(name)], value, None), at)
+
+
+def dotted(path: str) -> Node:
+    root, *attributes = path.split(".")
+    node = load(root)
+    for attribute in attributes:
+        node = gast.Attribute(node, attribute, gast.Load())
+    return node
+
+
+def call(path: str, *args: Node) -> Node:
+    return gast.Call(dotted(path), list(args), [])
+
+
+def own_nodes(roots: Iterable[Node]) -> Iterator[Node]:
+    """These nodes and all below them that run in the same function, nested definitions last."""
+    waiting = list(roots)[::-1]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        if isinstance(node, (*FUNCTIONS, gast.ClassDef)):
+            children = [*getattr(node, "decorator_list", ()), *getattr(node, "bases", ())]
+            children += defaults(node) if isinstance(node, FUNCTIONS) else []
+        else:
+            children = list(gast.iter_child_nodes(node))
+        waiting.extend(reversed(children))
+
+
+def defaults(function: Node) -> list[Node]:
+    return [*function.args.defaults, *filter(None, function.args.kw_defaults)]
+
+
+def body_of(function: Node) -> list[Node]:
+    return [function.body] if isinstance(function, gast.Lambda) else list(function.body)
+
+
+def bindings(roots: Iterable[Node]) -> list[str]:
+    """The name that each binding in these nodes binds, comprehension variables aside."""
+    nodes = list(own_nodes(roots))
+    targets = (node.target for node in nodes if isinstance(node, gast.comprehension))
+    private = {id(part) for target in targets for part in gast.walk(target)}
+    names = []
+    for node in nodes:
+        if isinstance(node, gast.Name):
+            if not isinstance(node.ctx, gast.Load) and id(node) not in private:
+                names.append(node.id)
+        elif isinstance(node, gast.alias):
+            names.append(node.asname or node.name.partition(".")[0])
+        elif isinstance(node, gast.MatchMapping) and node.rest:
+            names.append(node.rest)
+        elif isinstance(node, _NAMED) and node.name:
+            names.append(node.name)
+    return names
+
+
+_NAMED = (gast.FunctionDef, gast.AsyncFunctionDef, gast.ClassDef, gast.MatchAs, gast.MatchStar)
+
+
+def declarations(function: Node) -> dict[str, str]:
+    """The names that a function declares "global" or "nonlocal"."""
+    nodes = (n for n in own_nodes(body_of(function)) if isinstance(n, gast.Global | gast.Nonlocal))
+    return {name: type(node).__name__.lower() for node in nodes for name in node.names}
+
+
+def parameters(function: Node) -> list[str]:
+    args = function.args
+    listed = [*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg]
+    return [parameter.id for parameter in listed if parameter]
+
+
+def local_names(function: Node) -> set[str]:
+    return {*parameters(function), *bindings(body_of(function))} - declarations(function).keys()
+
+
+def free_names(function: Node) -> set[str]:
+    """The names that a function or anything in it may take from outside."""
+    names = set(declarations(function))
+    for node in own_nodes(body_of(function)):
+        if isinstance(node, gast.Name):
+            names.add(node.id)
+        elif isinstance(node, FUNCTIONS):
+            names |= free_names(node)
+        elif isinstance(node, gast.ClassDef):
+            names |= {part.id for part in gast.walk(node) if isinstance(part, gast.Name)}
+    return names - local_names(function)
+
+
+def identifiers(function: Node) -> set[str]:
+    """Every variable name that appears anywhere in a function."""
+    scopes = [node for node in gast.walk(function) if isinstance(node, FUNCTIONS)]
+    names = {node.id for node in gast.walk(function) if isinstance(node, gast.Name)}
+    return names.union(*(bindings(body_of(scope)) for scope in scopes))
+
+
+def make_explicit(function: Node, owner: str | None, has_class_cell: bool) -> Node:
+    """Spell out what a function takes from the class around it, and make a lambda a `def`."""
+    if isinstance(function, gast.Lambda):
+        function = as_def(function, "anonymous")
+    if has_class_cell and (names := parameters(function)):
+        for node in own_nodes(function.body):
+            if isinstance(node, gast.Call) and getattr(node.func, "id", "") == "super":
+                node.args = node.args or [load("__class__"), load(names[0])]
+    if prefix := (owner or "").lstrip("_"):
+        _mangle(function, prefix)
+    for node in gast.walk(function):
+        if isinstance(node, gast.FunctionDef):
+            node.returns = None  # annotations may name what exists only for type checkers
+        elif isinstance(node, gast.Name):
+            node.annotation = None
+    return gast.fix_missing_locations(function)
+
+
+def as_def(function: Node, name: str) -> Node:
+    body = [gast.copy_location(gast.Return(function.body), function.body)]
+    return gast.copy_location(
+        gast.FunctionDef(name, function.args, body, [], None, None, []), function
+    )
+
+
+def _mangle(node: Node, prefix: str) -> None:
+    field = {gast.Name: "id", gast.Attribute: "attr"}.get(type(node))
+    if field and (name := getattr(node, field)).startswith("__") and not name.endswith("__"):
+        setattr(node, field, f"_{prefix}{name}")
+    for child in gast.iter_child_nodes(node):
+        if not isinstance(child, gast.ClassDef):
+            _mangle(child, prefix)
+
+
+def dotted_path(node: Node) -> tuple[str, ...] | None:
+    """`("np", "linalg", "norm")` for `np.linalg.norm`."""
+    path: list[str] = []
+    while isinstance(node, gast.Attribute):
+        path.insert(0, node.attr)
+        node = node.value
+    return (node.id, *path) if isinstance(node, gast.Name) else None

@@ -1,0 +1,283 @@
+"""The small structured language that functions are lowered to and derivatives are written in.
+
+In a lowered function each statement does one thing to operands: variables, literals, globals, and
+displays or slices of those. A variable is assigned once, unless `Move`s assign it where control
+flow joins. Derivatives use the same statements with nested expressions.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+
+class Span(NamedTuple):
+    """Where a statement came from: the line that runs it, and the source statement it is part of."""
+
+    line: int
+    statement: int
+    text: str
+
+
+@dataclass(eq=False)
+class Var:
+    hint: str
+    is_temp: bool = True  # the user gave it no name, so it may be folded into its one use
+    adjoint_of: Var | None = None
+    copy_of: Var | None = None  # it is this variable as a tape gives it back
+
+    def __repr__(self) -> str:
+        return f"{self.hint}@{id(self) % 9973}"
+
+
+@dataclass(frozen=True, eq=False)
+class Literal:
+    value: Any
+
+
+@dataclass(frozen=True)
+class Global:
+    """A global, builtin or closure variable that keeps its value, and module attributes of it."""
+
+    path: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Helper:
+    """A dotted name that the compiler introduces, such as `rules.times`, `xp.cos` or `len`."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Op:
+    """`kind` is one of:
+
+    operator   `detail` is its name in the `operator` module
+    call       the callee, then arguments; `detail` names the trailing keywords, None for `**`
+    attribute  `detail` is the name
+    index      the container and the index
+    tuple, list, set, dict (keys and values in turn), slice, star
+    format     an f-string; `detail` is its node, and the operands are its fields
+    function   a `def` or `lambda`; `detail` is its node, and the operands are its defaults
+    import     `detail` is the statement's node, which binds one name
+    variable   a global or closure variable that may be rebound; `detail` is its name
+    like       its operand, of which only the shape and dtype will be read
+    link       a call to another emitted function; `detail` is its derivative
+    choice, and, or   Python's conditional expressions
+    """
+
+    kind: str
+    operands: tuple[Expr, ...] = ()
+    detail: Any = None
+
+
+Expr = Var | Literal | Global | Helper | Op
+UNBOUND = Helper("rules.UNBOUND")
+DISPLAYS = ("tuple", "list")
+
+
+@dataclass(eq=False)
+class Assign:
+    """`target = value`. The target is a variable, a tuple of targets, or None."""
+
+    target: Expr | None
+    value: Expr
+    span: Span | None = None
+    is_removable: bool = False  # it neither raises nor has an effect
+
+
+@dataclass(eq=False)
+class Store:
+    """`target = value` or `target += value` into an item, attribute, named variable or array."""
+
+    target: Expr
+    value: Expr
+    span: Span | None = None
+    operator: str | None = None
+
+
+@dataclass(eq=False)
+class Move:
+    """Simultaneous copies into variables at which control flow joins."""
+
+    pairs: list[tuple[Var, Expr]]
+    span: Span | None = None
+
+
+@dataclass(eq=False)
+class If:
+    test: Expr
+    body: Block
+    orelse: Block
+    span: Span | None = None
+    is_removable: bool = False  # once its blocks are empty
+
+
+@dataclass(eq=False)
+class Loop:
+    """`for target in source`, or `while source` if there is no target.
+
+    A `Move` before the loop and one that ends its body assign the carried variables. If `stop`
+    is true after a pass, there are no more.
+    """
+
+    target: Expr | None
+    source: Expr
+    body: Block
+    stop: Expr | None = None
+    span: Span | None = None
+    is_removable: bool = False  # once its body is empty
+
+
+@dataclass(eq=False)
+class With:
+    """A block under a context manager that neither computes nor swallows exceptions."""
+
+    manager: Expr
+    body: Block
+    span: Span | None = None
+
+
+@dataclass(eq=False)
+class Raise:
+    operands: tuple[Expr, ...]  # the exception and its cause, as far as given
+    span: Span | None = None
+
+
+@dataclass(eq=False)
+class Return:
+    value: Expr
+    span: Span | None = None
+
+
+Statement = Assign | Store | Move | If | Loop | With | Raise | Return
+Block = list[Statement]
+
+
+@dataclass(eq=False)
+class Function:
+    """Its body ends in its only `Return`."""
+
+    name: str
+    parameters: list[Var]
+    body: Block
+    declarations: dict[str, str] = field(default_factory=dict)  # name: "global" or "nonlocal"
+    cells: frozenset[str] = frozenset()  # its variables that nested functions read by name
+
+
+def call(callee: Expr | str, *args: Expr, **kwargs: Expr) -> Op:
+    function = Helper(callee) if isinstance(callee, str) else callee
+    return Op("call", (function, *args, *kwargs.values()), tuple(kwargs))
+
+
+def method(receiver: Expr, name: str, *args: Expr) -> Op:
+    return call(Op("attribute", (receiver,), name), *args)
+
+
+def operator(name: str, *operands: Expr) -> Op:
+    return Op("operator", operands, name)
+
+
+def like(value: Expr) -> Op:
+    return Op("like", (value,))
+
+
+def is_op(expr: Expr | None, *kinds: str) -> bool:
+    return isinstance(expr, Op) and expr.kind in kinds
+
+
+def arguments(op: Op) -> tuple[list[Expr], dict[Any, Expr]]:
+    """A call's positional and keyword arguments."""
+    split = len(op.operands) - len(op.detail)
+    return list(op.operands[1:split]), dict(zip(op.detail, op.operands[split:], strict=True))
+
+
+def leaves(expr: Expr | None) -> Iterator[Expr]:
+    if isinstance(expr, Op):
+        for operand in expr.operands:
+            yield from leaves(operand)
+    elif expr is not None:
+        yield expr
+
+
+def variables(expr: Expr | None) -> list[Var]:
+    return [leaf for leaf in leaves(expr) if isinstance(leaf, Var)]
+
+
+def rewrite(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """Apply `change` to every node, operands first."""
+    if isinstance(expr, Op):
+        expr = replace(expr, operands=tuple(rewrite(part, change) for part in expr.operands))
+    return change(expr)
+
+
+def blocks(statement: Statement) -> list[Block]:
+    if isinstance(statement, If):
+        return [statement.body, statement.orelse]
+    return [statement.body] if isinstance(statement, Loop | With) else []
+
+
+def walk(block: Block) -> Iterator[Statement]:
+    for statement in block:
+        yield statement
+        for inner in blocks(statement):
+            yield from walk(inner)
+
+
+def inputs(statement: Statement) -> list[Expr]:
+    """The expressions that a statement itself evaluates, in order."""
+    match statement:
+        case Assign(value=value) | Return(value=value) | If(test=value) | With(manager=value):
+            return [value]
+        case Store(target, value, _, name):
+            return [target, value] if name else [value, target]
+        case Move(pairs):
+            return [source for _, source in pairs]
+        case Loop(source=source, stop=stop):
+            return [source] if stop is None else [source, stop]
+        case Raise(operands):
+            return list(operands)
+
+
+def reads(statement: Statement) -> list[Var]:
+    return [var for expr in inputs(statement) for var in variables(expr)]
+
+
+def defines(statement: Statement) -> list[Var]:
+    if isinstance(statement, Move):
+        return [target for target, _ in statement.pairs]
+    return variables(statement.target) if isinstance(statement, Assign | Loop) else []
+
+
+def rewrite_inputs(statement: Statement, change: Callable[[Expr], Expr]) -> None:
+    def changed(expr: Expr) -> Expr:
+        return rewrite(expr, change)
+
+    match statement:
+        case Assign() | Return():
+            statement.value = changed(statement.value)
+        case Store():
+            statement.target, statement.value = changed(statement.target), changed(statement.value)
+        case Move():
+            statement.pairs = [(target, changed(source)) for target, source in statement.pairs]
+        case If():
+            statement.test = changed(statement.test)
+        case Loop():
+            statement.source = changed(statement.source)
+            statement.stop = statement.stop and changed(statement.stop)
+        case With():
+            statement.manager = changed(statement.manager)
+        case Raise():
+            statement.operands = tuple(map(changed, statement.operands))
+
+
+def substitute(block: Block, replacements: Mapping[Any, Expr]) -> None:
+    """Replace variables or globals wherever the block reads them."""
+
+    def change(expr: Expr) -> Expr:
+        return replacements.get(expr, expr) if isinstance(expr, Var | Global) else expr
+
+    for statement in walk(block):
+        rewrite_inputs(statement, change)

@@ -1,0 +1,1 @@
+"""Rewrites that remove work or clutter and change no result."""

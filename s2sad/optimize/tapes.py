@@ -1,0 +1,70 @@
+"""Give each mirrored loop a tape with just the values that its reversed passes read."""
+
+from __future__ import annotations
+
+from s2sad import ir
+
+
+def add_tapes(forward: ir.Block, backward: ir.Block, mirrors: dict[ir.Loop, ir.Loop]) -> None:
+    """`mirrors` has the reversed loop for each forward one. Inner loops get their tapes first."""
+    kept = set(ir.walk(backward))
+    _visit(forward, {loop: mirror for loop, mirror in mirrors.items() if mirror in kept})
+
+
+def _visit(block: ir.Block, mirrors: dict[ir.Loop, ir.Loop]) -> None:
+    result: ir.Block = []
+    for statement in block:
+        for inner in ir.blocks(statement):
+            _visit(inner, mirrors)
+        if isinstance(statement, ir.Loop) and statement in mirrors:
+            result += _add_tape(statement, mirrors[statement])
+        result.append(statement)
+    block[:] = result
+
+
+def _add_tape(loop: ir.Loop, mirror: ir.Loop) -> ir.Block:
+    """Returns the statements that must come before the loop."""
+    made = dict.fromkeys(var for statement in ir.walk([loop]) for var in ir.defines(statement))
+    read = {var for statement in ir.walk(mirror.body) for var in ir.reads(statement)}
+    saved = [var for var in made if var in read]
+    copies = {var: ir.Var(var.hint, is_temp=False, copy_of=var) for var in saved}
+    ir.substitute(mirror.body, copies)
+
+    tape = ir.Var("tape", is_temp=False)
+    mirror.target = _entry(list(copies.values())) if saved else ir.Var("_", is_temp=False)
+    mirror.source = ir.call("reversed", tape)
+    push = ir.Assign(
+        None, ir.method(tape, "append", _entry(saved) if saved else ir.Literal(None)), loop.span
+    )
+    loop.body.insert(_first_chance(loop.body, set(saved)), push)
+
+    before: ir.Block = [ir.Assign(tape, ir.Op("list"), loop.span)]
+    always = {*ir.defines(loop), *_always_defined(loop.body)}
+    if sometimes := [var for var in saved if var not in always]:
+        before.append(ir.Move([(var, ir.Literal(None)) for var in sometimes], loop.span))
+    return before
+
+
+def _entry(variables: list[ir.Var]) -> ir.Expr:
+    return variables[0] if len(variables) == 1 else ir.Op("tuple", tuple(variables))
+
+
+def _first_chance(body: ir.Block, saved: set[ir.Var]) -> int:
+    """Pushing early lets a variable be assigned its next value under the same name."""
+    inside = body[:-1] if body and isinstance(body[-1], ir.Move) else body
+    makers = [
+        position
+        for position, statement in enumerate(inside)
+        if any(not saved.isdisjoint(ir.defines(inner)) for inner in ir.walk([statement]))
+    ]
+    return makers[-1] + 1 if makers else 0
+
+
+def _always_defined(statements: ir.Block) -> set[ir.Var]:
+    found: set[ir.Var] = set()
+    for statement in statements:
+        if isinstance(statement, ir.If):
+            found |= _always_defined(statement.body) & _always_defined(statement.orelse)
+        elif not isinstance(statement, ir.Loop):
+            found.update(ir.defines(statement))
+    return found

@@ -1,0 +1,46 @@
+"""Stop logging writes to arrays whose old contents no pullback can read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from s2sad import ir
+from s2sad.analysis import kinds
+from s2sad.analysis.actions import Facts, How
+from s2sad.differentiate.reverse import Derivative
+
+
+def drop_needless_logs(derivative: Derivative) -> None:
+    facts = derivative.facts
+    needed = set(_exposed_sites(facts))
+    for statement in ir.walk(derivative.backward):
+        for expr in ir.inputs(statement):
+            for var in _values_read(expr):
+                needed |= kinds.sites_in(facts.kinds.get(var, kinds.NOTHING))
+    needless = {
+        statement
+        for save, undo, sites in derivative.logs
+        if needed.isdisjoint(sites) and not kinds.is_outside(sites)
+        for statement in (save, undo)
+    }
+    for block in (derivative.forward, derivative.backward):
+        for inner in [block, *(b for statement in ir.walk(block) for b in ir.blocks(statement))]:
+            inner[:] = [statement for statement in inner if statement not in needless]
+
+
+def _exposed_sites(facts: Facts) -> Iterator[kinds.Site]:
+    """The arrays that another pullback, a callee's or a step's, may have kept."""
+    yield from facts.shared
+    for statement in ir.walk(facts.function.body):
+        action = facts.actions[statement]
+        if action.how in (How.STEP, How.CALL):
+            for kind in [action.result, *action.seen.values()]:
+                yield from kinds.sites_in(kind)
+
+
+def _values_read(expr: ir.Expr) -> Iterator[ir.Var]:
+    if isinstance(expr, ir.Var):
+        yield expr
+    elif isinstance(expr, ir.Op) and expr.kind != "like":
+        for operand in expr.operands:
+            yield from _values_read(operand)

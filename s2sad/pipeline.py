@@ -1,0 +1,148 @@
+"""The compiler from top to bottom: a function and its arguments' kinds in, emitted Python out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from s2sad import ir
+from s2sad.analysis import kinds
+from s2sad.analysis.actions import Facts
+from s2sad.analysis.guards import Guards
+from s2sad.analysis.session import FoundDevice, Session
+from s2sad.analysis.signatures import Describer, IsActive
+from s2sad.differentiate.reverse import Derivative, reverse
+from s2sad.emit.program import Program, Unit
+from s2sad.frontend.builder import NeedsRecording
+from s2sad.frontend.scope import Scope
+from s2sad.frontend.source import Definition, definition_of
+from s2sad.optimize.dead_code import remove_dead_code
+from s2sad.optimize.nesting import nest_expressions
+from s2sad.optimize.specialize import specialize
+from s2sad.optimize.tapes import add_tapes
+from s2sad.optimize.undo_log import drop_needless_logs
+from s2sad_rules.runtime.memory import Convention
+
+
+@dataclass(frozen=True)
+class Options:
+    jit: bool = False
+    is_single_use: bool = False  # each pullback is called at most once
+    is_entry: bool = False  # nothing but the caller of `grad` or `vjp` sees the result
+    has_aux: bool = False
+    has_device: bool = False
+    is_shipped: bool = False  # the code must run without the compiler
+    recorded_because: str | None = None
+
+
+@dataclass
+class Transformed:
+    """Either `derivatives`, the entry point first, or the reason for the recorded form."""
+
+    definition: Definition
+    scope: Scope
+    guards: Guards
+    derivatives: list[Derivative]
+    recorded_because: str | None = None
+
+    @property
+    def convention(self) -> Convention:
+        if not self.derivatives:
+            return Convention(takes_memory=True, is_recorded=True)
+        entry = self.derivatives[0]
+        return Convention(
+            entry.takes_memory, entry.facts.summary.seeds, entry.facts.summary.returns
+        )
+
+    @property
+    def definitions(self) -> list[Definition]:
+        return [self.definition, *(d.facts.definition for d in self.derivatives)]
+
+    def add_to(self, program: Program, prefix: str = "") -> Unit:
+        if self.recorded_because:
+            return program.add_recorded(self.definition, self.scope, self.recorded_because, prefix)
+        return program.add_derivatives(self.derivatives, prefix)
+
+
+def transform(
+    scope: Scope,
+    arguments: tuple[kinds.Kind, ...],
+    options: Options,
+    describe: Describer,
+    is_active: IsActive,
+) -> Transformed:
+    definition = definition_of(scope.function)
+    try:
+        if options.recorded_because:
+            raise NeedsRecording(options.recorded_because)
+        facts, guards = _analyse(definition, scope, arguments, options, describe, is_active)
+    except NeedsRecording as reason:
+        return Transformed(definition, scope, Guards(scope, describe), [], str(reason))
+
+    derivatives: dict[tuple[Facts, bool], Derivative] = {}
+
+    def differentiate(facts: Facts, result_is_visible: bool) -> Derivative:
+        if (facts, result_is_visible) not in derivatives:
+            derivative = derivatives[facts, result_is_visible] = Derivative(facts)
+            reverse(derivative, result_is_visible, differentiate)
+            blocks = (derivative.forward, derivative.backward)
+            remove_dead_code(*blocks)
+            drop_needless_logs(derivative)
+            remove_dead_code(*blocks)
+            add_tapes(*blocks, derivative.mirrors)
+            nest_expressions(*blocks)
+            derivative.takes_memory = _uses_memory(derivative)
+        return derivatives[facts, result_is_visible]
+
+    differentiate(facts, options.is_entry)
+    return Transformed(definition, scope, guards, list(derivatives.values()))
+
+
+def _analyse(
+    definition: Definition,
+    scope: Scope,
+    arguments: tuple[kinds.Kind, ...],
+    options: Options,
+    describe: Describer,
+    is_active: IsActive,
+) -> tuple[Facts, Guards]:
+    def simplify(facts: Facts) -> bool:
+        if specialize(facts):
+            return True
+        if options.jit:
+            from s2sad.optimize.fusion import fuse  # only `jit=True` pays for the back end's import
+
+            return fuse(facts)
+        return False
+
+    has_device = options.has_device or any(map(kinds.has_device, arguments))
+    while True:
+        session = Session(
+            scope,
+            describe,
+            is_active,
+            simplify,
+            has_device=has_device,
+            links_everything=options.is_shipped,
+        )
+        try:
+            seeded = (0,) if options.has_aux else None
+            facts = session.analyse(
+                definition, scope, arguments, seeded=seeded, is_entry=options.is_entry
+            )
+        except FoundDevice:
+            has_device = True
+        else:
+            return facts, session.guards
+
+
+def _uses_memory(derivative: Derivative) -> bool:
+    """A call to itself counts for nothing; one to another function that is not finished counts."""
+    waiting = [e for s in ir.walk(derivative.forward + derivative.backward) for e in ir.inputs(s)]
+    for expr in waiting:
+        if isinstance(expr, ir.Helper) and expr.name.partition(".")[0] == "memory":
+            return True
+        if isinstance(expr, ir.Op):
+            if expr.kind == "link" and expr.detail is not derivative and expr.detail.takes_memory:
+                return True
+            waiting.extend(expr.operands)
+    return False
