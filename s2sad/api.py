@@ -66,6 +66,10 @@ class Gradient:
         version = self._entry.current()
         return version.loaded.function_for(self._entry.function)
 
+    def definition(self) -> tuple[Function, tuple[int | str, ...]]:
+        """The function that is differentiated, and its chosen arguments."""
+        return self._entry.callee, self._entry.chosen
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Gradient, (self._entry.callee, *self._settings)
 

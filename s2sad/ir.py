@@ -202,6 +202,11 @@ def leaves(expr: Expr | None) -> Iterator[Expr]:
         yield expr
 
 
+def size(expr: Expr) -> int:
+    """How many names an expression has in it."""
+    return sum(not isinstance(leaf, Literal) for leaf in leaves(expr))
+
+
 def variables(expr: Expr | None) -> list[Var]:
     return [leaf for leaf in leaves(expr) if isinstance(leaf, Var)]
 

@@ -88,8 +88,8 @@ def transform(
             remove_dead_code(*blocks)
             drop_needless_logs(derivative)
             remove_dead_code(*blocks)
-            add_tapes(*blocks, derivative.mirrors)
             nest_expressions(*blocks)
+            add_tapes(*blocks, derivative.mirrors)
             derivative.takes_memory = _uses_memory(derivative)
         return derivatives[facts, result_is_visible]
 

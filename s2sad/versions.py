@@ -145,6 +145,10 @@ def _kernel_maker(unit: Unit, options: Options) -> Any:
     return functools.partial(Kernel, chain, once=options.is_single_use)
 
 
+def bound_arguments(function: FunctionType, args: Args, kwargs: Kwargs) -> Args:
+    return _versions_of(function).bind(function, args, kwargs)
+
+
 def _everything_is_active(value: Any) -> bool:
     return True
 

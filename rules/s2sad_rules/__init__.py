@@ -21,6 +21,7 @@ from s2sad_rules.cotangents import (
     unbroadcast,
     zeros_like,
 )
+from s2sad_rules.device import counterpart
 from s2sad_rules.errors import UnsupportedError
 from s2sad_rules.functions import abs2, cis, cispi
 from s2sad_rules.indexing import add_at, at, take_at
@@ -35,6 +36,7 @@ from s2sad_rules.runtime.syntax import (
     Items,
     check_bound,
     decorator,
+    element,
     has_keys,
     is_sequence,
     matched_argument,
@@ -48,7 +50,7 @@ from s2sad_rules.scatter import gather, scatter
 __all__ = [
     "UNBOUND", "Attributes", "Context", "Convention", "Items", "Transformed", "UnsupportedError",
     "abs2", "add_at", "at", "builtins", "check_bound", "checked_key", "cis", "cispi", "conj",
-    "decorator", "divide", "gather", "has_keys", "is_sequence", "iterate", "iterate_reversed",
+    "counterpart", "decorator", "divide", "element", "gather", "has_keys", "is_sequence", "iterate", "iterate_reversed",
     "matched_argument", "namespace", "over", "pass_on_refusal", "power", "project", "scatter",
     "select", "spread", "take_at", "times", "unbroadcast", "unpack", "unpack_each", "without",
     "zeros_like",

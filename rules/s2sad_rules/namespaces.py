@@ -106,6 +106,13 @@ def _cupy_namespace() -> Namespace:
     return xp
 
 
+@bookkeeping
+def finds_namespace(function: Any) -> bool:
+    """Is this `namespace`, or CuPy's own way to ask for an array's library?"""
+    lookup = getattr(sys.modules.get("cupy"), "get_array_module", namespace)
+    return function is namespace or function is lookup
+
+
 def mirrors() -> list[tuple[str, str]]:
     """Prefixes of libraries that repeat NumPy's or SciPy's functions, and so share their rules."""
     return [

@@ -12,6 +12,9 @@ from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import Definition
 
 
+FINDS_NAMESPACE = "s2sad_rules.namespace"  # the `name` of any way to ask for an array's library
+
+
 class How(enum.Enum):
     PLAIN = "runs as written and has no derivative"
     LOAD = "runs as written; what it gives has its adjoint in memory"
@@ -30,6 +33,7 @@ class Action:
     how: How
     result: Kind = NOTHING
     rule: Any = None
+    name: str = ""  # the one of the rule's names that the callee has
     args: list[ir.Expr] = field(default_factory=list)  # a method's receiver comes first
     kwargs: dict[str, ir.Expr] = field(default_factory=dict)
     escapes: list[ir.Expr] = field(default_factory=list)  # their adjoints must be in memory
@@ -38,7 +42,8 @@ class Action:
     writes: Sites = frozenset()
     is_opaque: bool = False  # it may read and change anything that is shared
     callee: Facts | None = None
-    note: str | None = None  # what a reader should know about a step
+    note: str | None = None  # why a step needs the compiler at run time
+    refusal: str | None = None  # why it will be refused if it runs
     seen: dict[ir.Expr, Kind] = field(default_factory=dict)  # its leaves' kinds at this point
 
     def varies(self, leaf: ir.Expr) -> bool:
@@ -83,6 +88,7 @@ class Facts:
     definition: Definition
     scope: Scope
     arguments: tuple[Kind, ...]
+    may_meet_device: bool
     function: ir.Function = field(init=False)
     kinds: dict[ir.Expr, Kind] = field(default_factory=dict)
     actions: dict[ir.Statement, Action] = field(default_factory=dict)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import warnings
+from dataclasses import replace
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from s2sad import ir
 from s2sad.analysis import kinds, numerics, objects, sampling
-from s2sad.analysis.actions import Action, How, Region
+from s2sad.analysis.actions import FINDS_NAMESPACE, Action, How, Region
 from s2sad.analysis.heap import entry
 from s2sad.analysis.kinds import (
     BOOL,
@@ -68,29 +69,24 @@ def resolve_call(r: Resolver, op: ir.Op) -> Action:
         action = _function(r, kind.value, args, kwargs)
     else:
         action = _method(r, callee, "__call__", args, kwargs) if objects.is_instance(kind) else None
-    return action or r.opaque(op, note=_why_unresolved(r, op))
+    return action or _unresolved(r, op)
 
 
-def _why_unresolved(r: Resolver, op: ir.Op) -> str | None:
-    """A note that starts with "!" means that the call will be refused if it runs."""
+def _unresolved(r: Resolver, op: ir.Op) -> Action:
+    action = r.opaque(op)
     kind = UNKNOWN if isinstance(op.operands[0], ir.Op) else r.kind(op.operands[0])
     if not isinstance(kind, Known):
-        return "its callee is not known before it runs"
-    if dispatch.route(kind.value) is call_foreign:
-        is_doomed = r.activity(*op.operands[1:]) is Activity.ACTIVE
-        return (
-            f"!{describe(kind.value)} has no derivative rule and no Python source" * is_doomed
-            or None
+        return replace(action, note="its callee is not known before it runs")
+    callee = kind.value
+    if dispatch.route(callee) is call_foreign:
+        cause = f"{describe(callee)} has no derivative rule and no Python source"
+        return replace(
+            action, refusal=cause if r.activity(*op.operands[1:]) is Activity.ACTIVE else None
         )
-    is_python = isinstance(kind.value, FunctionType | type) or hasattr(
-        kind.value, "_implementation"
-    )
-    is_builtin = getattr(kind.value, "__module__", None) == "builtins"
-    return (
-        f"{describe(kind.value)} is transformed when it is called"
-        if is_python and not is_builtin
-        else None
-    )
+    is_python = isinstance(callee, FunctionType | type) or hasattr(callee, "_implementation")
+    if is_python and getattr(callee, "__module__", None) != "builtins":
+        action.note = f"{describe(callee)} is transformed when it is called"
+    return action
 
 
 def _function(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action | None:
@@ -126,8 +122,8 @@ def _builtin(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action |
         return None
     if function in _OBSERVERS:
         return Action(How.PLAIN, _OBSERVERS[function])
-    if function is namespaces.namespace and not r.session.has_device:
-        return Action(How.PLAIN, Known(np))
+    if namespaces.finds_namespace(function):
+        return Action(How.PLAIN, Known(np), name=FINDS_NAMESPACE, args=args)
     if function is print and "file" not in kwargs:
         return Action(How.PLAIN, kinds.NONE)
     if function is int and (isinstance(first, Numeric) or kinds.is_text(first)):
@@ -194,7 +190,7 @@ def _method(r: Resolver, owner: ir.Expr, name: str, args: Args, kwargs: Kwargs) 
     given = [*args, *kwargs.values()]
     if isinstance(kind, Numeric):
         if name == "__array_namespace__":
-            return Action(How.PLAIN, Known(np))
+            return Action(How.PLAIN, Known(np), name=FINDS_NAMESPACE, args=[owner])
         member = getattr(np.ndarray, name, None)
         return _by_rule(r, f"ndarray.{name}", member, [owner, *args], kwargs)
     if isinstance(kind, Known) and isinstance(kind.value, ModuleType):

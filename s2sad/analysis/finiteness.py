@@ -67,7 +67,8 @@ class _Search:
             operands = [action.args[position] for position in positions]
         elif action.how is How.GATHER or (action.how is How.PRIMITIVE and action.rule.spoils):
             is_whole = not {"where", "dtype"} & action.kwargs.keys()
-            operands = [leaf for arg in action.args[:1] for leaf in ir.leaves(arg) if is_whole]
+            count = 2 if action.rule.name == "numpy.matmul" else 1
+            operands = [leaf for arg in action.args[:count] for leaf in ir.leaves(arg) if is_whole]
         written = self.facts.resident | self.facts.buffers
         return [leaf for leaf in operands if isinstance(leaf, ir.Var) and leaf not in written]
 

@@ -190,7 +190,9 @@ class Interpreter(Resolver):
             item = objects.items_of(kind)
             return (How.STEP if item is None else How.LOAD), item
         how = {Activity.CONSTANT: How.PLAIN, Activity.ACTIVE: How.READ}.get(kind.activity, How.STEP)
-        return (How.STEP if "device" in kind.homes else how), numerics.row_kind(kind)
+        # On a device an element is a view, and the run time copies it as NumPy would.
+        may_change = self.facts.may_meet_device and not kind.sites.isdisjoint(self.facts.activated)
+        return (How.STEP if may_change or "device" in kind.homes else how), numerics.row_kind(kind)
 
     def _branch(self, branch: ir.If) -> None:
         truth = _truth(self.kind(branch.test))

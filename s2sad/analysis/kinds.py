@@ -249,3 +249,17 @@ def is_outside(sites: Sites) -> bool:
 
 def has_device(kind: Kind) -> bool:
     return any("device" in getattr(part, "homes", ()) for part in parts(kind))
+
+
+def portable(kind: Kind) -> Kind:
+    """The kind, widened to what a written module accepts in its place: any scalar for a float."""
+
+    def change(part: Kind) -> Kind:
+        if not isinstance(part, Numeric) or part.may_be_array or part.value is not None:
+            return part
+        narrower = "i" if part.fields == {"f"} and not part.activity else ""
+        return replace(
+            part, fields=part.fields | set(narrower), forms=frozenset(["python", "scalar"])
+        )
+
+    return mapped(kind, change)

@@ -35,7 +35,14 @@ def apply_rule(r: Resolver, name: str, callee: Any, args: Args, kwargs: Kwargs) 
         return Action(How.PLAIN, UNKNOWN)
     if rule is None or isinstance(rule, Refused) or has_out or not is_plain:
         is_doomed = not has_out and is_plain and r.activity(*given) is Activity.ACTIVE
-        return r.opaque(*given, note=f"!`{name}` has no rule for this call" if is_doomed else None)
+        if is_doomed and isinstance(rule, Refused):
+            return replace(
+                r.opaque(*given), refusal=f"`{name}` is not differentiable ({rule.reason})"
+            )
+        is_doomed = is_doomed and not registry.rules_named(name)
+        return replace(
+            r.opaque(*given), refusal=f"`{name}` has no derivative rule" if is_doomed else None
+        )
     if isinstance(rule, Update) or (isinstance(rule, Composite) and rule.writes):
         if not args or not isinstance(r.kind(args[0]), Numeric):
             return r.opaque(*given)
@@ -50,7 +57,7 @@ def apply_rule(r: Resolver, name: str, callee: Any, args: Args, kwargs: Kwargs) 
     aliases = _aliased(r, rule, args, kwargs)
     activity = r.activity(*_differentiable(rule, args, given))
     result = placed(r, kinds.with_origin(result, r.here | r.sites(*aliases), activity), given)
-    action = Action(How.PLAIN, result, rule, args, kwargs, aliases=aliases)
+    action = Action(How.PLAIN, result, rule, name, args, kwargs, aliases=aliases)
     if needs_moving(r, result, given):
         return replace(r.step(result, *given), aliases=aliases, rule=rule)
     if kinds.activity_of(result) is Activity.CONSTANT:
@@ -200,6 +207,11 @@ def update_in_place(r: Resolver, store: ir.Store) -> Action:
 
 def write_items(r: Resolver, array: ir.Expr, index: ir.Expr, value: ir.Expr) -> Action:
     is_static = _is_simple_index(r, index) and isinstance(r.kind(value), Numeric)
+    if kinds.has_device(r.kind(array)):  # where an index repeats, a device keeps any one write
+        parts = kinds.parts(r.kind(index))
+        is_static &= not any(
+            getattr(p, "may_be_array", False) or getattr(p, "cls", None) is list for p in parts
+        )
     return _write(r, Action(How.WRITE, args=[array, index, value]), array, value, is_static)
 
 
@@ -239,13 +251,21 @@ def read_items(r: Resolver, array: ir.Expr, index: ir.Expr) -> Action:
     is_view = is_basic and outline.is_array and source.is_array and kinds.Inert(range) not in parts
     # On a device an element is a view, and the run time copies it as NumPy would.
     is_element_view = "device" in source.homes and not outline.is_array
-    if is_element_view or needs_moving(r, result, [array, index]):
+    if is_element_view or needs_moving(r, result, [array, index]) or _needs_sync(source, position):
         return replace(r.step(result, array, index), aliases=aliases)
     if source.activity is Activity.CONSTANT:
         return Action(How.PLAIN, result, aliases=aliases, is_view=is_view)
     if source.activity is Activity.ACTIVE and _is_simple_index(r, index):
         return Action(How.READ, result, args=[array, index], aliases=aliases, is_view=is_view)
     return replace(r.step(result, array, index), aliases=aliases)
+
+
+def _needs_sync(array: Numeric, position: Kind) -> bool:
+    """A list is uploaded and a mask is counted. The run time does that once, in the forward pass."""
+    return "device" in array.homes and any(
+        getattr(part, "cls", None) in (list, range) or "b" in getattr(part, "fields", "")
+        for part in kinds.parts(position)
+    )
 
 
 def _is_integer(kind: Kind) -> bool:
@@ -289,4 +309,4 @@ def choose_extreme(r: Resolver, function: Any, args: Args) -> Action:
     rule = Elementwise(function.__name__, 2, {0: (partials, 0), 1: (partials, 1)}, selects=True)
     result = kinds.join(*map(r.kind, args))
     how = {Activity.CONSTANT: How.PLAIN, Activity.ACTIVE: How.ELEMENTWISE}.get(r.activity(*args))
-    return Action(how, result, rule, args) if how else r.step(result, *args)
+    return Action(how, result, rule, args=args) if how else r.step(result, *args)

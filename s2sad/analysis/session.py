@@ -69,6 +69,7 @@ class Session:
         self.simplify = simplify
         self.has_device = has_device
         self.links_everything = links_everything  # there will be no compiler at run time
+        self.may_meet_device = has_device or links_everything
         self._analysed: dict[Any, Facts] = {}
         self._running: list[Facts] = []
         self._recursive: set[Facts] = set()
@@ -89,7 +90,7 @@ class Session:
                 self._recursive.add(facts)
             return facts
         known = dict(self._analysed)
-        facts = known[key] = Facts(definition, scope, arguments)
+        facts = known[key] = Facts(definition, scope, arguments, self.may_meet_device)
         self._running.append(facts)
         try:
             # A recursive call sees the previous round's summary, until a round confirms it.
@@ -130,7 +131,7 @@ class Session:
         kind = self.guards.of_global(scope, path, self.is_active)
         if not self.has_device and kinds.has_device(kind):
             raise FoundDevice
-        return kind
+        return kinds.portable(kind) if self.links_everything else kind
 
     def member(self, cls: type, name: str) -> tuple[Any, Kind]:
         return self.guards.of_member(cls, name, self.is_active)
@@ -214,7 +215,9 @@ class Session:
         given = [r.kind(arg) for arg in args]
         arguments = tuple(_as_parameter(kind, i) for i, kind in enumerate(given))
         if (region, arguments) not in self._analysed:
-            facts = Facts(r.facts.definition, r.facts.scope, arguments, region=region)
+            facts = Facts(
+                r.facts.definition, r.facts.scope, arguments, self.may_meet_device, region=region
+            )
             facts.function = region.function
             Interpreter(self, facts, has_stale_globals=False).run()
             place_adjoints(facts, None, is_entry=False)

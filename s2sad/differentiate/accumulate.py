@@ -15,7 +15,7 @@ from s2sad.analysis.storage import is_local
 from s2sad.differentiate.symbols import Symbol, apply
 from s2sad.differentiate.values import Values
 
-_MAX_PENDING_LEAVES = 10
+_MAX_PENDING_SIZE = 5
 ZERO = ir.Literal(0.0)
 
 
@@ -69,6 +69,8 @@ class Cotangents:
         """The cotangent as a variable, for use more than once."""
         if isinstance(cotangent.expr, ir.Var | ir.Literal):
             return cotangent
+        if cotangent.negates is not None and isinstance(cotangent.negates.expr, ir.Var):
+            return cotangent
         return Symbol(self.assign(leaf, cotangent.expr), cotangent.shapes, cotangent.is_complex)
 
     def flush(self) -> None:
@@ -99,7 +101,7 @@ class Cotangents:
         if leaf in frame.variables and leaf not in frame.started:
             known = frame.cotangents.get(leaf)
             total = part if known is None else _sum(known, part)
-            is_long = sum(1 for _ in ir.leaves(total.expr)) > _MAX_PENDING_LEAVES
+            is_long = ir.size(total.expr) > _MAX_PENDING_SIZE
             frame.cotangents[leaf] = self.settled(leaf, total) if is_long else total
             frame.unwritten[leaf] = None
         elif self.values.kind(leaf).may_be_array:
@@ -157,32 +159,37 @@ class Cotangents:
         if cotangent is None:
             return self.as_cotangent(leaf, self.zero(leaf))
         shapes = self.values.shapes(leaf)
-        if cotangent.shapes == shapes:
+        if cotangent.shapes >= shapes:
             return cotangent
         spread = apply("rules.spread", cotangent, Symbol(self.values.shaped_like(leaf)))
         return replace(spread, shapes=shapes)
 
-    def add_projected(self, leaf: ir.Expr, part: Symbol, *, is_broadcast: bool) -> None:
-        """Add a contribution that may be complex, or have the shape that `leaf` was broadcast to."""
-        if part.negates is not None:
-            self.add(leaf, -self._projected(leaf, part.negates, is_broadcast))
-        else:
-            self.add(leaf, self._projected(leaf, part, is_broadcast))
+    def add_projected(
+        self, leaf: ir.Expr, part: Symbol, *, is_broadcast: bool, keeps_field: bool = False
+    ) -> None:
+        """Add a contribution that may be complex, or have the shape that `leaf` was broadcast to.
 
-    def _projected(self, leaf: ir.Expr, part: Symbol, is_broadcast: bool) -> Symbol:
-        kind, shapes = self.values.kind(leaf), self.values.shapes(leaf)
-        if part.is_complex and kind.may_be_complex and kind.fields != {"c"}:
-            full = part if is_broadcast else self.full(leaf, part)
-            return self.as_cotangent(
-                leaf, ir.call("rules.project", full.expr, self.values.like(leaf))
-            )
-        if part.is_complex and not kind.may_be_complex:
-            part = apply("xp.real", part)
-        if not is_broadcast:
-            return part
-        if not shapes:
-            return Symbol(ir.call("xp.sum", part.expr), shapes, part.is_complex)
-        reduced = ir.call("rules.unbroadcast", part.expr, self.values.shaped_like(leaf))
+        With `keeps_field`, it is known to be complex only if `leaf` is.
+        """
+        positive = part if part.negates is None else part.negates
+        kind = self.values.kind(leaf)
+        if positive.is_complex and not kind.may_be_complex:
+            positive = apply("xp.real", positive)
+        if positive.is_complex and kind.fields != {"c"} and not keeps_field:
+            full = positive if is_broadcast else self.full(leaf, positive)
+            projected = ir.call("rules.project", full.expr, self.values.like(leaf))
+            positive = self.as_cotangent(leaf, projected)
+        elif is_broadcast and not (
+            leaf in self.values.relays and positive.shapes >= self.values.shapes(leaf)
+        ):
+            positive = self._unbroadcast(leaf, positive)
+        self.add(leaf, positive if part.negates is None else -positive)
+
+    def _unbroadcast(self, leaf: ir.Expr, part: Symbol) -> Symbol:
+        shapes = self.values.shapes(leaf)
+        reduced = ir.call("xp.sum", part.expr)
+        if shapes:
+            reduced = ir.call("rules.unbroadcast", part.expr, self.values.shaped_like(leaf))
         return Symbol(reduced, shapes, part.is_complex)
 
 

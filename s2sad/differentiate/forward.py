@@ -14,6 +14,7 @@ from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, Facts, How
 from s2sad.analysis.kinds import Activity, Numeric
 from s2sad.analysis.storage import is_local, loaded_by, seeded_targets
+from s2sad.differentiate.portability import for_any_library
 
 DIFFERENTIATED = (How.ELEMENTWISE, How.PRIMITIVE, How.GATHER, How.READ, How.CALL)
 
@@ -108,6 +109,9 @@ class Forward:
                 self.saves[statement] = ir.Assign(None, ir.call("memory.save", array, *index))
                 is_new = action.varies(value) and not is_local(self.facts, array)
                 return [self.saves[statement], copy.copy(statement), *_track([array] * is_new)]
+            case ir.Assign(target, ir.Op() as op) if self.facts.may_meet_device:
+                value = for_any_library(self.facts, op, action)
+                return [ir.Assign(target, value, is_removable=statement.is_removable)]
         return [copy.copy(statement)]
 
     def _branch(self, branch: ir.If, action: Action) -> ir.Block:
@@ -190,7 +194,7 @@ def _as_step(op: ir.Op, action: Action) -> ir.Expr:
             template = ir.Op("attribute", (ir.Literal(_template(op.detail)),), "format")
             return ir.call("memory.step", template, *op.operands)
     callee, *args = op.operands
-    if isinstance(callee, ir.Op) and not isinstance(action.seen[callee.operands[0]], Numeric):
+    if isinstance(callee, ir.Op) and action.is_opaque:
         operands = (
             ir.Helper("memory.step_method"),
             *callee.operands,

@@ -31,12 +31,11 @@ def _splice(
     rule: Elementwise = action.rule
     varying = [i for i in sorted(rule.partials) if action.varies(action.args[i])]
     operands = [c.values.symbol(arg) for arg in action.args]
-    if rule.name == "numpy.power" and (
-        exponent := getattr(action.seen[action.args[1]], "value", None)
-    ):
+    exponent = getattr(action.seen[action.args[-1]], "value", None)
+    if rule.name == "numpy.power" and exponent:
         operands[1] = exponent
     is_masked = not is_visible or (rule.singular and not is_plain_power(action))
-    shapes = c.values.shapes(result)
+    shapes = c.values.shapes(result) | cotangent.shapes
     if len(varying) > 1:
         cotangent = c.settled(result, cotangent)
     for position in varying:
@@ -51,7 +50,19 @@ def _splice(
             part = symbols.apply("rules.select", given, partial)
         else:
             part = symbols.chain(given, partial, is_masked)
-        c.add_projected(operand, part, is_broadcast=is_broadcast)
+        keeps_field = _keeps_field(action, position)
+        c.add_projected(operand, part, is_broadcast=is_broadcast, keeps_field=keeps_field)
+
+
+def _keeps_field(action: Action, position: int) -> bool:
+    """If this operand is real, are the result and the partial real too?"""
+    others = [action.seen[arg] for i, arg in enumerate(action.args) if i != position]
+    if any(getattr(other, "may_be_complex", True) for other in others):
+        return False
+    library, _, function = action.name.rpartition(".")
+    if function == "pow":
+        return is_plain_power(action) and not getattr(others[0], "may_vary", True)
+    return library in ("numpy", "operator") and function not in ("imag", "angle")
 
 
 def primitive(c: Cotangents, action: Action, var: ir.Var, cotangent: Symbol) -> None:
@@ -219,13 +230,14 @@ def write(c: Cotangents, action: Action) -> None:
     parts = index.operands if isinstance(index, ir.Op) and index.kind == "tuple" else [index]
     target = c.values.kind(array)
     is_element = len(parts) == target.rank and all(_is_integer(action.seen.get(p)) for p in parts)
-    if is_element and is_local(c.facts, array) and not kinds.has_device(target):
+    if is_element and is_local(c.facts, array) and not c.facts.may_meet_device:
         taken = c.assign(value, entry)
         c.emit(ir.Store(entry, ir.Literal(0)))
     else:
         taken = c.assign(value, ir.call("rules.take_at", buffer, place), is_pure=False)
     is_exact = is_element and not c.values.shapes(value)
-    part = Symbol(taken, frozenset() if is_exact else frozenset([taken]), target.may_be_complex)
+    shapes = frozenset() if is_exact else c.values.shapes(value) | {taken}
+    part = Symbol(taken, shapes, target.may_be_complex)
     c.add_projected(value, part, is_broadcast=not is_exact)
 
 

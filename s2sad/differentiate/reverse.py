@@ -62,6 +62,8 @@ class _Reverse:
         self.block(function.body)
         for parameter in function.parameters:
             self.hand_back(parameter)
+        c.flush()
+        c.span = None
         returned = [function.parameters[position] for position in self.facts.summary.returns]
         cotangents = [c.full(parameter, c.pop(parameter)).expr for parameter in returned]
         c.emit(ir.Return(ir.Op("tuple", tuple(cotangents))))

@@ -27,6 +27,7 @@ class Symbol:
     is_complex: bool = False  # it may be
     is_python: bool = False  # it may be a Python number, whose arithmetic can raise
     is_boolean: bool = False
+    is_finite: bool = False
     divides: tuple[Any, Any] | None = None  # numerator and divisor, if it is a quotient
     negates: Symbol | None = None
     conjugates: Symbol | None = None
@@ -145,17 +146,23 @@ def chain(cotangent: Symbol, partial: Any, is_masked: bool) -> Symbol:
         factor = conjugate(partial)
         if factor in (1, -1):
             return cotangent if factor == 1 else -cotangent
+        if cmath.isfinite(factor) and cotangent.negates is not None:
+            return -chain(cotangent.negates, partial, is_masked)
         if cmath.isfinite(factor):
             return factor * cotangent  # type: ignore[no-any-return]
         return apply("rules.times", cotangent, factor)
     if partial.negates is not None:
         return -chain(cotangent, partial.negates, is_masked)
+    if cotangent.negates is not None:
+        return -chain(cotangent.negates, partial, is_masked)
     if partial.divides is not None:
         numerator, divisor = partial.divides
+        if getattr(numerator, "negates", None) is not None:
+            return -chain(cotangent, numerator.negates / divisor, is_masked)
         scaled, divisor = chain(cotangent, numerator, is_masked), conjugate(divisor)
         if is_masked and isinstance(divisor, Symbol):
             return apply("rules.over", scaled, divisor)
         return _derived(ir.operator("truediv", scaled.expr, expr_of(divisor)), scaled, divisor)
-    if is_masked:
+    if is_masked and not partial.is_finite:
         return apply("rules.times", cotangent, conjugate(partial))
     return cotangent * conjugate(partial)  # type: ignore[no-any-return]

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import collections
 from typing import Any
 
 from s2sad import ir
-from s2sad.analysis.actions import Facts, How
+from s2sad.analysis import kinds
+from s2sad.analysis.actions import Action, Facts, How
 from s2sad.analysis.kinds import Numeric
+from s2sad.analysis.storage import is_local
 from s2sad.differentiate.symbols import Symbol
 from s2sad_rules.forms import Elementwise
+
+_MAX_CHEAP_SIZE = 4
+_SUMS = ("numpy.add", "numpy.subtract", "numpy.negative")
 
 
 class Values:
@@ -16,27 +22,43 @@ class Values:
         self.facts = facts
         self._shapes: dict[ir.Expr, frozenset[ir.Expr]] = {}
         self._cheap: dict[ir.Expr, ir.Expr] = {}
-        for statement in ir.walk(facts.function.body):
-            if isinstance(statement, ir.Assign) and isinstance(statement.target, ir.Var):
-                self._note(statement.target, statement)
+        # Temporary sums, which hand a broadcast cotangent on to their terms as it is.
+        self.relays: set[ir.Expr] = set()
+        statements = list(ir.walk(facts.function.body))
+        uses = collections.Counter(var for statement in statements for var in ir.reads(statement))
+        for statement in statements:
+            var, action = getattr(statement, "target", None), facts.actions[statement]
+            is_number = isinstance(var, ir.Var) and isinstance(facts.kinds.get(var), Numeric)
+            if isinstance(statement, ir.Assign) and isinstance(var, ir.Var) and is_number:
+                self._note(var, statement.value, action, uses[var])
 
-    def _note(self, var: ir.Var, statement: ir.Assign) -> None:
-        action, kind = self.facts.actions[statement], self.facts.kinds.get(var)
-        if not isinstance(kind, Numeric) or action.how is How.STEP:
+    def _note(self, var: ir.Var, value: ir.Expr, action: Action, uses: int) -> None:
+        if action.how is How.STEP:
             return
         are_numbers = all(isinstance(action.seen.get(arg), Numeric) for arg in action.args)
-        if isinstance(action.rule, Elementwise) and are_numbers and kind.may_be_array:
+        if isinstance(action.rule, Elementwise) and are_numbers and self.kind(var).may_be_array:
             self._shapes[var] = frozenset().union(*map(self.shapes, action.args))
-        is_integer = kind.fields == {"i"} and all(map(_is_python, action.seen.values()))
-        is_arithmetic = ir.is_op(statement.value, "operator") and (
-            is_integer or kind.value is not None
-        )
-        if var.is_temp and (
-            is_arithmetic or (action.is_view and ir.is_op(statement.value, "index"))
-        ):
-            again = self.saved(statement.value)
-            if sum(1 for _ in ir.leaves(again)) <= _MAX_CHEAP:
+            is_relay = action.how is How.ELEMENTWISE and action.rule.name in _SUMS
+            if is_relay and var.is_temp and uses == 1 and is_local(self.facts, var):
+                self.relays.add(var)
+        if var.is_temp and self._is_cheap(var, value, action):
+            again = self.saved(value)
+            if ir.size(again) <= _MAX_CHEAP_SIZE:
                 self._cheap[var] = again
+
+    def _is_cheap(self, var: ir.Var, value: ir.Expr, action: Action) -> bool:
+        kind = self.kind(var)
+        if isinstance(value, ir.Op) and value.kind == "index":
+            array = action.seen[value.operands[0]]
+            is_element = isinstance(array, Numeric) and not kind.may_be_array
+            return action.is_view or (is_element and self._is_never_written(array))
+        is_integer = kind.fields == {"i"} and all(map(_is_python, action.seen.values()))
+        return ir.is_op(value, "operator") and (is_integer or kind.value is not None)
+
+    def _is_never_written(self, array: kinds.Kind) -> bool:
+        sites, written = kinds.sites_in(array), frozenset(self.facts.activated)
+        may_alias = kinds.is_outside(sites) and kinds.is_outside(written)
+        return sites.isdisjoint(written) and not may_alias and not self.facts.changes_outside
 
     def kind(self, leaf: ir.Expr) -> Numeric:
         kind = self.facts.kinds[leaf]
@@ -71,10 +93,8 @@ class Values:
             kind.may_be_complex,
             is_python="python" in kind.forms,
             is_boolean=kind.fields == {"b"},
+            is_finite=not kind.may_vary or (kind.value is not None and kind.value * 0 == 0),
         )
-
-
-_MAX_CHEAP = 12
 
 
 def _is_python(kind: object) -> bool:

@@ -134,7 +134,7 @@ class _Explicit:
     def summary(self) -> str:
         function = self.facts.function
         pairs = zip(function.parameters, self.facts.arguments, strict=True)
-        varying = ", ".join(var.hint for var, kind in pairs if kinds.activity_of(kind))
+        varying = ", ".join(self.names[var] for var, kind in pairs if kinds.activity_of(kind))
         subject = "A chain that runs as one kernel," if self.facts.region else f"`{function.name}`"
         return f"{subject} and its pullback" + (f" with respect to {varying}." if varying else ".")
 
@@ -145,7 +145,11 @@ class _Explicit:
         if any(isinstance(e, ir.Helper) and e.name.startswith("xp.") for e in self.exprs):
             pairs = zip(function.parameters, self.facts.arguments, strict=True)
             arrays = ", ".join(self.names[var] for var, kind in pairs if _may_hold_arrays(kind))
-            lines.append(f"{self.spell('xp')} = {self.spell('rules.namespace')}({arrays})")
+            found = f"{self.spell('rules.namespace')}({arrays})"
+            nested = [kind for kind in self.facts.arguments if not isinstance(kind, kinds.Numeric)]
+            if self.derivative.takes_memory and any(map(kinds.has_device, nested)):
+                found = self.spell("memory.place.xp")
+            lines.append(f"{self.spell('xp')} = {found}")
         statements = ast.parse("\n".join(lines)).body
         for statement in statements:
             statement.lineno = 0

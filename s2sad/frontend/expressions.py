@@ -22,6 +22,7 @@ from s2sad.frontend.syntax import Node
 _RESULT_NAMES = {
     "add": "summed", "sub": "difference", "mul": "product", "truediv": "ratio", "pow": "power",
     "matmul": "product", "neg": "negated", "mod": "remainder", "floordiv": "quotient",
+    "abs": "magnitude", "sum": "total", "exp": "exponential", "sqrt": "root", "eye": "identity",
 }  # fmt: skip
 _FRAME_READERS = (eval, exec, locals, vars, globals, dir)
 
@@ -255,7 +256,8 @@ class Expressions(Builder):
             "call", (callee, *args, *(v for _, v in keywords)), tuple(k for k, _ in keywords)
         )
         stem = (name or "").strip("_") or "result"
-        return self.emit(op, _hint(args[0], stem + "_{}", stem) if len(args) == 1 else stem)
+        alone = _RESULT_NAMES.get(stem, f"{stem}_value")
+        return self.emit(op, _hint(args[0], stem + "_{}", alone) if len(args) == 1 else alone)
 
     def keyword(self, keyword: Node) -> ir.Expr:
         value = self.operand(keyword.value)

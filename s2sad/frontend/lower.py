@@ -71,7 +71,12 @@ class _Lowering(Expressions):
         elif isinstance(target, gast.Tuple | gast.List):
             self.unpack(target.elts, value)
         else:
-            self.block.append(ir.Store(self.place(target), value, self.span))
+            self.store(self.place(target), value)
+
+    def store(self, place: ir.Op, value: ir.Expr) -> None:
+        if isinstance(value, ir.Var) and value.is_temp:
+            value.hint = "stored"
+        self.block.append(ir.Store(place, value, self.span))
 
     def assign_name(self, name: str, value: ir.Expr) -> None:
         if name.startswith("<") or name in self.locals:
@@ -123,8 +128,7 @@ class _Lowering(Expressions):
         old = (
             self.item(*place.operands) if place.kind == "index" else self.emit(place, place.detail)
         )
-        new = self.operate(name, old, self.operand(node.value))
-        self.block.append(ir.Store(place, new, self.span))
+        self.store(place, self.operate(name, old, self.operand(node.value)))
 
     def lower_Expr(self, node: Node) -> None:
         if not isinstance(node.value, gast.Constant):

@@ -45,7 +45,7 @@ def _fuse_block(facts: Facts, block: ir.Block, users: dict[ir.Var, list[ir.State
 
 
 def _is_step(action: Action | None) -> bool:
-    if not action or action.how not in (How.ELEMENTWISE, How.PLAIN):
+    if not action or action.how not in (How.ELEMENTWISE, How.PLAIN) or "math." in action.name:
         return False
     is_array = isinstance(action.result, Numeric) and action.result.may_be_array
     are_numbers = all(isinstance(action.seen.get(arg), Numeric) for arg in action.args)

@@ -32,8 +32,12 @@ class _Nester:
                 self.block(inner)
             if isinstance(statement, ir.If):
                 statement = self.as_expression(statement) or statement
-            if not isinstance(statement, ir.Loop) or statement.target is not None:
+            if not isinstance(statement, ir.Loop):
                 self.absorb(done, statement)
+            elif statement.target is not None:
+                entry = [done.pop()] if done and isinstance(done[-1], ir.Move) else []
+                self.absorb(done, statement)
+                done += entry
             self.drop_unused_name(statement)
             done.append(statement)
         block[:] = done

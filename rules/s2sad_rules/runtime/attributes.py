@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import inspect
 import operator
 from types import FunctionType, MemberDescriptorType, ModuleType
@@ -13,7 +14,7 @@ import numpy as np
 from s2sad_rules import registry
 from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import bookkeeping
-from s2sad_rules.namespaces import field_of, is_array
+from s2sad_rules.namespaces import field_of, is_array, is_cupy_array, namespace
 from s2sad_rules.runtime.foreign import any_tracked, call_foreign
 from s2sad_rules.runtime.items import python_method, set_item
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
@@ -96,6 +97,8 @@ def _of_super(memory: Memory, proxy: Any, name: str) -> Any:
 
 
 def _of_number(memory: Memory, number: Any, name: str) -> Any:
+    if name == "__array_namespace__" and is_cupy_array(number):
+        return functools.partial(namespace, number)  # CuPy's arrays lack the method
     if (
         name in _HARMLESS
         or not hasattr(number, name)

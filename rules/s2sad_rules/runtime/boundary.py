@@ -17,6 +17,7 @@ from s2sad_rules.forms import Function, bookkeeping
 from s2sad_rules.namespaces import PYTHON_NUMBERS, Array, field_of, is_array, is_inexact
 from s2sad_rules.runtime import dispatch, results, trees
 from s2sad_rules.runtime.memory import Compiler, Convention, Memory, seeded_parts
+from s2sad_rules.runtime.placing import host_arrays_within
 from s2sad_rules.runtime.privacy import PrivateCopies
 from s2sad_rules.runtime.reach import reachable
 from s2sad_rules.runtime.results import Seed
@@ -181,7 +182,9 @@ def _forward_with_memory(call: Call, place: device.Placement | None) -> tuple[An
         holder[slot] = twin
     outlines = [trees.outline(twin) for twin in chosen]
     memory.track(*trees.leaves(chosen))
-    memory.outside = ways_in = [call.callee, *_others(call)]
+    ways_in = [call.callee, *_others(call)]
+    if place:
+        memory.host_data = host_arrays_within(ways_in, chosen)
     memory.mark()
     try:
         value = (

@@ -16,7 +16,7 @@ from typing import Any
 from s2sad_rules import registry
 from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import bookkeeping, is_bookkeeping
-from s2sad_rules.namespaces import field_of
+from s2sad_rules.namespaces import field_of, finds_namespace, namespace
 from s2sad_rules.runtime import attributes, operators
 from s2sad_rules.runtime.builtins_ import MOVERS, MOVES, method_mover
 from s2sad_rules.runtime.computing_builtins import HANDLERS, to_text
@@ -45,6 +45,8 @@ def route(callee: Any) -> Handler:
             return _KNOWN[callee]
         except (KeyError, TypeError):
             pass
+    if finds_namespace(callee):
+        return _namespace
     if isinstance(callee, _BOUND) and field_of(callee.__self__) is not None:
         return _method_of_number
     if registry.rules_named(registry.name_of(callee)):
@@ -111,6 +113,10 @@ def _unbound(method: Any) -> Any:
     return None
 
 
+def _namespace(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    return namespace(*args)
+
+
 def _by_rule(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     return apply_rule(memory, registry.name_of(callee) or "", callee, args, kwargs)
 
@@ -129,6 +135,8 @@ def _callable_object(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) ->
 
 def _method_of_number(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     owner, name = callee.__self__, callee.__name__
+    if name == "__array_namespace__":
+        return callee(*args, **kwargs)
     if name.startswith("__") and (spelled := _operator_named(name)):
         operands = (
             [*args, owner] if name != f"__{spelled.__name__.rstrip('_')}__" else [owner, *args]

@@ -14,8 +14,16 @@ import numpy as np
 from s2sad_rules.cotangents import project
 from s2sad_rules.errors import Refusal, origins
 from s2sad_rules.forms import bookkeeping
-from s2sad_rules.indexing import add_at, take_at
-from s2sad_rules.namespaces import Array, field_of, is_array, is_inexact
+from s2sad_rules.indexing import add_at, resident, take_at
+from s2sad_rules.namespaces import (
+    Array,
+    field_of,
+    is_array,
+    is_cupy_array,
+    is_device_array,
+    is_inexact,
+)
+from s2sad_rules.runtime import placing
 from s2sad_rules.runtime.foreign import call_foreign
 from s2sad_rules.runtime.layout import has_address, overlaps_itself, shares_data
 from s2sad_rules.runtime.memory import Memory
@@ -53,13 +61,17 @@ def get_item(memory: Memory, container: Any, index: Any) -> Any:
 
 
 def _read(memory: Memory, array: Array, index: Any) -> Array:
+    if memory.place and is_cupy_array(array):
+        index = resident(index, array)
+    elif memory.place:
+        (array, index), _ = placing.brought_together(
+            memory, [array, index], {}, allows_indices=True
+        )
     part = array[index]
-    if not memory.is_tracked(array):
-        return part
-    if has_address(array) and shares_data(part, array):
-        if isinstance(array, np.ndarray) or part.ndim or _has_ellipsis(index):
-            return part
+    if is_cupy_array(part) and not part.ndim and not _has_ellipsis(index):
         part = part.copy()  # an element is a view on a device, but a copy in NumPy
+    if not memory.is_tracked(array) or (has_address(array) and shares_data(part, array)):
+        return part
     index = frozen(index)
 
     def pullback() -> None:
@@ -109,8 +121,11 @@ def _write(memory: Memory, array: Array, index: Any, value: Any) -> None:
     is_active = is_inexact(array) and memory.holds_tracked([array, value])
     if is_active and has_address(array) and overlaps_itself(array):
         raise Refusal("entries of the array that is written to share their memory")
+    if memory.place:
+        index, value = _placed(memory, array, index, value)
     index, value = frozen_index(index, array), frozen(value)
-    memory.write(array, index, operator.setitem, array, index, value)
+    assign = placing.runner(memory, "operator.setitem", operator.setitem)
+    memory.write(array, index, assign, array, index, value)
     if not is_active:
         memory.record(memory.undo)
         return
@@ -124,6 +139,14 @@ def _write(memory: Memory, array: Array, index: Any, value: Any) -> None:
 
     memory.track(array)
     memory.record(pullback)
+
+
+def _placed(memory: Memory, array: Array, index: Any, value: Any) -> tuple[Any, Any]:
+    placing.check_target(array, [index, value])
+    if not is_device_array(array):
+        return index, value
+    value = memory.call(np.asarray, value) if isinstance(value, list | tuple) else value
+    return resident(index, array), placing.on_device(memory, value)
 
 
 @bookkeeping

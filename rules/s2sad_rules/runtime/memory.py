@@ -43,7 +43,7 @@ class Memory(Tape):
     ) -> None:
         super().__init__()
         self.route = route
-        self.outside: list[Any] = []  # the ways to values that existed before the call
+        self.host_data: dict[int, Any] = {}  # with a device, the host arrays from before the call
         self.place = place  # the device of the call's arrays, if they are not on the host
         self.compiler = compiler
         self.printed: set[float] = set()  # numbers that differentiated values were printed as

@@ -116,7 +116,8 @@ def in_place(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
 
 
 def _into_array(memory: Memory, callee: Any, target: Array, operand: Any) -> Array:
-    if not memory.holds_tracked([target, operand]) and field_of(operand) is not None:
+    is_idle = not memory.holds_tracked([target, operand]) and field_of(operand) is not None
+    if is_idle and not memory.place:
         memory.write(target, ..., callee, target, operand)
         memory.record(memory.undo)
         return target

@@ -28,10 +28,14 @@ from s2sad_rules.namespaces import (
     Array,
     field_of,
     is_array,
+    is_device_array,
     is_inexact,
     namespace,
 )
+from s2sad_rules.indexing import resident
+from s2sad_rules.runtime import placing
 from s2sad_rules.runtime.foreign import (
+    call_unseen,
     any_tracked,
     call_foreign,
     check_not_parsed_back,
@@ -52,25 +56,41 @@ def apply_rule(memory: Memory, name: str, callee: Any, args: Args, kwargs: Kwarg
         target, rest, options = _split_out(callee, args, kwargs)
         if target is not None:
             return _call_into(memory, target, callee, rest, options)
-    if isinstance(rule, Constant):
-        return callee(*args, **kwargs)
-    given = [*args, *kwargs.values()]
-    if rule is None or isinstance(rule, Refused) or not _is_plain(given):
+    is_plain = isinstance(rule, Constant) or _is_plain([*args, *kwargs.values()])
+    if rule is None or isinstance(rule, Refused) or not is_plain:
         return _without_rule(memory, rule, callee, args, kwargs)
+    run = callee
+    if memory.place:
+        run = placing.runner(memory, name, callee)
+        args, kwargs = _placed(memory, rule, args, kwargs)
+    if isinstance(rule, Constant):
+        return run(*args, **kwargs)
     if isinstance(rule, Update):
-        return _update(memory, rule, callee, args)
-    if not memory.holds_tracked(given):
+        return _update(memory, rule, run, args)
+    if not memory.holds_tracked([*args, *kwargs.values()]):
         if isinstance(rule, Composite) and rule.writes:
-            return call_foreign(memory, callee, args, kwargs)
-        result = callee(*args, **kwargs)
+            return call_unseen(memory, run, args, kwargs, [*args[:1], *kwargs.values()])
+        result = run(*args, **kwargs)
         check_not_parsed_back(memory, result, args)
         return result
     if isinstance(rule, Composite):
         return memory.call(rule.function, *args, **kwargs)
     if isinstance(rule, Elementwise):
-        return _elementwise(memory, rule, callee, args)
+        return _elementwise(memory, rule, run, args)
     assert isinstance(rule, Primitive)
-    return _primitive(memory, rule, callee, args, kwargs)
+    return _primitive(memory, rule, run, args, kwargs)
+
+
+def _placed(memory: Memory, rule: Any, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
+    is_elementwise = isinstance(rule, Elementwise)
+    if is_elementwise:
+        args = [memory.call(np.asarray, a) if isinstance(a, list | tuple) else a for a in args]
+    if isinstance(rule, Update) or getattr(rule, "writes", False):
+        placing.check_target(args[0], args[1:])
+    args, kwargs = placing.brought_together(memory, args, kwargs, allows_indices=not is_elementwise)
+    if isinstance(rule, Update) and is_device_array(args[0]):
+        args = [args[0], resident(args[1], args[0]), *args[2:]]
+    return args, kwargs
 
 
 @bookkeeping

@@ -12,6 +12,7 @@ import numpy as np
 
 from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import bookkeeping
+from s2sad_rules.namespaces import is_cupy_array
 from s2sad_rules.runtime.items import iterate, unpack
 from s2sad_rules.runtime.memory import Memory
 
@@ -30,6 +31,11 @@ def check_bound(value: Any, name: str) -> None:
         raise UnboundLocalError(
             f"cannot access local variable {name!r} where it is not associated with a value"
         )
+
+
+def element(item: Any) -> Any:
+    """An array's element is a copy in NumPy, but a view on a device."""
+    return item.copy() if is_cupy_array(item) and not item.ndim else item
 
 
 def power(base: Any, exponent: Any) -> Any:

@@ -1,0 +1,48 @@
+"""Spell the user's NumPy operations so that they give NumPy's results on any array library."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from s2sad import ir
+from s2sad.analysis import kinds
+from s2sad.analysis.actions import FINDS_NAMESPACE, Action, Facts
+from s2sad.analysis.kinds import Numeric
+
+_IN_NAMESPACE = {"numpy": np, "numpy.linalg": np.linalg, "numpy.fft": np.fft}
+
+
+def for_any_library(facts: Facts, op: ir.Op, action: Action) -> ir.Expr:
+    if action.name == FINDS_NAMESPACE:
+        return ir.call("rules.namespace", *action.args)
+    if op.kind == "index" and _may_be_live_element(facts, op, action):
+        return ir.call("rules.element", op)
+    callee = op.operands[0] if op.kind == "call" else None
+    involved = (
+        part for kind in [action.result, *action.seen.values()] for part in kinds.parts(kind)
+    )
+    has_array = any(
+        getattr(part, "may_be_array", False) or kinds.has_device(part) for part in involved
+    )
+    home, _, function = action.name.rpartition(".")
+    if callee is None or not has_array or not home.startswith(("numpy", "scipy")):
+        return op
+    if isinstance(callee, ir.Op) and isinstance(callee.operands[0], ir.Var):
+        return op  # the user's own `xp.sin`
+    member = getattr(_IN_NAMESPACE.get(home), function, None)
+    spelled: ir.Expr = ir.call("rules.counterpart", ir.Literal(action.name), callee)
+    if member is not None and not isinstance(member, type):
+        written = callee.path[-1] if isinstance(callee, ir.Global) else function
+        is_alias = getattr(_IN_NAMESPACE[home], written, None) is member
+        spelled = ir.Helper(f"xp{home.removeprefix('numpy')}.{written if is_alias else function}")
+    return ir.Op("call", (spelled, *op.operands[1:]), op.detail)
+
+
+def _may_be_live_element(facts: Facts, read: ir.Op, action: Action) -> bool:
+    """On a device `a[0]` is a view, which a later write to `a` would change."""
+    array, result = action.seen.get(read.operands[0]), action.result
+    if not isinstance(array, Numeric) or not isinstance(result, Numeric) or result.is_array:
+        return False
+    is_exposed = kinds.is_outside(array.sites) or not facts.shared.isdisjoint(array.sites)
+    is_written = not array.sites.isdisjoint(facts.activated)
+    return is_written or (is_exposed and (facts.changes_outside or bool(facts.activated)))
