@@ -1,0 +1,73 @@
+"""Every case in the folders beside this file, in each emitted form, against the plain call."""
+
+import functools
+import importlib
+import inspect
+import re
+from pathlib import Path
+
+import pytest
+
+import s2sad
+from tests.conformance import cases, judge
+from tests.conformance.trees import clone
+from tests.support import recorded
+
+# A kernel takes a fraction of a second to compile, so only these files get real ones.
+COMPILED = {"gpu_adjoints.complex_broadcast"}
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+def all_cases():
+    found = {}
+    for path in sorted(Path(__file__).parent.glob("*/*.py")):
+        module = f"{path.parent.name}.{path.stem}"
+        cases.start_file(path.name)
+        importlib.import_module(f"tests.conformance.{module}")
+        assert cases.declared, f"{module} declares no case"
+        for number, case in enumerate(cases.declared):
+            name = f"{module}:{getattr(case.function, '__name__', 'callable')}"
+            found[f"{name}-{number}" if name in found else name] = case
+    return found
+
+
+CASES = all_cases()
+
+
+@functools.cache
+def points(name):
+    case = CASES[name]
+    return [(case, judge.Truth(case)), *judge.nearby(case)]
+
+
+def in_recorded_form(function):
+    """Methods, partials and callable objects are reached through a recorded caller."""
+    return recorded(function if inspect.isfunction(function) else lambda *args: function(*args))
+
+
+@pytest.fixture(scope="module")
+def kernel_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("kernels")
+
+
+@pytest.mark.parametrize("form", ["default", "recorded", "jit"])
+@pytest.mark.parametrize("name", CASES)
+def test_case(name, form, monkeypatch, kernel_cache):
+    monkeypatch.setenv("S2SAD_CACHE_DIR", str(kernel_cache))
+    if name.partition(":")[0] in COMPILED:
+        monkeypatch.setenv("S2SAD_JIT_MIN_SIZE", "0")
+    case = CASES[name]
+    function = in_recorded_form(case.function) if form == "recorded" else case.function
+    differentiated = s2sad.value_and_grad(function, judge.positions(case), jit=form == "jit")
+    for point, truth in points(name):
+        args = clone(point.args)
+        try:
+            value, gradients = differentiated(*args)
+        except s2sad.UnsupportedError as refusal:
+            if case.refusal == "never":
+                raise
+            assert re.search(r"\.py:\d+", str(refusal)), "a refusal must name a file and a line"
+        else:
+            assert case.refusal != "required", "it answered where no answer is right"
+            judge.check(point, truth, value, gradients, args)
