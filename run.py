@@ -1,0 +1,155 @@
+#!/usr/bin/env python3
+"""Set s2sad up in its own virtual environment, and run something with it.
+
+  python run.py                          design a hologram, the main example
+  python run.py example NAME [ARGS]      run examples/NAME.py
+  python run.py test [PYTEST ARGS]       run the tests
+  python run.py lint                     check style and types
+  python run.py bench [scaling] [ARGS]   time gradients beside other libraries
+  python run.py gpu [VENDOR]             test and time on a GPU: cuda12, cuda13 or rocm
+
+It needs only Python 3.11 or later.
+"""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENDORS = ("cuda12", "cuda13", "rocm")
+BLAS_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+def run(*command, **options):
+    return subprocess.run(command, check=False, **options).returncode
+
+
+def environment(extra, folder=".venv"):
+    """The interpreter of a virtual environment that holds the project and this extra."""
+    home = ROOT / folder
+    python = home / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    receipt = home / "installed-extras.json"
+    if not python.exists() or not (home / ".gitignore").exists():
+        create(home)
+
+    # The path counts too: an editable install keeps pointing at where the project used to be.
+    state = hashlib.sha256(bytes(ROOT) + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    try:
+        installed = json.loads(receipt.read_text())[state]
+    except (OSError, ValueError, KeyError):
+        installed = []
+    if extra not in installed:
+        print(f"Installing s2sad[{extra}] into {folder} ...", flush=True)
+        pip = (python, "-m", "pip", "--disable-pip-version-check", "--quiet")
+        if run(*pip, "install", "--editable", f".[{extra}]", cwd=ROOT):
+            sys.exit("The installation failed; pip's reason is above.")
+        receipt.write_text(json.dumps({state: [*installed, extra]}))
+    return python
+
+
+def create(home):
+    print(f"Creating {home.name} ...", flush=True)
+    if run(sys.executable, "-m", "venv", home):
+        sys.exit(f"Could not create {home}. On Debian and Ubuntu, install python3-venv first.")
+    (home / ".gitignore").write_text("*\n")  # written last, so it also marks a finished one
+
+
+def pytest(python, *args):
+    # The workers already fill the processors, and BLAS threads on top of them only compete.
+    variables = {**os.environ, **dict.fromkeys(BLAS_THREADS, "1")}
+    return run(python, "-m", "pytest", *args, cwd=ROOT, env=variables)
+
+
+def example(args):
+    scripts = {p.stem: p for p in (ROOT / "examples").glob("*.py") if p.stem != "plumbing"}
+    name, *options = args or [""]
+    script = scripts.get(Path(name).stem)
+    if script is None:
+        sys.exit(f"Name an example: {', '.join(sorted(scripts))}.")
+    if re.search(r"--device[ =](cuda|rocm)", " ".join(options)):
+        return run(gpu_environment(detect_vendor()), script, *options)
+    return run(environment("examples"), script, *options)
+
+
+def test(args):
+    return pytest(environment("test"), "--numprocesses=auto", *args)
+
+
+def lint(args):
+    if args:
+        sys.exit("lint takes no arguments.")
+    python = environment("lint")
+    checks = (("ruff", "check", "."), ("ruff", "format", "--check", "."), ("mypy", "--strict"))
+    failures = [check for check in checks if run(python, "-m", *check, cwd=ROOT)]
+    return 1 if failures else 0
+
+
+def bench(args):
+    name, options = ("scaling", args[1:]) if args[:1] == ["scaling"] else ("compare", args)
+    return run(environment("examples"), ROOT / "benchmarks" / f"{name}.py", *options)
+
+
+def gpu(args):
+    if len(args) > 1 or not set(args) <= set(VENDORS):
+        sys.exit(f"gpu takes one of {', '.join(VENDORS)}, or nothing to detect it.")
+    vendor = args[0] if args else detect_vendor()
+    python = gpu_environment(vendor)
+    device = "rocm" if vendor == "rocm" else "cuda"
+    tests = pytest(python, "-k", "gpu")  # one process, as each would claim its own device memory
+    timings = run(python, ROOT / "benchmarks" / "compare.py", "--device", device)
+    return tests or timings
+
+
+def gpu_environment(vendor):
+    # Apart from .venv, because two builds of CuPy overwrite each other.
+    python = environment(f"test-base,{vendor}", f".venv-{vendor}")
+    probe = [python, "-c", "import cupy; cupy.arange(3).sum().get()"]
+    result = subprocess.run(probe, capture_output=True, text=True, check=False)
+    if result.returncode:
+        reason = "\n".join(result.stderr.strip().splitlines()[-1:])
+        sys.exit(f"CuPy for {vendor} cannot use a GPU on this machine.\n{reason}")
+    return python
+
+
+def detect_vendor():
+    if match := re.search(r"CUDA (?:\w+ )?Version *: *(\d+)", output_of("nvidia-smi")):
+        driver = int(match[1])
+        if driver < 12:
+            sys.exit(f"The NVIDIA driver supports CUDA {driver}, and CuPy needs 12 or later.")
+        # CuPy must match the toolkit, which may be older than the driver.
+        has_toolkit_12 = "release 12." in output_of("nvcc", "--version")
+        return "cuda12" if driver == 12 or has_toolkit_12 else "cuda13"
+    if "GPU[" in output_of("rocm-smi", "--showid"):
+        return "rocm"
+    sys.exit("No GPU found: neither nvidia-smi nor rocm-smi reports one.")
+
+
+def output_of(*command):
+    if not shutil.which(command[0]):
+        return ""
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout
+
+
+def main(args):
+    if sys.version_info < (3, 11):  # noqa: UP036 (this file starts on whatever Python is there)
+        sys.exit(f"s2sad needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    commands = {command.__name__: command for command in (example, test, lint, bench, gpu)}
+    name, *rest = args or ["example", "hologram"]
+    if name in ("-h", "--help"):
+        print(__doc__, end="")
+        return 0
+    if name not in commands:
+        sys.exit(f"There is no command {name!r}.\n\n{__doc__.rstrip()}")
+    return commands[name](rest)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except KeyboardInterrupt:
+        sys.exit(130)
