@@ -1,0 +1,99 @@
+"""Time value and gradient side by side, in s2sad and in the peers that are installed.
+
+Each engine runs in a process of its own, and each gradient is checked before it is timed.
+"""
+
+import argparse
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import inputs
+from engines import ENGINES, GPUS, OURS, PEERS, PLAIN
+from report import print_report
+
+DEVICE_WORKLOADS = ["cispi", "complex_broadcast", "scatter", "gaussian_process"]
+DEVICE_ENGINES = [engine for engine in ENGINES if engine != "autograd"]
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(inputs.names())}")
+    add("--engines", type=lambda text: text.split(","), help=f"{PLAIN},{','.join(ENGINES)}")
+    add("--device", choices=("cpu", *GPUS, "fake"), default="cpu")
+    add("--seconds", type=float, default=0.6, help="how long to repeat each call")
+    add("--peer-python", action="append", default=[], help="another interpreter that has peers")
+    add("--json", type=Path, help="also write the figures to this file")
+    options = parser.parse_args()
+
+    is_host = options.device == "cpu"
+    engines = [PLAIN, *ENGINES] if is_host else DEVICE_ENGINES
+    options.engines = options.engines or engines
+    options.names = options.names or (inputs.names() if is_host else DEVICE_WORKLOADS)
+    for given, known in (options.names, inputs.names()), (options.engines, engines):
+        if unknown := [name for name in given if name not in known]:
+            parser.error(f"{unknown[0]} is not one of {', '.join(known)}")
+    for python in options.peer_python:
+        if not shutil.which(python):
+            parser.error(f"there is no interpreter at {python}")
+    return options
+
+
+def interpreter_for(engine, options):
+    if engine not in PEERS:
+        return sys.executable
+    probe = f"import importlib.util as u, sys; sys.exit(not u.find_spec({PEERS[engine].package!r}))"
+    candidates = [*options.peer_python, sys.executable]
+    return next((p for p in candidates if subprocess.call([p, "-c", probe]) == 0), None)
+
+
+def how_to_install(package, device):
+    if device == "rocm":
+        return f"install AMD's ROCm build of {package} for {sys.executable}"
+    if device == "cuda" and package == "jax":
+        import cupy
+
+        package = f"jax[cuda{cupy.cuda.runtime.runtimeGetVersion() // 1000}]"
+    return shlex.join([sys.executable, "-m", "pip", "install", package])
+
+
+def run_worker(python, engine, options):
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "results.json")
+        worker = Path(__file__).with_name("worker.py")
+        settings = (engine, options.device, str(options.seconds), file)
+        status = subprocess.call([python, worker, *settings, *options.names])
+        found = json.loads(file.read_text()) if file.exists() else {}
+    crashed = {"problem": f"its process ended with status {status}"}
+    return {name: found.get(name, crashed) for name in options.names}
+
+
+def main():
+    options = parse_options()
+    results, missing = {}, set()
+    for engine in options.engines:
+        if python := interpreter_for(engine, options):
+            print(f"Timing {engine} ...", file=sys.stderr)
+            results[engine] = run_worker(python, engine, options)
+        else:
+            missing.add(PEERS[engine].package)
+
+    print(f"\nDevice: {options.device}")
+    if options.device == "fake":
+        print("This only exercises the device code on the CPU. The times say nothing about a GPU.")
+    print_report(results, options.names)
+    for package in sorted(missing):
+        print(f"\n{package} is not installed. To time it too:")
+        print(f"  {how_to_install(package, options.device)}")
+    if options.json:
+        options.json.write_text(json.dumps(results, indent=2) + "\n")
+    return any("problem" in row for engine in OURS for row in results.get(engine, {}).values())
+
+
+if __name__ == "__main__":
+    sys.exit(main())

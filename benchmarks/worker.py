@@ -1,0 +1,54 @@
+"""Time one engine for compare.py: worker.py ENGINE DEVICE SECONDS RESULTS.json WORKLOAD..."""
+
+import contextlib
+import importlib
+import json
+import sys
+from pathlib import Path
+
+import inputs
+import workloads
+from engines import ENGINES, OURS, PLAIN
+from timing import median_seconds, timed, verify
+
+
+def measure(engine, name, device, duration):
+    function, args = getattr(workloads, name), inputs.arguments(name)
+    if engine == PLAIN:
+        first = timed(lambda: function(*args))[1]
+        return {"first": first, "median": median_seconds(lambda: function(*args), duration)}
+
+    package, is_compiled = ENGINES[engine]
+    module = importlib.import_module(f"engines.with_{package}")
+    run, to_numpy = module.prepare(name, args, device, is_compiled)
+    result, first = timed(run)
+    verify(function, args, *inputs.each(to_numpy, result))
+    run()
+    return {"first": first, "median": median_seconds(run, duration)}
+
+
+@contextlib.contextmanager
+def fake_gpu():
+    from s2sad.testing import allow_host, fake_device
+
+    # Reading `theta[0]` is legal in CuPy, and only the fake's strict checks object to it.
+    with fake_device(), allow_host():
+        yield
+
+
+def main(engine, device, duration, results_file, *names):
+    results = {}
+    with fake_gpu() if device == "fake" and engine in OURS else contextlib.nullcontext():
+        for name in names:
+            try:
+                results[name] = measure(engine, name, device, float(duration))
+            except NotImplementedError as error:
+                results[name] = {"problem": str(error)}
+            except Exception as error:
+                summary = str(error).partition("\n")[0]
+                results[name] = {"problem": f"{type(error).__name__}: {summary}"}
+            Path(results_file).write_text(json.dumps(results))  # each time, to outlive a crash
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
