@@ -255,7 +255,8 @@ def read_items(r: Resolver, array: ir.Expr, index: ir.Expr) -> Action:
         return replace(r.step(result, array, index), aliases=aliases)
     if source.activity is Activity.CONSTANT:
         return Action(How.PLAIN, result, aliases=aliases, is_view=is_view)
-    if source.activity is Activity.ACTIVE and _is_simple_index(r, index):
+    may_index_scalar = not source.is_array and all(isinstance(p, kinds.Known) for p in parts)
+    if source.activity is Activity.ACTIVE and _is_simple_index(r, index) and not may_index_scalar:
         return Action(How.READ, result, args=[array, index], aliases=aliases, is_view=is_view)
     return replace(r.step(result, array, index), aliases=aliases)
 

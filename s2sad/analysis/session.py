@@ -14,6 +14,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 import gast
+import numpy as np
 
 import s2sad_rules
 from s2sad import ir
@@ -155,7 +156,9 @@ class Session:
 
     def helper(self, helper: ir.Helper) -> Any:
         root, *path = helper.name.split(".")
-        start = {"rules": s2sad_rules, "operator": operator}.get(root) or getattr(builtins, root)
+        start = {"rules": s2sad_rules, "operator": operator, "xp": np}.get(root) or getattr(
+            builtins, root
+        )
         return functools.reduce(getattr, path, start)
 
     def call_function(

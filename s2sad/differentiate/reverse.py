@@ -132,7 +132,7 @@ class _Reverse:
         entering = self.forward.entering(statement)
 
         def cotangent_of(value: ir.Expr) -> Symbol | None:
-            if value in entering:
+            if isinstance(value, ir.Op) or value in entering:
                 return self.taken(value)
             return c.pop(value) if isinstance(value, ir.Var) else None
 

@@ -7,12 +7,11 @@ what runs wherever its kernel cannot.
 from __future__ import annotations
 
 import collections
-import copy
 from typing import Any
 
 from s2sad import ir, native
 from s2sad.analysis.actions import Action, Facts, How, Region
-from s2sad.analysis.kinds import Activity, Numeric
+from s2sad.analysis.kinds import Activity, Known, Numeric
 from s2sad_rules.forms import Elementwise
 
 _MAX_STEPS = 64  # longer kernels take too long to compile
@@ -46,6 +45,8 @@ def _fuse_block(facts: Facts, block: ir.Block, users: dict[ir.Var, list[ir.State
 
 def _is_step(action: Action | None) -> bool:
     if not action or action.how not in (How.ELEMENTWISE, How.PLAIN) or "math." in action.name:
+        return False
+    if _local_callee(action) and not action.name.startswith("numpy."):
         return False
     is_array = isinstance(action.result, Numeric) and action.result.may_be_array
     are_numbers = all(isinstance(action.seen.get(arg), Numeric) for arg in action.args)
@@ -130,11 +131,33 @@ def _outline(facts: Facts, members: list[ir.Assign]) -> ir.Assign:
 
     parameters = {arg: ir.Var(_name(arg), is_temp=False) for arg in inputs}
     assert root.target is not None
-    body: ir.Block = [*map(copy.copy, members), ir.Return(root.target, root.span)]
+    body: ir.Block = [_self_contained(member, facts.actions[member]) for member in members]
+    body = [*body, ir.Return(root.target, root.span)]
     ir.substitute(body, {**literals, **parameters})
     function = ir.Function(f"{facts.function.name}_kernel", list(parameters.values()), body)
     region = Region(function, native.Chain(len(inputs), tuple(steps), reduction, ()))
     return ir.Assign(root.target, ir.call(ir.Literal(region), *inputs), root.span)
+
+
+def _local_callee(action: Action) -> bool:
+    """Is the function reached through a local variable, as in `xp.sin(x)`?"""
+    given = {
+        *action.args,
+        *(leaf for option in action.kwargs.values() for leaf in ir.leaves(option)),
+    }
+    return any(
+        isinstance(leaf, ir.Var) and isinstance(kind, Known)
+        for leaf, kind in action.seen.items()
+        if leaf not in given
+    )
+
+
+def _self_contained(member: ir.Assign, action: Action) -> ir.Assign:
+    """A kernel takes only data, so a function from a local variable is spelled by its name."""
+    value = member.value
+    if _local_callee(action):
+        value = ir.call(action.name.replace("numpy", "xp", 1), *action.args, **action.kwargs)
+    return ir.Assign(member.target, value, member.span)
 
 
 def _name(operand: ir.Expr) -> str:

@@ -73,11 +73,11 @@ class Adjoints:
 
     def take_if_any(self, value: Any) -> Array | None:
         """Like `take`, but None if nothing was ever added."""
+        if self._pending:
+            self._settle()
         if type(value) in _SCALARS or not has_address(value):
             found = self._sums.pop(id(value), None)
             return None if found is None else spread(found, value)
-        if self._pending:
-            self._settle()
         owner = owner_of(value)
         if id(owner) not in self._shadows or not is_inexact(value):
             return None

@@ -22,7 +22,16 @@ from s2sad_rules.forms import bookkeeping
 from s2sad_rules.runtime.items import checked_key, iterate, unpack
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
 
-_EVERY = range(1 << 30)
+
+@dataclass(frozen=True)
+class _Positions:
+    first: int
+
+    def __contains__(self, slot: object) -> bool:
+        return isinstance(slot, int) and slot >= self.first
+
+
+_EVERY, _AFTER_FIRST = _Positions(0), _Positions(1)
 
 
 @dataclass(frozen=True)
@@ -75,7 +84,7 @@ MOVERS: dict[Any, Mover] = {
     **dict.fromkeys([dict, collections.OrderedDict], Mover(takes_pairs=(0,))),
     collections.defaultdict: Mover(calls=(0,), takes_pairs=(1,)),
     zip: Mover(iterates=_EVERY),
-    map: Mover(iterates=_EVERY[1:], calls=(0,)),
+    map: Mover(iterates=_AFTER_FIRST, calls=(0,)),
     filter: _FILTER,
     sorted: Mover(iterates=(0,), calls=("key",)),
     functools.reduce: _FILTER,
@@ -135,5 +144,5 @@ def method_mover(cls: type, name: str) -> Mover | None:
     if name in _FILLING and not issubclass(cls, BaseException | property):
         if issubclass(cls, dict):
             return Mover(takes_pairs=(1,))
-        return Mover(hashes_items=_EVERY[1:]) if issubclass(cls, set | frozenset) else _SECOND
+        return Mover(hashes_items=_AFTER_FIRST) if issubclass(cls, set | frozenset) else _SECOND
     return _METHODS.get(name, MOVES)

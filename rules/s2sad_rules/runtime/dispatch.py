@@ -108,7 +108,7 @@ def _unbound(method: Any) -> Any:
     """The compiled method behind a bound one, which `super()` may have found past an override."""
     for cls in type(method.__self__).__mro__:
         member = cls.__dict__.get(method.__name__)
-        if isinstance(member, _UNBOUND) and member.__get__(method.__self__) == method:
+        if isinstance(member, _UNBOUND) and member.__get__(method.__self__, cls) == method:
             return member
     return None
 
