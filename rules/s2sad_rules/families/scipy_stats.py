@@ -7,6 +7,7 @@ As in SciPy, results are in double precision and invalid parameters give NaN. Th
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,18 +19,23 @@ from s2sad_rules.namespaces import Array
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
-def _log_density(name: str, method: str = "pdf") -> Function:
-    """Declare a distribution by the logarithm of its density or mass, which also gives that."""
+def _declare(name: str, method: str, function: Function, logarithm: Function) -> None:
+    # The registry can name a method only once it knows the object.
+    advice = f"pass them to the method, as in `{name}.log{method}(x, ...)`"
+    refused(f"scipy.stats.{name}", reason=f"freezing it hides its parameters; {advice}")
+    composite(f"scipy.stats.{name}.{method}")(function)
+    composite(f"scipy.stats.{name}.log{method}")(logarithm)
+
+
+def _log_density(name: str) -> Callable[[Function], Function]:
+    """Declare a continuous distribution by the logarithm of its density."""
 
     def declare(logarithm: Function) -> Function:
         def density(*args: Any, **kwargs: Any) -> Array:
             return np.exp(logarithm(*args, **kwargs))
 
-        # The registry can name a method only once it knows the object.
-        advice = f"pass the parameters to the method, as in `{name}.log{method}(x, ...)`"
-        refused(f"scipy.stats.{name}", reason=f"a frozen distribution hides them; {advice}")
-        composite(f"scipy.stats.{name}.{method}")(density)
-        return composite(f"scipy.stats.{name}.log{method}")(logarithm)
+        _declare(name, "pdf", density, logarithm)
+        return logarithm
 
     return declare
 
@@ -168,36 +174,59 @@ def _counts(k: Any, loc: Any, most: Any = np.inf) -> tuple[Array, Array]:
 
 
 def _probability(p: Any) -> Array:
-    p = np.asarray(p)
+    p = np.asarray(p, dtype=np.float64)
     return np.where((p >= 0) & (p <= 1), p, np.nan)
 
 
-@_log_density("poisson", "pmf")
-def poisson_logpmf(k: Array, mu: Array, loc: Array = 0) -> Array:
+def _mass_factors(name: str) -> Callable[[Function], Function]:
+    """Declare a mass `exp(rest) * p**hits * (1 - p)**misses` by these, and where it is zero."""
+
+    def declare(factors: Function) -> Function:
+        def log_mass(*args: Any, **kwargs: Any) -> Array:
+            rest, p, hits, misses, is_impossible = factors(*args, **kwargs)
+            powers = special.xlogy(hits, p) + special.xlog1py(misses, -p)
+            return _supported(rest + powers, is_impossible)
+
+        def mass(*args: Any, **kwargs: Any) -> Array:
+            """A first power stays out of the logarithm, which would lose its slope at zero."""
+            rest, p, hits, misses, is_impossible = factors(*args, **kwargs)
+            one_hit, one_miss = hits == 1, misses == 1
+            powers = special.xlogy(hits - one_hit, p) + special.xlog1py(misses - one_miss, -p)
+            linear = np.where(one_hit, p, 1.0) * np.where(one_miss, 1 - p, 1.0)
+            return linear * np.exp(_supported(rest + powers, is_impossible))
+
+        _declare(name, "pmf", mass, log_mass)
+        return factors
+
+    return declare
+
+
+@_mass_factors("poisson")
+def poisson_factors(k: Array, mu: Array, loc: Array = 0) -> tuple[Array, ...]:
     k, is_impossible = _counts(k, loc)
     mu = np.where(np.greater_equal(mu, 0), mu, np.nan)
-    return _supported(special.xlogy(k, mu) - special.gammaln(k + 1) - mu, is_impossible)
+    return -special.gammaln(k + 1) - mu, mu, k, 0, is_impossible
 
 
-@_log_density("binom", "pmf")
-def binom_logpmf(k: Array, n: Array, p: Array, loc: Array = 0) -> Array:
+@_mass_factors("binom")
+def binom_factors(k: Array, n: Array, p: Array, loc: Array = 0) -> tuple[Array, ...]:
     k, is_impossible = _counts(k, loc, n)
-    n, p = np.where(np.equal(np.floor(np.abs(n)), n), np.floor(n), np.nan), _probability(p)
+    n = np.where(np.equal(np.floor(np.abs(n)), n), np.floor(n), np.nan)
     ways = special.gammaln(n + 1) - (special.gammaln(k + 1) + special.gammaln(n - k + 1))
-    return _supported(ways + special.xlogy(k, p) + special.xlog1py(n - k, -p), is_impossible)
+    return ways, _probability(p), k, n - k, is_impossible
 
 
-@_log_density("bernoulli", "pmf")
-def bernoulli_logpmf(k: Array, p: Array, loc: Array = 0) -> Array:
-    return binom_logpmf(k, 1, p, loc)
+@_mass_factors("bernoulli")
+def bernoulli_factors(k: Array, p: Array, loc: Array = 0) -> Any:
+    return binom_factors(k, 1, p, loc)
 
 
-@_log_density("nbinom", "pmf")
-def nbinom_logpmf(k: Array, n: Array, p: Array, loc: Array = 0) -> Array:
+@_mass_factors("nbinom")
+def nbinom_factors(k: Array, n: Array, p: Array, loc: Array = 0) -> tuple[Array, ...]:
     k, is_impossible = _counts(k, loc)
-    n, p = _positive(n), _positive(_probability(p))
+    n = _positive(n)
     ways = special.gammaln(n + k) - special.gammaln(k + 1) - special.gammaln(n)
-    return _supported(ways + n * np.log(p) + special.xlog1py(k, -p), is_impossible)
+    return ways, _positive(_probability(p)), n, k, is_impossible
 
 
 def _of_standardised(name: str, function: Function) -> None:

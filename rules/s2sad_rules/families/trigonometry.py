@@ -51,8 +51,8 @@ def arccos(xp: Namespace, out: Array, x: Array) -> Array:
 
 
 def _root_of_one_minus_square(xp: Namespace, x: Array) -> Array:
-    """`1 - x` and `1 + x` would lose the signed zero that tells the sides of a branch cut apart."""
-    return xp.sqrt(-(x - 1)) * xp.sqrt(-(-x - 1))
+    """Adding 1 would lose the signed zero that tells the sides of a branch cut apart."""
+    return xp.sqrt(-x - -1) * xp.sqrt(x - -1)
 
 
 @elementwise("numpy.arctan", "numpy.atan", "math.atan", "cmath.atan")

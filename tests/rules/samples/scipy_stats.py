@@ -62,4 +62,18 @@ SAMPLES = [
     of("beta.cdf", 2, 3),
     sample("scipy.stats.norm.logpdf", lambda x: stats.norm.logpdf(x, 0.5, 2), X, device=False),
     sample("scipy.stats.lognorm.pdf", lambda x: stats.lognorm.pdf(x, 0.5), X - 1, device=False),
+    sample(
+        "scipy.stats.binom.pmf",
+        lambda p: stats.binom.pmf([1, 2], 3, p),
+        np.array([0.0, 1]),
+        expect=([3, -3],),
+        device=False,
+    ),
+    sample(
+        "scipy.stats.poisson.pmf",
+        lambda mu: stats.poisson.pmf([0, 1, 2], mu),
+        np.zeros(3),
+        expect=([-1, 1, 0],),
+        device=False,
+    ),
 ]

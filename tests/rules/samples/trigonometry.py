@@ -22,6 +22,7 @@ SAMPLES = [
     sample("numpy.arcsin", lambda x: np.asin(x), INSIDE, standard=True),
     sample("numpy.arcsin", lambda x: np.arcsin(x), QUADRANTS),
     sample("numpy.arcsin", lambda x: math.asin(x), 0.3),
+    sample("numpy.arcsin", lambda x: np.arcsin(x), np.array([-1.0, 1]), expect=([np.inf] * 2,)),
     sample("numpy.arccos", lambda x: np.acos(x), INSIDE, standard=True),
     sample("numpy.arccos", lambda x: np.arccos(x), QUADRANTS),
     sample("numpy.arctan", lambda x: np.atan(x), real(3), standard=True),
