@@ -7,7 +7,7 @@ from scipy import fft, signal
 from scipy.spatial.distance import cdist
 
 import s2sad
-from s2sad.testing import fake_device
+from s2sad.testing import allow_host, fake_device
 
 MATRIX = np.arange(1.0, 7.0).reshape(2, 3)
 
@@ -78,7 +78,7 @@ def test_outer_stops_a_nan_that_is_not_selected():
 
 @pytest.mark.parametrize("download", ["function", "method"])
 def test_a_gradient_follows_data_to_the_device_and_back(download):
-    with fake_device() as cupy:
+    with fake_device() as cupy, allow_host():
 
         def loss(x):
             squares = cupy.asarray(x) ** 2

@@ -7,6 +7,7 @@ import importlib
 import itertools
 import operator
 import pkgutil
+import types
 import warnings
 from unittest import mock
 
@@ -19,6 +20,7 @@ from s2sad_rules import families, registry
 from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import Composite, Elementwise, Primitive, Update, declared
 from s2sad_rules.namespaces import field_of, is_array
+from s2sad_rules.runtime import rule_steps
 from s2sad_rules.runtime.layout import shares_data
 from tests.rules.harness import all_samples
 from tests.rules.reference import (
@@ -76,17 +78,17 @@ def callee_named(name):
 def calls_made_by(sample):
     """The calls that each rule is asked to differentiate, with their arguments at the time."""
     calls = collections.defaultdict(list)
-    rule_for = registry.rule_for
 
     def spy(name, args, kwargs):
-        rule = rule_for(name, args, kwargs)
+        rule = registry.rule_for(name, args, kwargs)
         if is_differentiable(rule):
             snapshot = {keyword: mapped(copied, value) for keyword, value in kwargs.items()}
             calls[rule].append(Call(callee_named(name), mapped(copied, list(args)), snapshot))
         return rule
 
     args = mapped(copied, list(sample.args))
-    with mock.patch.object(registry, "rule_for", spy), np.errstate(all="ignore"):
+    watched = types.SimpleNamespace(**{**vars(registry), "rule_for": spy})
+    with mock.patch.object(rule_steps, "registry", watched), np.errstate(all="ignore"):
         s2sad.vjp(recorded(sample.function), *args, argnums=varied(args))
     return calls
 

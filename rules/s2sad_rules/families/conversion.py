@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.forms import composite, pullback, refused
-from s2sad_rules.namespaces import Array, is_array, namespace
+from s2sad_rules.namespaces import Array, is_array, is_cupy_array, namespace
 from s2sad_rules.shaping import reshaped
 
 
@@ -16,8 +16,9 @@ def _returned_to(cotangent: Array, source: Array) -> Array:
     if is_array(source) and is_array(cotangent):
         xp = namespace(source)
         if xp is not namespace(cotangent):
-            is_download = xp is np and hasattr(cotangent, "get")
-            cotangent = cotangent.get() if is_download else xp.asarray(cotangent)
+            is_download = xp is np and is_cupy_array(cotangent)
+            move = namespace(cotangent).asnumpy if is_download else xp.asarray
+            cotangent = move(cotangent)
     return reshaped(cotangent, source)
 
 
