@@ -109,9 +109,9 @@ def _analyse(
         if specialize(facts):
             return True
         if options.jit:
-            from s2sad.optimize.fusion import fuse  # only `jit=True` pays for the back end's import
+            from s2sad.optimize.regions import outline  # only `jit=True` pays for this import
 
-            return fuse(facts)
+            return outline(facts)
         return False
 
     has_device = options.has_device or any(map(kinds.has_device, arguments))

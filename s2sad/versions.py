@@ -12,8 +12,8 @@ from typing import Any
 
 from s2sad.analysis.guards import Guards
 from s2sad.analysis.kinds import Kind, Outside
-from s2sad.assumptions import assumed_kinds
 from s2sad.analysis.signatures import Describer, IsActive, Signature, kind_of, nothing_is_active
+from s2sad.assumptions import assumed_kinds
 from s2sad.emit.loader import Loaded
 from s2sad.emit.program import Program, Unit
 from s2sad.frontend.scope import Scope
@@ -139,10 +139,7 @@ def _compile(
 def _kernel_maker(unit: Unit, options: Options) -> Any:
     if not unit.derivative or not (region := unit.derivative.facts.region):
         return None
-    from s2sad.native import Kernel
-
-    chain = dataclasses.replace(region.chain, wrt=unit.derivative.facts.summary.returns)
-    return functools.partial(Kernel, chain, once=options.is_single_use)
+    return functools.partial(region.kernel, unit.derivative, once=options.is_single_use)
 
 
 def bound_arguments(function: FunctionType, args: Args, kwargs: Kwargs) -> Args:

@@ -124,6 +124,16 @@ class Update(Rule):
 
 
 @dataclass(eq=False)
+class Followed(Rule):
+    """`function(memory, callee, args, kwargs)` makes the call itself, at run time.
+
+    For callees that take objects or functions. It gets every call, of constants too.
+    """
+
+    function: Function
+
+
+@dataclass(eq=False)
 class Constant(Rule):
     """A function without side effects whose derivative is zero, such as `argmax` or `shape`."""
 
@@ -222,6 +232,16 @@ def update(*names: str) -> Callable[[F], F]:
 
     def declare(function: F) -> F:
         _declare(names, Update(names[0], function))
+        return function
+
+    return declare
+
+
+def followed(*names: str) -> Callable[[F], F]:
+    """Declare how a call is followed at run time; see `Followed`."""
+
+    def declare(function: F) -> F:
+        _declare(names, Followed(names[0], function))
         return function
 
     return declare

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +11,6 @@ from s2sad import ir
 from s2sad.analysis.kinds import NOTHING, Activity, Kind, Numeric, Outside, Site, Sites
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import Definition
-
 
 FINDS_NAMESPACE = "s2sad_rules.namespace"  # the `name` of any way to ask for an array's library
 
@@ -75,10 +75,14 @@ class Summary:
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """Statements taken out of a function to run as one kernel, and what that kernel computes."""
+    """Statements taken out of a function to run as one kernel.
+
+    `kernel(derivative, fallback, once)` makes what is called in place of the emitted `fallback`.
+    """
 
     function: ir.Function
-    chain: Any
+    kernel: Callable[..., Any]
+    summary: str = "A chain that runs as one kernel"
 
 
 @dataclass(eq=False)

@@ -13,7 +13,16 @@ from s2sad.analysis.kinds import UNKNOWN, Activity, Kind, Numeric
 from s2sad.analysis.resolver import Resolver
 from s2sad.analysis.signatures import literal_kind
 from s2sad_rules import registry
-from s2sad_rules.forms import Composite, Constant, Elementwise, Primitive, Refused, Rule, Update
+from s2sad_rules.forms import (
+    Composite,
+    Constant,
+    Elementwise,
+    Followed,
+    Primitive,
+    Refused,
+    Rule,
+    Update,
+)
 from s2sad_rules.runtime.rule_steps import out_position, varied_slots
 
 Args = list[ir.Expr]
@@ -28,6 +37,8 @@ def apply_rule(r: Resolver, name: str, callee: Any, args: Args, kwargs: Kwargs) 
     """A call to the function declared as `name`."""
     given = [*args, *kwargs.values()]
     rule = registry.rule_for(name, args, kwargs)
+    if isinstance(rule, Followed):
+        return r.opaque(*given)
     position = out_position(callee) if callee and len(args) > 1 else None
     has_out = "out" in kwargs or (position is not None and position < len(args))
     is_plain = all(kinds.is_plain(r.kind(expr)) for expr in given)
@@ -283,7 +294,7 @@ def row_kind(array: Numeric) -> Numeric:
         homes = array.homes - _HOST
         return Numeric(array.fields, frozenset(["scalar"]), 0, array.activity, homes=homes)
     forms = frozenset(["array"] if array.rank else ["array", "scalar"])
-    return replace(array, forms=forms, rank=array.rank and array.rank - 1 or None, value=None)
+    return replace(array, forms=forms, rank=(array.rank and array.rank - 1) or None, value=None)
 
 
 def pure_name(in_place: str) -> str:

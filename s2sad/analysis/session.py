@@ -19,11 +19,13 @@ import numpy as np
 import s2sad_rules
 from s2sad import ir
 from s2sad.analysis import kinds
-from s2sad.analysis.actions import Action, Facts, How, Region, Summary
+from s2sad.analysis.actions import Action, Facts, How, Region
 from s2sad.analysis.guards import Guards
 from s2sad.analysis.interpreter import Interpreter
-from s2sad.analysis.kinds import UNKNOWN, Activity, Kind, Outside, Sites
+from s2sad.analysis.kinds import UNKNOWN, Activity, Kind
+from s2sad.analysis.linking import as_parameter, call_action
 from s2sad.analysis.numerics import Args, Kwargs
+from s2sad.analysis.regions import call_region
 from s2sad.analysis.resolver import Resolver
 from s2sad.analysis.signatures import Describer, IsActive, literal_kind
 from s2sad.analysis.storage import place_adjoints
@@ -71,7 +73,7 @@ class Session:
         self.has_device = has_device
         self.links_everything = links_everything  # there will be no compiler at run time
         self.may_meet_device = has_device or links_everything
-        self._analysed: dict[Any, Facts] = {}
+        self.analysed: dict[Any, Facts] = {}
         self._running: list[Facts] = []
         self._recursive: set[Facts] = set()
 
@@ -86,17 +88,17 @@ class Session:
         is_entry: bool = False,
     ) -> Facts:
         key = (definition, scope, arguments, has_stale_globals, seeded, is_entry)
-        if facts := self._analysed.get(key):
+        if facts := self.analysed.get(key):
             if facts in self._running:
                 self._recursive.add(facts)
             return facts
-        known = dict(self._analysed)
+        known = dict(self.analysed)
         facts = known[key] = Facts(definition, scope, arguments, self.may_meet_device)
         self._running.append(facts)
         try:
             # A recursive call sees the previous round's summary, until a round confirms it.
             for _ in range(_MAX_ROUNDS):
-                self._analysed, assumed = dict(known), facts.summary
+                self.analysed, assumed = dict(known), facts.summary
                 self._interpret(facts, has_stale_globals)
                 place_adjoints(facts, seeded, is_entry)
                 if facts not in self._recursive or facts.summary == assumed:
@@ -104,7 +106,7 @@ class Session:
             raise NeedsRecording("its recursion does not settle on fixed kinds")
         except BaseException:
             del known[key]
-            self._analysed = known
+            self.analysed = known
             raise
         finally:
             self._running.pop()
@@ -215,17 +217,7 @@ class Session:
         return action
 
     def call_region(self, r: Resolver, region: Region, args: Args) -> Action:
-        given = [r.kind(arg) for arg in args]
-        arguments = tuple(_as_parameter(kind, i) for i, kind in enumerate(given))
-        if (region, arguments) not in self._analysed:
-            facts = Facts(
-                r.facts.definition, r.facts.scope, arguments, self.may_meet_device, region=region
-            )
-            facts.function = region.function
-            Interpreter(self, facts, has_stale_globals=False).run()
-            place_adjoints(facts, None, is_entry=False)
-            self._analysed[region, arguments] = facts
-        return _call_action(r, self._analysed[region, arguments], args, given)
+        return call_region(r, region, args)
 
     def _call(
         self, r: Resolver, definition: Definition, scope: Scope, args: Args, may_be_opaque: bool
@@ -234,7 +226,7 @@ class Session:
         if len(self._running) > _MAX_CALL_DEPTH or versions > _MAX_RECURSIVE_VERSIONS:
             return None
         given = [r.stored_kind(arg) for arg in args]
-        arguments = tuple(_as_parameter(kind, i) for i, kind in enumerate(given))
+        arguments = tuple(as_parameter(kind, i) for i, kind in enumerate(given))
         is_stale = r.heap.has_stale_globals or r.facts.changes_outside or r.heap.activates_outside
         try:
             callee = self.analyse(definition, scope, arguments, has_stale_globals=is_stale)
@@ -242,43 +234,7 @@ class Session:
             return None
         if callee.summary.is_opaque and not may_be_opaque:
             return None
-        return _call_action(r, callee, args, given)
-
-
-def _as_parameter(kind: Kind, position: int) -> Kind:
-    return kinds.relocated(kind, lambda _: frozenset([Outside(position)]))
-
-
-def _call_action(r: Resolver, callee: Facts, args: Args, given: list[Kind]) -> Action:
-    summary: Summary = callee.summary
-
-    def inward(sites: Sites) -> Sites:
-        found: set[Any] = set()
-        for site in sites:
-            if not isinstance(site, Outside):
-                found.add(r.site)
-            else:
-                found |= {site} if site.parameter is None else kinds.sites_in(given[site.parameter])
-        return frozenset(found)
-
-    result = kinds.relocated(summary.result, inward)
-    returned = kinds.sites_in(summary.result)
-    action = Action(How.CALL, result, args=args, callee=callee, is_opaque=summary.is_opaque)
-    for position, (arg, kind) in enumerate(zip(args, given, strict=True)):
-        if (
-            summary.is_opaque
-            and position in summary.resident
-            or not isinstance(kind, kinds.Numeric)
-        ):
-            action.escapes += r.keep(arg)
-        elif position in summary.resident:
-            action.escapes.append(arg)
-        if Outside(position) in returned:
-            action.aliases.append(arg)
-    for site, activity in summary.writes:
-        action.writes |= inward(frozenset([site]))
-        r.heap.write(inward(frozenset([site])), activity)
-    return action
+        return call_action(r, callee, args, given)
 
 
 def _is_idle(action: Action) -> bool:

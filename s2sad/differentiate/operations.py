@@ -205,7 +205,7 @@ def read(c: Cotangents, action: Action, array: ir.Expr, index: ir.Expr, cotangen
 
 def is_basic_part(kind: kinds.Kind | None) -> bool:
     if isinstance(kind, Numeric):
-        return not kind.may_be_array or kind.fields == {"b"} and not kinds.has_device(kind)
+        return not kind.may_be_array or (kind.fields == {"b"} and not kinds.has_device(kind))
     return isinstance(kind, kinds.Known) or kind == kinds.Inert(slice)
 
 

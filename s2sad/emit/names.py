@@ -62,10 +62,8 @@ def name_variables(
         bit, clashes = conflicts.bit[var], conflicts.of[var]
         for name in itertools.chain(shared, _spellings(hint, max(1, counts[hint] - _REUSE_TRIES))):
             members, theirs = holders.get(name, (0, 0))
-            is_free = (
-                not (members & clashes or theirs & bit)
-                or hint == "_"
-                and not conflicts.read & (bit | members)
+            is_free = not (members & clashes or theirs & bit) or (
+                hint == "_" and not conflicts.read & (bit | members)
             )
             if name not in reserved and is_free:
                 counts[hint] += not members

@@ -135,7 +135,7 @@ class _Explicit:
         function = self.facts.function
         pairs = zip(function.parameters, self.facts.arguments, strict=True)
         varying = ", ".join(self.names[var] for var, kind in pairs if kinds.activity_of(kind))
-        subject = "A chain that runs as one kernel," if self.facts.region else f"`{function.name}`"
+        subject = f"{self.facts.region.summary}," if self.facts.region else f"`{function.name}`"
         return f"{subject} and its pullback" + (f" with respect to {varying}." if varying else ".")
 
     def preamble(self) -> list[ast.stmt]:

@@ -7,6 +7,7 @@ what runs wherever its kernel cannot.
 from __future__ import annotations
 
 import collections
+from dataclasses import replace
 from typing import Any
 
 from s2sad import ir, native
@@ -135,7 +136,12 @@ def _outline(facts: Facts, members: list[ir.Assign]) -> ir.Assign:
     body = [*body, ir.Return(root.target, root.span)]
     ir.substitute(body, {**literals, **parameters})
     function = ir.Function(f"{facts.function.name}_kernel", list(parameters.values()), body)
-    region = Region(function, native.Chain(len(inputs), tuple(steps), reduction, ()))
+    chain = native.Chain(len(inputs), tuple(steps), reduction, ())
+
+    def kernel(derivative: Any, fallback: Any, once: bool) -> native.Kernel:
+        return native.Kernel(replace(chain, wrt=derivative.facts.summary.returns), fallback, once)
+
+    region = Region(function, kernel)
     return ir.Assign(root.target, ir.call(ir.Literal(region), *inputs), root.span)
 
 

@@ -4,7 +4,6 @@ import contextlib
 
 import numpy as np
 import pytest
-from tests.support import recorded
 
 import s2sad
 from s2sad.testing import DeviceViolation, allow_host, watch_device
@@ -25,6 +24,7 @@ from tests.rules.reference import (
     strided,
     varied,
 )
+from tests.support import recorded
 
 pytestmark = pytest.mark.filterwarnings("ignore:Arrays of 2-dimensional vectors")
 

@@ -13,7 +13,6 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from tests.support import recorded
 
 import s2sad
 from s2sad_rules import families, registry
@@ -32,6 +31,7 @@ from tests.rules.reference import (
     ones_like,
     varied,
 )
+from tests.support import recorded
 
 pytestmark = pytest.mark.filterwarnings("ignore:Arrays of 2-dimensional vectors")
 

@@ -89,6 +89,12 @@ class Adjoints:
         del self._shadows[id(owner)], self._views[id(owner)]
         return adjoint
 
+    def read(self, value: Any) -> Array:
+        """A copy of a value's adjoint, which stays where it is."""
+        found = self.take(value)
+        self.add(value, found)
+        return found
+
     def __getitem__(self, array: Array) -> Array:
         """An array's adjoint, to be changed in place before the next look-up."""
         if self._pending:

@@ -95,10 +95,16 @@ MOVERS: dict[Any, Mover] = {
     **dict.fromkeys(
         [
             getattr(itertools, name)
-            for name in (
-                "combinations combinations_with_replacement permutations "
-                "islice cycle pairwise tee batched"
-            ).split()
+            for name in [
+                "combinations",
+                "combinations_with_replacement",
+                "permutations",
+                "islice",
+                "cycle",
+                "pairwise",
+                "tee",
+                "batched",
+            ]
             if hasattr(itertools, name)
         ],
         _FIRST,

@@ -45,7 +45,7 @@ def binary(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
         result = callee(left, right)
         note_printed(memory, result, right)
         return result
-    if callee.__name__ in _MIRRORED or _is_builtin(left) and _is_builtin(right):
+    if callee.__name__ in _MIRRORED or (_is_builtin(left) and _is_builtin(right)):
         return callee(left, right)
     if field_of(left) is not None or field_of(right) is not None:
         return apply_rule(memory, f"operator.{callee.__name__}", callee, args, kwargs)

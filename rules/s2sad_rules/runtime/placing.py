@@ -85,9 +85,12 @@ def on_device(memory: Memory, value: Any, *, allows_indices: bool = False) -> An
         if cotangent is not None:
             memory.add(value, to_host(cotangent))
 
+    def pushforward() -> None:
+        memory.add(uploaded, memory.place.upload(memory.read(value)))
+
     if memory.is_tracked(value):
         memory.track(uploaded)
-        memory.record(pullback)
+        memory.record(pullback, pushforward)
     return uploaded
 
 

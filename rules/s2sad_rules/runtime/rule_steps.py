@@ -17,12 +17,14 @@ from s2sad_rules.forms import (
     Composite,
     Constant,
     Elementwise,
+    Followed,
     Primitive,
     Pullback,
     Refused,
     Update,
     bookkeeping,
 )
+from s2sad_rules.indexing import resident
 from s2sad_rules.namespaces import (
     PYTHON_NUMBERS,
     Array,
@@ -32,12 +34,11 @@ from s2sad_rules.namespaces import (
     is_inexact,
     namespace,
 )
-from s2sad_rules.indexing import resident
 from s2sad_rules.runtime import placing
 from s2sad_rules.runtime.foreign import (
-    call_unseen,
     any_tracked,
     call_foreign,
+    call_unseen,
     check_not_parsed_back,
     describe,
 )
@@ -52,6 +53,8 @@ _PLAIN = (str, type, slice, range, type(None), type(...), np.dtype, np.random.Ge
 
 def apply_rule(memory: Memory, name: str, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     rule = registry.rule_for(name, args, kwargs)
+    if isinstance(rule, Followed):
+        return rule.function(memory, callee, args, kwargs)
     if rule is None or isinstance(rule, Constant):
         target, rest, options = _split_out(callee, args, kwargs)
         if target is not None:

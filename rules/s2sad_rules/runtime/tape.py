@@ -21,7 +21,10 @@ class Tape(Adjoints):
         self._undone = 0
 
     @bookkeeping
-    def record(self, pullback: Callable[[], None]) -> None:
+    def record(
+        self, pullback: Callable[[], None], pushforward: Callable[[], None] | None = None
+    ) -> None:
+        """Note a step that has just run. Forward mode runs its `pushforward` instead, at once."""
         self._records.append(pullback)
 
     @bookkeeping

@@ -1,0 +1,24 @@
+"""Analyse the call to a region, as that to a helper."""
+
+from __future__ import annotations
+
+from s2sad.analysis.actions import Action, Facts, Region
+from s2sad.analysis.interpreter import Interpreter
+from s2sad.analysis.linking import as_parameter, call_action
+from s2sad.analysis.numerics import Args
+from s2sad.analysis.resolver import Resolver
+from s2sad.analysis.storage import place_adjoints
+
+
+def call_region(r: Resolver, region: Region, args: Args) -> Action:
+    session, given = r.session, [r.kind(arg) for arg in args]
+    arguments = tuple(as_parameter(kind, i) for i, kind in enumerate(given))
+    if (region, arguments) not in session.analysed:
+        facts = Facts(
+            r.facts.definition, r.facts.scope, arguments, session.may_meet_device, region=region
+        )
+        facts.function = region.function
+        Interpreter(session, facts, has_stale_globals=False).run()
+        place_adjoints(facts, None, is_entry=False)
+        session.analysed[region, arguments] = facts
+    return call_action(r, session.analysed[region, arguments], args, given)

@@ -1,0 +1,11 @@
+"""Choose what `jit=True` takes out of a function to run as kernels."""
+
+from __future__ import annotations
+
+from s2sad.analysis.actions import Facts
+from s2sad.optimize.fusion import fuse
+
+
+def outline(facts: Facts) -> bool:
+    """Returns whether any region was made, so that the facts must be found again."""
+    return fuse(facts)
