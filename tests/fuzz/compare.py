@@ -1,0 +1,225 @@
+"""Run a program through s2sad in each form, against its plain call and its differences."""
+
+import hashlib
+import linecache
+import types
+import warnings
+
+import numpy as np
+
+import s2sad
+from tests.conformance.trees import at, is_inexact, leaves
+from tests.fuzz.given import G, H, State
+from tests.support import recorded
+
+STEP = 1e-5
+RTOL = 1e-6
+LARGEST = 1e4  # beyond it, differences lose too many digits
+_GLOBALS = [(array, array.copy()) for array in (G, H)]
+
+
+class Unfit(Exception):
+    """The program fails in plain Python, or it is not smooth at its inputs."""
+
+
+class Wrong(Exception):
+    """s2sad answered, and the answer is not the truth."""
+
+
+def load(text):
+    """The program's module, with its source where s2sad and tracebacks look for it."""
+    file = f"program_{hashlib.sha256(text.encode()).hexdigest()[:12]}.py"
+    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+    namespace = {"__name__": "__main__"}
+    exec(compile(text, file, "exec"), namespace)
+    return types.SimpleNamespace(**namespace)
+
+
+def _arguments(function, number):
+    """A new value for each possible parameter; `number(shape)` gives the real numbers in them."""
+
+    def scalar():
+        return float(number(()))
+
+    def vector():
+        return number(3)
+
+    def complex_vector():
+        return number(3) + 1j * number(3)
+
+    makers = {
+        **dict.fromkeys("ab", scalar),
+        **dict.fromkeys("uve", vector),
+        **dict.fromkeys("wy", complex_vector),
+        "c": lambda: np.float64(scalar()),
+        "x": lambda: number(6)[::-2],
+        "m": lambda: number((3, 3)),
+        "n": lambda: number((3, 3)).T,
+        "z": lambda: complex(scalar(), scalar()),
+        "i": lambda: 1,
+        "j": lambda: 2,
+        "index": lambda: np.array([1, 2, 1]),
+        "mask": lambda: np.array([True, True, False]),
+        "items": lambda: [scalar(), scalar(), scalar()],
+        "rows": lambda: [vector(), vector()],
+        "table": lambda: {"s": scalar(), "v": vector()},
+        "state": lambda: State(scalar(), vector()),
+    }
+    code = function.__code__
+    return {name: makers[name]() for name in code.co_varnames[: code.co_argcount]}
+
+
+def _inner(left, right):
+    """The real inner product of two nests of the same structure."""
+    pairs = ((leaf, at(right, path)) for path, leaf in leaves(left) if is_inexact(leaf))
+    return sum(np.vdot(one, other).real for one, other in pairs)
+
+
+def _norm(nest):
+    return np.sqrt(_inner(nest, nest))
+
+
+class Point:
+    """A program at one input, with a direction in which its chosen arguments move."""
+
+    def __init__(self, module, seed):
+        self.module, self.seed = module, seed
+        names = list(self.arguments())
+        self.positions = tuple(names.index(name) for name in module.CHOSEN)
+        steps = np.random.default_rng([seed, 1])
+        moves = _arguments(module.f, steps.standard_normal)
+        self.direction = tuple(moves[name] for name in module.CHOSEN)
+        try:
+            args = self.args()
+            self.value = module.f(*args)
+            self.effects = [(path, np.copy(leaf)) for path, leaf in self._state(args)]
+            self.slope = self.difference(lambda args: module.f(*args))
+        except (ArithmeticError, ValueError, TypeError, LookupError, AttributeError) as error:
+            raise Unfit(repr(error)) from error
+        finally:
+            self._reset()
+        if np.shape(self.value) or not is_inexact(self.value) or np.iscomplexobj(self.value):
+            raise Unfit("the result is not a real scalar")
+        if not all(np.all(abs(x) < LARGEST) for x in [self.value, *dict(self.effects).values()]):
+            raise Unfit("the numbers are too large")
+
+    def _reset(self):
+        for array, start in _GLOBALS:
+            array[...] = start
+
+    def _state(self, args):
+        return leaves([args, G, H])
+
+    def arguments(self, distance=0.0):
+        values, steps = (np.random.default_rng([self.seed, stream]) for stream in (0, 1))
+        return _arguments(
+            self.module.f,
+            lambda shape: values.uniform(-1.2, 1.2, shape) + distance * steps.standard_normal(shape),
+        )
+
+    def args(self, distance=0.0):
+        """Fresh arguments and globals, with the chosen arguments moved along the direction."""
+        self._reset()
+        fixed, moved = self.arguments(), self.arguments(distance) if distance else {}
+        chosen = self.module.CHOSEN if distance else ()
+        return [moved[name] if name in chosen else fixed[name] for name in fixed]
+
+    def difference(self, function):
+        """The slope of `function(args)` along the direction."""
+        far_left, left, middle, right, far_right = (
+            function(self.args(n * STEP)) for n in range(-2, 3)
+        )
+        fine, coarse = (right - left) / (2 * STEP), (far_right - far_left) / (4 * STEP)
+        kink = (4 * (left + right) - far_left - far_right - 6 * middle) / STEP
+        if not abs(fine - coarse) + abs(kink) < RTOL / 4 * (abs(fine) + 0.01):
+            raise Unfit("it is not smooth here")
+        return (4 * fine - coarse) / 3
+
+    def check_call(self, value, args):
+        if not np.isclose(value, self.value, rtol=1e-9, atol=1e-11):
+            raise Wrong(f"value: {value!r}, but the plain call gives {self.value!r}")
+        state = dict(self._state(args))
+        if list(state) != [path for path, _ in self.effects]:
+            raise Wrong("structure: the arguments are not as the plain call leaves them")
+        for path, expected in self.effects:
+            if np.shape(state[path]) != expected.shape or not np.all(
+                abs(state[path] - 1.0 * expected) <= 1e-9 * (1 + abs(expected))
+            ):
+                raise Wrong(f"effects: {path} is {state[path]}, the plain call leaves {expected}")
+
+    def check_slope(self, slope, expected, size):
+        if not abs(slope - expected) <= RTOL * (abs(expected) + size + abs(self.value) + 0.01):
+            raise Wrong(f"slope: {slope}, but differences give {expected}")
+
+    def check_gradients(self, gradients):
+        for path, leaf in leaves(self.direction):
+            got, like = np.asarray(at(gradients, path)), np.asarray(leaf)
+            if (got.shape, got.dtype) != (like.shape, like.dtype):
+                raise Wrong(f"form: gradient {path} is {got!r}")
+        self.check_slope(_inner(self.direction, gradients), self.slope, _norm(gradients))
+
+
+def _check_gradient(points, function, jit=False):
+    differentiated = s2sad.value_and_grad(function, points[0].positions, jit=jit)
+    for point in points:
+        args = point.args()
+        value, gradients = differentiated(*args)
+        point.check_call(value, args)
+        point.check_gradients(gradients)
+
+
+def check_default(points):
+    _check_gradient(points, points[0].module.f)
+
+
+def check_recorded(points):
+    _check_gradient(points, recorded(points[0].module.f))
+
+
+def check_jit(points):
+    _check_gradient(points, points[0].module.f, jit=True)
+
+
+def check_vjp(points):
+    """The pullback serves twice, and after the caller has overwritten the arguments."""
+    point = points[0]
+    args = point.args()
+    value, pullback = s2sad.vjp(point.module.f, *args, argnums=point.positions)
+    point.check_call(value, args)
+    point.check_gradients(pullback(1.0))
+    for _, leaf in leaves(args):
+        if isinstance(leaf, np.ndarray):
+            leaf[...] = 0
+    point.check_gradients(pullback(1.0))
+
+
+def check_nested(points):
+    """The gradient of the gradient's first entry, against differences of that entry."""
+    point = points[0]
+    gradient = s2sad.grad(point.module.f, 1)
+
+    def entry(*args):
+        return gradient(*args)[0]
+
+    expected = point.difference(lambda args: entry(*args))
+    second = s2sad.grad(entry, point.positions)(*point.args())
+    point.check_slope(_inner(point.direction, second), expected, _norm(second))
+
+
+FORMS = {
+    "default": check_default,
+    "recorded": check_recorded,
+    "vjp": check_vjp,
+    "jit": check_jit,
+    "nested": check_nested,
+}
+
+
+def points_of(text):
+    """The program at two inputs: the second shows what the first call left in a cache."""
+    module = load(text)
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="error"):
+        try:
+            return [Point(module, seed) for seed in (0, 1)]
+        except Warning as warning:
+            raise Unfit(repr(warning)) from warning

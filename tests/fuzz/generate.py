@@ -1,0 +1,137 @@
+"""Write a random program: a module with the function `f`, and its varying parameters in `CHOSEN`."""
+
+import collections
+import re
+import textwrap
+
+from tests.fuzz.grammar import LEAVES, LOOP_NESTS, LOSSES, PRELUDE, STARTS, TOPICS, VARIABLES
+
+TYPES = {name: symbol for symbol, names in VARIABLES.items() for name in names}
+_HOLE = re.compile(r"\{(@?\w)\}")
+_NAME = re.compile(r"(?<![\w.'])[a-z]+(?![\w'=])")
+
+
+def program(random):
+    """The text of a module. Every choice is drawn from `random`, and the least is the simplest."""
+    writer = _Writer(random)
+    helpers = [writer.helper(f"helper{n}") for n in range(writer.pick([0, 0, 0, 0, 0, 1, 1, 2]))]
+    main, parameters = writer.function("f", writer.pick([1, 2, 3, 3, 4, 5]))
+    varying = [name for name in parameters if TYPES[name] in LOSSES and not writer.chance(0.25)]
+    return "\n\n".join([PRELUDE, *helpers, main, f"CHOSEN = {tuple(varying or ['u'])}\n"])
+
+
+def _indented(lines):
+    return textwrap.indent("\n".join(lines), "    ").splitlines()
+
+
+def _variables_in(lines):
+    found = set(_NAME.findall("\n".join(lines)))
+    return [name for name in TYPES if name in found]
+
+
+class _Writer:
+    def __init__(self, random):
+        self.random = random
+        self.counters = 0
+        self.is_loop_nest = self.chance(0.2)
+        if self.is_loop_nest:
+            topics = [*LOOP_NESTS, *(t for t in ("writes", "arrays") if self.chance(0.3))]
+        else:
+            topics = ["scalars", *(self.pick(list(TOPICS)) for _ in range(self.pick([2, 3, 4, 6])))]
+            topics += [t for t in ("loops", "branches", "views", "writes") if self.chance(0.3)]
+        self.templates = collections.defaultdict(list)
+        for topic in dict.fromkeys(topics):
+            for symbol, choices in TOPICS[topic].items():
+                count = min(len(choices), 4 if symbol == "do" else 3)
+                self.templates[symbol] += [self.pick(choices) for _ in range(count)]
+
+    def pick(self, choices):
+        return choices[self.random.randrange(len(choices))]
+
+    def chance(self, probability):
+        return self.random.randrange(20) >= 20 * (1 - probability)
+
+    def fill(self, template, depth):
+        return _HOLE.sub(lambda hole: self.expression(hole[1], depth), template)
+
+    def expression(self, symbol, depth):
+        if symbol.isupper():
+            return self.pick(VARIABLES[symbol.lower()])
+        if depth > 0 and self.templates[symbol] and self.chance(0.3 if symbol == "i" else 0.55):
+            return self.fill(self.pick(self.templates[symbol]), depth - 1)
+        return self.fill(self.pick(LEAVES[symbol]), 0)
+
+    def block(self, length, depth, is_in_loop=False):
+        return [line for _ in range(length) for line in self.statement(depth, is_in_loop)]
+
+    def statement(self, depth, is_in_loop):
+        choices = [t for t in self.templates["do"] if depth > 0 or "\n" not in t]
+        if is_in_loop and self.templates["exit"] and self.chance(0.15):
+            choices = self.templates["exit"]
+        return self.expand(self.pick(choices or ["{S} = {s}"]), depth, is_in_loop)
+
+    def expand(self, template, depth, is_in_loop):
+        self.counters += "#" in template
+        is_in_loop |= bool(re.search("^(for|while) ", template, re.MULTILINE))
+        lines = []
+        for line in template.replace("#", f"count{self.counters}").splitlines():
+            if line.strip() == "...":
+                inner = _indented(self.block(self.pick([1, 1, 2]), depth - 1, is_in_loop))
+                lines += [line.removesuffix("...") + text for text in inner]
+            else:
+                lines.append(self.fill(line, 2))
+        return lines
+
+    def closure(self):
+        """A nested function, which later statements of the same function may call."""
+        body = [*self.block(self.pick([0, 1, 2]), 1), self.fill("return {s} * b", 2)]
+        assigned = [name for name in _variables_in(body) if name != "b"]
+        self.templates["s"] += ["inner({s})"] * 2
+        self.templates["do"].append("{S} = inner({s})")
+        if len(body) > 1 or ":=" in body[0]:
+            body = [f"nonlocal {name}" for name in assigned] + body
+        return ["def inner(b):", *_indented(body)]
+
+    def function(self, name, length, results=None):
+        outer = {symbol: list(choices) for symbol, choices in self.templates.items()}
+        body = self.closure() if not self.is_loop_nest and self.chance(0.15) else []
+        if self.is_loop_nest:
+            body += self.expand("for i in range(3):\n...\n...", 2, False)
+            length //= 3
+        body += self.block(length, 1 if results else 2)
+        body.append("return " + (self.fill(results, 1) if results else self.loss(body)))
+        self.templates = collections.defaultdict(list, outer)
+
+        parameters, starts = ["a", "u"], []
+        for variable in _variables_in(body):
+            if variable in parameters:
+                continue
+            if TYPES[variable] != "p" and self.chance(0.35):
+                parameters.append(variable)
+            else:
+                starts.append(f"{variable} = {self.pick(STARTS[TYPES[variable]])}")
+        lines = [f"def {name}({', '.join(parameters)}):", *_indented(starts + body)]
+        return "\n".join(lines) + "\n", parameters
+
+    def loss(self, body):
+        counted = [n for n in _variables_in(body) if TYPES[n] in LOSSES and not self.chance(0.2)]
+        return " + ".join(self.pick(LOSSES[TYPES[n]]).replace("$", n) for n in counted or ["u"])
+
+    def helper(self, name):
+        """A function of the module, which later functions may call. It may write to arguments."""
+        results, *uses = self.pick(
+            [
+                ("{s}", "s", "{S} += $"),
+                ("{v}", "v", "{V} = $"),
+                ("{@v}", "@v", "{V} = $"),
+                ("{s}, {v}", None, "{S}, {V} = $"),
+                ("None", None, "$"),
+            ]
+        )
+        text, parameters = self.function(name, self.pick([1, 1, 2]), results)
+        if results != "{s}":  # early returns give scalars
+            text = re.sub(r"(?m)^( {8,})return (?!.* \* b$).*$", r"\1pass", text)
+        call = f"{name}({', '.join('{' + TYPES[p] + '}' for p in parameters)})"
+        self.templates[uses[0]] += [call] * 2
+        self.templates["do"] += [uses[1].replace("$", call)] * 3
+        return text

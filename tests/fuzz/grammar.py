@@ -1,0 +1,253 @@
+"""What random programs are made of.
+
+A template's `{x}` is an expression of type x, `{X}` a variable of that type, and `{@x}` an array of
+that type that may share memory with a variable. `...` on a line of its own is a block. The types:
+
+    s  real scalar      z  complex scalar      i  index from -3 to 2    l  list of real scalars
+    v  real, shape 3    w  complex, shape 3    k  index array, shape 3  r  list of `v`
+    m  real, 3 by 3     e  real, any shape     q  mask, shape 3         d  dict of "s" and "v"
+    c  condition        p  function of an `s`  o  object with .s and .v
+
+Each program uses a few topics and only some of their templates, so that the same few constructs
+meet in many ways.
+"""
+
+VARIABLES = {
+    "s": ["a", "b", "c"],
+    "v": ["u", "v", "x"],
+    "m": ["m", "n"],
+    "z": ["z"],
+    "w": ["w", "y"],
+    "e": ["e"],
+    "i": ["i", "j"],
+    "k": ["index"],
+    "q": ["mask"],
+    "l": ["items"],
+    "r": ["rows"],
+    "d": ["table"],
+    "o": ["state"],
+    "p": ["act"],
+}
+
+# How a local variable starts. Every function has the parameters `a` and `u`.
+STARTS = {
+    "s": ["0.0", "0", "1.5", "a", "a * a", "u[1]", "np.sum(u)"],
+    "v": ["np.zeros(3)", "np.ones(3)", "np.zeros_like(u)", "u", "u.copy()", "u * a", "u[::-1]"],
+    "m": ["np.zeros((3, 3))", "np.eye(3)", "np.outer(u, G)", "np.full((3, 3), a)", "(H * u).T"],
+    "z": ["0j", "a * 1j", "complex(a, u[0])"],
+    "w": ["np.zeros(3, complex)", "u * (1 + 2j)", "np.exp(1j * u)", "u.astype(complex)"],
+    "e": ["0.0", "a", "u", "np.zeros(1)"],
+    "i": ["0", "1", "2"],
+    "k": ["np.array([2, 0, 2])", "np.argsort(u)", "np.arange(3)"],
+    "q": ["u > 0", "np.array([True, False, True])"],
+    "l": ["[a, 0.5, u[0]]", "[0.0] * 3", "list(u)", "[a] * 3"],
+    "r": ["[u, u * a]", "[np.zeros(3), np.ones(3)]", "[np.ones(3)] * 2"],
+    "d": ["{'s': a, 'v': u}", "dict(s=0.0, v=np.zeros(3))"],
+    "o": ["State(a, u)", "State(0.5, np.ones(3))"],
+    "p": ["np.sin", "math.tanh", "lambda t: t * t"],
+}
+
+# How a variable, whose name is `$`, counts in the loss.
+LOSSES = {
+    "s": ["$", "math.sin($)"],
+    "v": ["np.sum(K * $)", "K @ $", "np.sum(np.sin($ + K))", "$[0] - $[1] * $[2]"],
+    "m": ["np.sum(np.sin($ + K) * K[:, None])", "K @ $ @ K[::-1]"],
+    "z": ["($ * (0.3 + 0.8j)).real", "abs($ + 3)"],
+    "w": ["np.sum($ * (K + 0.4j)).imag", "np.sum(np.abs($ + K) ** 2)"],
+    "e": ["np.sum(np.sin($))"],
+    "l": ["sum($) + $[0] * $[-1]"],
+    "r": ["K @ $[0] - np.sum($[-1])"],
+    "d": ["$['s'] + K @ $['v']"],
+    "o": ["$.s + K @ $.v"],
+}
+
+PRELUDE = """\
+import cmath, math
+import numpy as np
+from tests.fuzz.given import G, H, K, State
+"""
+
+# What a template's holes become once the nesting is deep enough.
+LEAVES = {
+    "s": ["{S}", "{S}", "{S}", "{V}[{i}]", "0.6"],
+    "v": ["{V}"],
+    "m": ["{M}"],
+    "z": ["{Z}"],
+    "w": ["{W}"],
+    "e": ["{E}", "{S}", "{V}"],
+    "i": ["{I}", "{I}", "0", "1", "2", "(-1)"],
+    "k": ["{K}", "[2, 0, 1]", "[1, 1, 0]"],
+    "q": ["{Q}", "({V} > 0.1)"],
+    "c": ["{S} > 0.1", "{V}[{i}] < {S}", "{I} == 1"],
+    "l": ["{L}"],
+    "r": ["{R}"],
+    "d": ["{D}"],
+    "o": ["{O}"],
+    "p": ["{P}"],
+    "@v": ["{V}"],
+    "@m": ["{M}"],
+    "@w": ["{W}"],
+}
+
+
+def templates(text):
+    """Templates apart by ` | ` or a line break; within one, ` ; ` is a line break."""
+    parts = (part for line in text.strip().splitlines() for part in line.strip().split(" | "))
+    return [part.replace(" ; ", "\n") for part in parts]
+
+
+_TOPICS = {
+    "scalars": {
+        "s": """({s} + {s}) | ({s} - {s}) | ({s} * {s}) | ({s} * {s}) | ({s} / (2 + {s} ** 2))
+            (-{s}) | (+{s}) | math.sin({s}) | np.cos({s}) | np.tanh({s}) | math.exp(-{s} ** 2)
+            abs({s}) | max({s}, {s}) | min({s}, {s}, 0.4) | float({s}) | ({s} * {i}) | ({s} * 1.0)
+            math.sqrt(1 + {s} ** 2) | math.hypot({s}, 1.0) | ({s} % 0.77) | (1.5 ** np.sin({s}))""",
+        "i": "(({i} + 1) % 3) | (({I} - {I}) % 3) | int({s} > 0.2)",
+        "c": "{s} > {s} | not {c} | ({c} and {c}) | ({c} or {c}) | -0.5 < {s} < 0.9 | {i} < {i}",
+        "do": """{S} = {s} | {S} = {s} | {S} += {s} | {S} -= {s} | {S} *= {s} | {S} = {S}
+            {S}, {S} = {s}, {s} | {S} = {S} = {s} | {I} = {i} | {S} /= 2 + {s} ** 2""",
+    },
+    "elements": {
+        "s": "{V}[{i}] | {V}[{i}] | {M}[{i}, {i}] | {M}[{i}][{i}] | G[{i}]",
+        "do": """{@v}[{i}] = {s} | {@v}[{i}] += {s} | {@v}[{i}] *= {s} | {@m}[{i}, {i}] = {s}
+            {@m}[{i}, {i}] -= {s} | {@m}[{i}][{i}] *= {s} | {@v}[{i}] = 0.0
+            {V}[{i}], {V}[{i}] = {V}[{i}], {V}[{i}] | {S} = {V}[{i}] = {s}""",
+    },
+    "branches": {
+        "s": "({s} if {c} else {s}) | ({s} or {s})",
+        "v": "({v} if {c} else {v})",
+        "@v": "({@v} if {c} else {@v})",
+        "do": """if {c}: ; ... | if {c}: ; ... ; else: ; ... | if {c}: ;     return {s}
+            if {c}: ; ... ; elif {c}: ; ... ; else: ; ... | if {c}: ; ... ;     return {s}
+            match {i}: ;     case 0: ;     ... ;     case 1: ;     ...""",
+    },
+    "loops": {
+        "do": """for {I} in range(3): ; ... | for {I} in range(3): ; ... | for _ in range(2): ; ...
+            for {I} in range({i}): ; ... | for {I} in range(2, -1, -1): ; ...
+            for {I} in range(3): ;     for {I} in range(1, 3): ;     ...
+            for {I} in range(2): ; ... ; else: ;     {S} = {s}
+            # = 0 ; while # < 3 and {c}: ;     # += 1 ; ...
+            # = 0 ; while True: ;     # += 1 ;     if # > 2: ;         break ; ...""",
+        "exit": """if {c}: ;     break | if {c}: ;     continue
+            if {c}: ;     {S} = {s} ;     break | if {c}: ;     {V} = {v} ;     continue""",
+    },
+    "iteration": {
+        "s": """sum({S} * t for t in {v}) | sum([t * t for t in {v} if t > 0]) | max({v})
+            sum(p * t for p, t in zip({v}, {v})) | ({S} := {s})""",
+        "v": "np.array([{s} * t for t in {V}])",
+        "do": """for {S} in {v}: ; ... | for {I}, {S} in enumerate({v}): ; ...
+            for {S}, {S} in zip({v}, {v}): ; ... | for {V} in {m}: ; ...
+            for {S} in reversed({v}): ; ... | for {V} in ({v}, {v}): ; ...
+            {S}, {S}, {S} = {v} | {V}, {V}, _ = {m} | {S}, *_ = {v}""",
+    },
+    "arrays": {
+        "s": """np.sum({v}) | ({v} @ {v}) | {v}.mean() | np.max({v}) | np.prod({v})
+            np.linalg.norm({v}) | np.dot({v}, {v}) | {v}[{i}] | {v}[{i}].item()""",
+        "v": """({v} + {v}) | ({v} * {v}) | ({v} * {s}) | ({s} - {v}) | np.sin({v}) | (-{v})
+            np.tanh({v}) | ({v} / (2 + {v} ** 2)) | {v}.copy() | np.array([{s}, {s}, 0.3])
+            np.cumsum({v}) | np.roll({v}, 1) | np.maximum({v}, {v}) | np.where({q}, {v}, {s})
+            np.abs({v}) | np.full(3, {s}) | np.zeros(3) | np.clip({v}, -0.45, 0.85) | np.sort({v})
+            np.concatenate([{v}[1:], {v}[:1]]) | np.exp(-{v} ** 2) | ({v} + 0) | ({v} * {v}[:1])""",
+        "do": "{V} = {v} | {V} = {v} | {V} = {V} * {s} + {v} | {V}, {V} = {v}, {v}",
+    },
+    "matrices": {
+        "s": "np.trace({m}) | {m}.sum() | {m}[{i}, {i}]",
+        "v": "({m} @ {v}) | {m}.sum(axis=0) | np.mean({m}, axis=1) | np.diag({m}).copy()",
+        "m": """({m} * {v}) | ({m} + {v}[:, None]) | np.outer({v}, {v}) | np.sin({m} @ {m})
+            np.stack([{v}, {v}, {v}]) | ({m} - {m}.T) | {m}.copy() | ({m} * {s})
+            ({m} - {m}.max(axis=1, keepdims=True)) | np.broadcast_to({v}, (3, 3)).copy()""",
+        "do": """{M} = {m} | {M} += {m} | {M} *= {v} | {@m}[{i}] = {v} | {@m}[:, {i}] += {v}
+            {@m}[1:, :2] = {m}[:2, 1:] | {@m}[:] = {v} | np.fill_diagonal({@m}, {s})""",
+    },
+    "views": {
+        "@v": """{@v}[::-1] | {@v}[:] | {@m}[{i}] | {@m}[:, {i}] | np.asarray({@v}) | G
+            {@m}.reshape(-1)[2:5] | {@m}.ravel()[::4] | {@v}.reshape(3, 1)[:, 0] | {@v}.view()
+            np.ascontiguousarray({@v}) | {@v}.astype(float, copy=False) | np.flip({@v}) | {@v}.real
+            {@v}[None].squeeze()""",
+        "@m": "{@m}.T | {@m}[::-1] | {@m}[:, ::-1] | np.swapaxes({@m}, 0, 1) | H",
+        "v": "{@v} | {@v} | {@v}",
+        "m": "{@m} | {@m}",
+        "do": """{V} = {@v} | {V} = {@v} | {V} = {V} | {M} = {@m} | {V}, {V} = {V}, {V}
+            u, v = v, u""",
+    },
+    "writes": {
+        "do": """{V} += {v} | {V} *= {v} | {V} -= {s} | {V} *= {s} | {V} /= 2 + {v} ** 2
+            {@v}[:] = {v} | {@v}[...] = {s} | {@v}[1:] = {v}[:-1] | {@v}[:2] += {v}[1:]
+            {@v}[::2] *= {s} | {@v}[1:] *= {@v}[:-1] | {@v}[:] = 0.5 | {V} **= 2
+            {@v}[:2] = [{s}, {s}] | {@v}[{i} :] = {s}""",
+    },
+    "selections": {
+        "s": "np.sum({v}[{q}]) | {v}[{K}[{i}]] | np.sum({v}, where={q})",
+        "v": "{v}[{k}] | ({v} * {q}) | np.take({v}, {k}) | {m}[{k}, {k}] | np.where({q}, {v}, {v})",
+        "q": "(~{q}) | ({q} & {q}) | ({v} > {s})",
+        "do": """{@v}[{q}] = {s} | {@v}[{q}] *= {s} | {@v}[{Q}] = {v}[mask] | {@v}[{k}] = {v}
+            {@v}[{k}] += {v} | {@v}[{k}] *= {s} | np.add.at({@v}, {k}, {v}) | {Q} = {q}
+            {Q}[:] = {q} | {Q}[{i}] = {c} | {K}[{i}] = {i} | {K}[:] = {K}[::-1] | {K}.sort()
+            {@m}[{k}, {k}] = {v} | {@m}[{q}] = {v} | {Q} ^= {q}""",
+    },
+    "in-place calls": {
+        "v": "np.add({v}, {v}, out={@v}) | np.sin({v}, out={@v})",
+        "do": """np.multiply({v}, {v}, out={@v}) | np.tanh({v}, out={@v}) | np.copyto({@v}, {v})
+            np.subtract({v}, {s}, {@v}) | np.multiply({v}, {s}, out={@v}, where={q})
+            {@v}.fill({s}) | {@v}.sort() | np.put({@v}, {k}, {v}) | np.cumsum({v}, out={@v})
+            np.copyto({@v}, {s}, where={q}) | np.matmul({m}, {v}, out={@v})
+            np.putmask({@v}, {q}, {v}) | np.clip({v}, -0.45, 0.85, out={@v})
+            np.sum({m} * 1.0, axis=0, out={@v})""",
+    },
+    "complex": {
+        "s": "{z}.real | {z}.imag | abs({z}) | np.angle({z} + 9) | np.vdot({w}, {w}).real",
+        "v": "{w}.real | np.imag({w}) | np.abs({w})",
+        "@v": "{@w}.real | {@w}.imag",
+        "@w": "{@w}[::-1]",
+        "z": """({z} * {z}) | ({z} + {s}) | ({s} * 1j) | complex({s}, {s}) | {z}.conjugate()
+            cmath.exp(1j * {s}) | {w}[{i}] | np.sum({w}) | ({z} / (2j + {s})) | ({w} @ {v})""",
+        "w": """({w} * {w}) | ({w} * {v}) | ({v} * {z}) | ({w} - {z}) | np.conj({w}) | {@w}
+            np.exp(1j * {v}) | np.fft.fft({w}) | np.fft.ifft({v}) | ({v} + 1j * {v}) | ({w} ** 2)
+            ({m} @ {w}) | np.where({q}, {w}, {v})""",
+        "do": """{Z} = {z} | {Z} *= {z} | {Z} += {s} | {Z} = {s} | {W} = {w} | {W} *= {w}
+            {W} += {v} | {@w}[{i}] = {z} | {@w}[{i}] = {s} | {@w}[:] = {v} | {@w}[{k}] *= {z}
+            {@w}.real = {v} | {@w}.imag *= {v} | np.conjugate({w}, out={@w})""",
+    },
+    "changing shapes": {
+        "s": "np.sum({e}) | np.mean({e})",
+        "e": """({e} * {e}) | ({e} + {e}) | np.sin({e}) | {s} | {v} | {m} | {v}[:, None] | {v}[:1]
+            np.array({s}) | {V}[{i}, ...] | ({e} if {c} else {e}) | np.float64({s}) | {i}""",
+        "do": "{E} = {e} | {E} = {E} * {e} | {E} *= {s} | {E} += {s} | {E} = {E} + {e}",
+    },
+    "lists": {
+        "s": "{l}[{i}] | sum({l}) | max({l})",
+        "v": "np.array({l}[-3:]) | sum({r}) | np.sum({r}, axis=0) | ({V} * {l}[:3])",
+        "@v": "{R}[0] | {R}[-1]",
+        "l": "[{s}, {s}, {s}] | {l}[::-1] | [t * {S} for t in {l}] | sorted({l}) | {v}.tolist()",
+        "r": "[{v}, {v}] | list({m})",
+        "do": """{L}.append({s}) | {L}[{i}] = {s} | {L}[{i}] *= {s} | {L} = {l} | {L} += [{s}]
+            {L}.reverse() | {L}.insert(0, {s}) ; {S} = {L}.pop() | {R}.append({v}) | {R} = {r}
+            {R}[0] = {v} | {R}[-1] += {v} | for {S} in {L}[:3]: ; ... | for {V} in {R}[:2]: ; ...""",
+    },
+    "objects": {
+        "s": "{d}['s'] | {o}.s | {o}.energy | {O}.advance({s})",
+        "@v": "{D}['v'] | {O}.v",
+        "v": "{d}['v'] | {o}.v",
+        "d": "dict({d}) | dict(s={s}, v={v})",
+        "o": "State({s}, {v})",
+        "do": """{D}['s'] = {s} | {D}['s'] *= {s} | {D}['v'] = {v} | {D}['v'] += {v} | {D} = {d}
+            {O}.s = {s} | {O}.s += {s} | {O}.v = {v} | {O}.v *= {s} | {O} = {o} | {O}.advance({s})
+            {D}.update(s={s})""",
+    },
+    "lambdas": {
+        "s": "{P}({s}) | {P}({s}) | (lambda t: t * {S})({s}) | sum(map({P}, {v}))",
+        "do": """{P} = lambda t: t * {S} | {P} = lambda t, k={s}: t + k * k | {P} = np.cos
+            {P} = lambda t: {V}[{i}] * t""",
+    },
+    "handlers": {
+        "do": """try: ; ... ;     if {c}: ;         raise KeyError ; ... ; except KeyError: ; ...
+            try: ; ... ; finally: ;     {S} = {s} | with np.errstate(all='ignore'): ; ...""",
+    },
+}
+TOPICS = {
+    topic: {symbol: templates(text) for symbol, text in table.items()}
+    for topic, table in _TOPICS.items()
+}
+
+# What whole-loop compilation takes on.
+LOOP_NESTS = ("scalars", "elements", "branches", "loops")
