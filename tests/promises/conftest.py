@@ -1,0 +1,34 @@
+import importlib.util
+
+import pytest
+
+from tests.promises.checks import FORMS
+
+
+@pytest.fixture(params=FORMS)
+def value_and_grad(request):
+    """`s2sad.value_and_grad`, in each emitted form and with `jit=True`."""
+    return FORMS[request.param]
+
+
+@pytest.fixture
+def grad(value_and_grad):
+    def grad(*args, **options):
+        both = value_and_grad(*args, **options)
+        return lambda *args, **kwargs: both(*args, **kwargs)[1]
+
+    return grad
+
+
+@pytest.fixture
+def module_from(tmp_path):
+    """Write text to `model.py` and import it."""
+
+    def load(text):
+        (tmp_path / "model.py").write_text(text)
+        spec = importlib.util.spec_from_file_location("model", tmp_path / "model.py")
+        module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        return module
+
+    return load

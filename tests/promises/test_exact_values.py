@@ -1,0 +1,96 @@
+"""Where differences say nothing: zero cotangents, kinks, ties, and what ran against what was meant."""
+
+import numpy as np
+import pytest
+
+import s2sad
+from tests.promises.checks import close
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+NAN = np.nan
+
+
+def repeated_write(x):
+    y = np.zeros(2)
+    y[[0, 0, 1]] = x
+    return np.sum(y)
+
+
+def overwritten_root(x):
+    y = np.sqrt(x)
+    y[0] = 0.0
+    return np.sum(y)
+
+
+def unused_root(x):
+    total = 0.0
+    for item in x:
+        root = np.sqrt(item)
+        if item > 0:
+            total += root
+    return total
+
+
+def root(x):
+    return np.sqrt(x)
+
+
+ZERO_COTANGENTS = {
+    "where": (lambda x: np.sum(np.where(x > 0, np.sqrt(x), 0)), [-1, 0, 4], [0, 0, 0.25]),
+    "helper": (lambda x: np.sum(np.where(x > 0, root(x), 0)), [-1, 0, 4], [0, 0, 0.25]),
+    "mask": (lambda x: np.sum(np.log(x)[x > 0]), [-1, 0, 4], [0, 0, 0.25]),
+    "element": (lambda x: (1 / x)[1], [0, 2], [0, -0.25]),
+    "nansum": (lambda x: np.nansum(x * x), [NAN, 2], [0, 4]),
+    "maximum": (lambda x: np.sum(np.maximum(np.log(x), -1)), [0, 2], [0, 0.5]),
+    "max": (lambda x: np.max(np.log(x)), [0, 2], [0, 0.5]),
+    "masked sum": (lambda x: np.sum(x * x, where=x > 0), [NAN, 2], [0, 4]),
+    "zero weight": (lambda x: np.sum(np.sqrt(x) * [0, 1]), [0, 4], [0, 0.25]),
+    "row": (lambda x: np.prod(x, axis=1)[1], [[NAN, 1], [2, 3]], [[0, 0], [3, 2]]),
+    "row norm": (lambda x: np.linalg.norm(x, axis=1)[1], [[NAN, 1], [3, 4]], [[0, 0], [0.6, 0.8]]),
+    "overwritten": (overwritten_root, [-1, 4], [0, 0.25]),
+    "unused in a pass": (unused_root, [-1, 0, 4], [0, 0, 0.25]),
+}
+KINKS = {
+    "abs": (lambda x: np.sum(np.abs(x)) + abs(x[0]), [0, -2], [0, -1]),
+    "complex abs": (lambda x: np.sum(np.abs(x * 1j)), [0, -2], [0, -1]),
+    "norm": (lambda x: np.linalg.norm(x), [0, 0], [0, 0]),
+    "std": (lambda x: np.std(x), [3, 3], [0, 0]),
+    "tied max": (lambda x: np.max(x), [2, 1, 2], [0.5, 0, 0.5]),
+    "tied min": (lambda x: x.min(), [1, 1, 1, 1], [0.25] * 4),
+    "tied maximum": (lambda x: np.maximum(x[0], x[1]), [1, 1], [0.5, 0.5]),
+    "tied destination": (
+        lambda x: s2sad.scatter("max", x[:1], np.array([0]), into=x[1:])[0],
+        [1, 1],
+        [0.5, 0.5],
+    ),
+    "clip": (lambda x: np.sum(np.clip(x, 0, 1)), [0, 1, 2], [1, 1, 0]),
+    "one zero": (lambda x: np.prod(x), [0, 2, 3], [6, 0, 0]),
+    "two zeros": (lambda x: np.prod(x), [0, 0, 3], [0, 0, 0]),
+    "steps": (lambda x: np.floor(x[0]) + round(x[1]) + int(x[0]) + (x[1] > 1), [1.5, 2.2], [0, 0]),
+}
+WHAT_RAN = {
+    "cholesky": (lambda a: np.linalg.cholesky(a)[1, 0], [[1, 9], [0, 1]], [[0, 0], [1, 0]]),
+    "eigh": (lambda a: np.linalg.eigh(a)[0][1], [[2, 9], [1, 2]], [[0.5, 0], [1, 0.5]]),
+    "repeated index": (repeated_write, [1, 2, 3], [0, 1, 1]),
+}
+CASES = ZERO_COTANGENTS | KINKS | WHAT_RAN
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_exact_gradient(grad, name):
+    f, x, expected = CASES[name]
+    close(grad(f)(np.array(x, float)), expected)
+
+
+def test_a_zero_cotangent_given_to_a_pullback():
+    close(s2sad.vjp(root, np.array([0.0, 4.0]))[1](np.array([0.0, 1.0]))[0], [0, 0.25])
+    assert s2sad.vjp(root, 0.0)[1](0.0) == (0.0,)
+
+
+@pytest.mark.parametrize(
+    ("f", "expected"),
+    [(lambda x: (x - 1) ** 2, 2.0), (lambda x: np.log(x) ** 2, 2.0), (lambda x: np.cos(x - 1), -1)],
+)
+def test_a_zero_cotangent_keeps_its_own_derivative(f, expected):
+    close(s2sad.grad(s2sad.grad(f))(1.0), expected)
