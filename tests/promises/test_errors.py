@@ -103,12 +103,12 @@ def test_what_no_differentiated_value_reaches_is_not_refused(grad):
     assert grad(lambda x: x if x > 0 else through_bytes(x))(1.0) == 1.0
 
 
-def test_unsupported_syntax(grad):
+def test_unsupported_syntax():
     async def f(x):
         return x
 
     with pytest.raises(s2sad.UnsupportedError, match=f"errors.py:{line_with(f, 'async')}"):
-        grad(f)(1.0)
+        s2sad.grad(f)(1.0)
 
 
 def test_a_function_without_source(grad):
