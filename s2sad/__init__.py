@@ -9,7 +9,7 @@ from s2sad.api import grad, source, value_and_grad, vjp
 from s2sad.pipeline import Options as _Options
 from s2sad.versions import RunTimeCompiler as _RunTimeCompiler
 from s2sad_rules import UnsupportedError, abs2, cis, cispi, gather, scatter
-from s2sad_rules.runtime import shipped as _shipped
+from s2sad_rules.runtime.boundary import Call as _Call
 
 __version__ = "0.1.0"
 __all__ = [
@@ -25,7 +25,7 @@ __all__ = [
     "vjp",
 ]
 
-_shipped.Transformed.compiler = _RunTimeCompiler(_Options())
+_Call.default_compiler = _RunTimeCompiler(_Options())
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,9 @@ from s2sad.analysis.actions import Facts
 from s2sad.analysis.guards import Guards
 from s2sad.analysis.session import FoundDevice, Session
 from s2sad.analysis.signatures import Describer, IsActive
-from s2sad.differentiate.reverse import Derivative, reverse
+from s2sad.differentiate.derivative import Derivative
+from s2sad.differentiate.reverse import reverse
+from s2sad.differentiate.tangents import forward_mode
 from s2sad.emit.program import Program, Unit
 from s2sad.frontend.builder import NeedsRecording
 from s2sad.frontend.scope import Scope
@@ -32,6 +34,7 @@ class Options:
     has_device: bool = False
     is_shipped: bool = False  # the code must run without the compiler
     recorded_because: str | None = None
+    is_forward_mode: bool = False
 
 
 @dataclass
@@ -82,8 +85,12 @@ def transform(
 
     def differentiate(facts: Facts, result_is_visible: bool) -> Derivative:
         if (facts, result_is_visible) not in derivatives:
-            derivative = derivatives[facts, result_is_visible] = Derivative(facts)
-            reverse(derivative, result_is_visible, differentiate)
+            derivative = Derivative(facts, options.is_forward_mode)
+            derivatives[facts, result_is_visible] = derivative
+            if options.is_forward_mode:
+                forward_mode(derivative, result_is_visible, lambda f: differentiate(f, False))
+            else:
+                reverse(derivative, result_is_visible, differentiate)
             blocks = (derivative.forward, derivative.backward)
             remove_dead_code(*blocks)
             drop_needless_logs(derivative)
@@ -108,7 +115,7 @@ def _analyse(
     def simplify(facts: Facts) -> bool:
         if specialize(facts):
             return True
-        if options.jit:
+        if options.jit and not options.is_forward_mode:
             from s2sad.optimize.regions import outline  # only `jit=True` pays for this import
 
             return outline(facts)

@@ -27,6 +27,8 @@ from s2sad_rules.runtime.memory import Args, Convention, Kwargs, Memory
 _MAX_EXACT_VERSIONS = 12  # beyond it, functions made at run time are no longer told apart
 _MAX_VERSIONS = 48  # beyond it, the recorded form serves every call
 _MAX_FUNCTIONS = 4096
+_FORWARD = Options(is_forward_mode=True)
+_WATCHED = "it is watched for derivatives that are not finite"
 _lock = threading.RLock()
 
 
@@ -142,6 +144,12 @@ def _kernel_maker(unit: Unit, options: Options) -> Any:
     return functools.partial(region.kernel, unit.derivative, once=options.is_single_use)
 
 
+def forget_versions() -> None:
+    """After a new rule, any version may be stale."""
+    with _lock:
+        _functions.clear()
+
+
 def bound_arguments(function: FunctionType, args: Args, kwargs: Kwargs) -> Args:
     return _versions_of(function).bind(function, args, kwargs)
 
@@ -178,9 +186,11 @@ class RunTimeCompiler:
     ) -> tuple[Function, Convention, Args]:
         versions = _versions_of(function)
         args, options = versions.bind(function, args, kwargs), self.options
-        if reason := _reason_to_record(function):
+        if reason := _WATCHED if memory.is_watched else _reason_to_record(function):
             version = versions.recorded(function, options, reason)
         else:
+            if memory.is_forward:
+                options = _FORWARD
             if memory.place:
                 options = dataclasses.replace(options, has_device=True)
             describe = versions.describer(options)

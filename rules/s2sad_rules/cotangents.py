@@ -28,9 +28,14 @@ from s2sad_rules.residence import beside
 
 def project(cotangent: Array, like: Array) -> Array:
     """Bring a cotangent back to the space of `like`: its shape, and real if it is real."""
-    if is_complex(cotangent) and not is_complex(like):
-        cotangent = namespace(cotangent).real(cotangent)
-    return unbroadcast(cotangent, like)
+    return unbroadcast(real_like(cotangent, like), like)
+
+
+def real_like(direction: Array, like: Array) -> Array:
+    """Drop the imaginary part of a tangent or cotangent, if `like` is real."""
+    if is_complex(direction) and not is_complex(like):
+        return namespace(direction).real(direction)
+    return direction
 
 
 def unbroadcast(cotangent: Array, like: Array) -> Array:
@@ -82,9 +87,9 @@ def times(cotangent: Array, partial: Array) -> Array:
     The partial is masked, not the product: a branch on the cotangent would lose second derivatives.
     """
     product = cotangent * partial
-    if (product == product) if isinstance(product, float) else _has_no_nan(product):
+    if (product == product) if isinstance(product, float) else has_no_nan(product):
         return product
-    if _is_finite_number(partial):
+    if is_finite_number(partial):
         return product
     partial = beside(product, partial)
     unusable = ~namespace(product).isfinite(partial)
@@ -94,9 +99,9 @@ def times(cotangent: Array, partial: Array) -> Array:
 def over(cotangent: Array, divisor: Array) -> Array:
     """`cotangent / divisor`, where a zero cotangent gives zero even over zero or NaN."""
     ratio = divide(cotangent, divisor)
-    if (ratio == ratio) if isinstance(ratio, float) else _has_no_nan(ratio):
+    if (ratio == ratio) if isinstance(ratio, float) else has_no_nan(ratio):
         return ratio
-    if _is_finite_number(divisor) and divisor != 0:
+    if is_finite_number(divisor) and divisor != 0:
         return ratio
     divisor = beside(ratio, divisor)
     unusable = (divisor == 0) | ~namespace(ratio).isfinite(divisor)
@@ -108,7 +113,7 @@ def select(cotangent: Array, share: Array) -> Array:
     if type(share) not in _USUAL_SHARES and is_device_array(share) and field_of(share) == "b":
         return _replace(~share, 0, beside(share, cotangent))
     product = cotangent * share
-    if (product == product) if isinstance(product, float) else _has_no_nan(product):
+    if (product == product) if isinstance(product, float) else has_no_nan(product):
         return product
     return _replace((share == 0) | (cotangent == 0), 0, product)
 
@@ -131,12 +136,12 @@ def _replace(mask: Array, fill: int, values: Array) -> Array:
 
 
 @bookkeeping
-def _is_finite_number(value: Array) -> bool:
+def is_finite_number(value: Array) -> bool:
     return is_number(value) and cmath.isfinite(value)
 
 
 @bookkeeping
-def _has_no_nan(value: Array) -> bool:
+def has_no_nan(value: Array) -> bool:
     """True only when certain. Asking a device would wait for it, so there the mask always runs."""
     if isinstance(value, np.ndarray):
         return not np.count_nonzero(np.isnan(value))

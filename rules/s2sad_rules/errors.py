@@ -67,6 +67,17 @@ def place_of(frame: FrameType, line: int) -> Place | None:
     return None
 
 
+@bookkeeping
+def current_place(depth: int = sys.maxsize) -> Place | None:
+    """The user's line that is running now, if it is within this many frames."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and depth:
+        if place := place_of(frame, frame.f_lineno):
+            return place
+        frame, depth = frame.f_back, depth - 1
+    return None
+
+
 def _is_ours(file: str) -> bool:
     return file.startswith(__file__.removesuffix("errors.py"))
 

@@ -81,6 +81,7 @@ class Primitive(Rule):
     several: bool = False  # the result can be a tuple or list; its cotangent then is a tuple
     varying: bool = False  # values or sizes decide the result's rank or whether it is complex
     spoils: bool = False  # an entry that is not finite always makes some of the result so too
+    pushforward: Function | None = None  # forward mode, where transposing the pullbacks falls short
 
     def accepts(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
         return self.slots(len(args), tuple(kwargs)) is not None
@@ -212,6 +213,21 @@ def pullback(*names: str, wrt: str | tuple[str, ...], **traits: Any) -> Callable
             last.pullbacks.append(part)
         else:
             _declare(names, Primitive(names[0], [part], **traits))
+        return function
+
+    return declare
+
+
+def pushforward(name: str) -> Callable[[F], F]:
+    """Declare `def f_pushforward(tangents, result, <the parameters of f>)`, after the pullbacks.
+
+    `tangents` has one for each given parameter that has a pullback, by name. It is optional.
+    """
+
+    def declare(function: F) -> F:
+        rule = declared[name][-1]
+        assert isinstance(rule, Primitive)
+        rule.pushforward = function
         return function
 
     return declare

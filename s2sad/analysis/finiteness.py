@@ -75,7 +75,7 @@ class _Search:
 
 def is_plain_power(action: Action) -> bool:
     """`x**p` for a literal `p >= 1`, whose slope is finite wherever it is."""
-    if action.rule.name != "numpy.power":
+    if getattr(action.rule, "name", None) != "numpy.power":
         return False
     exponent = getattr(action.seen.get(action.args[1]), "value", None)
     return isinstance(exponent, int | float) and 1 <= exponent < float("inf")

@@ -192,7 +192,9 @@ class Interpreter(Resolver):
         how = {Activity.CONSTANT: How.PLAIN, Activity.ACTIVE: How.READ}.get(kind.activity, How.STEP)
         # On a device an element is a view, and the run time copies it as NumPy would.
         may_change = self.facts.may_meet_device and not kind.sites.isdisjoint(self.facts.activated)
-        return (How.STEP if may_change or "device" in kind.homes else how), numerics.row_kind(kind)
+        is_vague = kind.rank is None and how is How.READ  # its items may or may not be views
+        is_step = may_change or is_vague or "device" in kind.homes
+        return (How.STEP if is_step else how), numerics.row_kind(kind)
 
     def _branch(self, branch: ir.If) -> None:
         truth = _truth(self.kind(branch.test))

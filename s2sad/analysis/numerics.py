@@ -23,7 +23,8 @@ from s2sad_rules.forms import (
     Rule,
     Update,
 )
-from s2sad_rules.runtime.rule_steps import out_position, varied_slots
+from s2sad_rules.runtime.primitives import varied_slots
+from s2sad_rules.runtime.rule_steps import out_position
 
 Args = list[ir.Expr]
 Kwargs = dict[str, ir.Expr]

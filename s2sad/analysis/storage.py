@@ -48,6 +48,13 @@ def is_local(facts: Facts, leaf: ir.Expr) -> bool:
     return is_number and leaf not in facts.resident
 
 
+def may_vary(facts: Facts, leaf: ir.Expr) -> bool:
+    """Does it depend on the differentiated arguments at any time?"""
+    kind = facts.kinds[leaf]
+    is_written = any(map(facts.activated.get, kinds.sites_in(kind)))
+    return bool(kinds.activity_of(kind)) or (is_written and getattr(kind, "may_vary", True))
+
+
 def _may_be_array(facts: Facts, leaf: ir.Expr) -> bool:
     kind = facts.kinds.get(leaf)
     return isinstance(kind, Numeric) and kind.may_be_array

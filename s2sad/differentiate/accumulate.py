@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 
 from s2sad import ir
 from s2sad.analysis.storage import is_local
-from s2sad.differentiate.symbols import Symbol, apply
+from s2sad.differentiate.symbols import Symbol, added, apply
 from s2sad.differentiate.values import Values
 
 _MAX_PENDING_SIZE = 5
@@ -100,7 +100,7 @@ class Cotangents:
         frame = self.frame
         if leaf in frame.variables and leaf not in frame.started:
             known = frame.cotangents.get(leaf)
-            total = part if known is None else _sum(known, part)
+            total = part if known is None else added(known, part)
             is_long = ir.size(total.expr) > _MAX_PENDING_SIZE
             frame.cotangents[leaf] = self.settled(leaf, total) if is_long else total
             frame.unwritten[leaf] = None
@@ -108,7 +108,7 @@ class Cotangents:
             self.update(self.accumulator(leaf), part)
         else:  # not in place: on a device a scalar is an array, and may be shared
             total = self.as_cotangent(leaf, self.accumulator(leaf))
-            self.emit(ir.Assign(total.expr, _sum(total, part).expr, is_removable=True))
+            self.emit(ir.Assign(total.expr, added(total, part).expr, is_removable=True))
 
     def update(self, place: ir.Expr, part: Symbol) -> None:
         if part.negates is not None:
@@ -191,8 +191,3 @@ class Cotangents:
         if shapes:
             reduced = ir.call("rules.unbroadcast", part.expr, self.values.shaped_like(leaf))
         return Symbol(reduced, shapes, part.is_complex)
-
-
-def _sum(first: Symbol, second: Symbol) -> Symbol:
-    total: Symbol = first + second if second.negates is None else first - second.negates
-    return total

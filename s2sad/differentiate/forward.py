@@ -178,6 +178,10 @@ def _mark() -> ir.Statement:
     return ir.Assign(None, ir.call("memory.mark"))
 
 
+def is_mark(statement: ir.Statement) -> bool:
+    return isinstance(statement, ir.Assign) and statement.value == ir.call("memory.mark")
+
+
 def _track(values: list[ir.Expr]) -> ir.Block:
     return [ir.Assign(None, ir.call("memory.track", *values))] if values else []
 

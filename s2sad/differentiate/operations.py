@@ -30,10 +30,7 @@ def _splice(
 ) -> None:
     rule: Elementwise = action.rule
     varying = [i for i in sorted(rule.partials) if action.varies(action.args[i])]
-    operands = [c.values.symbol(arg) for arg in action.args]
-    exponent = getattr(action.seen[action.args[-1]], "value", None)
-    if rule.name == "numpy.power" and exponent:
-        operands[1] = exponent
+    operands = c.values.rule_operands(action)
     is_masked = not is_visible or (rule.singular and not is_plain_power(action))
     shapes = c.values.shapes(result) | cotangent.shapes
     if len(varying) > 1:
@@ -258,7 +255,5 @@ def update(c: Cotangents, action: Action, operator: str) -> None:
             )
         return
     taken = c.assign(array, ir.call("rules.take_at", buffer, _EVERYTHING), is_pure=False)
-    out = symbols.combine(operator, c.values.symbol(array), c.values.symbol(operand))
-    _splice(
-        c, action, array, replace(out, divides=None), c.as_cotangent(array, taken), is_visible=False
-    )
+    out = c.values.combined(operator, array, operand)
+    _splice(c, action, array, out, c.as_cotangent(array, taken), is_visible=False)

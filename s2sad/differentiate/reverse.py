@@ -3,34 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 
 from s2sad import ir
-from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, Facts, How
 from s2sad.analysis.finiteness import visible_statements
-from s2sad.analysis.storage import is_local, seeded_targets
+from s2sad.analysis.storage import is_local, may_vary, seeded_targets
 from s2sad.differentiate import operations
 from s2sad.differentiate.accumulate import Cotangents
+from s2sad.differentiate.derivative import Derivative
 from s2sad.differentiate.forward import Forward
 from s2sad.differentiate.symbols import Symbol
 from s2sad.differentiate.values import Values
 
 _UNWIND = ir.Helper("memory.unwind")
-
-
-@dataclass(eq=False)
-class Derivative:
-    """`forward` ends by returning the value, and `backward` the cotangents."""
-
-    facts: Facts
-    forward: ir.Block = field(default_factory=list)
-    seeds: list[ir.Var] = field(default_factory=list)
-    backward: ir.Block = field(default_factory=list)
-    mirrors: dict[ir.Loop, ir.Loop] = field(default_factory=dict)
-    # The two statements that log each write and undo it, and the array's sites.
-    logs: list[tuple[ir.Statement, ir.Statement, kinds.Sites]] = field(default_factory=list)
-    takes_memory: bool = True  # until it is finished and found not to
 
 
 Link = Callable[[Facts, bool], Derivative]
@@ -229,7 +214,7 @@ class _Reverse:
         carried = [
             (var, source)
             for var, source in (advance.pairs if advance else [])
-            if is_local(facts, var) and _may_vary(facts, var)
+            if is_local(facts, var) and may_vary(facts, var)
         ]
         incoming = {var: c.name_for(var) for var, _ in carried}
         c.emit(ir.Move([(incoming[var], c.full(var, c.pop(var)).expr) for var in incoming]))
@@ -257,11 +242,6 @@ class _Reverse:
             if source.how is How.READ and (cotangent := self.c.pop(source.item)) is not None:
                 position = self.forward.counters[source.item]
                 operations.read(self.c, action, source.iterable, position, cotangent)
-
-
-def _may_vary(facts: Facts, var: ir.Var) -> bool:
-    kind = facts.kinds[var]
-    return bool(kinds.activity_of(kind)) or any(map(facts.activated.get, kinds.sites_in(kind)))
 
 
 def _reshaped(c: Cotangents, cotangent: Symbol, value: ir.Expr) -> Symbol:

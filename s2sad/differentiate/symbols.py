@@ -105,6 +105,11 @@ def combine(name: str, left: Any, right: Any) -> Any:
     return replace(result, divides=(left, right))
 
 
+def added(first: Symbol, second: Symbol) -> Symbol:
+    total: Symbol = first + second if second.negates is None else first - second.negates
+    return total
+
+
 def apply(function: str, *operands: Any, **options: Any) -> Symbol:
     keywords = {name: expr_of(value) for name, value in options.items()}
     result = _derived(ir.call(function, *map(expr_of, operands), **keywords), *operands)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+from dataclasses import replace
 from typing import Any
 
 from s2sad import ir
@@ -10,7 +11,7 @@ from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, Facts, How
 from s2sad.analysis.kinds import Numeric
 from s2sad.analysis.storage import is_local
-from s2sad.differentiate.symbols import Symbol
+from s2sad.differentiate.symbols import Symbol, combine
 from s2sad_rules.forms import Elementwise
 
 _MAX_CHEAP_SIZE = 4
@@ -18,8 +19,8 @@ _SUMS = ("numpy.add", "numpy.subtract", "numpy.negative")
 
 
 class Values:
-    def __init__(self, facts: Facts) -> None:
-        self.facts = facts
+    def __init__(self, facts: Facts, *, recomputes: bool = True) -> None:
+        self.facts, self._recomputes = facts, recomputes
         self._shapes: dict[ir.Expr, frozenset[ir.Expr]] = {}
         self._cheap: dict[ir.Expr, ir.Expr] = {}
         # Temporary sums, which hand a broadcast cotangent on to their terms as it is.
@@ -41,7 +42,7 @@ class Values:
             is_relay = action.how is How.ELEMENTWISE and action.rule.name in _SUMS
             if is_relay and var.is_temp and uses == 1 and is_local(self.facts, var):
                 self.relays.add(var)
-        if var.is_temp and self._is_cheap(var, value, action):
+        if self._recomputes and var.is_temp and self._is_cheap(var, value, action):
             again = self.saved(value)
             if ir.size(again) <= _MAX_CHEAP_SIZE:
                 self._cheap[var] = again
@@ -95,6 +96,19 @@ class Values:
             is_boolean=kind.fields == {"b"},
             is_finite=not kind.may_vary or (kind.value is not None and kind.value * 0 == 0),
         )
+
+    def rule_operands(self, action: Action) -> list[Any]:
+        """What an elementwise rule is run on. It sees a literal exponent as a number."""
+        operands = [self.symbol(arg) for arg in action.args]
+        exponent = getattr(action.seen[action.args[-1]], "value", None)
+        if action.rule.name == "numpy.power" and exponent:
+            operands[1] = exponent
+        return operands
+
+    def combined(self, operator: str, array: ir.Expr, operand: ir.Expr) -> Symbol:
+        """The result of `array <operator>= operand`, from the array's old contents."""
+        out = combine(operator, self.symbol(array), self.symbol(operand))
+        return replace(out, divides=None)  # type: ignore[no-any-return]
 
 
 def _is_python(kind: object) -> bool:

@@ -12,7 +12,7 @@ import gast
 
 from s2sad import ir
 from s2sad.analysis import kinds
-from s2sad.differentiate.reverse import Derivative
+from s2sad.differentiate.derivative import Derivative
 from s2sad.emit.names import Namer, name_variables
 from s2sad.emit.printer import print_function
 from s2sad.emit.syntax_tree import Writer
@@ -80,9 +80,9 @@ class Program:
 
     def add_derivatives(self, derivatives: list[Derivative], prefix: str = "") -> Unit:
         """The first is the entry point, and the unit that is returned."""
-        names = {
-            d: self.namer(f"{prefix}{d.facts.function.name.lstrip('_')}_vjp") for d in derivatives
-        }
+        ending = "jvp" if derivatives[0].is_forward_mode else "vjp"
+        stems = {d: d.facts.function.name.lstrip("_") for d in derivatives}
+        names = {d: self.namer(f"{prefix}{stem}_{ending}") for d, stem in stems.items()}
         units = [
             Unit(name, _Explicit(self, d, names).function(), d.facts.definition, d.facts.scope, d)
             for d, name in names.items()
@@ -112,12 +112,25 @@ class _Explicit:
         self.exprs = [expr for s in ir.walk(everything) for expr in _subexpressions(s)]
 
     def function(self) -> ast.FunctionDef:
-        derivative, function, helpers = self.derivative, self.facts.function, self.program.helpers
+        derivative, helpers = self.derivative, self.program.helpers
         self.name_everything()
         writer = Writer(self.names, self.spell, lambda d: (self.units[d], d.takes_memory))
+        parameters = [helpers["memory"]] * derivative.takes_memory
+        parameters += [self.names[parameter] for parameter in self.parameters]
+        body = writer.block(derivative.forward) if derivative.is_forward_mode else self.both(writer)
+        return _function(self.units[derivative], parameters, self.summary(), self.preamble() + body)
+
+    @property
+    def parameters(self) -> list[ir.Var]:
+        tangents = self.derivative.seeds if self.derivative.is_forward_mode else []
+        return [*self.facts.function.parameters, *tangents]
+
+    def both(self, writer: Writer) -> list[ast.stmt]:
+        """The forward pass, with the pullback defined at its end."""
+        derivative, helpers = self.derivative, self.program.helpers
         *forward, end = derivative.forward
         assert isinstance(end, ir.Return)
-        body = [*self.preamble(), *writer.block(forward)]
+        body = writer.block(forward)
         returned = ir.Return(ir.Op("tuple", (end.value, ir.Helper("pullback"))), end.span)
         ending = writer.block([returned])
 
@@ -125,18 +138,15 @@ class _Explicit:
         seeds = [self.names[seed] for seed in derivative.seeds]
         seeds += [f"{name}={name}" for name in self.saved_globals()]
         pullback = _function(helpers["pullback"], seeds, None, writer.block(derivative.backward))
-        parameters = [helpers["memory"]] * derivative.takes_memory
-        parameters += [self.names[parameter] for parameter in function.parameters]
-        return _function(
-            self.units[derivative], parameters, self.summary(), [*body, pullback, *ending]
-        )
+        return [*body, pullback, *ending]
 
     def summary(self) -> str:
         function = self.facts.function
         pairs = zip(function.parameters, self.facts.arguments, strict=True)
         varying = ", ".join(self.names[var] for var, kind in pairs if kinds.activity_of(kind))
         subject = f"{self.facts.region.summary}," if self.facts.region else f"`{function.name}`"
-        return f"{subject} and its pullback" + (f" with respect to {varying}." if varying else ".")
+        companion = "tangent" if self.derivative.is_forward_mode else "pullback"
+        return f"{subject} and its {companion}" + (f" with respect to {varying}." if varying else ".")
 
     def preamble(self) -> list[ast.stmt]:
         function = self.facts.function
@@ -193,7 +203,7 @@ class _Explicit:
                 self.names[value] = name
 
         read = {var for statement in ir.walk(derivative.backward) for var in ir.reads(statement)}
-        name_variables(function.parameters, derivative.forward, read, reserved, self.names)
+        name_variables(self.parameters, derivative.forward, read, reserved, self.names)
         reserved |= {self.names[var] for var in read if var in self.names}
         name_variables(derivative.seeds, derivative.backward, (), reserved, self.names)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.analysis.actions import Facts, How
-from s2sad.differentiate.reverse import Derivative
+from s2sad.differentiate.derivative import Derivative
 
 
 def drop_needless_logs(derivative: Derivative) -> None:

@@ -95,6 +95,11 @@ class Adjoints:
         self.add(value, found)
         return found
 
+    def set(self, value: Any, cotangent: Array) -> None:
+        """Replace a value's adjoint."""
+        self.take_if_any(value)
+        self.add(value, cotangent)
+
     def __getitem__(self, array: Array) -> Array:
         """An array's adjoint, to be changed in place before the next look-up."""
         if self._pending:

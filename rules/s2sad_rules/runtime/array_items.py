@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad_rules.cotangents import project
+from s2sad_rules.cotangents import project, real_like
 from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.indexing import add_at, resident, take_at
@@ -19,6 +19,7 @@ from s2sad_rules.namespaces import (
     is_device_array,
     is_inexact,
 )
+from s2sad_rules.residence import beside
 from s2sad_rules.runtime import placing
 from s2sad_rules.runtime.foreign import call_foreign
 from s2sad_rules.runtime.layout import has_address, overlaps_itself, shares_data
@@ -49,8 +50,11 @@ def read(memory: Memory, array: Array, index: Any) -> Array:
         else:
             memory.add(array, cotangent)
 
+    def pushforward() -> None:
+        memory.set(part, beside(array, memory[array])[index])
+
     memory.track(part)
-    memory.record(pullback)
+    memory.record(pullback, pushforward)
     return part
 
 
@@ -88,8 +92,12 @@ def write(memory: Memory, array: Array, index: Any, value: Any) -> None:
             cotangent = project(cotangent, _outline(value))
         memory.add(value, cotangent)
 
+    def pushforward() -> None:
+        tangent = beside(array, memory[value]) if isinstance(value, list | tuple) else memory[value]
+        assign(memory[array], index, real_like(tangent, array))
+
     memory.track(array)
-    memory.record(pullback)
+    memory.record(pullback, pushforward)
 
 
 def _placed(memory: Memory, array: Array, index: Any, value: Any) -> tuple[Any, Any]:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import FunctionType
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from s2sad_rules.runtime.privacy import PrivateCopies
 from s2sad_rules.runtime.reach import reachable
 from s2sad_rules.runtime.results import Seed
 from s2sad_rules.runtime.snapshot import Snapshot
+from s2sad_rules.runtime.tangent_memory import TangentMemory
+from s2sad_rules.runtime.watching import WatchedMemory, WatchedTangentMemory, is_watching
 
 Slot = int | str
 Sweep = Callable[[list[Seed]], tuple[Any, ...]]
@@ -38,6 +40,7 @@ class Call:
     place: Callable[[], Place]
     compiler: Compiler | None
     emitted: tuple[Function, Convention] | None = None
+    default_compiler: ClassVar[Compiler | None] = None  # set when `s2sad` is imported
 
     @bookkeeping
     def chosen(self) -> list[Any]:
@@ -112,6 +115,66 @@ def value_and_pullback(call: Call) -> tuple[Any, Callable[[Any], tuple[Any, ...]
     return value, pullback
 
 
+def value_and_tangent(call: Call, tangents: Sequence[Any]) -> tuple[Any, Any]:
+    """`tangents` has one for each chosen argument."""
+    place = _placement(call)
+    with _Guard(call, place):
+        directions = results.directions_for(call.chosen(), tangents)
+        own = results.Gradients(directions)
+        if call.emitted and not call.emitted[1].takes_memory:
+            function, convention = call.emitted
+            if len(convention.returns) == len(call.slots):
+                return _tangent_without_memory(call, function, convention, directions, own)
+        kind = WatchedTangentMemory if is_watching() else TangentMemory
+        memory = kind(dispatch.route, call.compiler, place)
+
+        def start(chosen: list[Any]) -> None:
+            twins = [leaf for leaf in trees.leaves(chosen) if is_inexact(leaf)]
+            for twin, direction in zip(twins, directions, strict=True):
+                memory.set(twin, direction.cotangent)
+                memory.keep_writes_to(twin, direction.value)
+
+        def tangent(leaf: Any) -> Any:
+            return own.like(leaf, memory.read(leaf)) if results.varies(leaf) else None
+
+        value = _run_with(memory, call, start)
+        return value, trees.mapped(tangent, value)
+
+
+def _tangent_without_memory(
+    call: Call,
+    function: Function,
+    convention: Convention,
+    directions: list[Seed],
+    own: results.Gradients,
+) -> tuple[Any, Any]:
+    by_slot = dict(zip(call.slots, directions, strict=True))
+    value, *found = function(*call.args, *[by_slot[slot].cotangent for slot in convention.returns])
+    by_part = dict(zip(convention.seeds, found, strict=True))
+
+    def zero(leaf: Any) -> Any:
+        return own.like(leaf, zeros_like(leaf)) if results.varies(leaf) else None
+
+    def tangent(part: int | None, item: Any) -> Any:
+        is_found = part in by_part and is_inexact(item)
+        return own.like(item, by_part[part]) if is_found else trees.mapped(zero, item)
+
+    if None in by_part or not by_part:
+        return value, tangent(None, value)
+    return value, tuple([tangent(part, item) for part, item in enumerate(value)])
+
+
+@bookkeeping
+def inner_call(function: Function, point: Any, *constants: Any) -> Call:
+    """A call that a rule differentiates in its first argument, for its own ends."""
+    code = function.__code__
+
+    def place() -> Place:
+        return Place(code.co_filename, code.co_firstlineno, code.co_name)
+
+    return Call(function, [point, *constants], {}, [0], place, Call.default_compiler)
+
+
 @bookkeeping
 def _placement(call: Call) -> device.Placement | None:
     given = [*call.args, *call.kwargs.values()]
@@ -173,19 +236,17 @@ def _forward_without_memory(
     return value, sweep
 
 
-def _forward_with_memory(call: Call, place: device.Placement | None) -> tuple[Any, Sweep]:
-    memory, copies = Memory(dispatch.route, call.compiler, place), PrivateCopies()
-    args, kwargs = list(call.args), dict(call.kwargs)
+def _run_with(memory: Memory, call: Call, start: Callable[[list[Any]], None]) -> Any:
+    """Make the call on private copies of the chosen arguments, which `start` sees first."""
+    copies, args, kwargs = PrivateCopies(), list(call.args), dict(call.kwargs)
     chosen = [copies.copy(argument) for argument in call.chosen()]
     for slot, twin in zip(call.slots, chosen, strict=True):
         holder: Any = kwargs if isinstance(slot, str) else args
         holder[slot] = twin
-    outlines = [trees.outline(twin) for twin in chosen]
-    memory.track(*trees.leaves(chosen))
+    start(chosen)
     ways_in = [call.callee, *_others(call)]
-    if place:
+    if memory.place:
         memory.host_data = host_arrays_within(ways_in, chosen)
-    memory.mark()
     try:
         value = (
             memory.run(*call.emitted, args)
@@ -199,6 +260,19 @@ def _forward_with_memory(call: Call, place: device.Placement | None) -> tuple[An
         copies.write_back(memory, ways_in)
     if memory.gap:
         raise memory.gap
+    return value
+
+
+def _forward_with_memory(call: Call, place: device.Placement | None) -> tuple[Any, Sweep]:
+    memory = (WatchedMemory if is_watching() else Memory)(dispatch.route, call.compiler, place)
+    outlines: list[Any] = []
+
+    def start(chosen: list[Any]) -> None:
+        outlines.extend(trees.outline(chosen))
+        memory.track(*trees.leaves(chosen))
+        memory.mark()
+
+    value = _run_with(memory, call, start)
 
     def sweep(seeds: list[Seed]) -> tuple[Any, ...]:
         gradients = results.Gradients(seeds)

@@ -37,6 +37,9 @@ class Compiler(Protocol):
 
 
 class Memory(Tape):
+    is_forward = False
+    is_watched = False  # every step must pass through here, to be checked
+
     @bookkeeping
     def __init__(
         self, route: Callable[[Any], Handler], compiler: Compiler | None, place: Any = None

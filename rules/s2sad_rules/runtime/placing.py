@@ -86,7 +86,7 @@ def on_device(memory: Memory, value: Any, *, allows_indices: bool = False) -> An
             memory.add(value, to_host(cotangent))
 
     def pushforward() -> None:
-        memory.add(uploaded, memory.place.upload(memory.read(value)))
+        memory.set(uploaded, memory.place.upload(memory.read(value)))
 
     if memory.is_tracked(value):
         memory.track(uploaded)

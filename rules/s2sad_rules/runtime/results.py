@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2sad_rules.cotangents import project
+from s2sad_rules.cotangents import project, zeros_like
 from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.namespaces import (
@@ -14,6 +15,7 @@ from s2sad_rules.namespaces import (
     Array,
     field_of,
     is_array,
+    is_complex,
     is_device_array,
     is_inexact,
     is_number,
@@ -25,6 +27,7 @@ from s2sad_rules.runtime import trees
 from s2sad_rules.runtime.reach import reachable
 
 _NESTED = -1
+Path = tuple[Any, ...]
 
 
 class Seed(NamedTuple):
@@ -64,48 +67,72 @@ def one_like(loss: Array) -> Array:
 _ONE = np.float64(1)
 
 
-def seeds_for(result: Any, cotangent: Any, part: int | None = None, path: str = "") -> list[Seed]:
+def seeds_for(result: Any, cotangent: Any) -> list[Seed]:
     """Pair each value in a result with its cotangent. None stands for zero."""
-    below = trees.children(result)
-    if cotangent is None:
-        return []
-    if below is None:
-        return (
-            [Seed(part, result, _checked_cotangent(result, cotangent, path))]
-            if _varies(result)
-            else []
-        )
-    given = dict(trees.children(cotangent) or [])
-    if given.keys() != dict(below).keys():
-        raise TypeError(
-            f"the cotangent{path} must be nested like the value, a {type(result).__name__}"
-        )
     return [
-        seed
-        for key, item in below
-        for seed in seeds_for(item, given[key], _NESTED if path else key, f"{path}[{key!r}]")
+        Seed(_part(path), value, _checked_direction(value, given, _named("cotangent", path)))
+        for path, value, given in _paired(result, cotangent, "cotangent", ())
+        if given is not None and varies(value)
     ]
 
 
+def directions_for(arguments: Sequence[Any], tangents: Sequence[Any]) -> list[Seed]:
+    """Pair every float and float array in the arguments with its tangent. None stands for zero."""
+    if not isinstance(tangents, list | tuple) or len(tangents) != len(arguments):
+        raise TypeError(f"expected a tuple of {len(arguments)} tangents, one for each argument")
+    directions = []
+    for path, value, given in _paired(list(arguments), tangents, "tangent", ()):
+        name = _named("tangent", path)
+        if is_inexact(value):
+            if is_complex(given) and not is_complex(value):
+                raise TypeError(f"the {name} is complex, but its argument is real")
+            given = zeros_like(value) if given is None else given
+            directions.append(Seed(None, value, _checked_direction(value, given, name)))
+    return directions
+
+
 @bookkeeping
-def _varies(leaf: Any) -> bool:
+def _paired(tree: Any, other: Any, noun: str, path: Path) -> list[tuple[Path, Any, Any]]:
+    """Each leaf of a tree, with what another that is nested like it has in its place."""
+    below = trees.children(tree)
+    if below is None:
+        return [(path, tree, other)]
+    given = dict.fromkeys(dict(below)) if other is None else dict(trees.children(other) or [])
+    if given.keys() != dict(below).keys():
+        kind = type(tree).__name__
+        raise TypeError(f"the {_named(noun, path)} must be nested like the value, a {kind}")
+    return [pair for key, item in below for pair in _paired(item, given[key], noun, (*path, key))]
+
+
+@bookkeeping
+def _part(path: Path) -> Any:
+    return None if not path else _NESTED if path[1:] else path[0]
+
+
+@bookkeeping
+def _named(noun: str, path: Path) -> str:
+    return noun + "".join(f"[{key!r}]" for key in path)
+
+
+@bookkeeping
+def varies(leaf: Any) -> bool:
     if field_of(leaf) is None and any(map(is_inexact, reachable(leaf, into_code=False))):
         cause = f"the result holds floats in a {type(leaf).__name__}, which has no cotangent"
         raise Refusal(cause, "Return arrays, in a dict, list, tuple or dataclass.")
     return is_inexact(leaf)
 
 
-def _checked_cotangent(value: Array, cotangent: Any, path: str) -> Array:
+def _checked_direction(value: Array, cotangent: Any, name: str) -> Array:
     if not is_array(cotangent) or not is_inexact(cotangent):
         cotangent = beside(value, cotangent)
         if field_of(cotangent) is None:
-            raise TypeError(f"the cotangent{path} must be a number or an array")
+            raise TypeError(f"the {name} must be a number or an array")
         cotangent = (
             cotangent * one_like(value) if is_inexact(cotangent) else _cast(cotangent, value)
         )
     if shape_of(cotangent) != shape_of(value):
         raise ValueError(
-            f"the cotangent{path} has shape {cotangent.shape}, but the value has {shape_of(value)}"
+            f"the {name} has shape {cotangent.shape}, but the value has {shape_of(value)}"
         )
     cotangent = project(cotangent, value)
     return cotangent[()] if type(cotangent) is np.ndarray and not cotangent.ndim else cotangent

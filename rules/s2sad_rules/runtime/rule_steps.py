@@ -12,14 +12,13 @@ import numpy as np
 
 from s2sad_rules import registry
 from s2sad_rules.cotangents import conj, select, times, unbroadcast, zeros_like
-from s2sad_rules.errors import Refusal, place_of
+from s2sad_rules.errors import Refusal, current_place
 from s2sad_rules.forms import (
     Composite,
     Constant,
     Elementwise,
     Followed,
     Primitive,
-    Pullback,
     Refused,
     Update,
     bookkeeping,
@@ -34,7 +33,7 @@ from s2sad_rules.namespaces import (
     is_inexact,
     namespace,
 )
-from s2sad_rules.runtime import placing
+from s2sad_rules.runtime import placing, pushforwards
 from s2sad_rules.runtime.foreign import (
     any_tracked,
     call_foreign,
@@ -45,8 +44,10 @@ from s2sad_rules.runtime.foreign import (
 from s2sad_rules.runtime.items import set_item
 from s2sad_rules.runtime.layout import has_address, shares_data
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
+from s2sad_rules.runtime.primitives import Application, as_arrays
 from s2sad_rules.runtime.reach import reachable
 from s2sad_rules.runtime.tape import frozen, frozen_index
+from s2sad_rules.tangents import scaled
 
 _PLAIN = (str, type, slice, range, type(None), type(...), np.dtype, np.random.Generator)
 
@@ -203,8 +204,16 @@ def _elementwise(memory: Memory, rule: Elementwise, callee: Any, args: Args) -> 
             part = chain(conj(cotangent) if rule.conjugates else cotangent, conj(partial))
             _add_broadcast(memory, sources[position], operands[position], part)
 
+    def pushforward() -> None:
+        out, parts = _as_operand(xp, result, result), []
+        for position in active:
+            tangent = as_arrays(xp, memory[sources[position]], False)
+            partial = rule.partial(position, xp, out, operands)
+            parts.append(scaled(conj(tangent) if rule.conjugates else tangent, partial))
+        memory.set(result, sum(parts[1:], parts[0]))
+
     memory.track(result)
-    memory.record(pullback)
+    memory.record(pullback, pushforward)
     return result
 
 
@@ -237,82 +246,52 @@ def _checked(memory: Memory, result: Any, callee: Any) -> Any:
 
 def _primitive(memory: Memory, rule: Primitive, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     result = callee(*args, **kwargs)
-    given = {**dict(enumerate(frozen(list(args)))), **{k: frozen(v) for k, v in kwargs.items()}}
-    slots = rule.slots(len(args), tuple(kwargs))
-    assert slots is not None
-    varied = varied_slots(rule, slots)
-    for slot, value in given.items():
-        if slot not in varied and memory.holds_tracked(value):
-            raise Refusal(f"{describe(callee)} has no derivative in its argument {slot!r}")
-
-    outputs = list(result) if isinstance(result, list | tuple) else [result]
-    inputs = [given[slot] for slot in varied]
+    call = Application(rule, args, kwargs, result)
+    wanted = _tracked_slots(memory, call, callee)
+    is_several = isinstance(result, list | tuple)
+    outputs = list(result) if is_several else [result]
+    inputs = [call.given[slot] for slot in call.varied]
     fresh = [_is_fresh(memory, _checked(memory, out, callee), inputs) for out in outputs]
     if not any(fresh):
         return result
-    operands = dict(given)
-    for slot in varied:
-        operands[slot] = _as_arrays(namespace(*outputs), given[slot], rule.sequence)
-    whole = frozen(result)
-    caller = _user_frame()
+    caller = current_place(8)
 
     def pullback() -> None:
         found = [memory.take_if_any(o) if f else None for o, f in zip(outputs, fresh, strict=True)]
         if all(cotangent is None for cotangent in found):
             return
         filled = [zeros_like(o) if d is None else d for o, d in zip(outputs, found, strict=True)]
-        cotangent = tuple(filled) if isinstance(result, list | tuple) else filled[0]
         try:
-            for part in rule.pullbacks:
-                _pull(memory, rule, part, slots, given, operands, cotangent, whole)
+            pieces = call.cotangents(tuple(filled) if is_several else filled[0], wanted)
         except Refusal as refusal:
-            refusal.places += caller()
+            refusal.places += [caller] if caller else []
             raise
+        for slot, piece in pieces:
+            if not rule.sequence:
+                _add_broadcast(memory, call.given[slot], call.operands[slot], piece)
+            elif is_array(call.given[slot]):
+                memory.add(call.given[slot], namespace(call.given[slot]).stack(piece))
+            else:
+                memory.add(call.given[slot], piece)
+
+    def pushforward() -> None:
+        found = pushforwards.pushed(call, {slot: memory[call.given[slot]] for slot in wanted}, callee)
+        for output, is_fresh, tangent in zip(outputs, fresh, found if is_several else [found], strict=True):
+            if is_fresh:
+                memory.set(output, tangent)
 
     memory.track(*[out for out, is_fresh in zip(outputs, fresh, strict=True) if is_fresh])
-    memory.record(pullback)
+    memory.record(pullback, pushforward)
     return result
 
 
-def _pull(
-    memory: Memory,
-    rule: Primitive,
-    part: Pullback,
-    slots: dict[str, Any],
-    given: dict[Any, Any],
-    operands: dict[Any, Any],
-    cotangent: Any,
-    result: Any,
-) -> None:
-    places = [slots.get(name) for name in part.wrt]
-    if not any(memory.holds_tracked(given[slot]) for slot in _flat_slots(places)):
-        return
-    args = [value for slot, value in operands.items() if isinstance(slot, int)]
-    kwargs = {slot: value for slot, value in operands.items() if isinstance(slot, str)}
-    found = part.function(cotangent, *([result] if part.reads_result else []), *args, **kwargs)
-    for place, answer in zip(places, found if part.returns_tuple else [found], strict=True):
-        pairs = zip(place, answer, strict=True) if isinstance(place, tuple) else [(place, answer)]
-        for slot, piece in pairs:
-            if slot is None or not memory.holds_tracked(given[slot]):
-                continue
-            if not rule.sequence:
-                _add_broadcast(memory, given[slot], operands[slot], piece)
-            elif is_array(given[slot]):
-                memory.add(given[slot], namespace(given[slot]).stack(piece))
-            else:
-                memory.add(given[slot], piece)
-
-
 @bookkeeping
-def varied_slots(rule: Primitive, slots: dict[str, Any]) -> list[int | str]:
-    return _flat_slots([slots.get(name) for part in rule.pullbacks for name in part.wrt])
-
-
-@bookkeeping
-def _flat_slots(places: list[Any]) -> list[int | str]:
-    """A `*parameter` has a tuple of slots, and one that was not given has none."""
-    spread = (place if isinstance(place, tuple) else [place] for place in places)
-    return [slot for slots in spread for slot in slots if slot is not None]
+def _tracked_slots(memory: Memory, call: Application, callee: Any) -> list[int | str]:
+    tracked = [slot for slot, value in call.given.items() if memory.holds_tracked(value)]
+    for slot in tracked:
+        if slot not in call.varied:
+            raise Refusal(f"{describe(callee)} has no derivative in its argument {slot!r}")
+    return tracked
 
 
 @bookkeeping
@@ -325,28 +304,11 @@ def _is_fresh(memory: Memory, output: Any, inputs: list[Any]) -> bool:
     return not memory.is_tracked(output)
 
 
-def _as_arrays(xp: Any, value: Any, is_sequence: bool) -> Any:
-    if is_sequence:
-        return [_as_arrays(xp, item, False) for item in value]
-    return xp.asarray(value) if isinstance(value, list | tuple | range) else value
-
-
-@bookkeeping
-def _user_frame() -> Callable[[], list[Any]]:
-    """Where the user's code is now, for a pullback that refuses later."""
-    frame = sys._getframe(1)
-    for _ in range(8):
-        if (place := place_of(frame, frame.f_lineno)) or frame.f_back is None:
-            break
-        frame = frame.f_back
-    return lambda: [place] if place else []
-
-
 def _update(memory: Memory, rule: Update, callee: Any, args: Args) -> Any:
     array, index, *sources = args[0], frozen_index(args[1], args[0]), *frozen(list(args[2:]))
     is_active = is_inexact(array) and memory.holds_tracked(list(args))
     xp = namespace(array)
-    operands = [_as_arrays(xp, source, False) for source in sources]
+    operands = [as_arrays(xp, source, False) for source in sources]
     before = array[index].copy()
     result = memory.write(array, index, callee, *args)
     if not is_active:
@@ -361,6 +323,15 @@ def _update(memory: Memory, rule: Update, callee: Any, args: Args) -> Any:
         for source, operand, part in zip(sources, operands, parts, strict=True):
             _add_broadcast(memory, source, operand, part)
 
+    def pushforward() -> None:
+        tangents = [as_arrays(xp, memory[value], False) for value in [array, *sources]]
+        if rule.name in ("numpy.add.at", "numpy.subtract.at"):
+            callee(tangents[0], index, *tangents[1:])
+            return
+        old = array.copy()
+        old[index] = before
+        memory.set(array, pushforwards.pushed_update(rule, old, index, operands, tangents, array))
+
     memory.track(array)
-    memory.record(pullback)
+    memory.record(pullback, pushforward)
     return result

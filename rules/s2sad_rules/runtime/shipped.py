@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 from s2sad_rules.errors import Place
 from s2sad_rules.forms import Function, bookkeeping
 from s2sad_rules.runtime import boundary
 from s2sad_rules.runtime.expectations import check
-from s2sad_rules.runtime.memory import Compiler, Convention
+from s2sad_rules.runtime.memory import Convention
 
 FORMAT = 1
 
@@ -20,8 +20,6 @@ class Transformed:
     `expects` has an entry for each parameter, in order. `expects_globals` gives the name, a way to
     fetch, and what is expected of each piece of the user's data that the function reads.
     """
-
-    compiler: ClassVar[Compiler | None] = None  # set when `s2sad` is imported
 
     def __init__(
         self,
@@ -46,6 +44,10 @@ class Transformed:
         value, gradients = boundary.value_and_gradients(self._call(args), has_aux=False)
         return value, gradients[0] if len(gradients) == 1 else gradients
 
+    def jvp(self, args: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
+        """For a function that was written in forward mode. `tangents` follows `wrt`."""
+        return boundary.value_and_tangent(self._call(args), tangents)
+
     def _call(self, given: Sequence[Any]) -> boundary.Call:
         args = [
             boundary.as_differentiable(arg, name) if position in self._slots else arg
@@ -53,9 +55,8 @@ class Transformed:
         ]
         self._check(args)
         function = self._emitted[0]
-        return boundary.Call(
-            function, args, {}, self._slots, self._place, Transformed.compiler, self._emitted
-        )
+        compiler = boundary.Call.default_compiler
+        return boundary.Call(function, args, {}, self._slots, self._place, compiler, self._emitted)
 
     @bookkeeping
     def _check(self, args: list[Any]) -> None:

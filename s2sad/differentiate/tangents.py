@@ -1,0 +1,228 @@
+"""Forward mode: write each statement's tangent right after it.
+
+Tangents live where adjoints would: in a variable, in a buffer of their own, or in memory.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from s2sad import ir
+from s2sad.analysis import kinds
+from s2sad.analysis.actions import Action, Facts, How
+from s2sad.analysis.storage import is_local, loaded_by, may_vary, seeded_targets
+from s2sad.differentiate import pushforwards
+from s2sad.differentiate.derivative import Derivative
+from s2sad.differentiate.forward import Forward, is_mark
+from s2sad.differentiate.pushforwards import Operands
+from s2sad.differentiate.symbols import Symbol
+from s2sad.differentiate.values import Values
+
+_MEMORY = ir.Helper("memory")
+
+
+def forward_mode(
+    derivative: Derivative, is_entry: bool, link: Callable[[Facts], Derivative]
+) -> None:
+    """Fill in a derivative that takes tangents after its arguments, and returns them after its value."""
+    facts = derivative.facts
+    writer = _Tangents(facts, link)
+    parameters = facts.function.parameters
+    for position in facts.summary.returns:
+        derivative.seeds.append(writer.name_for(parameters[position]))
+        writer.bind(parameters[position], derivative.seeds[-1], is_finite=is_entry)
+    loads = [statement for parameter in parameters for statement in writer.load(parameter)]
+    derivative.forward = [*loads, *writer.block(facts.function.body)]
+
+
+class _Tangents(Forward):
+    """A tangent `is_finite` if it is so wherever its value is. Then it needs fewer masks."""
+
+    def __init__(self, facts: Facts, link: Callable[[Facts], Derivative]) -> None:
+        super().__init__(facts, lambda call: link(facts.actions[call].callee or facts))
+        self.values = Values(facts, recomputes=False)
+        self.known: dict[ir.Expr, Symbol] = {}
+
+    def name_for(self, value: ir.Expr) -> ir.Var:
+        primal = value if isinstance(value, ir.Var) else ir.Var("value")
+        return ir.Var(f"d_{primal.hint}", is_temp=primal.is_temp, adjoint_of=primal)
+
+    def bind(self, var: ir.Expr, expr: ir.Expr, *, is_finite: bool = False) -> None:
+        self.known[var] = self.symbol(var, expr, is_finite)
+
+    def symbol(self, value: ir.Expr, expr: ir.Expr, is_finite: bool = False) -> Symbol:
+        kind = self.values.kind(value)
+        shapes, is_python = self.values.shapes(value), not kind.is_array
+        return Symbol(expr, shapes, kind.may_be_complex, is_python, is_finite=is_finite)
+
+    def of(self, leaf: ir.Expr, action: Action) -> Symbol | None:
+        """None is zero. That of a written array is the live buffer."""
+        if not action.varies(leaf):
+            return None
+        if is_local(self.facts, leaf):
+            return self.known.get(leaf)
+        return self.symbol(leaf, ir.Op("index", (_MEMORY, leaf)))
+
+    def is_live(self, leaf: ir.Expr, action: Action) -> bool:
+        is_stored = leaf in self.facts.buffers or not is_local(self.facts, leaf)
+        return action.varies(leaf) and is_stored and self.values.kind(leaf).may_be_array
+
+    def operands(self, action: Action) -> Operands:
+        return Operands(self.values, action, lambda leaf: self.of(leaf, action))
+
+    def kept(self, leaf: ir.Expr, action: Action) -> ir.Expr:
+        """The tangent of an operand, in a form that stays as it is."""
+        expr = self.operands(action).or_zero(leaf)
+        return ir.call("rules.detached", expr) if self.is_live(leaf, action) else expr
+
+    def load(self, var: ir.Var) -> ir.Block:
+        if var not in self.loaded or not is_local(self.facts, var) or not may_vary(self.facts, var):
+            return []
+        return self.define(var, Symbol(ir.Op("index", (_MEMORY, var))))
+
+    def define(self, value: ir.Expr, tangent: Symbol | None, is_live: bool = False) -> ir.Block:
+        """Give a new value its tangent. One that `is_live` may share data with a buffer."""
+        if not is_local(self.facts, value):
+            return [] if tangent is None else [ir.Assign(None, ir.call("memory.set", value, tangent.expr))]
+        expr = None if tangent is None else tangent.expr
+        if value in self.facts.buffers:
+            expr = ir.call("rules.as_buffer", expr, value) if expr else ir.call("rules.zeros_like", value)
+        elif expr is None:
+            return []
+        elif is_live and self.values.kind(value).may_be_array and not ir.is_op(expr, "operator"):
+            expr = ir.call("rules.detached", expr)
+        is_finite = tangent is not None and tangent.is_finite and value not in self.facts.buffers
+        if isinstance(expr, ir.Var) and expr.adjoint_of is value:
+            self.bind(value, expr, is_finite=is_finite)
+            return []
+        name = self.name_for(value)
+        self.bind(value, name, is_finite=is_finite)
+        return [ir.Assign(name, expr, is_removable=True)]
+
+    def block(self, block: ir.Block) -> ir.Block:
+        result: ir.Block = []
+        for statement in block:
+            action = self.facts.actions[statement]
+            stored = [(var, self.operands(action).or_zero(var)) for var in self.crossing(action)]
+            written: ir.Block = [ir.Assign(None, ir.call("memory.set", *pair)) for pair in stored]
+            written += self.with_tangent(statement, action)
+            for new in ir.walk(written):
+                new.span = new.span or statement.span
+            result += [new for new in written if not is_mark(new)]
+        return result
+
+    def with_tangent(self, statement: ir.Statement, action: Action) -> ir.Block:
+        match statement:
+            case ir.Assign() if action.callee:
+                return self.call(statement, action)
+            case ir.Assign():
+                return self.assignment(statement, action)
+            case ir.Store() if action.how is How.WRITE:
+                return self.write(statement, action)
+            case ir.Move(pairs):
+                return self.move(pairs, action)
+            case ir.Loop():
+                return self.loop(statement, action)
+            case ir.Return(value):
+                tangents = [self.kept(part, action) for part in action.args]
+                return [ir.Return(ir.Op("tuple", (value, *tangents)))]
+        return self._statement(statement)
+
+    def loads(self, statement: ir.Statement) -> ir.Block:
+        return [new for var in loaded_by(self.facts, statement) for new in self.load(var)]
+
+    def assignment(self, statement: ir.Assign, action: Action) -> ir.Block:
+        primal, target = self._statement(statement), statement.target
+        is_live = any(self.is_live(leaf, action) for leaf in action.seen)
+        if action.how in (How.LOAD, How.STEP):
+            return [*primal, *self.loads(statement)]
+        made = [v for v in ir.defines(statement) if is_local(self.facts, v) or not action.is_view]
+        if isinstance(target, ir.Op):
+            for position, item in enumerate(target.operands):
+                if item in made and action.how is How.READ:
+                    tangent = self.operands(action).item(action.args[0], ir.Literal(position))
+                    primal += self.define(item, tangent, is_live)
+            return primal
+        if not made or not isinstance(primal[0], ir.Assign):
+            return primal
+        tangent = self.operation(action, made[0], primal[0].value)
+        defined = self.define(made[0], tangent, is_live)
+        return [*primal, *pushforwards.quietened(action, defined)]
+
+    def operation(self, action: Action, var: ir.Var, spelled: ir.Expr) -> Symbol | None:
+        operands = self.operands(action)
+        match action.how:
+            case How.COPY:
+                return self.of(action.args[0], action)
+            case How.ELEMENTWISE:
+                return pushforwards.elementwise(operands, var, self.values.symbol(var))
+            case How.PRIMITIVE | How.GATHER:
+                return pushforwards.primitive(operands, var, spelled)
+            case How.READ:
+                return operands.item(*action.args)
+        return None
+
+    def call(self, statement: ir.Assign, action: Action) -> ir.Block:
+        assert action.callee and statement.target is not None
+        summary = action.callee.summary
+        given = [self.kept(action.args[position], action) for position in summary.returns]
+        results = seeded_targets(statement, summary)
+        names = [self.name_for(result) for result in results]
+        link = ir.Op("link", (*action.args, *given), self.link(statement))
+        written: ir.Block = [ir.Assign(ir.Op("tuple", (statement.target, *names)), link)]
+        for result, name in zip(results, names, strict=True):
+            written += self.define(result, Symbol(name))
+        return [*written, *self.loads(statement)]
+
+    def write(self, store: ir.Store, action: Action) -> ir.Block:
+        array, *index, value = action.args
+        sites = self.values.kind(array).sites
+        may_be_input = kinds.is_outside(sites) or not self.facts.shared.isdisjoint(sites)
+        primal: ir.Block = [ir.Assign(None, ir.call("memory.save", array))] * may_be_input
+        primal.append(replace(store))
+        if not action.varies(array) and not action.varies(value) or not may_vary(self.facts, array):
+            return primal
+        buffer: ir.Expr = ir.Op("index", (_MEMORY, array))
+        if is_local(self.facts, array):
+            buffer = self.known[array].expr
+        elif action.varies(value):
+            primal.append(ir.Assign(None, ir.call("memory.track", array)))
+        operands = self.operands(action)
+        if store.operator in (None, "add", "sub"):
+            tangent = self.of(value, action)
+            if tangent is None and store.operator:
+                return primal
+            place = ir.Op("index", (buffer, index[0] if index else ir.Literal(...)))
+            new = ir.Literal(0) if tangent is None else operands.in_field_of(array, tangent).expr
+            return [*primal, ir.Store(place, new, operator=store.operator)]
+        # The other updates need the array's old contents, so their tangent comes first.
+        out = self.values.combined(store.operator or "", array, value)
+        tangent = pushforwards.elementwise(operands, array, out)
+        name = ir.Var("d_updated", is_temp=False)
+        first: ir.Block = [ir.Assign(name, ir.Literal(0) if tangent is None else tangent.expr)]
+        last = ir.Store(ir.Op("index", (buffer, ir.Literal(...))), name)
+        return [*pushforwards.quietened(action, first), *primal, last]
+
+    def move(self, pairs: list[tuple[ir.Var, ir.Expr]], action: Action) -> ir.Block:
+        tangents = []
+        for target, source in pairs:
+            if is_local(self.facts, target) and may_vary(self.facts, target):
+                moved = self.kept(source, action)
+                if target not in self.known:
+                    self.bind(target, self.name_for(target))
+                name = self.known[target].expr
+                assert isinstance(name, ir.Var)
+                tangents.append((name, moved))
+        return [ir.Move([*pairs, *tangents])]
+
+    def loop(self, loop: ir.Loop, action: Action) -> ir.Block:
+        new = ir.Loop(loop.target, loop.source, self.loads(loop), loop.stop)
+        if loop.target is not None:
+            new.source, new.target = self._header(loop, loop.source, loop.target)
+        for source in self.facts.sources[loop]:
+            if source.how is How.READ and is_local(self.facts, source.item):
+                tangent = self.operands(action).item(source.iterable, self.counters[source.item])
+                new.body += self.define(source.item, tangent, self.is_live(source.iterable, action))
+        new.body += self.block(loop.body)
+        return [new]
