@@ -5,22 +5,37 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from s2sad.api import grad, source, value_and_grad, vjp
+from s2sad.api import grad, jvp, source, value_and_grad, vjp
+from s2sad.checking import check_grad
+from s2sad.custom_rules import register_jvp, register_vjp
+from s2sad.flattening import flatten
+from s2sad.jacobians import hessian, hvp, jacobian
 from s2sad.pipeline import Options as _Options
 from s2sad.versions import RunTimeCompiler as _RunTimeCompiler
-from s2sad_rules import UnsupportedError, abs2, cis, cispi, gather, scatter
+from s2sad_rules import UnsupportedError, abs2, cis, cispi, gather, scatter, stop_gradient
 from s2sad_rules.runtime.boundary import Call as _Call
+from s2sad_rules.runtime.watching import debug_nans
 
 __version__ = "0.1.0"
 __all__ = [
     "UnsupportedError",
     "abs2",
+    "check_grad",
     "cis",
     "cispi",
+    "debug_nans",
+    "flatten",
     "gather",
     "grad",
+    "hessian",
+    "hvp",
+    "jacobian",
+    "jvp",
+    "register_jvp",
+    "register_vjp",
     "scatter",
     "source",
+    "stop_gradient",
     "value_and_grad",
     "vjp",
 ]

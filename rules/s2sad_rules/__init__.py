@@ -27,6 +27,7 @@ from s2sad_rules.errors import UnsupportedError
 from s2sad_rules.functions import abs2, cis, cispi
 from s2sad_rules.indexing import add_at, at, take_at
 from s2sad_rules.namespaces import namespace
+from s2sad_rules.runtime.identity import stop_gradient
 from s2sad_rules.runtime.items import checked_key, iterate, iterate_reversed, unpack
 from s2sad_rules.runtime.memory import Convention
 from s2sad_rules.runtime.pushforwards import pushforward
@@ -56,7 +57,7 @@ __all__ = [
     "conj", "counterpart", "decorator", "detached", "divide", "element", "gather",
     "has_keys", "is_sequence", "iterate", "iterate_reversed", "matched_argument", "namespace",
     "over", "pass_on_refusal", "power", "project", "pushforward", "quietly", "real_like", "scaled", "scatter",
-    "select", "spread", "take_at", "times", "unbroadcast", "unpack", "unpack_each", "without",
+    "select", "spread", "stop_gradient", "take_at", "times", "unbroadcast", "unpack", "unpack_each", "without",
     "zeros_like",
 ]  # fmt: skip
 

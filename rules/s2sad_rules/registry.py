@@ -18,6 +18,7 @@ from s2sad_rules.namespaces import mirrors
 
 _lock = threading.RLock()
 _names: dict[int, tuple[Any, str]] = {}  # the callee is kept so that its id stays its own
+_overrides: dict[Any, tuple[Any, str]] = {}  # callees with rules of the user's
 _modules_seen = 0
 
 
@@ -26,6 +27,8 @@ def name_of(callee: Any) -> str | None:
     """The name that a callee's rules are declared under."""
     if len(sys.modules) != _modules_seen:
         refresh()
+    if _overrides and (override := _overrides.get(_identity(callee))):
+        return override[1]
     if found := _names.get(id(callee)):
         return found[1]
     owner = getattr(callee, "__self__", None) if _is_method(callee) else None
@@ -48,6 +51,29 @@ def rule_for(name: str | None, args: Sequence[Any], kwargs: Mapping[str, Any]) -
         if rule.accepts(args, kwargs):
             return rule
     return None
+
+
+def override(callee: Any, rule: Rule) -> None:
+    """Make `rule` the only one for this callee. Its name must be new."""
+    with _lock:
+        declared[rule.name] = [rule]
+        _overrides[_identity(callee)] = (callee, rule.name)
+
+
+@bookkeeping
+def override_of(callee: Any) -> Rule | None:
+    found = _overrides.get(_identity(callee)) if _overrides else None
+    return declared[found[1]][0] if found else None
+
+
+def has_overrides(instance: Any) -> bool:
+    """Has it a method with a rule of the user's, which only the run time can tell from others?"""
+    return any(getattr(callee, "__self__", None) is instance for callee, _ in _overrides.values())
+
+
+def _identity(callee: Any) -> Any:
+    """A bound method is a new object each time that it is looked up."""
+    return (id(callee.__self__), callee.__name__) if _is_method(callee) else id(callee)
 
 
 def pullback_named(name: str) -> Function | None:

@@ -94,6 +94,8 @@ def _function(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action 
         return r.session.call_lifted(r, function, args, kwargs)
     if isinstance(function, Region):
         return r.session.call_region(r, function, args)
+    if registry.override_of(function):
+        return None
     if action := _builtin(r, function, args, kwargs):
         return action
     name = registry.name_of(function)

@@ -108,7 +108,8 @@ def _is_transparent(value: Any) -> bool:
         return False
     home = sys.modules.get(cls.__module__)
     is_users = home is None or not is_library(vars(home))
-    return is_users and not python_method(value, "__getattribute__")
+    is_plain = not python_method(value, "__getattribute__") and not registry.has_overrides(value)
+    return is_users and is_plain
 
 
 def kind_of(signature: Signature, site: Site) -> Kind:

@@ -69,7 +69,9 @@ def elementwise(operands: Operands, result: ir.Expr, out: Symbol) -> Symbol | No
         spoils = position in rule.spoiled_by or is_plain_power(action)
         is_masked = not (tangent.is_finite and spoils) or _is_singular(action)
         is_finite &= tangent.is_finite
-        part = _scaled(symbols.conjugate(tangent) if rule.conjugates else tangent, partial, is_masked)
+        part = _scaled(
+            symbols.conjugate(tangent) if rule.conjugates else tangent, partial, is_masked
+        )
         total = part if total is None else symbols.added(total, part)
     if total is None:
         return None
@@ -92,7 +94,9 @@ def _scaled(tangent: Symbol, partial: Any, is_masked: bool) -> Symbol:
 
 
 def _is_singular(action: Action) -> bool:
-    return isinstance(action.rule, Elementwise) and action.rule.singular and not is_plain_power(action)
+    return (
+        isinstance(action.rule, Elementwise) and action.rule.singular and not is_plain_power(action)
+    )
 
 
 def quietened(action: Action, statements: ir.Block) -> ir.Block:
@@ -114,9 +118,13 @@ def primitive(operands: Operands, result: ir.Var, spelled: ir.Expr) -> Symbol | 
         return None
     form = "jointly" if action.how is How.GATHER else linearity(rule, slots)
     if form is None:
-        table = ir.Op("dict", tuple(e for slot in varying for e in (ir.Literal(slot), varying[slot])))
+        table = ir.Op(
+            "dict", tuple(e for slot in varying for e in (ir.Literal(slot), varying[slot]))
+        )
         name = ir.Literal(action.name)
-        return Symbol(ir.call("rules.pushforward", name, table, result, *action.args, **action.kwargs))
+        return Symbol(
+            ir.call("rules.pushforward", name, table, result, *action.args, **action.kwargs)
+        )
     groups = [every] if form == "jointly" else [{slot: varying[slot]} for slot in varying]
     total, *others = [_with_operands(operands, spelled, {**given, **group}) for group in groups]
     for other in others:

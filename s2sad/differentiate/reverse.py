@@ -85,9 +85,9 @@ class _Reverse:
             self.c.add(var, self.taken(var))
 
     def taken(self, value: ir.Expr) -> Symbol:
-        taken = self.c.assign(
-            value, ir.call("memory.take", self.c.values.like(value)), is_pure=False
-        )
+        # A scalar is found by identity, so it must be the object itself and not one read again.
+        key = value if is_local(self.facts, value) else self.c.values.like(value)
+        taken = self.c.assign(value, ir.call("memory.take", key), is_pure=False)
         return Symbol(taken) if isinstance(value, ir.Op) else self.c.as_cotangent(value, taken)
 
     def hand_back(self, var: ir.Var) -> None:

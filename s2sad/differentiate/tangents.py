@@ -84,10 +84,18 @@ class _Tangents(Forward):
     def define(self, value: ir.Expr, tangent: Symbol | None, is_live: bool = False) -> ir.Block:
         """Give a new value its tangent. One that `is_live` may share data with a buffer."""
         if not is_local(self.facts, value):
-            return [] if tangent is None else [ir.Assign(None, ir.call("memory.set", value, tangent.expr))]
+            return (
+                []
+                if tangent is None
+                else [ir.Assign(None, ir.call("memory.set", value, tangent.expr))]
+            )
         expr = None if tangent is None else tangent.expr
         if value in self.facts.buffers:
-            expr = ir.call("rules.as_buffer", expr, value) if expr else ir.call("rules.zeros_like", value)
+            expr = (
+                ir.call("rules.as_buffer", expr, value)
+                if expr
+                else ir.call("rules.zeros_like", value)
+            )
         elif expr is None:
             return []
         elif is_live and self.values.kind(value).may_be_array and not ir.is_op(expr, "operator"):

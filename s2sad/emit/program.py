@@ -146,7 +146,9 @@ class _Explicit:
         varying = ", ".join(self.names[var] for var, kind in pairs if kinds.activity_of(kind))
         subject = f"{self.facts.region.summary}," if self.facts.region else f"`{function.name}`"
         companion = "tangent" if self.derivative.is_forward_mode else "pullback"
-        return f"{subject} and its {companion}" + (f" with respect to {varying}." if varying else ".")
+        return f"{subject} and its {companion}" + (
+            f" with respect to {varying}." if varying else "."
+        )
 
     def preamble(self) -> list[ast.stmt]:
         function = self.facts.function

@@ -40,7 +40,13 @@ class Call:
     place: Callable[[], Place]
     compiler: Compiler | None
     emitted: tuple[Function, Convention] | None = None
+    memory: Memory | None = None
     default_compiler: ClassVar[Compiler | None] = None  # set when `s2sad` is imported
+
+    @bookkeeping
+    def __del__(self) -> None:
+        if self.memory:
+            self.memory.release()
 
     @bookkeeping
     def chosen(self) -> list[Any]:
@@ -239,6 +245,7 @@ def _forward_without_memory(
 def _run_with(memory: Memory, call: Call, start: Callable[[list[Any]], None]) -> Any:
     """Make the call on private copies of the chosen arguments, which `start` sees first."""
     copies, args, kwargs = PrivateCopies(), list(call.args), dict(call.kwargs)
+    call.memory = memory
     chosen = [copies.copy(argument) for argument in call.chosen()]
     for slot, twin in zip(call.slots, chosen, strict=True):
         holder: Any = kwargs if isinstance(slot, str) else args

@@ -40,6 +40,8 @@ _HASHABLE = (type, types.FunctionType, types.BuiltinFunctionType, *_UNBOUND)
 
 @bookkeeping
 def route(callee: Any) -> Handler:
+    if registry.override_of(callee):
+        return _by_rule
     if isinstance(callee, _HASHABLE) or type(callee).__name__ == "_ArrayFunctionDispatcher":
         try:
             return _KNOWN[callee]

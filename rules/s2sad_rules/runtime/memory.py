@@ -81,6 +81,14 @@ class Memory(Tape):
         finally:
             self.attempts -= 1
 
+    @bookkeeping
+    def release(self) -> None:
+        """Let go of every value now. Records refer back to this object, which would else keep
+        them until the cycle collector runs, or for as long as a stored closure or generator does.
+        """
+        Tape.__init__(self)
+        self.host_data, self.failure, self.gap = {}, None, None
+
     def run(self, function: Function, convention: Convention, args: Args) -> Any:
         """Call an emitted function and record its pullback."""
         if convention.is_recorded:

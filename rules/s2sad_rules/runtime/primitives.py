@@ -21,7 +21,9 @@ class Application:
         self._note(rule, args, kwargs, result)
         for slot in self.varied:
             if rule.sequence or isinstance(self.given[slot], list | tuple | range):
-                self.operands[slot] = as_arrays(namespace(self.result), self.given[slot], rule.sequence)
+                self.operands[slot] = as_arrays(
+                    namespace(self.result), self.given[slot], rule.sequence
+                )
 
     @bookkeeping
     def _note(
@@ -44,7 +46,9 @@ class Application:
             if not any(slot in wanted for slot in _flat_slots(places)):
                 continue
             answers = part.function(cotangent, *[self.result] * part.reads_result, *args, **kwargs)
-            for place, answer in zip(places, answers if part.returns_tuple else [answers], strict=True):
+            for place, answer in zip(
+                places, answers if part.returns_tuple else [answers], strict=True
+            ):
                 if isinstance(place, tuple):
                     found += [pair for pair in zip(place, answer, strict=True) if pair[0] in wanted]
                 elif place in wanted:

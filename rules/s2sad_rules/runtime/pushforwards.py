@@ -60,7 +60,9 @@ def pushed_update(
     rule: Update, before: Array, index: Any, operands: list[Any], tangents: list[Any], after: Array
 ) -> Array:
     """The tangent of the whole array after an update. `tangents` starts with its own."""
-    return gradient_of(_update_pairing, ones_like(after), rule, before, index, operands, tangents, after)
+    return gradient_of(
+        _update_pairing, ones_like(after), rule, before, index, operands, tangents, after
+    )
 
 
 def _update_pairing(
@@ -94,7 +96,9 @@ def gradient_of(function: Function, point: Any, *constants: Any) -> Any:
     """Reverse mode, from inside another derivative call."""
     from s2sad_rules.runtime import boundary  # it imports every kind of step, and they this file
 
-    return boundary.value_and_gradients(boundary.inner_call(function, point, *constants), False)[1][0]
+    return boundary.value_and_gradients(boundary.inner_call(function, point, *constants), False)[1][
+        0
+    ]
 
 
 @bookkeeping

@@ -59,7 +59,7 @@ def checked_loss(value: Any, has_aux: bool) -> Array:
 @bookkeeping
 def one_like(loss: Array) -> Array:
     """Never a Python float, which would raise on division by zero."""
-    if isinstance(loss, float) or not is_inexact(loss):
+    if type(loss) in PYTHON_NUMBERS or isinstance(loss, float) or not is_inexact(loss):
         return _ONE
     return filled(loss, (), 1.0) if is_device_array(loss) else loss.dtype.type(1)
 
@@ -70,8 +70,8 @@ _ONE = np.float64(1)
 def seeds_for(result: Any, cotangent: Any) -> list[Seed]:
     """Pair each value in a result with its cotangent. None stands for zero."""
     return [
-        Seed(_part(path), value, _checked_direction(value, given, _named("cotangent", path)))
-        for path, value, given in _paired(result, cotangent, "cotangent", ())
+        Seed(_part(path), value, _checked_direction(value, given, named("cotangent", path)))
+        for path, value, given in paired(result, cotangent, "cotangent")
         if given is not None and varies(value)
     ]
 
@@ -81,8 +81,8 @@ def directions_for(arguments: Sequence[Any], tangents: Sequence[Any]) -> list[Se
     if not isinstance(tangents, list | tuple) or len(tangents) != len(arguments):
         raise TypeError(f"expected a tuple of {len(arguments)} tangents, one for each argument")
     directions = []
-    for path, value, given in _paired(list(arguments), tangents, "tangent", ()):
-        name = _named("tangent", path)
+    for path, value, given in paired(list(arguments), tangents, "tangent"):
+        name = named("tangent", path)
         if is_inexact(value):
             if is_complex(given) and not is_complex(value):
                 raise TypeError(f"the {name} is complex, but its argument is real")
@@ -92,7 +92,7 @@ def directions_for(arguments: Sequence[Any], tangents: Sequence[Any]) -> list[Se
 
 
 @bookkeeping
-def _paired(tree: Any, other: Any, noun: str, path: Path) -> list[tuple[Path, Any, Any]]:
+def paired(tree: Any, other: Any, noun: str, path: Path = ()) -> list[tuple[Path, Any, Any]]:
     """Each leaf of a tree, with what another that is nested like it has in its place."""
     below = trees.children(tree)
     if below is None:
@@ -100,8 +100,8 @@ def _paired(tree: Any, other: Any, noun: str, path: Path) -> list[tuple[Path, An
     given = dict.fromkeys(dict(below)) if other is None else dict(trees.children(other) or [])
     if given.keys() != dict(below).keys():
         kind = type(tree).__name__
-        raise TypeError(f"the {_named(noun, path)} must be nested like the value, a {kind}")
-    return [pair for key, item in below for pair in _paired(item, given[key], noun, (*path, key))]
+        raise TypeError(f"the {named(noun, path)} must be nested like the value, a {kind}")
+    return [pair for key, item in below for pair in paired(item, given[key], noun, (*path, key))]
 
 
 @bookkeeping
@@ -110,7 +110,7 @@ def _part(path: Path) -> Any:
 
 
 @bookkeeping
-def _named(noun: str, path: Path) -> str:
+def named(noun: str, path: Path) -> str:
     return noun + "".join(f"[{key!r}]" for key in path)
 
 

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import functools
 import inspect
-import sys
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -275,8 +273,12 @@ def _primitive(memory: Memory, rule: Primitive, callee: Any, args: Args, kwargs:
                 memory.add(call.given[slot], piece)
 
     def pushforward() -> None:
-        found = pushforwards.pushed(call, {slot: memory[call.given[slot]] for slot in wanted}, callee)
-        for output, is_fresh, tangent in zip(outputs, fresh, found if is_several else [found], strict=True):
+        found = pushforwards.pushed(
+            call, {slot: memory[call.given[slot]] for slot in wanted}, callee
+        )
+        for output, is_fresh, tangent in zip(
+            outputs, fresh, found if is_several else [found], strict=True
+        ):
             if is_fresh:
                 memory.set(output, tangent)
 

@@ -74,4 +74,6 @@ def _check(derivative: Any, noun: str, place: Place | None) -> None:
     xp = namespace(derivative)
     if not xp.all(xp.isfinite(derivative)):
         what = "a NaN" if xp.any(xp.isnan(derivative)) else "an infinite"
-        raise FloatingPointError(f"{what} {noun} " + (f"is made at {place}" if place else "is given"))
+        raise FloatingPointError(
+            f"{what} {noun} " + (f"is made at {place}" if place else "is given")
+        )

@@ -1,0 +1,116 @@
+"""Compare a gradient with differences of the plain function."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from s2sad.api import vjp
+from s2sad.entry import Argnums, Entry, Function, as_tuple
+from s2sad.flattening import flatten
+from s2sad.pipeline import Options
+from s2sad.repeating import Repeater
+from s2sad_rules.namespaces import is_array, is_complex, is_inexact, namespace
+from s2sad_rules.residence import beside, to_host
+from s2sad_rules.runtime import results, trees
+
+_ONE_BY_ONE = 64  # larger arguments are checked in blocks, and a block that fails is halved
+_STEPS = (1.0, 1 / 16, 16.0, 1 / 256)  # a kink or noise may spoil any one of them
+
+
+def check_grad(
+    f: Function,
+    *args: Any,
+    argnums: Argnums | None = None,
+    rtol: float | None = None,
+    jit: bool = False,
+) -> None:
+    """Raise `AssertionError`, naming the argument and entry, if differences contradict s2sad.
+
+    All arguments that hold floats are checked, unless `argnums` says otherwise. A result that is
+    not a scalar is weighted at random. `rtol` is by default 1e-5, or 1e-2 in single precision.
+    `f` is called many times, each time from the same state, and the arguments end unchanged.
+    """
+    if argnums is None:
+        argnums = tuple(i for i, arg in enumerate(args) if any(map(is_inexact, trees.leaves(arg))))
+    if not as_tuple(argnums):
+        raise TypeError("no argument holds floats, so there is nothing to check")
+    given, _, slots = Entry(f, argnums, Options()).locate(args, {})
+    repeater = Repeater(f, given)
+    try:
+        value, pullback = vjp(f, *given, argnums=argnums, jit=jit)
+        flat, unflatten = flatten(float(value) if type(value) is int else value)
+        weights = np.random.default_rng(0).uniform(0.5, 1.5, flat.shape) if len(flat) > 1 else [1.0]
+        gradients = pullback(unflatten(beside(flat, weights)))
+        for slot, gradient in zip(slots, gradients, strict=True):
+            _Comparison(f, given, int(slot), np.asarray(weights), repeater, value).check(
+                gradient, rtol
+            )
+    finally:
+        repeater.reset()
+
+
+class _Comparison:
+    def __init__(
+        self, f: Function, args: list[Any], slot: int, weights: Any, repeater: Repeater, value: Any
+    ) -> None:
+        self.f, self.args, self.slot, self.weights, self.repeater = f, args, slot, weights, repeater
+        repeater.reset()
+        self.like, self.unflatten = flatten(args[slot])
+        self.point = to_host(self.like)
+        leaves = [leaf for leaf in trees.leaves([args[slot], value]) if is_inexact(leaf)]
+        self.eps = max(float(namespace(v).finfo(getattr(v, "dtype", float)).eps) for v in leaves)
+
+    def check(self, gradient: Any, rtol: float | None) -> None:
+        claimed = to_host(flatten(gradient)[0])
+        rtol = rtol or (1e-5 if self.eps < 1e-10 else 1e-2)
+        size = np.maximum(np.abs(self.point), min(1.0, np.abs(self.point).max(initial=0) or 1.0))
+        reach = size * np.random.default_rng(1).uniform(0.5, 1.0, len(size))
+        blocks = np.array_split(np.arange(len(size)), max(1, min(len(size), _ONE_BY_ONE)))[::-1]
+        while blocks:
+            block = blocks.pop()
+            direction = np.zeros_like(reach)
+            direction[block] = reach[block]
+            terms = claimed[block] * reach[block]
+            slope = self.contradiction(direction, terms.sum(), rtol * np.linalg.norm(terms))
+            if slope is not None and len(block) > 1:
+                blocks += np.array_split(block, 2)[::-1]
+            elif slope is not None:
+                (i,) = block
+                raise AssertionError(
+                    f"the gradient in argument {self.slot}{self.entry_name(i)} is {claimed[i]:.8g}, "
+                    f"but differences give {slope / reach[i]:.8g}"
+                )
+
+    def contradiction(self, direction: Any, claimed: float, tolerance: float) -> float | None:
+        """The slope by differences, if no step size agrees with the claim."""
+        slopes = []
+        for factor in _STEPS:
+            step = factor * self.eps ** (1 / 3)
+            above, below = self.at(step * direction), self.at(-step * direction)
+            slopes.append(float(self.weights @ (above - below)) / (2 * step))
+            rounding = 4 * self.eps * float(self.weights @ np.abs(above)) / step
+            if abs(slopes[-1] - claimed) <= tolerance + (rounding if factor >= 1 else 0):
+                return None
+        return slopes[0]
+
+    def at(self, offset: Any) -> Any:
+        self.repeater.reset()
+        args = list(self.args)
+        args[self.slot] = self.unflatten(beside(self.like, self.point + offset))
+        value = self.f(*args)
+        return to_host(flatten(float(value) if type(value) is int else value)[0])
+
+    def entry_name(self, position: int) -> str:
+        return next(name for i, name in enumerate(self.entry_names()) if i == position)
+
+    def entry_names(self) -> Iterator[str]:
+        for path, leaf, _ in results.paired(self.args[self.slot], None, "argument"):
+            parts = [" (real part)", " (imaginary part)"] if is_complex(leaf) else [""]
+            for part in parts if is_inexact(leaf) else ():
+                for index in np.ndindex(leaf.shape if is_array(leaf) else ()):
+                    yield (
+                        results.named("", path) + (f", entry {list(index)}" if index else "") + part
+                    )
