@@ -94,12 +94,12 @@ def namespace(*values: Any) -> Namespace:
             if (found := namespace(*value)) is not np:
                 return found
         elif is_device_array(value):
-            return _cupy_namespace() if is_cupy_array(value) else value.__array_namespace__()
+            return cupy_namespace() if is_cupy_array(value) else value.__array_namespace__()
     return np
 
 
 @functools.cache
-def _cupy_namespace() -> Namespace:
+def cupy_namespace() -> Namespace:
     """CuPy with its gaps filled. The first of its arrays pays for the import."""
     from s2sad_rules.device.cupy_namespace import xp
 

@@ -36,8 +36,28 @@ def counting(like: Array, count: int) -> Array:
 
 
 @bookkeeping
+def is_device(value: Any) -> bool:
+    """Is this what the `device` of a device array gives?"""
+    libraries = [
+        getattr(sys.modules.get("cupy"), "cuda", None),
+        sys.modules.get("array_api_strict"),
+    ]
+    return any(type(value) is getattr(library, "Device", None) for library in libraries)
+
+
+def rows_of(array: Any) -> Any:
+    """The items of an array. On a device they are made as views, all at once."""
+    return namespace(array).unstack(array) if is_cupy_array(array) else array
+
+
+@bookkeeping
 def to_host(value: Any) -> np.ndarray:
-    """This waits for a device, so it is for sizes in a forward pass and never for a pullback."""
+    """This waits for a device, so a pullback may use it only for the cotangent of host data."""
     if is_cupy_array(value):
         return np.asarray(sys.modules["cupy"].asnumpy(value))
     return np.from_dlpack(value) if is_device_array(value) else np.asarray(value)
+
+
+def host_scalar(cotangent: Any) -> Any:
+    """The cotangent of a host scalar, which stays on the device until host arrays need it."""
+    return sys.modules["cupy"].asnumpy(cotangent)[()] if is_cupy_array(cotangent) else cotangent

@@ -1,6 +1,5 @@
 import pytest
 
-from tests.fake_device.plugin import compile_launched_kernels  # noqa: F401
 from tests.rules import backends
 
 

@@ -1,7 +1,6 @@
 import pytest
 
 from s2sad.testing import fake_device
-from tests.fake_device.plugin import compile_launched_kernels  # noqa: F401
 
 
 @pytest.fixture

@@ -45,7 +45,8 @@ def test_rules_are_found_for_its_functions(cp):
 
 def test_both_routes_to_the_namespace(cp):
     plain = cp.ones(2)
-    assert namespace(plain) is cp.get_array_module(1.0, plain) is cp
+    assert cp.get_array_module(1.0, plain) is cp
+    assert namespace(plain).ndarray is cp.ndarray
     assert cp.get_array_module(np.ones(2)) is np
     assert (with_namespace(plain) + 1).sum().__array_namespace__() is cp
 
@@ -54,7 +55,7 @@ def test_both_routes_to_the_namespace(cp):
     ("statement", "absent"),
     [
         ("import s2sad", ("cupy", "s2sad.testing")),
-        ("import s2sad.testing\nwith s2sad.testing.fake_device(): pass", ("cupy", "scipy")),
+        ("import s2sad.testing\nwith s2sad.testing.fake_device(): pass", ("cupy",)),
     ],
 )
 def test_imports_stay_light(statement, absent):

@@ -18,6 +18,12 @@ def cupyx_scipy(module: str) -> Any:
     return importlib.import_module(f"cupyx.scipy.{module}")
 
 
+def is_from_usable_cupy(function: Any) -> bool:
+    """A program may name CuPy, in a branch that it never takes, on a machine with no GPU."""
+    home = str(getattr(function, "__module__", "")).partition(".")[0]
+    return home == "cupy" and bool(cupy().is_available())
+
+
 def holds_cupy_array(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return any(map(holds_cupy_array, value))

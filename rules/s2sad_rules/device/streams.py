@@ -9,20 +9,20 @@ from typing import Any
 
 from s2sad_rules.device.library import cupy
 from s2sad_rules.forms import bookkeeping
-from s2sad_rules.namespaces import Array, is_cupy_array, is_device_array, namespace
+from s2sad_rules.namespaces import Array, Namespace, cupy_namespace, is_device_array, namespace
 
 
 class Placement:
     """Where some arrays live. `with` makes that place current, and may be nested or repeated.
 
     Libraries other than CuPy have no current device, so for them `with` does nothing.
+    `takes_blanks` says whether `np.zeros` and its like are to make their arrays here.
     """
 
     @bookkeeping
-    def __init__(self, array: Array) -> None:
-        self.xp = namespace(array)
-        self.device = array.device
-        self._cuda = cupy().cuda if is_cupy_array(array) else None
+    def __init__(self, xp: Namespace, device: Any, takes_blanks: bool = True) -> None:
+        self.xp, self.device, self.takes_blanks = xp, device, takes_blanks
+        self._cuda = getattr(xp, "cuda", None)
         self.stream: Any = self._cuda and self._cuda.get_current_stream(self.device.id)
         self._entries: dict[int, list[ExitStack]] = {}  # for each thread, the innermost last
 
@@ -64,7 +64,13 @@ def placement(*values: Any) -> Placement | None:
         if other.device != first.device:
             problem = f"the arrays are on two devices, {first.device} and {other.device}"
             raise ValueError(f"{problem}; move them to one")
-    return Placement(first)
+    return Placement(namespace(first), first.device)
+
+
+@bookkeeping
+def current_placement(*, takes_blanks: bool) -> Placement:
+    """CuPy's current device and stream."""
+    return Placement(cupy_namespace(), cupy().cuda.Device(), takes_blanks)
 
 
 def _device_arrays(values: Iterable[Any], seen: set[int]) -> Iterator[Array]:

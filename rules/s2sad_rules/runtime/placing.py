@@ -1,19 +1,28 @@
 """Keep a call on its device when the code says `np.`.
 
-Blank arrays are made on the device. Other arrays that the function makes stay on the host, where
-Python may want their items, and are uploaded if they meet a device array.
+Blank arrays are made on the device, and so are arrays that device values will be written into.
+Others that the function makes stay on the host, where Python may want their items, and are
+uploaded if they meet a device array.
 """
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
 
 from s2sad_rules import device
 from s2sad_rules.forms import Function, bookkeeping
-from s2sad_rules.namespaces import Array, is_device_array, is_inexact
-from s2sad_rules.residence import to_host
+from s2sad_rules.namespaces import (
+    Array,
+    Namespace,
+    is_array,
+    is_cupy_array,
+    is_device_array,
+    is_inexact,
+)
+from s2sad_rules.residence import host_scalar, to_host
 from s2sad_rules.runtime.layout import owner_of
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.reach import reachable
@@ -28,11 +37,36 @@ def host_arrays_within(*roots: Any) -> dict[int, Any]:
 
 
 @bookkeeping
+def is_placed(memory: Memory, operands: Any) -> bool:
+    """Is the call on a device? One with no argument there is, from its first CuPy operand on."""
+    if memory.place is None and "cupy" in sys.modules and device.holds_cupy_array(operands):
+        _join_current_device(memory)
+    return memory.place is not None
+
+
+@bookkeeping
+def device_namespace(memory: Memory) -> Namespace:
+    """For a function whose device arrays are not plain arguments."""
+    if memory.place is None:
+        _join_current_device(memory)
+    return memory.place.xp
+
+
+def _join_current_device(memory: Memory) -> None:
+    memory.host_data, memory.has_host_pullbacks = host_arrays_within(memory.roots), True
+    # A blank may be meant for the host arrays, as it is in the plain call.
+    memory.place = device.current_placement(
+        takes_blanks=not any(map(is_inexact, memory.host_data.values()))
+    )
+
+
+@bookkeeping
 def runner(memory: Memory, name: str, callee: Function) -> Function:
     """The function that makes the call for the rule `name`."""
     if memory.place is None:
         return callee
-    if name in _BLANKS and getattr(callee, "__module__", "numpy") == "numpy":
+    is_numpys = getattr(callee, "__module__", "numpy") == "numpy"
+    if name in _BLANKS and is_numpys and memory.place.takes_blanks:
         return _Blank(memory.place, name.removeprefix("numpy."))
     return device.counterpart(name, callee)
 
@@ -65,19 +99,34 @@ def _has_device_array(value: Any) -> bool:
     return is_device_array(value)
 
 
+def for_operands(cotangent: Array, operands: Any) -> Array:
+    """The cotangent of a step, brought back if the step ran on host arrays."""
+    if is_cupy_array(cotangent) and not cotangent.ndim and not _has_device_array(operands):
+        return host_scalar(cotangent) if any(map(is_array, operands)) else cotangent
+    return cotangent
+
+
 @bookkeeping
 def check_target(array: Array, sources: Any) -> None:
     if isinstance(array, np.ndarray) and _has_device_array(sources):
-        raise host_meets_device(array)
+        raise TypeError(
+            f"device values are written into a host array of shape {array.shape}: "
+            "make that array on the device, with cupy.zeros, cupy.asarray or the like"
+        )
 
 
 def on_device(memory: Memory, value: Any, *, allows_indices: bool = False) -> Any:
+    """`value` with the host arrays in it uploaded. Those from before the call are an error."""
     if type(value) in (list, tuple):
         return type(value)([on_device(memory, v, allows_indices=allows_indices) for v in value])
     if not isinstance(value, np.ndarray):
         return value
     if id(owner_of(value)) in memory.host_data and (is_inexact(value) or not allows_indices):
-        raise host_meets_device(value)
+        raise TypeError(
+            f"a host array of shape {value.shape} from outside the function meets a device "
+            "array: move it to the device first, with cupy.asarray"
+        )
+    device_namespace(memory)
     uploaded = memory.place.upload(value)
 
     def pullback() -> None:
@@ -92,11 +141,3 @@ def on_device(memory: Memory, value: Any, *, allows_indices: bool = False) -> An
         memory.track(uploaded)
         memory.record(pullback, pushforward)
     return uploaded
-
-
-@bookkeeping
-def host_meets_device(array: Array) -> TypeError:
-    return TypeError(
-        f"a host array of shape {array.shape} meets a device array: move it to the device "
-        "first, with cupy.asarray, or make it with np.zeros inside the function"
-    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import ModuleType
 from typing import Any
 
@@ -23,6 +23,8 @@ def fake_device(mode: str = "cuda", *, seed: int = 0) -> Iterator[Any]:
     """
     if mode not in ("cuda", "hip"):
         raise ValueError(f"mode must be 'cuda' or 'hip', not {mode!r}")
+    with suppress(ImportError):
+        import scipy  # noqa: F401 - as `cupyx.scipy` does, whose rules are SciPy's
     fakes = module_tree()
     runtime = vars(fakes["cupy.cuda.runtime"])
     displaced = _swap_modules(fakes)

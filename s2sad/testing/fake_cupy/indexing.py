@@ -42,7 +42,8 @@ def is_advanced(key: Key) -> bool:
 
 def _refuse_one_element(array: FakeArray, key: Key) -> None:
     integers = sum(isinstance(item, int | np.integer) and type(item) is not bool for item in key)
-    if 0 < array.ndim == integers and not is_advanced(key):
+    asks_for_view = any(item is Ellipsis for item in key)
+    if 0 < array.ndim == integers and not is_advanced(key) and not asks_for_view:
         array._host[key]  # an index out of range is CuPy's error, and comes first
         state.violate("using one element by Python ints costs a kernel launch for each element")
 
