@@ -12,19 +12,22 @@ import sys
 import tempfile
 import traceback
 
+import numpy as np
+
 from tests.fuzz.compare import FORMS, Unfit, Wrong, points_of
 from tests.fuzz.generate import program
 from tests.fuzz.grammar import PRELUDE
 from tests.fuzz.reduce import reduced
 
 # One program in so many is checked in each form. The dear forms get fewer.
-PERIODS = {"default": 1, "recorded": 2, "vjp": 11, "jit": 13, "nested": 47}
+PERIODS = {"default": 1, "recorded": 2, "vjp": 11, "results": 7, "shipped": 17, "jit": 13, "nested": 47}
 
 
 def failure(points, form):
     """What goes wrong in this form, as a kind that survives cutting and the error; or None."""
     try:
-        FORMS[form](points)
+        with np.errstate(all="ignore"):
+            FORMS[form](points)
     except Unfit:
         raise
     except Wrong as error:

@@ -1,14 +1,18 @@
 """Run a program through s2sad in each form, against its plain call and its differences."""
 
+import ast
 import hashlib
 import linecache
+import sys
 import types
 import warnings
 
 import numpy as np
 
 import s2sad
-from tests.conformance.trees import at, is_inexact, leaves
+from s2sad.shipping import Target, write_module
+from tests.conformance.trees import at, is_inexact, leaves, mapped
+from tests.fuzz.generate import TYPES
 from tests.fuzz.given import G, H, State
 from tests.support import recorded
 
@@ -26,13 +30,14 @@ class Wrong(Exception):
     """s2sad answered, and the answer is not the truth."""
 
 
-def load(text):
+def load(text, name="fuzzed"):
     """The program's module, with its source where s2sad and tracebacks look for it."""
     file = f"program_{hashlib.sha256(text.encode()).hexdigest()[:12]}.py"
     linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
-    namespace = {"__name__": "__main__"}
-    exec(compile(text, file, "exec"), namespace)
-    return types.SimpleNamespace(**namespace)
+    module = sys.modules[name] = types.ModuleType(name)
+    module.text = text
+    exec(compile(text, file, "exec"), vars(module))
+    return module
 
 
 def _arguments(function, number):
@@ -193,6 +198,37 @@ def check_vjp(points):
     point.check_gradients(pullback(1.0))
 
 
+def check_results(points):
+    """`vjp` of all that the loss is made from: arrays, views of each other, and containers."""
+    point, tree = points[0], ast.parse(points[0].module.text)
+    end = next(node for node in tree.body if getattr(node, "name", "") == "f").body[-1]
+    names = {node.id for node in ast.walk(end) if isinstance(node, ast.Name)} & TYPES.keys()
+    end.value = ast.parse(f"[{', '.join(sorted(names))}]" if len(names) % 2 else f"({', '.join(sorted(names))})").body[0].value
+    f, numbers = load(ast.unparse(tree), "variant").f, np.random.default_rng(2)
+
+    def drawn(path, leaf):
+        parts = numbers.standard_normal((2, *np.shape(leaf)))
+        return parts[0] + 1j * parts[1] if np.iscomplexobj(leaf) else parts[0]
+
+    value, pullback = s2sad.vjp(f, *point.args(), argnums=point.positions)
+    cotangent = mapped(drawn, value)
+    gradients = pullback(cotangent)
+    expected = point.difference(lambda args: _inner(cotangent, f(*args)))
+    point.check_slope(_inner(point.direction, gradients), expected, _norm(gradients))
+
+
+def check_shipped(points):
+    """The written module, which knows nothing of its arguments' kinds."""
+    module = points[0].module
+    text, _ = write_module([Target("f", module.f, list(module.CHOSEN))])
+    differentiated = load(text, "shipped").f_value_and_grad
+    for point in points:
+        args = point.args()
+        value, gradients = differentiated(*args)
+        point.check_call(value, args)
+        point.check_gradients(gradients if len(module.CHOSEN) > 1 else (gradients,))
+
+
 def check_nested(points):
     """The gradient of the gradient's first entry, against differences of that entry."""
     point = points[0]
@@ -210,6 +246,8 @@ FORMS = {
     "default": check_default,
     "recorded": check_recorded,
     "vjp": check_vjp,
+    "results": check_results,
+    "shipped": check_shipped,
     "jit": check_jit,
     "nested": check_nested,
 }

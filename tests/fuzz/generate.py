@@ -52,6 +52,10 @@ class _Writer:
         return self.random.randrange(20) >= 20 * (1 - probability)
 
     def fill(self, template, depth):
+        if "{=}" in template:
+            hole = _HOLE.search(template)
+            chosen = self.expression(hole[1], depth)
+            template = template.replace(hole[0], chosen, 1).replace("{=}", chosen)
         return _HOLE.sub(lambda hole: self.expression(hole[1], depth), template)
 
     def expression(self, symbol, depth):
@@ -74,12 +78,13 @@ class _Writer:
         self.counters += "#" in template
         is_in_loop |= bool(re.search("^(for|while) ", template, re.MULTILINE))
         lines = []
-        for line in template.replace("#", f"count{self.counters}").splitlines():
+        for line in self.fill(template.replace("#", f"t{self.counters}"), 2).splitlines():
             if line.strip() == "...":
-                inner = _indented(self.block(self.pick([1, 1, 2]), depth - 1, is_in_loop))
+                inner = self.block(self.pick([1, 1, 2]), depth - 1, is_in_loop)
+                inner = _indented(inner) if lines[-1].endswith(":") else inner
                 lines += [line.removesuffix("...") + text for text in inner]
             else:
-                lines.append(self.fill(line, 2))
+                lines.append(line)
         return lines
 
     def closure(self):
@@ -96,7 +101,7 @@ class _Writer:
         outer = {symbol: list(choices) for symbol, choices in self.templates.items()}
         body = self.closure() if not self.is_loop_nest and self.chance(0.15) else []
         if self.is_loop_nest:
-            body += self.expand("for i in range(3):\n...\n...", 2, False)
+            body += self.expand("for i in range(3):\n...\n    ...", 2, False)
             length //= 3
         body += self.block(length, 1 if results else 2)
         body.append("return " + (self.fill(results, 1) if results else self.loss(body)))

@@ -22,3 +22,26 @@ class State:
     @property
     def energy(self):
         return self.s * self.v[1]
+
+
+def blend(x, y=0.3, *others, weight=0.8):
+    return weight * x + sum(others) * y + y
+
+
+def first(x, y):
+    return x
+
+
+def power(x, n):
+    return x if n <= 0 else np.sin(x) * power(x, n - 1)
+
+
+def scaled(array, factor):
+    array *= factor
+    return array
+
+
+def terms(array, factor):
+    for item in array:
+        factor = factor * item
+        yield factor

@@ -1,7 +1,8 @@
 """What random programs are made of.
 
 A template's `{x}` is an expression of type x, `{X}` a variable of that type, and `{@x}` an array of
-that type that may share memory with a variable. `...` on a line of its own is a block. The types:
+that type that may share memory with a variable. `{=}` repeats the template's first hole, `#` is a
+name of its own, and `...` on a line of its own is a block. The types:
 
     s  real scalar      z  complex scalar      i  index from -3 to 2    l  list of real scalars
     v  real, shape 3    w  complex, shape 3    k  index array, shape 3  r  list of `v`
@@ -62,9 +63,9 @@ LOSSES = {
 }
 
 PRELUDE = """\
-import cmath, math
+import cmath, functools, math
 import numpy as np
-from tests.fuzz.given import G, H, K, State
+from tests.fuzz.given import G, H, K, State, blend, first, power, scaled, terms
 """
 
 # What a template's holes become once the nesting is deep enough.
@@ -126,8 +127,8 @@ _TOPICS = {
             for {I} in range({i}): ; ... | for {I} in range(2, -1, -1): ; ...
             for {I} in range(3): ;     for {I} in range(1, 3): ;     ...
             for {I} in range(2): ; ... ; else: ;     {S} = {s}
-            # = 0 ; while # < 3 and {c}: ;     # += 1 ; ...
-            # = 0 ; while True: ;     # += 1 ;     if # > 2: ;         break ; ...""",
+            # = 0 ; while # < 3 and {c}: ;     # += 1 ;     ...
+            # = 0 ; while True: ;     # += 1 ;     if # > 2: ;         break ;     ...""",
         "exit": """if {c}: ;     break | if {c}: ;     continue
             if {c}: ;     {S} = {s} ;     break | if {c}: ;     {V} = {v} ;     continue""",
     },
@@ -239,8 +240,49 @@ _TOPICS = {
         "do": """{P} = lambda t: t * {S} | {P} = lambda t, k={s}: t + k * k | {P} = np.cos
             {P} = lambda t: {V}[{i}] * t""",
     },
+    "undefined values": {
+        "s": """np.sum(np.log({V})[{=} > 0]) | (np.sqrt({S}) if {=} > 0 else {s})
+            np.nansum(np.sqrt({v})) | max(0.2, np.sqrt({s})) | np.log({V})[np.argmax({=})]""",
+        "v": """np.where({V} > 0, np.sqrt({=}) * {s}, {v}) | np.fmax(np.log({v}), {s})
+            np.nan_to_num(np.sqrt({v}) * {v})""",
+        "do": """# = np.log({S}) * {s} ; if {=} > 0: ;     {S} = #
+            # = np.sqrt({V}) * {v} ; #[{=} <= 0] = {s} ; {V} = #
+            # = {S} ; {=} = np.sqrt(-1.0 - {=} ** 2) * {s} ; {=} = #
+            # = np.log({V}) ; # *= {v} ; {S} = np.sum(#[{=} > 0])""",
+    },
+    "other sizes": {
+        "s": """np.sum({v}[: {i}] ** 2) | np.sum({m}[{i} :, :2] * {v}[:2]) | len({v}[{i} :])
+            np.sum(np.sin({v}[:1] + {m}[:, :1] * {v}[:2])) | np.diff({v}).prod()
+            np.lib.stride_tricks.sliding_window_view({v}, 2)[1, 0]""",
+        "v": """np.append({v}, {s})[1:] | np.broadcast_to({s}, 3) | np.tile({v}[:1], 3)
+            np.broadcast_to({v}, (2, 3)).sum(0) | np.hstack([{s}, {v}[:2]]) | (np.arange(3) * {s})
+            np.linspace({s}, {s}, 3) | np.split(np.repeat({v}, 2), 2)[1]""",
+        "do": """# = np.broadcast_to({V}, (2, 3)) ; ... ; {S} = np.sum(#[1] * #[0])
+            # = np.zeros(3, int) ; #[:] = 3 * {v} ; {V} = # * {v}
+            # = np.array({s}) ; ... ; # *= {s} ; {S} = #[()]
+            # = np.empty((2, 3)) ; #[0] = {v} ; #[1] = {s} ; {V} = #[{i} % 2]
+            # = {V}[:0] ; for _ in range(3): ;     # = np.append(#, {s}) ; {V} = #""",
+    },
+    "bindings": {
+        "s": "({s}, {s})[{I} % 2] | divmod({s}, 0.77)[1] | math.prod([{s}, {s}]) | pow({s}, 2)",
+        "do": """# = None ; if {c}: ;     # = {s} ; ... ; if # is not None: ;     {S} += #
+            # = None ; for _ in range(2): ;     # = {v} if # is None else # * {v} ; {V} = #
+            # = {S}, {V} ; ... ; {S}, {V} = # | ({S}, {V}), {S} = ({s}, {v}), {s}
+            # = {s} ; ... ; {S} = # * {s} ; del # | # = {v} ; ... ; {V} = # * {v}
+            # = () ; for _ in range(2): ;     # += ({s},) ; {S} = #[0] * #[1]
+            # = [[{s}], [{s}]] ; #[0].append({s}) ; {S} = #[0][1] * #[1][0]
+            # = {c} ; ... ; if #: ; ... | assert {s} < 1e9""",
+    },
+    "calls": {
+        "s": """power({s}, {I}) | blend({s}) | blend({s}, weight={s}) | blend({s}, {s}, {s})
+            blend(*{v}) | functools.reduce(blend, {v}) | first({s}, {v}) | sum(terms({v}, {s}))
+            functools.partial(blend, weight={s})({s}) | first({v}[{i}], {s})""",
+        "v": "blend({v}, weight={s}) | first({v}, {s}) | power({v}, 2) | scaled({@v}, {s})",
+        "@v": "first({@v}, {v})",
+        "do": "scaled({@v}, {s}) | for {S} in terms({v}, {s}): ; ...",
+    },
     "handlers": {
-        "do": """try: ; ... ;     if {c}: ;         raise KeyError ; ... ; except KeyError: ; ...
+        "do": """try: ; ... ;     if {c}: ;         raise KeyError ;     ... ; except KeyError: ; ...
             try: ; ... ; finally: ;     {S} = {s} | with np.errstate(all='ignore'): ; ...""",
     },
 }
