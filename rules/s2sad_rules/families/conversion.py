@@ -123,4 +123,4 @@ refused(
     reason="it treats numbers as raw bytes",
 )  # fmt: skip
 refused("ndarray.resize", reason="it reallocates the array in place; `np.resize` gives a new one")
-refused("numpy.asmatrix", "numpy.bmat", reason="`np.matrix` has no rules; use 2-D arrays and `@`")
+refused("numpy.bmat", reason="nothing computes on an `np.matrix`; use `np.block`")

@@ -10,7 +10,7 @@ from typing import Any
 
 from s2sad_rules.cotangents import unbroadcast
 from s2sad_rules.errors import Refusal
-from s2sad_rules.forms import bookkeeping, pullback, refused
+from s2sad_rules.forms import bookkeeping, pullback
 from s2sad_rules.namespaces import Array, namespace, shape_of
 from s2sad_rules.shaping import Axes, Shape, inverse_order, reshaped
 
@@ -100,9 +100,6 @@ def atleast_each_pullback(d_out: tuple[Array, ...], *arrays: Array) -> list[Arra
 @pullback("ndarray.view", wrt="a", **_VIEW)
 def view_pullback(d_out: Array, a: Array) -> Array:
     return d_out
-
-
-refused("ndarray.view", reason="with an argument, it reads the same bytes as another type")
 
 
 @pullback("numpy.transpose", "numpy.permute_dims", wrt="a", **_VIEW)

@@ -169,6 +169,7 @@ def _outer(ufunc: Function) -> Function:
 OUTER_UFUNCS: list[Function] = [np.add, np.subtract, np.multiply, np.divide, np.power]
 OUTER_UFUNCS += [np.float_power, np.remainder, np.fmod, np.floor_divide, np.hypot, np.arctan2]
 OUTER_UFUNCS += [np.logaddexp, np.logaddexp2, np.maximum, np.minimum, np.fmax, np.fmin, np.copysign]
+OUTER_UFUNCS += [np.heaviside, np.ldexp, np.nextafter]
 
 for _ufunc in OUTER_UFUNCS:
     composite(f"numpy.{_ufunc.__name__}.outer")(_outer(_ufunc))

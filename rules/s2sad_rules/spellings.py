@@ -1,0 +1,167 @@
+"""Other ways to make a call that no rule accepts as it is written."""
+
+from __future__ import annotations
+
+import enum
+import inspect
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from s2sad_rules.forms import bookkeeping
+from s2sad_rules.namespaces import Array, field_of, is_array, namespace
+from s2sad_rules.runtime.foreign import any_tracked, has_same_bytes
+from s2sad_rules.runtime.reach import reachable
+from s2sad_rules.stand_ins import own_source
+
+if TYPE_CHECKING:
+    from s2sad_rules.runtime.memory import Args, Kwargs, Memory
+
+_COPY_MODES = {"ALWAYS": True, "NEVER": False, "IF_NEEDED": None}
+_UFUNC_OPTIONS = {"dtype", "casting", "subok"}
+_FORGET_THE_CLASS = (np.array, np.asarray, np.ravel)
+_SIGNATURE_GAPS = {"casting": "same_kind", "like": None}  # defaults of compiled functions
+
+
+def call_respelled(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> list[Any]:
+    """The result in a list, which is empty if there is no other way."""
+    if not any_tracked(memory, reachable(args, kwargs)):
+        return []
+    if _packs_objects(memory, callee, args, kwargs):
+        return [callee(*args, **kwargs)]
+    if plainer := _plainer_call(callee, args, kwargs):
+        return [memory.call(callee, *plainer[0], **plainer[1])]
+    if hasattr(callee, "nin") and kwargs and kwargs.keys() <= _UFUNC_OPTIONS:
+        return [memory.call(_in_dtype, callee, list(args), **kwargs)]
+    if _overwritten(callee, args, kwargs):
+        return [_call_overwriting(memory, callee, args, kwargs)]
+    if (source := own_source(callee)) and not _holds_foreign_array([*args, *kwargs.values()]):
+        return [memory.call(source, *args, **kwargs)]
+    return []
+
+
+@bookkeeping
+def _packs_objects(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> bool:
+    """An array of references to objects, such as the blocks of a sparse matrix."""
+    is_packing = callee in (np.array, np.asarray) and kwargs.get("dtype") in (object, "object")
+    return is_packing and not memory.holds_tracked(args[0])
+
+
+@bookkeeping
+def _plainer_call(callee: Any, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs] | None:
+    """Options go by keyword, and those that change nothing in the result are left out."""
+    if (
+        args
+        and type(args[0]) is np.matrix
+        and callee in _FORGET_THE_CLASS
+        and not kwargs.get("subok")
+    ):
+        return [np.asarray(args[0]), *args[1:]], kwargs
+    if isinstance(kwargs.get("copy"), enum.Enum):
+        return args, {**kwargs, "copy": _COPY_MODES[kwargs["copy"].name]}
+    parameters = _parameters(callee)
+    names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    optional = [p.kind is p.POSITIONAL_OR_KEYWORD and p.default is not p.empty for p in parameters]
+    count = optional.index(True) if any(optional) and len(args) <= len(names) else len(args)
+    given = {**dict(zip(names[count:], args[count:], strict=False)), **kwargs}
+    defaults = {**_SIGNATURE_GAPS, **{p.name: p.default for p in parameters}}
+    options = {
+        name: value
+        for name, value in given.items()
+        if name != "workers" and not (name in defaults and _is_same(value, defaults[name]))
+    }
+    is_changed = count < len(args) or len(options) < len(kwargs)
+    return (args[:count], options) if is_changed else None
+
+
+def _parameters(callee: Any) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(callee).parameters.values())
+    except (TypeError, ValueError):
+        return []
+
+
+def _is_same(value: Any, default: Any) -> bool:
+    """A float that equals the default may still be differentiated."""
+    return value is default or (type(value) is type(default) in (int, str) and value == default)
+
+
+@bookkeeping
+def _holds_foreign_array(values: list[Any]) -> bool:
+    """Refusing here names the subclass, and the functions of a device have only kernels inside."""
+    return namespace(values) is not np or any(
+        hasattr(value, "__array_ufunc__") and field_of(value) is None for value in values
+    )
+
+
+def _in_dtype(
+    ufunc: Any,
+    operands: list[Any],
+    dtype: Any = None,
+    casting: Any = "same_kind",
+    subok: Any = True,
+) -> Any:
+    """A ufunc's `dtype` casts its operands, unless it asks for integers or truth values."""
+    xp, kinds = namespace(operands), _operand_dtypes(ufunc, operands, dtype, casting)
+    if dtype is None or np.dtype(dtype).kind == "b":
+        return ufunc(*operands)
+    return ufunc(*[xp.asarray(operands[i]).astype(kinds[i]) for i in range(len(operands))])
+
+
+@bookkeeping
+def _operand_dtypes(ufunc: Any, operands: list[Any], dtype: Any, casting: Any) -> Any:
+    """NumPy raises here what the call itself would."""
+    given = [
+        type(x) if type(x) in (int, float, complex) else namespace(x).asarray(x).dtype
+        for x in operands
+    ]
+    wanted = (None,) * ufunc.nin + (None if dtype is None else np.dtype(dtype),) * ufunc.nout
+    resolve = getattr(np, ufunc.__name__, ufunc).resolve_dtypes
+    return resolve((*given, *[None] * ufunc.nout), signature=wanted, casting=casting)
+
+
+@bookkeeping
+def _overwritten(callee: Any, args: Args, kwargs: Kwargs) -> list[str]:
+    """SciPy's permissions to destroy an argument, which are all given by keyword by now."""
+    is_scipy = str(getattr(callee, "__module__", "")).startswith("scipy")
+    flags = [name for name in kwargs if name.startswith("overwrite_")]
+    return flags if is_scipy and namespace(args) is np else []
+
+
+def _call_overwriting(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    """The derivative comes from a call that spares its arguments. They then get what the call
+    as written leaves in them.
+    """
+    flags = _overwritten(callee, args, kwargs)
+    left = _left_in_arguments(callee, args, kwargs)
+    result = memory.call(callee, *args, **{k: v for k, v in kwargs.items() if k not in flags})
+    for array, contents, is_result in left:
+        value = result if is_result else memory.call(scrap, array, contents)
+        memory.call(np.copyto, array, memory.call(np.reshape, value, array.shape))
+    return result
+
+
+@bookkeeping
+def _left_in_arguments(callee: Any, args: Args, kwargs: Kwargs) -> list[tuple[Array, Array, bool]]:
+    """Each array that the call would change, its new contents, and whether they are the result."""
+    arrays = [x for x in [*args, *kwargs.values()] if is_array(x) and x.flags.forc]
+    copies = {id(array): array.copy("A") for array in arrays}
+    options = {name: copies.get(id(value), value) for name, value in kwargs.items()}
+    spared = [x.repeat(2, -1)[..., ::2] if is_array(x) and x.ndim else x for x in args]
+    result = callee(*[copies.get(id(x), y) for x, y in zip(args, spared, strict=True)], **options)
+    pairs = [(array, copies[id(array)]) for array in arrays]
+    return [
+        (array, copy, is_array(result) and _is_whole(result, copy))
+        for array, copy in pairs
+        if not has_same_bytes(copy, array)
+    ]
+
+
+def _is_whole(result: Array, buffer: Array) -> bool:
+    is_alike = result.size == buffer.size and np.shares_memory(result, buffer)
+    return bool(is_alike and np.array_equal(result.ravel(), buffer.ravel()))
+
+
+def scrap(array: Array, contents: Array) -> Array:
+    """What a routine that was free to overwrite `array` has left in it."""
+    return contents.copy()
