@@ -6,7 +6,7 @@ import ast
 import linecache
 import sys
 from collections.abc import Iterable, Mapping
-from types import FrameType, TracebackType
+from types import FrameType, FunctionType, TracebackType
 from typing import NamedTuple
 
 from s2sad_rules.forms import bookkeeping
@@ -109,13 +109,14 @@ def show_user_lines(error: BaseException) -> None:
 def _traceback_at(place: Place) -> TracebackType:
     """Only running code gets a frame, so raise from code that claims to be that line."""
     text = linecache.getline(place.file, place.line).rstrip().encode()
-    module = ast.parse("raise Exception")
+    # A generator's frame has no link to its caller's, which would tie the error into a cycle.
+    module = ast.parse("def shown(): raise Exception; yield")
     for node in ast.walk(module.body[0]):
         vars(node).update(lineno=place.line, end_lineno=place.line)
         vars(node).update(col_offset=len(text) - len(text.lstrip()), end_col_offset=len(text))
-    code = compile(module, place.file, "exec").replace(co_name=place.function)
+    code = compile(module, place.file, "exec").co_consts[0].replace(co_name=place.function)
     try:
-        exec(code, {"<shown>": True})
+        next(FunctionType(code, {"<shown>": True})())
     except Exception as raised:
         assert raised.__traceback__ and raised.__traceback__.tb_next
         return raised.__traceback__.tb_next

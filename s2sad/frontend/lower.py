@@ -33,7 +33,7 @@ _UNMIRRORED = {
 
 def lower(definition: Definition, scope: Scope) -> tuple[ir.Function, set[ir.Global]]:
     """The function in IR, and the globals whose identity the IR depends on."""
-    for node in syntax.own_nodes(definition.node.body):
+    for node in [definition.node, *syntax.own_nodes(definition.node.body)]:
         if type(node) in _UNMIRRORED:
             raise NeedsRecording(_UNMIRRORED[type(node)])
     lowering = _Lowering(definition, scope)
