@@ -12,18 +12,34 @@ from s2sad.flattening import flatten
 from s2sad.jacobians import hessian, hvp, jacobian
 from s2sad.pipeline import Options as _Options
 from s2sad.versions import RunTimeCompiler as _RunTimeCompiler
-from s2sad_rules import UnsupportedError, abs2, cis, cispi, gather, scatter, stop_gradient
+from s2sad_rules import (
+    ConvergenceError,
+    UnsupportedError,
+    abs2,
+    checkpoint,
+    checkpointed,
+    cis,
+    cispi,
+    fixed_point,
+    gather,
+    scatter,
+    stop_gradient,
+)
 from s2sad_rules.runtime.boundary import Call as _Call
 from s2sad_rules.runtime.watching import debug_nans
 
 __version__ = "0.1.0"
 __all__ = [
+    "ConvergenceError",
     "UnsupportedError",
     "abs2",
     "check_grad",
+    "checkpoint",
+    "checkpointed",
     "cis",
     "cispi",
     "debug_nans",
+    "fixed_point",
     "flatten",
     "gather",
     "grad",

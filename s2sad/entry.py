@@ -10,6 +10,7 @@ from typing import Any
 from s2sad import assumptions
 from s2sad.pipeline import Options
 from s2sad.versions import RunTimeCompiler, Version, entry_version, generic_version
+from s2sad_rules import registry
 from s2sad_rules.errors import Place, Refusal
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.runtime import boundary
@@ -80,7 +81,7 @@ class Entry:
         function, skipped = self.function, len(self.receiver)
         count = function.__code__.co_argcount - skipped if boundary.has_source(function) else 0
         is_direct = all(isinstance(slot, int) and slot < count for slot in slots)
-        if not is_direct or not slots or is_watching():
+        if not is_direct or not slots or is_watching() or registry.override_of(self.callee):
             return Call(self.callee, args, kwargs, slots, self.place, self.compiler)
         positions: list[Any] = [int(slot) + skipped for slot in slots]
         try:

@@ -231,6 +231,17 @@ def walk(block: Block) -> Iterator[Statement]:
             yield from walk(inner)
 
 
+def copied(block: Block) -> Block:
+    """New statements over the same variables, which a pass may change without harm to the old."""
+    twins = [replace(statement) for statement in block]
+    for twin in twins:
+        if isinstance(twin, If):
+            twin.orelse = copied(twin.orelse)
+        if isinstance(twin, If | Loop | With):
+            twin.body = copied(twin.body)
+    return twins
+
+
 def inputs(statement: Statement) -> list[Expr]:
     """The expressions that a statement itself evaluates, in order."""
     match statement:

@@ -19,6 +19,7 @@ from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import Definition, definition_of
 from s2sad.optimize.dead_code import remove_dead_code
 from s2sad.optimize.nesting import nest_expressions
+from s2sad.optimize.segments import cut_checkpointed_loops
 from s2sad.optimize.specialize import specialize
 from s2sad.optimize.tapes import add_tapes
 from s2sad.optimize.undo_log import drop_needless_logs
@@ -113,7 +114,7 @@ def _analyse(
     is_active: IsActive,
 ) -> tuple[Facts, Guards]:
     def simplify(facts: Facts) -> bool:
-        if specialize(facts):
+        if cut_checkpointed_loops(facts, options.is_forward_mode) or specialize(facts):
             return True
         if options.jit and not options.is_forward_mode:
             from s2sad.optimize.regions import outline  # only `jit=True` pays for this import

@@ -27,10 +27,12 @@ from s2sad_rules.errors import UnsupportedError
 from s2sad_rules.functions import abs2, cis, cispi
 from s2sad_rules.indexing import add_at, at, take_at
 from s2sad_rules.namespaces import namespace
+from s2sad_rules.runtime.fixed_points import ConvergenceError, fixed_point
 from s2sad_rules.runtime.identity import stop_gradient
 from s2sad_rules.runtime.items import checked_key, iterate, iterate_reversed, unpack
 from s2sad_rules.runtime.memory import Convention
 from s2sad_rules.runtime.pushforwards import pushforward
+from s2sad_rules.runtime.recomputing import checkpoint, checkpointed, recomputed
 from s2sad_rules.runtime.shipped import Transformed
 from s2sad_rules.runtime.syntax import (
     UNBOUND,
@@ -52,13 +54,14 @@ from s2sad_rules.scatter import gather, scatter
 from s2sad_rules.tangents import as_buffer, detached, quietly, scaled
 
 __all__ = [
-    "UNBOUND", "Attributes", "Context", "Convention", "Items", "Transformed", "UnsupportedError",
-    "abs2", "add_at", "as_buffer", "at", "builtins", "check_bound", "checked_key", "cis", "cispi",
-    "conj", "counterpart", "decorator", "detached", "divide", "element", "gather",
-    "has_keys", "is_sequence", "iterate", "iterate_reversed", "matched_argument", "namespace",
-    "over", "pass_on_refusal", "power", "project", "pushforward", "quietly", "real_like", "scaled", "scatter",
-    "select", "spread", "stop_gradient", "take_at", "times", "unbroadcast", "unpack", "unpack_each", "without",
-    "zeros_like",
+    "UNBOUND", "Attributes", "Context", "Convention", "ConvergenceError", "Items", "Transformed",
+    "UnsupportedError", "abs2", "add_at", "as_buffer", "at", "builtins", "check_bound",
+    "checked_key", "checkpoint", "checkpointed", "cis", "cispi", "conj", "counterpart", "decorator",
+    "detached", "divide", "element", "fixed_point", "gather", "has_keys", "is_sequence", "iterate",
+    "iterate_reversed", "matched_argument", "namespace", "over", "pass_on_refusal", "power",
+    "project", "pushforward", "quietly", "real_like", "recomputed", "scaled", "scatter", "select",
+    "spread", "stop_gradient", "take_at", "times", "unbroadcast", "unpack", "unpack_each",
+    "without", "zeros_like",
 ]  # fmt: skip
 
 

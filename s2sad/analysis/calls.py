@@ -28,6 +28,7 @@ from s2sad.analysis.kinds import (
 )
 from s2sad.analysis.numerics import Args, Kwargs
 from s2sad.analysis.resolver import Resolver
+from s2sad.analysis.segments import call_segment
 from s2sad.frontend.source import Definition
 from s2sad_rules import namespaces, registry
 from s2sad_rules.forms import Composite, is_bookkeeping
@@ -94,6 +95,8 @@ def _function(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action 
         return r.session.call_lifted(r, function, args, kwargs)
     if isinstance(function, Region):
         return r.session.call_region(r, function, args)
+    if isinstance(function, ir.Function):
+        return call_segment(r, function, args)
     if registry.override_of(function):
         return None
     if action := _builtin(r, function, args, kwargs):

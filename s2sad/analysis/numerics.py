@@ -87,7 +87,9 @@ def _differentiable(rule: Rule, args: Args, given: Args) -> Args:
 
 
 def _are_arrays(r: Resolver, exprs: Args) -> bool:
-    return all(isinstance(kind := r.kind(expr), Numeric) and kind.is_array for expr in exprs)
+    """False if there are none: a view of a scalar is a new array."""
+    given = [r.kind(expr) for expr in exprs]
+    return bool(given) and all(isinstance(kind, Numeric) and kind.is_array for kind in given)
 
 
 def _aliased(r: Resolver, rule: Rule, args: Args, kwargs: Kwargs) -> Args:

@@ -124,6 +124,10 @@ class Session:
         facts.function, assumed = lower(definition, facts.scope)
         for name in assumed:
             self.global_kind(facts.scope, name.path)
+        self.settle(facts, has_stale_globals)
+
+    def settle(self, facts: Facts, has_stale_globals: bool) -> None:
+        """Find the facts and simplify by them, until neither changes."""
         is_changed = True
         while is_changed:
             facts.forget()

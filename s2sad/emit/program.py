@@ -145,6 +145,8 @@ class _Explicit:
         pairs = zip(function.parameters, self.facts.arguments, strict=True)
         varying = ", ".join(self.names[var] for var, kind in pairs if kinds.activity_of(kind))
         subject = f"{self.facts.region.summary}," if self.facts.region else f"`{function.name}`"
+        if self.facts.is_recomputed:
+            subject = "Some passes of a checkpointed loop,"
         companion = "tangent" if self.derivative.is_forward_mode else "pullback"
         return f"{subject} and its {companion}" + (
             f" with respect to {varying}." if varying else "."

@@ -163,9 +163,9 @@ class Writer:
                 return ast.Call(parts[0], parts[1:split], keywords)
             case "link":
                 name, takes_memory = self.link(op.detail)
-                return ast.Call(
-                    _name(name), [_name(self.spell("memory"))] * takes_memory + parts, []
-                )
+                callee = [_name(self.spell("rules.recomputed"))] * op.detail.facts.is_recomputed
+                callee += [_name(name), *[_name(self.spell("memory"))] * takes_memory]
+                return ast.Call(callee[0], callee[1:] + parts, [])
             case "attribute":
                 return ast.Attribute(parts[0], op.detail, ast.Load())
             case "tuple" | "list":

@@ -111,6 +111,17 @@ class Adjoints:
         return adjoint
 
     @bookkeeping
+    def untrack_all_but(self, count: int, kept: list[Any]) -> None:
+        """Let go of what was tracked after the first `count` values, unless it is in `kept`."""
+        still_tracked = [value for value in kept if self.is_tracked(value)]
+        dropped = [self._tracked.popitem()[0] for _ in range(len(self._tracked) - count)]
+        self.track(*still_tracked)
+        for key in dropped:
+            if key not in self._tracked:
+                for table in (self._sums, self._shadows, self._views):
+                    table.pop(key, None)
+
+    @bookkeeping
     def forget_adjoints(self) -> None:
         self._sums, self._shadows, self._views, self._pending = {}, {}, {}, None
 

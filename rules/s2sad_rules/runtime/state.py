@@ -27,7 +27,7 @@ class State:
 
     @bookkeeping
     def __init__(self, *roots: Any) -> None:
-        self.objects = reachable(*roots)
+        self.roots, self.objects = roots, reachable(*roots)
         self._restorers = self._capture()
 
     @bookkeeping

@@ -9,10 +9,14 @@ from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.namespaces import Array, is_array
 from s2sad_rules.runtime.adjoints import Adjoints
-from s2sad_rules.runtime.layout import has_address
+from s2sad_rules.runtime.layout import has_address, owner_of
+
+Position = tuple[int, int, int]  # the lengths of the records, the log and the tracked values
 
 
 class Tape(Adjoints):
+    is_open: bool
+
     def __init__(self) -> None:
         super().__init__()
         self._records: list[Callable[[], None] | None] = []  # None is a mark
@@ -67,6 +71,44 @@ class Tape(Adjoints):
         self._undone += 1
         _swap(self.writes[-self._undone])
 
+    @bookkeeping
+    def position(self) -> Position:
+        return len(self._records), len(self.writes), len(self._tracked)
+
+    def condense(self, start: Position, arrays: list[Array], kept: list[Any]) -> list[Array]:
+        """Forget all since `start`, but for the values in `kept` and what `arrays` held then.
+
+        Returns those of `arrays` that were written to, each of which now has one entry in the log.
+        """
+        writes = self._cut(start, kept)
+        written = _sharing_data(arrays, [write[0] for write in writes])
+        ends = [array.copy() for array in written]
+        for write in reversed(writes):
+            if _sharing_data(written, write[:1]):
+                _put(*write)
+        self.writes += [[array, ..., array.copy()] for array in written]
+        for array, end in zip(written, ends, strict=True):
+            array[...] = end
+        return written
+
+    def aside(self, work: Callable[..., Any], *args: Any) -> Any:
+        """In the middle of a sweep, make a call that records and unwinds steps of its own."""
+        start, progress = self.position(), (self._unwound, self._undone, self.is_open)
+        self._unwound, self._undone, self.is_open = 0, 0, True
+        try:
+            return work(*args)
+        finally:
+            self._cut(start, [])
+            self._unwound, self._undone, self.is_open = progress
+
+    @bookkeeping
+    def _cut(self, start: Position, kept: list[Any]) -> list[list[Any]]:
+        records, logged, tracked = start
+        writes = self.writes[logged:]
+        del self._records[records:], self.writes[logged:]
+        self.untrack_all_but(tracked, kept)
+        return writes
+
     def rewind(self) -> None:
         """Return to the state at the end of the forward pass, ready for another sweep."""
         while self._undone:
@@ -76,6 +118,12 @@ class Tape(Adjoints):
         self.forget_adjoints()
 
 
+@bookkeeping
+def _sharing_data(arrays: list[Array], others: list[Array]) -> list[Array]:
+    owners = {id(owner_of(other)) for other in others}
+    return [array for array in arrays if id(owner_of(array)) in owners]
+
+
 def _detached(part: Array) -> Array:
     return part.copy() if is_array(part) else part
 
@@ -83,8 +131,12 @@ def _detached(part: Array) -> Array:
 def _swap(write: list[Any]) -> None:
     array, index, other = write
     write[2] = _detached(array[index])
+    _put(array, index, other)
+
+
+def _put(array: Array, index: Any, contents: Array) -> None:
     was_locked = _set_locked(array, False)
-    array[index] = other
+    array[index] = contents
     _set_locked(array, was_locked)
 
 

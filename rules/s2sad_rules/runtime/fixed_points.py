@@ -1,0 +1,147 @@
+"""Fixed points, differentiated through the equation that they solve and not through the iteration."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from s2sad_rules.forms import Function, bookkeeping, followed
+from s2sad_rules.namespaces import field_of, is_inexact, namespace, shape_of
+from s2sad_rules.runtime import boundary, trees
+from s2sad_rules.runtime.foreign import any_tracked, call_unseen
+from s2sad_rules.runtime.identity import fresh
+from s2sad_rules.runtime.memory import Args, Kwargs, Memory
+from s2sad_rules.runtime.reach import reachable
+from s2sad_rules.runtime.sealed import call_sealed
+
+T = TypeVar("T")
+
+
+class ConvergenceError(RuntimeError):
+    """An iteration did not settle within its limit."""
+
+    __module__ = "s2sad"
+
+
+def fixed_point(
+    step: Callable[..., T], start: T, *params: Any, tol: float | None = None, max_iter: int = 10_000
+) -> T:
+    """Iterate `x = step(x, *params)` until no entry changes by more than `tol * (1 + max|x|)`.
+
+    The derivative is implicit: it keeps one step, and `start` gets none. `step` must have no side
+    effects. `tol` is by default about 2e-12, or 6e-6 in single precision. If the iteration, or
+    the linear one for its derivative, has not settled after `max_iter` steps, `ConvergenceError`
+    is raised.
+    """
+    return settle(step, start, params, tol, max_iter, None)  # type: ignore[no-any-return]
+
+
+def settle(
+    step: Function, start: Any, params: Args, tol: float | None, max_iter: int, scale: float | None
+) -> Any:
+    """A derivative has a `scale` of its own, which takes the place of 1 in the tolerance."""
+    x, change, count = start, math.inf, 0
+    for count in range(1, max_iter + 1):  # noqa: B007
+        new = step(fresh(x), *params)  # it may update its argument in place
+        change, x = _largest(_differences(new, x)), fresh(new)
+        if not math.isfinite(change):
+            break
+        if change <= (_default_tolerance(x) if tol is None else tol) * (
+            (1.0 if scale is None else scale) + _largest(_floats(x))
+        ):
+            return x
+    subject = "fixed_point" if scale is None else "the derivative of fixed_point"
+    raise ConvergenceError(
+        f"{subject} did not converge: step {count} still changed it by {change:.3g}. "
+        "Raise max_iter or tol, or damp the step so that it contracts"
+    )
+
+
+@followed("s2sad_rules.fixed_point")
+def _follow_public(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    return memory.call(settle, *_settings(*args, **kwargs))
+
+
+@bookkeeping
+def _settings(
+    step: Function, start: Any, *params: Any, tol: float | None = None, max_iter: int = 10_000
+) -> tuple[Any, ...]:
+    return step, start, params, tol, max_iter, None
+
+
+@followed(f"{__name__}.settle")
+def _follow(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    step, _, params, tol, max_iter, _ = args
+    within_reach = reachable(args)
+    if not any_tracked(memory, within_reach):
+        return call_unseen(memory, callee, args, {}, within_reach)
+    solution = call_sealed(memory, callee, args, step)
+    # With x = step(x, p), dx = J dx + b. This call finds b, or passes its cotangent on to p.
+    stepped = _floats(memory.call(step, fresh(solution), *params))
+    result = fresh(solution)
+    outputs = _floats(result)
+
+    def solved(linear: Function, constant: list[Any]) -> list[Any]:
+        def affine(guess: list[Any]) -> list[Any]:
+            return [a + b for a, b in zip(constant, linear(guess), strict=True)]
+
+        size = _largest(constant)
+        return (
+            settle(affine, constant, (), tol, max_iter, size) if math.isfinite(size) else constant
+        )  # type: ignore[no-any-return]
+
+    if memory.is_forward:
+
+        def along(tangents: list[Any]) -> list[Any]:
+            call = boundary.inner_call(_at, _floats(solution), step, params, solution)
+            return boundary.value_and_tangent(call, [tangents])[1]  # type: ignore[no-any-return]
+
+        for output, tangent in zip(
+            outputs, solved(along, [memory.read(v) for v in stepped]), strict=True
+        ):
+            memory.set(output, tangent)
+        return result
+
+    _, pull = boundary.value_and_pullback(
+        boundary.inner_call(_at, _floats(solution), step, params, solution)
+    )
+
+    def pullback() -> None:
+        cotangents = solved(lambda guess: pull(guess)[0], [memory.take(v) for v in outputs])
+        memory.add(stepped, cotangents)
+
+    memory.track(*outputs)
+    memory.record(pullback)
+    return result
+
+
+def _at(floats: list[Any], step: Function, params: Args, like: Any) -> list[Any]:
+    """One step, from the floats of `x` to those of the next."""
+    waiting = list(reversed(fresh(floats)))
+    x = trees.mapped(lambda leaf: waiting.pop() if is_inexact(leaf) else leaf, like)
+    return _floats(step(x, *params))
+
+
+@bookkeeping
+def _floats(tree: Any) -> list[Any]:
+    return [leaf for leaf in trees.leaves(tree) if is_inexact(leaf)]
+
+
+def _differences(new: Any, old: Any) -> list[Any]:
+    after, before = ([leaf for leaf in trees.leaves(x) if field_of(leaf)] for x in (new, old))
+    if not after or len(after) != len(before):
+        raise TypeError("the step of fixed_point must return numbers that are nested like `start`")
+    return [1.0 * a - b for a, b in zip(after, before, strict=True)]
+
+
+@bookkeeping
+def _largest(values: list[Any]) -> float:
+    xp = namespace(values)
+    sizes = [float(xp.max(xp.abs(xp.asarray(v)))) for v in values if math.prod(shape_of(v))]
+    return math.nan if any(map(math.isnan, sizes)) else max(sizes, default=0.0)
+
+
+def _default_tolerance(x: Any) -> float:
+    precisions = [namespace(v).finfo(getattr(v, "dtype", float)).eps for v in _floats(x)]
+    return float(max(precisions, default=0.0)) ** 0.75

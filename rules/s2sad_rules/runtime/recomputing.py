@@ -1,0 +1,149 @@
+"""Checkpoints: keep a call's inputs, drop what it saved, and run it again for its pullback."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from s2sad_rules.errors import Place, Refusal, current_place
+from s2sad_rules.forms import Function, bookkeeping, followed
+from s2sad_rules.namespaces import Array, is_array, is_device_array, is_inexact
+from s2sad_rules.runtime.foreign import writable_arrays
+from s2sad_rules.runtime.memory import Args, Kwargs, Memory
+from s2sad_rules.runtime.reach import reachable
+from s2sad_rules.runtime.state import State
+
+F = TypeVar("F", bound=Function)
+T = TypeVar("T")
+
+
+@bookkeeping
+def checkpoint(f: F) -> F:
+    """`f`, except that a derivative keeps only its inputs, and runs it again in the pullback.
+
+    Its writes, and its draws from generators that it can reach, are replayed. If the second run
+    gives other results, the derivative is refused. Printing and the like happen twice.
+    """
+
+    @functools.wraps(f)
+    def checkpointed_call(*args: Any, **kwargs: Any) -> Any:
+        return call_checkpointed(f, *args, **kwargs)
+
+    return checkpointed_call  # type: ignore[return-value]
+
+
+def call_checkpointed(f: Function, /, *args: Any, **kwargs: Any) -> Any:
+    return f(*args, **kwargs)
+
+
+@followed(f"{__name__}.call_checkpointed")
+def _follow_call(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    if memory.is_forward:
+        return memory.call(*args, **kwargs)
+    value, pullback = recomputed(_stepped, memory, args, kwargs)
+    memory.record(pullback)
+    return value
+
+
+def _stepped(memory: Memory, args: Args, kwargs: Kwargs) -> tuple[Any, Callable[[], None]]:
+    return memory.step(*args, **kwargs), memory.unwind
+
+
+def checkpointed(steps: Iterable[T]) -> Sequence[T]:
+    """In `for t in checkpointed(range(T))`, a derivative keeps about `2 * sqrt(T)` passes' values.
+
+    The loop is cut into segments, and each is treated as `checkpoint` treats a function.
+    """
+    is_sliceable = isinstance(steps, range | list | tuple) or is_array(steps)
+    return steps if is_sliceable else list(steps)  # type: ignore[return-value]
+
+
+@followed("s2sad_rules.checkpointed")
+def _follow_uncut_loop(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    """The compiler removes this call from each loop that it cuts."""
+    if not (memory.is_forward or memory.is_watched):
+        _warn_uncut()
+    (steps,) = [*args, *kwargs.values()]
+    return (
+        callee(steps)
+        if isinstance(steps, range | list | tuple) or is_array(steps)
+        else memory.call(list, steps)
+    )
+
+
+@bookkeeping
+def _warn_uncut() -> None:
+    place = current_place() or Place("<unknown>", 0, "")
+    warnings.warn_explicit(
+        "this loop is not checkpointed, so it keeps every pass. Write `for ... in checkpointed(...)`, "
+        "in a function with no `try` or `yield`, around a body with no closure or rebound global",
+        RuntimeWarning,
+        place.file,
+        place.line,
+    )
+
+
+def recomputed(function: Function, *args: Any) -> tuple[Any, Function]:
+    """`function(*args)`, which gives a value and a pullback, with a pullback that holds nothing."""
+    memory = args[0] if isinstance(args[0], Memory) else None
+    start, place = State(function, args), current_place()
+    position = memory.position() if memory else None
+    value = function(*args)[0]
+    made = _made_since(start, value)
+    written = []
+    if memory and position:
+        written = memory.condense(position, writable_arrays(start.objects), [*start.objects, *made])
+
+    def run_again(cotangents: Any, adjoints: list[Any], results: list[Array]) -> Any:
+        again, pullback = function(*args)
+        remade = _made_since(start, again)
+        _check_same(results, [*remade, *written], place)
+        for twin, adjoint in zip(remade, adjoints, strict=False):
+            if memory and adjoint is not None:
+                memory.add(twin, adjoint)
+        return pullback(*cotangents)
+
+    def pullback(*cotangents: Any) -> Any:
+        adjoints = [memory.take_if_any(old) for old in made] if memory else []
+        results = _copies([*made, *written])
+        come_back = start.revisit()
+        try:
+            if not memory:
+                return run_again(cotangents, adjoints, results)
+            for _ in written:
+                memory.undo()
+            return memory.aside(run_again, cotangents, adjoints, results)
+        finally:
+            come_back()
+
+    return value, pullback
+
+
+@bookkeeping
+def _made_since(start: State, value: Any) -> list[Array]:
+    """The floats that a call made and left within reach, in an order that a second call repeats."""
+    old = set(map(id, start.objects))
+    return [v for v in reachable(value, *start.roots) if id(v) not in old and is_inexact(v)]
+
+
+@bookkeeping
+def _copies(arrays: list[Array]) -> list[Array]:
+    return [array.copy() if isinstance(array, np.ndarray) else array for array in arrays]
+
+
+@bookkeeping
+def _check_same(first: list[Array], second: list[Array], place: Place | None) -> None:
+    """Asking a device would wait for it, so its arrays are trusted."""
+    pairs = [(a, b) for a, b in zip(first, second, strict=False) if not is_device_array(a)]
+    if len(first) != len(second) or not all(
+        np.array_equal(*pair, equal_nan=True) for pair in pairs
+    ):
+        raise Refusal(
+            "checkpointed code gave other results when it ran again",
+            "Draw from a Generator that it is given, and read no iterator, file or clock in it.",
+            place,
+        )

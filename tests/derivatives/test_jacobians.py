@@ -1,0 +1,156 @@
+import dataclasses
+import pickle
+
+import numpy as np
+import pytest
+from scipy import integrate, optimize, sparse
+
+import s2sad
+from s2sad import flatten, grad, hessian, hvp, jacobian
+
+X = np.array([0.3, -0.7, 1.1])
+MODES = ["auto", "forward", "reverse"]
+
+
+def table(x, y):
+    return np.outer(np.sin(x), y)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_shape_is_output_then_input(mode):
+    y = np.array([2.0, 3.0])
+    in_x, in_y = jacobian(table, (0, "y"), mode=mode)(X, y=y)
+    np.testing.assert_allclose(in_x, np.einsum("ik,j->ijk", np.diag(np.cos(X)), y))
+    np.testing.assert_allclose(in_y, np.einsum("i,jk->ijk", np.sin(X), np.eye(2)))
+    assert jacobian(np.sin, mode=mode)(1) == pytest.approx(np.cos(1))
+    assert jacobian(np.sin, mode=mode)(X.astype(np.float32)).dtype == np.float32
+    assert jacobian(lambda x: np.ones(2) + x.sum(), mode=mode)(np.ones(0)).shape == (2, 0)
+    np.testing.assert_allclose(jacobian(s2sad.cis, mode=mode)(X), np.diag(1j * np.exp(1j * X)))
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_writes_and_draws_happen_as_in_one_call(mode):
+    def f(x, rng):
+        x *= rng.normal()
+        return np.tile(x**2, 3)
+
+    x, rng, twin = X.copy(), np.random.default_rng(0), np.random.default_rng(0)
+    found, factor = jacobian(f, mode=mode)(x, rng), twin.normal()
+    np.testing.assert_allclose(found, np.tile(np.diag(2 * factor**2 * X), (3, 1)))
+    np.testing.assert_allclose(x, X * factor)
+    assert rng.normal() == twin.normal()
+
+
+def test_a_function_that_cannot_be_repeated_is_not():
+    def noisy(x):
+        return np.tile(x, 3) * np.random.rand()
+
+    found = jacobian(noisy)(X)
+    np.testing.assert_allclose(found, np.tile(np.eye(3), (3, 1)) * found[0, 0])
+    with pytest.raises(s2sad.UnsupportedError, match="another value each time"):
+        jacobian(noisy, mode="forward")(X)
+
+
+def test_reverse_mode_runs_the_function_once(capsys):
+    def f(x):
+        print("ran")
+        return np.cumsum(x**2)
+
+    np.testing.assert_allclose(jacobian(f, mode="reverse")(X), np.tril(np.ones((3, 1)) * 2 * X))
+    assert capsys.readouterr().out == "ran\n"
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_tridiagonal_jacobian_takes_three_passes(mode):
+    passes = []
+
+    def counted(x):
+        return x
+
+    s2sad.register_vjp(counted)(lambda x: (x, lambda d: (passes.append(1) or d,)))
+    s2sad.register_jvp(counted)(lambda x, dx: (x[0], passes.append(1) or dx[0]))
+
+    def f(x):
+        r = counted(x) ** 2
+        r[1:] -= x[:-1]
+        r[:-1] += 3 * x[1:]
+        return r
+
+    n = 10_000
+    x = np.linspace(1, 2, n)
+    wanted = sparse.diags([-np.ones(n - 1), 2 * x, 3 * np.ones(n - 1)], [-1, 0, 1])
+    found = jacobian(f, sparsity=wanted, mode=mode)(x)
+    assert sparse.issparse(found) and abs(found - wanted).max() < 1e-12
+    assert len(passes) == 3
+
+
+def test_bad_input_names_the_remedy():
+    for make in (jacobian, hessian):
+        for x in (X + 1j, {"x": X}):
+            with pytest.raises(TypeError, match="flatten"):
+                make(lambda x: x)(x)
+    with pytest.raises(ValueError, match="sparsity has shape"):
+        jacobian(np.sin, sparsity=np.eye(2))(X)
+    with pytest.raises(ValueError, match="mode must be"):
+        jacobian(np.sin, mode="backward")
+
+
+def rosenbrock(x, steepness=100.0):
+    return np.sum(steepness * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
+
+
+def test_hessians():
+    np.testing.assert_allclose(hessian(rosenbrock)(X), optimize.rosen_hess(X))
+    np.testing.assert_allclose(hvp(rosenbrock)(X, X, 100.0), optimize.rosen_hess_prod(X, X))
+    np.testing.assert_allclose(jacobian(jacobian(rosenbrock))(X), optimize.rosen_hess(X))
+    assert hessian(lambda a, b: a**2 * b**3, (0, 1))(2.0, 1.0) == ((2, 12), (12, 24))
+    copy = pickle.loads(pickle.dumps(hvp(rosenbrock)))
+    np.testing.assert_allclose(copy(X, X), optimize.rosen_hess_prod(X, X))
+
+
+def test_scipy_takes_them_as_they_are():
+    t = np.linspace(0, 1, 20)
+
+    def residuals(p, data):
+        return p[0] * np.exp(p[1] * t) - data
+
+    fit = optimize.least_squares(residuals, [1, 0], jacobian(residuals), args=(2 * np.exp(-t),))
+    np.testing.assert_allclose(fit.x, [2, -1], atol=1e-7)
+
+    found = optimize.minimize(
+        s2sad.value_and_grad(rosenbrock), X, (5.0,), "trust-ncg", jac=True, hessp=hvp(rosenbrock)
+    )
+    np.testing.assert_allclose(found.x, 1, atol=1e-3)
+
+    def decay(t, y):
+        return [-50 * y[0], y[0] - y[1], 1]
+
+    solution = integrate.solve_ivp(decay, (0, 1), [1, 0, 0], "Radau", jac=jacobian(decay, 1))
+    assert solution.y[1, -1] == pytest.approx(np.exp(-1) / 49, rel=1e-3)
+    for mode in MODES:
+        np.testing.assert_array_equal(
+            jacobian(decay, 1, mode=mode)(0, X)[1:], [[1, -1, 0], [0] * 3]
+        )
+
+
+@dataclasses.dataclass
+class Parameters:
+    field: np.ndarray
+    others: dict
+
+
+def test_flatten_round_trips_and_differentiates():
+    p = Parameters(X.astype(np.complex64) + 1j, {"rate": 2.0, "n": 3, "z": (1 + 2j, np.float32(4))})
+    vector, unflatten = flatten(p)
+    assert vector.shape == (10,) and vector.dtype == np.float64
+    again = unflatten(vector)
+    assert again.others == p.others and again.field.dtype == np.complex64
+    assert type(again.others["rate"]) is float and not np.shares_memory(again.field, vector)
+
+    def loss(p):
+        return np.sum(np.abs(p.field * p.others["z"][0]) ** 3) * p.others["rate"] ** p.others["n"]
+
+    found = grad(lambda v: loss(unflatten(v)))(vector)
+    np.testing.assert_allclose(found, flatten(grad(loss)(p))[0], rtol=1e-5)
+    with pytest.raises(ValueError, match="real vector of shape"):
+        unflatten(vector[1:])
