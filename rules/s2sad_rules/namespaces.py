@@ -117,6 +117,7 @@ def mirrors() -> list[tuple[str, str]]:
     """Prefixes of libraries that repeat NumPy's or SciPy's functions, and so share their rules."""
     return [
         ("cupy.", "numpy."),
+        ("cupy.ndarray.", "ndarray."),
         ("cupyx.scipy.", "scipy."),
         ("array_api_strict.", "numpy."),
         ("array_api_strict._fft.", "numpy.fft."),  # its extensions have no public module

@@ -51,13 +51,17 @@ def rows_of(array: Any) -> Any:
 
 
 @bookkeeping
+def _cupy() -> Any:
+    return sys.modules["cupy"]
+
+
 def to_host(value: Any) -> np.ndarray:
     """This waits for a device, so a pullback may use it only for the cotangent of host data."""
     if is_cupy_array(value):
-        return np.asarray(sys.modules["cupy"].asnumpy(value))
+        return np.asarray(_cupy().asnumpy(value))
     return np.from_dlpack(value) if is_device_array(value) else np.asarray(value)
 
 
 def host_scalar(cotangent: Any) -> Any:
     """The cotangent of a host scalar, which stays on the device until host arrays need it."""
-    return sys.modules["cupy"].asnumpy(cotangent)[()] if is_cupy_array(cotangent) else cotangent
+    return to_host(cotangent)[()] if is_cupy_array(cotangent) else cotangent

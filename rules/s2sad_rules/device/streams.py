@@ -26,10 +26,8 @@ class Placement:
         self.stream: Any = self._cuda and self._cuda.get_current_stream(self.device.id)
         self._entries: dict[int, list[ExitStack]] = {}  # for each thread, the innermost last
 
-    @bookkeeping
     def upload(self, host_array: Any) -> Array:
-        with self:
-            return self.xp.asarray(host_array, device=self.device)
+        return self.xp.asarray(host_array, device=self.device)
 
     @bookkeeping
     def __enter__(self) -> Placement:
