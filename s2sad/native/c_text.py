@@ -1,182 +1,57 @@
-"""Print a kernel as C: the `row` function that vectors.h calls for each stretch of elements."""
+"""Print the bodies of passes as C. A body turns dense tiles of its loads into tiles of results."""
 
 from __future__ import annotations
 
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from s2sad.native.stages import INSTRUCTIONS, in_stages, is_library_call
 from s2sad.native.statements import Printer
-from s2sad.native.terms import BOOL, DType, Term, depending_on, in_order
+from s2sad.native.terms import BOOL, DType, Term, in_order
 from s2sad.native.toolchain import Toolchain
 
-IDENTITIES = {"sum": 0.0, "max": -math.inf, "min": math.inf}
-
-_IN_HEADER = {"fabs", "copysign"}
-_AVX = {
-    "sqrt": "vsqrt{}",
-    "rint": "vround{} $8,",
-    "floor": "vround{} $9,",
-    "ceil": "vround{} $10,",
-    "trunc": "vround{} $11,",
-}
+_IN_HEADER = {"fabs", "copysign", "max", "min"}
+_ROUNDINGS = {"rint": 8, "floor": 9, "ceil": 10, "trunc": 11}
+_ELEMENTS = {
+    "i8": "signed char", "i16": "short", "i32": "int", "i64": "long long", "u8": "unsigned char",
+    "u16": "unsigned short", "u32": "unsigned", "f32": "float", "f64": "double",
+}  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Sink:
-    """Where terms go. "store" writes them; "sum", "max" and "min" combine them into doubles."""
+class Body(NamedTuple):
+    """Its tiles are those of the `loads`, then one for each result."""
 
-    parts: tuple[Term, ...]
-    combine: str
-
-
-def c_source(
-    sinks: Sequence[Sink], fixed: Sequence[bool], widest: int, toolchain: Toolchain
-) -> str:
-    """The operands are the inputs, then the sinks. A `fixed` one stays in place along a row.
-
-    `widest` is the size of the elements that fill a register.
-    """
-    lanes = toolchain.register_bytes // widest
-    ordered = in_order(part for sink in sinks for part in sink.parts)
-    printer = _VectorPrinter(ordered, fixed)
-    row = _row(sinks, fixed, ordered, printer)
-    calls = {(term.op, term.dtype, len(term.args)) for term in ordered if term.is_call}
-    lines = [
-        f"#define LANES {lanes}",
-        f"#define MASK i{8 * widest}",
-        f"#define OPERANDS {len(fixed)}",
-        _header(),
-        *sorted(_define(*call, lanes, toolchain) for call in calls if call[0] not in _IN_HEADER),
-        "",
-        *row,
-    ]
-    return "\n".join(lines) + "\n"
+    loads: tuple[Term, ...]
+    results: tuple[tuple[Term, str], ...]  # with "store", "sum", "max" or "min"
+    widest: int  # the size of the elements that fill a register
 
 
 @functools.cache
-def _header() -> str:
-    return Path(__file__).with_name("vectors.h").read_text()
+def shipped_text(name: str) -> str:
+    return Path(__file__).with_name(name).read_text()
 
 
-def _define(function: str, dtype: DType, arity: int, lanes: int, toolchain: Toolchain) -> str:
-    vector = _vector(dtype)
-    scalar = function + ("f" if dtype.itemsize == 4 else "")
-    if function in INSTRUCTIONS and toolchain.has_avx(lanes * dtype.itemsize):
-        instruction = _AVX[function].format("ps" if dtype.itemsize == 4 else "pd")
-        return f'INSTRUCTION({vector}, {function}_{vector}, "{instruction}")'
-    symbol = toolchain.vector_function(scalar, arity, lanes, dtype.itemsize)
-    if symbol is None:
-        return f"LANEWISE_{arity}({vector}, {function}_{vector}, __builtin_{scalar})"
-    parameters = ", ".join([vector] * arity)
-    return f'{vector} {function}_{vector}({parameters}) __asm__("{symbol}") __attribute__((const));'
-
-
-class _SinkLines(NamedTuple):
-    before_row: Sequence[str] = ()
-    before_tile: Sequence[str] = ()
-    each_vector: Sequence[str] = ()
-    after_tile: Sequence[str] = ()
-    after_row: Sequence[str] = ()
-
-
-def _row(
-    sinks: Sequence[Sink], fixed: Sequence[bool], ordered: list[Term], printer: _VectorPrinter
-) -> list[str]:
-    moving = [position for position, stays in enumerate(fixed) if not stays]
-    varying = depending_on(set(moving), ordered)
-    each_part = [
-        _sink_lines(sink.combine, position, index, part, printer)
-        for position, sink in enumerate(sinks, len(fixed) - len(sinks))
-        for index, part in enumerate(sink.parts)
-    ]
-    sink_lines = _SinkLines(*(list(chain(*lines)) for lines in zip(*each_part, strict=True)))
-    stages = in_stages([term for term in ordered if term in varying])
-    results = [part for sink in sinks for part in sink.parts]
-    tile = [
-        *sink_lines.before_tile,
-        *_stage_loops(stages, results, sink_lines.each_vector, printer),
-        *sink_lines.after_tile,
-        *(f"p{j} += TILE * LANES * s{j};" for j in moving),
-    ]
-    body = [
-        *(f"char *p{j} = at[{j}];" for j in range(len(fixed))),
-        *(f"const offset s{j} = step[{j}];" for j in moving),
-        "mask sound = ~(mask){0};",
-        *printer.checked_statements([term for term in ordered if term not in varying]),
-        *sink_lines.before_row,
-        *_block("for (; count > 0; count -= TILE * LANES)", tile),
-        *sink_lines.after_row,
-        "return all(sound);",
-    ]
-    return _block("INLINE int row(char *const *at, const offset *step, offset count)", body)
-
-
-def _stage_loops(
-    stages: list[list[Term]], results: list[Term], ending: Sequence[str], printer: _VectorPrinter
-) -> list[str]:
-    """A loop for each stage. What a later stage reads is kept in an array as long as the tile."""
-    if not stages or any(map(is_library_call, stages[-1])):
-        stages = [*stages, []]
-    home = {term: index for index, stage in enumerate(stages) for term in stage}
-    borrowed = []
-    for index, stage in enumerate(stages):
-        read = [arg for term in stage for arg in term.args]
-        read += results if stage is stages[-1] else []
-        sources = dict.fromkeys(term.unchecked for term in read)
-        borrowed.append([term for term in sources if home.get(term, index) < index])
-    kept = {term: f"{printer.name(term)}_tile" for term in chain(*borrowed)}
-    lines = [f"{_vector(term.dtype)} {array}[TILE];" for term, array in kept.items()]
-    for stage, terms in zip(stages, borrowed, strict=True):
-        body = [f"const {_vector(t.dtype)} {printer.name(t)} = {kept[t]}[v];" for t in terms]
-        body += printer.checked_statements(stage)
-        body += [f"{kept[term]}[v] = {printer.name(term)};" for term in stage if term in kept]
-        body += ending if stage is stages[-1] else []
-        lines += _block("EACH_VECTOR", body)
-    return lines
-
-
-def _sink_lines(
-    combine: str, position: int, index: int, part: Term, printer: _VectorPrinter
-) -> _SinkLines:
-    value, vector = printer.name(part), _vector(part.dtype)
-    at = _address(position, index, part.dtype.itemsize if combine == "store" else 8)
-    place = f"{at}, 0, 1" if printer.fixed[position] else f"CURRENT({at}, s{position})"
-    if combine == "store":
-        if part.dtype == BOOL:
-            value, vector = f"CONVERT(-{value}, u8)", "u8"
-        return _SinkLines(each_vector=[f"store_{vector}({place}, {value});"])
-    if not printer.fixed[position]:
-        combined = f"{combine}_f64(load_f64({place}), CONVERT({value}, f64))"
-        return _SinkLines(each_vector=[f"store_f64({place}, {combined});"])
-    tile, row = f"tile{position}_{index}", f"row{position}_{index}"
-    identity = _number(IDENTITIES[combine])
-    if combine == "sum":
-        value = f"first_{vector}(FILLED, {value})"
-    return _SinkLines(
-        [f"f64 {row} = splat_f64({identity});"],
-        [f"{vector} {tile} = splat_{vector}({identity});"],
-        [f"{tile} = {combine}_{vector}({tile}, {value});"],
-        [f"{row} = {combine}_f64({row}, CONVERT({tile}, f64));"],
-        [f"FOLD({combine}, {at}, {row});"],
-    )
+@functools.lru_cache(maxsize=128)
+def c_source(bodies: tuple[Body, ...], toolchain: Toolchain) -> tuple[str, list[str]]:
+    """The text, and the name of each body's function in it."""
+    printers = [_VectorPrinter(body, toolchain) for body in bodies]
+    texts = [tuple(printer.lines()) for printer in printers]
+    names = {text: f"body{number}" for number, text in enumerate(dict.fromkeys(texts))}
+    lines = [shipped_text("vectors.h")]
+    lines += dict.fromkeys(line for printer in printers for line in printer.definitions)
+    for text, name in names.items():
+        lines += ["", *_block(f"int {name}(char *const *tiles, long long vectors)", text)]
+    return "\n".join(lines) + "\n", [names[text] for text in texts]
 
 
 def _block(head: str, lines: Sequence[str]) -> list[str]:
     return [f"{head} {{", *(f"    {line}" for line in lines), "}"]
-
-
-def _address(position: int, part: int, size: int) -> str:
-    return f"p{position} + {size}" if part else f"p{position}"
-
-
-def _vector(dtype: DType) -> str:
-    return "mask" if dtype == BOOL else f"{dtype.kind}{8 * dtype.itemsize}"
 
 
 def _number(value: float) -> str:
@@ -185,42 +60,120 @@ def _number(value: float) -> str:
     return repr(value).replace("inf", "__builtin_inf()")
 
 
-class _VectorPrinter(Printer):
-    def __init__(self, ordered: Sequence[Term], fixed: Sequence[bool]) -> None:
-        super().__init__(ordered)
-        self.fixed = fixed
+def _element(dtype: DType) -> str:
+    return f"{dtype.kind}{8 * dtype.itemsize}"
 
-    def checked_statements(self, terms: Sequence[Term]) -> list[str]:
-        conditions = dict.fromkeys(term.args[1] for term in terms if term.op == "checked")
-        return self.statements(terms) + [f"sound &= {self.name(term)};" for term in conditions]
+
+class _VectorPrinter(Printer):
+    def __init__(self, body: Body, toolchain: Toolchain) -> None:
+        self._ordered = in_order(term for term, _ in body.results)
+        super().__init__(self._ordered)
+        self._body, self._toolchain = body, toolchain
+        self._lanes = toolchain.register_bytes // body.widest
+        self.definitions: dict[str, None] = {}  # of the types and functions that it has used
+
+    def lines(self) -> list[str]:
+        count = len(self._body.loads) + len(self._body.results)
+        lines = [f"char *const p{j} = tiles[{j}];" for j in range(count)]
+        lines.append(f"{self.type_name(BOOL)} sound = ~({self.type_name(BOOL)}){{0}};")
+        is_checked = any(term.op == "checked" for term in self._ordered)
+        ending = "return ALL(sound);" if is_checked else "return 1;"
+        return [*lines, *_block("EACH_STRETCH", self._stage_loops()), ending]
+
+    def _stage_loops(self) -> list[str]:
+        """A loop for each stage. What a later stage reads is kept in an array."""
+        stages = in_stages([term for term in self._ordered if term.op != "constant"])
+        if not stages or any(map(is_library_call, stages[-1])):
+            stages = [*stages, []]
+        home = {term: index for index, stage in enumerate(stages) for term in stage}
+        borrowed = []
+        for index, stage in enumerate(stages):
+            read = [arg for term in stage for arg in term.args]
+            read += [term for term, _ in self._body.results] if stage is stages[-1] else []
+            sources = dict.fromkeys(term.unchecked for term in read)
+            borrowed.append([term for term in sources if home.get(term, index) < index])
+        kept = {t: f"{self.name(t)}_kept" for t in chain(*borrowed) if t.op != "load"}
+        lines = [f"{self.type_name(term.dtype)} {array}[STRETCH];" for term, array in kept.items()]
+        for stage, terms in zip(stages, borrowed, strict=True):
+            body = self.statements([term for term in terms if term not in kept])
+            body += [
+                f"const {self.type_name(term.dtype)} {self.name(term)} = {kept[term]}[v];"
+                for term in terms
+                if term in kept
+            ]
+            body += self.statements(stage)
+            conditions = dict.fromkeys(term.args[1] for term in stage if term.op == "checked")
+            body += [f"sound &= {self.name(term)};" for term in conditions]
+            body += [f"{kept[term]}[v] = {self.name(term)};" for term in stage if term in kept]
+            body += self._results() if stage is stages[-1] else []
+            lines += _block("EACH_VECTOR", body)
+        return lines
+
+    def _results(self) -> list[str]:
+        lines = []
+        for j, (term, combine) in enumerate(self._body.results, len(self._body.loads)):
+            value, dtype = self.name(term), term.dtype
+            if dtype == BOOL:
+                dtype = np.dtype(np.uint8)
+                value = self.cast(f"-{value}", dtype)
+            place = f"CURRENT({self.type_name(dtype)}, p{j})"
+            if combine in ("max", "min"):
+                value = f"{self.function(combine, dtype)}({place}, {value})"
+            lines.append(f"{place} {'+=' if combine == 'sum' else '='} {value};")
+        return lines
 
     def type_name(self, dtype: DType) -> str:
-        return _vector(dtype)
+        element = f"i{8 * self._body.widest}" if dtype == BOOL else _element(dtype)
+        name = f"{element}x{self._lanes}"
+        self.definitions[f"VECTOR({name}, {_ELEMENTS[element]}, {self._lanes})"] = None
+        return name
+
+    def _bits(self, dtype: DType) -> str:
+        return self.type_name(np.dtype(f"i{dtype.itemsize}"))
 
     def constant(self, term: Term) -> str:
+        vector = self.type_name(term.dtype)
         if term.dtype == BOOL:
-            return "(~(mask){0})" if term.value else "(mask){0}"
-        return f"splat_{_vector(term.dtype)}({_number(term.value)})"
+            return f"({'~' * term.value}({vector}){{0}})"
+        return f"SPLAT({vector}, {_ELEMENTS[_element(term.dtype)]}, {_number(term.value)})"
 
     def load(self, term: Term) -> str:
-        position, part = term.value
-        at = _address(position, part, term.dtype.itemsize)
-        place = f"{at}, 0, LANES" if self.fixed[position] else f"CURRENT({at}, s{position})"
-        if term.dtype == BOOL:
-            return self.comparison(f"load_u8({place}) != 0")
-        return f"load_{_vector(term.dtype)}({place})"
+        dtype = np.dtype(np.uint8) if term.dtype == BOOL else term.dtype
+        text = f"CURRENT({self.type_name(dtype)}, p{self._body.loads.index(term)})"
+        return self.comparison(f"{text} != 0") if term.dtype == BOOL else text
 
     def comparison(self, text: str) -> str:
-        return f"CONVERT({text}, mask)"
+        return self.cast(text, BOOL)
 
     def invert(self, text: str, dtype: DType) -> str:
         return f"~{text}"
 
     def cast(self, text: str, dtype: DType) -> str:
-        return f"CONVERT({text}, {_vector(dtype)})"
+        return f"CONVERT({text}, {self.type_name(dtype)})"
 
     def select(self, args: list[str], dtype: DType) -> str:
-        return f"select_{_vector(dtype)}({', '.join(args)})"
+        return f"SELECT({self.type_name(dtype)}, {self._bits(dtype)}, {', '.join(args)})"
 
     def function(self, name: str, dtype: DType) -> str:
-        return f"{name}_{_vector(dtype)}"
+        vector = self.type_name(dtype)
+        self.definitions[self._definition(name, dtype, f"{name}_{vector}")] = None
+        return f"{name}_{vector}"
+
+    def _definition(self, function: str, dtype: DType, name: str) -> str:
+        vector, size = self.type_name(dtype), self._lanes * dtype.itemsize
+        if function in _IN_HEADER:
+            return f"{function.upper()}({vector}, {self._bits(dtype)}, {name})"
+        if function in INSTRUCTIONS and self._toolchain.has_avx(size):
+            packed = "ps" if dtype.itemsize == 4 else "pd"
+            rounding = (
+                f"{'vrndscale' if size == 64 else 'vround'}{packed} ${_ROUNDINGS.get(function)},"
+            )
+            text = f"vsqrt{packed}" if function == "sqrt" else rounding
+            return f'INSTRUCTION({vector}, {name}, "{text}", "{"v" if size == 64 else "x"}")'
+        scalar = function + ("f" if dtype.itemsize == 4 else "")
+        arity = next(len(term.args) for term in self._ordered if term.op == function)
+        symbol = self._toolchain.vector_function(scalar, arity, self._lanes, dtype.itemsize)
+        if symbol is None:
+            return f"LANEWISE_{arity}({vector}, {name}, __builtin_{scalar})"
+        parameters = ", ".join([vector] * arity)
+        return f'{vector} {name}({parameters}) __asm__("{symbol}") __attribute__((const));'

@@ -1,168 +1,169 @@
-"""Run a chain on NumPy arrays. A `HostCall` serves one set of dtypes, shapes and strides."""
+"""Run a graph on NumPy arrays. A `HostCall` serves one set of dtypes, shapes and strides."""
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from s2sad.native.chain import Chain, Declined, Pullback
-from s2sad.native.inputs import broadcast_shape, host_array, kind_of
-from s2sad.native.loops import Array, Loop, Output, memory_order
-from s2sad.native.reductions import EXTREMES, Ending, attains, divided, if_attained
-from s2sad.native.symbols import Symbol, operand
-from s2sad.native.terms import FLOAT64, cast, constant
-from s2sad.native.trace import Trace
+from s2sad.native.access import Buffer
+from s2sad.native.arrays import Array, Arrays
+from s2sad.native.chain import Declined, Pullback
+from s2sad.native.composites import evaluate
+from s2sad.native.graph import Graph
+from s2sad.native.inputs import host_array, kind_of
+from s2sad.native.lowering import Lowering
+from s2sad.native.program import Home, Program
+from s2sad.native.trace import declining
+
+Maker = Callable[[], NDArray[Any]]
+
+_OUT_OF_RANGE = "a value is outside the range that the kernel covers"
+_BYTE = np.dtype(np.uint8)
 
 
 class HostCall:
+    """`plain_value` gives the result as NumPy would, to learn its memory order if that is in doubt.
+
+    A real scalar comes with its gradients, for a cotangent of 1, since that lets the forward and
+    backward passes merge. For any other result the pullback is a program of its own.
+    """
+
     def __init__(
-        self, chain: Chain, fallback: Callable[..., Any], inputs: Sequence[Any], once: bool
+        self, graph: Graph, inputs: Sequence[Any], once: bool, plain_value: Callable[[], Any]
     ) -> None:
-        arrays = [host_array(x) for x in inputs]
+        given = [host_array(x) for x in inputs]
+        if not all(x.size for x in given):
+            raise Declined("an array is empty")
+        if any(given[i].dtype.kind not in "fc" for i in graph.wrt):
+            raise Declined("an integer input is differentiated")
         self._once = once
-        self._sample = _sample_value(fallback, inputs)
-        self._trace = _matching_trace(chain, inputs, np.result_type(self._sample))
-        self._shape = broadcast_shape(arrays)
-        self._ending = Ending.of(chain.reduction, self._shape, self._trace.value)
-        # Every pass has the same lanes, or a maximum found in one might not be found in the next.
-        self._widest = max([4, *(term.dtype.itemsize for term in self._trace.array_terms())])
-        self._count = np.array(float(self._ending.count))
-        self._in_one_pass = (
-            self._ending.name in ("sum", "mean")
-            and len(self._ending.axes) == len(self._shape)
-            and self._trace.value.dtype.kind == "f"
-        )
-        outputs = [self._value_output()]
-        if self._in_one_pass:
-            unit = Symbol((constant(1, self._trace.value.dtype),))
-            outputs += self._gradient_outputs(arrays, unit)
-        self._forward = Loop(self._shape, [*arrays, self._count], outputs, self._widest)
-        self._backward: dict[Any, Loop] = {}
-        self._tie_counter: Loop | None = None
+        self._scalars = [(i, x.dtype) for i, x in enumerate(given) if x is not inputs[i]]
+        buffers = [Buffer(x.shape, x.dtype, x.strides) for x in given]
+        self._varying = [buffers[i] for i in graph.wrt]
+        stand_ins = [
+            Array(buffer.whole(), buffer.dtype, i in graph.wrt, kind_of(inputs[i]).weak)
+            for i, buffer in enumerate(buffers)
+        ]
+        arrays = Arrays()
+        with declining():
+            self._lowering = Lowering(arrays, evaluate(arrays, graph.nodes, stand_ins, inputs))
+            passes = self._lowering.forward()
+        self._numbers = tuple(arrays.numbers.values())
+        self._fixed = [*buffers, *arrays.numbers]
+
+        result = self._result = self._lowering.result.access.buffer
+        order = list(range(len(result.shape)))
+        is_doubtful = arrays.is_reordered or not all(map(_is_in_c_order, given))
+        if is_doubtful and sum(extent > 1 for extent in result.shape) > 1:
+            order = _memory_order(plain_value().strides)
+        self._gives_scalar = not result.shape and not graph.gives_array
+        self._is_eager = not result.shape and result.dtype.kind == "f"
+        outputs = [result]
+        self._makers = [_maker(result, order)]
+        if self._is_eager:
+            backward, gradients = self._lowering.backward(None, self._varying)
+            passes, outputs = passes + backward, outputs + gradients
+            self._makers += self._gradient_makers(gradients)
+        self._homes = {b: Home(i) for i, b in enumerate([*self._fixed, *outputs], 1)}
+        self._forward = Program(passes, self._homes, 1, self._lowering.widest)
+        self._backward: dict[Any, tuple[Program, list[Maker]]] = {}
+        self._has_scalar_gradients = not all(buffer.shape for buffer in self._varying)
+
+    def _gradient_makers(self, gradients: list[Buffer]) -> list[Maker]:
+        orders = [_memory_order(buffer.strides or ()) for buffer in self._varying]
+        return list(map(_maker, gradients, orders))
 
     def __call__(self, inputs: Sequence[Any]) -> tuple[Any, Pullback]:
-        arrays = [np.asarray(x) for x in inputs]
-        value, *unit_gradients = self._forward.run([*arrays, self._count])
-        if self._ending.name == "mean":
-            value /= self._ending.count
-        extreme = value.copy() if self._ending.name in EXTREMES else None
-
-        def pullback(cotangent: Any) -> tuple[Any, ...]:
-            seed = host_array(cotangent)
-            factor = float(seed.real.item()) if self._in_one_pass else math.nan
-            if factor == 1 and self._once:
-                gradients = unit_gradients
-            elif factor and math.isfinite(factor):
-                gradients = _scaled(unit_gradients, factor, in_place=self._once)
-            else:  # scaling cannot make a zero of an infinity, nor keep one from a NaN
-                gradients = self._pull(arrays, seed, extreme)
-            return tuple([gradient if gradient.ndim else gradient[()] for gradient in gradients])
-
-        return self._like_sample(value), pullback
-
-    def _like_sample(self, value: Array) -> Any:
-        if isinstance(self._sample, np.ndarray):
-            return value
-        return value[()] if isinstance(self._sample, np.generic) else value.item()
-
-    def _value_output(self) -> Output:
-        ending, value = self._ending, self._trace.value
-        order = memory_order(np.asarray(self._sample))
-        combine = ending.name if ending.name in EXTREMES else "sum"
-        return Output(
-            value.parts, value.dtype, ending.result_shape, order, ending.result_axes, combine
-        )
-
-    def _gradient_outputs(self, arrays: Sequence[Array], cotangent: Symbol) -> list[Output]:
-        """The operand after the inputs is a count: of a mean's elements, or of ties."""
-        trace, rank = self._trace, len(self._shape)
-        if self._ending.name in ("mean", *EXTREMES):
-            cotangent = divided(cotangent, operand(len(arrays), FLOAT64), trace.value)
-        if self._ending.name in EXTREMES:
-            extreme = operand(len(arrays) + 2, trace.value.dtype)
-            cotangent = if_attained(cotangent, trace.value, extreme)
-        return [
-            Output(parts, x.dtype, x.shape, memory_order(x), range(rank - x.ndim, rank))
-            for parts, x in zip(
-                trace.gradients(cotangent), (arrays[i] for i in trace.wrt), strict=True
-            )
-        ]
-
-    def _pull(self, arrays: list[Array], seed: Array, extreme: Array | None) -> list[Array]:
-        if not self._trace.wrt:
-            return []
-        if seed.ndim:
-            seed = self._over_loop(seed)
-        if extreme is None:
-            operands = [*arrays, self._count, seed]
+        if self._scalars:
+            inputs = self._as_arrays(inputs)
+        arena = np.empty(self._forward.arena_bytes, _BYTE)
+        value, *gradients = outputs = [make() for make in self._makers]
+        if not self._forward.run((arena, *inputs, *self._numbers, *outputs)):
+            raise Declined(_OUT_OF_RANGE)
+        if self._is_eager:
+            pullback = functools.partial(self._scale, gradients)
         else:
-            extreme = self._over_loop(extreme)
-            operands = [*arrays, self._ties(arrays, extreme), seed, extreme]
+            pullback = functools.partial(self._pull, arena, inputs)
+        return value[()] if self._gives_scalar else value, pullback
+
+    def _as_arrays(self, inputs: Sequence[Any]) -> list[Any]:
+        arrays = list(inputs)
+        try:
+            for position, dtype in self._scalars:
+                arrays[position] = np.array(inputs[position], dtype)
+        except OverflowError as error:
+            raise Declined("an integer is too large") from error
+        return arrays
+
+    def _scale(self, gradients: list[Any], cotangent: Any) -> tuple[Any, ...]:
+        factor = cotangent if isinstance(cotangent, float) else host_array(cotangent).real.item()
+        if not math.isfinite(factor):  # what was not selected must still get zero
+            raise Declined("the cotangent is not finite")
+        if factor != 1 or not self._once:
+            gradients = [_scaled(gradient, float(factor), self._once) for gradient in gradients]
+        return self._unwrapped(gradients)
+
+    def _pull(self, saved: NDArray[Any], inputs: Sequence[Any], cotangent: Any) -> tuple[Any, ...]:
+        seed = cotangent if type(cotangent) is np.ndarray else host_array(cotangent)
         key = (seed.dtype, seed.shape, seed.strides)
         if key not in self._backward:
-            outputs = self._gradient_outputs(arrays, operand(len(arrays) + 1, seed.dtype))
-            self._backward[key] = Loop(self._shape, operands, outputs, self._widest)
-        return self._backward[key].run(operands)
+            self._backward[key] = self._backward_for(host_array(seed))
+        program, makers = self._backward[key]
+        arena, gradients = np.empty(program.arena_bytes, _BYTE), [make() for make in makers]
+        if not program.run((saved, arena, *inputs, *self._numbers, seed, *gradients)):
+            raise Declined(_OUT_OF_RANGE)
+        return self._unwrapped(gradients)
 
-    def _over_loop(self, array: Array) -> Array:
-        """A view of something shaped like the result, with the reduced axes put back."""
-        if array.shape != self._ending.result_shape:
-            array = np.broadcast_to(array, self._ending.result_shape)
-        return array.reshape(self._ending.kept_shape)
+    def _backward_for(self, seed: NDArray[Any]) -> tuple[Program, list[Maker]]:
+        with declining():
+            shape = self._result.shape
+            buffer = Buffer(shape, seed.dtype, np.broadcast_to(seed, shape).strides)
+        passes, gradients = self._lowering.backward(buffer, self._varying)
+        makers = self._gradient_makers(gradients)
+        homes = {saved: home for saved, home in self._homes.items() if home.array == 0}
+        homes |= {b: Home(i) for i, b in enumerate([*self._fixed, buffer, *gradients], 2)}
+        return Program(passes, homes, 2, self._lowering.widest), makers
 
-    def _ties(self, arrays: list[Array], extreme: Array) -> Array:
-        operands = [*arrays, extreme]
-        if self._tie_counter is None:
-            value = self._trace.value
-            hit = cast(attains(value, operand(len(arrays), value.dtype)), value.dtype)
-            order, axes = memory_order(extreme), range(extreme.ndim)
-            output = Output((hit,), FLOAT64, extreme.shape, order, axes)
-            self._tie_counter = Loop(self._shape, operands, [output], self._widest)
-        return self._tie_counter.run(operands)[0]
+    def _unwrapped(self, gradients: list[Any]) -> tuple[Any, ...]:
+        if self._has_scalar_gradients:
+            return tuple([gradient if gradient.ndim else gradient[()] for gradient in gradients])
+        return tuple(gradients)
 
 
-def _scaled(gradients: list[Array], factor: float, in_place: bool) -> list[Array]:
-    results = gradients if in_place else [np.empty_like(gradient) for gradient in gradients]
+def _memory_order(strides: Sequence[int]) -> list[int]:
+    """The axes from the slowest to the fastest."""
+    return sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
+
+
+def _is_in_c_order(array: NDArray[Any]) -> bool:
+    steps = [
+        abs(step) for step, extent in zip(array.strides, array.shape, strict=True) if extent > 1
+    ]
+    return steps == sorted(steps, reverse=True)
+
+
+def _maker(buffer: Buffer, order: list[int]) -> Maker:
+    """Lay out a buffer that the caller gets, and say how to allocate it."""
+    buffer.strides = buffer.dense_strides(order)
+    if order == sorted(order):
+        return functools.partial(np.empty, buffer.shape, buffer.dtype)
+    return functools.partial(np.ndarray, buffer.shape, buffer.dtype, strides=buffer.strides)
+
+
+def _scaled(gradient: NDArray[Any], factor: float, in_place: bool) -> NDArray[Any]:
+    if factor == 0:  # even where the gradient is not finite
+        return np.zeros_like(gradient)
+    result = gradient if in_place else np.empty_like(gradient)
     with np.errstate(all="ignore"):
-        for gradient, result in zip(gradients, results, strict=True):
-            # Part by part: a complex product would spread an infinity from one to the other.
-            np.multiply(_as_real(gradient), factor, out=_as_real(result))
-    return results
+        # Part by part: a complex product would spread an infinity from one to the other.
+        np.multiply(_as_real(gradient), factor, out=_as_real(result))
+    return result
 
 
-def _as_real(array: Array) -> Array:
+def _as_real(array: NDArray[Any]) -> NDArray[Any]:
     return array.ravel("K").view(array.real.dtype)
-
-
-def _sample_value(fallback: Callable[..., Any], inputs: Sequence[Any]) -> Any:
-    """The result for a corner of the inputs. It has the type, dtype and memory order to match."""
-    corners = [_corner(x) if isinstance(x, np.ndarray) else x for x in inputs]
-    try:
-        with np.errstate(all="ignore"):
-            value, _ = fallback(*corners)
-    except Exception as error:
-        raise Declined(f"the chain raises {error!r}") from error
-    if isinstance(value, np.ndarray):
-        if not value.flags.writeable or any(np.may_share_memory(value, x) for x in corners):
-            raise Declined("the result is an input, a view of one, or read-only")
-    else:
-        host_array(value)
-    return value
-
-
-def _corner(array: Array) -> Array:
-    index: Any = (*[slice(2)] * array.ndim, ...)
-    corner: Array = array[index]
-    return corner.copy("K") if array.flags.forc else corner
-
-
-def _matching_trace(chain: Chain, inputs: Sequence[Any], dtype: np.dtype[Any]) -> Trace:
-    kinds = [kind_of(x) for x in inputs]
-    for weak_scalars in (False, True):
-        trace = Trace(chain, kinds, weak_scalars)
-        if trace.value.dtype == dtype:
-            return trace
-    raise Declined(f"the kernel would give {trace.value.dtype}, not {dtype}")

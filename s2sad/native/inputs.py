@@ -34,7 +34,7 @@ def host_array(value: Any) -> NDArray[Any]:
     if type(value) is not np.ndarray and not is_number(value):
         raise Declined(f"a kernel cannot read a {type(value).__name__}")
     array = np.asarray(value)
-    if array.dtype not in DTYPES or not array.flags.aligned:
+    if array.dtype not in DTYPES:
         raise Declined(f"a kernel cannot read this array of {array.dtype}")
     return array
 

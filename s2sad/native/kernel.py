@@ -1,20 +1,26 @@
-"""Choose, call by call, between a chain's compiled forms and its emitted Python."""
+"""Choose, call by call, between a graph's compiled forms and its emitted Python."""
 
 from __future__ import annotations
 
-import math
+import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
-from s2sad.native.chain import Chain, Declined, Pullback
-from s2sad.native.inputs import broadcast_shape, device_kind, host_array, is_cupy_array
+from s2sad.native.chain import Declined, Pullback
+from s2sad.native.graph import Graph
+from s2sad.native.inputs import device_kind, is_cupy_array
 from s2sad.native.settings import min_size
 
 Call = Callable[[Sequence[Any]], tuple[Any, Pullback]]
+Fallback = Callable[..., tuple[Any, Pullback]]
 
-_MOST_CALLS = 256  # remembered per kernel; forgetting one costs no compilation
+# Planning for a new layout takes a millisecond or so, which small arrays earn back only if it recurs.
+_FREE_LAYOUTS = 16
+_WORTH_PLANNING = 100_000  # elements
+_MOST_LAYOUTS = 1024
 _QUIET_ERRORS = frozenset(["ignore", "warn"])
 
 
@@ -26,67 +32,115 @@ class Kernel:
 
     runs_as_source = True  # an outer derivative goes through `fallback`, which it can read
 
-    def __init__(
-        self, chain: Chain, fallback: Callable[..., tuple[Any, Pullback]], once: bool = False
-    ) -> None:
-        self.chain, self.fallback, self.once = chain, fallback, once
+    def __init__(self, graph: Graph, fallback: Fallback, once: bool = False) -> None:
+        self.graph, self.fallback, self.once = graph, fallback, once
         self.declined: str | None = None  # why the latest call ran as Python, if it did
+        self._sizes = graph.sizes
         self._calls: dict[Hashable, Call | str] = {}
+        self._device_calls: dict[Hashable, Call | str] = {}
 
     def __call__(self, *inputs: Any) -> tuple[Any, Pullback]:
-        try:
-            choose = self._on_device if any(map(is_cupy_array, inputs)) else self._on_host
-            value, compiled = choose(inputs)(inputs)
-        except Declined as refusal:
-            self.declined = str(refusal)
-        else:
-            self.declined = None
-            return value, lambda cotangent: self._pull(compiled, inputs, cotangent)
+        if found := self._compiled(inputs):
+            return found[0], functools.partial(self._pull, found[1], inputs)
         return self.fallback(*inputs)
 
-    def _pull(self, compiled: Pullback, inputs: Sequence[Any], cotangent: Any) -> tuple[Any, ...]:
+    def _compiled(self, inputs: Sequence[Any]) -> tuple[Any, Pullback] | None:
+        key = [(x.dtype, x.shape, x.strides) if type(x) is ndarray else type(x) for x in inputs]
+        if self._sizes:
+            key += [repr(inputs[position]) for position in self._sizes]  # type: ignore[misc]
+        call = self._calls.get(tuple(key)) or self._prepare(tuple(key), inputs)
+        if isinstance(call, str):
+            self.declined = call
+        elif not _QUIET_ERRORS.issuperset(np.geterr().values()):
+            self.declined = "np.errstate asks for floating-point errors"
+        else:
+            try:
+                self.declined = None
+                return call(inputs)
+            except Declined as refusal:
+                self.declined = str(refusal)
+        return None
+
+    def _pull(self, compiled: Pullback, args: Sequence[Any], cotangent: Any) -> tuple[Any, ...]:
         try:
             return compiled(cotangent)
         except Declined as refusal:
             self.declined = str(refusal)
         with np.errstate(all="ignore"):
-            _, pullback = self.fallback(*inputs)
+            _, pullback = self.fallback(*args)
         return pullback(cotangent)
 
-    def _on_device(self, inputs: Sequence[Any]) -> Call:
+    def _prepare(self, key: Hashable, inputs: Sequence[Any]) -> Call | str:
+        if any(map(is_cupy_array, inputs)):
+            return self._on_device(inputs)
+        largest = max((x.size for x in inputs if type(x) is ndarray), default=1)
+        if largest < min_size(0 if len(self._calls) < _FREE_LAYOUTS else _WORTH_PLANNING):
+            call: Call | str = "the inputs are small"
+            if len(self._calls) >= _MOST_LAYOUTS:
+                return call
+        else:
+            from s2sad.native.host import HostCall
+
+            plain_value = functools.partial(self._plain_value, inputs)
+            call = _or_reason(lambda: HostCall(self.graph, inputs, self.once, plain_value))
+            if len(self._calls) >= 2 * _MOST_LAYOUTS:
+                self._calls.popitem()
+        self._calls[key] = call
+        return call
+
+    def _plain_value(self, inputs: Sequence[Any]) -> Any:
+        try:
+            with np.errstate(all="ignore"):
+                return self.fallback(*inputs)[0]
+        except Exception as error:
+            raise Declined(f"the expression raises {error!r}") from error
+
+    def _on_device(self, inputs: Sequence[Any]) -> Call | str:
         from s2sad.native.device import DeviceCall, current_device
 
-        kinds = tuple(map(device_kind, inputs))
-        return self._remembered((current_device(), kinds), lambda: DeviceCall(self.chain, kinds))
+        try:
+            kinds = tuple(map(device_kind, inputs))
+        except Declined as refusal:
+            return str(refusal)
+        key = (current_device(), kinds)
+        if key not in self._device_calls:
+            self._device_calls[key] = _or_reason(lambda: DeviceCall(self.graph.as_chain(), kinds))
+        return self._device_calls[key]
 
-    def _on_host(self, inputs: Sequence[Any]) -> Call:
-        least = max(1, min_size())
-        arrays = [host_array(x) for x in inputs]
-        if math.prod([array.size for array in arrays]) < least:  # a bound that is quick to find
-            raise Declined("the inputs are small")
-        if not _QUIET_ERRORS.issuperset(np.geterr().values()):
-            raise Declined("np.errstate asks for floating-point errors")
 
-        def prepare() -> Call:
-            if math.prod(broadcast_shape(arrays)) < least:
-                raise Declined("the inputs are small")
-            from s2sad.native.host import HostCall  # slow to import, and small inputs never ask
+class KernelWithMemory(Kernel):
+    """For a fallback that takes adjoint memory first. It leaves the gradients of `resident` there.
 
-            return HostCall(self.chain, self.fallback, inputs, self.once)
+    `graph.wrt` lists those inputs after the others.
+    """
 
-        layouts = [(array.dtype, array.shape, array.strides) for array in arrays]
-        return self._remembered((least, *map(type, inputs), *layouts), prepare)
+    def __init__(
+        self, graph: Graph, fallback: Fallback, once: bool, resident: Sequence[int]
+    ) -> None:
+        super().__init__(graph, fallback, once)
+        self._resident = resident
 
-    def _remembered(self, key: Hashable, prepare: Callable[[], Call]) -> Call:
-        call = self._calls.get(key)
-        if call is None:
-            try:
-                call = prepare()
-            except Declined as refusal:
-                call = str(refusal)
-            if len(self._calls) >= _MOST_CALLS:
-                self._calls.clear()
-            self._calls[key] = call
-        if isinstance(call, str):
-            raise Declined(call)
-        return call
+    def __call__(self, *args: Any) -> tuple[Any, Pullback]:
+        memory, *inputs = args
+        if not (found := self._compiled(inputs)):
+            return self.fallback(*args)
+        value, compiled = found
+
+        def pullback(cotangent: Any) -> tuple[Any, ...]:
+            gradients = compiled(cotangent)
+            count = len(gradients) - len(self._resident)
+            for position, gradient in zip(self._resident, gradients[count:], strict=True):
+                memory.add(inputs[position], gradient)
+            return gradients[:count]
+
+        return value, functools.partial(self._pull, pullback, args)
+
+    def _plain_value(self, inputs: Sequence[Any]) -> Any:
+        raise Declined("the memory order of the result is not known")
+
+
+def _or_reason(prepare: Callable[[], Call]) -> Call | str:
+    try:
+        return prepare()
+    except Declined as refusal:
+        return str(refusal)

@@ -15,12 +15,6 @@ from s2sad.native.terms import Term, cast, select
 EXTREMES = ("max", "min")
 
 
-def can_end(reduction: Reduction) -> bool:
-    axes = reduction.axis if isinstance(reduction.axis, tuple) else (reduction.axis,)
-    plain_axes = reduction.axis is None or all(type(axis) is int for axis in axes)
-    return plain_axes and reduction.name in ("sum", "mean", *EXTREMES)
-
-
 @dataclass(frozen=True)
 class Ending:
     """A chain's reduction, or the lack of one, applied to the shape of its last step."""

@@ -7,9 +7,9 @@ import os
 DEFAULT_MIN_SIZE = 4096  # about where a kernel's fixed cost per call pays off
 
 
-def min_size() -> int:
+def min_size(default: int = DEFAULT_MIN_SIZE) -> int:
     """A chain over fewer elements than this runs as Python."""
-    return _whole_number("S2SAD_JIT_MIN_SIZE", DEFAULT_MIN_SIZE)
+    return _whole_number("S2SAD_JIT_MIN_SIZE", default)
 
 
 def thread_count() -> int:

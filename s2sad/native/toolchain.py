@@ -21,7 +21,7 @@ _FLAGS = (
     "-fno-strict-aliasing", "-fwrapv", "-fPIC", "-w",
 )  # fmt: skip
 _TUNINGS = (("-march=native",), ("-mcpu=native",), ())
-_X86_ABIS = {16: "b", 32: "d"}  # by register size, in the names of libmvec's functions
+_X86_ABIS = {16: "b", 32: "d", 64: "e"}  # by register size, in the names of libmvec's functions
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,12 @@ class Toolchain:
 
     @property
     def register_bytes(self) -> int:
+        if all(f"#define __AVX512{part}__ " in self.macros for part in ("DQ", "BW", "VL")):
+            return 64
         return 32 if "#define __AVX2__ " in self.macros else 16
 
     def has_avx(self, vector_bytes: int) -> bool:
-        return self.register_bytes == 32 and vector_bytes in _X86_ABIS
+        return self.register_bytes >= max(32, vector_bytes) and vector_bytes in _X86_ABIS
 
     def vector_function(self, scalar: str, arity: int, lanes: int, itemsize: int) -> str | None:
         """The symbol of libmvec's form of a math function, if it has one."""

@@ -48,11 +48,11 @@ Sparse = tuple[Term | None, Term | None]
 
 
 @contextlib.contextmanager
-def _declining() -> Iterator[None]:
+def declining() -> Iterator[None]:
     """Rule bodies and NumPy's promotion raise these for what a kernel cannot express."""
     try:
         yield
-    except (TypeError, AttributeError, ArithmeticError, ValueError) as error:
+    except (TypeError, AttributeError, ArithmeticError, ValueError, IndexError) as error:
         raise Declined(str(error)) from error
 
 
@@ -63,18 +63,23 @@ class Trace:
     function, and its rule does not say whether it was. `weak_scalars` is the guess to make.
     """
 
-    def __init__(self, chain: Chain, kinds: Sequence[Kind], weak_scalars: bool = False) -> None:
+    def __init__(
+        self,
+        chain: Chain,
+        kinds: Sequence[Kind],
+        weak_scalars: bool = False,
+        symbols: Sequence[Symbol] | None = None,
+    ) -> None:
         self.kinds, self.wrt = kinds, chain.wrt
         self.has_scalar_steps = False
         self._steps = list(chain.steps)
-        self._symbols: dict[Operand, Symbol] = {
-            Input(i): operand(i, kind.dtype, kind.weak) for i, kind in enumerate(kinds)
-        }
+        symbols = symbols or [operand(i, kind.dtype, kind.weak) for i, kind in enumerate(kinds)]
+        self._symbols: dict[Operand, Symbol] = {Input(i): x for i, x in enumerate(symbols)}
         if any(kinds[i].dtype.kind not in "fc" for i in chain.wrt):
             raise Declined("an integer input is differentiated")
         if not _inputs_behind(chain.steps) >= set(self._symbols):
             raise Declined("an input does not reach the result, so it has no say in its shape")
-        with _declining():
+        with declining():
             self._run_forward(weak_scalars)
         self.value = self._symbols[Result(len(self._steps) - 1)]
 
@@ -128,7 +133,7 @@ class Trace:
             out, operands = self._symbols[Result(index)], self._operands(step)
             for position, target in enumerate(step.operands):
                 if target in active and position in step.rule.partials:
-                    with _declining():
+                    with declining():
                         partial = as_symbol(step.rule.partial(position, _xp, out, operands))
                     contribute(target, _pull(step.rule, sums[Result(index)], partial, precision))
 
@@ -215,13 +220,23 @@ def _pull(rule: Elementwise, cotangent: Sparse, partial: Symbol, precision: DTyp
     return _masked(_is_zero((along, across)), product) if rule.selects else product
 
 
-@functools.cache
+@functools.lru_cache(maxsize=4096)
+def can_trace(rule: Elementwise, operands: tuple[Kind | Literal, ...]) -> bool:
+    """Can a kernel compute this function and all its partials for such operands?"""
+    kinds = [x for x in operands if isinstance(x, Kind)]
+    positions = iter(range(len(kinds)))
+    step = Step(
+        rule, tuple(x if isinstance(x, Literal) else Input(next(positions)) for x in operands)
+    )
+    wrt = tuple(i for i, kind in enumerate(kinds) if kind.dtype.kind in "fc")
+    try:
+        Trace(Chain(len(kinds), (step,), None, wrt), kinds).gradients(operand(len(kinds), FLOAT64))
+    except Declined:
+        return False
+    return True
+
+
 def can_fuse(rule: Elementwise) -> bool:
-    """Can a kernel compute this function and all its partials, at least for some dtypes?"""
-    step = Step(rule, tuple(Input(i) for i in range(rule.arity)))
-    chain = Chain(rule.arity, (step,), None, tuple(rule.partials))
-    for dtype in (FLOAT64, np.dtype(np.int64)):
-        with contextlib.suppress(Declined):
-            Trace(chain, [Kind(dtype)] * rule.arity).gradients(operand(rule.arity, FLOAT64))
-            return True
-    return False
+    """Is that so for any dtype?"""
+    dtypes = [FLOAT64] if rule.partials else [FLOAT64, np.dtype(np.int64)]
+    return any(can_trace(rule, (Kind(dtype),) * rule.arity) for dtype in dtypes)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from s2sad.native import Chain, Input, Kernel, Literal, Reduction, Result, Step
+from s2sad.native import Graph, Input, Kernel, Literal, Reduction, Result, Step
+from s2sad.native.graph import Reduce
 from s2sad_rules import cotangents
 from s2sad_rules.namespaces import is_inexact, namespace
 from s2sad_rules.registry import name_of, rule_for
@@ -31,9 +32,10 @@ def kernel_of(expression, reduction=None, axis=None, keepdims=False, wrt=None, o
     count, calls = count or expression.__code__.co_argcount, []
     expression(*(Recorded(Input(i), calls) for i in range(count)))
     functions, steps = zip(*calls, strict=True)
-    ending = reduction and Reduction(reduction, axis, keepdims)
-    chain = Chain(count, steps, ending, tuple(range(count)) if wrt is None else wrt)
-    return Kernel(chain, interpreter(chain, functions), once=once)
+    if reduction:
+        steps += (Reduce(Result(len(steps) - 1), Reduction(reduction, axis, keepdims)),)
+    graph = Graph(count, steps, tuple(range(count)) if wrt is None else wrt)
+    return Kernel(graph, interpreter(graph.as_chain(), functions), once=once)
 
 
 def interpreter(chain, functions):
@@ -127,7 +129,7 @@ def check(kernel, *inputs, cotangent=None, compiled=True):
     rtol = tolerance(*inputs)
     assert_same_value(value, expected, rtol)
     wanted = expected_pullback(cotangent)
-    for position, found, gradient in zip(kernel.chain.wrt, gradients, wanted, strict=True):
+    for position, found, gradient in zip(kernel.graph.wrt, gradients, wanted, strict=True):
         assert np.shape(found) == np.shape(inputs[position])
         assert not compiled or found.dtype == np.result_type(inputs[position])
         assert_close(found, gradient, rtol)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from s2sad.native import cache, loops, toolchain
+from s2sad.native import cache, program, toolchain
 from tests.native.chains import check, kernel_of, sample
 
 ROOT = Path(__file__).parents[2]
@@ -45,15 +45,15 @@ def test_an_entry_is_private_and_built_once_for_each_compiler(kernels, monkeypat
     monkeypatch.setenv("CC", compiler_script(tmp_path / "cc", f"echo built >> {log}"))
     run_kernel()
     run_kernel()
-    assert log.read_text() == "built\n"
-    assert len(list(kernels.glob("*.so"))) == 2
+    assert log.read_text() == "built\n" * 2  # the driver and the bodies
+    assert len(list(kernels.glob("*.so"))) == 4
     assert not any(path.stat().st_mode & 0o077 for path in [kernels, *kernels.iterdir()])
 
 
 @pytest.mark.parametrize("length", [0, 5000])
 def test_a_damaged_entry_is_rebuilt(kernels, length):
     run_kernel()
-    (entry,) = kernels.glob("*.so")
+    entry = min(kernels.glob("*.so"))
     start = entry.read_bytes()[:length]
     entry.unlink()  # this process has the file mapped
     entry.write_bytes(start)
@@ -65,7 +65,7 @@ def test_xdg_cache_home_is_the_second_choice(monkeypatch, tmp_path):
     monkeypatch.delenv("S2SAD_CACHE_DIR")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     run_kernel()
-    assert len(list(tmp_path.glob("s2sad/kernels/*.so"))) == 1
+    assert len(list(tmp_path.glob("s2sad/kernels/*.so"))) == 2
 
 
 def test_a_cache_that_cannot_be_made_is_done_without(kernels):
@@ -84,7 +84,7 @@ def test_processes_can_fill_the_cache_at_once(kernels):
     code = "from tests.native.test_building import run_kernel; run_kernel()"
     runs = [subprocess.Popen([sys.executable, "-c", code], cwd=ROOT) for _ in range(3)]
     assert [run.wait() for run in runs] == [0, 0, 0]
-    assert sorted(path.suffix for path in kernels.iterdir()) == [".c", ".so"]
+    assert sorted(path.suffix for path in kernels.iterdir()) == [".c", ".c", ".so", ".so"]
 
 
 @pytest.mark.parametrize("broken", [False, True])
@@ -102,8 +102,7 @@ def test_without_a_working_compiler_it_warns_once_and_runs_python(monkeypatch, t
 @pytest.mark.parametrize("dtype", ["f4", "c16"])
 def test_narrow_registers_and_scalar_math(monkeypatch, kernels, dtype):
     plain = dataclasses.replace(toolchain.find_toolchain(), macros="", vector_math=None)
-    monkeypatch.setattr(loops, "find_toolchain", lambda: plain)
+    monkeypatch.setattr(program, "find_toolchain", lambda: plain)
     kernel = kernel_of(lambda x, y: np.abs(np.sqrt(np.exp(x)) * np.floor(y)), "sum")
     check(kernel, sample(21, dtype), sample(21, "f4"))
-    (source,) = kernels.glob("*.c")
-    assert "_ZGV" not in source.read_text()
+    assert ["_ZGV" in source.read_text() for source in kernels.glob("*.c")] == [False, False]

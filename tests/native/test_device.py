@@ -32,7 +32,7 @@ def check_on_device(cp, kernel, *inputs, cotangent=None):
     assert (value.dtype, value.shape) == (expected.dtype, expected.shape)
     assert_close(cp.asnumpy(value), expected, tolerance(*inputs))
     wanted = expected_pullback(cotangent)
-    for position, found, gradient in zip(kernel.chain.wrt, gradients, wanted, strict=True):
+    for position, found, gradient in zip(kernel.graph.wrt, gradients, wanted, strict=True):
         like = np.asarray(inputs[position])
         assert (found.dtype, found.shape) == (like.dtype, like.shape)
         assert_close(cp.asnumpy(found), gradient, tolerance(*inputs))
@@ -73,7 +73,7 @@ def test_kernels_are_kept_for_each_vendor_and_device():
             for device, size in [(0, 3), (1, 3), (1, 5)]:
                 with cp.cuda.Device(device):
                     check_on_device(cp, kernel, sample(size))
-    assert len(kernel._calls) == 4
+    assert len(kernel._device_calls) == 4
 
 
 def test_a_host_array_among_device_arrays_is_cupys_error():

@@ -35,6 +35,8 @@ def evaluate(symbol, inputs):
         elif term.op == "constant":
             found = term.value
         else:
+            if term.is_call:  # NumPy's own single-precision functions vary with the processor
+                args = [arg.astype(float) for arg in args]
             found = (OPERATIONS.get(term.op) or getattr(np, term.op))(*args)
         values[term] = np.broadcast_to(np.asarray(found).astype(term.dtype), sound.shape)
     return [values[part] for part in symbol.parts], sound
@@ -107,13 +109,13 @@ def test_literal_powers(exponent, dtype):
     ],
 )
 def test_a_zero_imaginary_part_keeps_the_sign_that_picks_a_branch(expression):
-    trace = Trace(kernel_of(expression).chain, [Kind(np.dtype(float))])
+    trace = Trace(kernel_of(expression).graph.as_chain(), [Kind(np.dtype(float))])
     assert_matches(trace.value, expression, edges("float64", 1))
 
 
 def test_cispi_written_with_exp_costs_one_sine_and_one_cosine():
     kernel = kernel_of(lambda x: np.abs(np.exp(1j * np.pi * x) + 0.5) ** 2)
-    trace = Trace(kernel.chain, [Kind(np.dtype(float))])
+    trace = Trace(kernel.graph.as_chain(), [Kind(np.dtype(float))])
     (gradient,) = trace.gradients(operand(1, np.dtype(float)))
     calls = [term.op for term in terms.in_order([*trace.value.parts, *gradient]) if term.is_call]
     assert sorted(call for call in calls if call != "fabs") == ["cos", "sin"]

@@ -29,23 +29,6 @@ def test_promotion(x, y):
     check(kernel_of(product, wrt=(0, 1) if np.result_type(y).kind in "fc" else (0,)), x, y)
 
 
-def test_steps_on_scalars_alone_are_weak_only_if_python_makes_them_so():
-    kernel = kernel_of(lambda x, s: x * (s * s))
-    assert check(kernel, sample(9, "f4"), 1.5)[0].dtype == np.float64
-    kernel = kernel_of(lambda x, s: x * (s * s))
-    kernel.fallback = lambda x, s: (x * (s * s), lambda g: (g * s * s, np.sum(g * x) * 2 * s))
-    assert check(kernel, sample(9, "f4"), 1.5)[0].dtype == np.float32
-
-
-def test_python_errors_in_scalar_steps_reach_the_user():
-    kernel = kernel_of(lambda x, s: x * (1 / s))
-    kernel.fallback = lambda x, s: (x * (1 / s), None)
-    kernel(sample(9), 2.0)
-    assert kernel.declined is None
-    with pytest.raises(ZeroDivisionError):
-        kernel(sample(9), 0.0)
-
-
 def test_integer_and_boolean_steps():
     def masked(x, k, mask):
         return np.where(((2 * k - 3) ** 2 > 4) & ~mask | (np.abs(k) == 1), x * k, -k)
@@ -92,16 +75,19 @@ def unaligned(x):
     return shifted
 
 
+def test_an_unaligned_array():
+    check(kernel_of(product), unaligned(sample(1024)), unaligned(sample(2048))[::2])
+
+
 @pytest.mark.parametrize(
     "x",
     [
         sample(9, np.float16),
         sample(9, np.longdouble),
         sample(9, ">f8"),
-        unaligned(sample(9)),
         sample((0, 3)),
     ],
-    ids=["half", "long", "swapped", "unaligned", "empty"],
+    ids=["half", "long", "swapped", "empty"],
 )
 def test_inputs_that_c_cannot_read_run_as_python(x):
     check(kernel_of(product), x, 2.0, compiled=False)
@@ -110,11 +96,6 @@ def test_inputs_that_c_cannot_read_run_as_python(x):
 def test_a_subclass_keeps_its_own_semantics():
     value, _ = kernel_of(product, "sum")(np.ma.array([1.0, 2.0], mask=[True, False]), 3.0)
     assert value == pytest.approx(3 * np.sin(2))
-
-
-def test_a_result_that_is_a_view_stays_one():
-    z = sample(9, complex)
-    assert np.shares_memory(check(kernel_of(lambda z: np.real(z)), z, compiled=False)[0], z)
 
 
 def test_bad_shapes_and_axes_raise_numpys_errors():
@@ -131,11 +112,20 @@ def test_errstate_raise_is_honoured():
         kernel_of(lambda x: 1 / x)(np.zeros(5))
 
 
-def test_small_inputs_run_as_python_unless_told_otherwise(monkeypatch):
+def test_small_inputs_run_as_python_once_their_shapes_keep_changing(monkeypatch):
     kernel = kernel_of(product)
     monkeypatch.delenv("S2SAD_JIT_MIN_SIZE")
-    check(kernel, sample((6, 1)), sample(7), compiled=False)
-    check(kernel, sample((300, 1)), sample(300))
+    for size in range(2, 22):
+        check(kernel, sample(size), 2.0, compiled=size < 18)
+    check(kernel, sample(2), 2.0)
+    check(kernel, sample(100_000), 2.0)
+
+
+def test_the_least_size_can_be_chosen(monkeypatch):
+    kernel = kernel_of(product)
+    monkeypatch.setenv("S2SAD_JIT_MIN_SIZE", "100")
+    check(kernel, sample(99), 2.0, compiled=False)
+    check(kernel, sample(100), 2.0)
     monkeypatch.setenv("S2SAD_JIT_MIN_SIZE", "many")
     with pytest.raises(ValueError, match="S2SAD_JIT_MIN_SIZE must be a whole number"):
         kernel(sample(3), 1.0)

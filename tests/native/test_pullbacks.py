@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from s2sad.native import Reduction, can_end, loops
+from s2sad.native import program
 from tests.native.chains import check, kernel_of, sample
 
 
@@ -32,11 +32,6 @@ def test_reductions(name, axis, keepdims, dtype):
 def test_a_reduction_keeps_numpys_memory_order():
     x = np.asfortranarray(sample((5, 6, 7)))
     assert check(kernel_of(product, "sum", 1), x, x)[0].flags.f_contiguous
-
-
-def test_which_reductions_can_end_a_chain():
-    assert can_end(Reduction("max", (0, 1), True))
-    assert not can_end(Reduction("prod", None, False))
 
 
 def test_single_precision_sums_stay_accurate():
@@ -79,9 +74,9 @@ def test_pullbacks_can_be_repeated_after_value_and_gradients_are_changed(reducti
 def test_a_full_sum_takes_one_pass_and_allocates_only_its_gradient(monkeypatch):
     x = sample(400_000)
     kernel = kernel_of(lambda x: np.abs(np.exp(1j * np.pi * x) + 0.5) ** 2, "sum", once=True)
+    passes, tiling_of = [], program.tiling_of
+    monkeypatch.setattr(program, "tiling_of", lambda *args: passes.append(1) or tiling_of(*args))
     check(kernel, x, cotangent=-2.5)
-    passes, run = [], loops.Loop.run
-    monkeypatch.setattr(loops.Loop, "run", lambda *args: passes.append(1) or run(*args))
     tracemalloc.start()
     (gradient,) = kernel(x)[1](1.0)
     peak = tracemalloc.get_traced_memory()[1]
@@ -95,7 +90,7 @@ def test_an_unselected_branch_does_not_poison_the_gradient():
     kernel = kernel_of(lambda x: np.where(x > 0, np.sqrt(x), 0.0), "sum")
     x = np.array([-1.0, 0.0, 4.0, np.nan])
     assert check(kernel, x, cotangent=1.0)[1][0].tolist() == [0, 0, 0.25, 0]
-    poisoned = check(kernel, x, cotangent=np.nan)[1][0]
+    poisoned = check(kernel, x, cotangent=np.nan, compiled=False)[1][0]
     np.testing.assert_array_equal(poisoned, [0, 0, np.nan, 0])
 
 

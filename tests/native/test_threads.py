@@ -8,14 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from s2sad.native import loops
+from s2sad.native import tiling
 from tests.native.chains import check, kernel_of, sample
 
 
 @pytest.fixture(autouse=True)
 def many_parts(monkeypatch):
     monkeypatch.setenv("S2SAD_NUM_THREADS", "3")
-    monkeypatch.setattr(loops, "_WORK_PER_PART", 100)
+    monkeypatch.setattr(tiling, "_CYCLES_PER_PART", 100)
 
 
 def product(x, y):

@@ -1,0 +1,283 @@
+"""Read statements, and the helpers that they call, as the graph of an array expression."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from s2sad import ir
+from s2sad.analysis.actions import Action, Facts, How
+from s2sad.analysis.kinds import INEXACT, Activity, Known, Numeric
+from s2sad.native import graph
+from s2sad.native.chain import Input, Literal, Operand, Reduction, Result, Step
+from s2sad.native.inputs import Kind
+from s2sad.native.trace import can_trace
+from s2sad_rules.forms import Elementwise, Update
+
+_WRITTEN_OUT = (How.PLAIN, How.ELEMENTWISE, How.PRIMITIVE, How.READ)
+_DEEPEST_HELPER = 8
+_SCATTERS = {np.add: "add", np.subtract: "subtract", np.maximum: "maximum", np.minimum: "minimum"}
+_FILLS = {"zeros_like": 0, "ones_like": 1}
+_REDUCTIONS = ("sum", "mean", "max", "min", "var", "std")
+# For each function: what a graph calls it, and the parameters that it may be given.
+_SIGNATURES: dict[str, tuple[str, str]] = {
+    **{
+        f"{o}.{n}": (n, "a axis * keepdims ddof") for o in ("numpy", "ndarray") for n in _REDUCTIONS
+    },
+    "numpy.amax": ("max", "a axis * keepdims"),
+    "numpy.amin": ("min", "a axis * keepdims"),
+    "numpy.linalg.norm": ("norm", "a * axis keepdims"),
+    "scipy.special.logsumexp": ("logsumexp", "a axis * keepdims"),
+    "scipy.special.softmax": ("softmax", "a axis"),
+    "scipy.special.log_softmax": ("log_softmax", "a axis"),
+    "numpy.take": ("take", "a indices axis"),
+    "ndarray.take": ("take", "a indices axis"),
+    "s2sad_rules.gather": ("gather", "a indices * axis"),
+    "s2sad_rules.scatter": ("scatter", "op a index * size into"),
+    "numpy.expand_dims": ("expand_dims", "a axis"),
+    "numpy.transpose": ("transpose", "a axes"),
+    "ndarray.T": ("transpose", "a"),
+    "numpy.zeros_like": ("zeros_like", "a"),
+    "numpy.ones_like": ("ones_like", "a"),
+    "numpy.full_like": ("full_like", "a fill_value"),
+}
+
+
+class Unfusable(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class _Option:
+    """A value that is written out and is no number: None, a string, a tuple or a slice."""
+
+    value: Any
+
+
+@dataclass
+class _Frame:
+    facts: Facts
+    depth: int = 0
+    values: dict[ir.Expr, Operand | _Option] = field(default_factory=dict)
+
+
+class GraphReader:
+    def __init__(self, facts: Facts) -> None:
+        self.nodes: list[graph.Node] = []
+        self.inputs: dict[ir.Expr, Input] = {}
+        self.literals: dict[ir.Expr, ir.Expr] = {}  # the variables that the graph has by value
+        self._frame = _Frame(facts)
+
+    def read(self, statement: ir.Statement) -> Operand | _Option:
+        """Add a statement's nodes, and give what it assigns or updates."""
+        frame = self._frame
+        action = frame.facts.actions.get(statement)
+        if not isinstance(statement, ir.Assign) or action is None or action.is_opaque:
+            raise Unfusable
+        self._action, target, value = action, statement.target, statement.value
+        if isinstance(action.rule, Update) and (frame.facts.region or not frame.depth):
+            target, found = self._update(value)
+        elif action.writes or not isinstance(target, ir.Var):
+            raise Unfusable
+        elif action.how is How.COPY or _is_working_copy(frame.facts, action):
+            found = self._value(action.args[0])
+        elif not isinstance(action.result, Numeric):
+            raise Unfusable
+        elif action.result.value is not None:
+            found = Literal(action.result.value)
+        elif action.callee:
+            found = self._helper(action.callee, value)
+        elif action.how not in _WRITTEN_OUT or "python" in action.result.forms:
+            raise Unfusable
+        else:
+            found = self._add(self._node(value))
+        frame.values[target] = found
+        return found
+
+    def _add(self, node: graph.Node) -> Result:
+        self.nodes.append(node)
+        return Result(len(self.nodes) - 1)
+
+    def _node(self, value: ir.Expr) -> graph.Node:
+        action = self._action
+        if isinstance(value, ir.Op) and value.kind == "index":
+            return graph.Index(self._array(value.operands[0]), self._parts(value.operands[1]))
+        if isinstance(action.rule, Elementwise) and "math." not in action.name:
+            return self._step(action.rule)
+        if action.name not in _SIGNATURES:
+            raise Unfusable
+        name, signature = _SIGNATURES[action.name]
+        positional = signature.partition(" *")[0].split()
+        given = dict(zip(positional, action.args, strict=False)) | action.kwargs
+        is_known = given.keys() <= set(signature.split()) and "a" in given
+        if len(action.args) > len(positional) or not is_known:
+            raise Unfusable
+        return self._function(name, given)
+
+    def _step(self, rule: Elementwise) -> Step:
+        operands = tuple(map(self._operand, self._action.args))
+        pairs = zip(operands, self._action.args, strict=True)
+        typical = (x if isinstance(x, Literal) else _typical(self._kind(arg)) for x, arg in pairs)
+        if not can_trace(rule, tuple(typical)):
+            raise Unfusable
+        return Step(rule, operands)
+
+    def _function(self, name: str, given: dict[str, ir.Expr]) -> graph.Node:
+        def option(keyword: str, default: Any = None) -> Any:
+            return self._option(given[keyword]) if keyword in given else default
+
+        source, kind = self._array(given["a"]), self._kind(given["a"])
+        if name in ("take", "gather", "expand_dims"):
+            part = None if name == "expand_dims" else self._lookup(given["indices"])
+            axis = option("axis", 0 if name == "gather" or kind.rank == 1 else None)
+            return graph.Index(source, _along(axis, part))
+        if name == "transpose":
+            axes = option("axes")
+            return graph.Transpose(source, None if axes is None else _integers(axes))
+        if not kind.fields <= (INEXACT if name in ("sum", "mean", "var", "std", "norm") else {"f"}):
+            raise Unfusable
+        if name.endswith("_like"):
+            fill = option("fill_value", _FILLS.get(name))
+            if type(fill) not in (int, float):
+                raise Unfusable
+            return graph.Fill(source, Literal(fill))
+        if name == "scatter":
+            return self._buckets(option("op"), source, given)
+        axis, keepdims, ddof = option("axis"), option("keepdims", False), option("ddof", 0)
+        _integers((ddof, *(axis if isinstance(axis, tuple) else [axis or 0])))
+        if isinstance(axis, bool) or ("ddof" in given and name not in ("var", "std")):
+            raise Unfusable
+        return graph.Reduce(source, Reduction(name, axis, bool(keepdims)), ddof)
+
+    def _buckets(self, op: Any, values: Operand, given: dict[str, ir.Expr]) -> graph.Buckets:
+        into = self._array(given["into"]) if "into" in given else None
+        size = self._operand(given["size"]) if "size" in given else None
+        if size and (self._kind(given["size"]).fields != {"i"} or self._kind(given["size"]).rank):
+            raise Unfusable
+        is_sized = (size or into) and not isinstance(size, Result)
+        if op not in ("add", "sub", "mean", "max", "min") or not is_sized:
+            raise Unfusable
+        assert not isinstance(size, Result)
+        return graph.Buckets(op, values, self._lookup(given["index"]), size, into)
+
+    def _update(self, call: ir.Expr) -> tuple[ir.Expr, Result]:
+        assert isinstance(call, ir.Op)
+        callee, array, index, values = call.operands
+        owner = getattr(self._action.seen.get(next(ir.leaves(callee))), "value", None)
+        ufunc = _SCATTERS.get(getattr(owner, "__self__", owner))
+        if ufunc is None or not self._kind(array).fields <= INEXACT:
+            raise Unfusable
+        node = graph.Scatter(ufunc, self._array(array), self._parts(index), self._operand(values))
+        return array, self._add(node)
+
+    def _helper(self, callee: Facts, call: ir.Expr) -> Operand | _Option:
+        outer, action = self._frame, self._action
+        function = call.operands[0] if isinstance(call, ir.Op) and call.kind == "call" else None
+        # A region's emitted Python is shared by all closures of the function.
+        is_fixed = isinstance(function, ir.Literal) or (
+            isinstance(function, ir.Global)
+            and function.path[0] not in outer.facts.definition.free_names
+        )
+        if not is_fixed or outer.depth == _DEEPEST_HELPER or not callee.actions:
+            raise Unfusable
+        given = zip(callee.function.parameters, map(self._value, action.args), strict=True)
+        self._frame = _Frame(callee, outer.depth + 1, dict(given))
+        *body, end = callee.function.body
+        for statement in body:
+            self.read(statement)
+        assert isinstance(end, ir.Return)
+        self._action = callee.actions[end]
+        found = self._value(end.value)
+        self._frame, self._action = outer, action
+        return found
+
+    def _value(self, expr: ir.Expr) -> Operand | _Option:
+        frame, kind = self._frame, self._action.seen.get(expr)
+        if isinstance(expr, ir.Op):
+            if expr.kind not in ("tuple", "slice"):
+                raise Unfusable
+            items = tuple(map(self._option, expr.operands))
+            return _Option(items if expr.kind == "tuple" else slice(*items))
+        if isinstance(kind, Numeric) and kind.activity is Activity.UNCERTAIN:
+            raise Unfusable
+        if expr in frame.values:
+            return frame.values[expr]
+        value = expr.value if isinstance(expr, ir.Literal) else getattr(kind, "value", None)
+        is_number = isinstance(kind, Numeric) or type(value) in (bool, int, float, complex)
+        is_option = isinstance(kind, Known) or isinstance(expr, ir.Literal)
+        if is_number and value is not None:
+            found: Operand | _Option = Literal(value)
+        elif is_option and (value is None or value is ... or isinstance(value, str)):
+            found = _Option(value)
+        elif is_number and not frame.depth:
+            return self.inputs.setdefault(expr, Input(len(self.inputs)))
+        else:
+            raise Unfusable
+        if not frame.depth and isinstance(expr, ir.Var):
+            self.literals[expr] = ir.Literal(value)
+        return found
+
+    def _kind(self, expr: ir.Expr) -> Numeric:
+        if not isinstance(kind := self._action.seen.get(expr), Numeric):
+            raise Unfusable
+        return kind
+
+    def _operand(self, expr: ir.Expr) -> Operand:
+        if isinstance(found := self._value(expr), _Option):
+            raise Unfusable
+        return found
+
+    def _array(self, expr: ir.Expr) -> Input | Result:
+        if isinstance(found := self._operand(expr), Literal) or "python" in self._kind(expr).forms:
+            raise Unfusable
+        return found
+
+    def _option(self, expr: ir.Expr) -> Any:
+        if isinstance(found := self._value(expr), Input | Result):
+            raise Unfusable
+        return found.value
+
+    def _lookup(self, expr: ir.Expr) -> Input | Result:
+        kind = self._kind(expr)
+        if kind.fields != {"i"} or not kind.is_array or not kind.rank:
+            raise Unfusable
+        return self._array(expr)
+
+    def _parts(self, index: ir.Expr) -> tuple[graph.Part, ...]:
+        parts: list[graph.Part] = []
+        for expr in (
+            index.operands if isinstance(index, ir.Op) and index.kind == "tuple" else [index]
+        ):
+            if getattr(self._action.seen.get(expr), "may_be_array", False):
+                parts.append(self._lookup(expr))
+                continue
+            part = self._option(expr)
+            bounds = (part.start, part.stop, part.step) if isinstance(part, slice) else (part,)
+            _integers(tuple(x for x in bounds if x is not None and x is not ...))
+            parts.append(part)
+        return tuple(parts)
+
+
+def _is_working_copy(facts: Facts, action: Action) -> bool:
+    """The copy that a scatter's own region updates."""
+    return facts.region is not None and action.name == "ndarray.copy"
+
+
+def _typical(kind: Numeric) -> Kind:
+    field = next((field for field in "fcib" if field in kind.fields), "f")
+    dtype = np.dtype({"f": float, "c": complex, "i": np.int64, "b": bool}[field])
+    return Kind(dtype, weak=kind.forms == {"python"})
+
+
+def _integers(values: Any) -> tuple[int, ...]:
+    if not isinstance(values, tuple) or any(type(value) is not int for value in values):
+        raise Unfusable
+    return values
+
+
+def _along(axis: Any, part: graph.Part) -> tuple[graph.Part, ...]:
+    (axis,) = _integers((axis,))
+    whole = slice(None)
+    return (*[whole] * axis, part) if axis >= 0 else (..., part, *[whole] * (-1 - axis))
