@@ -53,10 +53,10 @@ class Move(NamedTuple):
 
 
 class Lookup(NamedTuple):
-    """A move that is made as many times as `index` says. Its range has been checked."""
+    """A move that is made as many times as `times` says. Its range has been checked."""
 
     move: Move
-    index: Access
+    times: Access
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Access:
     def spanned(self) -> set[int]:
         """The axes along which the element can change."""
         own = {axis for axis, move in enumerate(self.moves) if move}
-        return own.union(*(lookup.index.spanned for lookup in self.lookups))
+        return own.union(*(lookup.times.spanned for lookup in self.lookups))
 
     @property
     def repeats(self) -> bool:

@@ -95,9 +95,9 @@ class Arrays:
 
     def apply(self, rule: Elementwise, *operands: Array | Literal) -> Array:
         arrays = [x for x in operands if isinstance(x, Array)]
-        if not rule.name.startswith(("numpy.", "s2sad_rules.")):
-            if len({x.dtype for x in arrays}) > 1 or any(x.dtype.kind != "f" for x in arrays):
-                raise Declined(f"{rule.name} has its own way to promote these dtypes")
+        is_uniform = all(x.dtype == arrays[0].dtype and x.dtype.kind == "f" for x in arrays)
+        if not is_uniform and not rule.name.startswith(("numpy.", "s2sad_rules.")):
+            raise Declined(f"{rule.name} has its own way to promote these dtypes")
         shape = broadcast_shapes(*(x.shape for x in arrays))
         for array in arrays:
             array.store_if_broadcast(shape)

@@ -152,7 +152,7 @@ def _maker(buffer: Buffer, order: list[int]) -> Maker:
     buffer.strides = buffer.dense_strides(order)
     if order == sorted(order):
         return functools.partial(np.empty, buffer.shape, buffer.dtype)
-    return functools.partial(np.ndarray, buffer.shape, buffer.dtype, strides=buffer.strides)
+    return lambda: np.ndarray(buffer.shape, buffer.dtype, strides=buffer.strides)
 
 
 def _scaled(gradient: NDArray[Any], factor: float, in_place: bool) -> NDArray[Any]:

@@ -17,7 +17,7 @@ from s2sad.native.settings import min_size
 Call = Callable[[Sequence[Any]], tuple[Any, Pullback]]
 Fallback = Callable[..., tuple[Any, Pullback]]
 
-# Planning for a new layout takes a millisecond or so, which small arrays earn back only if it recurs.
+# Planning for a new layout takes milliseconds, which small arrays earn back only if it recurs.
 _FREE_LAYOUTS = 16
 _WORTH_PLANNING = 100_000  # elements
 _MOST_LAYOUTS = 1024
@@ -45,9 +45,11 @@ class Kernel:
         return self.fallback(*inputs)
 
     def _compiled(self, inputs: Sequence[Any]) -> tuple[Any, Pullback] | None:
-        key = [(x.dtype, x.shape, x.strides) if type(x) is ndarray else type(x) for x in inputs]
+        key: Any = [
+            (x.dtype, x.shape, x.strides) if type(x) is ndarray else type(x) for x in inputs
+        ]
         if self._sizes:
-            key += [repr(inputs[position]) for position in self._sizes]  # type: ignore[misc]
+            key += [repr(inputs[position]) for position in self._sizes]
         call = self._calls.get(tuple(key)) or self._prepare(tuple(key), inputs)
         if isinstance(call, str):
             self.declined = call

@@ -45,7 +45,7 @@ class Pass:
     @cached_property
     def needed(self) -> set[Buffer]:
         accesses = [*self.reads, *(sink.target for sink in self.sinks)]
-        indices = {lookup.index.buffer for access in accesses for lookup in access.lookups}
+        indices = {lookup.times.buffer for access in accesses for lookup in access.lookups}
         return indices | {access.buffer for access in self.reads}
 
     @cached_property

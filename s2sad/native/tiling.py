@@ -77,7 +77,7 @@ def tiling_of(each: Pass, lanes: int, threads: int) -> Tiling:
 
 def _reach(operands: Sequence[Access], axis: int) -> int:
     """How far a step along an axis goes in memory."""
-    accesses = [*operands, *(lookup.index for access in operands for lookup in access.lookups)]
+    accesses = [*operands, *(lookup.times for access in operands for lookup in access.lookups)]
     direct = (abs(a.byte_strides(a.buffer.strides or ())[axis]) for a in accesses)
     jumps = (a.buffer.nbytes for a in operands for _, index in a.lookups if index.moves[axis])
     return max([0, *direct, *jumps])
@@ -93,7 +93,7 @@ def _following(access: Access, order: Sequence[int]) -> Shape:
 def _axes(
     shape: Shape, order: Sequence[int], operands: Sequence[Access], laid: dict[Buffer, Shape]
 ) -> list[Axis]:
-    accesses = [*operands, *(lookup.index for access in operands for lookup in access.lookups)]
+    accesses = [*operands, *(lookup.times for access in operands for lookup in access.lookups)]
     strides = {a: a.byte_strides(a.buffer.strides or laid.get(a.buffer, ())) for a in accesses}
     axes = [Axis(shape[axis], {a: each[axis] for a, each in strides.items()}) for axis in order]
     return axes or [Axis(1, dict.fromkeys(accesses, 0))]

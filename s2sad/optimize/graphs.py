@@ -18,7 +18,7 @@ from s2sad_rules.forms import Elementwise, Update
 
 _WRITTEN_OUT = (How.PLAIN, How.ELEMENTWISE, How.PRIMITIVE, How.READ)
 _DEEPEST_HELPER = 8
-_SCATTERS = {np.add: "add", np.subtract: "subtract", np.maximum: "maximum", np.minimum: "minimum"}
+_SCATTERS = (np.add, np.subtract, np.maximum, np.minimum)
 _FILLS = {"zeros_like": 0, "ones_like": 1}
 _REDUCTIONS = ("sum", "mean", "max", "min", "var", "std")
 # For each function: what a graph calls it, and the parameters that it may be given.
@@ -77,6 +77,7 @@ class GraphReader:
         if not isinstance(statement, ir.Assign) or action is None or action.is_opaque:
             raise Unfusable
         self._action, target, value = action, statement.target, statement.value
+        found: Operand | _Option
         if isinstance(action.rule, Update) and (frame.facts.region or not frame.depth):
             target, found = self._update(value)
         elif action.writes or not isinstance(target, ir.Var):
@@ -166,11 +167,11 @@ class GraphReader:
         assert isinstance(call, ir.Op)
         callee, array, index, values = call.operands
         owner = getattr(self._action.seen.get(next(ir.leaves(callee))), "value", None)
-        ufunc = _SCATTERS.get(getattr(owner, "__self__", owner))
-        if ufunc is None or not self._kind(array).fields <= INEXACT:
+        ufunc: Any = getattr(owner, "__self__", owner)
+        if ufunc not in _SCATTERS or not self._kind(array).fields <= INEXACT:
             raise Unfusable
-        node = graph.Scatter(ufunc, self._array(array), self._parts(index), self._operand(values))
-        return array, self._add(node)
+        operands = self._array(array), self._parts(index), self._operand(values)
+        return array, self._add(graph.Scatter(ufunc.__name__, *operands))
 
     def _helper(self, callee: Facts, call: ir.Expr) -> Operand | _Option:
         outer, action = self._frame, self._action
