@@ -6,7 +6,7 @@ import dataclasses
 
 import numpy as np
 
-from tests.conformance.trees import at, clone, is_inexact, leaves, mapped
+from tests.conformance.trees import at, clone, drawn_like, inner, is_inexact, leaves, mapped
 
 STEP = 1e-5
 DIRECTIONS = 2
@@ -122,6 +122,56 @@ def check(case, truth, value, gradients, args_after):
         if not np.allclose(found[position], expected, rtol=rtol, atol=rtol / 1000):
             raise Wrong(f"gradient {position} is {found[position]!r}, expected {expected!r}")
     check_arguments(truth.args_after, args_after, rtol)
+
+
+def direction(case):
+    """A tangent for each chosen argument, and None for the others."""
+    chosen = positions(case)
+    args = [float(arg) if type(arg) is int else arg for arg in case.args]
+    return [tangent if i in chosen else None for i, tangent in enumerate(drawn_like(args))]
+
+
+def check_tangent(case, truth, value, slope, gradients, args_after):
+    """Forward mode must agree with the plain call, and with the gradients that `check` judges."""
+    rtol = tolerance(case)
+    if not np.isclose(value, truth.value, rtol=rtol / 100, atol=1e-12):
+        raise Wrong(f"value {value!r}, plain call gives {truth.value!r}")
+    tangents = direction(case)
+    expected = inner([tangents[i] for i in positions(case)], gradients)
+    if not abs((slope or 0) - expected) <= rtol / 10 * (1 + size(gradients)):
+        raise Wrong(f"the tangent is {slope}, the gradient gives {expected}")
+    check_arguments(truth.args_after, args_after, rtol)
+
+
+def size(node):
+    return np.sqrt(inner(node, node))
+
+
+def check_curvature(case, gradient, product):
+    """The Hessian times `direction(case)` must agree with differences of the gradient."""
+    tangents = direction(case)
+    weights = drawn_like([tangents[i] for i in positions(case)], seed=3)
+
+    def weighted(distance):
+        args = [
+            clone(arg) if tangent is None else moved(arg, tangent, distance)
+            for arg, tangent in zip(case.args, tangents, strict=True)
+        ]
+        return inner(weights, gradient(*args))
+
+    expected = (weighted(STEP / 10) - weighted(-STEP / 10)) / (STEP / 5)
+    got, scale = inner(weights, product), size(product) + abs(expected) + 1e-2 * abs(weighted(0))
+    if not abs(got - expected) <= 10 * tolerance(case) * (scale + 1e-2):
+        raise Wrong(f"the curvature is {got}, differences of the gradient give {expected}")
+
+
+def moved(arg, tangent, distance):
+    def move(path, leaf):
+        leaf = widened(leaf)
+        leaf += distance * at(tangent, path)
+        return leaf
+
+    return mapped(move, float(arg) if type(arg) is int else arg)
 
 
 def check_form(path, leaf, gradient):

@@ -1,9 +1,12 @@
 """Every case in the folders beside this file, in each emitted form, against the plain call."""
 
+import contextlib
 import functools
 import importlib
 import inspect
+import os
 import re
+import zlib
 from pathlib import Path
 
 import pytest
@@ -46,6 +49,24 @@ def in_recorded_form(function):
     return recorded(function if inspect.isfunction(function) else lambda *args: function(*args))
 
 
+def sampled(names, every):
+    """A fixed share of the cases, or all of them with S2SAD_TEST_ALL=1."""
+    every = 1 if os.environ.get("S2SAD_TEST_ALL") else every
+    return [name for name in names if zlib.crc32(name.encode()) % every == 0]
+
+
+@contextlib.contextmanager
+def refusable(case):
+    try:
+        yield
+    except s2sad.UnsupportedError as refusal:
+        if case.refusal == "never":
+            raise
+        assert re.search(r"\.py:\d+", str(refusal)), "a refusal must name a file and a line"
+    else:
+        assert case.refusal != "required", "it answered where no answer is right"
+
+
 @pytest.fixture(scope="module")
 def kernel_cache(tmp_path_factory):
     return tmp_path_factory.mktemp("kernels")
@@ -62,12 +83,28 @@ def test_case(name, form, monkeypatch, kernel_cache):
     differentiated = s2sad.value_and_grad(function, judge.positions(case), jit=form == "jit")
     for point, truth in points(name):
         args = clone(point.args)
-        try:
-            value, gradients = differentiated(*args)
-        except s2sad.UnsupportedError as refusal:
-            if case.refusal == "never":
-                raise
-            assert re.search(r"\.py:\d+", str(refusal)), "a refusal must name a file and a line"
-        else:
-            assert case.refusal != "required", "it answered where no answer is right"
-            judge.check(point, truth, value, gradients, args)
+        with refusable(case):
+            judge.check(point, truth, *differentiated(*args), args)
+
+
+@pytest.mark.parametrize("form", ["default", "recorded"])
+@pytest.mark.parametrize("name", sampled(CASES, every=2))
+def test_jvp_agrees_with_the_gradient(name, form):
+    case, truth = points(name)[0]
+    function = in_recorded_form(case.function) if form == "recorded" else case.function
+    args = clone(case.args)
+    with refusable(case):
+        value, slope = s2sad.jvp(function, args, judge.direction(case))
+        gradients = s2sad.grad(function, judge.positions(case))(*clone(case.args))
+        judge.check_tangent(case, truth, value, slope, gradients, args)
+
+
+SMOOTH = [name for name, case in CASES.items() if case.expect is None and case.refusal == "never"]
+
+
+@pytest.mark.parametrize("name", sampled(SMOOTH, every=16))
+def test_hvp_agrees_with_differences(name):
+    case = CASES[name]
+    gradient = s2sad.grad(case.function, judge.positions(case))
+    _, product = s2sad.jvp(gradient, clone(case.args), judge.direction(case))
+    judge.check_curvature(case, gradient, product)

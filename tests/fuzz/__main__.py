@@ -12,28 +12,39 @@ import sys
 import tempfile
 import traceback
 
-import numpy as np
-
-from tests.fuzz.compare import FORMS, Unfit, Wrong, points_of
+from tests.fuzz.compare import FORMS, Unfit, Wrong, check, points_of
 from tests.fuzz.generate import program
 from tests.fuzz.grammar import PRELUDE
 from tests.fuzz.reduce import reduced
 
 # One program in so many is checked in each form. The dear forms get fewer.
-PERIODS = {"default": 1, "recorded": 2, "vjp": 11, "results": 7, "shipped": 17, "jit": 13, "nested": 47}
+PERIODS = {
+    "default": 1,
+    "recorded": 2,
+    "vjp": 11,
+    "results": 7,
+    "shipped": 17,
+    "jit": 13,
+    "jvp": 3,
+    "recorded jvp": 19,
+    "hvp": 23,
+    "nested": 47,
+}
 
 
 def failure(points, form):
     """What goes wrong in this form, as a kind that survives cutting and the error; or None."""
     try:
-        with np.errstate(all="ignore"):
-            FORMS[form](points)
+        check(points, form)
     except Unfit:
         raise
     except Wrong as error:
         return str(error).partition(":")[0], error
     except Exception as error:
-        return f"{type(error).__name__} in {traceback.extract_tb(error.__traceback__)[-1].name}", error
+        return (
+            f"{type(error).__name__} in {traceback.extract_tb(error.__traceback__)[-1].name}",
+            error,
+        )
     return None
 
 
@@ -54,7 +65,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--programs", type=int, default=20_000, help="how many fit programs to run")
     parser.add_argument("--start", type=int, default=0, help="the first program's number")
-    parser.add_argument("--form", choices=FORMS, action="append", help="only this, on every program")
+    parser.add_argument(
+        "--form", choices=FORMS, action="append", help="only this, on every program"
+    )
     parser.add_argument("--cuts", type=int, default=3, help="failures of one kind to cut down")
     options = parser.parse_args()
     periods = dict.fromkeys(options.form, 1) if options.form else PERIODS

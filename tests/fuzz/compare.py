@@ -11,7 +11,8 @@ import numpy as np
 
 import s2sad
 from s2sad.shipping import Target, write_module
-from tests.conformance.trees import at, is_inexact, leaves, mapped
+from tests.conformance.judge import Wrong, size
+from tests.conformance.trees import at, children, drawn_like, inner, is_inexact, leaves
 from tests.fuzz.generate import TYPES
 from tests.fuzz.given import G, H, State
 from tests.support import recorded
@@ -24,10 +25,6 @@ _GLOBALS = [(array, array.copy()) for array in (G, H)]
 
 class Unfit(Exception):
     """The program fails in plain Python, or it is not smooth at its inputs."""
-
-
-class Wrong(Exception):
-    """s2sad answered, and the answer is not the truth."""
 
 
 def load(text, name="fuzzed"):
@@ -74,16 +71,6 @@ def _arguments(function, number):
     return {name: makers[name]() for name in code.co_varnames[: code.co_argcount]}
 
 
-def _inner(left, right):
-    """The real inner product of two nests of the same structure."""
-    pairs = ((leaf, at(right, path)) for path, leaf in leaves(left) if is_inexact(leaf))
-    return sum(np.vdot(one, other).real for one, other in pairs)
-
-
-def _norm(nest):
-    return np.sqrt(_inner(nest, nest))
-
-
 class Point:
     """A program at one input, with a direction in which its chosen arguments move."""
 
@@ -119,7 +106,9 @@ class Point:
         values, steps = (np.random.default_rng([self.seed, stream]) for stream in (0, 1))
         return _arguments(
             self.module.f,
-            lambda shape: values.uniform(-1.2, 1.2, shape) + distance * steps.standard_normal(shape),
+            lambda shape: (
+                values.uniform(-1.2, 1.2, shape) + distance * steps.standard_normal(shape)
+            ),
         )
 
     def args(self, distance=0.0):
@@ -128,6 +117,10 @@ class Point:
         fixed, moved = self.arguments(), self.arguments(distance) if distance else {}
         chosen = self.module.CHOSEN if distance else ()
         return [moved[name] if name in chosen else fixed[name] for name in fixed]
+
+    def tangents(self):
+        moves = dict(zip(self.module.CHOSEN, self.direction, strict=True))
+        return [moves.get(name) for name in self.arguments()]
 
     def difference(self, function):
         """The slope of `function(args)` along the direction."""
@@ -152,8 +145,8 @@ class Point:
             ):
                 raise Wrong(f"effects: {path} is {state[path]}, the plain call leaves {expected}")
 
-    def check_slope(self, slope, expected, size):
-        if not abs(slope - expected) <= RTOL * (abs(expected) + size + abs(self.value) + 0.01):
+    def check_slope(self, slope, expected, scale):
+        if not abs(slope - expected) <= RTOL * (abs(expected) + scale + abs(self.value) + 0.01):
             raise Wrong(f"slope: {slope}, but differences give {expected}")
 
     def check_gradients(self, gradients):
@@ -161,7 +154,7 @@ class Point:
             got, like = np.asarray(at(gradients, path)), np.asarray(leaf)
             if (got.shape, got.dtype) != (like.shape, like.dtype):
                 raise Wrong(f"form: gradient {path} is {got!r}")
-        self.check_slope(_inner(self.direction, gradients), self.slope, _norm(gradients))
+        self.check_slope(inner(self.direction, gradients), self.slope, size(gradients))
 
 
 def _check_gradient(points, function, jit=False):
@@ -199,28 +192,28 @@ def check_vjp(points):
 
 
 def check_results(points):
-    """`vjp` of all that the loss is made from: arrays, views of each other, and containers."""
+    """`vjp` and `jvp` of all that the loss is made from: arrays, their views, and containers."""
     point, tree = points[0], ast.parse(points[0].module.text)
     end = next(node for node in tree.body if getattr(node, "name", "") == "f").body[-1]
     names = {node.id for node in ast.walk(end) if isinstance(node, ast.Name)} & TYPES.keys()
-    end.value = ast.parse(f"[{', '.join(sorted(names))}]" if len(names) % 2 else f"({', '.join(sorted(names))})").body[0].value
-    f, numbers = load(ast.unparse(tree), "variant").f, np.random.default_rng(2)
-
-    def drawn(path, leaf):
-        parts = numbers.standard_normal((2, *np.shape(leaf)))
-        return parts[0] + 1j * parts[1] if np.iscomplexobj(leaf) else parts[0]
+    display = ast.List if len(names) % 3 == 0 else ast.Tuple
+    end.value = display([ast.Name(name) for name in sorted(names)])
+    f = load(ast.unparse(tree), "variant").f
 
     value, pullback = s2sad.vjp(f, *point.args(), argnums=point.positions)
-    cotangent = mapped(drawn, value)
+    cotangent = drawn_like(value)
     gradients = pullback(cotangent)
-    expected = point.difference(lambda args: _inner(cotangent, f(*args)))
-    point.check_slope(_inner(point.direction, gradients), expected, _norm(gradients))
+    expected = point.difference(lambda args: inner(cotangent, f(*args)))
+    point.check_slope(inner(point.direction, gradients), expected, size(gradients))
+    _, tangent = s2sad.jvp(f, point.args(), point.tangents())
+    point.check_slope(inner(cotangent, tangent), expected, size(gradients))
 
 
 def check_shipped(points):
-    """The written module, which knows nothing of its arguments' kinds."""
-    module = points[0].module
-    text, _ = write_module([Target("f", module.f, list(module.CHOSEN))])
+    """The written module. It is told the arguments' kinds only if some are containers."""
+    module, args = points[0].module, points[0].args()
+    examples = (args, {}) if any(map(children, args)) else None
+    text, _ = write_module([Target("f", module.f, list(module.CHOSEN), examples)])
     differentiated = load(text, "shipped").f_value_and_grad
     for point in points:
         args = point.args()
@@ -229,17 +222,41 @@ def check_shipped(points):
         point.check_gradients(gradients if len(module.CHOSEN) > 1 else (gradients,))
 
 
-def check_nested(points):
-    """The gradient of the gradient's first entry, against differences of that entry."""
+def check_jvp(points, form=lambda f: f):
+    function = form(points[0].module.f)
+    for point in points:
+        args = point.args()
+        value, slope = s2sad.jvp(function, args, point.tangents())
+        point.check_call(value, args)
+        point.check_slope(slope, point.slope, 1.0)
+
+
+def check_recorded_jvp(points):
+    check_jvp(points, recorded)
+
+
+def _check_curvature(point, product):
+    """`product(gradient)` is the Hessian times the direction."""
+    gradient, weights = s2sad.grad(point.module.f, point.positions), drawn_like(point.direction)
+    expected = point.difference(lambda args: inner(weights, gradient(*args)))
+    found = product(gradient)
+    point.check_slope(inner(weights, found), expected, size(found))
+
+
+def check_hvp(points):
+    """Forward over reverse."""
     point = points[0]
-    gradient = s2sad.grad(point.module.f, 1)
+    _check_curvature(point, lambda gradient: s2sad.jvp(gradient, point.args(), point.tangents())[1])
 
-    def entry(*args):
-        return gradient(*args)[0]
 
-    expected = point.difference(lambda args: entry(*args))
-    second = s2sad.grad(entry, point.positions)(*point.args())
-    point.check_slope(_inner(point.direction, second), expected, _norm(second))
+def check_nested(points):
+    """Reverse over reverse."""
+    point = points[0]
+
+    def product(gradient):
+        return s2sad.vjp(gradient, *point.args(), argnums=point.positions)[1](point.direction)
+
+    _check_curvature(point, product)
 
 
 FORMS = {
@@ -249,8 +266,16 @@ FORMS = {
     "results": check_results,
     "shipped": check_shipped,
     "jit": check_jit,
+    "jvp": check_jvp,
+    "recorded jvp": check_recorded_jvp,
+    "hvp": check_hvp,
     "nested": check_nested,
 }
+
+
+def check(points, form):
+    with np.errstate(all="ignore"):  # programs compute NaNs that they do not use
+        FORMS[form](points)
 
 
 def points_of(text):

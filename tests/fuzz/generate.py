@@ -1,4 +1,4 @@
-"""Write a random program: a module with the function `f`, and its varying parameters in `CHOSEN`."""
+"""Write a random program: a module with a function `f`, and its varying parameters in `CHOSEN`."""
 
 import collections
 import re

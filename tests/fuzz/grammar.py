@@ -223,7 +223,8 @@ _TOPICS = {
         "r": "[{v}, {v}] | list({m})",
         "do": """{L}.append({s}) | {L}[{i}] = {s} | {L}[{i}] *= {s} | {L} = {l} | {L} += [{s}]
             {L}.reverse() | {L}.insert(0, {s}) ; {S} = {L}.pop() | {R}.append({v}) | {R} = {r}
-            {R}[0] = {v} | {R}[-1] += {v} | for {S} in {L}[:3]: ; ... | for {V} in {R}[:2]: ; ...""",
+            {R}[0] = {v} | {R}[-1] += {v} | for {S} in {L}[:3]: ; ...
+            for {V} in {R}[:2]: ; ...""",
     },
     "objects": {
         "s": "{d}['s'] | {o}.s | {o}.energy | {O}.advance({s})",
@@ -242,9 +243,9 @@ _TOPICS = {
     },
     "undefined values": {
         "s": """np.sum(np.log({V})[{=} > 0]) | (np.sqrt({S}) if {=} > 0 else {s})
-            np.nansum(np.sqrt({v})) | max(0.2, np.sqrt({s})) | np.log({V})[np.argmax({=})]""",
+            np.nansum(np.sqrt({v} - 0.05)) | max(0.2, np.sqrt({s})) | np.log({V})[np.argmax({=})]""",
         "v": """np.where({V} > 0, np.sqrt({=}) * {s}, {v}) | np.fmax(np.log({v}), {s})
-            np.nan_to_num(np.sqrt({v}) * {v})""",
+            np.nan_to_num(np.sqrt({v} - 0.05) * {v})""",
         "do": """# = np.log({S}) * {s} ; if {=} > 0: ;     {S} = #
             # = np.sqrt({V}) * {v} ; #[{=} <= 0] = {s} ; {V} = #
             # = {S} ; {=} = np.sqrt(-1.0 - {=} ** 2) * {s} ; {=} = #
@@ -256,7 +257,8 @@ _TOPICS = {
             np.lib.stride_tricks.sliding_window_view({v}, 2)[1, 0]""",
         "v": """np.append({v}, {s})[1:] | np.broadcast_to({s}, 3) | np.tile({v}[:1], 3)
             np.broadcast_to({v}, (2, 3)).sum(0) | np.hstack([{s}, {v}[:2]]) | (np.arange(3) * {s})
-            np.linspace({s}, {s}, 3) | np.split(np.repeat({v}, 2), 2)[1]""",
+            np.linspace({s}, {s}, 3) | np.split(np.repeat({v}, 2), 2)[1]
+            (np.atleast_1d({s}) * {v}) | (np.expand_dims({s}, 0) + {v})""",
         "do": """# = np.broadcast_to({V}, (2, 3)) ; ... ; {S} = np.sum(#[1] * #[0])
             # = np.zeros(3, int) ; #[:] = 3 * {v} ; {V} = # * {v}
             # = np.array({s}) ; ... ; # *= {s} ; {S} = #[()]

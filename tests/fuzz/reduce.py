@@ -47,7 +47,7 @@ def _statement_cuts(node):
 
 
 def _expression_cuts(node):
-    for item in getattr(node, "elts", ()):
+    for item in getattr(node, "elts", ())[1:]:
         yield "elts", [other for other in node.elts if other is not item]
     for field, value in ast.iter_fields(node):
         for place, child in enumerate(value if isinstance(value, list) else [value]):

@@ -1,4 +1,4 @@
-"""Bad input gives a clear error, and what cannot be differentiated a refusal that names its line."""
+"""Bad input gives a clear error, and a refusal names its line."""
 
 import struct
 import traceback

@@ -1,4 +1,4 @@
-"""Where differences say nothing: zero cotangents, kinks, ties, and what ran against what was meant."""
+"""Where differences say nothing: zero cotangents, kinks, ties, and the derivative of what ran."""
 
 import numpy as np
 import pytest
