@@ -138,7 +138,7 @@ def check_tangent(case, truth, value, slope, gradients, args_after):
         raise Wrong(f"value {value!r}, plain call gives {truth.value!r}")
     tangents = direction(case)
     expected = inner([tangents[i] for i in positions(case)], gradients)
-    if not abs((slope or 0) - expected) <= rtol / 10 * (1 + size(gradients)):
+    if slope != expected and not abs((slope or 0) - expected) <= rtol / 10 * (1 + size(gradients)):
         raise Wrong(f"the tangent is {slope}, the gradient gives {expected}")
     check_arguments(truth.args_after, args_after, rtol)
 

@@ -16,7 +16,8 @@ def program(random):
     writer = _Writer(random)
     helpers = [writer.helper(f"helper{n}") for n in range(writer.pick([0, 0, 0, 0, 0, 1, 1, 2]))]
     main, parameters = writer.function("f", writer.pick([1, 2, 3, 3, 4, 5]))
-    varying = [name for name in parameters if TYPES[name] in LOSSES and not writer.chance(0.25)]
+    share = writer.pick([1.0, 0.7, 0.3])
+    varying = [name for name in parameters if TYPES[name] in LOSSES and writer.chance(share)]
     return "\n\n".join([PRELUDE, *helpers, main, f"CHOSEN = {tuple(varying or ['u'])}\n"])
 
 
@@ -107,11 +108,11 @@ class _Writer:
         body.append("return " + (self.fill(results, 1) if results else self.loss(body)))
         self.templates = collections.defaultdict(list, outer)
 
-        parameters, starts = ["a", "u"], []
+        parameters, starts, share = ["a", "u"], [], self.pick([0.0, 0.3, 0.7])
         for variable in _variables_in(body):
             if variable in parameters:
                 continue
-            if TYPES[variable] != "p" and self.chance(0.35):
+            if TYPES[variable] != "p" and self.chance(share):
                 parameters.append(variable)
             else:
                 starts.append(f"{variable} = {self.pick(STARTS[TYPES[variable]])}")

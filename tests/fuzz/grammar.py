@@ -33,7 +33,16 @@ VARIABLES = {
 # How a local variable starts. Every function has the parameters `a` and `u`.
 STARTS = {
     "s": ["0.0", "0", "1.5", "a", "a * a", "u[1]", "np.sum(u)"],
-    "v": ["np.zeros(3)", "np.ones(3)", "np.zeros_like(u)", "u", "u.copy()", "u * a", "u[::-1]"],
+    "v": [
+        "np.zeros(3)",
+        "np.ones(3)",
+        "K * 2",
+        "np.zeros_like(u)",
+        "u",
+        "u.copy()",
+        "u * a",
+        "u[::-1]",
+    ],
     "m": ["np.zeros((3, 3))", "np.eye(3)", "np.outer(u, G)", "np.full((3, 3), a)", "(H * u).T"],
     "z": ["0j", "a * 1j", "complex(a, u[0])"],
     "w": ["np.zeros(3, complex)", "u * (1 + 2j)", "np.exp(1j * u)", "u.astype(complex)"],
@@ -70,8 +79,8 @@ from tests.fuzz.given import G, H, K, State, blend, first, power, scaled, terms
 
 # What a template's holes become once the nesting is deep enough.
 LEAVES = {
-    "s": ["{S}", "{S}", "{S}", "{V}[{i}]", "0.6"],
-    "v": ["{V}"],
+    "s": ["{S}", "{S}", "{S}", "{V}[{i}]", "{V}[{i}]", "0.6", "1.3"],
+    "v": ["{V}", "{V}", "{V}", "{V}", "{V}", "(K + 1)"],
     "m": ["{M}"],
     "z": ["{Z}"],
     "w": ["{W}"],
@@ -175,7 +184,7 @@ _TOPICS = {
         "do": """{V} += {v} | {V} *= {v} | {V} -= {s} | {V} *= {s} | {V} /= 2 + {v} ** 2
             {@v}[:] = {v} | {@v}[...] = {s} | {@v}[1:] = {v}[:-1] | {@v}[:2] += {v}[1:]
             {@v}[::2] *= {s} | {@v}[1:] *= {@v}[:-1] | {@v}[:] = 0.5 | {V} **= 2
-            {@v}[:2] = [{s}, {s}] | {@v}[{i} :] = {s}""",
+            {@v}[:2] = [{s}, {s}] | {@v}[{i} :] = {s} | {V} *= 1.5 | {V} += 1""",
     },
     "selections": {
         "s": "np.sum({v}[{q}]) | {v}[{K}[{i}]] | np.sum({v}, where={q})",
@@ -184,7 +193,7 @@ _TOPICS = {
         "do": """{@v}[{q}] = {s} | {@v}[{q}] *= {s} | {@v}[{Q}] = {v}[mask] | {@v}[{k}] = {v}
             {@v}[{k}] += {v} | {@v}[{k}] *= {s} | np.add.at({@v}, {k}, {v}) | {Q} = {q}
             {Q}[:] = {q} | {Q}[{i}] = {c} | {K}[{i}] = {i} | {K}[:] = {K}[::-1] | {K}.sort()
-            {@m}[{k}, {k}] = {v} | {@m}[{q}] = {v} | {Q} ^= {q}""",
+            np.multiply.at({@v}, {k}, {s}) | {@m}[{k}, {k}] = {v} | {@m}[{q}] = {v} | {Q} ^= {q}""",
     },
     "in-place calls": {
         "v": "np.add({v}, {v}, out={@v}) | np.sin({v}, out={@v})",
@@ -243,7 +252,8 @@ _TOPICS = {
     },
     "undefined values": {
         "s": """np.sum(np.log({V})[{=} > 0]) | (np.sqrt({S}) if {=} > 0 else {s})
-            np.nansum(np.sqrt({v} - 0.05)) | max(0.2, np.sqrt({s})) | np.log({V})[np.argmax({=})]""",
+            np.nansum(np.sqrt({v} - 0.05)) | max(0.2, np.sqrt({s}))
+            np.log({V})[np.argmax({=})]""",
         "v": """np.where({V} > 0, np.sqrt({=}) * {s}, {v}) | np.fmax(np.log({v}), {s})
             np.nan_to_num(np.sqrt({v} - 0.05) * {v})""",
         "do": """# = np.log({S}) * {s} ; if {=} > 0: ;     {S} = #
@@ -281,10 +291,12 @@ _TOPICS = {
             functools.partial(blend, weight={s})({s}) | first({v}[{i}], {s})""",
         "v": "blend({v}, weight={s}) | first({v}, {s}) | power({v}, 2) | scaled({@v}, {s})",
         "@v": "first({@v}, {v})",
-        "do": "scaled({@v}, {s}) | for {S} in terms({v}, {s}): ; ...",
+        "do": """scaled({@v}, {s}) | for {S} in terms({v}, {s}): ; ... | scaled(*[{V}, {s}])
+            (scaled if {c} else blend)({V}, {s})""",
     },
     "handlers": {
-        "do": """try: ; ... ;     if {c}: ;         raise KeyError ;     ... ; except KeyError: ; ...
+        "do": """
+            try: ; ... ;     if {c}: ;         1 / 0 ;     ... ; except ArithmeticError: ; ...
             try: ; ... ; finally: ;     {S} = {s} | with np.errstate(all='ignore'): ; ...""",
     },
 }

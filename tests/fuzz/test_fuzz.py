@@ -48,6 +48,10 @@ FOUND = {
     "an element in a list": ("default", module("return sum([u[0], 0.5])")),
     "a view of a scalar": ("default", module("r = [np.broadcast_to(a, 3)]", "return r[0][0]")),
     "a Python complex result": ("results", module("z = a * 1j", "return z.imag")),
+    "a constant write to what an unseen step made vary": (
+        "jvp",
+        module("v = np.ones(3)", "scaled(*[v, a])", "v *= 1.5", "return K @ v"),
+    ),
     "nonlocal in a written module": (
         "shipped",
         module("def inner():", "    nonlocal u", "    u = u * a", "inner()", "return K @ u"),
