@@ -84,3 +84,8 @@ def _refuse_if_tracked(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) 
     if memory.holds_tracked(value):
         raise Refusal(f"there is no rule for a derivative with respect to {what}")
     return fixed(value, what)
+
+
+def call_as_object(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    """A rule for an object that needs none, except that its methods are named after it."""
+    return memory.call(type(callee).__call__, callee, *args, **kwargs)

@@ -103,6 +103,7 @@ def _aligned(weights: Array, a: Array, axis: Axis) -> Array:
     """Weights that have only the averaged axes, in the order given, made to broadcast."""
     xp = namespace(a)
     weights = xp.asarray(weights)
+    weights = xp.astype(weights, xp.result_type(weights, xp.asarray(a)), copy=False)
     if weights.shape == shape_of(a):
         return weights
     axes = reduced_axes(a, axis)

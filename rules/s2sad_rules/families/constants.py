@@ -46,3 +46,7 @@ for _test in ("logical_and", "logical_or", "logical_xor"):
 # Integers and bits.
 _declare("numpy", "gcd lcm bitwise_count packbits unpackbits")
 _declare("math", "comb perm factorial gcd lcm isqrt ulp")
+
+# Conversions to integers and truth values, and plans that depend on shapes alone.
+_declare("numpy", "int8 int16 int32 int64 longlong uint8 uint16 uint32 uint64 ulonglong bool")
+_declare("numpy", "einsum_path iterable", varying=True)

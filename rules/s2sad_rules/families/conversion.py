@@ -107,6 +107,23 @@ def scalar_type_pullback(d_out: Array, value: Array, /) -> Array:
     return reshaped(d_out, value)
 
 
+@pullback("numpy.from_dlpack", wrt="x", linear=True, view="maybe")
+def from_dlpack_pullback(d_out: Array, x: Array, /, *, copy: bool | None = None) -> Array:
+    return _returned_to(d_out, x)
+
+
+@pullback("ndarray.__array__", wrt="a", linear=True, view="maybe")
+def dunder_array_pullback(
+    d_out: Array, a: Array, dtype: Any = None, /, *, copy: bool | None = None
+) -> Array:
+    return d_out
+
+
+@pullback("ndarray.to_device", wrt="a", linear=True, view="maybe")
+def to_device_pullback(d_out: Array, a: Array, device: str, /) -> Array:
+    return d_out
+
+
 @composite("ndarray.tolist")
 def tolist(a: Array) -> Any:
     if a.ndim == 0:

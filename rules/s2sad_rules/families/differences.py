@@ -93,7 +93,7 @@ def _slopes(f: Array, spacing: Array, axis: int, edge_order: int) -> Array:
         raise ValueError("a gradient needs an edge_order of at most 2, and more samples than that")
     xp = namespace(f)
     samples = xp.moveaxis(f, axis, -1)
-    if isinstance(spacing, list | tuple) or shape_of(spacing):
+    if isinstance(spacing, list | tuple | range) or shape_of(spacing):
         parts = _uneven_slopes(samples, as_array(spacing, f), edge_order)
     else:
         parts = _even_slopes(samples, spacing, edge_order)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from s2sad_rules.cotangents import conj, times, zeros_like
 from s2sad_rules.forms import composite, pullback
 from s2sad_rules.indexing import add_at
@@ -17,12 +19,18 @@ def _onto_nodes(count: int, segment: Array, to_start: Array, to_end: Array) -> A
     return total
 
 
+def _widened(table: Array) -> Array:
+    """NumPy interpolates in double precision, also in a table of small integers."""
+    return table.astype(np.promote_types(table.dtype, np.float64), copy=False)
+
+
 @pullback("numpy.interp", wrt=("x", "xp", "fp", "left", "right"))
 def interp_pullback(
     d_out: Array, x: Array, xp: Array, fp: Array, left: Array = None, right: Array = None
 ) -> tuple[Array, Array, Array, Array, Array]:
     """NumPy calls the nodes `xp`, so here the namespace is `lib`."""
     lib = namespace(x, xp, fp)
+    xp, fp = _widened(xp), _widened(fp)
     count = xp.shape[0]
     points, d_points = flattened(x, xp), flattened(d_out, fp)
     is_below, is_above = points < xp[:1], points > xp[-1:]

@@ -1,4 +1,4 @@
-"""Bessel functions, by the recurrences of DLMF 10.6 and 10.29. No order has a derivative."""
+"""Bessel functions, by the recurrences of DLMF 10.6 and 10.29."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ import numpy as np
 from scipy import special
 
 from s2sad_rules.cotangents import conj, times
-from s2sad_rules.forms import Function, pullback
+from s2sad_rules.differencing import doubles, slope_in_parameter
+from s2sad_rules.forms import Function, bookkeeping, composite, pullback
 from s2sad_rules.guards import one_if_zero
 from s2sad_rules.namespaces import Array, namespace
 
@@ -132,6 +133,47 @@ def kve_pullback(cotangent: Array, result: Array, v: Array, z: Array, /) -> Arra
     return times(cotangent, conj(result - _mean_of_neighbours(special.kve, v, z, 1)))
 
 
+@pullback("scipy.special.kv", wrt="v")
+def kv_order_pullback(cotangent: Array, v: Array, z: Array, /) -> Array:
+    return times(cotangent, conj(_slope_in_order(special.kv, v, z)))
+
+
+@pullback("scipy.special.kve", wrt="v")
+def kve_order_pullback(cotangent: Array, result: Array, v: Array, z: Array, /) -> Array:
+    return times(cotangent, conj(_slope_in_order(special.kve, v, z)))
+
+
+@pullback("scipy.special.iv", wrt="v")
+def iv_order_pullback(cotangent: Array, v: Array, z: Array, /) -> Array:
+    return times(cotangent, conj(_slope_in_order(special.iv, v, z)))
+
+
+@pullback("scipy.special.ive", wrt="v")
+def ive_order_pullback(cotangent: Array, result: Array, v: Array, z: Array, /) -> Array:
+    return times(cotangent, conj(_slope_in_order(special.ive, v, z)))
+
+
+@pullback("scipy.special.jv", wrt="v")
+def jv_order_pullback(cotangent: Array, v: Array, z: Array, /) -> Array:
+    return times(cotangent, conj(_slope_in_order(special.jv, v, z)))
+
+
+def _slope_in_order(function: Function, order: Array, z: Array) -> Array:
+    order, z = doubles(order, z)
+
+    def at(v: Array) -> Array:
+        return function(v, z)
+
+    return slope_in_parameter(at, order, _order_rate(order, z))
+
+
+@bookkeeping
+def _order_rate(order: Array, z: Array) -> Array:
+    """Near zero these functions go with a power of `z`, and further out they turn like a cosine."""
+    xp = namespace(order, z)
+    return 2 + xp.log1p(2 * (1 + xp.abs(order)) / xp.abs(z))
+
+
 def _mean_of_neighbours(function: Function, order: Any, z: Array, sign: int) -> Array:
     below, above = np.add(order, np.int8(-1)), np.add(order, np.int8(1))  # also for unsigned ones
     return (function(below, z) + sign * function(above, z)) / 2
@@ -152,7 +194,30 @@ def spherical_yn_pullback(cotangent: Array, n: Array, z: Array) -> Array:
     return times(cotangent, conj(_spherical_slope(special.spherical_yn, n, z)))
 
 
-def _spherical_slope(function: Function, order: Any, z: Array) -> Array:
+@pullback("scipy.special.spherical_in", wrt="z", broadcasts=True)
+def spherical_in_pullback(cotangent: Array, n: Array, z: Array) -> Array:
+    return times(cotangent, conj(_spherical_slope(special.spherical_in, n, z, 1)))
+
+
+@pullback("scipy.special.spherical_kn", wrt="z", broadcasts=True)
+def spherical_kn_pullback(cotangent: Array, n: Array, z: Array) -> Array:
+    return times(cotangent, conj(-_spherical_slope(special.spherical_kn, n, z, 1)))
+
+
+@composite("scipy.special.spherical_jn")
+def spherical_jn(n: Array, z: Array, derivative: bool) -> Array:
+    function = special.spherical_jn
+    return _spherical_slope(function, n, z) if derivative else function(n, z)
+
+
+@composite("scipy.special.spherical_yn")
+def spherical_yn(n: Array, z: Array, derivative: bool) -> Array:
+    function = special.spherical_yn
+    return _spherical_slope(function, n, z) if derivative else function(n, z)
+
+
+def _spherical_slope(function: Function, order: Any, z: Array, sign: int = -1) -> Array:
     """DLMF 10.51.1. Unlike `derivative=True`, it can be differentiated again."""
     n = _truncated(order)
-    return (n * function(np.maximum(n - 1, 0), z) - (n + 1) * function(n + 1, z)) / (2 * n + 1)
+    below, above = function(np.maximum(n - 1, 0), z), function(n + 1, z)
+    return (n * below + sign * (n + 1) * above) / (2 * n + 1)

@@ -1,7 +1,4 @@
-"""The gamma and beta functions of `scipy.special`.
-
-The incomplete ones have a derivative in their upper limit alone.
-"""
+"""The gamma and beta functions of `scipy.special`."""
 
 from __future__ import annotations
 
@@ -54,7 +51,7 @@ def rgamma_pullback(cotangent: Array, z: Array, /) -> Array:
     return times(cotangent, conj(xp.where(is_left, reflected, -special.rgamma(right) * digamma)))
 
 
-@pullback("scipy.special.multigammaln", wrt="a")
+@pullback("scipy.special.multigammaln", wrt="a", varying=True)
 def multigammaln_pullback(cotangent: Array, a: Array, d: int) -> Array:
     return times(cotangent, sum([special.psi(a - j / 2) for j in range(int(d))]))
 
@@ -104,25 +101,3 @@ def binom_pullback(cotangent: Array, result: Array, n: Array, k: Array, /) -> Pa
 def poch_pullback(cotangent: Array, result: Array, z: Array, m: Array, /) -> Pair:
     of_sum = special.psi(z + m)
     return times(cotangent, result * (of_sum - special.psi(z))), times(cotangent, result * of_sum)
-
-
-@pullback("scipy.special.gammainc", wrt="x", broadcasts=True)
-def gammainc_pullback(cotangent: Array, a: Array, x: Array, /) -> Array:
-    log_density = special.xlogy(_minus_one(a, x), x) - x - special.gammaln(a)
-    return times(cotangent, namespace(a, x).exp(log_density))
-
-
-@pullback("scipy.special.gammaincc", wrt="x", broadcasts=True)
-def gammaincc_pullback(cotangent: Array, a: Array, x: Array, /) -> Array:
-    return -gammainc_pullback(cotangent, a, x)
-
-
-@pullback("scipy.special.betainc", wrt="x", broadcasts=True)
-def betainc_pullback(cotangent: Array, a: Array, b: Array, x: Array, /) -> Array:
-    powers = special.xlogy(_minus_one(a, x), x) + special.xlog1py(_minus_one(b, x), -x)
-    return times(cotangent, namespace(a, b, x).exp(powers - special.betaln(a, b)))
-
-
-def _minus_one(parameter: Any, x: Array) -> Array:
-    """A parameter that is not differentiated may still be a list."""
-    return namespace(parameter, x).subtract(parameter, 1)

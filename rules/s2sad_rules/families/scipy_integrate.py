@@ -1,11 +1,11 @@
-"""`scipy.integrate`: quadrature on given samples."""
+"""`scipy.integrate`: quadrature on given samples. Its compiled solvers are refused."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from s2sad_rules.families.differences import sample_steps, trapezoid, trapezoid_areas
-from s2sad_rules.forms import composite
+from s2sad_rules.forms import composite, refused
 from s2sad_rules.namespaces import Array, namespace
 from s2sad_rules.shaping import as_array, padded
 
@@ -45,3 +45,17 @@ def simpson(y: Array, x: Array = None, *, dx: Array = 1.0, axis: int = -1) -> Ar
     if count % 2 == 0:
         total = total - xp.sum(bends[..., -1:] * cubes[..., -1:], axis=-1)
     return total
+
+
+refused(
+    "scipy.integrate.quad",
+    reason="its steps are compiled; `fixed_quad` and `quad_vec` are differentiated",
+)
+refused(
+    "scipy.integrate.odeint",
+    reason="its steps are compiled; `solve_ivp` is differentiated, except with LSODA",
+)
+refused(
+    *[f"scipy.optimize.{name}" for name in ("brentq", "brenth", "bisect", "ridder", "fsolve")],
+    reason="its steps are compiled; use `fixed_point`, or `scipy.optimize.newton`",
+)

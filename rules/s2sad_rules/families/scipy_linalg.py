@@ -148,3 +148,12 @@ def scipy_det_pullback(
     d_out: Array, result: Array, a: Array, *, check_finite: bool = True
 ) -> Array:
     return det_pullback(d_out, result, a)
+
+
+@composite("scipy.linalg.norm")
+def norm(
+    a: Array, ord: Any = None, axis: Any = None, keepdims: bool = False, check_finite: bool = True
+) -> Array:
+    a = as_inexact(a)
+    require_finite(check_finite, a)
+    return namespace(a).linalg.norm(a, ord, axis, keepdims)

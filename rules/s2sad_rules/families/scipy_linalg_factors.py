@@ -144,10 +144,20 @@ def scipy_qr_pullback(
 
 @pullback("scipy.linalg.lstsq", wrt=("a", "b"), several=True, varying=True)
 def scipy_lstsq_pullback(
-    d_out: Any, result: Any, a: Array, b: Array, cond: Any = None, *, check_finite: bool = True
+    d_out: Any,
+    result: Any,
+    a: Array,
+    b: Array,
+    cond: Any = None,
+    *,
+    check_finite: bool = True,
+    lapack_driver: str | None = None,
 ) -> Pair:
     if a.ndim > 2 or b.ndim > 2:
         raise Refusal("`lstsq` has no rule for a stack of problems", "Solve them one at a time.")
+    if result[3] is None:  # "gelsy" gives no singular values
+        s = np.linalg.svdvals(a)
+        d_out, result = (*d_out[:3], np.zeros_like(s)), (*result[:3], s)
     return lstsq_pullback(d_out, result, a, b)
 
 
@@ -167,7 +177,7 @@ def scipy_pinv_pullback(
     )
 
 
-@pullback("scipy.linalg.lu", wrt="a", several=True)
+@pullback("scipy.linalg.lu", wrt="a", several=True, varying=True)
 def lu_pullback(
     d_out: Any, result: Any, a: Array, permute_l: bool = False, *, check_finite: bool = True
 ) -> Array:

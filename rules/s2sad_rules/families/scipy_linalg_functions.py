@@ -36,6 +36,21 @@ def _magnitude(a: Array) -> Array:
     return xp.where(total == 0, filled(total, (), 1), total)
 
 
+@pullback("scipy.linalg.logm", wrt="A", varying=True)
+def logm_pullback(d_out: Array, result: Array, A: Array) -> Array:
+    """As for `expm`. Transposing without conjugating keeps the side of the branch cut."""
+    back, size, scale = np.swapaxes(A, -1, -2), result.shape[-1], _magnitude(d_out) / _magnitude(A)
+    doubled = np.block([[back, conj(d_out) / scale], [0 * back, back]])
+    return conj(scipy.linalg.logm(doubled)[..., :size, size:]) * scale
+
+
+@composite("scipy.linalg.fractional_matrix_power")
+def fractional_matrix_power(A: Array, t: Array) -> Array:
+    if isinstance(t, int):
+        return np.linalg.matrix_power(A, t)
+    return scipy.linalg.expm(t * scipy.linalg.logm(A))
+
+
 @pullback("scipy.linalg.sqrtm", wrt="A", varying=True)
 def sqrtm_pullback(d_out: Array, result: Array, A: Array) -> Array:
     return _sylvester(adjoint(result), adjoint(result), d_out)
@@ -109,3 +124,10 @@ def circulant(c: Array) -> Array:
     c = xp.atleast_1d(xp.asarray(c))
     positions = counting(c, c.shape[-1])
     return xp.take(c, (positions[:, None] - positions) % c.shape[-1], axis=-1)
+
+
+@composite("scipy.linalg.solve_toeplitz")
+def solve_toeplitz(c_or_cr: Any, b: Array, check_finite: bool = True) -> Array:
+    """With the whole matrix, so in cubic time."""
+    matrix = toeplitz(*c_or_cr) if isinstance(c_or_cr, tuple) else toeplitz(c_or_cr)
+    return scipy.linalg.solve(matrix * np.float64(1), b, check_finite=check_finite)

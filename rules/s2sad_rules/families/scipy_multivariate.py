@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from s2sad_rules.cotangents import times, unbroadcast
-from s2sad_rules.forms import pullback, refused
+from s2sad_rules.forms import followed, pullback
 from s2sad_rules.namespaces import Array
+from s2sad_rules.stand_ins import call_as_object, detached, own_source, stand_in
 
 _NAME = "scipy.stats.multivariate_normal"
 
-refused(_NAME, reason="a frozen distribution hides its parameters; pass them to `logpdf` itself")
+followed(_NAME)(call_as_object)
 
 
 @pullback(f"{_NAME}.logpdf", wrt=("x", "mean", "cov"), varying=True)
@@ -43,3 +46,17 @@ def multivariate_normal_pdf_pullback(
     cotangent: Array, result: Array, x: Array, mean: Array = None, cov: Array = 1
 ) -> tuple[Array, Array, Array]:
     return multivariate_normal_logpdf_pullback(cotangent * result, x, mean, cov)
+
+
+@stand_in("scipy.stats._multivariate._PSD.__init__")
+def decompose_covariance(self: Any, M: Array, *args: Any, **kwargs: Any) -> None:
+    """Frozen distributions whiten with eigenvectors, which have no derivative where variances
+    repeat. If the matrix is regular, a Cholesky factor serves as well.
+    """
+    type(self).__init__(self, detached(M), *args, **kwargs)
+    if self.rank < len(M) or args or not kwargs.get("lower", True):
+        own_source(type(self).__init__)(self, M, *args, **kwargs)  # type: ignore[misc]
+        return
+    factor = np.linalg.cholesky(M)
+    self._M, self.U = np.asarray(M), np.linalg.inv(factor).T
+    self.log_pdet = 2 * np.sum(np.log(np.diag(factor)))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from s2sad_rules.cotangents import conj
 from s2sad_rules.errors import Refusal
 from s2sad_rules.families.padding import pad_pullback
@@ -18,6 +20,7 @@ from s2sad_rules.shaping import (
     resized,
     scipy_module,
 )
+from s2sad_rules.stand_ins import stand_in
 
 Pair = tuple[Array, Array]
 
@@ -191,3 +194,19 @@ def sosfilt(sos: Array, x: Array, axis: int = -1, zi: Array = None) -> Any:
             x, state = lfilter(b, a, x, axis, zi[section])
             states.append(state)
     return x if zi is None else (x, namespace(x).stack(states))
+
+
+@stand_in("scipy.signal._upfirdn._UpFIRDn.apply_filter")
+def resampling_filter(
+    self: Any, x: Array, axis: int = -1, mode: str = "constant", cval: Array = 0
+) -> Array:
+    """The filter behind `upfirdn`, `resample_poly` and `decimate`. It is stored phase by phase."""
+    if mode != "constant" or cval != 0:
+        raise Refusal("`upfirdn` has a rule for padding with zeros alone", "Pad the signal first.")
+    up, down = self._up, self._down
+    taps = self._h_trans_flip.reshape(up, -1)[:, ::-1].T.ravel()[: self._h_len_orig]
+    rows = np.moveaxis(np.asarray(x, self._output_type), axis, -1)
+    spaced = np.zeros((*rows.shape[:-1], (rows.shape[-1] - 1) * up + len(taps)), rows.dtype)
+    spaced[..., : (rows.shape[-1] - 1) * up + 1 : up] = rows
+    filtered = scipy_module("signal").lfilter(taps, np.ones(1, taps.dtype), spaced)
+    return np.moveaxis(filtered[..., ::down], -1, axis)

@@ -141,7 +141,7 @@ def _combines(name: str, combine: Function, pattern_like: str) -> None:
 
     @stand_in(f"{_TOOLS}.csr_{name}_csr")
     def kernel(n_row: int, n_col: int, *arrays: Array) -> None:
-        Ap, Aj, Ax, Bp, Bj, Bx, Cp, Cj, Cx = arrays
+        Ap, Aj, Ax, Bp, Bj, Bx, _, _, Cx = arrays
         keys = _result_keys(f"csr_{pattern_like}_csr", n_row, n_col, arrays)
         left, right = (
             _sums_at(keys, _keys(n_col, Ap, Aj), Ax),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.errors import Refusal
-from s2sad_rules.forms import composite, pullback
+from s2sad_rules.forms import composite, constant, pullback, refused
 from s2sad_rules.namespaces import Array, namespace
 
 
@@ -100,3 +100,11 @@ def squareform_pullback(d_out: Array, X: Array, force: Any = "no", checks: bool 
     d_matrix = np.zeros(X.shape, d_out.dtype)
     d_matrix[np.triu_indices(X.shape[0], 1)] = d_out
     return d_matrix
+
+
+constant("scipy.optimize.linear_sum_assignment")
+refused(
+    "scipy.spatial.KDTree", "scipy.spatial.cKDTree", "scipy.spatial.Delaunay",
+    "scipy.spatial.ConvexHull", "scipy.spatial.Voronoi",
+    reason="build it from `stop_gradient(points)`, and index the points with what it finds",
+)  # fmt: skip

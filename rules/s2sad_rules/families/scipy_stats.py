@@ -11,18 +11,18 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy
 from scipy import special
 
-from s2sad_rules.forms import Function, composite, refused
+from s2sad_rules.forms import Function, composite, followed
 from s2sad_rules.namespaces import Array
+from s2sad_rules.stand_ins import call_as_object, stand_in
 
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
 def _declare(name: str, method: str, function: Function, logarithm: Function) -> None:
-    # The registry can name a method only once it knows the object.
-    advice = f"pass them to the method, as in `{name}.log{method}(x, ...)`"
-    refused(f"scipy.stats.{name}", reason=f"freezing it hides its parameters; {advice}")
+    followed(f"scipy.stats.{name}")(call_as_object)
     composite(f"scipy.stats.{name}.{method}")(function)
     composite(f"scipy.stats.{name}.log{method}")(logarithm)
 
@@ -296,3 +296,28 @@ def gamma_cdf(x: Array, a: Array, loc: Array = 0, scale: Array = 1) -> Array:
 @composite("scipy.stats.beta.cdf")
 def beta_cdf(x: Array, a: Array, b: Array, loc: Array = 0, scale: Array = 1) -> Array:
     return special.betainc(_positive(a), _positive(b), np.clip(_standardised(x, loc, scale), 0, 1))
+
+
+@composite("scipy.special._ufuncs._binom_pmf")
+def frozen_binomial_mass(k: Array, n: Array, p: Array, /) -> Array:
+    return scipy.stats.binom.pmf(k, n, p)
+
+
+@composite("scipy.special._ufuncs._nbinom_pmf")
+def frozen_negative_binomial_mass(k: Array, n: Array, p: Array, /) -> Array:
+    return scipy.stats.nbinom.pmf(k, n, p)
+
+
+@stand_in("scipy.stats.gaussian_kde.evaluate")
+def kernel_density(self: Any, points: Array) -> Array:
+    points = np.atleast_2d(np.asarray(points))
+    if points.shape == (1, self.d):
+        points = points.T
+    if len(points) != self.d:
+        raise ValueError(f"points have dimension {len(points)}, dataset has dimension {self.d}")
+    data = scipy.linalg.solve_triangular(self.cho_cov, self.dataset, lower=True)
+    gaps = (
+        scipy.linalg.solve_triangular(self.cho_cov, points, lower=True)[..., None] - data[:, None]
+    )
+    log_volume = np.sum(np.log(np.diag(self.cho_cov))) + self.d * LOG_ROOT_TWO_PI
+    return np.exp(-np.sum(gaps * gaps, axis=0) / 2 - log_volume) @ self.weights

@@ -82,7 +82,7 @@ def arctanh(xp: Namespace, out: Array, x: Array) -> Array:
 def arctan2(xp: Namespace, out: Array, y: Array, x: Array) -> tuple[Array, Array]:
     """Zero at the origin. Dividing twice avoids the overflow of the squared radius."""
     radius = one_if_zero(xp, xp.hypot(x, y))
-    return x / radius / radius, -y / radius / radius
+    return x / radius / radius, -(y / radius) / radius
 
 
 @elementwise("numpy.hypot", "math.hypot", spoiled_by=(0, 1))
