@@ -44,7 +44,8 @@ from s2sad_rules.runtime.layout import has_address, shares_data
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.primitives import Application, as_arrays
 from s2sad_rules.runtime.reach import reachable
-from s2sad_rules.runtime.tape import frozen, frozen_index
+from s2sad_rules.runtime.tape import frozen
+from s2sad_rules.runtime.update_steps import apply_update
 from s2sad_rules.tangents import scaled
 
 _PLAIN = (str, type, slice, range, type(None), type(...), np.dtype, np.random.Generator)
@@ -68,7 +69,7 @@ def apply_rule(memory: Memory, name: str, callee: Any, args: Args, kwargs: Kwarg
     if isinstance(rule, Constant):
         return run(*args, **kwargs)
     if isinstance(rule, Update):
-        return _update(memory, rule, run, args)
+        return apply_update(memory, rule, run, args)
     if not memory.holds_tracked([*args, *kwargs.values()]):
         if isinstance(rule, Composite) and rule.writes:
             return call_unseen(memory, run, args, kwargs, [*args[:1], *kwargs.values()])
@@ -304,36 +305,3 @@ def _is_fresh(memory: Memory, output: Any, inputs: list[Any]) -> bool:
     if has_address(output):
         return not any(shares_data(output, value) for value in inputs)
     return not memory.is_tracked(output)
-
-
-def _update(memory: Memory, rule: Update, callee: Any, args: Args) -> Any:
-    array, index, *sources = args[0], frozen_index(args[1], args[0]), *frozen(list(args[2:]))
-    is_active = is_inexact(array) and memory.holds_tracked(list(args))
-    xp = namespace(array)
-    operands = [as_arrays(xp, source, False) for source in sources]
-    before = array[index].copy()
-    result = memory.write(array, index, callee, *args)
-    if not is_active:
-        memory.record(memory.undo)
-        return result
-
-    def pullback() -> None:
-        after, cotangent = array[index].copy(), memory[array][index].copy()
-        memory.undo()
-        kept, *parts = rule.function(cotangent, after, before, array, index, *operands)
-        memory[array][index] = kept
-        for source, operand, part in zip(sources, operands, parts, strict=True):
-            _add_broadcast(memory, source, operand, part)
-
-    def pushforward() -> None:
-        tangents = [as_arrays(xp, memory[value], False) for value in [array, *sources]]
-        if rule.name in ("numpy.add.at", "numpy.subtract.at"):
-            callee(tangents[0], index, *tangents[1:])
-            return
-        old = array.copy()
-        old[index] = before
-        memory.set(array, pushforwards.pushed_update(rule, old, index, operands, tangents, array))
-
-    memory.track(array)
-    memory.record(pullback, pushforward)
-    return result
