@@ -63,7 +63,8 @@ class Op:
     function   a `def` or `lambda`; `detail` is its node, and the operands are its defaults
     import     `detail` is the statement's node, which binds one name
     variable   a global or closure variable that may be rebound; `detail` is its name
-    like       its operand, of which only the shape and dtype will be read
+    like       its operand, of which only the shape and dtype will be read, or if `detail` says
+               so the address
     link       a call to another emitted function; `detail` is its derivative
     choice, and, or   Python's conditional expressions
     """

@@ -21,6 +21,7 @@ from s2sad.optimize.dead_code import remove_dead_code
 from s2sad.optimize.nesting import nest_expressions
 from s2sad.optimize.segments import cut_checkpointed_loops
 from s2sad.optimize.specialize import specialize
+from s2sad.optimize.squares import smooth_squares
 from s2sad.optimize.tapes import add_tapes
 from s2sad.optimize.undo_log import drop_needless_logs
 from s2sad_rules.runtime.memory import Convention
@@ -97,7 +98,7 @@ def transform(
             drop_needless_logs(derivative)
             remove_dead_code(*blocks)
             nest_expressions(*blocks)
-            add_tapes(*blocks, derivative.mirrors)
+            add_tapes(derivative)
             derivative.takes_memory = _uses_memory(derivative)
         return derivatives[facts, result_is_visible]
 
@@ -115,6 +116,8 @@ def _analyse(
 ) -> tuple[Facts, Guards]:
     def simplify(facts: Facts) -> bool:
         if cut_checkpointed_loops(facts, options.is_forward_mode) or specialize(facts):
+            return True
+        if smooth_squares(facts):
             return True
         if options.jit and not options.is_forward_mode:
             from s2sad.optimize.regions import outline  # only `jit=True` pays for this import

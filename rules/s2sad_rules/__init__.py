@@ -13,6 +13,7 @@ from s2sad_rules import registry
 from s2sad_rules.cotangents import (
     conj,
     divide,
+    outline,
     over,
     project,
     real_like,
@@ -24,7 +25,7 @@ from s2sad_rules.cotangents import (
 )
 from s2sad_rules.device import counterpart
 from s2sad_rules.errors import UnsupportedError
-from s2sad_rules.functions import abs2, cis, cispi
+from s2sad_rules.functions import abs2, cis, cispi, with_slope
 from s2sad_rules.indexing import add_at, at, take_at
 from s2sad_rules.namespaces import namespace
 from s2sad_rules.runtime.fixed_points import ConvergenceError, fixed_point
@@ -58,10 +59,10 @@ __all__ = [
     "UnsupportedError", "abs2", "add_at", "as_buffer", "at", "builtins", "check_bound",
     "checked_key", "checkpoint", "checkpointed", "cis", "cispi", "conj", "counterpart", "decorator",
     "detached", "divide", "element", "fixed_point", "gather", "has_keys", "is_sequence", "iterate",
-    "iterate_reversed", "matched_argument", "namespace", "over", "pass_on_refusal", "power",
-    "project", "pushforward", "quietly", "real_like", "recomputed", "scaled", "scatter", "select",
-    "spread", "stop_gradient", "take_at", "times", "unbroadcast", "unpack", "unpack_each",
-    "without", "zeros_like",
+    "iterate_reversed", "matched_argument", "namespace", "outline", "over", "pass_on_refusal",
+    "power", "project", "pushforward", "quietly", "real_like", "recomputed", "scaled", "scatter",
+    "select", "spread", "stop_gradient", "take_at", "times", "unbroadcast", "unpack", "unpack_each",
+    "with_slope", "without", "zeros_like",
 ]  # fmt: skip
 
 

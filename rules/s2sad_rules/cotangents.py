@@ -7,6 +7,8 @@ complex, and of any precision, if not. Only a buffer from `zeros_like` is ever c
 from __future__ import annotations
 
 import cmath
+import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -70,14 +72,34 @@ def spread(cotangent: Array, like: Array) -> Array:
 @bookkeeping
 def zeros_like(value: Any) -> Array:
     """A zero cotangent. For an array it is a new buffer, which may be added to in place."""
+    if type(value) is np.ndarray and value.dtype.kind in "fc" and not value.flags.fnc:
+        return np.zeros(value.shape, value.dtype)  # quicker, and its pages are zeroed only if used
     if not is_array(value):
         return 0.0
     xp = namespace(value)
     return xp.zeros_like(value) if is_inexact(value) else xp.zeros_like(value, dtype=xp.float64)
 
 
+@bookkeeping
+def outline(value: Array) -> Array:
+    """An array's shape and dtype, without the memory that its entries take."""
+    is_large = type(value) is np.ndarray and value.size > _SMALL
+    return _blank(value.shape, value.dtype) if is_large else value
+
+
+_SMALL = 64
+_PAYS_TO_REDUCE = 2048
+
+
+@functools.lru_cache(maxsize=256)
+def _blank(shape: tuple[int, ...], dtype: Any) -> Array:
+    return np.broadcast_to(np.zeros((), dtype), shape)
+
+
 def conj(value: Array) -> Array:
     """The conjugate, without a copy of a real array."""
+    if type(value) is np.ndarray:
+        return value.conj() if value.dtype.kind == "c" else value
     return namespace(value).conj(value) if is_complex(value) else value
 
 
@@ -144,5 +166,7 @@ def is_finite_number(value: Array) -> bool:
 def has_no_nan(value: Array) -> bool:
     """True only when certain. Asking a device would wait for it, so there the mask always runs."""
     if isinstance(value, np.ndarray):
+        if value.size > _PAYS_TO_REDUCE and value.dtype.kind == "f":
+            return not math.isnan(np.maximum.reduce(value, None))  # one pass, and no temporary
         return not np.count_nonzero(np.isnan(value))
     return not is_device_array(value) and bool(value == value)

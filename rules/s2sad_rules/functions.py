@@ -35,6 +35,11 @@ def abs2(z: Array) -> Array:
     return xp.square(xp.real(z)) + xp.square(xp.imag(z))
 
 
+def with_slope(value: Array, twin: Array) -> Array:
+    """A copy of `value` that is differentiated as `twin`, which equals it but for rounding."""
+    return 1 * value
+
+
 def _require_real(x: Array, name: str, remedy: str) -> None:
     if is_complex(x):
         raise TypeError(f"{name} takes real angles; for complex ones write {remedy}")

@@ -105,6 +105,7 @@ class Facts:
     buffers: set[ir.Expr] = field(default_factory=set)  # written arrays that need no look-up
     summary: Summary = field(default_factory=Summary)
     region: Region | None = None
+    is_entry: bool = False
     is_recomputed: bool = False  # it is a segment of a checkpointed loop
 
     def forget(self) -> None:

@@ -11,14 +11,16 @@ from s2sad.analysis.actions import Action, Facts, How
 
 
 def visible_statements(facts: Facts, result_is_visible: bool) -> set[ir.Statement]:
-    """The statements whose result, if not finite, is sure to spoil the function's."""
+    """The statements whose result, if not finite, is sure to spoil the function's.
+
+    The caller of an entry point may give zeros for some entries of its result.
+    """
     end = facts.function.body[-1]
     seeded = facts.actions[end].args
     is_scalar = len(seeded) == 1 and getattr(facts.kinds.get(seeded[0]), "rank", None) == 0
+    is_whole = is_scalar or (not facts.is_entry and facts.summary.seeds == (None,))
     search = _Search(facts)
-    search.block(
-        facts.function.body[:-1], set(seeded) if result_is_visible and is_scalar else set()
-    )
+    search.block(facts.function.body[:-1], set(seeded) if result_is_visible and is_whole else set())
     return search.found
 
 

@@ -21,6 +21,7 @@ _SHARED = "shared"
 
 def place_adjoints(facts: Facts, seeded: tuple[int, ...] | None, is_entry: bool) -> None:
     """Fill in `resident`, `buffers` and `summary`. `seeded` limits the items of the result."""
+    facts.is_entry = is_entry
     seeds = _seeds(facts, seeded)
     forced = {*_escaping(facts), *_loaded(facts)}
     if not is_entry:

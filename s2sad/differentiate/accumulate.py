@@ -95,7 +95,7 @@ class Cotangents:
     def add(self, leaf: ir.Expr, part: Symbol) -> None:
         """Add a contribution that has the value's shape, or is the same at every entry."""
         if not isinstance(leaf, ir.Var) or not is_local(self.facts, leaf):
-            self.effect(ir.call("memory.add", self.values.like(leaf), part.expr))
+            self.effect(ir.call("memory.add", self.values.address(leaf), part.expr))
             return
         frame = self.frame
         if leaf in frame.variables and leaf not in frame.started:
@@ -137,7 +137,7 @@ class Cotangents:
         """An array's adjoint, to be indexed and changed in place."""
         if isinstance(array, ir.Var) and is_local(self.facts, array):
             return self.accumulator(array)
-        return ir.Op("index", (ir.Helper("memory"), self.values.like(array)))
+        return ir.Op("index", (ir.Helper("memory"), self.values.address(array)))
 
     def zero(self, leaf: ir.Expr) -> ir.Expr:
         is_array = self.values.kind(leaf).may_be_array
@@ -172,6 +172,7 @@ class Cotangents:
         With `keeps_field`, it is known to be complex only if `leaf` is.
         """
         positive = part if part.negates is None else part.negates
+        is_relayed = leaf in self.values.shapes.relays and part.shapes >= self.values.shapes(leaf)
         kind = self.values.kind(leaf)
         if positive.is_complex and not kind.may_be_complex:
             positive = apply("xp.real", positive)
@@ -179,9 +180,7 @@ class Cotangents:
             full = positive if is_broadcast else self.full(leaf, positive)
             projected = ir.call("rules.project", full.expr, self.values.like(leaf))
             positive = self.as_cotangent(leaf, projected)
-        elif is_broadcast and not (
-            leaf in self.values.relays and positive.shapes >= self.values.shapes(leaf)
-        ):
+        elif is_broadcast and not is_relayed:
             positive = self._unbroadcast(leaf, positive)
         self.add(leaf, positive if part.negates is None else -positive)
 

@@ -15,6 +15,7 @@ from s2sad.differentiate import symbols
 from s2sad.differentiate.accumulate import Cotangents
 from s2sad.differentiate.symbols import Symbol, SymbolicNamespace
 from s2sad_rules.forms import Elementwise, Primitive, Pullback
+from s2sad_rules.linearity import linearity
 
 _EVERYTHING = ir.Literal(...)
 
@@ -37,7 +38,7 @@ def _splice(
         cotangent = c.settled(result, cotangent)
     for position in varying:
         operand = action.args[position]
-        partial = rule.partial(position, SymbolicNamespace(), out, operands)
+        partial = rule.partial(position, SymbolicNamespace(_math_module(action)), out, operands)
         is_broadcast = c.values.shapes(operand) != shapes
         covered = cotangent.shapes | getattr(partial, "shapes", frozenset())
         is_enough = covered == shapes or not (covered or is_broadcast)
@@ -49,6 +50,15 @@ def _splice(
             part = symbols.chain(given, partial, is_masked)
         keeps_field = _keeps_field(action, position)
         c.add_projected(operand, part, is_broadcast=is_broadcast, keeps_field=keeps_field)
+
+
+def _math_module(action: Action) -> ir.Global | None:
+    """The user's `math`, if the call went through it: then its operands suit `math` too."""
+    if not action.name.startswith("math."):
+        return None
+    paths = [leaf.path for leaf in action.seen if isinstance(leaf, ir.Global)]
+    callees = [path for path in paths if path[1:] == (action.name.removeprefix("math."),)]
+    return ir.Global(callees[0][:1]) if callees else None
 
 
 def _keeps_field(action: Action, position: int) -> bool:
@@ -79,10 +89,12 @@ def primitive(c: Cotangents, action: Action, var: ir.Var, cotangent: Symbol) -> 
         shaped = {leaf for leaf in _leaves(patterns) if rule.linear and isinstance(leaf, ir.Var)}
 
         def read(expr: ir.Expr, shaped: set[ir.Var] = shaped) -> ir.Expr:
-            marked = ir.rewrite(
-                expr, lambda e: ir.like(e) if isinstance(e, ir.Var) and e in shaped else e
-            )
-            return c.values.saved(marked)
+            if isinstance(expr, ir.Op):
+                return replace(expr, operands=tuple(map(read, expr.operands)))
+            if not (isinstance(expr, ir.Var) and expr in shaped):
+                return c.values.saved(expr)
+            is_shape_enough = isinstance(action.seen[expr], Numeric) and linearity(rule, slots)
+            return c.values.typed_like(expr) if is_shape_enough else c.values.address(expr)
 
         result = [c.values.saved(var)] if part.reads_result else []
         keywords = {name: read(expr) for name, expr in action.kwargs.items()}

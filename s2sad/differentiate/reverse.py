@@ -86,7 +86,7 @@ class _Reverse:
 
     def taken(self, value: ir.Expr) -> Symbol:
         # A scalar is found by identity, so it must be the object itself and not one read again.
-        key = value if is_local(self.facts, value) else self.c.values.like(value)
+        key = value if is_local(self.facts, value) else self.c.values.address(value)
         taken = self.c.assign(value, ir.call("memory.take", key), is_pure=False)
         return Symbol(taken) if isinstance(value, ir.Op) else self.c.as_cotangent(value, taken)
 

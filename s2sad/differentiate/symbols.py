@@ -10,6 +10,7 @@ from typing import Any
 from s2sad import ir
 
 _REAL_VALUED = frozenset(["abs", "absolute", "real", "imag", "angle", "isnan", "isinf", "isfinite"])
+_NEVER_RAISING = ("sin", "cos", "tanh")  # where the function whose slope they give did not
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 
 
@@ -31,6 +32,7 @@ class Symbol:
     divides: tuple[Any, Any] | None = None  # numerator and divisor, if it is a quotient
     negates: Symbol | None = None
     conjugates: Symbol | None = None
+    scales: tuple[Any, Symbol] | None = None  # a finite number or a scalar, and its multiplicand
 
     __add__, __radd__ = _binary("add"), _binary("add", True)
     __sub__, __rsub__ = _binary("sub"), _binary("sub", True)
@@ -93,6 +95,8 @@ def combine(name: str, left: Any, right: Any) -> Any:
     if name in ("eq", "ne") and is_literal(right, 0) and left.is_boolean:
         return left if name == "ne" else ~left
     result = _derived(ir.operator(name, expr_of(left), expr_of(right)), left, right)
+    if name == "mul" and not isinstance(left, Symbol) and cmath.isfinite(left):
+        return replace(result, scales=(left, right))
     if name in _COMPARISONS:
         return replace(result, is_complex=False, is_boolean=True)
     is_natural = isinstance(right, int | float) and right >= 0
@@ -127,11 +131,16 @@ def conjugate(value: Any) -> Any:
         return -conjugate(value.negates)
     if value.conjugates is not None:
         return value.conjugates
+    if value.scales is not None:
+        return conjugate(value.scales[0]) * conjugate(value.scales[1])
     return replace(apply("rules.conj", value), conjugates=value)
 
 
 class SymbolicNamespace:
-    """Stands in for `xp`."""
+    """Stands in for `xp`. Given the `math` module, it takes from there what cannot raise."""
+
+    def __init__(self, math: ir.Global | None = None) -> None:
+        self._math = math
 
     def conj(self, value: Any) -> Any:
         return conjugate(value)
@@ -139,7 +148,22 @@ class SymbolicNamespace:
     conjugate = conj
 
     def __getattr__(self, name: str) -> Callable[..., Symbol]:
+        if self._math and name in _NEVER_RAISING:
+            callee = ir.Global((*self._math.path, name))
+            return lambda x: Symbol(ir.call(callee, expr_of(x)), is_python=True)
         return lambda *operands, **options: apply(f"xp.{name}", *operands, **options)
+
+
+def _multiple(factor: complex, value: Symbol) -> Symbol:
+    if value.scales is not None and isinstance(scalar := value.scales[0], Symbol):
+        return _scalar_times(_multiple(factor, scalar), value.scales[1])
+    if value.scales is not None and cmath.isfinite(merged := factor * value.scales[0]) and merged:
+        factor, value = merged, value.scales[1]
+    return factor * value  # type: ignore[no-any-return]
+
+
+def _scalar_times(scalar: Symbol, array: Symbol) -> Symbol:
+    return replace(scalar * array, scales=(scalar, array))
 
 
 def chain(cotangent: Symbol, partial: Any, is_masked: bool) -> Symbol:
@@ -154,12 +178,16 @@ def chain(cotangent: Symbol, partial: Any, is_masked: bool) -> Symbol:
         if cmath.isfinite(factor) and cotangent.negates is not None:
             return -chain(cotangent.negates, partial, is_masked)
         if cmath.isfinite(factor):
-            return factor * cotangent  # type: ignore[no-any-return]
+            return _multiple(factor, cotangent)
         return apply("rules.times", cotangent, factor)
     if partial.negates is not None:
         return -chain(cotangent, partial.negates, is_masked)
     if cotangent.negates is not None:
         return -chain(cotangent.negates, partial, is_masked)
+    if partial.scales is not None and partial.shapes and (cotangent.scales or not cotangent.shapes):
+        # `2 * d_total * x` passes over the array once, and `d_total * (2 * x)` twice.
+        factor, rest = partial.scales
+        return chain(_multiple(conjugate(factor), cotangent), rest, is_masked)
     if partial.divides is not None:
         numerator, divisor = partial.divides
         if getattr(numerator, "negates", None) is not None:
@@ -170,4 +198,6 @@ def chain(cotangent: Symbol, partial: Any, is_masked: bool) -> Symbol:
         return _derived(ir.operator("truediv", scaled.expr, expr_of(divisor)), scaled, divisor)
     if is_masked and not partial.is_finite:
         return apply("rules.times", cotangent, conjugate(partial))
+    if partial.shapes and not cotangent.shapes:
+        return _scalar_times(cotangent, conjugate(partial))
     return cotangent * conjugate(partial)  # type: ignore[no-any-return]

@@ -1,8 +1,7 @@
-"""The forward pass's values as a pullback sees them: their shapes, and which to compute again."""
+"""The forward pass's values as a pullback sees them, and which it computes again."""
 
 from __future__ import annotations
 
-import collections
 from dataclasses import replace
 from typing import Any
 
@@ -10,39 +9,25 @@ from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, Facts, How
 from s2sad.analysis.kinds import Numeric
-from s2sad.analysis.storage import is_local
+from s2sad.differentiate.shapes import Shapes
 from s2sad.differentiate.symbols import Symbol, combine
-from s2sad_rules.forms import Elementwise
 
 _MAX_CHEAP_SIZE = 4
-_SUMS = ("numpy.add", "numpy.subtract", "numpy.negative")
 
 
 class Values:
     def __init__(self, facts: Facts, *, recomputes: bool = True) -> None:
-        self.facts, self._recomputes = facts, recomputes
-        self._shapes: dict[ir.Expr, frozenset[ir.Expr]] = {}
+        self.facts = facts
+        self.shapes = Shapes(facts)
         self._cheap: dict[ir.Expr, ir.Expr] = {}
-        # Temporary sums, which hand a broadcast cotangent on to their terms as it is.
-        self.relays: set[ir.Expr] = set()
-        statements = list(ir.walk(facts.function.body))
-        uses = collections.Counter(var for statement in statements for var in ir.reads(statement))
-        for statement in statements:
+        for statement in ir.walk(facts.function.body) if recomputes else ():
             var, action = getattr(statement, "target", None), facts.actions[statement]
             is_number = isinstance(var, ir.Var) and isinstance(facts.kinds.get(var), Numeric)
             if isinstance(statement, ir.Assign) and isinstance(var, ir.Var) and is_number:
-                self._note(var, statement.value, action, uses[var])
+                self._note(var, statement.value, action)
 
-    def _note(self, var: ir.Var, value: ir.Expr, action: Action, uses: int) -> None:
-        if action.how is How.STEP:
-            return
-        are_numbers = all(isinstance(action.seen.get(arg), Numeric) for arg in action.args)
-        if isinstance(action.rule, Elementwise) and are_numbers and self.kind(var).may_be_array:
-            self._shapes[var] = frozenset().union(*map(self.shapes, action.args))
-            is_relay = action.how is How.ELEMENTWISE and action.rule.name in _SUMS
-            if is_relay and var.is_temp and uses == 1 and is_local(self.facts, var):
-                self.relays.add(var)
-        if self._recomputes and var.is_temp and self._is_cheap(var, value, action):
+    def _note(self, var: ir.Var, value: ir.Expr, action: Action) -> None:
+        if var.is_temp and action.how is not How.STEP and self._is_cheap(var, value, action):
             again = self.saved(value)
             if ir.size(again) <= _MAX_CHEAP_SIZE:
                 self._cheap[var] = again
@@ -73,16 +58,19 @@ class Values:
     def like(self, leaf: ir.Expr) -> ir.Expr:
         return ir.like(self.saved(leaf))
 
-    def shapes(self, leaf: ir.Expr) -> frozenset[ir.Expr]:
-        """The values whose shapes broadcast to this one's. Sizes are unknown, but often shared."""
-        if isinstance(leaf, ir.Literal) or self.kind(leaf).rank == 0:
-            return frozenset()
-        return self._shapes.get(leaf) or frozenset([leaf])
-
     def shaped_like(self, leaf: ir.Expr) -> ir.Expr:
-        """The earliest value with this one's shape, which spares keeping a temporary for it."""
-        shapes = self.shapes(leaf)
-        return self.like(next(iter(shapes)) if len(shapes) == 1 else leaf)
+        return ir.like(self.saved(self.shapes.earliest(leaf)))
+
+    def typed_like(self, leaf: ir.Expr) -> ir.Expr:
+        """A value that has this one's shape and field, though perhaps not its precision."""
+        first = self.shapes.earliest(leaf)
+        kind, other = self.kind(leaf), self.kind(first)
+        is_same = len(kind.fields) == 1 and (kind.fields, kind.forms) == (other.fields, other.forms)
+        return ir.like(self.saved(first if is_same and kind.homes == other.homes else leaf))
+
+    def address(self, leaf: ir.Expr) -> ir.Expr:
+        """An operand of which only the place in memory will be read."""
+        return ir.Op("like", (self.saved(leaf),), "address")
 
     def symbol(self, leaf: ir.Expr) -> Any:
         if isinstance(leaf, ir.Literal):

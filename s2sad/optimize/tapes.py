@@ -2,31 +2,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+
 from s2sad import ir
+from s2sad.analysis.actions import Facts
+from s2sad.differentiate.derivative import Derivative
 
 
-def add_tapes(forward: ir.Block, backward: ir.Block, mirrors: dict[ir.Loop, ir.Loop]) -> None:
-    """`mirrors` has the reversed loop for each forward one. Inner loops get their tapes first."""
-    kept = set(ir.walk(backward))
-    _visit(forward, {loop: mirror for loop, mirror in mirrors.items() if mirror in kept})
+def add_tapes(derivative: Derivative) -> None:
+    """Inner loops get their tapes first."""
+    kept = set(ir.walk(derivative.backward))
+    mirrors = {loop: mirror for loop, mirror in derivative.mirrors.items() if mirror in kept}
+    _visit(derivative.facts, derivative.forward, mirrors)
 
 
-def _visit(block: ir.Block, mirrors: dict[ir.Loop, ir.Loop]) -> None:
+def _visit(facts: Facts, block: ir.Block, mirrors: dict[ir.Loop, ir.Loop]) -> None:
     result: ir.Block = []
     for statement in block:
         for inner in ir.blocks(statement):
-            _visit(inner, mirrors)
+            _visit(facts, inner, mirrors)
         if isinstance(statement, ir.Loop) and statement in mirrors:
-            result += _add_tape(statement, mirrors[statement])
+            result += _add_tape(facts, statement, mirrors[statement])
         result.append(statement)
     block[:] = result
 
 
-def _add_tape(loop: ir.Loop, mirror: ir.Loop) -> ir.Block:
+def _add_tape(facts: Facts, loop: ir.Loop, mirror: ir.Loop) -> ir.Block:
     """Returns the statements that must come before the loop."""
     made = dict.fromkeys(var for statement in ir.walk([loop]) for var in ir.defines(statement))
     read = {var for statement in ir.walk(mirror.body) for var in ir.reads(statement)}
     saved = [var for var in made if var in read]
+    needed = {v for s in ir.walk(mirror.body) for e in ir.inputs(s) for v in _needed_whole(e)}
+    pushed = [var if var in needed else _outlined(facts, var) for var in saved]
     copies = {var: ir.Var(var.hint, is_temp=False, copy_of=var) for var in saved}
     ir.substitute(mirror.body, copies)
 
@@ -34,7 +41,7 @@ def _add_tape(loop: ir.Loop, mirror: ir.Loop) -> ir.Block:
     mirror.target = _entry(list(copies.values())) if saved else ir.Var("_", is_temp=False)
     mirror.source = ir.call("reversed", tape)
     push = ir.Assign(
-        None, ir.method(tape, "append", _entry(saved) if saved else ir.Literal(None)), loop.span
+        None, ir.method(tape, "append", _entry(pushed) if saved else ir.Literal(None)), loop.span
     )
     loop.body.insert(_first_chance(loop.body, set(saved)), push)
 
@@ -45,7 +52,22 @@ def _add_tape(loop: ir.Loop, mirror: ir.Loop) -> ir.Block:
     return before
 
 
-def _entry(variables: list[ir.Var]) -> ir.Expr:
+def _needed_whole(expr: ir.Expr) -> Iterator[ir.Var]:
+    if isinstance(expr, ir.Var):
+        yield expr
+    elif isinstance(expr, ir.Op):
+        is_shape = expr.kind == "like" and not expr.detail and isinstance(expr.operands[0], ir.Var)
+        for operand in () if is_shape else expr.operands:
+            yield from _needed_whole(operand)
+
+
+def _outlined(facts: Facts, var: ir.Var) -> ir.Expr:
+    """An array that is kept for its shape alone need not keep its data."""
+    kind = facts.kinds.get(var)
+    return ir.call("rules.outline", var) if getattr(kind, "may_be_array", False) else var
+
+
+def _entry(variables: Sequence[ir.Expr]) -> ir.Expr:
     return variables[0] if len(variables) == 1 else ir.Op("tuple", tuple(variables))
 
 

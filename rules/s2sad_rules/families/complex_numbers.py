@@ -25,6 +25,11 @@ def abs2(xp: Namespace, out: Array, z: Array) -> Array:
     return 2 * xp.conj(z)
 
 
+@elementwise("s2sad_rules.with_slope", wrt=1, spoiled_by=(1,))
+def with_slope(xp: Namespace, out: Array, value: Array, twin: Array) -> Array:
+    return 1
+
+
 @elementwise("numpy.angle", "cmath.phase", singular=True)
 def angle(xp: Namespace, out: Array, z: Array) -> Array:
     """Zero at the origin, where the angle jumps."""

@@ -2,7 +2,7 @@ import cmath
 
 import numpy as np
 
-from s2sad_rules import abs2, cis, cispi
+from s2sad_rules import abs2, cis, cispi, with_slope
 from tests.rules.harness import cplx, real, sample
 
 SAMPLES = [
@@ -13,6 +13,7 @@ SAMPLES = [
     sample("s2sad_rules.cispi", lambda x: cispi(x), real()),
     sample("s2sad_rules.abs2", lambda z: abs2(z), np.array([0, 1 - 2j, 0.3j]), standard=True),
     sample("s2sad_rules.abs2", lambda x, z: abs2(x) * abs2(z), real(3), cplx()),
+    sample("s2sad_rules.with_slope", lambda x: with_slope(abs(x) * abs(x), x * x), real(3)),
     sample("numpy.angle", lambda z: np.angle(z), cplx(2, 3)),
     sample("numpy.angle", lambda z: np.angle(z, deg=True), cplx(3)),
     sample("numpy.angle", lambda x: np.angle(x) + np.angle(x, True), real(3)),

@@ -1,0 +1,90 @@
+"""Differentiate the square of a magnitude as the smooth function that it is.
+
+Taken step by step, `abs(z)**2` has a kink at zero, and its second derivative there would be lost.
+"""
+
+from __future__ import annotations
+
+import collections
+
+from s2sad import ir
+from s2sad.analysis.actions import Action, Facts, How
+from s2sad.analysis.kinds import Numeric
+
+_KEEPS_VALUE = ir.Helper("rules.with_slope")
+
+
+def smooth_squares(facts: Facts) -> bool:
+    """Returns whether anything changed, so that the facts must be found again."""
+    body = facts.function.body
+    users = collections.defaultdict(list)
+    for statement in ir.walk(body):
+        for var in ir.reads(statement):
+            users[var].append(statement)
+    blocks = [body, *(inner for statement in ir.walk(body) for inner in ir.blocks(statement))]
+    return sum(_smooth_block(facts, block, users) for block in blocks) > 0
+
+
+def _smooth_block(facts: Facts, block: ir.Block, users: dict[ir.Var, list[ir.Statement]]) -> bool:
+    makers: dict[ir.Expr | None, ir.Assign] = {}  # those since the last thing that could write
+    rewritten: ir.Block = []
+    for statement in block:
+        action, new = facts.actions[statement], None
+        if not isinstance(statement, ir.Assign) or action.writes or action.is_opaque:
+            makers.clear()
+        elif isinstance(var := statement.target, ir.Var):
+            makers[var] = statement
+            is_done = any(_KEEPS_VALUE in facts.actions[user].seen for user in users[var])
+            if (maker := makers.get(_squared(action) or ir.UNBOUND)) and not is_done:
+                new = _smoothed(statement, maker, facts.actions[maker])
+        rewritten += new or [statement]
+    has_changed = rewritten != block
+    block[:] = rewritten
+    return has_changed
+
+
+def _squared(action: Action) -> ir.Expr | None:
+    if action.how is not How.ELEMENTWISE:
+        return None
+    name, first, last = action.rule.name, action.args[0], action.args[-1]
+    is_power = name == "numpy.power" and getattr(action.seen[last], "value", None) == 2
+    is_product = name == "numpy.multiply" and first is last
+    return first if is_power or is_product or name == "numpy.square" else None
+
+
+def _smoothed(square: ir.Assign, maker: ir.Assign, made: Action) -> ir.Block | None:
+    if made.how not in (How.ELEMENTWISE, How.PRIMITIVE):
+        return None
+    block: ir.Block = []
+
+    def computed(value: ir.Expr, hint: str) -> ir.Var:
+        block.append(ir.Assign(var := ir.Var(hint), value, square.span, is_removable=True))
+        return var
+
+    def abs2(operand: ir.Expr) -> ir.Var:
+        return computed(ir.call("rules.abs2", operand), "square")
+
+    name, (first, *others) = made.rule.name, made.args
+    kind = made.seen[first] if first in made.seen else None
+    if not isinstance(kind, Numeric):
+        return None
+    if name == "numpy.absolute" and kind.is_array:
+        maker.is_removable = True
+        is_real = not kind.may_be_complex
+        value = (
+            ir.operator("pow", first, ir.Literal(2)) if is_real else ir.call("rules.abs2", first)
+        )
+        return [ir.Assign(square.target, value, square.span)]
+    if name == "numpy.absolute":
+        smooth = abs2(first)
+    elif name == "numpy.hypot" and len(others) == 1:
+        smooth = computed(ir.operator("add", abs2(first), abs2(others[0])), "squares")
+    elif name == "numpy.linalg.norm" and not others and made.kwargs.keys() <= {"axis", "keepdims"}:
+        smooth = computed(ir.call("xp.sum", abs2(first), **made.kwargs), "squares")
+    elif name == "numpy.std":
+        smooth = computed(ir.call("xp.var", *made.args, **made.kwargs), "variance")
+    else:
+        return None
+    # The value stays the user's, to the last bit.
+    exact = computed(square.value, "square")
+    return [*block, ir.Assign(square.target, ir.call(_KEEPS_VALUE, exact, smooth), square.span)]
