@@ -42,9 +42,15 @@ class Action:
     writes: Sites = frozenset()
     is_opaque: bool = False  # it may read and change anything that is shared
     callee: Facts | None = None
+    idle_callee: Facts | None = None  # a function that only computes a constant, and runs as it is
     note: str | None = None  # why a step needs the compiler at run time
     refusal: str | None = None  # why it will be refused if it runs
     seen: dict[ir.Expr, Kind] = field(default_factory=dict)  # its leaves' kinds at this point
+
+    @property
+    def followed(self) -> Facts | None:
+        """The function that is called, if it has been analysed."""
+        return self.callee or self.idle_callee
 
     def varies(self, leaf: ir.Expr) -> bool:
         kind = self.seen.get(leaf)
@@ -83,6 +89,7 @@ class Region:
     function: ir.Function
     kernel: Callable[..., Any]
     summary: str = "A chain that runs as one kernel"
+    reads_scope: bool = False  # it reads globals and closures, so `kernel` also takes `scope=`
 
 
 @dataclass(eq=False)
@@ -107,6 +114,7 @@ class Facts:
     region: Region | None = None
     is_entry: bool = False
     is_recomputed: bool = False  # it is a segment of a checkpointed loop
+    uncompiled: dict[ir.Loop, str] = field(default_factory=dict)  # why `jit=True` left each loop
 
     def forget(self) -> None:
         """Start again, because the function has changed."""

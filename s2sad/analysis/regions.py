@@ -13,12 +13,14 @@ from s2sad.analysis.storage import place_adjoints
 def call_region(r: Resolver, region: Region, args: Args) -> Action:
     session, given = r.session, [r.kind(arg) for arg in args]
     arguments = tuple(as_parameter(kind, i) for i, kind in enumerate(given))
-    if (region, arguments) not in session.analysed:
+    is_stale = r.heap.has_stale_globals or r.facts.changes_outside or r.heap.activates_outside
+    key = (region, arguments, is_stale and region.reads_scope)
+    if key not in session.analysed:
         facts = Facts(
             r.facts.definition, r.facts.scope, arguments, session.may_meet_device, region=region
         )
         facts.function = region.function
-        Interpreter(session, facts, has_stale_globals=False).run()
+        Interpreter(session, facts, has_stale_globals=key[-1]).run()
         place_adjoints(facts, None, is_entry=False)
-        session.analysed[region, arguments] = facts
-    return call_action(r, session.analysed[region, arguments], args, given)
+        session.analysed[key] = facts
+    return call_action(r, session.analysed[key], args, given)

@@ -175,7 +175,9 @@ class Session:
             return None
         action = self._link(r, function, args, kwargs)
         if action and not self.links_everything and not self.has_device and _is_idle(action):
-            return replace(action, how=How.PLAIN, callee=None, escapes=[])
+            return replace(
+                action, how=How.PLAIN, callee=None, idle_callee=action.callee, escapes=[]
+            )
         return action
 
     def call_composite(

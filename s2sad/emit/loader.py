@@ -52,6 +52,8 @@ class Loaded:
             for unit, node in zip(program.units, nodes, strict=True)
         ]
         self._kernels = {u.name: kernel for u in program.units if (kernel := kernel_for(u))}
+        regions = {u.name: u.derivative.facts.region for u in program.units if u.derivative}
+        self._scoped = {name for name in self._kernels if (r := regions[name]) and r.reads_scope}
         self._ready: FunctionType | None = None
 
     def function_for(self, root: FunctionType) -> FunctionType:
@@ -66,7 +68,11 @@ class Loaded:
             closure = tuple(cells.get(free) or scope.cell(free) for free in code.co_freevars)
             function = FunctionType(code, scope.function.__globals__, name, None, closure)
             cells[name].cell_contents = function
-            if name in self._kernels:  # it takes all its data as arguments, so one serves for good
+            if name in self._scoped:
+                cells[name].cell_contents = self._kernels[name](function, scope=scope)
+            elif (
+                name in self._kernels
+            ):  # it takes all its data as arguments, so one serves for good
                 self._cells[name] = cells[name]
                 cells[name].cell_contents = self._kernels[name](function)
         entry: FunctionType = cells[self._parts[0][0]].cell_contents

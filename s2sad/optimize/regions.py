@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from s2sad.analysis.actions import Facts
 from s2sad.optimize.fusion import fuse
+from s2sad.optimize.loop_nests import cut_loops
 
 
 def outline(facts: Facts) -> bool:
     """Returns whether any region was made, so that the facts must be found again."""
-    return fuse(facts)
+    return cut_loops(facts) or fuse(facts)

@@ -1,0 +1,115 @@
+"""Sums of products over labelled axes, which is what `sum`, `@` and `einsum` all are."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from s2sad.native import real_formulas
+from s2sad.native.chain import Declined
+from s2sad.native.nests import arithmetic, arrays
+from s2sad.native.nests.builder import Builder
+from s2sad.native.nests.code import Value, Write
+from s2sad.native.nests.integers import ONE, ZERO, product
+from s2sad.native.nests.values import Index, Numeric, Shape, View, dense_strides, supported
+from s2sad.native.terms import BOOL, DType, Term
+
+Labels = Sequence[Hashable]
+
+_MOST_PRODUCTS = 2**17  # about where BLAS, called from Python, becomes the quicker way
+_EXTREMES = {"max": real_formulas.maximum, "min": real_formulas.minimum}
+
+
+def fold(
+    b: Builder, shape: Shape, dtype: DType, item: arrays.Element, combine: str, index: Index = ()
+) -> Value:
+    """The "sum", "max" or "min" of the items. Only a sum has a derivative, or may be empty."""
+
+    def inner(position: Term) -> Value:
+        return fold(b, shape, dtype, item, combine, (*index, position))
+
+    axis = len(index)
+    if axis == len(shape):
+        return arithmetic.convert(b, item(index), dtype)
+    if not arrays.is_unrolled(shape, axis):
+        result = b.parallel(shape[axis], inner, combine)
+        assert result
+        return result
+    parts = [inner(position) for (position,) in arrays.positions((shape[axis],))]
+    if not parts:
+        return arithmetic.zero(b, dtype)
+    if combine == "sum":
+        return functools.reduce(functools.partial(arithmetic.ufunc, b, "add"), parts)
+    return b.plain(functools.reduce(_EXTREMES[combine], (part.term for part in parts)))
+
+
+def contract(
+    b: Builder, operands: Sequence[tuple[Numeric, Labels]], kept: Labels, dtype: DType | None = None
+) -> Numeric:
+    """Multiply the operands, and sum over the labels that are not kept."""
+    dtype = supported(np.result_type(*(x.dtype for x, _ in operands)) if dtype is None else dtype)
+    if dtype == BOOL:
+        raise Declined("a product of booleans has no loop kernel")
+    sizes: dict[Hashable, Term] = {}
+    for array, labels in operands:
+        for label, size in zip(labels, array.shape, strict=True):
+            sizes[label] = arrays.equal_size(b, sizes.get(label, size), size)
+    summed = [label for label in sizes if label not in kept]
+    if summed and all(len(set(labels)) < len(sizes) for _, labels in operands):
+        b.check(
+            product(sizes.values()) <= _MOST_PRODUCTS, "a matrix product is large enough for BLAS"
+        )
+
+    def item(order: Labels, index: Index) -> Value:
+        at = dict(zip(order, index, strict=True))
+        factors = (
+            arrays.read(b, x, tuple(at[label] for label in labels)) for x, labels in operands
+        )
+        converted = [arithmetic.convert(b, factor, dtype) for factor in factors]
+        return functools.reduce(functools.partial(arithmetic.ufunc, b, "multiply"), converted)
+
+    def shape_of(labels: Labels) -> Shape:
+        return tuple(sizes[label] for label in labels)
+
+    shape = shape_of(kept)
+    if not summed:
+        cost = arrays.cost_of(*(x for x, _ in operands)) + 1
+        return arrays.computed(b, shape, dtype, functools.partial(item, kept), cost)
+    if arrays.is_small(shape) or _jumps(operands, summed[-1]) <= _jumps(operands, kept[-1]):
+
+        def total(outer: Index) -> Value:
+            return fold(
+                b, shape_of(summed), dtype, lambda i: item([*kept, *summed], outer + i), "sum"
+            )
+
+        return arrays.stored(b, shape, dtype, total)
+    # The innermost loop runs along a row of the result, whose elements are next to each other.
+    order = [*kept[:-1], *summed, kept[-1]]
+    result = arrays.allocate(b, shape, dtype, is_zeroed=True)
+    strides = (*result.strides[:-1], *[ZERO] * len(summed), ONE)
+    spread = View(dtype, shape_of(order), result.buffer, ZERO, strides)
+    arrays.fill(b, spread, functools.partial(item, order), Write.ADD)
+    return result
+
+
+def _jumps(operands: Sequence[tuple[Numeric, Labels]], label: Hashable) -> int:
+    """How many operands a loop over this label would not read straight through."""
+    return sum(
+        own == label and stride is not ONE
+        for array, labels in operands
+        for own, stride in zip(
+            labels, getattr(array, "strides", dense_strides(array.shape)), strict=True
+        )
+    )
+
+
+def matmul(b: Builder, left: Numeric, right: Numeric) -> Numeric:
+    if not left.shape or not right.shape:
+        raise Declined("`@` is given a number")
+    stacks = [list(range(-len(x.shape[:-2]), 0)) for x in (left, right)]
+    rows, columns = ["row"] * (len(left.shape) > 1), ["column"] * (len(right.shape) > 1)
+    first: Labels = [*stacks[0], *rows, "inner"]
+    second: Labels = [*stacks[1], "inner", *columns]
+    return contract(b, [(left, first), (right, second)], [*max(stacks, key=len), *rows, *columns])

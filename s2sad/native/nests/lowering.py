@@ -1,0 +1,85 @@
+"""Lower a region from end to end, attempting it again until no guess has to be withdrawn."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from s2sad import ir
+from s2sad.analysis.actions import Facts
+from s2sad.analysis.kinds import Kind
+from s2sad.native.chain import Declined
+from s2sad.native.nests import code
+from s2sad.native.nests.aliasing import Aliasing
+from s2sad.native.nests.builder import Builder
+from s2sad.native.nests.inputs import Inputs, assumed_type
+from s2sad.native.nests.interpreter import Frame, Unsupported
+from s2sad.native.nests.outputs import Outputs
+from s2sad.native.nests.plan import Plan, Retry
+
+_MOST_ATTEMPTS = 60
+
+
+@dataclass
+class Source:
+    """Statements of a function that `facts` describes, what they read, and what they leave."""
+
+    facts: Facts
+    parameters: dict[ir.Var, Kind]
+    body: Sequence[ir.Statement]
+    results: Sequence[ir.Expr]
+
+
+@dataclass
+class Lowered:
+    builder: Builder
+    body: code.Block
+    outputs: Outputs
+    results: tuple[Any, ...]
+    aliasing: Aliasing
+
+
+def lower(
+    source: Source, make_inputs: Callable[[Builder], Inputs], is_wary: bool = False
+) -> Lowered:
+    plan = Plan(is_wary)
+    for _ in range(_MOST_ATTEMPTS):
+        plan.has_changed = False
+        b = Builder(plan)
+        outputs = Outputs(b)
+        try:
+            results = _attempt(source, Frame(b, make_inputs(b), source.facts), outputs)
+        except (Retry, Declined):
+            if not plan.has_changed:
+                raise
+        except RecursionError as error:
+            raise Declined("its expressions are nested too deeply") from error
+        if not plan.has_changed:
+            body = b.open[0].block
+            return Lowered(b, body, outputs, results, Aliasing(body, b.roots))
+    raise Declined("the types of its variables do not settle")
+
+
+def try_lowering(source: Source) -> None:
+    """Raise what lowering would for the usual dtypes, before any value exists."""
+    lower(source, lambda b: Inputs(b, assumed_type))
+
+
+def _attempt(source: Source, frame: Frame, outputs: Outputs) -> tuple[Any, ...]:
+    for position, (var, kind) in enumerate(source.parameters.items()):
+        try:
+            frame.values[var] = frame.inputs.read((position,), kind)
+        except Declined as refusal:
+            reader = next(s for s in source.body if any(var in ir.reads(t) for t in ir.walk([s])))
+            raise Unsupported(f"`{var.hint}`: {refusal}", (reader,)) from refusal
+    frame.block(source.body)
+    results = []
+    for result in source.results:
+        try:
+            results.append(outputs.add(frame.value(result)))
+        except Declined as refusal:
+            makers = [s for s in source.body if any(result in ir.defines(t) for t in ir.walk([s]))]
+            name = getattr(result, "hint", "a result")
+            raise Unsupported(f"`{name}`: {refusal}", (makers[-1],)) from refusal
+    return tuple(results)

@@ -1,0 +1,77 @@
+"""What a region gives back: the numbers that the kernel writes out, and how they make values."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from s2sad.native.chain import Declined
+from s2sad.native.nests import arrays, inputs
+from s2sad.native.nests.builder import Builder
+from s2sad.native.nests.code import Value
+from s2sad.native.nests.operators import present
+from s2sad.native.nests.values import Computed, Number, Range, View
+from s2sad.native.terms import DType, Term, call
+
+
+@dataclass(eq=False)
+class NumberOutput:
+    slot: int  # of its value, which its form follows
+    value: Value
+
+    @property
+    def dtype(self) -> DType:
+        return self.value.term.dtype
+
+
+@dataclass(eq=False)
+class ArrayOutput:
+    slot: (
+        int  # of its buffer's address, size and origin, which its offset, shape and strides follow
+    )
+    buffer: Term
+    dtype: DType
+    rank: int
+
+
+Output = NumberOutput | ArrayOutput
+
+
+class Outputs:
+    def __init__(self, b: Builder) -> None:
+        self._b = b
+        self.leaves: list[Output] = []
+        self.format = ""
+
+    def add(self, value: Any) -> Any:
+        """The value, with an `Output` in place of each number and array."""
+        value = present(self._b, value)
+        if isinstance(value, tuple):
+            return tuple.__new__(type(value), map(self.add, value))
+        slot = len(self.format)
+        if isinstance(value, Number):
+            self._give(value.term, value.form)
+            self.leaves.append(NumberOutput(slot, value.value))
+        elif isinstance(value, View | Computed):
+            view = arrays.in_memory(self._b, value)
+            if not view.is_writable:
+                raise Declined("an item of a list, or a read-only view, outlives the loop")
+            header = [call(name, view.buffer) for name in ("data", "size", "origin")]
+            self._give(*header, view.offset, *view.shape, *view.strides)
+            self.leaves.append(ArrayOutput(slot, view.buffer, view.dtype, len(view.shape)))
+        elif isinstance(value, Range | slice) or hasattr(value, "site"):
+            raise Declined("a list, range or slice that it makes is still needed afterwards")
+        else:
+            return value
+        return self.leaves[-1]
+
+    def _give(self, *terms: Term) -> None:
+        for term in terms:
+            self._b.emit(inputs.give(term, len(self.format)))
+            self.format += inputs.slot_format(term.dtype)
+
+
+def leaves_of(tree: Any) -> list[Output]:
+    if isinstance(tree, tuple):
+        return [leaf for part in tree for leaf in leaves_of(part)]
+    return [tree] if isinstance(tree, Output) else []

@@ -1,0 +1,246 @@
+/* The start of every loop kernel: buffers, the tape, and the way back to Python. */
+
+#include <setjmp.h>
+
+typedef long long i64;
+typedef int i32;
+typedef short i16;
+typedef signed char i8;
+typedef unsigned u32;
+typedef unsigned short u16;
+typedef unsigned char u8;
+typedef double f64;
+typedef float f32;
+typedef union { i64 q; f64 d; } slot;
+
+#define INLINE static inline __attribute__((always_inline))
+#define APART static __attribute__((noinline, unused))
+#define RARELY(condition) __builtin_expect(condition, 0)
+
+/* A kernel returns DONE, one of the next two, or the number of the check that failed. */
+enum { DONE, INTERRUPTED = -1, NO_MEMORY = -2 };
+/* What becomes of a buffer that no variable holds at the end of a loop's pass. */
+enum { KEEP, FREE_DATA, FREE_ALL };
+
+typedef struct buffer {
+    char *data, *shadow;
+    i64 size, origin; /* the origin is the position of an input, or -1 */
+    i64 sweep;        /* the shadow belongs to this run of the reverse code */
+    int disposal, is_lent;
+    struct buffer *older;
+} buffer;
+
+typedef struct chunk { struct chunk *next; i64 size; } chunk;
+
+enum { GRAIN = 64, CLASSES = 256, LARGEST_CHUNK = 1 << 26, SHORT_RUN = 1 << 16, LONG_RUN = 1 << 22 };
+
+/* It outlives a call, so that the next one finds its memory mapped. Python sets the first four. */
+typedef struct {
+    void *(*leave_python)(void);
+    void (*enter_python)(void *);
+    int (*check_signals)(void);
+    i64 limit, held;
+    chunk *chunks, **unused;
+    char *next, *end, *tape, *tape_end, *top;
+    void *thread;
+    buffer *newest, none;
+    i64 sweep;
+    void *spare[CLASSES];
+    jmp_buf exit;
+} workspace;
+
+_Static_assert(sizeof(workspace) <= 4096, "workspace.py reserves this much");
+
+APART void *more_memory(workspace *w, void *old, i64 old_size, i64 size) {
+    void *found = size <= w->limit - w->held + old_size ? __builtin_realloc(old, size) : 0;
+    if (!found) _longjmp(w->exit, NO_MEMORY);
+    w->held += size - old_size;
+    return found;
+}
+
+APART void next_chunk(workspace *w, i64 size) {
+    chunk *one;
+    while ((one = *w->unused) && one->size < size + 2 * GRAIN) {
+        *w->unused = one->next;
+        w->held -= one->size;
+        __builtin_free(one);
+    }
+    if (!one) {
+        const i64 total = size + 2 * GRAIN + (w->held < LARGEST_CHUNK ? w->held : LARGEST_CHUNK) + 2048;
+        one = *w->unused = more_memory(w, 0, 0, total);
+        *one = (chunk){0, total};
+    }
+    w->unused = &one->next;
+    w->next = (char *)(((i64)(one + 1) + GRAIN - 1) & -GRAIN);
+    w->end = (char *)one + one->size;
+}
+
+/* Sizes are rounded up to three binary digits of grains, so that a freed block fits again. */
+INLINE int size_class(i64 *size) {
+    const i64 grains = *size ? (*size - 1) / GRAIN : 0;
+    const int shift = grains < 8 ? 0 : 61 - __builtin_clzll(grains);
+    *size = ((grains >> shift) + 1 << shift) * GRAIN;
+    return 4 * shift + (grains >> shift);
+}
+
+INLINE char *take(workspace *w, i64 size) {
+    if (RARELY(size > w->limit)) _longjmp(w->exit, NO_MEMORY);
+    void **spare = w->spare + size_class(&size);
+    char *found = *spare;
+    if (found) return *spare = *(void **)found, found;
+    if (RARELY(w->end - w->next < size)) next_chunk(w, size);
+    return (w->next += size) - size;
+}
+
+INLINE void put_back(workspace *w, void *block, i64 size) {
+    void **spare = w->spare + size_class(&size);
+    *(void **)block = *spare;
+    *spare = block;
+}
+
+APART i64 allocate(workspace *w, i64 size, int is_zeroed, int disposal) {
+    buffer *made = (buffer *)take(w, sizeof(buffer));
+    *made = (buffer){take(w, size), 0, size, -1, 0, disposal, 0, w->newest};
+    if (disposal != KEEP) w->newest = made;
+    if (is_zeroed) __builtin_memset(made->data, 0, size);
+    return (i64)made;
+}
+
+/* The old data stays where it is, for the views of it that are still about. */
+APART void grow(workspace *w, buffer *one, i64 size) {
+    if (size > w->limit) _longjmp(w->exit, NO_MEMORY);
+    size = size < GRAIN ? GRAIN : size + size / 2;
+    one->data = __builtin_memcpy(take(w, size), one->data, one->size);
+    one->size = size;
+}
+
+INLINE i64 resize(workspace *w, i64 one, i64 size) {
+    if (RARELY(((buffer *)one)->size < size)) grow(w, (buffer *)one, size);
+    return one;
+}
+
+/* Free the buffers that are newer than `mark`, except for the `count` that are `kept`. */
+APART void collect(workspace *w, buffer *mark, int count, const i64 *kept) {
+    for (buffer **link = &w->newest, *one; (one = *link) != mark;) {
+        int is_kept = 0;
+        for (int k = 0; k < count; k++) is_kept |= kept[k] == (i64)one;
+        if (is_kept) {
+            link = &one->older;
+            continue;
+        }
+        *link = one->older;
+        put_back(w, one->data, one->size);
+        if (one->disposal == FREE_ALL) put_back(w, one, sizeof(buffer));
+    }
+}
+
+APART i64 adopt_input(workspace *w, i64 address, i64 origin) {
+    buffer *made = (buffer *)take(w, sizeof(buffer));
+    *made = (buffer){(char *)address, 0, 0, origin};
+    return (i64)made;
+}
+
+APART void new_shadow(workspace *w, buffer *one) {
+    one->shadow = __builtin_memset(take(w, one->size), 0, one->size);
+    one->sweep = w->sweep;
+    one->is_lent = 0;
+}
+
+INLINE i64 shadow_of(workspace *w, buffer *one) {
+    if (one->sweep != w->sweep) new_shadow(w, one);
+    return (i64)one->shadow;
+}
+
+APART void free_shadow(workspace *w, buffer *one) {
+    if (one->sweep == w->sweep && !one->is_lent) put_back(w, one->shadow, one->size);
+    one->sweep = 0;
+}
+
+INLINE void lend_shadow(workspace *w, buffer *one, i64 address) {
+    one->shadow = (char *)address;
+    one->sweep = w->sweep;
+    one->is_lent = 1;
+}
+
+APART char *longer_tape(workspace *w, char *top, i64 extra) {
+    const i64 used = top - w->tape, size = 2 * used + extra + 1024;
+    w->tape = more_memory(w, w->tape, w->tape_end - w->tape, size);
+    w->tape_end = w->tape + size;
+    return w->tape + used;
+}
+
+/* Let Python handle its signals. From the first time on, its other threads can run too. */
+APART i64 pause_for_python(workspace *w) {
+    if (w->thread) w->enter_python(w->thread);
+    w->thread = 0;
+    if (w->check_signals()) _longjmp(w->exit, INTERRUPTED);
+    w->thread = w->leave_python();
+    return LONG_RUN;
+}
+
+/* Integer functions that cannot trap. Checks elsewhere see to it that their results are right. */
+INLINE i64 quotient(i64 x, i64 y) {
+    if (y == 0 || y == -1) return x * y;
+    return x / y - (x % y != 0 && (x < 0) != (y < 0));
+}
+
+APART i64 power(i64 x, i64 y) {
+    i64 result = 1;
+    for (; y > 0; y >>= 1, x *= x) result *= y & 1 ? x : 1;
+    return result;
+}
+
+INLINE i64 sumfits(i64 x, i64 y) { return !__builtin_add_overflow(x, y, &x); }
+INLINE i64 differencefits(i64 x, i64 y) { return !__builtin_sub_overflow(x, y, &x); }
+INLINE i64 productfits(i64 x, i64 y) { return !__builtin_mul_overflow(x, y, &x); }
+
+#define sum_of(x, y) ((x) + (y))
+#define max_of(x, y) ((x) > (y) || (x) != (x) ? (x) : (y))
+#define min_of(x, y) ((x) < (y) || (x) != (x) ? (x) : (y))
+
+/* The words of the generated code, which has `w`, `in`, `out`, `top` and `fuel` at hand. */
+#define given_q(k) in[k].q
+#define given_d(k) in[k].d
+#define give_q(k, x) out[k].q = (x)
+#define give_d(k, x) out[k].d = (x)
+#define adopt(address, origin) adopt_input(w, address, origin)
+#define nobuffer(_) ((i64)&w->none)
+#define data(one) ((i64)((buffer *)(one))->data)
+#define size(one) (((buffer *)(one))->size)
+#define origin(one) (((buffer *)(one))->origin)
+#define shadow(one) shadow_of(w, (buffer *)(one))
+#define lend(one, address) lend_shadow(w, (buffer *)(one), address)
+#define drop_shadow(one) free_shadow(w, (buffer *)(one))
+#define RESERVE(bytes) if (RARELY(w->tape_end - top < (bytes))) top = longer_tape(w, top, bytes)
+#define SPEND(amount) if (RARELY((fuel -= (amount)) < 0)) fuel = pause_for_python(w)
+
+typedef int sweep(workspace *w, const slot *in, slot *out);
+APART sweep forward_code, reverse_code;
+
+APART int guarded(sweep *code, workspace *w, const slot *in, slot *out) {
+    int status = _setjmp(w->exit);
+    if (!status) status = code(w, in, out);
+    if (w->thread) w->enter_python(w->thread);
+    w->thread = 0;
+    return status;
+}
+
+int forward(workspace *w, const slot *in, slot *out) {
+    __builtin_memset(w->spare, 0, sizeof w->spare);
+    w->unused = &w->chunks;
+    w->next = w->end = 0;
+    w->newest = 0;
+    return guarded(forward_code, w, in, out);
+}
+
+int reverse(workspace *w, const slot *in, slot *out) {
+    w->sweep++;
+    return guarded(reverse_code, w, in, out);
+}
+
+void release(workspace *w) {
+    for (chunk *one; (one = w->chunks); __builtin_free(one)) w->chunks = one->next;
+    __builtin_free(w->tape);
+    w->tape = w->tape_end = 0;
+    w->held = 0;
+}

@@ -1,0 +1,73 @@
+"""A region as lowered for one set of input types, and compiled for each set of inputs that vary."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from s2sad.frontend.scope import Scope
+from s2sad.native.chain import Declined
+from s2sad.native.nests.builder import Builder
+from s2sad.native.nests.compiled import Compiled
+from s2sad.native.nests.inputs import Inputs, Path, Type, fetch, type_of
+from s2sad.native.nests.lowering import Lowered, Source, lower
+from s2sad.native.nests.program import differentiate
+from s2sad.native.nests.values import View
+
+
+class Variant:
+    """One that could not be lowered has a `refusal`, which holds for the same types."""
+
+    def __init__(self, source: Source, args: Sequence[Any], scope: Scope, is_wary: bool) -> None:
+        self.types: dict[Path, Type] = {}
+        self.is_wary = is_wary
+        self.refusal: str | None = None
+        self._compiled: dict[tuple[bool, ...], Compiled | str] = {}
+        self._lock = threading.Lock()
+
+        def find_type(path: Path, _: object) -> Type:
+            self.types[path] = type_of(fetch(path, args, scope))
+            return self.types[path]
+
+        def make_inputs(b: Builder) -> Inputs:
+            self.inputs = Inputs(b, find_type)
+            return self.inputs
+
+        try:
+            self.lowered: Lowered = lower(source, make_inputs, is_wary)
+        except Declined as refusal:
+            self.refusal = str(refusal)
+            return
+        given, is_written = self.inputs.given, self.lowered.aliasing.is_written
+        self.paths = [one.path for one in given]
+        self.are_arrays = [isinstance(one.value, View) for one in given]
+        self.are_floats = [one.value.dtype.kind == "f" for one in given]
+        self.written = [
+            position
+            for position, one in enumerate(given)
+            if self.are_arrays[position] and is_written(one.value.buffer)
+        ]
+
+    def values_for(self, args: Sequence[Any], scope: Scope) -> list[Any] | None:
+        """The inputs of a call, if they have this variant's types."""
+        values = {}
+        for path, expected in self.types.items():
+            value = values[path] = fetch(path, args, scope)
+            if type_of(value) != expected:
+                return None
+        if self.refusal:
+            raise Declined(self.refusal)
+        return [values[path] for path in self.paths]
+
+    def compiled(self, varies: tuple[bool, ...]) -> Compiled:
+        if varies not in self._compiled:
+            with self._lock:  # differentiating notes in the forward code what it must save
+                try:
+                    program = differentiate(self.lowered, self.inputs.given, varies)
+                    self._compiled[varies] = Compiled(program, self.inputs.format)
+                except Declined as refusal:
+                    self._compiled[varies] = str(refusal)
+        if isinstance(found := self._compiled[varies], str):
+            raise Declined(found)
+        return found
