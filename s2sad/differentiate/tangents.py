@@ -189,7 +189,7 @@ class _Tangents(Forward):
         may_be_input = kinds.is_outside(sites) or not self.facts.shared.isdisjoint(sites)
         primal: ir.Block = [ir.Assign(None, ir.call("memory.save", array))] * may_be_input
         primal.append(replace(store))
-        if not action.varies(array) and not action.varies(value) or not may_vary(self.facts, array):
+        if not action.varies(array):
             return primal
         buffer: ir.Expr = ir.Op("index", (_MEMORY, array))
         if is_local(self.facts, array):
