@@ -11,6 +11,7 @@ from s2sad.analysis.guards import Guards
 from s2sad.analysis.session import FoundDevice, Session
 from s2sad.analysis.signatures import Describer, IsActive
 from s2sad.differentiate.derivative import Derivative
+from s2sad.differentiate.portability import needs_call_device
 from s2sad.differentiate.reverse import reverse
 from s2sad.differentiate.tangents import forward_mode
 from s2sad.emit.program import Program, Unit
@@ -99,7 +100,7 @@ def transform(
             remove_dead_code(*blocks)
             nest_expressions(*blocks)
             add_tapes(derivative)
-            derivative.takes_memory = _uses_memory(derivative)
+            derivative.takes_memory = _uses_memory(derivative) or needs_call_device(facts)
         return derivatives[facts, result_is_visible]
 
     differentiate(facts, options.is_entry)

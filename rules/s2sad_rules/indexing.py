@@ -101,6 +101,8 @@ def resident(index: Any, array: Array) -> Any:
     That takes an upload or a sync, which a forward pass can make once and spare its pullback.
     """
     given = [_listed_as_array(part) for part in (index if isinstance(index, tuple) else (index,))]
+    if len(given) == array.ndim and all(isinstance(part, int | np.integer) for part in given):
+        return (*given, ...)  # a device has no scalars, so one element is a 0-d view
     if any(map(_is_mask, given)):
         _check_mask_shapes(given, array.shape)
     parts: list[Any] = []

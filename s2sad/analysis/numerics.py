@@ -13,6 +13,7 @@ from s2sad.analysis.kinds import UNKNOWN, Activity, Kind, Numeric
 from s2sad.analysis.resolver import Resolver
 from s2sad.analysis.signatures import literal_kind
 from s2sad_rules import registry
+from s2sad_rules.device import is_from_usable_cupy
 from s2sad_rules.forms import (
     Composite,
     Constant,
@@ -31,6 +32,7 @@ Kwargs = dict[str, ir.Expr]
 
 _FOLDED = ("add", "sub", "mul", "truediv", "neg")
 _ARRAY_MAKERS = ("numpy.array", "numpy.asarray")
+_DOWNLOADS = ("cupy.asnumpy", "ndarray.get")
 _DEVICE, _HOST = frozenset(["device"]), frozenset(["host"])
 
 
@@ -68,7 +70,10 @@ def apply_rule(r: Resolver, name: str, callee: Any, args: Args, kwargs: Kwargs) 
         return replace(r.opaque(*given), is_opaque=not is_harmless)
     aliases = _aliased(r, rule, args, kwargs)
     activity = r.activity(*_differentiable(rule, args, given))
-    result = placed(r, kinds.with_origin(result, r.here | r.sites(*aliases), activity), given)
+    if is_from_usable_cupy(callee) and (name in _ARRAY_MAKERS or not r.sites(*given)):
+        r.session.note_device()  # it makes a device array out of host data
+    result = kinds.with_origin(result, r.here | r.sites(*aliases), activity)
+    result = placed(r, result, [] if name in _DOWNLOADS else given)
     action = Action(How.PLAIN, result, rule, name, args, kwargs, aliases=aliases)
     if needs_moving(r, result, given):
         return replace(r.step(result, *given), aliases=aliases, rule=rule)
@@ -117,10 +122,12 @@ def _static_form(r: Resolver, name: str, action: Action) -> How | None:
     options = [expr for slot, expr in by_slot.items() if slot not in varied]
     if r.activity(*options) or not all(kinds.is_frozen(r.kind(expr)) for expr in options):
         return None
+    if r.session.has_device and rule.name == "numpy.take" and not _are_arrays(r, args[1:2]):
+        return None  # the run time uploads the indices, once for both passes
     operands = [by_slot[slot] for slot in varied]
     if name in _ARRAY_MAKERS and ir.is_op(operands[0], *ir.DISPLAYS) and "ndmin" not in kwargs:
         are_numbers = all(isinstance(r.kind(leaf), Numeric) for leaf in ir.leaves(operands[0]))
-        return How.GATHER if are_numbers else None
+        return How.GATHER if are_numbers and not r.session.has_device else None
     if rule.sequence:
         if not all(isinstance(expr, ir.Op) and expr.kind in ir.DISPLAYS for expr in operands):
             return None
@@ -175,8 +182,12 @@ def _power_kind(result: Numeric, base: Kind, exponent: Kind) -> Numeric:
 
 def placed(r: Resolver, result: Kind, given: Args) -> Kind:
     """A result lives on a device if an operand does."""
-    homes = [getattr(p, "homes", None) for expr in given for p in kinds.parts(r.kind(expr))]
-    where = _DEVICE if _DEVICE in homes else _DEVICE | _HOST if r.session.has_device else _HOST
+    numbers = [p for expr in given for p in kinds.parts(r.kind(expr)) if isinstance(p, Numeric)]
+    homes = [number.homes for number in numbers]
+    # A device scalar may still be the Python number that it started as, and pull nothing over.
+    meets_host = any("host" in home for home in homes)
+    is_sure = any(n.homes == _DEVICE and (n.is_array or not meets_host) for n in numbers)
+    where = _DEVICE if is_sure else _DEVICE | _HOST if r.session.has_device else _HOST
 
     def change(kind: Kind) -> Kind:
         if not isinstance(kind, Numeric) or kind.forms == {"python"}:
@@ -222,7 +233,8 @@ def update_in_place(r: Resolver, store: ir.Store) -> Action:
 def write_items(r: Resolver, array: ir.Expr, index: ir.Expr, value: ir.Expr) -> Action:
     is_static = _is_simple_index(r, index) and isinstance(r.kind(value), Numeric)
     if kinds.has_device(r.kind(array)):  # where an index repeats, a device keeps any one write
-        parts = kinds.parts(r.kind(index))
+        parts = list(kinds.parts(r.kind(index)))
+        is_static &= not all(_is_integer(p) or isinstance(p, kinds.Tuple) for p in parts)
         is_static &= not any(
             getattr(p, "may_be_array", False) or getattr(p, "cls", None) is list for p in parts
         )

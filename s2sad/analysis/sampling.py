@@ -126,7 +126,7 @@ def _with_fields_between(kind: Kind) -> Kind:
 
 
 def _with_any_rank(kind: Kind) -> Kind:
-    if isinstance(kind, Numeric):
+    if isinstance(kind, Numeric) and kind.forms != {"python"}:
         return replace(kind, rank=None, forms=kind.forms | {"scalar", "array"})
     if isinstance(kind, Tuple) and kind.cls is tuple:
         return kinds.sequence(tuple, kinds.join_all(kind.items))

@@ -51,7 +51,7 @@ class _NeedsClosures(Exception):
 
 
 class FoundDevice(Exception):
-    """A global holds a device array, so the analysis must start again knowing that."""
+    """A global holds or makes device arrays, so the analysis must start again knowing that."""
 
 
 class Session:
@@ -136,9 +136,13 @@ class Session:
 
     def global_kind(self, scope: Scope, path: tuple[str, ...]) -> Kind:
         kind = self.guards.of_global(scope, path, self.is_active)
-        if not self.has_device and kinds.has_device(kind):
-            raise FoundDevice
+        if kinds.has_device(kind):
+            self.note_device()
         return kinds.portable(kind) if self.links_everything else kind
+
+    def note_device(self) -> None:
+        if not self.has_device:
+            raise FoundDevice
 
     def member(self, cls: type, name: str) -> tuple[Any, Kind]:
         return self.guards.of_member(cls, name, self.is_active)

@@ -14,7 +14,7 @@ from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, Facts, How
 from s2sad.analysis.kinds import Activity, Numeric
 from s2sad.analysis.storage import is_local, loaded_by, seeded_targets
-from s2sad.differentiate.portability import for_any_library
+from s2sad.differentiate.portability import belongs_on_device, for_any_library
 
 DIFFERENTIATED = (How.ELEMENTWISE, How.PRIMITIVE, How.GATHER, How.READ, How.CALL)
 
@@ -95,13 +95,19 @@ class Forward:
                 )
                 self.pullbacks[statement] = pullback
                 call = ir.Op("link", tuple(action.args), self.link(statement))
+                if belongs_on_device(self.facts, statement):
+                    made = ir.Var("made")
+                    pair = ir.Op("tuple", (made, pullback))
+                    return [ir.Assign(pair, call), ir.Assign(target, _on_device(made))]
                 return [ir.Assign(ir.Op("tuple", (target, pullback)), call)]
             case ir.Assign(ir.Op(_, targets) as pattern, source) if action.how is How.STEP:
                 shape = tuple("*" if isinstance(target, ir.Op) else None for target in targets)
                 items = ir.call("rules.unpack", ir.Helper("memory"), source, ir.Literal(shape))
                 return [_mark(), ir.Assign(pattern, items)]
             case ir.Assign(target, ir.Op() as op) if action.how is How.STEP:
-                return [ir.Assign(target, _as_step(op, action))]
+                step = _as_step(op, action)
+                is_moved = belongs_on_device(self.facts, statement)
+                return [ir.Assign(target, _on_device(step) if is_moved else step)]
             case ir.Store() if action.how is How.STEP:
                 return [ir.Assign(None, _store_as_step(statement))]
             case ir.Store() if action.how is How.WRITE:
@@ -180,6 +186,10 @@ def _mark() -> ir.Statement:
 
 def is_mark(statement: ir.Statement) -> bool:
     return isinstance(statement, ir.Assign) and statement.value == ir.call("memory.mark")
+
+
+def _on_device(array: ir.Expr) -> ir.Expr:
+    return ir.call("rules.on_device", ir.Helper("memory"), array)
 
 
 def _track(values: list[ir.Expr]) -> ir.Block:

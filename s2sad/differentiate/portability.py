@@ -38,6 +38,30 @@ def for_any_library(facts: Facts, op: ir.Op, action: Action) -> ir.Expr:
     return ir.Op("call", (spelled, *op.operands[1:]), op.detail)
 
 
+def needs_call_device(facts: Facts) -> bool:
+    """Does the function compute on a device that its parameters do not show?"""
+    is_shown = any(_is_on_device(kind) for kind in facts.arguments)
+    return not is_shown and any(map(kinds.has_device, facts.kinds.values()))
+
+
+def belongs_on_device(facts: Facts, statement: ir.Statement) -> bool:
+    """Does the statement make an array, maybe on the host, that device values are written into?"""
+    action = facts.actions[statement]
+    made, callee = action.result, action.callee
+    if not isinstance(made, Numeric) or made.sites != {statement} or len(made.homes) < 2:
+        return False
+    if callee and (made.activity or action.is_opaque or callee.changes_outside):
+        return False
+    if facts.activated.get(statement) and any(map(kinds.has_device, facts.arguments)):
+        return True
+    writers = (other for other in facts.actions.values() if statement in other.writes)
+    return any(_is_on_device(kind) for writer in writers for kind in writer.seen.values())
+
+
+def _is_on_device(kind: kinds.Kind) -> bool:
+    return isinstance(kind, Numeric) and kind.homes == {"device"}
+
+
 def _may_be_live_element(facts: Facts, read: ir.Op, action: Action) -> bool:
     """On a device `a[0]` is a view, which a later write to `a` would change."""
     array, result = action.seen.get(read.operands[0]), action.result

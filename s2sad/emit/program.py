@@ -13,6 +13,7 @@ import gast
 from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.differentiate.derivative import Derivative
+from s2sad.differentiate.portability import needs_call_device
 from s2sad.emit.names import Namer, name_variables
 from s2sad.emit.printer import print_function
 from s2sad.emit.syntax_tree import Writer
@@ -156,13 +157,13 @@ class _Explicit:
         function = self.facts.function
         lines = [f"{how} {name}" for name, how in function.declarations.items()]
         lines += [f"{name}: object" for name in sorted(function.cells - self.stores().keys())]
-        if any(isinstance(e, ir.Helper) and e.name.startswith("xp.") for e in self.exprs):
+        if needs_call_device(self.facts):
+            found = f"{self.spell('rules.device_namespace')}({self.spell('memory')})"
+            lines.append(f"{self.spell('xp')} = {found}")
+        elif any(isinstance(e, ir.Helper) and e.name.startswith("xp.") for e in self.exprs):
             pairs = zip(function.parameters, self.facts.arguments, strict=True)
             arrays = ", ".join(self.names[var] for var, kind in pairs if _may_hold_arrays(kind))
             found = f"{self.spell('rules.namespace')}({arrays})"
-            nested = [kind for kind in self.facts.arguments if not isinstance(kind, kinds.Numeric)]
-            if self.derivative.takes_memory and any(map(kinds.has_device, nested)):
-                found = self.spell("memory.place.xp")
             lines.append(f"{self.spell('xp')} = {found}")
         statements = ast.parse("\n".join(lines)).body
         for statement in statements:

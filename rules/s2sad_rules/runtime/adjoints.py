@@ -14,7 +14,8 @@ from s2sad_rules.cotangents import project, spread, zeros_like
 from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.indexing import add_at, take_at
-from s2sad_rules.namespaces import Array, is_complex, is_inexact
+from s2sad_rules.namespaces import Array, is_complex, is_inexact, is_number
+from s2sad_rules.residence import host_scalar, rows_of
 from s2sad_rules.runtime.layout import Shadow, has_address, overlaps_itself, owner_of
 
 _SCALARS = (float, complex, np.float64, np.float32, np.complex128, np.complex64)
@@ -27,6 +28,7 @@ class Adjoints:
         self._shadows: dict[int, Shadow] = {}
         self._views: dict[int, dict[int, tuple[Array, Array]]] = {}
         self._pending: tuple[Array, Array] | None = None
+        self.has_host_pullbacks = False  # code that knows of no device is in a call that has one
 
     @bookkeeping
     def track(self, *values: Any) -> None:
@@ -54,14 +56,19 @@ class Adjoints:
     def add(self, value: Any, cotangent: Array) -> None:
         """Add to the adjoint of a value, or of each value in nested lists and tuples."""
         if isinstance(value, list | tuple):
+            rows = rows_of(cotangent)
             for position, item in enumerate(value):
                 if self.holds_tracked(item):
-                    self.add(item, cotangent[position])
+                    self.add(item, rows[position])
         elif not self.is_tracked(value):
             return
         elif type(value) in _SCALARS or not has_address(value):
             key, cotangent = id(value), project(cotangent, value)
+            if type(cotangent) is np.ndarray:
+                cotangent = cotangent[()]  # a device takes NumPy's scalars, but no 0-d array
             self._sums[key] = self._sums[key] + cotangent if key in self._sums else cotangent
+        elif not value.ndim:  # to an outer derivative, `+=` on a device's scalar only rebinds it
+            self[value][...] += project(cotangent, value)
         else:
             adjoint = self[value]
             adjoint += project(cotangent, value)
@@ -77,6 +84,8 @@ class Adjoints:
             self._settle()
         if type(value) in _SCALARS or not has_address(value):
             found = self._sums.pop(id(value), None)
+            if self.has_host_pullbacks and is_number(value):
+                found = host_scalar(found)
             return None if found is None else spread(found, value)
         owner = owner_of(value)
         if id(owner) not in self._shadows or not is_inexact(value):

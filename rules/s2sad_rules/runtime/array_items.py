@@ -28,14 +28,16 @@ from s2sad_rules.runtime.tape import frozen, frozen_index
 
 
 def read(memory: Memory, array: Array, index: Any) -> Array:
-    if memory.place and is_cupy_array(array):
+    is_placed = placing.is_placed(memory, (array, index))
+    wants_view = is_placed and _has_ellipsis(index)
+    if is_placed and is_cupy_array(array):
         index = resident(index, array)
-    elif memory.place:
+    elif is_placed:
         (array, index), _ = placing.brought_together(
             memory, [array, index], {}, allows_indices=True
         )
     part = array[index]
-    if is_cupy_array(part) and not part.ndim and not _has_ellipsis(index):
+    if is_placed and is_cupy_array(part) and not part.ndim and not wants_view:
         part = part.copy()  # an element is a view on a device, but a copy in NumPy
     if not memory.is_tracked(array) or (has_address(array) and shares_data(part, array)):
         return part
@@ -45,6 +47,8 @@ def read(memory: Memory, array: Array, index: Any) -> Array:
         cotangent = memory.take_if_any(part)
         if cotangent is None:
             return
+        if memory.place:
+            cotangent = placing.for_operands(cotangent, [array])
         if is_array(array):
             add_at(memory[array], index, cotangent)
         else:
@@ -76,7 +80,7 @@ def write(memory: Memory, array: Array, index: Any, value: Any) -> None:
     is_active = is_inexact(array) and memory.holds_tracked([array, value])
     if is_active and has_address(array) and overlaps_itself(array):
         raise Refusal("entries of the array that is written to share their memory")
-    if memory.place:
+    if placing.is_placed(memory, (array, value)):
         index, value = _placed(memory, array, index, value)
     index, value = frozen_index(index, array), frozen(value)
     assign = placing.runner(memory, "operator.setitem", operator.setitem)

@@ -104,6 +104,7 @@ def value_and_pullback(call: Call) -> tuple[Any, Callable[[Any], tuple[Any, ...]
     place = _placement(call)
     with _Guard(call, place):
         value, sweep = _forward(call, place)
+        place = call.memory.place if call.memory else place  # it may show only as the call runs
         result = trees.outline(value)
         snapshot = Snapshot([call.callee, call.args, call.kwargs, value])
     lock = threading.RLock()
@@ -252,8 +253,9 @@ def _run_with(memory: Memory, call: Call, start: Callable[[list[Any]], None]) ->
         holder[slot] = twin
     start(chosen)
     ways_in = [call.callee, *_others(call)]
+    memory.roots = [ways_in, chosen]
     if memory.place:
-        memory.host_data = host_arrays_within(ways_in, chosen)
+        memory.host_data = host_arrays_within(memory.roots)
     try:
         value = (
             memory.run(*call.emitted, args)

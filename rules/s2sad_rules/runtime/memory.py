@@ -46,6 +46,7 @@ class Memory(Tape):
     ) -> None:
         super().__init__()
         self.route = route
+        self.roots: list[Any] = []  # the callee and its arguments
         self.host_data: dict[int, Any] = {}  # with a device, the host arrays from before the call
         self.place = place  # the device of the call's arrays, if they are not on the host
         self.compiler = compiler
@@ -87,7 +88,7 @@ class Memory(Tape):
         them until the cycle collector runs, or for as long as a stored closure or generator does.
         """
         Tape.__init__(self)
-        self.host_data, self.failure, self.gap = {}, None, None
+        self.roots, self.host_data, self.failure, self.gap = [], {}, None, None
 
     def run(self, function: Function, convention: Convention, args: Args) -> Any:
         """Call an emitted function and record its pullback."""

@@ -31,6 +31,7 @@ from s2sad_rules.namespaces import (
     is_inexact,
     namespace,
 )
+from s2sad_rules.residence import is_device
 from s2sad_rules.runtime import placing, pushforwards
 from s2sad_rules.runtime.foreign import (
     any_tracked,
@@ -63,7 +64,7 @@ def apply_rule(memory: Memory, name: str, callee: Any, args: Args, kwargs: Kwarg
     if rule is None or isinstance(rule, Refused) or not is_plain:
         return _without_rule(memory, rule, callee, args, kwargs)
     run = callee
-    if memory.place:
+    if placing.is_placed(memory, args):
         run = placing.runner(memory, name, callee)
         args, kwargs = _placed(memory, rule, args, kwargs)
     if isinstance(rule, Constant):
@@ -91,7 +92,8 @@ def _placed(memory: Memory, rule: Any, args: Args, kwargs: Kwargs) -> tuple[Args
     if isinstance(rule, Update) or getattr(rule, "writes", False):
         placing.check_target(args[0], args[1:])
     args, kwargs = placing.brought_together(memory, args, kwargs, allows_indices=not is_elementwise)
-    if isinstance(rule, Update) and is_device_array(args[0]):
+    has_index = isinstance(rule, Update) or (rule.name == "numpy.take" and len(args) > 1)
+    if has_index and is_device_array(args[0]):
         args = [args[0], resident(args[1], args[0]), *args[2:]]
     return args, kwargs
 
@@ -101,7 +103,9 @@ def _is_plain(value: Any) -> bool:
     """Is it made of arrays, numbers and options, with no object that runs code of its own?"""
     if isinstance(value, list | tuple):
         return all(map(_is_plain, value))
-    return field_of(value) is not None or isinstance(value, _PLAIN) or "DType" in str(type(value))
+    if field_of(value) is not None or isinstance(value, _PLAIN):
+        return True
+    return "DType" in str(type(value)) or is_device(value)
 
 
 def _without_rule(memory: Memory, rule: Any, callee: Any, args: Args, kwargs: Kwargs) -> Any:
@@ -260,6 +264,8 @@ def _primitive(memory: Memory, rule: Primitive, callee: Any, args: Args, kwargs:
         if all(cotangent is None for cotangent in found):
             return
         filled = [zeros_like(o) if d is None else d for o, d in zip(outputs, found, strict=True)]
+        if memory.place:
+            filled = [placing.for_operands(d, list(call.operands.values())) for d in filled]
         try:
             pieces = call.cotangents(tuple(filled) if is_several else filled[0], wanted)
         except Refusal as refusal:
