@@ -13,6 +13,7 @@ from typing import Any
 
 import gast
 
+from s2sad.frontend.limits import check_size, deep_stack
 from s2sad.frontend.syntax import Node, make_explicit, parameters
 from s2sad_rules.errors import Place, Refusal, origins
 
@@ -52,16 +53,17 @@ def definition_of(function: FunctionType) -> Definition:
     code = function.__code__
     key = (code, code.co_filename)
     if key not in _definitions:
-        _definitions[key] = _find(function)
+        place = Place(code.co_filename, code.co_firstlineno, code.co_name)
+        with deep_stack(place):
+            _definitions[key] = _find(function, place)
     return _definitions[key]
 
 
 _definitions: dict[tuple[CodeType, str], Definition] = {}
 
 
-def _find(function: FunctionType) -> Definition:
+def _find(function: FunctionType, place: Place) -> Definition:
     code, file = function.__code__, function.__code__.co_filename
-    place = Place(file, code.co_firstlineno, code.co_name)
     for is_retry in (False, True):
         if is_retry:
             linecache.checkcache(file)
@@ -69,6 +71,8 @@ def _find(function: FunctionType) -> Definition:
         module = _parse("".join(lines), file)
         if module and (found := module.locate(code)):
             node, owner = found
+            if file not in origins:  # emitted code is a few times the size of what it came from
+                check_size(node, place)
             tree = make_explicit(gast.ast_to_gast(node), owner, "__class__" in code.co_freevars)
             return Definition(tree, file, lines, code.co_freevars, module.rebindable)
     if not lines:
@@ -150,7 +154,7 @@ def _could_be(node: Any, code: CodeType) -> bool:
     body: Any = node.body
     start, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
     spans = [span for span in code.co_positions() if span[3]]
-    inside = [start <= (a, c) and (b, d) <= end for a, b, c, d in spans]  # type: ignore[operator]
+    inside = [start <= (a, c) and (b, d) <= end for a, b, c, d in spans]
     whole = (node.lineno, node.end_lineno, node.col_offset, node.end_col_offset)
     return code.co_name == "<lambda>" and all(
         is_inside or span == whole for is_inside, span in zip(inside, spans, strict=True)

@@ -1,0 +1,56 @@
+"""How large and how deeply nested a function may be, and the stack to transform one that is."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import sys
+import threading
+from collections.abc import Iterator
+
+from s2sad_rules.errors import Place, Refusal
+
+MAX_STATEMENTS = 20_000
+MAX_DEPTH = 1_000  # each `elif`, and each further term of a sum, is a level of the syntax tree
+_SPARE_FRAMES = 10 * MAX_DEPTH
+_SPLIT = "Split it into smaller functions."
+_lock = threading.RLock()
+
+
+def check_size(function: ast.AST, place: Place) -> None:
+    statements, depth, level = -1, 0, [function]
+    while level:
+        statements += sum(isinstance(node, ast.stmt) for node in level)
+        depth, level = depth + 1, [child for node in level for child in ast.iter_child_nodes(node)]
+    if statements > MAX_STATEMENTS:
+        size = f"has {statements:,} statements, and the limit is {MAX_STATEMENTS:,}"
+    elif depth > MAX_DEPTH:
+        size = f"is nested {depth:,} levels deep, and the limit is {MAX_DEPTH:,}"
+    else:
+        return
+    raise Refusal(f"`{place.function}` {size}", _SPLIT, place)
+
+
+@contextlib.contextmanager
+def deep_stack(place: Place) -> Iterator[None]:
+    """Room for passes that recurse over a function, however deep the caller's stack is already.
+
+    Python's parser and compiler have fixed limits of their own, which emitted code can still meet.
+    """
+    with _lock:  # the limit is the whole interpreter's
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + _SPARE_FRAMES)
+        try:
+            yield
+        except (RecursionError, SyntaxError, MemoryError) as error:
+            if not isinstance(error, RecursionError) and not _is_parsers_limit(error):
+                raise
+            cause = f"`{place.function}` is nested too deeply to transform"
+            raise Refusal(cause, _SPLIT, place) from error
+        finally:
+            sys.setrecursionlimit(limit)
+
+
+def _is_parsers_limit(error: BaseException) -> bool:
+    """An overflow of its stack is a `MemoryError`, with no text before Python 3.12."""
+    return not str(error) or "too many" in str(error) or "too complex" in str(error)
