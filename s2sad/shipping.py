@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-from s2sad import ir
-from s2sad.analysis import kinds
 from s2sad.analysis.kinds import Kind, Outside
-from s2sad.analysis.signatures import Describer, kind_of, nothing_is_active
+from s2sad.analysis.signatures import Describer, nothing_is_active
 from s2sad.assumptions import assumed_kinds
-from s2sad.emit.module import Export, module_text, public_names
+from s2sad.emit.module import Export, module_text, portable_kind, public_names
 from s2sad.emit.program import Program
+from s2sad.frontend.limits import deep_stack
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import definition_of
 from s2sad.pipeline import Options, Transformed, transform
+from s2sad.shipping_remarks import may_use_custom_rules, remarks
 from s2sad.versions import bound_arguments
-from s2sad_rules.errors import Refusal
+from s2sad_rules.errors import Place, Refusal
 from s2sad_rules.runtime.boundary import as_differentiable
-
-_OPTIONS = Options(is_entry=True, is_shipped=True)
 
 
 @dataclass(frozen=True)
@@ -31,30 +30,54 @@ class Target:
     wrt: list[str]
     examples: tuple[Sequence[Any], dict[str, Any]] | None = None
 
+    @contextlib.contextmanager
+    def refusing(self) -> Iterator[None]:
+        """Refusals leave as `UnsupportedError`, placed here if they have no line of their own."""
+        code = self.function.__code__
+        place = Place(code.co_filename, code.co_firstlineno, code.co_name)
+        try:
+            with deep_stack(place):
+                yield
+        except Refusal as refusal:
+            raise refusal.as_error(place) from None
 
-def write_module(targets: Sequence[Target]) -> tuple[str, list[str]]:
+
+def write_module(targets: Sequence[Target], is_forward_mode: bool = False) -> tuple[str, list[str]]:
     """The module's text, and a line for each place that will need the compiler at run time."""
-    arguments = [_argument_kinds(target) for target in targets]
-    results = [
-        transform(Scope(target.function), given, _OPTIONS, Describer(), nothing_is_active)
-        for target, given in zip(targets, arguments, strict=True)
-    ]
-    warnings = list(dict.fromkeys(line for result in results for line in _warnings(result)))
+    arguments, results = [], []
+    warnings: list[str] = []
+    for target in targets:
+        with target.refusing():
+            arguments.append(argument_kinds(target))
+            results.append(transform_ahead(target.function, arguments[-1], is_forward_mode))
+            warnings += remarks(results[-1], target.wrt)
     definitions = [definition for result in results for definition in result.definitions]
-    taken = [name for target in targets for name in public_names(target.name)]
-    program = Program.avoiding(definitions, [*taken, "S2SAD_FORMAT"])
+    taken = [name for target in targets for name in public_names(target.name, is_forward_mode)]
+    program = Program.avoiding(definitions, [*taken, "S2SAD_FORMAT", "contextlib"])
     exports = []
     for target, given, result in zip(targets, arguments, results, strict=True):
         first = len(program.units)
-        result.add_to(program, prefix="_")
+        with target.refusing():
+            result.add_to(program, prefix="_")
         units = program.units[first:]
+        settings = (target.wrt, is_forward_mode, may_use_custom_rules(result))
         exports.append(
-            Export(target.name, target.function, target.wrt, given, result.convention, units)
+            Export(target.name, target.function, *settings, given, result.convention, units)
         )
-    return module_text(program, exports, needs_compiler=bool(warnings)), warnings
+    with targets[0].refusing():
+        text = module_text(program, exports, needs_compiler=bool(warnings))
+        compile(text, "<written module>", "exec")  # it may nest deeper than Python allows
+    return text, list(dict.fromkeys(warnings))
 
 
-def _argument_kinds(target: Target) -> tuple[Kind, ...]:
+def transform_ahead(
+    function: FunctionType, arguments: tuple[Kind, ...], is_forward_mode: bool = False
+) -> Transformed:
+    options = Options(is_entry=True, is_shipped=True, is_forward_mode=is_forward_mode)
+    return transform(Scope(function), arguments, options, Describer(), nothing_is_active)
+
+
+def argument_kinds(target: Target) -> tuple[Kind, ...]:
     if target.examples is None:
         return assumed_kinds(target.function, target.wrt)
     names = definition_of(target.function).parameters
@@ -62,27 +85,5 @@ def _argument_kinds(target: Target) -> tuple[Kind, ...]:
     for position, value in enumerate(bound_arguments(target.function, *target.examples)):
         is_chosen = names[position] in target.wrt
         value = as_differentiable(value, names[position]) if is_chosen else value
-        signature = Describer()(value, lambda _, is_chosen=is_chosen: is_chosen)  # type: ignore[misc]
-        found.append(kinds.portable(kind_of(signature, Outside(position))))
+        found.append(portable_kind(value, Outside(position), is_chosen))
     return tuple(found)
-
-
-def _warnings(result: Transformed) -> Iterator[str]:
-    if result.recorded_because:
-        place = result.definition.place()
-        consequence = "so any Python function it calls needs s2sad at run time"
-        yield f"{place.file}:{place.line}: {result.recorded_because}, {consequence}"
-    for facts in (derivative.facts for derivative in result.derivatives):
-        for statement in ir.walk(facts.function.body):
-            action = facts.actions[statement]
-            place = facts.definition.place(statement.span.line if statement.span else None)
-            if (
-                action.refusal
-                and statement in facts.function.body
-                and facts is result.derivatives[0].facts
-            ):
-                raise Refusal(action.refusal, place=place)
-            if action.refusal:
-                yield f"{place.file}:{place.line}: this is refused if it runs: {action.refusal}"
-            elif action.note:
-                yield f"{place.file}:{place.line}: needs s2sad at run time: {action.note}"

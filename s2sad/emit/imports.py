@@ -9,6 +9,8 @@ from __future__ import annotations
 import ast
 import builtins
 import functools
+import itertools
+import keyword
 import sys
 from types import FunctionType, ModuleType
 from typing import Any
@@ -27,64 +29,67 @@ from s2sad_rules.runtime.reach import is_library
 class Imports:
     def __init__(self, program: Program) -> None:
         self.program = program
-        self.data: dict[tuple[str, str], str] = {}  # how each unit reaches each piece of data
-        self._shared: dict[str, str | None] = {}  # the statement behind each module-level name
+        self._shared: dict[str, str] = {}  # what binds each module-level name; "" if builtin
         self._modules: dict[str, str] = {}
 
-    def lines(self) -> list[str]:
+    def groups(self, *others: str) -> list[str]:
+        """The statements, as isort groups and orders them."""
         rules = self.program.helpers["rules"]
-        statements = {*self.program.imports(), f"import s2sad_rules as {rules}"}
-        statements.update(filter(None, self._shared.values()))
-        return sorted(
-            statements, key=lambda line: (line.count(" = "), line.startswith("from"), line)
-        )
+        statements = {*self.program.imports(), f"import s2sad_rules as {rules}", *others}
+        statements.update(line for shared in self._shared.values() for line in shared.splitlines())
+        ordered = sorted(statements, key=lambda line: (_group(line), line[0] == "f", line.lower()))
+        return ["\n".join(lines) for _, lines in itertools.groupby(ordered, _group)]
 
     def bind_free_names(self, unit: Unit) -> None:
         ours = {*self.program.helpers.values(), *(other.name for other in self.program.units)}
-        tree = gast.ast_to_gast(unit.node)
+        tree = gast.parse("\n".join(text for text, _ in unit.lines())).body[0]  # with contexts
         local: list[str] = []
         for name in sorted(syntax.free_names(tree) - ours):
             value = unit.scope.value((name,))
             if name in unit.definition.rebindable:
                 self._redirect(unit, tree, name)
             elif value is getattr(builtins, name, MISSING):
-                is_hidden = value is not MISSING and self._shared.setdefault(name, None)
+                is_hidden = value is not MISSING and self._shared.setdefault(name, "")
                 local += [f"from builtins import {name}"] if is_hidden else []
             elif statement := _import_of(value, name, tree):
                 local += (
                     [statement] if self._shared.setdefault(name, statement) != statement else []
                 )
             else:
-                self.data[unit.name, name] = self._way_to(unit, name)
-                local.append(f"{name} = {self.data[unit.name, name]}")
+                local.append(f"{name} = {self.way_to(unit, name)}")
         statements = ast.parse("\n".join(local)).body
-        for statement in statements:
-            statement.lineno = 0
+        for node in statements:
+            node.lineno = 0
         unit.node.body[1:1] = statements
 
+    def for_effect(self, function: FunctionType, reason: str) -> None:
+        """Import the function's module, whether or not anything is read from it."""
+        alias = self._module(function.__globals__["__name__"])
+        self._shared[alias] = f"{self._shared[alias].partition('  #')[0]}  # noqa: F401 - {reason}"
+
     def spelling_of(self, function: FunctionType) -> str:
-        module = sys.modules.get(function.__module__)
-        path = function.__qualname__.split(".")
-        if (
-            functools.reduce(lambda owner, part: getattr(owner, part, None), path, module)
-            is function
-        ):
-            return ".".join([self._module(function.__module__), *path])
+        module: Any = sys.modules.get(function.__module__)
+        made_at_import = ([name] for name in getattr(module, "__dict__", ()))
+        for path in [function.__qualname__.split("."), *made_at_import]:
+            if functools.reduce(lambda at, part: getattr(at, part, None), path, module) is function:
+                return ".".join([self._module(function.__module__), *path])
         cause = f"`{function.__qualname__}` holds data that a written module has no way to import"
         raise Refusal(cause, "Keep the data in a global, or pass it as an argument.")
 
     def _module(self, name: str) -> str:
         if name not in self._modules:
             alias = self._modules[name] = self.program.namer(name.rpartition(".")[2])
-            is_spellable = all(part.isidentifier() for part in name.split("."))
-            fallback = f"{alias} = __import__({name!r}, fromlist=['*'])"
-            self._shared[alias] = _import(name, alias) if is_spellable else fallback
+            self._shared[alias] = _import(name, alias)
         return self._modules[name]
 
-    def _way_to(self, unit: Unit, name: str) -> str:
+    def way_to(self, unit: Unit, name: str) -> str:
         function = unit.scope.function
         if name not in function.__code__.co_freevars:
-            return f"{self._module(function.__globals__['__name__'])}.{name}"
+            home = function.__globals__["__name__"]
+            if getattr(sys.modules.get(home), "__dict__", None) is not function.__globals__:
+                cause = f"`{name}` is needed from `{home}`, but that name imports another module"
+                raise Refusal(cause, "Rename the file.", unit.definition.place())
+            return f"{self._module(home)}.{name}"
         position = function.__code__.co_freevars.index(name)
         return f"{self.spelling_of(function)}.__closure__[{position}].cell_contents"
 
@@ -94,7 +99,7 @@ class Imports:
         if any(name in syntax.local_names(scope) for scope in scopes):
             cause = f"`{name}` is both a rebound global and a nested function's own variable"
             raise Refusal(cause, "Rename one of them.", unit.definition.place())
-        _Redirect(name, self._way_to(unit, name)).visit(unit.node)
+        _Redirect(name, self.way_to(unit, name)).visit(unit.node)
 
 
 class _Redirect(ast.NodeTransformer):
@@ -112,7 +117,22 @@ class _Redirect(ast.NodeTransformer):
 
 
 def _import(module: str, alias: str) -> str:
+    if not all(part.isidentifier() and not keyword.iskeyword(part) for part in module.split(".")):
+        return f"{alias} = __import__({module!r}, fromlist=['*'])"
+    package, _, own = module.rpartition(".")
+    if own == alias and getattr(sys.modules.get(package), own, None) is sys.modules[module]:
+        return f"from {package} import {own}"
     return f"import {module}" if module == alias else f"import {module} as {alias}"
+
+
+def _group(statement: str) -> int:
+    """The standard library, other libraries, the user's modules, and last what is no import."""
+    if " = " in statement:
+        return 3
+    package = statement.split()[1].partition(".")[0]
+    if package in sys.stdlib_module_names:
+        return 0
+    return 1 if is_library(vars(sys.modules[package])) else 2
 
 
 def _import_of(value: Any, name: str, tree: syntax.Node) -> str | None:
@@ -125,7 +145,7 @@ def _import_of(value: Any, name: str, tree: syntax.Node) -> str | None:
         # A package need not import its own submodules, as `scipy.special` once did not.
         below = [f"{value.__name__}.{part}" for part in sorted(used)]
         needed = [m for m in below if m in sys.modules and name == value.__name__ != "numpy"]
-        return f"import {', '.join(needed)}" if needed else _import(value.__name__, name)
+        return "\n".join(f"import {module}" for module in needed) or _import(value.__name__, name)
     home, _, own = (registry.name_of(value) or "").rpartition(".")
     if home not in sys.modules:
         home, own = getattr(value, "__module__", None) or "", getattr(value, "__name__", "")

@@ -4,20 +4,35 @@ from __future__ import annotations
 
 import ast
 import inspect
+from collections.abc import Iterator
 from dataclasses import dataclass
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
-from s2sad import ir
+import numpy as np
+
 from s2sad.analysis import kinds
-from s2sad.analysis.kinds import Kind
+from s2sad.analysis.kinds import Kind, Outside
+from s2sad.analysis.signatures import Describer, kind_of
 from s2sad.emit.imports import Imports
 from s2sad.emit.program import Program, Unit
-from s2sad_rules.runtime.expectations import FIELD_WORDS
+from s2sad.emit.unused import mark_unused
+from s2sad.frontend import syntax
+from s2sad.frontend.scope import MISSING
+from s2sad_rules import registry
+from s2sad_rules.runtime.expectations import FIELD_WORDS, name_of
 from s2sad_rules.runtime.memory import Convention
+from s2sad_rules.runtime.reach import is_library, package_of
 from s2sad_rules.runtime.shipped import FORMAT
 
-_ENDINGS = ("vjp", "grad", "value_and_grad")
+# The codes are of layout, and of idioms that mirror the user's; none of them finds a mistake here.
+_HEADER = '''"""Derivatives of {listed}, written by `s2sad transform`."""
+
+# Run that command again to change this file: any edit, a formatter's too, fails `--check`.
+# fmt: off
+# ruff: noqa: B020, B023, B905, E501, E731, I001, PLR1704, PLR1716, RUF100, SIM108'''
+_COMPILER_IF_INSTALLED = """with contextlib.suppress(ImportError):
+    __import__("s2sad")  # it transforms the callees that are known only at run time"""
 
 
 @dataclass(frozen=True)
@@ -27,37 +42,41 @@ class Export:
     name: str
     function: FunctionType
     wrt: list[str]
+    is_forward_mode: bool
+    has_custom_rules: bool
     arguments: tuple[Kind, ...]
     convention: Convention
     units: list[Unit]  # the entry point first
 
 
-def public_names(name: str) -> list[str]:
-    return [f"{name}_{ending}" for ending in _ENDINGS]
+def public_names(name: str, is_forward_mode: bool) -> list[str]:
+    endings = ["jvp"] if is_forward_mode else ["vjp", "grad", "value_and_grad"]
+    return [f"{name}_{ending}" for ending in endings]
 
 
 def module_text(program: Program, exports: list[Export], needs_compiler: bool) -> str:
     imports = Imports(program)
     for unit in program.units:
         imports.bind_free_names(unit)
+        mark_unused(unit.node)
     sections = []
     for export in exports:
         handle = program.namer(f"_{export.name}")
-        sections += _entry_points(export, handle, imports)
+        entry_points = _forward_entry_point if export.is_forward_mode else _reverse_entry_points
+        sections += entry_points(export, handle, imports)
+        if export.has_custom_rules:
+            imports.for_effect(export.function, "it registers derivative rules")
         sections += ["\n".join(text for text, _ in unit.lines()) for unit in export.units]
         sections.append(_handle(export, handle, program.helpers["rules"], imports))
 
     listed = ", ".join(f"`{export.name}`" for export in exports)
-    header = [
-        f'"""Derivatives of {listed}. Written by `s2sad transform`: run it again to change them."""'
-    ]
-    header += ["", *imports.lines()]
+    header = [_HEADER.format(listed=listed)]
     if needs_compiler:
-        header += ["", "with contextlib.suppress(ImportError):"]
-        header += ["    import s2sad  # noqa: F401 - it transforms callees as they are met"]
-        header.insert(2, "import contextlib")
-    header += ["", f"S2SAD_FORMAT = {FORMAT}"]
-    return "\n\n\n".join(["\n".join(header), *sections]) + "\n"
+        header += [*imports.groups("import contextlib"), _COMPILER_IF_INSTALLED]
+    else:
+        header += imports.groups()
+    header.append(f"S2SAD_FORMAT = {FORMAT}")
+    return "\n\n\n".join(["\n\n".join(header), *sections]) + "\n"
 
 
 class _Spelled(str):
@@ -67,14 +86,29 @@ class _Spelled(str):
         return str(self)
 
 
-def _entry_points(export: Export, handle: str, imports: Imports) -> list[str]:
-    parameters = inspect.signature(export.function, follow_wrapped=False).parameters.values()
-    plain = [
-        p.replace(annotation=p.empty, default=_default(export.function, p, imports))
-        for p in parameters
+def _signature(function: FunctionType, imports: Imports) -> inspect.Signature:
+    parameters = inspect.signature(function, follow_wrapped=False).parameters.values()
+    return inspect.Signature(
+        [p.replace(annotation=p.empty, default=_default(function, p, imports)) for p in parameters]
+    )
+
+
+def _forward_entry_point(export: Export, handle: str, imports: Imports) -> list[str]:
+    signature = _signature(export.function, imports)
+    (name,), binder = public_names(export.name, True), imports.program.namer(f"{handle}_arguments")
+    has_keywords = any(p.kind >= p.KEYWORD_ONLY for p in signature.parameters.values())
+    keywords = ", **keywords" * has_keywords
+    summary = f"The value of `{export.name}`, and its tangent along {', '.join(export.wrt)}."
+    body = f"return {handle}.jvp({binder}(*primals{keywords}), tangents, len(primals))"
+    return [
+        f'def {name}(primals, tangents{keywords}):\n    """{summary}"""\n    {body}',
+        f"def {binder}{signature}:\n    return [{', '.join(signature.parameters)}]",
     ]
-    signature, passed = inspect.Signature(plain), ", ".join(p.name for p in plain)
-    varied = ", ".join(export.wrt)
+
+
+def _reverse_entry_points(export: Export, handle: str, imports: Imports) -> list[str]:
+    signature = _signature(export.function, imports)
+    passed, varied = ", ".join(signature.parameters), ", ".join(export.wrt)
     bodies = [
         (f"The value of `{export.name}`, and its pullback to {varied}.", f"vjp({passed})"),
         (
@@ -85,7 +119,7 @@ def _entry_points(export: Export, handle: str, imports: Imports) -> list[str]:
     ]
     return [
         f'def {name}{signature}:\n    """{summary}"""\n    return {handle}.{call}'
-        for name, (summary, call) in zip(public_names(export.name), bodies, strict=True)
+        for name, (summary, call) in zip(public_names(export.name, False), bodies, strict=True)
     ]
 
 
@@ -126,12 +160,35 @@ def _handle(export: Export, handle: str, rules: str, imports: Imports) -> str:
 def _data_read(export: Export, imports: Imports) -> list[str]:
     found = {}
     for unit in export.units:
-        for leaf, kind in unit.derivative.facts.kinds.items() if unit.derivative else ():
-            is_data = isinstance(leaf, ir.Global) and not isinstance(kind, kinds.Known)
-            if is_data and (spelled := imports.data.get((unit.name, leaf.path[0]))):
-                spelled = ".".join([spelled, *leaf.path[1:]])
-                found[spelled] = f"({spelled!r}, lambda: {spelled}, {expectation(kind)!r})"
+        for path, value in _users_data(unit) if unit.derivative else ():
+            expected = expectation(portable_kind(value, Outside(None)))
+            if expected != "any":
+                spelled = ".".join([imports.way_to(unit, path[0]), *path[1:]])
+                found[spelled] = f"({spelled!r}, lambda: {spelled}, {expected!r})"
     return list(found.values())
+
+
+def _users_data(unit: Unit) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Taken from the source, since a test such as `LIMIT is None` leaves no trace once decided."""
+    definition = unit.definition
+    if package_of(unit.scope.function.__globals__) == "s2sad_rules":
+        return
+    outside = syntax.free_names(definition.node) - definition.rebindable
+    for node in syntax.own_nodes(definition.node.body):
+        if (path := syntax.dotted_path(node)) and path[0] in outside:
+            value = unit.scope.value(path)
+            is_code = isinstance(value, ModuleType) or inspect.isroutine(value)
+            if value is MISSING or is_code or isinstance(value, type | np.ufunc):
+                continue
+            is_users = len(path) == 1 or not is_library(vars(unit.scope.value(path[:-1])))
+            if is_users and not (callable(value) and registry.name_of(value)):
+                yield path, value
+
+
+def portable_kind(value: Any, site: Outside, is_varied: bool = False) -> Kind:
+    """What a written module may assume of a value. A lambda has no name to check it by."""
+    signature = Describer(knows_closures=False)(value, lambda _: is_varied)
+    return kinds.portable(kind_of(signature, site))
 
 
 def expectation(kind: Kind) -> Any:
@@ -147,7 +204,7 @@ def expectation(kind: Kind) -> Any:
     if isinstance(kind, kinds.Inert):
         return kind.cls.__name__
     if isinstance(kind, kinds.Known):
-        return "None" if kind.value is None else ("is", getattr(kind.value, "__name__", None))
+        return "None" if kind.value is None else ("is", name_of(kind.value))
     if isinstance(kind, kinds.Tuple):
         return (kind.cls.__name__, [expectation(item) for item in kind.items])
     if isinstance(kind, kinds.Box):

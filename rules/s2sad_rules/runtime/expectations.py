@@ -5,17 +5,20 @@
 "None", "str", "range", "slice", ...  that type
 ("tuple", [A, B])                     a tuple with these items
 ("list", {"<any>": A})                a container of that class with these entries
-("is", "tanh")                        the function, class or module of that name
+("is", "model.relu")                  the function, class or module of that name
 """
 
 from __future__ import annotations
 
 import re
+import sys
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from s2sad_rules.namespaces import field_of, is_array, is_device_array
+from s2sad_rules.runtime.reach import is_library
 
 FIELD_WORDS = {"b": "boolean", "i": "integer", "f": "real", "c": "complex"}
 ANY_KEY, KEYS = "<any>", "<keys>"
@@ -33,6 +36,15 @@ def check(name: str, value: Any, expected: Any) -> None:
         )
 
 
+def name_of(value: Any) -> str | None:
+    """A library's function goes by its bare name, as its module may change with a release."""
+    name = getattr(value, "__name__", None)
+    home = sys.modules.get(getattr(value, "__module__", None) or "")
+    if not isinstance(value, FunctionType | type) or (home and is_library(vars(home))):
+        return name
+    return f"{value.__module__}.{value.__qualname__}"
+
+
 def _fits(value: Any, expected: Any) -> bool:
     if isinstance(expected, str):
         if number := _NUMBER.fullmatch(expected):
@@ -40,7 +52,7 @@ def _fits(value: Any, expected: Any) -> bool:
         return expected in ("any", "None" if value is None else type(value).__name__)
     cls, contents = expected
     if cls == "is":
-        return getattr(value, "__name__", None) == contents
+        return bool(name_of(value) == contents)
     if type(value).__name__ != cls:
         return False
     if isinstance(contents, list):

@@ -44,9 +44,23 @@ class Transformed:
         value, gradients = boundary.value_and_gradients(self._call(args), has_aux=False)
         return value, gradients[0] if len(gradients) == 1 else gradients
 
-    def jvp(self, args: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
-        """For a function that was written in forward mode. `tangents` follows `wrt`."""
-        return boundary.value_and_tangent(self._call(args), tangents)
+    def jvp(self, args: Sequence[Any], tangents: Sequence[Any], given: int) -> tuple[Any, Any]:
+        """There is a tangent for each of the `given` first arguments, or for each of `wrt`."""
+        return boundary.value_and_tangent(self._call(args), self._chosen(tangents, given))
+
+    @bookkeeping
+    def _chosen(self, tangents: Sequence[Any], given: int) -> list[Any]:
+        if not isinstance(tangents, tuple | list) or len(tangents) not in (given, len(self._slots)):
+            raise TypeError(f"tangents must be a tuple with an item for each of {given} primals")
+        slots = range(given) if len(tangents) == given else self._slots
+        by_slot: dict[boundary.Slot, Any] = dict(zip(slots, tangents, strict=True))
+        chosen = [by_slot.pop(slot, None) for slot in self._slots]
+        if stray := [slot for slot, tangent in by_slot.items() if tangent is not None]:
+            raise TypeError(
+                f"this module holds argument {stray[0]} constant, so its tangent must be None: "
+                "run `s2sad transform` again, with that parameter in --wrt"
+            )
+        return chosen
 
     def _call(self, given: Sequence[Any]) -> boundary.Call:
         args = [
