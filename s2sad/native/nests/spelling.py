@@ -35,7 +35,7 @@ class Scalars(Printer):
         self._numbers = itertools.count()
 
     def fresh(self, stem: str = "t") -> str:
-        return f"{stem}{next(self._numbers)}"
+        return f"{stem}_{next(self._numbers)}"
 
     def line(self, *lines: str) -> None:
         self.scopes[-1].lines += lines
