@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from types import EllipsisType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,10 +53,14 @@ class Move(NamedTuple):
 
 
 class Lookup(NamedTuple):
-    """A move that is made as many times as `times` says. Its range has been checked."""
+    """A move that is made as many times as `times` says. The driver checks that against `extent`."""
 
-    move: Move
+    move: Move | None
     times: Access
+    extent: int
+
+    def rearranged(self, shape: Shape, sources: Sequence[int | None]) -> Lookup:
+        return self._replace(times=self.times.rearranged(shape, sources))
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,7 @@ class Access:
     def rearranged(self, shape: Shape, sources: Sequence[int | None]) -> Access:
         """Each new axis follows one of the old ones, or none."""
         moves = tuple(None if source is None else self.moves[source] for source in sources)
-        lookups = tuple(Lookup(m, index.rearranged(shape, sources)) for m, index in self.lookups)
+        lookups = tuple(lookup.rearranged(shape, sources) for lookup in self.lookups)
         return Access(self.buffer, self.origin, shape, moves, lookups)
 
     def broadcast(self, shape: Shape) -> Access:
@@ -102,11 +106,11 @@ class Access:
         added = len(shape) - len(self.shape)
         return self.rearranged(shape, [None] * added + list(range(len(self.shape))))
 
-    def indexed(self, parts: Sequence[Part], checked: Callable[[int, int], Access]) -> Access:
-        """NumPy's indexing. `checked(place, extent)` gives the array at a place among the parts."""
+    def indexed(self, parts: Sequence[Part]) -> Access:
+        """NumPy's indexing, of an access that has no lookups yet."""
         origin = list(self.origin)
         axes: list[tuple[int, Move | None]] = []
-        arrays: list[tuple[Move | None, Access]] = []
+        arrays: list[Lookup] = []
         picks: list[tuple[int, int]] = []  # for integers and arrays: the place, and axes before it
         sources = iter(zip(self.shape, self.moves, strict=True))
         for place, part in _spelled_out(parts, len(self.shape)):
@@ -121,23 +125,22 @@ class Access:
                 axes.append((count, scaled))
             else:
                 picks.append((place, len(axes)))
-                if isinstance(part, int):
-                    start = range(extent)[part]
+                if isinstance(part, Access):
+                    arrays.append(Lookup(move, part, extent))
                 else:
-                    arrays.append((move, checked(place, extent)))
+                    start = range(extent)[part]
             if move:
                 origin[move.axis] += start * move.step
 
-        block = broadcast_shapes(*(index.shape for _, index in arrays))
+        block = broadcast_shapes(*(lookup.times.shape for lookup in arrays))
         are_adjacent = bool(picks) and picks[-1][0] - picks[0][0] == len(picks) - 1
         before = picks[0][1] if are_adjacent else 0
         axes[before:before] = [(extent, None) for extent in block]
         shape = tuple(extent for extent, _ in axes)
         places = [a - before if 0 <= a - before < len(block) else None for a in range(len(axes))]
         lookups = tuple(
-            Lookup(move, index.broadcast(block).rearranged(shape, places))
-            for move, index in arrays
-            if move
+            Lookup(move, times.broadcast(block).rearranged(shape, places), extent)
+            for move, times, extent in arrays
         )
         return Access(self.buffer, tuple(origin), shape, tuple(m for _, m in axes), lookups)
 
@@ -149,7 +152,7 @@ class Access:
 Part = Access | int | slice | EllipsisType | None
 
 
-def _spelled_out(parts: Sequence[Part], rank: int) -> list[tuple[int, Part]]:
+def _spelled_out(parts: Sequence[Part], rank: int) -> list[tuple[int, Any]]:
     """Each part with its place, and whole slices for the ellipsis, be it written or implied."""
     if not any(part is ... for part in parts):
         parts = [*parts, ...]

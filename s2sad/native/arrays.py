@@ -16,7 +16,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import NDArray
 
-from s2sad.native.access import Access, Buffer, Shape, broadcast_shapes
+from s2sad.native.access import Access, Buffer, Lookup, Shape, broadcast_shapes
 from s2sad.native.chain import Declined, Literal
 from s2sad.native.symbols import apply, operand
 from s2sad.native.terms import DType
@@ -25,7 +25,7 @@ from s2sad_rules.registry import rule_for
 
 Axis = int | tuple[int, ...] | None
 
-_INT64 = np.dtype(np.int64)
+INT64 = np.dtype(np.int64)
 
 
 class Feed(NamedTuple):
@@ -79,7 +79,8 @@ class Arrays:
         self.made: list[Array] = []
         self.numbers: dict[Buffer, NDArray[Any]] = {}
         self.is_reordered = False  # so NumPy's result may not be in C order even if its inputs are
-        self._indices: dict[tuple[Array, int, int], Access] = {}
+        self.lookups: list[Lookup] = []
+        self._indices: dict[Array, Access] = {}
 
     def _new(self, shape: Shape, dtype: DType, is_active: bool, **details: Any) -> Array:
         is_active = is_active and dtype.kind in "fc"
@@ -143,20 +144,19 @@ class Arrays:
         return source.view(self._selected(source.access, parts))
 
     def _selected(self, access: Access, parts: Sequence[Any]) -> Access:
-        given = [part.access if isinstance(part, Array) else part for part in parts]
-        return access.indexed(given, lambda place, extent: self._checked(parts, place, extent))
+        selected = access.indexed([self._index(x) if isinstance(x, Array) else x for x in parts])
+        self.lookups += selected.lookups
+        return selected
 
-    def _checked(self, parts: Sequence[Any], place: int, extent: int) -> Access:
-        """A private copy of an index, counted from the start and within bounds."""
-        index = parts[place]
+    def _index(self, index: Array) -> Access:
+        """The driver reads an index from memory, as 64-bit integers."""
         if index.dtype.kind not in "iu":
             raise Declined("an index is not an array of integers")
-        if (index, place, extent) not in self._indices:
-            bound = self.number(extent, _INT64)
-            counted = self.where(self.less(index, 0), self.add(index, bound), index)
-            fits = self.bitwise_and(self.greater_equal(counted, 0), self.less(counted, bound))
-            self._indices[index, place, extent] = self.required(counted, fits).access
-        return self._indices[index, place, extent]
+        if index not in self._indices:
+            is_readable = index.dtype == INT64 and not index.access.lookups
+            readable = index if is_readable else self.add(index, self.number(0, INT64))
+            self._indices[index] = readable.store()
+        return self._indices[index]
 
     def reduced(self, combine: str, source: Array, axis: Axis, keepdims: bool) -> Array:
         _check_combinable(combine, source.dtype)

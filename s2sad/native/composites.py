@@ -8,8 +8,9 @@ from functools import partial
 from typing import Any
 
 from s2sad.native import graph
-from s2sad.native.arrays import Array, Arrays, Axis, reduced_axes
+from s2sad.native.arrays import INT64, Array, Arrays, Axis, reduced_axes
 from s2sad.native.chain import Declined, Input, Literal, Result, Step
+from s2sad.native.terms import FLOAT64
 
 _COMBINES = {"add": "sum", "sub": "sum", "subtract": "sum", "mean": "sum"}
 _COMBINES |= {"max": "max", "maximum": "max", "min": "min", "minimum": "min"}
@@ -26,6 +27,9 @@ def evaluate(xp: Arrays, nodes: Sequence[graph.Node], inputs: Sequence[Array], g
 
     def array(part: Any) -> Any:
         return xp.number(part.value) if isinstance(part, Literal) else find(part)
+
+    def count(size: Input | Literal | None) -> Any:
+        return given[size.position] if isinstance(size, Input) else size and size.value
 
     for node in nodes:
         match node:
@@ -44,8 +48,11 @@ def evaluate(xp: Arrays, nodes: Sequence[graph.Node], inputs: Sequence[Array], g
             case graph.Scatter(ufunc, into, parts, values):
                 found = _scatter(xp, ufunc, array(into), [*map(find, parts)], array(values))
             case graph.Buckets(op, values, index, size, into):
-                count = given[size.position] if isinstance(size, Input) else size and size.value
-                found = _buckets(xp, op, array(values), array(index), count, array(into))
+                found = _buckets(xp, op, array(values), array(index), count(size), array(into))
+            case graph.Histogram(index, weights, length):
+                found = _histogram(xp, array(index), array(weights), int(count(length)))
+            case graph.Dot(left, right):
+                found = _dot(xp, array(left), array(right))
         results.append(found)
     return results[-1]
 
@@ -78,6 +85,19 @@ def _buckets(
         return xp.where(xp.greater(members, 0), found, 0)
     found = xp.divide(found, xp.maximum(members, 1))
     return xp.add(found, into) if into else found
+
+
+def _histogram(xp: Arrays, index: Array, weights: Array, size: int) -> Array:
+    if len(index.shape) != 1 or index.shape != weights.shape or size < 1:
+        raise Declined("the weights, the index and the bins do not match")
+    counted = xp.where(xp.less(index, 0), xp.number(size, INT64), index)  # it never wraps
+    return xp.scattered("sum", xp.number(0, FLOAT64, (size,)), [counted], weights)
+
+
+def _dot(xp: Arrays, left: Array, right: Array) -> Array:
+    if len(left.shape) != 1 or left.shape != right.shape:
+        raise Declined("the vectors do not match")
+    return xp.reduced("sum", xp.multiply(left, right), None, False)
 
 
 def _reduced(combine: str, xp: Arrays, x: Array, axis: Axis, keepdims: bool) -> Array:

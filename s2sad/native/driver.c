@@ -10,6 +10,7 @@
 #include <string.h>
 
 typedef long long word;
+typedef word stored_word __attribute__((aligned(1)));
 enum { AXES = 8, LOOKUPS = 4, ALIGNMENT = 64 };
 enum { READ, STORE, SUM, MAX, MIN };
 enum { LONGEST_RUN = 1024 }; /* of tiles added into one, so that no sum loses accuracy */
@@ -17,8 +18,8 @@ enum { LONGEST_RUN = 1024 }; /* of tiles added into one, so that no sum loses ac
 typedef struct { word buffer, start, strides[AXES]; } place;
 typedef struct {
     place at;
-    word size, action, lookups;
-    struct { place at; word scale; } lookup[LOOKUPS];
+    word size, action, looks_ahead, lookups;
+    struct { place at; word scale, extent; } lookup[LOOKUPS];
 } operand;
 /* A buffer that a pass combines into. If it has `copies`, parts after the first write there. */
 typedef struct { word buffer, size, count, action, is_new, copies, spacing; } target;
@@ -41,6 +42,9 @@ typedef struct { char *at; const word *starts; word across, rows, columns, step;
         word c = 0;                                                                  \
         work                                                                         \
     }
+#define IS_PICKED (starts && columns == 1)
+#define EACH_PICKED _Pragma("GCC unroll 4") for (word c = 0; c < rows; c++)
+#define PICKED (*(one *)(base + starts[c]))
 #define UNPACK(element)                                                              \
     typedef element one __attribute__((aligned(1)));                                 \
     typedef element many __attribute__((vector_size(REGISTER), aligned(1)));         \
@@ -58,7 +62,8 @@ typedef struct { char *at; const word *starts; word across, rows, columns, step;
 #define DEFINE_COPIES(element, suffix)                                               \
     static void read_##suffix(char *memory, const patch *m) {                        \
         UNPACK(element)                                                              \
-        if (step == 0) EACH_ROW(                                                     \
+        if (IS_PICKED) EACH_PICKED tile[c] = PICKED;                                 \
+        else if (step == 0) EACH_ROW(                                                \
             const element x = STRIDED; const many all = x + (many){0};               \
             VECTORS IN_TILE = all; ELEMENTS tile[c] = x;)                            \
         else if (step == sizeof(element)) EACH_ROW(                                  \
@@ -84,7 +89,8 @@ typedef struct { char *at; const word *starts; word across, rows, columns, step;
 #define DEFINE_COMBINER(element, name, how)                                          \
     static void name(char *memory, const patch *m) {                                 \
         UNPACK(element)                                                              \
-        if (step == 0) EACH_ROW(                                                     \
+        if (IS_PICKED) EACH_PICKED PICKED = ONE_##how(PICKED, tile[c]);              \
+        else if (step == 0) EACH_ROW(                                                \
             element total = STRIDED;                                                 \
             if (columns >= 2 * WIDTH) {                                              \
                 many lanes = IN_TILE;                                                \
@@ -133,31 +139,49 @@ static inline char *address(const place *at, char *const *bases, const word *ind
     return found;
 }
 
-/* Turn a patch into one that goes through the operand's indices: by row, or else by element. */
-static void look_up(patch *m, word *starts, const operand *o, const pass *p, char *const *bases,
-                    const word *index) {
-    word rows = m->rows, each = 1;
-    for (word k = 0; k < o->lookups; k++)
-        if (o->lookup[k].at.strides[p->column]) each = m->columns;
+/* Turn a patch into one that goes through the operand's indices: by row, or else by element.
+   Returns 0 if one is out of bounds. Each is read once, so another thread cannot swap it. */
+static int look_up(patch *m, word *starts, const operand *o, const pass *p, char *const *bases,
+                   const word *index) {
+    int by_element = 0;
+    for (word k = 0; k < o->lookups; k++) by_element |= o->lookup[k].at.strides[p->column] != 0;
+    const word outer = by_element ? m->rows : 1, inner = by_element ? m->columns : m->rows;
+    const word down = m->across, along = by_element ? m->step : down;
     for (word k = 0; k < o->lookups; k++) {
-        const place *at = &o->lookup[k].at;
-        const char *found = address(at, bases, index, p->rank);
-        const word across = at->strides[p->row], step = at->strides[p->column];
-        const word scale = o->lookup[k].scale, down = m->across, along = m->step;
-        if (each == 1 && k == 0)
-            for (word r = 0; r < rows; r++)
-                starts[r] = r * down + *(word *)(found + r * across) * scale;
-        else
-            for (word r = 0, i = 0; r < rows; r++)
-                for (word c = 0; c < each; c++, i++)
-                    starts[i] = (k ? starts[i] : r * down + c * along) +
-                                *(word *)(found + r * across + c * step) * scale;
+        const place *by = &o->lookup[k].at;
+        const char *found = address(by, bases, index, p->rank);
+        const word across = by->strides[p->row], step = by->strides[by_element ? p->column : p->row];
+        const word scale = o->lookup[k].scale, extent = o->lookup[k].extent;
+        for (word r = 0, *start = starts; r < outer; r++)
+            for (word c = 0; c < inner; c++, start++) {
+                word i = *(const volatile stored_word *)(found + r * across + c * step);
+                if ((size_t)i >= extent && (size_t)(i += extent) >= extent) return 0;
+                *start = (k ? *start : r * down + c * along) + i * scale;
+            }
     }
     m->starts = starts;
-    if (each > 1) m->rows *= each, m->columns = 1, m->step = 1;
+    if (by_element) m->rows *= m->columns, m->columns = 1;
+    return 1;
 }
 
-/* Returns 0 if a check in the body failed. */
+/* Ask for the rows that the next tile will look up: a processor cannot guess them.
+   It is inlined because GCC drops calls to a function that only prefetches. */
+static inline __attribute__((always_inline)) void
+look_ahead(const operand *o, const pass *p, char *const *bases, const word *index) {
+    const place *by = &o->lookup[0].at;
+    const word rows = p->blocks[p->row], across = by->strides[p->row], scale = o->lookup[0].scale;
+    const word length = p->blocks[p->column] * o->at.strides[p->column];
+    if (index[p->row] + 2 * rows > p->extents[p->row]) return;
+    const char *next = address(by, bases, index, p->rank) + rows * across;
+    const char *base = address(&o->at, bases, index, p->rank);
+    for (word r = 0; r < rows; r++) {
+        const char *start = base + *(const stored_word *)(next + r * across) * scale;
+        for (word k = 0; k < length; k += ALIGNMENT) __builtin_prefetch(start + k, 0, 2);
+        __builtin_prefetch(start + length - 1, 0, 2);
+    }
+}
+
+/* Returns 0 if an index or a check in the body failed. */
 static int walk(const pass *p, char *const *bases, const word *first, const word *stop) {
     const word n = p->operands, rank = p->rank, row = p->row, column = p->column;
     const word room = (p->blocks[row] * p->blocks[column] + 15) / 16 * 16;
@@ -181,6 +205,7 @@ static int walk(const pass *p, char *const *bases, const word *first, const word
             char *const at = address(&o->at, bases, index, rank);
             patch *m = held + j;
             pointers[j] = tile;
+            if (o->looks_ahead) look_ahead(o, p, bases, index);
             if (m->at == at && m->rows == rows && m->columns == columns && !is_stale) continue;
             if (m->at && o->action != READ) MOVES[o->size][o->action](tile, m);
             *m = (patch){at, 0, o->at.strides[row], rows, columns, o->at.strides[column]};
@@ -188,7 +213,7 @@ static int walk(const pass *p, char *const *bases, const word *first, const word
                 (rows == 1 || m->across == columns * o->size)) {
                 pointers[j] = at, m->at = 0;
             } else if (o->action == READ) {
-                if (o->lookups) look_up(m, starts, o, p, bases, index);
+                if (o->lookups && !look_up(m, starts, o, p, bases, index)) return 0;
                 MOVES[o->size][READ](tile, m);
                 if (padding) repeat(tile + count * o->size, tile, o->size, padding);
                 if (o->lookups) m->at = 0;
@@ -201,7 +226,7 @@ static int walk(const pass *p, char *const *bases, const word *first, const word
         for (word j = 0; j < n; j++) {
             const operand *o = operands + j;
             if (!held[j].at || !(o->lookups || o->action == STORE)) continue;
-            if (o->lookups) look_up(held + j, starts, o, p, bases, index);
+            if (o->lookups && !look_up(held + j, starts, o, p, bases, index)) return 0;
             MOVES[o->size][o->action](pointers[j], held + j);
             held[j].at = 0;
         }

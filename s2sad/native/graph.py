@@ -63,7 +63,33 @@ class Buckets:
     into: Operand | None
 
 
-Node = Step | Index | Transpose | Fill | Reduce | Scatter | Buckets
+@dataclass(frozen=True)
+class Histogram:
+    """`np.bincount`, for a `size` that no index reaches."""
+
+    index: Operand
+    weights: Operand
+    size: Input | Literal
+
+
+@dataclass(frozen=True)
+class Dot:
+    """The product of two vectors."""
+
+    left: Operand
+    right: Operand
+
+
+@dataclass(frozen=True)
+class Fourier:
+    """A complex transform of the only input. It is always a graph's only node."""
+
+    is_inverse: bool
+    axes: tuple[int, ...] | None
+    norm: str | None
+
+
+Node = Step | Index | Transpose | Fill | Reduce | Scatter | Buckets | Histogram | Dot | Fourier
 
 
 @dataclass(frozen=True)
@@ -82,7 +108,7 @@ class Graph:
     @property
     def sizes(self) -> list[int]:
         """The inputs whose values decide a shape."""
-        given = (node.size for node in self.nodes if isinstance(node, Buckets))
+        given = (node.size for node in self.nodes if isinstance(node, Buckets | Histogram))
         return [size.position for size in given if isinstance(size, Input)]
 
     def as_chain(self) -> Chain:

@@ -10,7 +10,9 @@ import numpy as np
 from numpy import ndarray
 
 from s2sad.native.chain import Declined, Pullback
-from s2sad.native.graph import Graph
+from s2sad.native.fourier import FourierCall
+from s2sad.native.graph import Fourier, Graph
+from s2sad.native.host import HostCall
 from s2sad.native.inputs import device_kind, is_cupy_array
 from s2sad.native.settings import min_size
 
@@ -81,14 +83,16 @@ class Kernel:
             if len(self._calls) >= _MOST_LAYOUTS:
                 return call
         else:
-            from s2sad.native.host import HostCall
-
-            plain_value = functools.partial(self._plain_value, inputs)
-            call = _or_reason(lambda: HostCall(self.graph, inputs, self.once, plain_value))
+            call = _or_reason(lambda: self._on_host(inputs))
             if len(self._calls) >= 2 * _MOST_LAYOUTS:
                 self._calls.popitem()
         self._calls[key] = call
         return call
+
+    def _on_host(self, inputs: Sequence[Any]) -> Call:
+        if isinstance(node := self.graph.nodes[0], Fourier):
+            return FourierCall(node, *inputs)
+        return HostCall(self.graph, inputs, self.once, lambda: self._plain_value(inputs))
 
     def _plain_value(self, inputs: Sequence[Any]) -> Any:
         try:

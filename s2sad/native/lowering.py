@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from s2sad.native.access import Access, Buffer, Shape
+from s2sad.native.access import Access, Buffer, Lookup, Shape
 from s2sad.native.arrays import Array, Arrays, Feed
-from s2sad.native.chain import Chain, Input, Literal, Operand, Result, Step
+from s2sad.native.chain import Chain, Declined, Input, Literal, Operand, Result, Step
 from s2sad.native.inputs import Kind
 from s2sad.native.passes import Pass, Sink
 from s2sad.native.reductions import EXTREMES, attains, divided, if_attained
@@ -45,6 +45,7 @@ class Lowering:
         self.result.store()
         _store_costly(arrays.made)
         self._stored = [array for array in arrays.made if array.feeds]
+        self._bounds_checks = set(map(_bounds_check, arrays.lookups))
         self._sources: list[Access] = []
         self._positions: dict[Access, int] = {}
         floats = (part_dtype(x.dtype) for x in arrays.made if x.dtype.kind in "fc" and x.shape)
@@ -59,6 +60,9 @@ class Lowering:
                     (holds,) = self._element(array.condition, array.shape).value.parts
                     parts = tuple(checked(part, holds) for part in parts)
                 passes.append(self._pass(Sink(feed.target, parts, array.combine)))
+        made = (lookup for each in passes for access in each.operands for lookup in access.lookups)
+        if not set(map(_bounds_check, made)) >= self._bounds_checks:
+            raise Declined("an index goes unused, so it would go unchecked")
         return passes
 
     def backward(
@@ -161,6 +165,10 @@ class Lowering:
         wrt = tuple(i for i, x in enumerate(leaves) if x.is_active)
         trace = _trace(Chain(len(leaves), tuple(steps), None, wrt), _unpacked(symbols))
         return _Element(trace.value, [leaves[i] for i in wrt], trace)
+
+
+def _bounds_check(lookup: Lookup) -> tuple[Buffer, Shape, int]:
+    return lookup.times.buffer, lookup.times.origin, lookup.extent
 
 
 def _unpacked(symbols: list[Symbol]) -> tuple[tuple[tuple[Term, ...], bool], ...]:

@@ -43,9 +43,12 @@ class Pass:
         return {self.sources[load.value[0]] for load in self.loads}
 
     @cached_property
+    def operands(self) -> set[Access]:
+        return self.reads | {sink.target for sink in self.sinks}
+
+    @cached_property
     def needed(self) -> set[Buffer]:
-        accesses = [*self.reads, *(sink.target for sink in self.sinks)]
-        indices = {lookup.times.buffer for access in accesses for lookup in access.lookups}
+        indices = {lookup.times.buffer for access in self.operands for lookup in access.lookups}
         return indices | {access.buffer for access in self.reads}
 
     @cached_property
@@ -57,7 +60,8 @@ def scheduled(passes: list[Pass]) -> list[Pass]:
     """A buffer is read only after all passes that write it. Those may come in any order."""
     after = _followers(passes)
     merged: list[Pass] = []
-    for new in passes:
+    # Merging two small passes could keep two large ones apart, so the large ones choose first.
+    for new in sorted(passes, key=lambda each: -_long_axes(each)):
         for place, old in enumerate(merged):
             if new not in after[old] and old not in after[new] and _gain_by_merging(old, new):
                 merged[place] = both = Pass(old.shape, old.sinks + new.sinks, old.sources)
@@ -90,8 +94,12 @@ def _gain_by_merging(first: Pass, second: Pass) -> bool:
     """Shared operands must span the loop: shapes that are equal only by chance do not count."""
     if first.shape != second.shape or len({*first.terms, *second.terms}) > _MOST_TERMS:
         return False
-    spanned = {axis for access in first.reads & second.reads for axis in access.spanned}
-    return len(spanned) == sum(extent > 1 for extent in first.shape)
+    shared = first.operands & second.operands
+    return len({axis for access in shared for axis in access.spanned}) == _long_axes(first)
+
+
+def _long_axes(each: Pass) -> int:
+    return sum(extent > 1 for extent in each.shape)
 
 
 def _summed(sinks: Iterable[Sink], writes: list[Buffer]) -> list[Sink]:

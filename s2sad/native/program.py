@@ -88,12 +88,18 @@ class Program:
             raise Declined("an index has too many arrays")
         size, strides = part_dtype(access.buffer.dtype).itemsize, access.buffer.strides or ()
         lookups = []
-        for move, index in access.lookups:
-            lookups += [*self._place(index, 0, tiling), move.step * strides[move.axis]]
+        for move, times, extent in access.lookups:
+            scale = move.step * strides[move.axis] if move else 0
+            lookups += [*self._place(times, 0, tiling), scale, extent]
         return [
             *self._place(access, part * size, tiling),
-            *(size, _ACTIONS.index(action), len(access.lookups)),
-            *_padded(lookups, _MOST_LOOKUPS * (MOST_AXES + 3)),
+            *(
+                size,
+                _ACTIONS.index(action),
+                not part and tiling.looks_ahead(access),
+                len(access.lookups),
+            ),
+            *_padded(lookups, _MOST_LOOKUPS * (MOST_AXES + 4)),
         ]
 
     def _place(self, access: Access, shift: int, tiling: Tiling) -> list[int]:

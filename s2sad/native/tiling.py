@@ -49,6 +49,15 @@ class Tiling:
     waves: int = 1  # parts this far apart may run at once
     copied: set[Buffer] = field(default_factory=set)  # each part but the first has its own
 
+    def looks_ahead(self, access: Access) -> bool:
+        """Are short rows of a large array picked by one index, from tile to tile?"""
+        if len(access.lookups) != 1 or access.buffer.nbytes <= _CACHE_BYTES:
+            return False
+        row, column = self.axes[self.row], self.axes[self.column]
+        is_dense = column.strides[access] == access.buffer.dtype.itemsize
+        is_by_row = not column.strides[access.lookups[0].times] and not row.strides[access]
+        return is_dense and is_by_row and row is self.axes[-1]
+
 
 def tiling_of(each: Pass, lanes: int, threads: int) -> Tiling:
     """It also lays out the buffers that the pass is the first to write."""
@@ -79,7 +88,7 @@ def _reach(operands: Sequence[Access], axis: int) -> int:
     """How far a step along an axis goes in memory."""
     accesses = [*operands, *(lookup.times for access in operands for lookup in access.lookups)]
     direct = (abs(a.byte_strides(a.buffer.strides or ())[axis]) for a in accesses)
-    jumps = (a.buffer.nbytes for a in operands for _, index in a.lookups if index.moves[axis])
+    jumps = (a.buffer.nbytes for a in operands for lookup in a.lookups if lookup.times.moves[axis])
     return max([0, *direct, *jumps])
 
 
@@ -142,9 +151,9 @@ def _rows(extent: int, columns: int, tile: int) -> int:
 def _cost(access: Access, row: Axis, column: Axis, last: Axis, is_written: bool) -> float:
     step, size = column.strides[access], access.buffer.dtype.itemsize
     is_large = access.buffer.nbytes > _CACHE_BYTES
-    indices = [index for _, index in access.lookups]
+    indices = [lookup.times for lookup in access.lookups]
     if any(column.strides[index] for index in indices):
-        return 3.0 + 2 * is_large
+        return 2.0 + 2 * is_large
     is_plain = not indices and access.buffer.dtype.kind != "c"
     if is_plain and step == size and (row.block == 1 or row.strides[access] == column.block * size):
         cost = 0.05

@@ -21,7 +21,7 @@ from s2sad_rules.forms import Update
 _MOST_NODES = 96  # longer kernels take too long to compile
 _MAKERS = (How.PLAIN, How.ELEMENTWISE, How.PRIMITIVE, How.READ, How.CALL)
 # Alone, each of these is one quick NumPy call, and so is its pullback.
-_QUICK_ALONE = {"add", "subtract", "multiply", "negative", "sum", "mean"}
+_QUICK_ALONE = {"add", "subtract", "multiply", "negative", "sum", "mean", "dot"}
 
 Users = dict[ir.Var, list[ir.Statement]]
 
@@ -183,6 +183,8 @@ def _grow(
     """The root and the statements that feed only it. They move down to it, so past no write."""
     facts, root = block.facts, block.statements[end]
     members, wanted, size = [root], set(ir.reads(root)), len(joinable[root])
+    if isinstance(joinable[root][0], graph.Fourier):
+        return members
     for statement in reversed(block.statements[max(0, end - 4 * _MOST_NODES) : end]):
         action = facts.actions[statement]
         if not isinstance(statement, ir.Assign) or action.writes or action.is_opaque:
@@ -190,7 +192,8 @@ def _grow(
         var, nodes = statement.target, joinable.get(statement)
         if not (nodes and isinstance(var, ir.Var) and var in wanted):
             continue
-        if facts.may_meet_device and not all(isinstance(node, Step) for node in nodes):
+        is_chain = all(isinstance(node, Step) for node in nodes)
+        if isinstance(nodes[0], graph.Fourier) or (facts.may_meet_device and not is_chain):
             continue
         if size + len(nodes) <= _MOST_NODES and all(user in members for user in block.users[var]):
             members.append(statement)
@@ -217,7 +220,7 @@ def _is_worthwhile(
 def _short_name(node: graph.Node) -> str:
     if isinstance(node, Step):
         return node.rule.name.removeprefix("numpy.")
-    return node.reduction.name if isinstance(node, graph.Reduce) else ""
+    return node.reduction.name if isinstance(node, graph.Reduce) else type(node).__name__.lower()
 
 
 def _outline(facts: Facts, members: list[ir.Statement]) -> ir.Assign | None:

@@ -20,6 +20,8 @@ _WRITTEN_OUT = (How.PLAIN, How.ELEMENTWISE, How.PRIMITIVE, How.READ)
 _DEEPEST_HELPER = 8
 _SCATTERS = (np.add, np.subtract, np.maximum, np.minimum)
 _FILLS = {"zeros_like": 0, "ones_like": 1}
+_REAL_ONLY = ("max", "min", "logsumexp", "softmax", "log_softmax", "bincount")
+_ALIASES = {"weights": "a"}
 _REDUCTIONS = ("sum", "mean", "max", "min", "var", "std")
 # For each function: what a graph calls it, and the parameters that it may be given.
 _SIGNATURES: dict[str, tuple[str, str]] = {
@@ -36,6 +38,12 @@ _SIGNATURES: dict[str, tuple[str, str]] = {
     "ndarray.take": ("take", "a indices axis"),
     "s2sad_rules.gather": ("gather", "a indices * axis"),
     "s2sad_rules.scatter": ("scatter", "op a index * size into"),
+    "numpy.bincount": ("bincount", "index a minlength"),
+    **dict.fromkeys(
+        ["operator.matmul", "numpy.matmul", "numpy.dot", "ndarray.dot"], ("dot", "a b")
+    ),
+    **{f"numpy.fft.{n}": (n, "a * axis norm") for n in ("fft", "ifft")},
+    **{f"numpy.fft.{n}": (n, "a * axes norm") for n in ("fft2", "ifft2", "fftn", "ifftn")},
     "numpy.expand_dims": ("expand_dims", "a axis"),
     "numpy.transpose": ("transpose", "a axes"),
     "ndarray.T": ("transpose", "a"),
@@ -112,10 +120,14 @@ class GraphReader:
         name, signature = _SIGNATURES[action.name]
         positional = signature.partition(" *")[0].split()
         given = dict(zip(positional, action.args, strict=False)) | action.kwargs
-        is_known = given.keys() <= set(signature.split()) and "a" in given
+        given = {_ALIASES.get(keyword, keyword): expr for keyword, expr in given.items()}
+        is_known = given.keys() <= set(signature.split())
         if len(action.args) > len(positional) or not is_known:
             raise Unfusable
-        return self._function(name, given)
+        try:
+            return self._function(name, given)
+        except KeyError as error:  # an argument is missing
+            raise Unfusable from error
 
     def _step(self, rule: Elementwise) -> Step:
         operands = tuple(map(self._operand, self._action.args))
@@ -137,7 +149,22 @@ class GraphReader:
         if name == "transpose":
             axes = option("axes")
             return graph.Transpose(source, None if axes is None else _integers(axes))
-        if not kind.fields <= (INEXACT if name in ("sum", "mean", "var", "std", "norm") else {"f"}):
+        if not kind.fields <= ({"f"} if name in _REAL_ONLY else INEXACT):
+            raise Unfusable
+        if "fft" in name:
+            axes = option("axes", {"2": (-2, -1), "n": None, "t": (option("axis", -1),)}[name[-1]])
+            is_planar = kind.rank != 1 and axes != () and not self._frame.depth
+            if not is_planar or option("norm") not in (None, "backward", "ortho", "forward"):
+                raise Unfusable
+            axes = None if axes is None else _integers(axes)
+            return graph.Fourier(name[0] == "i", axes, option("norm"))
+        if name == "dot" and kind.rank == self._kind(given["b"]).rank == 1:
+            return graph.Dot(source, self._array(given["b"]))
+        if name == "bincount":
+            return graph.Histogram(
+                self._lookup(given["index"]), source, self._size(given["minlength"])
+            )
+        if name == "dot":
             raise Unfusable
         if name.endswith("_like"):
             fill = option("fill_value", _FILLS.get(name))
@@ -154,14 +181,16 @@ class GraphReader:
 
     def _buckets(self, op: Any, values: Operand, given: dict[str, ir.Expr]) -> graph.Buckets:
         into = self._array(given["into"]) if "into" in given else None
-        size = self._operand(given["size"]) if "size" in given else None
-        if size and (self._kind(given["size"]).fields != {"i"} or self._kind(given["size"]).rank):
+        size = self._size(given["size"]) if "size" in given else None
+        if op not in ("add", "sub", "mean", "max", "min") or not (size or into):
             raise Unfusable
-        is_sized = (size or into) and not isinstance(size, Result)
-        if op not in ("add", "sub", "mean", "max", "min") or not is_sized:
-            raise Unfusable
-        assert not isinstance(size, Result)
         return graph.Buckets(op, values, self._lookup(given["index"]), size, into)
+
+    def _size(self, expr: ir.Expr) -> Input | Literal:
+        size, kind = self._operand(expr), self._kind(expr)
+        if isinstance(size, Result) or kind.fields != {"i"} or kind.may_be_array:
+            raise Unfusable
+        return size
 
     def _update(self, call: ir.Expr) -> tuple[ir.Expr, Result]:
         assert isinstance(call, ir.Op)
