@@ -111,17 +111,18 @@ class Composite(Rule):
 
 @dataclass(eq=False)
 class Update(Rule):
-    """`update(array, index, *operands)` that changes `array[index]` alone, as `ufunc.at` does.
+    """`update(array, index, values)` that changes `array[index]` alone, as `ufunc.at` does.
 
-    `function(cotangent, after, before, array, index, *operands)` gets the first three gathered at
-    `index`, and returns the cotangent of `before`, equal at repeats, then one for each operand.
+    `function(after, before, keys, rows)` gives the partials that `s2sad_rules.buckets` describes.
+    If `linear`, `function(cotangent)` maps the array's, gathered at `index`, to that of `values`.
     """
 
     function: Function
+    linear: bool = False
+    selects: bool = False  # as for `Elementwise`
 
     def accepts(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
-        signature = inspect.signature(self.function)
-        return not kwargs and _bind(signature, len(args) + 3, ()) is not None
+        return len(args) == 3 and not kwargs
 
 
 @dataclass(eq=False)
@@ -243,11 +244,11 @@ def composite(*names: str, writes: bool = False) -> Callable[[F], F]:
     return declare
 
 
-def update(*names: str) -> Callable[[F], F]:
-    """Declare the pullback of an in-place indexed update; see `Update`."""
+def update(*names: str, **traits: Any) -> Callable[[F], F]:
+    """Declare the derivative of an in-place indexed update; see `Update`."""
 
     def declare(function: F) -> F:
-        _declare(names, Update(names[0], function))
+        _declare(names, Update(names[0], function, **traits))
         return function
 
     return declare

@@ -47,24 +47,36 @@ def _add_by_the_standard(buffer: Array, index: Any, cotangent: Array) -> None:
     buffer[index] = part + xp.reshape(cotangent, part.shape)
 
 
+def picked(array: Array, index: Any) -> Array:
+    """`array[index]`. NumPy copies whole rows several times quicker through `take`."""
+    return array.take(index, axis=0) if _picks_rows(array, index) else array[index]
+
+
+@bookkeeping
+def _picks_rows(array: Array, index: Any) -> bool:
+    if type(array) is not np.ndarray or type(index) is not np.ndarray or index.dtype.kind != "i":
+        return False
+    is_packed = array.flags.c_contiguous and index.flags.c_contiguous
+    return bool(is_packed and array.ndim > 1 and array.size and index.ndim)
+
+
 def take_at(buffer: Array, index: Any) -> Array:
     """Remove and return the cotangent of what `array[index] = ...` wrote."""
     if type(buffer) is not np.ndarray:
         index = resident(index, buffer)
-    cotangent = buffer[index].copy()
-    buffer[index] = 0
     if may_repeat(index):
-        return namespace(buffer).where(_is_last_write(buffer, index), cotangent, 0)
+        cotangent = namespace(buffer).where(_is_last_write(buffer, index), picked(buffer, index), 0)
+    else:
+        cotangent = buffer[index].copy()
+    buffer[index] = 0
     return cotangent
 
 
 def combine_at(name: str, array: Array, index: Any, values: Array) -> None:
     """`numpy.<name>.at(array, index, values)` for any library, and quicker than NumPy's own."""
     xp = namespace(array)
-    if _pays_to_flatten(array, values):
-        positions = np.arange(array.size).reshape(array.shape)[index]
-        entries = np.broadcast_to(values, positions.shape).reshape(-1)
-        getattr(np, name).at(array.reshape(-1), positions.reshape(-1), entries)
+    if pays_to_flatten(array, values):
+        _combine_flattened(name, array, index, values)
     elif xp is np or is_cupy_array(array):
         getattr(xp, name).at(array, index, values)
     else:
@@ -74,13 +86,27 @@ def combine_at(name: str, array: Array, index: Any, values: Array) -> None:
         array[...] = xp.reshape(combined(name, target, chosen.keys, rows), array.shape)
 
 
+def _combine_flattened(name: str, array: Array, index: Any, values: Array) -> None:
+    positions = picked(np.arange(array.size).reshape(array.shape), index)
+    entries = np.broadcast_to(values.astype(array.dtype, copy=False), positions.shape)
+    # Only the quick loop reports a NaN in a maximum as invalid.
+    with np.errstate(invalid="ignore" if name in ("maximum", "minimum") else None):
+        getattr(np, name).at(array.reshape(-1), positions.reshape(-1), entries.reshape(-1))
+
+
 @bookkeeping
-def _pays_to_flatten(array: Array, values: Array) -> bool:
-    """NumPy has a quick loop only for a vector, a vector of positions and values of its dtype."""
+def pays_to_flatten(array: Array, values: Array) -> bool:
+    """NumPy has a quick loop only for a vector, a vector of positions and values of its dtype.
+
+    It gives the same bits as the slow one, but every entry of the array must be numbered first.
+    """
     if type(array) is not np.ndarray or type(values) is not np.ndarray:
         return False
-    is_worth_it = max(array.ndim, values.ndim) > 1 and values.size >= max(256, array.size // 4)
-    return bool(is_worth_it and array.flags.c_contiguous and values.dtype == array.dtype)
+    is_quick_already = values.dtype == array.dtype and max(array.ndim, values.ndim) == 1
+    if is_quick_already or values.size < max(256, array.size // 16):
+        return False
+    is_exact = array.dtype.kind in "fc" and np.can_cast(values.dtype, array.dtype)
+    return bool(is_exact and array.flags.c_contiguous)
 
 
 @bookkeeping
@@ -183,13 +209,24 @@ def as_rows(values: Array, chosen: Selection) -> Array:
 
 
 @bookkeeping
+def last_with_same_key(chosen: Selection) -> Array:
+    """For each picked row, the number of the last one that comes from the same place."""
+    xp, count = namespace(chosen.keys), chosen.keys.shape[0]
+    if xp is np and chosen.buckets <= 64 * count:
+        last = np.zeros(chosen.buckets, np.intp)
+        np.maximum.at(last, chosen.keys, np.arange(count))
+        return last[chosen.keys]
+    order, ranked, _ = sorted_runs(chosen.keys)
+    return xp.take(order, xp.searchsorted(ranked, chosen.keys, side="right") - 1)
+
+
+@bookkeeping
 def _is_last_write(array: Array, index: Any) -> Array:
     xp = namespace(array)
     chosen = selection(array, index)
-    order, _, repeats = sorted_runs(chosen.keys)
-    is_last = xp.empty((*order.shape, chosen.width), dtype=bool)
-    is_last[order] = ~xp.roll(repeats, -1)[:, None]
-    return is_last.reshape(chosen.shape)
+    is_last = last_with_same_key(chosen) == counting(chosen.keys, chosen.keys.shape[0])
+    rows = xp.broadcast_to(is_last[:, None], (*is_last.shape, chosen.width))
+    return xp.reshape(rows, chosen.shape)
 
 
 @bookkeeping

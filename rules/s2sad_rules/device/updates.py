@@ -8,10 +8,9 @@ import numpy as np
 
 from s2sad_rules.device.kernels import COMBINATIONS, combine_rows
 from s2sad_rules.device.library import as_operand, cupy, to_device
-from s2sad_rules.indexing import as_rows, may_repeat, resident, selection
+from s2sad_rules.indexing import as_rows, last_with_same_key, may_repeat, resident, selection
 from s2sad_rules.namespaces import Array, is_cupy_array, is_inexact, is_number
 from s2sad_rules.residence import to_host
-from s2sad_rules.segments import sorted_runs
 
 
 def ufunc_at(name: str, array: Array, index: Any, values: Any = None) -> None:
@@ -69,9 +68,7 @@ def setitem(array: Any, index: Any, values: Any) -> None:
         values = to_device(values)
         while values.ndim > len(chosen.shape) and values.shape[0] == 1:
             values = values.reshape(values.shape[1:])
-        order, ranked, _ = sorted_runs(chosen.keys)
-        last = order[cupy().searchsorted(ranked, chosen.keys, side="right") - 1]
-        array[index] = as_rows(values, chosen)[last].reshape(chosen.shape)
+        array[index] = as_rows(values, chosen)[last_with_same_key(chosen)].reshape(chosen.shape)
 
 
 def take(

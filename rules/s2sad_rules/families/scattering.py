@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from s2sad_rules.cotangents import conj, over, select, times
-from s2sad_rules.forms import bookkeeping, composite, pullback, update
-from s2sad_rules.indexing import Selection, as_rows, combine_at, selection
+from s2sad_rules.buckets import Partials, bucket_cotangents, bucket_tangent
+from s2sad_rules.cotangents import has_no_nan
+from s2sad_rules.forms import bookkeeping, composite, pullback, pushforward, update
 from s2sad_rules.namespaces import Array, is_array, is_inexact, namespace
 from s2sad_rules.residence import beside, filled, to_host
 from s2sad_rules.scatter import (
@@ -22,12 +22,13 @@ from s2sad_rules.scatter import (
     gather,
     index_arrays,
     mean_divisors,
+    member_counts,
     scatter,
     to_rows,
 )
-from s2sad_rules.segments import product_of_others, sorted_runs
+from s2sad_rules.segments import product_of_others
 
-Pair = tuple[Array, Array]
+_LINEAR = ("add", "sub", "mean")
 
 
 @pullback("s2sad_rules.scatter", wrt=("src", "into"))
@@ -41,145 +42,117 @@ def scatter_pullback(
     size: Any = None,
     into: Array | None = None,
     axis: int = 0,
-) -> Pair:
+) -> tuple[Array, Array]:
     xp = namespace(result)
     src = xp.asarray(src)
-    parts = index_arrays(index, result)
-    axis, span, targets = first_axis(axis, src.ndim), parts[0].ndim, len(parts)
-    keys = checked_keys(parts, result.shape[axis : axis + targets])
-    d_buckets = to_rows(d_out, axis, targets)
-    d_into = d_out
-    if op in ("add", "sub", "mean"):
+    keys, axis, span, targets = _layout(result, src, index, axis)
+    d_after = to_rows(d_out, axis, targets)
+    if op in _LINEAR:
         if op == "mean":
-            d_buckets = d_buckets / mean_divisors(keys, d_buckets.shape[0], result)
-        d_rows = xp.take(-d_buckets if op == "sub" else d_buckets, keys, axis=0)
-    else:
-        rows = xp.astype(to_rows(src, axis, span), result.dtype, copy=False)
-        after = to_rows(result, axis, targets)
-        before = None if into is None else to_rows(xp.asarray(into), axis, targets)
-        d_before, d_rows = _nonlinear_cotangents(op, d_buckets, after, before, keys, rows)
-        d_into = None if into is None else from_rows(d_before, result.shape, axis, targets)
+            d_after = d_after / mean_divisors(keys, d_after.shape[0], result)
+        d_rows = xp.take(-d_after if op == "sub" else d_after, keys, axis=0)
+        return from_rows(d_rows, src.shape, axis, span), d_out
+    partials = _scatter_partials(op, result, src, into, keys, axis, span, targets)
+    d_before, d_rows = bucket_cotangents(d_after, partials, keys, op in ("max", "min"))
+    d_into = from_rows(d_before, result.shape, axis, targets)
     return from_rows(d_rows, src.shape, axis, span), d_into
 
 
-def _nonlinear_cotangents(
-    op: str, d_after: Array, after: Array, before: Array | None, keys: Array, rows: Array
-) -> Pair:
-    """Those of the destination, if there is one, and of the rows that were scattered into it."""
-    xp = namespace(after)
-    d_gathered = xp.take(d_after, keys, axis=0)
-    if op in ("max", "min"):
-        kept, shares = _bucket_shares(after, before, keys, rows)
-        return None if before is None else select(d_after, kept), select(d_gathered, shares)
+@pushforward("s2sad_rules.scatter")
+def scatter_pushforward(
+    tangents: dict[str, Array],
+    result: Array,
+    op: str,
+    src: Array,
+    index: Any,
+    *,
+    size: Any = None,
+    into: Array | None = None,
+    axis: int = 0,
+) -> Array:
+    xp = namespace(result)
+    src, t_src = xp.asarray(src), xp.asarray(tangents["src"])
+    t_into = xp.zeros_like(result) if into is None else xp.asarray(tangents["into"])
+    if op in _LINEAR:
+        return scatter(op, t_src, index, into=t_into, axis=axis)
+    keys, axis, span, targets = _layout(result, src, index, axis)
+    partials = _scatter_partials(op, result, src, into, keys, axis, span, targets)
+    t_before, t_rows = to_rows(t_into, axis, targets), to_rows(t_src, axis, span)
+    return from_rows(bucket_tangent(t_before, t_rows, partials, keys), result.shape, axis, targets)
+
+
+@bookkeeping
+def _layout(result: Array, src: Array, index: Any, axis: int) -> tuple[Array, int, int, int]:
+    """The keys, the first axis, and how many axes the index covers in `src` and in `result`."""
+    parts = index_arrays(index, result)
+    axis = first_axis(axis, src.ndim)
+    keys = checked_keys(parts, result.shape[axis : axis + len(parts)])
+    return keys, axis, parts[0].ndim, len(parts)
+
+
+def _scatter_partials(
+    op: str, result: Array, src: Array, into: Any, keys: Array, axis: int, span: int, targets: int
+) -> Partials:
+    xp = namespace(result)
+    rows = xp.astype(to_rows(src, axis, span), result.dtype, copy=False)
+    after = to_rows(result, axis, targets)
+    before = None if into is None else to_rows(xp.asarray(into), axis, targets)
+    if op == "mul":
+        return product_partials(after, before, keys, rows)
     if op == "div":
-        partials = -xp.take(after, keys, axis=0) / rows
-    elif before is None:
-        partials = product_of_others(rows, keys)
-    else:
-        partials = product_of_others(rows, keys) * xp.take(before, keys, axis=0)
-    d_rows = times(d_gathered, conj(partials))
-    if before is None:
-        return None, d_rows
-    return times(d_after, conj(scatter(op, rows, keys, size=after.shape[0]))), d_rows
+        return quotient_partials(after, before, keys, rows)
+    return extremum_partials(after, before, keys, rows)
 
 
-@bookkeeping
-def _bucket_shares(after: Array, before: Array | None, keys: Array, rows: Array) -> Pair:
-    xp = namespace(after)
-    wins = xp.astype(_wins(rows, xp.take(after, keys, axis=0)), after.dtype)
-    stays = xp.zeros_like(after) if before is None else xp.astype(_wins(before, after), after.dtype)
-    winners = xp.maximum(scatter("add", wins, keys, into=stays), filled(after, (), 1))
-    return stays / winners, wins / xp.take(winners, keys, axis=0)
+@update("numpy.add.at", linear=True)
+def add_at_pullback(d_gathered: Array) -> Array:
+    return d_gathered
 
 
-@bookkeeping
-def _wins(values: Array, extreme: Array) -> Array:
-    """Where a NaN came through, it is the winner."""
-    xp = namespace(extreme)
-    values = xp.astype(values, extreme.dtype, copy=False)
-    is_lost = xp.isnan(extreme)
-    if xp is np and not is_lost.any():
-        return values == extreme
-    return (values == extreme) | (is_lost & xp.isnan(values))
-
-
-@update("numpy.add.at")
-def add_at_pullback(
-    d_after: Array, after: Array, before: Array, array: Array, index: Any, values: Array
-) -> Pair:
-    return d_after, d_after
-
-
-@update("numpy.subtract.at")
-def subtract_at_pullback(
-    d_after: Array, after: Array, before: Array, array: Array, index: Any, values: Array
-) -> Pair:
-    return d_after, -d_after
+@update("numpy.subtract.at", linear=True)
+def subtract_at_pullback(d_gathered: Array) -> Array:
+    return -d_gathered
 
 
 @update("numpy.multiply.at")
-def multiply_at_pullback(
-    d_after: Array, after: Array, before: Array, array: Array, index: Any, values: Array
-) -> Pair:
-    others, product = _products(array, index, values)
-    return times(d_after, conj(product)), times(d_after, conj(before * others))
+def product_partials(after: Array, before: Array | None, keys: Array, rows: Array) -> Partials:
+    others = product_of_others(rows, keys)
+    if before is not None:
+        others = others * namespace(before).take(before, keys, axis=0)
+    return scatter("mul", rows, keys, size=after.shape[0]), others
 
 
 @update("numpy.divide.at")
-def divide_at_pullback(
-    d_after: Array, after: Array, before: Array, array: Array, index: Any, values: Array
-) -> Pair:
-    _, product = _products(array, index, values)
-    return over(d_after, conj(product)), times(d_after, conj(-after / values))
+def quotient_partials(after: Array, before: Array | None, keys: Array, rows: Array) -> Partials:
+    in_rows = -namespace(after).take(after, keys, axis=0) / rows
+    return scatter("div", rows, keys, size=after.shape[0]), in_rows
 
 
-def _products(array: Array, index: Any, values: Array) -> Pair:
-    """For each of the values, the product of the others in its bucket, and of all."""
-    xp = namespace(array)
-    chosen = selection(array, index)
-    rows = as_rows(xp.asarray(values, dtype=array.dtype), chosen)
-    others = product_of_others(rows, chosen.keys)
-    return xp.reshape(others, chosen.shape), xp.reshape(others * rows, chosen.shape)
-
-
-@update("numpy.maximum.at", "numpy.minimum.at", "numpy.fmax.at", "numpy.fmin.at")
-def extremum_at_pullback(
-    d_after: Array, after: Array, before: Array, array: Array, index: Any, values: Array
-) -> Pair:
-    kept, shares = _gathered_shares(after, before, array, index, values)
-    return select(d_after, kept), select(d_after, shares)
-
-
+@update("numpy.maximum.at", "numpy.minimum.at", "numpy.fmax.at", "numpy.fmin.at", selects=True)
 @bookkeeping
-def _gathered_shares(after: Array, before: Array, array: Array, index: Any, values: Array) -> Pair:
-    xp = namespace(array)
-    after = xp.asarray(after)
-    stays, wins = _wins(xp.asarray(before), after), _wins(xp.asarray(values), after)
-    chosen = _compact(selection(array, index))
-    if xp is np and not (stays & wins).any() and _has_single_winners(wins, chosen):
+def extremum_partials(after: Array, before: Array | None, keys: Array, rows: Array) -> Partials:
+    """Every entry has a winner, so there are no ties if there are as many winners as entries."""
+    xp = namespace(after)
+    has_nan = not has_no_nan(after)
+    wins = _wins(rows, xp.take(after, keys, axis=0), has_nan)
+    if before is None:
+        stays = xp.broadcast_to(member_counts(keys, after.shape[0], keys) == 0, after.shape)
+    else:
+        stays = _wins(before, after, has_nan)
+    if xp is np and np.count_nonzero(wins) + np.count_nonzero(stays) == after.size:
         return stays, wins
-    real = np.finfo(array.dtype).dtype
-    counts = filled(array, (chosen.buckets, chosen.width), 0, real)
-    combine_at("add", counts, chosen.keys, xp.astype(as_rows(wins, chosen), real))
-    winners = xp.reshape(counts[chosen.keys], chosen.shape) + stays
-    return stays / winners, wins / winners
+    real = xp.finfo(after.dtype).dtype
+    wins, stays = xp.astype(wins, real), xp.astype(stays, real)
+    share = 1 / xp.maximum(scatter("add", wins, keys, into=stays), filled(wins, (), 1))
+    return stays * share, wins * xp.take(share, keys, axis=0)
 
 
-def _has_single_winners(wins: Array, chosen: Selection) -> bool:
-    """Few values win and ties are rare, so the host looks for them among the winners alone."""
-    rows, columns = np.divmod(np.flatnonzero(wins), max(1, chosen.width))
-    return bool(np.bincount(chosen.keys[rows] * chosen.width + columns).max(initial=0) <= 1)
-
-
-def _compact(chosen: Selection) -> Selection:
-    """Number only the buckets in use, so that a small update of a large array stays cheap."""
-    xp, count = namespace(chosen.keys), chosen.keys.shape[0]
-    if chosen.buckets <= 16 * count:
-        return chosen
-    order, _, repeats = sorted_runs(chosen.keys)
-    keys = xp.empty_like(chosen.keys)
-    keys[order] = xp.cumsum(~repeats) - 1
-    return chosen._replace(keys=keys, buckets=count)
+def _wins(values: Array, extreme: Array, has_nan: bool) -> Array:
+    """Where a NaN came through, it is the winner."""
+    xp = namespace(extreme)
+    values = xp.astype(values, extreme.dtype, copy=False)
+    wins = values == extreme
+    return wins | (xp.isnan(extreme) & xp.isnan(values)) if has_nan else wins
 
 
 @pullback("numpy.bincount", wrt="weights", linear=True)

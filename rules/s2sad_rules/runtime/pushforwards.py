@@ -13,7 +13,7 @@ import numpy as np
 
 from s2sad_rules import registry
 from s2sad_rules.cotangents import conj, project, zeros_like
-from s2sad_rules.forms import Function, Primitive, Update, bookkeeping
+from s2sad_rules.forms import Function, Primitive, bookkeeping
 from s2sad_rules.linearity import linearity
 from s2sad_rules.namespaces import Array, field_of, is_array, is_inexact, namespace, shape_of
 from s2sad_rules.residence import filled
@@ -54,31 +54,6 @@ def _pairing(cotangent: Any, call: Application, tangents: Tangents) -> Array:
     for slot, piece in call.cotangents(cotangent, tangents):
         total = total + inner(piece, tangents[slot], call.operands[slot])
     return total
-
-
-def pushed_update(
-    rule: Update, before: Array, index: Any, operands: list[Any], tangents: list[Any], after: Array
-) -> Array:
-    """The tangent of the whole array after an update. `tangents` starts with its own."""
-    return gradient_of(
-        _update_pairing, ones_like(after), rule, before, index, operands, tangents, after
-    )
-
-
-def _update_pairing(
-    cotangent: Array,
-    rule: Update,
-    before: Array,
-    index: Any,
-    operands: list[Any],
-    tangents: list[Any],
-    after: Array,
-) -> Array:
-    gathered = [array[index] for array in (cotangent, after, before)]
-    kept, *parts = rule.function(*gathered, before, index, *operands)
-    whole = cotangent.copy()
-    whole[index] = kept
-    return inner([whole, *parts], tangents, [before, *operands])
 
 
 def inner(cotangent: Any, tangent: Any, like: Any) -> Array:
