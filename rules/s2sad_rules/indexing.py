@@ -21,6 +21,8 @@ from s2sad_rules.segments import combined, sorted_runs
 
 at = np.s_  # spells an index outside brackets: at[1:, 0]
 
+_BASIC = (int, slice, np.integer, type(None), type(...))
+
 
 def add_at(buffer: Array, index: Any, cotangent: Array) -> None:
     """`buffer[index] += cotangent`, counting each repeat of a position."""
@@ -113,7 +115,7 @@ def pays_to_flatten(array: Array, values: Array) -> bool:
 def may_repeat(index: Any) -> bool:
     """Can this index name one position twice? Only integer arrays can."""
     for part in index if isinstance(index, tuple) else (index,):
-        if isinstance(part, int | slice | np.integer) or part is None or part is Ellipsis:
+        if isinstance(part, _BASIC):
             continue
         if not is_array(part) or (field_of(part) != "b" and part.ndim):
             return True

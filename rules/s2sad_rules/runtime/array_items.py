@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.cotangents import project, real_like
-from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.indexing import add_at, resident, take_at
 from s2sad_rules.namespaces import (
@@ -22,7 +21,7 @@ from s2sad_rules.namespaces import (
 from s2sad_rules.residence import beside
 from s2sad_rules.runtime import placing
 from s2sad_rules.runtime.foreign import call_foreign
-from s2sad_rules.runtime.layout import has_address, overlaps_itself, shares_data
+from s2sad_rules.runtime.layout import has_address, shares_data
 from s2sad_rules.runtime.memory import Memory
 from s2sad_rules.runtime.tape import frozen, frozen_index
 
@@ -78,8 +77,6 @@ def write(memory: Memory, array: Array, index: Any, value: Any) -> None:
         call_foreign(memory, operator.setitem, (array, index, value), {}, cause)
         return
     is_active = is_inexact(array) and memory.holds_tracked([array, value])
-    if is_active and has_address(array) and overlaps_itself(array):
-        raise Refusal("entries of the array that is written to share their memory")
     if placing.is_placed(memory, (array, value)):
         index, value = _placed(memory, array, index, value)
     index, value = frozen_index(index, array), frozen(value)

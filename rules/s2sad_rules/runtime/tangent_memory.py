@@ -14,6 +14,7 @@ from s2sad_rules.forms import Function, bookkeeping
 from s2sad_rules.namespaces import Array, field_of, is_inexact
 from s2sad_rules.runtime.layout import has_address, owner_of
 from s2sad_rules.runtime.memory import Args, Convention, Memory, seeded_parts
+from s2sad_rules.runtime.tape import check_write_target
 from s2sad_rules.tangents import detached, fitted
 
 _SWEEP_ENTRIES = 4096
@@ -50,8 +51,7 @@ class TangentMemory(Memory):
     @bookkeeping
     def save(self, array: Array, index: Any = ...) -> None:
         """Nothing is undone, so only the fact of a write to an input is kept."""
-        if not has_address(array):
-            raise Refusal("arrays of this library have no address, so writes cannot be followed")
+        check_write_target(array)
         if id(owner_of(array)) in self._inputs and not any(w[0] is array for w in self.writes[-4:]):
             self.writes.append([array, ..., None])
 

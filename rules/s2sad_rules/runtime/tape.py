@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.namespaces import Array, is_array
 from s2sad_rules.runtime.adjoints import Adjoints
-from s2sad_rules.runtime.layout import has_address, owner_of
+from s2sad_rules.runtime.layout import has_address, overlaps_itself, owner_of
 
 Position = tuple[int, int, int]  # the lengths of the records, the log and the tracked values
+
+_FIXED = frozenset([int, np.int64, slice, type(None), type(...)])
 
 
 class Tape(Adjoints):
@@ -48,8 +52,7 @@ class Tape(Adjoints):
 
     def save(self, array: Array, index: Any = ...) -> None:
         """Log the part of an array that is about to be overwritten."""
-        if not has_address(array):
-            raise Refusal("arrays of this library have no address, so writes cannot be followed")
+        check_write_target(array)
         try:
             old = array[index]
         except (IndexError, TypeError):
@@ -119,13 +122,25 @@ class Tape(Adjoints):
 
 
 @bookkeeping
+def check_write_target(array: Array) -> None:
+    if type(array) is np.ndarray and array.flags.forc:
+        return
+    if not has_address(array):
+        raise Refusal("arrays of this library have no address, so writes cannot be followed")
+    if overlaps_itself(array) and getattr(array.flags, "writeable", True):
+        raise Refusal(
+            "entries of the array that is written to share their memory", "Copy it first."
+        )
+
+
+@bookkeeping
 def _sharing_data(arrays: list[Array], others: list[Array]) -> list[Array]:
     owners = {id(owner_of(other)) for other in others}
     return [array for array in arrays if id(owner_of(array)) in owners]
 
 
 def _detached(part: Array) -> Array:
-    return part.copy() if is_array(part) else part
+    return part.copy() if type(part) is not np.float64 and is_array(part) else part
 
 
 def _swap(write: list[Any]) -> None:
@@ -135,17 +150,17 @@ def _swap(write: list[Any]) -> None:
 
 
 def _put(array: Array, index: Any, contents: Array) -> None:
-    was_locked = _set_locked(array, False)
-    array[index] = contents
-    _set_locked(array, was_locked)
+    if getattr(array.flags, "writeable", True):
+        array[index] = contents
+    else:
+        _set_writeable(array, True)
+        array[index] = contents
+        _set_writeable(array, False)
 
 
 @bookkeeping
-def _set_locked(array: Array, locked: bool) -> bool:
-    was_locked = not getattr(array.flags, "writeable", True)
-    if was_locked != locked:
-        array.flags.writeable = not locked
-    return was_locked
+def _set_writeable(array: Array, writeable: bool) -> None:
+    array.flags.writeable = writeable
 
 
 @bookkeeping
@@ -159,6 +174,8 @@ def frozen(value: Any) -> Any:
 @bookkeeping
 def frozen_index(index: Any, written: Array) -> Any:
     """An index that stays the same even if the write changes it, as `mask[mask] = 0` does."""
+    if type(index) in _FIXED or (type(index) is tuple and _FIXED.issuperset(map(type, index))):
+        return index
     if isinstance(index, tuple):
         return tuple(frozen_index(part, written) for part in index)
     if is_array(index) and index.dtype == written.dtype:

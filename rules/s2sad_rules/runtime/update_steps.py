@@ -6,7 +6,6 @@ from typing import Any
 
 from s2sad_rules.buckets import Partials, bucket_cotangents, bucket_tangent
 from s2sad_rules.cotangents import real_like, unbroadcast
-from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import Function, Update, bookkeeping
 from s2sad_rules.indexing import (
     Selection,
@@ -20,7 +19,7 @@ from s2sad_rules.indexing import (
 )
 from s2sad_rules.namespaces import Array, is_array, is_inexact, namespace, shape_of
 from s2sad_rules.residence import beside, counting
-from s2sad_rules.runtime.layout import has_address, overlaps_itself, shares_data
+from s2sad_rules.runtime.layout import shares_data
 from s2sad_rules.runtime.memory import Args, Memory
 from s2sad_rules.runtime.primitives import as_arrays
 from s2sad_rules.runtime.tape import frozen, frozen_index
@@ -31,8 +30,6 @@ Steps = tuple[Function, Function]  # the pullback and the pushforward
 def apply_update(memory: Memory, rule: Update, callee: Function, args: Args) -> None:
     array, index, source = args[0], frozen_index(args[1], args[0]), frozen(args[2])
     is_active = is_inexact(array) and memory.holds_tracked([array, source])
-    if is_active and has_address(array) and overlaps_itself(array):
-        raise Refusal("entries of the array that is written to share their memory")
     region = ... if _reaches_most(array, index, source) else index
     if not is_active:
         steps = None
