@@ -16,6 +16,7 @@ _PRODUCTS = frozenset(
         *("numpy.tensordot", "numpy.einsum", "numpy.vecdot", "numpy.matvec", "numpy.vecmat"),
         *("numpy.cross", "numpy.linalg.cross", "numpy.convolve", "numpy.correlate"),
         *("scipy.signal.convolve", "scipy.signal.correlate"),
+        "s2sad_rules.families.scipy_sparse.product",
     ]
 )
 # Their pullbacks read no values, yet the functions themselves look at values, dtypes or strides.

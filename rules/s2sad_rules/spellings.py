@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from s2sad_rules.runtime.memory import Args, Kwargs, Memory
 
 _COPY_MODES = {"ALWAYS": True, "NEVER": False, "IF_NEEDED": None}
-_UFUNC_OPTIONS = {"dtype", "casting", "subok"}
+_CONTAINERS = (list, tuple, dict, str, range, type, np.dtype)
+_UFUNC_OPTIONS = {"dtype", "casting", "order", "subok"}
 _FORGET_THE_CLASS = (np.array, np.asarray, np.ravel)
-_SIGNATURE_GAPS = {"casting": "same_kind", "like": None}  # defaults of compiled functions
 
 
 def call_respelled(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> list[Any]:
@@ -64,7 +64,7 @@ def _plainer_call(callee: Any, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs
     optional = [p.kind is p.POSITIONAL_OR_KEYWORD and p.default is not p.empty for p in parameters]
     count = optional.index(True) if any(optional) and len(args) <= len(names) else len(args)
     given = {**dict(zip(names[count:], args[count:], strict=False)), **kwargs}
-    defaults = {**_SIGNATURE_GAPS, **{p.name: p.default for p in parameters}}
+    defaults = {"casting": "same_kind"} | {p.name: p.default for p in parameters}
     options = {
         name: value
         for name, value in given.items()
@@ -88,10 +88,10 @@ def _is_same(value: Any, default: Any) -> bool:
 
 @bookkeeping
 def _holds_foreign_array(values: list[Any]) -> bool:
-    """Refusing here names the subclass, and the functions of a device have only kernels inside."""
-    return namespace(values) is not np or any(
-        hasattr(value, "__array_ufunc__") and field_of(value) is None for value in values
-    )
+    """Other kinds of array are converted or refused, and a device's functions are only kernels."""
+    others = [x for x in values if field_of(x) is None and not isinstance(x, _CONTAINERS)]
+    is_array_like = any(hasattr(x, "__array__") or hasattr(x, "__len__") for x in others)
+    return is_array_like or namespace(values) is not np
 
 
 def _in_dtype(
@@ -99,13 +99,15 @@ def _in_dtype(
     operands: list[Any],
     dtype: Any = None,
     casting: Any = "same_kind",
+    order: Any = "K",
     subok: Any = True,
 ) -> Any:
-    """A ufunc's `dtype` casts its operands, unless it asks for integers or truth values."""
+    """A ufunc's `dtype` casts its operands."""
     xp, kinds = namespace(operands), _operand_dtypes(ufunc, operands, dtype, casting)
-    if dtype is None or np.dtype(dtype).kind == "b":
-        return ufunc(*operands)
-    return ufunc(*[xp.asarray(operands[i]).astype(kinds[i]) for i in range(len(operands))])
+    if dtype is not None:
+        operands = [xp.asarray(operands[i]).astype(kinds[i]) for i in range(len(operands))]
+    result = ufunc(*operands)
+    return xp.asarray(result, order=order) if order in ("C", "F") and is_array(result) else result
 
 
 @bookkeeping

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -54,6 +54,9 @@ def _run_unseen(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
 @bookkeeping
 def own_source(callee: Any) -> Function | None:
     """The callee's Python code, as a function that has no rules."""
+    if isinstance(callee, MethodType):
+        source = own_source(callee.__func__)
+        return source and functools.partial(source, callee.__self__)
     function = getattr(callee, "_implementation", callee)
     return _twin(function) if isinstance(function, FunctionType) else None
 

@@ -136,7 +136,8 @@ refused(
     reason="bytes carry no derivative",
 )  # fmt: skip
 refused(
-    "ndarray.byteswap", "ndarray.getfield", "ndarray.setfield",
+    "ndarray.byteswap", "ndarray.getfield", "ndarray.setfield", "ndarray.data", "ndarray.ctypes",
+    "numpy.frombuffer", "numpy.memmap", "numpy.recarray", "numpy.record", "numpy.void",
     reason="it treats numbers as raw bytes",
 )  # fmt: skip
 refused("ndarray.resize", reason="it reallocates the array in place; `np.resize` gives a new one")

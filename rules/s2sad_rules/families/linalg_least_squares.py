@@ -34,11 +34,20 @@ _DEPENDENT = (
 
 @pullback("numpy.linalg.qr", wrt="a", several=True)
 def qr_pullback(d_out: Any, result: Any, a: Array, mode: str = "reduced") -> Array:
-    if mode == "r":
+    if checked_mode(mode) == "r":
         return qr_cotangent(None, d_out, None, result, a)
-    if mode not in ("reduced", "complete"):
-        raise Refusal(f"`qr` has no rule for mode={mode!r}", 'Use the mode "reduced".')
     return qr_cotangent(d_out[0], d_out[1], result[0], result[1], a)
+
+
+def checked_mode(mode: str) -> str:
+    if mode not in ("r", "reduced", "complete"):
+        raise Refusal(f"`qr` has no rule for mode={mode!r}", 'Use the mode "reduced".')
+    return mode
+
+
+def leading_square(r: Array, rank: int) -> Array:
+    square = r[..., :rank, :rank]
+    return unless(_has_dependent_column(square), square, *_DEPENDENT)
 
 
 def qr_cotangent(d_q: Array | None, d_r: Array, q: Array | None, r: Array, a: Array) -> Array:
@@ -46,8 +55,7 @@ def qr_cotangent(d_q: Array | None, d_r: Array, q: Array | None, r: Array, a: Ar
     xp = namespace(r)
     rank = min(a.shape[-2], a.shape[-1])
     d_r = xp.triu(d_r[..., :rank, :])
-    square = r[..., :rank, :rank]
-    square = unless(_has_dependent_column(square), square, *_DEPENDENT)
+    square = leading_square(r, rank)
     q = substitute_right(square, a[..., :rank], False) if q is None else q[..., :rank]
     d_q = xp.zeros_like(q) if d_q is None else leading_columns(d_q, rank)
     if a.shape[-1] > rank:

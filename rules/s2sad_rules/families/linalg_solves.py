@@ -35,11 +35,11 @@ def cholesky_pullback(d_out: Array, result: Array, a: Array, /, *, upper: bool =
     if not upper:
         return _lower_cholesky_cotangent(d_out, result)
     d_lower = _lower_cholesky_cotangent(adjoint(d_out), adjoint(result))
-    return d_lower if _always_reads_lower(a) else adjoint(d_lower)
+    return d_lower if always_reads_lower(a) else adjoint(d_lower)
 
 
 @bookkeeping
-def _always_reads_lower(a: Array) -> bool:
+def always_reads_lower(a: Array) -> bool:
     """The array API standard leaves open which triangle `upper=True` reads."""
     return bool(namespace(a).__name__ == "array_api_strict")
 

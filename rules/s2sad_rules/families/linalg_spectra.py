@@ -65,7 +65,7 @@ def eigh_pullback(d_out: Pair, result: Pair, a: Array, UPLO: str = "L") -> Array
 def hermitian_in_basis(d_values: Array, d_vectors: Array, values: Array, vectors: Array) -> Pair:
     """The matrix's cotangent in the basis of its eigenvectors, and that of the vectors."""
     overlaps = adjoint(vectors) @ d_vectors
-    in_basis = off_diagonal(overlaps / _gaps(values)) + _as_diagonal(d_values, vectors)
+    in_basis = off_diagonal(overlaps / gaps(values)) + _as_diagonal(d_values, vectors)
     in_basis = unless(_meets_a_tie(values, _is_used(d_vectors)), in_basis, *_REPEATED)
     if is_complex(vectors):
         in_basis = unless(_turns([(vectors, d_vectors)]), in_basis, *_PHASE)
@@ -93,7 +93,7 @@ def eig_pullback(d_out: Pair, result: Pair, a: Array) -> Array:
         anchors = _largest_real_entries(vectors)
         heights = xp.sum(anchors * vectors, axis=-2, keepdims=True)
         d_free = d_free - anchors * (1j * (xp.imag(along) / heights))
-    coupling = off_diagonal((adjoint(vectors) @ d_free) / conj(_gaps(values)))
+    coupling = off_diagonal((adjoint(vectors) @ d_free) / conj(gaps(values)))
     d_a = _from_basis(coupling + _as_diagonal(d_values, vectors), vectors)
     return unless(_meets_a_tie(values, _is_used(d_vectors)), d_a, *_REPEATED)
 
@@ -133,13 +133,13 @@ def _svd_cotangent(d_out: tuple[Array, Array, Array], result: tuple[Array, Array
     d_u, d_v = leading_columns(d_out[0], rank), leading_columns(adjoint(d_out[2]), rank)
     left, right = adjoint(u) @ d_u, adjoint(v) @ d_v
     left_turn, right_turn = left - adjoint(left), right - adjoint(right)
-    together = off_diagonal((left_turn + right_turn) / _gaps(s))
-    apart = (left_turn - right_turn) / _nonzero(s[..., None, :] + s[..., :, None])
+    together = off_diagonal((left_turn + right_turn) / gaps(s))
+    apart = (left_turn - right_turn) / nonzero(s[..., None, :] + s[..., :, None])
     d_a = u @ ((together + apart) / 2 + _as_diagonal(d_s, left)) @ adjoint(v)
     if u.shape[-2] > rank:
-        d_a = d_a + ((d_u - u @ left) / _nonzero(s)[..., None, :]) @ adjoint(v)
+        d_a = d_a + ((d_u - u @ left) / nonzero(s)[..., None, :]) @ adjoint(v)
     if v.shape[-2] > rank:
-        d_a = d_a + u @ adjoint((d_v - v @ right) / _nonzero(s)[..., None, :])
+        d_a = d_a + u @ adjoint((d_v - v @ right) / nonzero(s)[..., None, :])
 
     is_used = _is_used(d_u) | _is_used(d_v)
     d_a = unless(_meets_a_tie(s, is_used), d_a, *_REPEATED)
@@ -147,6 +147,15 @@ def _svd_cotangent(d_out: tuple[Array, Array, Array], result: tuple[Array, Array
         vanishes = (s == 0) | (is_used & (s <= _resolution(s)))
         d_a = unless(xp.any(vanishes, axis=-1), d_a, *_VANISHING)
     return unless(_turns([(u, d_u), (v, d_v)]), d_a, *_PHASE) if is_complex(u) else d_a
+
+
+def refuse_ties(values: Array, tangent: Array) -> Array:
+    """For forward mode, which cannot know which vectors will be used."""
+    return unless(_meets_a_tie(values, values == values), tangent, *_REPEATED)
+
+
+def refuse_vanishing(s: Array, tangent: Array) -> Array:
+    return unless(namespace(s).any(s <= _resolution(s), axis=-1), tangent, *_VANISHING)
 
 
 def leading_columns(d_basis: Array, count: int) -> Array:
@@ -161,12 +170,12 @@ def _as_diagonal(row: Array, like: Array) -> Array:
     return identity_like(like) * row[..., None, :]
 
 
-def _gaps(values: Array) -> Array:
+def gaps(values: Array) -> Array:
     """Value `j` less value `i` at `[i, j]`, with 1 in place of 0."""
-    return _nonzero(values[..., None, :] - values[..., :, None])
+    return nonzero(values[..., None, :] - values[..., :, None])
 
 
-def _nonzero(divisor: Array) -> Array:
+def nonzero(divisor: Array) -> Array:
     return namespace(divisor).where(divisor == 0, filled(divisor, (), 1), divisor)
 
 
@@ -188,9 +197,9 @@ def _resolution(values: Array) -> Array:
 def _meets_a_tie(values: Array, is_used: Array) -> Array:
     """At an exact tie even unused vectors count: `log` at the identity leaves theirs at zero."""
     xp = namespace(values)
-    gaps = off_diagonal(xp.abs(values[..., None, :] - values[..., :, None]), xp.inf)
-    is_near = (gaps <= _resolution(values)[..., None, :]) & is_used[..., None, :]
-    return xp.any((gaps == 0) | is_near, axis=(-2, -1))
+    spans = off_diagonal(xp.abs(values[..., None, :] - values[..., :, None]), xp.inf)
+    is_near = (spans <= _resolution(values)[..., None, :]) & is_used[..., None, :]
+    return xp.any((spans == 0) | is_near, axis=(-2, -1))
 
 
 @bookkeeping

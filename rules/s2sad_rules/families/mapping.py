@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad_rules.forms import Function, bookkeeping, composite
+from s2sad_rules.forms import Function, bookkeeping, composite, refused
 from s2sad_rules.namespaces import Array, namespace
 from s2sad_rules.stand_ins import stand_in
 
@@ -95,3 +95,10 @@ def unique(
 @bookkeeping
 def _occurrences(ar: Array, axis: int | None, equal_nan: bool) -> Any:
     return namespace(ar).unique(ar, True, True, True, axis, equal_nan=equal_nan)[1:]
+
+
+refused("numpy.frompyfunc", reason="it gives arrays of objects; use `np.vectorize`")
+refused(
+    "numpy.nditer", "numpy.nested_iters", "numpy.broadcast",
+    reason="it walks through memory unseen; use `np.ndindex`, `np.broadcast_arrays` or `.flat`",
+)  # fmt: skip

@@ -48,10 +48,6 @@ def simpson(y: Array, x: Array = None, *, dx: Array = 1.0, axis: int = -1) -> Ar
 
 
 refused(
-    "scipy.integrate.quad",
-    reason="its steps are compiled; `fixed_quad` and `quad_vec` are differentiated",
-)
-refused(
     "scipy.integrate.odeint",
     reason="its steps are compiled; `solve_ivp` is differentiated, except with LSODA",
 )

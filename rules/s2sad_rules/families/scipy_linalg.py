@@ -157,3 +157,9 @@ def norm(
     a = as_inexact(a)
     require_finite(check_finite, a)
     return namespace(a).linalg.norm(a, ord, axis, keepdims)
+
+
+@composite("scipy._lib.array_api_compat.numpy.linalg.solve")
+def solve_for_scipy(x1: Array, x2: Array, /) -> Array:
+    """SciPy's own copy of NumPy's function."""
+    return np.linalg.solve(x1, x2)

@@ -62,9 +62,9 @@ def scipy_eigh_pullback(
         first = subset_by_index[0]
         all_values, all_vectors = eigenpairs(a, b, lower)
         xp = namespace(values)
-        d_values = _placed(d_values, xp.zeros_like(all_values), first)
-        d_vectors = _placed(d_vectors, xp.zeros_like(all_vectors), first)
-        values, vectors = _placed(values, all_values, first), _placed(vectors, all_vectors, first)
+        d_values = placed(d_values, xp.zeros_like(all_values), first)
+        d_vectors = placed(d_vectors, xp.zeros_like(all_vectors), first)
+        values, vectors = placed(values, all_values, first), placed(vectors, all_vectors, first)
     in_basis, overlaps = hermitian_in_basis(d_values, d_vectors, values, vectors)
     d_a = folded(vectors @ in_basis @ adjoint(vectors), lower)
     if b is None:
@@ -94,7 +94,7 @@ def scipy_eigvalsh_pullback(
     return d_a, -folded((weighted * result[..., None, :]) @ adjoint(vectors), lower)
 
 
-def _placed(part: Array, whole: Array, first: int) -> Array:
+def placed(part: Array, whole: Array, first: int) -> Array:
     """`whole` with `part` in place of its columns from `first` on."""
     pieces = [whole[..., :first], part, whole[..., first + part.shape[-1] :]]
     return namespace(whole).concat(pieces, axis=-1)

@@ -12,11 +12,13 @@ from scipy import special
 from s2sad_rules.cotangents import conj, over, times
 from s2sad_rules.errors import Refusal
 from s2sad_rules.families.exponentials import LN10
+from s2sad_rules.families.forward_reductions import Tangents, weighted_total
 from s2sad_rules.families.python_numbers import ERF_SLOPE
-from s2sad_rules.forms import elementwise, pullback
+from s2sad_rules.forms import elementwise, pullback, pushforward
 from s2sad_rules.guards import one_if_zero
 from s2sad_rules.namespaces import Array, Namespace, is_complex, namespace
 from s2sad_rules.reducing import Axis, keep_axes, reduced_axes
+from s2sad_rules.tangents import scaled
 
 Pair = tuple[Array, Array]
 
@@ -69,6 +71,20 @@ def logsumexp_scale_pullback(
 ) -> Array:
     cotangent, per_scale = _logsumexp_parts(cotangent, result, a, axis, b)
     return times(cotangent, conj(per_scale))
+
+
+@pushforward("scipy.special.logsumexp")
+def logsumexp_pushforward(
+    tangents: Tangents,
+    result: Array,
+    a: Array,
+    axis: Axis = None,
+    b: Array = None,
+    keepdims: bool = False,
+) -> Array:
+    _, per_scale = _logsumexp_parts(result, result, a, axis, b)
+    change = tangents["a"] if b is None else scaled(tangents["a"], b) + tangents["b"]
+    return weighted_total(change, conj(per_scale), axis, result)
 
 
 @pullback("scipy.special.logsumexp", wrt=("a", "b"), broadcasts=True, several=True)

@@ -16,7 +16,7 @@ from scipy import special
 
 from s2sad_rules.forms import Function, composite, followed
 from s2sad_rules.namespaces import Array
-from s2sad_rules.stand_ins import call_as_object, stand_in
+from s2sad_rules.stand_ins import call_as_object, fixed, stand_in
 
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
@@ -321,3 +321,20 @@ def kernel_density(self: Any, points: Array) -> Array:
     )
     log_volume = np.sum(np.log(np.diag(self.cho_cov))) + self.d * LOG_ROOT_TWO_PI
     return np.exp(-np.sum(gaps * gaps, axis=0) / 2 - log_volume) @ self.weights
+
+
+@stand_in("scipy.stats._distn_infrastructure.rv_generic.rvs")
+def variates(
+    self: Any, *args: Any, size: Any = None, random_state: Any = None, **kwargs: Any
+) -> Array:
+    """A standard draw, moved to its location and scale."""
+    if len(args) > self.numargs + 2:
+        args, size = args[:-1], args[-1]
+    is_discrete = kwargs.pop("discrete", False)
+    shapes, loc, scale = self._parse_args(*args, **kwargs)
+    fixed([shapes, loc] if is_discrete else shapes, "the shape of a draw")
+    placement = np.zeros(np.broadcast_shapes(np.shape(loc), np.shape(scale)))
+    if np.any(np.less(scale, 0)):
+        raise ValueError("Domain error in arguments. The `scale` parameter must be positive.")
+    standard = self.rvs(*shapes, loc=placement, size=size, random_state=random_state)
+    return standard * np.asarray(scale) + np.asarray(loc)
