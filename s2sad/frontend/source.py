@@ -1,9 +1,14 @@
 """Find the source of a function, and prove that it is what the function was compiled from."""
 
 from __future__ import annotations
+import __future__
 
 import ast
+import collections
+import contextlib
 import functools
+import importlib.util
+import io
 import linecache
 import warnings
 from collections.abc import Iterator
@@ -63,23 +68,53 @@ _definitions: dict[tuple[CodeType, str], Definition] = {}
 
 
 def _find(function: FunctionType, place: Place) -> Definition:
-    code, file = function.__code__, function.__code__.co_filename
-    for is_retry in (False, True):
-        if is_retry:
-            linecache.checkcache(file)
-        lines = linecache.getlines(file, function.__globals__)
+    code, has_file = function.__code__, False
+    for file, lines in _possible_sources(function):
+        has_file |= bool(lines) and file == code.co_filename and not file.startswith("<")
         module = _parse("".join(lines), file)
         if module and (found := module.locate(code)):
             node, owner = found
             if file not in origins:  # emitted code is a few times the size of what it came from
                 check_size(node, place)
+            if file not in linecache.cache and file != "<string>":  # for refusals and tracebacks
+                linecache.cache[file] = (0, None, lines, file)
             tree = make_explicit(gast.ast_to_gast(node), owner, "__class__" in code.co_freevars)
             return Definition(tree, file, lines, code.co_freevars, module.rebindable)
-    if not lines:
-        remedy = "Define it in a file or a notebook cell, not through `exec` or standard input."
-        raise Refusal(f"the source of `{code.co_name}` cannot be found", remedy, place)
-    cause = f"the source of `{code.co_name}` has changed on disk since it was imported"
-    raise Refusal(cause, "Reload its module, or restart Python.", place)
+    if has_file:
+        cause = f"the source of `{code.co_name}` has changed on disk since it was imported"
+        raise Refusal(cause, "Reload its module, or restart Python.", place)
+    remedy = (
+        "Define it in a file, a notebook cell, IPython or the prompt of Python 3.13 or later. "
+        "`exec`, standard input and `%%time` cells keep no source."
+    )
+    raise Refusal(f"the source of `{code.co_name}` cannot be found", remedy, place)
+
+
+def _possible_sources(function: FunctionType) -> Iterator[tuple[str, list[str]]]:
+    """Texts that may hold the function. None is believed until it compiles to the same code."""
+    code, file, scope = function.__code__, function.__code__.co_filename, function.__globals__
+    for _ in range(2):  # the cached text may be older than the function
+        with contextlib.suppress(UnicodeError):  # a zip archive is always read as UTF-8
+            yield file, linecache.getlines(file, scope)
+        linecache.checkcache(file)
+    if typed_at_prompt := getattr(linecache, "_getlines_from_code", None):  # in later 3.13
+        yield file, typed_at_prompt(code)
+    if read := getattr(scope.get("__loader__"), "get_data", None):
+        with contextlib.suppress(OSError, SyntaxError, UnicodeError):
+            yield file, io.StringIO(importlib.util.decode_source(read(file))).readlines()
+    # cloudpickle sends bytecode alone, and may drop the name of its file.
+    yield from list(_received)
+    if isinstance(home := scope.get("__file__"), str) and file.startswith("<"):
+        yield home, linecache.getlines(home)
+
+
+def receive(file: str, lines: list[str]) -> None:
+    """Take note of source that came from another process."""
+    if (file, lines) not in list(_received):
+        _received.appendleft((file, lines))
+
+
+_received: collections.deque[tuple[str, list[str]]] = collections.deque(maxlen=256)
 
 
 @functools.lru_cache(maxsize=64)
@@ -113,18 +148,17 @@ class _Module:
         if self.file in origins:
             return True  # emitted text cannot change
         # Imports change the bytecode around them, and a notebook compiles each statement alone.
+        inherited = code.co_flags & __future__.annotations.compiler_flag  # maybe from another cell
         for body in ([statement], self.tree.body):
-            key = (id(body[0]), len(body))
+            key = (id(body[0]), len(body), inherited)
             if key not in self.compiled:
-                self.compiled[key] = self._compile(body)
+                self.compiled[key] = self._compile(body, inherited)
             if any(_is_same(candidate, code) for candidate in self.compiled[key]):
                 return True
         return False
 
-    def _compile(self, body: list[ast.stmt]) -> list[CodeType]:
-        futures = [s for s in self.tree.body if getattr(s, "module", None) == "__future__"]
-        module = ast.Module(body if body is self.tree.body else [*futures, *body], [])
-        flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    def _compile(self, body: list[ast.stmt], inherited: int) -> list[CodeType]:
+        module, flags = ast.Module(body, []), inherited | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
         try:
             with warnings.catch_warnings(action="ignore"):
                 return list(_codes_in(compile(module, self.file, "exec", flags, True)))
