@@ -11,6 +11,7 @@ from s2sad.custom_rules import register_jvp, register_vjp
 from s2sad.flattening import flatten
 from s2sad.jacobians import hessian, hvp, jacobian
 from s2sad.pipeline import Options as _Options
+from s2sad.sharding import sharded_value_and_grad
 from s2sad.versions import RunTimeCompiler as _RunTimeCompiler
 from s2sad_rules import (
     ConvergenceError,
@@ -50,6 +51,7 @@ __all__ = [
     "register_jvp",
     "register_vjp",
     "scatter",
+    "sharded_value_and_grad",
     "source",
     "stop_gradient",
     "value_and_grad",

@@ -5,13 +5,21 @@ from __future__ import annotations
 from typing import Any
 
 
+class Source(str):
+    """Python source that a notebook shows in colour, and IPython without quotes and escapes."""
+
+    __slots__ = ()
+
+    def _repr_html_(self) -> str:
+        # It brings its own background, so that it reads on any theme.
+        return _highlight(self, "html", noclasses=True, prestyles="color: #000; background: none")
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        printer.text(self)
+
+
 def for_terminal(source: str) -> str:
     return _highlight(source, "terminal")
-
-
-def for_notebook(source: str) -> str:
-    """HTML that brings its own colours and background, so it reads on any theme."""
-    return _highlight(source, "html", noclasses=True, prestyles="color: #000; background: none")
 
 
 def _highlight(source: str, formatter: str, **options: Any) -> str:
