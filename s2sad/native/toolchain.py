@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import importlib.util
 import os
 import shlex
 import shutil
 import subprocess
+import sys
 import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,10 +51,15 @@ class Toolchain:
         return symbol if hasattr(self.vector_math, symbol) else None
 
     def compile(self, source: Path, library: Path) -> None:
-        command = [*self.command, "-shared", str(source), "-o", str(library), "-lm"]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        if done.returncode:
-            raise OSError(f"{self.command[0]} failed: {done.stderr.strip()[:500]}")
+        libraries = [] if "-nostdlib" in self.command else ["-lm"]
+        _run([*self.command, "-shared", str(source), "-o", str(library), *libraries])
+
+
+def _run(command: Sequence[str]) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise OSError(f"{command[0]} failed: {done.stderr.strip()[:500]}")
+    return done.stdout
 
 
 def find_toolchain() -> Toolchain:
@@ -59,7 +67,7 @@ def find_toolchain() -> Toolchain:
     found = _toolchain(chosen)
     if found is None:
         cause = f"CC={chosen} is not a working C compiler" if chosen else "found no C compiler"
-        raise give_up(f"{cause}; install gcc or clang, or name one in CC")
+        raise give_up(f"{cause}; install s2sad[compiler], gcc or clang, or name one in CC")
     return found
 
 
@@ -79,17 +87,24 @@ def give_up(cause: str) -> Declined:
 def _toolchain(chosen: str) -> Toolchain | None:
     if os.name != "posix":
         return None
-    for compiler in [chosen] if chosen else filter(shutil.which, ("cc", "gcc", "clang")):
+    for compiler in [chosen] if chosen else _installed():
         for tuning in _TUNINGS:
             try:
                 command = (*shlex.split(compiler), *_FLAGS, *tuning)
-                query = [*command, "-dM", "-E", "-x", "c", os.devnull]
-                done = subprocess.run(query, capture_output=True, text=True, check=True)
-            except (OSError, ValueError, subprocess.CalledProcessError):
+                defined = _run([*command, "-dM", "-E", "-x", "c", os.devnull])
+            except (OSError, ValueError):
                 continue
-            macros = "\n".join(sorted(done.stdout.splitlines()))
+            macros = "\n".join(sorted(defined.splitlines()))
             return Toolchain(command, macros, _vector_math() if "__x86_64__" in macros else None)
     return None
+
+
+def _installed() -> Iterator[str]:
+    yield from filter(shutil.which, ("cc", "gcc", "clang"))
+    if (zig := importlib.util.find_spec("ziglang")) and zig.origin:
+        # Zig takes seconds to build a C library to link to, and Python has one loaded already.
+        unlinked = ["-nostdlib"] if sys.platform == "linux" else []
+        yield shlex.join([str(Path(zig.origin).with_name("zig")), "cc", "-g0", "-s", *unlinked])
 
 
 def _vector_math() -> ctypes.CDLL | None:

@@ -175,7 +175,11 @@ class GraphReader:
             return self._buckets(option("op"), source, given)
         axis, keepdims, ddof = option("axis"), option("keepdims", False), option("ddof", 0)
         _integers((ddof, *(axis if isinstance(axis, tuple) else [axis or 0])))
-        if isinstance(axis, bool) or ("ddof" in given and name not in ("var", "std")):
+        if (
+            kind.rank == 0
+            or isinstance(axis, bool)
+            or ("ddof" in given and name not in ("var", "std"))
+        ):
             raise Unfusable
         return graph.Reduce(source, Reduction(name, axis, bool(keepdims)), ddof)
 

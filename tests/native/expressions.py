@@ -1,6 +1,7 @@
 """Random array programs, built line by line on real arrays so that every line is valid."""
 
 import random
+import warnings
 
 import numpy as np
 import scipy.special
@@ -85,7 +86,7 @@ def program(seed, args, length=7):
         if ":" not in fancy:
             text = text.replace(f"np.s_[{fancy}]", f"({fancy},)")
         try:
-            with np.errstate(all="raise"):
+            with warnings.catch_warnings(action="error"):
                 exec(f"{new} = {text}", scope)
         except (ValueError, IndexError, TypeError, ArithmeticError, RuntimeWarning):
             continue

@@ -106,3 +106,18 @@ def test_narrow_registers_and_scalar_math(monkeypatch, kernels, dtype):
     kernel = kernel_of(lambda x, y: np.abs(np.sqrt(np.exp(x)) * np.floor(y)), "sum")
     check(kernel, sample(21, dtype), sample(21, "f4"))
     assert ["_ZGV" in source.read_text() for source in kernels.glob("*.c")] == [False, False]
+
+
+def test_ziglang_is_the_compiler_where_there_is_no_other(monkeypatch, tmp_path):
+    real = shlex.join(toolchain.find_toolchain().command)
+    (package := tmp_path / "ziglang").mkdir()
+    (package / "__init__.py").touch()
+    script = f'#!/bin/sh\nshift\nPATH={shlex.quote(os.environ["PATH"])} exec {real} "$@"\n'
+    (package / "zig").write_text(script)
+    (package / "zig").chmod(0o700)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PATH", str(package))
+    monkeypatch.delenv("CC", raising=False)
+    monkeypatch.setattr(toolchain, "_toolchain", toolchain._toolchain.__wrapped__)
+    run_kernel()
+    assert toolchain.find_toolchain().command[:2] == (str(package / "zig"), "cc")
