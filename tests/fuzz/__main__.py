@@ -25,6 +25,7 @@ PERIODS = {
     "results": 7,
     "shipped": 17,
     "jit": 13,
+    "device": 29,
     "jvp": 3,
     "recorded jvp": 19,
     "hvp": 23,

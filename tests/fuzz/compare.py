@@ -11,10 +11,11 @@ import numpy as np
 
 import s2sad
 from s2sad.shipping import Target, write_module
+from s2sad_rules.runtime import trees
 from tests.conformance.judge import Wrong, size
 from tests.conformance.trees import at, children, drawn_like, inner, is_inexact, leaves
 from tests.fuzz.generate import TYPES
-from tests.fuzz.given import G, H, State
+from tests.fuzz.given import G, H, K, State
 from tests.support import recorded
 
 STEP = 1e-5
@@ -222,6 +223,31 @@ def check_shipped(points):
         point.check_gradients(gradients if len(module.CHOSEN) > 1 else (gradients,))
 
 
+def check_device(points):
+    """The arrays among the arguments and globals are on a fake GPU."""
+    point = points[0]
+    with s2sad.testing.fake_device() as cupy, s2sad.testing.allow_host():
+
+        def upload(leaf):
+            if not isinstance(leaf, np.ndarray):
+                return leaf
+            twin = cupy.zeros(6)[::-2] if leaf.strides[0] < 0 else cupy.asarray(leaf, order="K")
+            twin[...] = cupy.asarray(leaf)
+            return twin
+
+        def download(leaf):
+            return cupy.asnumpy(leaf)[()] if isinstance(leaf, cupy.ndarray) else leaf
+
+        args = trees.mapped(upload, point.args())
+        module = load(point.module.text, "variant")
+        module.G, module.H, module.K = map(upload, (G, H, K))
+        value, gradients = s2sad.value_and_grad(module.f, point.positions)(*args)
+        G[...], H[...] = download(module.G), download(module.H)
+        value, gradients, args = trees.mapped(download, (value, gradients, args))
+    point.check_call(value, args)
+    point.check_gradients(gradients)
+
+
 def check_jvp(points, form=lambda f: f):
     function = form(points[0].module.f)
     for point in points:
@@ -266,6 +292,7 @@ FORMS = {
     "results": check_results,
     "shipped": check_shipped,
     "jit": check_jit,
+    "device": check_device,
     "jvp": check_jvp,
     "recorded jvp": check_recorded_jvp,
     "hvp": check_hvp,
@@ -280,8 +307,8 @@ def check(points, form):
 
 def points_of(text):
     """The program at two inputs: the second shows what the first call left in a cache."""
-    module = load(text)
     with np.errstate(all="ignore"), warnings.catch_warnings(action="error"):
+        module = load(text)
         try:
             return [Point(module, seed) for seed in (0, 1)]
         except Warning as warning:

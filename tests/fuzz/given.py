@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 K = np.array([0.7, -1.1, 0.4])
+K.flags.writeable = False
 G = np.array([0.3, 0.9, -0.6])
 H = np.cos(np.arange(9.0)).reshape(3, 3)
 
