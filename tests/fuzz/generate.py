@@ -36,10 +36,15 @@ class _Writer:
         self.counters = 0
         self.is_loop_nest = self.chance(0.2)
         if self.is_loop_nest:
-            topics = [*LOOP_NESTS, *(t for t in ("writes", "arrays") if self.chance(0.3))]
+            topics = [
+                *LOOP_NESTS,
+                *(t for t in ("writes", "arrays", "stencils") if self.chance(0.3)),
+            ]
         else:
             topics = ["scalars", *(self.pick(list(TOPICS)) for _ in range(self.pick([2, 3, 4, 6])))]
-            topics += [t for t in ("loops", "branches", "views", "writes") if self.chance(0.3)]
+            topics += [
+                t for t in ("loops", "branches", "views", "writes", "arrays") if self.chance(0.3)
+            ]
         self.templates = collections.defaultdict(list)
         for topic in dict.fromkeys(topics):
             for symbol, choices in TOPICS[topic].items():

@@ -8,6 +8,7 @@ name of its own, and `...` on a line of its own is a block. The types:
     v  real, shape 3    w  complex, shape 3    k  index array, shape 3  r  list of `v`
     m  real, 3 by 3     e  real, any shape     q  mask, shape 3         d  dict of "s" and "v"
     c  condition        p  function of an `s`  o  object with .s and .v
+    h  real, shape 2 or 1
 
 Each program uses a few topics and only some of their templates, so that the same few constructs
 meet in many ways.
@@ -85,6 +86,7 @@ LEAVES = {
     "z": ["{Z}"],
     "w": ["{W}"],
     "e": ["{E}", "{S}", "{V}"],
+    "h": ["{V}[1:]", "{V}[:-1]", "{V}[1:]", "{V}[:1]"],
     "i": ["{I}", "{I}", "0", "1", "2", "(-1)"],
     "k": ["{K}", "[2, 0, 1]", "[1, 1, 0]"],
     "q": ["{Q}", "({V} > 0.1)"],
@@ -249,6 +251,15 @@ _TOPICS = {
         "s": "{P}({s}) | {P}({s}) | (lambda t: t * {S})({s}) | sum(map({P}, {v}))",
         "do": """{P} = lambda t: t * {S} | {P} = lambda t, k={s}: t + k * k | {P} = np.cos
             {P} = lambda t: {V}[{i}] * t""",
+    },
+    "stencils": {
+        "h": """({h} * {h}) | ({h} - {h}) | ({h} * {h} + {h}) | np.sin({h}) | ({h} * {s}) | {v}[2:]
+            {v}[1:-1] | {m}[1:, 0] | ({h} * 1j + {h}).imag | ({h} / np.arange(1, 3))
+            {h}.copy()""",
+        "s": "np.sum({h} * {h}) | np.sum({h}[:, None] * {h}) | np.sum({m}[1:, :-1] * {h} + {h})",
+        "do": """{@v}[1:] = {h} | {@v}[:-1] += {h} | {@v}[1:] *= {h} | {S} += np.sum({h})
+            # = {h} ; ... ; {@m}[1:, :-1] -= # * {h}[:, None]
+            # = {h} * {h} ; {S} = np.mean(# ** 2)""",
     },
     "undefined values": {
         "s": """np.sum(np.log({V})[{=} > 0]) | (np.sqrt({S}) if {=} > 0 else {s})

@@ -52,6 +52,10 @@ FOUND = {
         "jvp",
         module("v = np.ones(3)", "scaled(*[v, a])", "v *= 1.5", "return K @ v"),
     ),
+    "a complex value of the same shape": (
+        "default",
+        module("x = u.copy()", "x *= u", "w = 3 * (x + 1j * K)", "return np.sum(K * x)"),
+    ),
     "nonlocal in a written module": (
         "shipped",
         module("def inner():", "    nonlocal u", "    u = u * a", "inner()", "return K @ u"),
