@@ -1,10 +1,12 @@
 """Time value and gradient side by side, in s2sad and in the peers that are installed.
 
-Each engine runs in a process of its own, and each gradient is checked before it is timed.
+Each engine runs in a process of its own, and each gradient is checked before it is timed. For
+s2sad each workload gets a new process and an empty kernel cache, so its first call is a real one.
 """
 
 import argparse
 import json
+import os
 import shlex
 import shutil
 import subprocess
@@ -20,16 +22,17 @@ DEVICE_WORKLOADS = ["cispi", "complex_broadcast", "scatter", "gaussian_process"]
 DEVICE_ENGINES = [engine for engine in ENGINES if engine != "autograd"]
 
 
-def parse_options():
+def parse_options(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(inputs.names())}")
     add("--engines", type=lambda text: text.split(","), help=f"{PLAIN},{','.join(ENGINES)}")
     add("--device", choices=("cpu", *GPUS, "fake"), default="cpu")
     add("--seconds", type=float, default=0.6, help="how long to repeat each call")
+    add("--scale", type=int, default=1, help="multiply the work; above 1, nothing is checked")
     add("--peer-python", action="append", default=[], help="another interpreter that has peers")
     add("--json", type=Path, help="also write the figures to this file")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
 
     is_host = options.device == "cpu"
     engines = [PLAIN, *ENGINES] if is_host else DEVICE_ENGINES
@@ -38,6 +41,8 @@ def parse_options():
     for given, known in (options.names, inputs.names()), (options.engines, engines):
         if unknown := [name for name in given if name not in known]:
             parser.error(f"{unknown[0]} is not one of {', '.join(known)}")
+    if options.scale < 1:
+        parser.error("--scale must be at least 1")
     for python in options.peer_python:
         if not shutil.which(python):
             parser.error(f"there is no interpreter at {python}")
@@ -62,27 +67,36 @@ def how_to_install(package, device):
     return shlex.join([sys.executable, "-m", "pip", "install", package])
 
 
-def run_worker(python, engine, options):
+def run_worker(python, engine, names, options):
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "results.json")
         worker = Path(__file__).with_name("worker.py")
-        settings = (engine, options.device, str(options.seconds), file)
-        status = subprocess.call([python, worker, *settings, *options.names])
+        settings = (engine, options.device, str(options.seconds), str(options.scale), file)
+        is_cold = options.device == "cpu" and options.scale == 1
+        environment = os.environ | ({"S2SAD_CACHE_DIR": folder} if is_cold else {})
+        status = subprocess.call([python, worker, *settings, *names], env=environment)
         found = json.loads(file.read_text()) if file.exists() else {}
     crashed = {"problem": f"its process ended with status {status}"}
-    return {name: found.get(name, crashed) for name in options.names}
+    return {name: found.get(name, crashed) for name in names}
+
+
+def measure(options):
+    """The figures by engine and workload, and the packages that are not installed."""
+    results, missing = {}, set()
+    for engine in options.engines:
+        if not (python := interpreter_for(engine, options)):
+            missing.add(PEERS[engine].package)
+            continue
+        print(f"Timing {engine} ...", file=sys.stderr)
+        is_apart = engine in OURS and options.scale == 1
+        for names in [[name] for name in options.names] if is_apart else [options.names]:
+            results.setdefault(engine, {}).update(run_worker(python, engine, names, options))
+    return results, missing
 
 
 def main():
     options = parse_options()
-    results, missing = {}, set()
-    for engine in options.engines:
-        if python := interpreter_for(engine, options):
-            print(f"Timing {engine} ...", file=sys.stderr)
-            results[engine] = run_worker(python, engine, options)
-        else:
-            missing.add(PEERS[engine].package)
-
+    results, missing = measure(options)
     print(f"\nDevice: {options.device}")
     if options.device == "fake":
         print("This only exercises the device code on the CPU. The times say nothing about a GPU.")

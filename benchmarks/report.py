@@ -5,18 +5,19 @@ import statistics
 from engines import OURS, PEERS, PLAIN
 
 
-def print_report(results, names):
-    for figure, title in ("first", "first call, ms"), ("median", "median, ms"):
-        columns = {
-            engine: {name: 1e3 * row[figure] for name, row in rows.items() if figure in row}
-            for engine, rows in results.items()
-        }
-        print_table(title, columns, names, ".3f")
-
-    medians = {
-        engine: {name: row["median"] for name, row in rows.items() if "median" in row}
+def figure_of(results, figure, unit=1):
+    return {
+        engine: {name: row[figure] / unit for name, row in rows.items() if figure in row}
         for engine, rows in results.items()
     }
+
+
+def print_report(results, names):
+    print_table("first call, ms", figure_of(results, "first", 1e-3), names, ".3f")
+    print_table("median, ms", figure_of(results, "median", 1e-3), names, ".3f")
+    print_table("peak memory, MB", figure_of(results, "peak", 1e6), names, ".1f")
+
+    medians = figure_of(results, "median")
     ours = [engine for engine in OURS if medians.get(engine)]
     if PLAIN in medians:
         costs = {engine: ratios(medians[engine], medians[PLAIN]) for engine in ours}
@@ -55,9 +56,9 @@ def ratios(above, below):
 
 
 def print_table(title, columns, rows, style):
-    if not columns:
+    if not any(columns.values()):
         return
-    print(f"\n{title:24}" + "".join(f"{heading:>14}" for heading in columns))
+    print(f"\n{title:24}" + "".join(f"{heading:>16}" for heading in columns))
     for row in rows:
         cells = (format(c[row], style) if row in c else "-" for c in columns.values())
-        print(f"{row:24}" + "".join(f"{cell:>14}" for cell in cells))
+        print(f"{row:24}" + "".join(f"{cell:>16}" for cell in cells))

@@ -6,10 +6,9 @@ Linear cost grows about 10 times. Copying the array at each write would make tha
 import argparse
 import functools
 import math
-import tracemalloc
 
 import numpy as np
-from timing import median_seconds, verify
+from timing import median_seconds, traced_bytes, verify
 
 import s2sad
 
@@ -60,21 +59,12 @@ def recorded_form(x):
 PROGRAMS = (local_buffer, helper_writes, object_attribute, recorded_form)
 
 
-def peak_bytes(call):
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
 def cost(program, n):
     """The milliseconds and the peak kilobytes of one value and gradient."""
     x = np.random.default_rng(0).standard_normal(n)
     call = functools.partial(s2sad.value_and_grad(program), x)
     verify(program, (x,), *call())
-    return 1e3 * median_seconds(call, 0.1), peak_bytes(call) / 1e3  # apart, as tracing is slow
+    return 1e3 * median_seconds(call, 0.1), traced_bytes(call) / 1e3  # apart, as tracing is slow
 
 
 def main():

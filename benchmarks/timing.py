@@ -1,7 +1,12 @@
-"""Check a gradient, and time a call."""
+"""Check a gradient, and measure a call's time and memory."""
 
+import contextlib
+import ctypes
+import re
 import statistics
 import time
+import tracemalloc
+from pathlib import Path
 
 import numpy as np
 
@@ -36,9 +41,34 @@ def timed(call):
     return result, time.perf_counter() - start
 
 
-def median_seconds(call, duration):
-    """Over at least five calls, and as many more as fit in the duration."""
+def median_seconds(call, duration, least=5):
+    """Over the least number of calls, and as many more as fit in the duration."""
     times, stop = [], time.perf_counter() + duration
-    while len(times) < 5 or time.perf_counter() < stop:
+    while len(times) < least or time.perf_counter() < stop:
         times.append(timed(call)[1])
     return statistics.median(times)
+
+
+def traced_bytes(call):
+    """The most that Python and NumPy hold at once during the call, beyond what they held before."""
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def peak_bytes(call):
+    """On Linux, how far the call raises resident memory, which counts compiled code's too."""
+    with contextlib.suppress(OSError, AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")  # forget the earlier peak
+        before = _status_bytes("VmRSS")
+        call()
+        return _status_bytes("VmHWM") - before
+    return traced_bytes(call)
+
+
+def _status_bytes(field):
+    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])

@@ -1,6 +1,7 @@
-"""Time one engine for compare.py: worker.py ENGINE DEVICE SECONDS RESULTS.json WORKLOAD..."""
+"""Time one engine for compare.py: worker.py ENGINE DEVICE SECONDS SCALE RESULTS.json WORKLOAD..."""
 
 import contextlib
+import functools
 import importlib
 import json
 import sys
@@ -9,22 +10,24 @@ from pathlib import Path
 import inputs
 import workloads
 from engines import ENGINES, OURS, PLAIN
-from timing import median_seconds, timed, verify
+from timing import median_seconds, peak_bytes, timed, verify
 
 
-def measure(engine, name, device, duration):
-    function, args = getattr(workloads, name), inputs.arguments(name)
+def measure(engine, name, device, duration, scale):
+    function, args = getattr(workloads, name), inputs.arguments(name, scale)
     if engine == PLAIN:
-        first = timed(lambda: function(*args))[1]
-        return {"first": first, "median": median_seconds(lambda: function(*args), duration)}
-
-    package, is_compiled = ENGINES[engine]
-    module = importlib.import_module(f"engines.with_{package}")
-    run, to_numpy = module.prepare(name, args, device, is_compiled)
+        run, to_numpy = functools.partial(function, *args), None
+    else:
+        package, is_compiled = ENGINES[engine]
+        module = importlib.import_module(f"engines.with_{package}")
+        run, to_numpy = module.prepare(name, args, device, is_compiled)
     result, first = timed(run)
-    verify(function, args, *inputs.each(to_numpy, result))
-    run()
-    return {"first": first, "median": median_seconds(run, duration)}
+    if scale > 1:  # these take seconds a call
+        return {"first": first, "median": median_seconds(run, duration, least=3)}
+    if to_numpy:
+        verify(function, args, *inputs.each(to_numpy, result))
+    figures = {"first": first, "median": median_seconds(run, duration)}
+    return figures | {"peak": peak_bytes(run)} if device == "cpu" else figures
 
 
 @contextlib.contextmanager
@@ -36,12 +39,12 @@ def fake_gpu():
         yield
 
 
-def main(engine, device, duration, results_file, *names):
+def main(engine, device, duration, scale, results_file, *names):
     results = {}
     with fake_gpu() if device == "fake" and engine in OURS else contextlib.nullcontext():
         for name in names:
             try:
-                results[name] = measure(engine, name, device, float(duration))
+                results[name] = measure(engine, name, device, float(duration), int(scale))
             except NotImplementedError as error:
                 results[name] = {"problem": str(error)}
             except Exception as error:

@@ -17,7 +17,7 @@ def compare(folder, *args):
 
 def test_every_engine_is_timed_or_reported_missing(tmp_path):
     printed, figures = compare(tmp_path, "rosenbrock", "--engines", "plain,s2sad,autograd")
-    assert all(rows["rosenbrock"].keys() == {"first", "median"} for rows in figures.values())
+    assert all(row["rosenbrock"].keys() == {"first", "median", "peak"} for row in figures.values())
     assert figures.keys() >= {"plain", "s2sad"}
     assert "in plain calls" in printed
     assert ("autograd" in figures) != ("pip install autograd" in printed)
