@@ -16,10 +16,10 @@ from s2sad.analysis.signatures import Describer, IsActive, Signature, kind_of, n
 from s2sad.assumptions import assumed_kinds
 from s2sad.emit.loader import Loaded
 from s2sad.emit.program import Program, Unit
+from s2sad.frontend.limits import deep_stack
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import definition_of
 from s2sad.pipeline import Options, transform
-from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import Function, bookkeeping
 from s2sad_rules.runtime import reach
 from s2sad_rules.runtime.memory import Args, Convention, Kwargs, Memory
@@ -125,15 +125,11 @@ def _compile(
     is_active: IsActive,
 ) -> Version:
     reach.entered_packages.add(reach.package_of(function.__globals__))
-    try:
+    with deep_stack(definition_of(function).place()):
         transformed = transform(Scope(function), arguments, options, describe, is_active)
         program = Program.avoiding(transformed.definitions)
         transformed.add_to(program)
         loaded = Loaded(program, functools.partial(_kernel_maker, options=options))
-    except (RecursionError, IndentationError) as error:
-        place = definition_of(function).place()
-        cause = f"`{function.__name__}` is nested too deeply to transform"
-        raise Refusal(cause, "Split it into smaller functions.", place) from error
     transformed.guards.seal()
     return Version(transformed.guards, loaded, transformed.convention)
 

@@ -97,7 +97,7 @@ def refresh() -> None:
     with _lock:
         for family in _family_names():
             library = family.partition("_")[0]
-            if library not in families.OPTIONAL_LIBRARIES or library in sys.modules:
+            if library not in families.OPTIONAL_LIBRARIES or sys.modules.get(library):
                 importlib.import_module(f"{families.__name__}.{family}")
         prefixes = mirrors()
         for name in declared:

@@ -109,6 +109,7 @@ class _Explicit:
         self.program, self.derivative, self.units = program, derivative, units
         self.facts = derivative.facts
         self.names: dict[ir.Var, str] = {}
+        self.users_locals = syntax.local_names(self.facts.definition.node)
         everything = [*derivative.forward, *derivative.backward]
         self.exprs = [expr for s in ir.walk(everything) for expr in _subexpressions(s)]
 
@@ -216,7 +217,7 @@ class _Explicit:
         root, dot, rest = helper.partition(".")
         if root in self.program.helpers:
             return self.program.helpers[root] + dot + rest
-        is_hidden = root in syntax.local_names(self.facts.definition.node)
+        is_hidden = root in self.users_locals
         if is_hidden or self.facts.scope.value((root,)) is not getattr(builtins, root):
             return f"{self.program.helpers['rules']}.builtins.{helper}"
         return helper
