@@ -10,6 +10,7 @@ from typing import Any, Literal, overload
 
 from s2sad.entry import Argnums, Entry, Function, as_tuple
 from s2sad.pipeline import Options
+from s2sad.shortcut import Shortcut, shortcut_for
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.runtime import boundary
 
@@ -25,14 +26,21 @@ class Gradient:
         if not callable(function):
             raise TypeError(f"expected a function to differentiate, not {type(function).__name__}")
         self._settings = (argnums, has_aux, jit, with_value)
-        self._entry = Entry(function, argnums, Options(jit, True, True, has_aux))
+        self._entry = Entry(function, argnums, Options(jit, True, True, (0,) if has_aux else None))
+        self._shortcut: Shortcut | None = None
         for name in ("__module__", "__name__", "__qualname__", "__doc__"):
             setattr(self, name, getattr(function, name, getattr(type(function), name, None)))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         argnums, has_aux, _, with_value = self._settings
-        value, gradients = boundary.value_and_gradients(self._entry.prepare(args, kwargs), has_aux)
-        gradient = gradients if isinstance(argnums, tuple | list) else gradients[0]
+        if (shortcut := self._shortcut) and not kwargs and shortcut.fits(args):
+            value, gradients = shortcut.value_and_gradients(args)
+        else:
+            call, version = self._entry.prepared(args, kwargs)
+            if not (kwargs or has_aux):
+                self._shortcut = shortcut_for(self._entry.callee, args, call, version)
+            value, gradients = boundary.value_and_gradients(call, has_aux)
+        gradient = gradients if isinstance(argnums, (tuple, list)) else gradients[0]
         if with_value:
             return value, gradient
         return (gradient, value[1]) if has_aux else gradient

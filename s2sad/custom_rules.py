@@ -89,8 +89,8 @@ class _Custom:
 
         def run_pullback() -> None:
             cotangent = trees.mapped(lambda v: memory.take(v) if is_inexact(v) else None, outputs)
-            for _, argument, part in self._cotangents(given, pullback(cotangent)):
-                memory.add(argument, part)
+            for _, argument, part in self._cotangents(given, pullback(fresh(cotangent))):
+                memory.add(argument, fresh(part))  # it may be the rule's work array
 
         memory.track(*trees.leaves(outputs))
         memory.record(run_pullback)

@@ -57,6 +57,9 @@ class Entry:
         return Place(caller.filename, caller.lineno, caller.function)
 
     def prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+        return self.prepared(args, kwargs)[0]
+
+    def prepared(self, args: Any, kwargs: Any) -> tuple[Call, Version | None]:
         return self._call(*self.locate(args, kwargs))
 
     def locate(self, args: Any, kwargs: Any) -> tuple[list[Any], dict[str, Any], list[Slot]]:
@@ -77,12 +80,14 @@ class Entry:
         return list(args), dict(kwargs), slots
 
     @bookkeeping
-    def _call(self, args: list[Any], kwargs: dict[str, Any], slots: list[Slot]) -> Call:
+    def _call(
+        self, args: list[Any], kwargs: dict[str, Any], slots: list[Slot]
+    ) -> tuple[Call, Version | None]:
         function, skipped = self.function, len(self.receiver)
         count = function.__code__.co_argcount - skipped if boundary.has_source(function) else 0
         is_direct = all(isinstance(slot, int) and slot < count for slot in slots)
         if not is_direct or not slots or is_watching() or registry.override_of(self.callee):
-            return Call(self.callee, args, kwargs, slots, self.place, self.compiler)
+            return Call(self.callee, args, kwargs, slots, self.place, self.compiler), None
         positions: list[Any] = [int(slot) + skipped for slot in slots]
         try:
             version, given = entry_version(
@@ -92,7 +97,9 @@ class Entry:
             raise refusal.as_error(self.place()) from None
         self.latest = version
         emitted = (version.loaded.function_for(function), version.convention)
-        return Call(function, list(given), {}, positions, self.place, self.compiler, emitted)
+        return Call(
+            function, list(given), {}, positions, self.place, self.compiler, emitted
+        ), version
 
     def current(self) -> Version:
         """The latest call's version, or before any call the one that serves all kinds."""

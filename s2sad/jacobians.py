@@ -12,6 +12,7 @@ import numpy as np
 
 from s2sad.api import FORWARD, grad
 from s2sad.colouring import column_colours
+from s2sad.curvature import Curvature
 from s2sad.entry import Argnums, Entry, Function, as_tuple
 from s2sad.pipeline import Options
 from s2sad.repeating import Repeater
@@ -21,6 +22,7 @@ from s2sad_rules.namespaces import Array, field_of, is_complex, is_device_array,
 from s2sad_rules.residence import beside, to_host
 from s2sad_rules.runtime import boundary
 from s2sad_rules.runtime.foreign import has_same_bytes
+from s2sad_rules.runtime.state import State
 
 Mode = Literal["auto", "forward", "reverse"]
 
@@ -55,7 +57,7 @@ def hessian(f: Function, argnums: Argnums = 0, *, jit: bool = False) -> Function
     For a tuple of `argnums` the result is a tuple of tuples, with a block for each pair.
     """
     if not isinstance(argnums, tuple | list):
-        return _Jacobian(grad(f, argnums, jit=jit), argnums, "reverse", None, jit)
+        return _Hessian(f, argnums, jit)
     rows = [_Jacobian(grad(f, row, jit=jit), argnums, "reverse", None, jit) for row in argnums]
     return functools.partial(_blocks, rows)
 
@@ -92,10 +94,10 @@ class _Derived:
 class _HessianProduct(_Derived):
     def __init__(self, function: Function, jit: bool) -> None:
         super().__init__(function, jit)
-        self._entry = Entry(grad(function), 0, FORWARD)
+        self._curvature = Curvature(function, 0, jit)
 
     def __call__(self, x: Any, v: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return boundary.value_and_tangent(self._entry.prepare((x, *args), kwargs), [v])[1]
+        return self._curvature.along(v, (x, *args), kwargs)
 
 
 class _Jacobian(_Derived):
@@ -182,6 +184,28 @@ class _Jacobian(_Derived):
                 self._pattern.from_columns(block) if self._pattern else _shaped(block, output, x)
             )
         return blocks
+
+
+class _Hessian(_Jacobian):
+    def __init__(self, function: Function, argnum: int | str, jit: bool) -> None:
+        super().__init__(grad(function, argnum, jit=jit), argnum, "reverse", None, jit)
+        self._recipe, self._curvature = (function, argnum, jit), Curvature(function, argnum, jit)
+
+    def _blocks(self, inputs: list[Array], args: Any, kwargs: Any) -> list[Array]:
+        (x,), call = inputs, self._curvature.explicit_call(args, kwargs)
+        if call is None:
+            return super()._blocks(inputs, args, kwargs)
+        start, value, rows = State(call.callee, args, kwargs), None, []
+        try:
+            for seed in _seeds(x, None):
+                start.restore()
+                again, row = self._curvature.explicitly(call, seed)
+                value = _same(value, _as_array(again))
+                rows.append(row)
+        except _Unrepeatable:
+            start.restore()
+            return super()._blocks(inputs, args, kwargs)
+        return [_shaped(_stacked(rows, x, 0), _as_array(x), x)]
 
 
 class _Unrepeatable(Exception):

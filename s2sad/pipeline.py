@@ -33,7 +33,7 @@ class Options:
     jit: bool = False
     is_single_use: bool = False  # each pullback is called at most once
     is_entry: bool = False  # nothing but the caller of `grad` or `vjp` sees the result
-    has_aux: bool = False
+    seeded: tuple[int, ...] | None = None  # if only these items of the result get a cotangent
     has_device: bool = False
     is_shipped: bool = False  # the code must run without the compiler
     recorded_because: str | None = None
@@ -55,9 +55,9 @@ class Transformed:
         if not self.derivatives:
             return Convention(takes_memory=True, is_recorded=True)
         entry = self.derivatives[0]
-        return Convention(
-            entry.takes_memory, entry.facts.summary.seeds, entry.facts.summary.returns
-        )
+        summary = entry.facts.summary
+        is_closed = all(_is_closed(derivative.facts) for derivative in self.derivatives)
+        return Convention(entry.takes_memory, summary.seeds, summary.returns, is_closed=is_closed)
 
     @property
     def definitions(self) -> list[Definition]:
@@ -137,14 +137,19 @@ def _analyse(
             links_everything=options.is_shipped,
         )
         try:
-            seeded = (0,) if options.has_aux else None
             facts = session.analyse(
-                definition, scope, arguments, seeded=seeded, is_entry=options.is_entry
+                definition, scope, arguments, seeded=options.seeded, is_entry=options.is_entry
             )
         except FoundDevice:
             has_device = True
         else:
             return facts, session.guards
+
+
+def _is_closed(facts: Facts) -> bool:
+    imports = any(ir.is_op(getattr(s, "value", None), "import") for s in facts.actions)
+    is_pure = not (facts.summary.is_opaque or (facts.is_entry and facts.summary.writes))
+    return is_pure and not imports and not facts.has_checkpoints
 
 
 def _uses_memory(derivative: Derivative) -> bool:

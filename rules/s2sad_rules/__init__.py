@@ -9,6 +9,8 @@ from __future__ import annotations
 import builtins
 from typing import Any
 
+from numpy import errstate
+
 from s2sad_rules import registry
 from s2sad_rules.cotangents import (
     conj,
@@ -53,17 +55,17 @@ from s2sad_rules.runtime.syntax import (
     without,
 )
 from s2sad_rules.scatter import gather, scatter
-from s2sad_rules.tangents import as_buffer, detached, quietly, scaled
+from s2sad_rules.tangents import as_buffer, detached, scaled
 
 __all__ = [
     "UNBOUND", "Attributes", "Context", "Convention", "ConvergenceError", "Items", "Transformed",
     "UnsupportedError", "abs2", "add_at", "as_buffer", "at", "builtins", "check_bound",
     "checked_key", "checkpoint", "checkpointed", "cis", "cispi", "conj", "counterpart", "decorator",
-    "detached", "device_namespace", "divide", "element", "fixed_point", "gather", "has_keys",
-    "is_sequence", "iterate", "iterate_reversed", "matched_argument", "namespace", "on_device",
-    "outline", "over", "pass_on_refusal", "power", "project", "pushforward", "quietly", "real_like",
-    "recomputed", "scaled", "scatter", "select", "spread", "stop_gradient", "take_at", "times",
-    "unbroadcast", "unpack", "unpack_each", "with_slope", "without", "zeros_like",
+    "detached", "device_namespace", "divide", "element", "errstate", "fixed_point", "gather",
+    "has_keys", "is_sequence", "iterate", "iterate_reversed", "matched_argument", "namespace",
+    "on_device", "outline", "over", "pass_on_refusal", "power", "project", "pushforward",
+    "real_like", "recomputed", "scaled", "scatter", "select", "spread", "stop_gradient", "take_at",
+    "times", "unbroadcast", "unpack", "unpack_each", "with_slope", "without", "zeros_like",
 ]  # fmt: skip
 
 

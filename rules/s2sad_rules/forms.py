@@ -81,10 +81,15 @@ class Primitive(Rule):
     several: bool = False  # the result can be a tuple or list; its cotangent then is a tuple
     varying: bool = False  # values or sizes decide the result's rank or whether it is complex
     spoils: bool = False  # an entry that is not finite always makes some of the result so too
+    ignores: tuple[str, ...] = ()  # parameters of which the function reads only shape and dtype
     pushforward: Function | None = None  # forward mode, where transposing the pullbacks falls short
 
     def accepts(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
         return self.slots(len(args), tuple(kwargs)) is not None
+
+    def ignored_slots(self, count: int, keywords: tuple[str, ...]) -> list[Any]:
+        slots = self.slots(count, keywords) or {}
+        return [slots[name] for name in self.ignores if name in slots]
 
     def slots(self, count: int, keywords: tuple[str, ...]) -> dict[str, Any] | None:
         """For each parameter, the position or keyword that a call of this form gives it by."""

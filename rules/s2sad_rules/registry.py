@@ -66,6 +66,12 @@ def override_of(callee: Any) -> Rule | None:
     return declared[found[1]][0] if found else None
 
 
+@bookkeeping
+def rule_count() -> int:
+    """It changes whenever a rule is added or replaced."""
+    return len(declared)
+
+
 def has_overrides(instance: Any) -> bool:
     """Has it a method with a rule of the user's, which only the run time can tell from others?"""
     return any(getattr(callee, "__self__", None) is instance for callee, _ in _overrides.values())

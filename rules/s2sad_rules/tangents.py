@@ -5,12 +5,9 @@ A tangent has the shape of its value, and is real if the value is. Only a buffer
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from s2sad_rules.cotangents import has_no_nan, is_finite_number, real_like, spread, zeros_like
-from s2sad_rules.forms import bookkeeping
 from s2sad_rules.namespaces import Array, is_array, namespace
 from s2sad_rules.residence import beside
 
@@ -50,9 +47,3 @@ def as_buffer(tangent: Array, like: Array) -> Array:
 def detached(tangent: Array) -> Array:
     """A tangent that later writes to the buffer behind it leave alone."""
     return tangent.copy() if is_array(tangent) and hasattr(tangent, "copy") else tangent
-
-
-@bookkeeping
-def quietly() -> Any:
-    """For a partial that may be infinite where the user's own arithmetic gives no warning."""
-    return np.errstate(all="ignore")

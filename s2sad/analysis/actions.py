@@ -113,6 +113,7 @@ class Facts:
     summary: Summary = field(default_factory=Summary)
     region: Region | None = None
     is_entry: bool = False
+    has_checkpoints: bool = False
     is_recomputed: bool = False  # it is a segment of a checkpointed loop
     uncompiled: dict[ir.Loop, str] = field(default_factory=dict)  # why `jit=True` left each loop
 

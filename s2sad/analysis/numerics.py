@@ -69,7 +69,7 @@ def apply_rule(r: Resolver, name: str, callee: Any, args: Args, kwargs: Kwargs) 
         is_harmless = not r.activity(*given)
         return replace(r.opaque(*given), is_opaque=not is_harmless)
     aliases = _aliased(r, rule, args, kwargs)
-    activity = r.activity(*_differentiable(rule, args, given))
+    activity = r.activity(*_differentiable(rule, args, kwargs))
     if is_from_usable_cupy(callee) and (name in _ARRAY_MAKERS or not r.sites(*given)):
         r.session.note_device()  # it makes a device array out of host data
     result = kinds.with_origin(result, r.here | r.sites(*aliases), activity)
@@ -85,9 +85,11 @@ def apply_rule(r: Resolver, name: str, callee: Any, args: Args, kwargs: Kwargs) 
     return replace(r.step(result, *given), aliases=aliases, rule=rule)
 
 
-def _differentiable(rule: Rule, args: Args, given: Args) -> Args:
+def _differentiable(rule: Rule, args: Args, kwargs: Kwargs) -> Args:
     if isinstance(rule, Elementwise):
         return [args[position] for position in rule.partials]
+    ignored = rule.ignored_slots(len(args), tuple(kwargs)) if isinstance(rule, Primitive) else []
+    given = [expr for slot, expr in [*enumerate(args), *kwargs.items()] if slot not in ignored]
     return [] if isinstance(rule, Constant) else given
 
 
@@ -119,7 +121,8 @@ def _static_form(r: Resolver, name: str, action: Action) -> How | None:
         return None
     by_slot: dict[Any, ir.Expr] = {**dict(enumerate(args)), **kwargs}
     varied = varied_slots(rule, rule.slots(len(args), tuple(kwargs)) or {})
-    options = [expr for slot, expr in by_slot.items() if slot not in varied]
+    ignored = rule.ignored_slots(len(args), tuple(kwargs))
+    options = [expr for slot, expr in by_slot.items() if slot not in [*varied, *ignored]]
     if r.activity(*options) or not all(kinds.is_frozen(r.kind(expr)) for expr in options):
         return None
     if r.session.has_device and rule.name == "numpy.take" and not _are_arrays(r, args[1:2]):

@@ -102,7 +102,11 @@ def _is_singular(action: Action) -> bool:
 def quietened(action: Action, statements: ir.Block) -> ir.Block:
     """An infinite partial must not warn, or raise under the user's `np.errstate`."""
     is_noisy = bool(statements) and _is_singular(action)
-    return [ir.With(ir.call("rules.quietly"), statements)] if is_noisy else statements
+    return (
+        [ir.With(ir.call("rules.errstate", all=ir.Literal("ignore")), statements)]
+        if is_noisy
+        else statements
+    )
 
 
 def primitive(operands: Operands, result: ir.Var, spelled: ir.Expr) -> Symbol | None:

@@ -34,6 +34,8 @@ class _Reverse:
         self.link = link
         self.forward = Forward(facts, self.callee)
         variables = {*facts.function.parameters, *_defined(facts.function.body)}
+        moves = [s for s in ir.walk(facts.function.body) if isinstance(s, ir.Move)]
+        self.starts = dict(pair for move in reversed(moves) for pair in move.pairs)
         self.c = Cotangents(Values(facts), variables)
 
     def callee(self, call: ir.Statement) -> Derivative:
@@ -227,7 +229,10 @@ class _Reverse:
             self.block(loop.body[:-1] if advance else loop.body)
             self.move_to(loop.span)
             self.items(loop, action)
-            c.emit(ir.Move([(incoming[var], c.full(var, c.pop(var)).expr) for var in incoming]))
+            outgoing = {var: c.full(var, c.pop(var)).expr for var in incoming}
+            c.emit(ir.Move([(incoming[var], outgoing[var]) for var in incoming]))
+            for var, cotangent in outgoing.items():
+                self.spare_first_pass(var, cotangent, frame.block)
         mirror = ir.Loop(None, ir.Literal(None), frame.block, is_removable=True)
         self.derivative.mirrors[self.forward.loops[loop]] = mirror
         c.emit(mirror)
@@ -235,6 +240,18 @@ class _Reverse:
             self.unwind()
         for var, cotangent in incoming.items():
             c.add(var, c.as_cotangent(var, cotangent))
+
+    def spare_first_pass(self, var: ir.Var, cotangent: ir.Expr, block: ir.Block) -> None:
+        """Leave out a matrix product that only finds the cotangent of a loop's constant input."""
+        start = self.starts[var]
+        makers = [s for s in block if isinstance(s, ir.Assign) and s.target is cotangent]
+        uses = sum(ir.reads(s).count(cotangent) for s in ir.walk(block))  # type: ignore[arg-type]
+        if len(makers) != 1 or uses != 1 or not isinstance(start, ir.Var):
+            return
+        is_product = getattr(makers[0].value, "detail", None) == "matmul"
+        if is_product and is_local(self.facts, start) and not may_vary(self.facts, start):
+            is_first = ir.operator("is_", var, start)
+            makers[0].value = ir.Op("choice", (is_first, self.c.zero(var), makers[0].value))
 
     def items(self, loop: ir.Loop, action: Action) -> None:
         for source in self.facts.sources[loop]:

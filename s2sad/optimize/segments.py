@@ -28,6 +28,7 @@ def cut_checkpointed_loops(facts: Facts, is_forward_mode: bool) -> bool:
                 assert isinstance(call.value, ir.Op)
                 steps = call.value.operands[1]
                 call.value = steps if _is_sliceable(facts, steps) else ir.call("list", steps)
+                facts.has_checkpoints = True
                 if not is_forward_mode:  # which keeps nothing anyway
                     _cut(facts, block, position)
                 return True

@@ -54,7 +54,10 @@ class Adjoints:
         return self.is_tracked(value)
 
     def add(self, value: Any, cotangent: Array) -> None:
-        """Add to the adjoint of a value, or of each value in nested lists and tuples."""
+        """Add to the adjoint of a value, or of each value in nested lists and tuples.
+
+        The cotangent may be kept, so it must not change afterwards. Nor may what `take` gives.
+        """
         if isinstance(value, list | tuple):
             rows = rows_of(cotangent)
             for position, item in enumerate(value):
@@ -62,9 +65,9 @@ class Adjoints:
                     self.add(item, rows[position])
         elif not self.is_tracked(value):
             return
-        elif type(value) in _SCALARS or not has_address(value):
+        elif self._is_by_identity(value):
             key, cotangent = id(value), project(cotangent, value)
-            if type(cotangent) is np.ndarray:
+            if type(cotangent) is np.ndarray and not cotangent.ndim:
                 cotangent = cotangent[()]  # a device takes NumPy's scalars, but no 0-d array
             self._sums[key] = self._sums[key] + cotangent if key in self._sums else cotangent
         elif not value.ndim:  # to an outer derivative, `+=` on a device's scalar only rebinds it
@@ -82,12 +85,14 @@ class Adjoints:
         """Like `take`, but None if nothing was ever added."""
         if self._pending:
             self._settle()
-        if type(value) in _SCALARS or not has_address(value):
+        if self._is_by_identity(value):
             found = self._sums.pop(id(value), None)
             if self.has_host_pullbacks and is_number(value):
                 found = host_scalar(found)
             return None if found is None else spread(found, value)
         owner = owner_of(value)
+        if id(owner) in self._sums:
+            self._lay_out(owner)
         if id(owner) not in self._shadows or not is_inexact(value):
             return None
         if overlaps_itself(value):
@@ -113,6 +118,8 @@ class Adjoints:
         """An array's adjoint, to be changed in place before the next look-up."""
         if self._pending:
             self._settle()
+        if self._sums and has_address(array) and id(owner := owner_of(array)) in self._sums:
+            self._lay_out(owner)
         adjoint = self._view(array)
         if adjoint is None:
             adjoint = zeros_like(array)
@@ -133,6 +140,17 @@ class Adjoints:
     @bookkeeping
     def forget_adjoints(self) -> None:
         self._sums, self._shadows, self._views, self._pending = {}, {}, {}, None
+
+    @bookkeeping
+    def _is_by_identity(self, value: Any) -> bool:
+        """So is a whole array, until a part of its adjoint is wanted: that spares it a buffer."""
+        if type(value) is np.ndarray:
+            return value.base is None and value.ndim > 0 and id(value) not in self._shadows
+        return type(value) in _SCALARS or not has_address(value)
+
+    def _lay_out(self, owner: Array) -> None:
+        adjoint: Any = self._view(owner)
+        adjoint += self._sums.pop(id(owner))
 
     @bookkeeping
     def _view(self, array: Array) -> Array | None:

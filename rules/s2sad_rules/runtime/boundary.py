@@ -16,6 +16,7 @@ from s2sad_rules.errors import Place, Refusal, show_user_lines
 from s2sad_rules.forms import Function, bookkeeping
 from s2sad_rules.namespaces import PYTHON_NUMBERS, Array, field_of, is_array, is_inexact
 from s2sad_rules.runtime import dispatch, results, trees
+from s2sad_rules.runtime.layout import owner_of
 from s2sad_rules.runtime.memory import Compiler, Convention, Memory, seeded_parts
 from s2sad_rules.runtime.placing import host_arrays_within
 from s2sad_rules.runtime.privacy import PrivateCopies
@@ -92,12 +93,13 @@ def _holds_floats(value: Any) -> bool:
     return any(map(is_inexact, reachable(value, into_code=False)))
 
 
-def value_and_gradients(call: Call, has_aux: bool) -> tuple[Any, tuple[Any, ...]]:
+def value_and_gradients(call: Call, has_aux: bool, part: int = 0) -> tuple[Any, tuple[Any, ...]]:
+    """With `has_aux` the value is a pair, and `part` says which of the two is the loss."""
     place = _placement(call)
     with _Guard(call, place):
         value, sweep = _forward(call, place)
-        loss = results.checked_loss(value, has_aux)
-        return value, sweep([Seed(0 if has_aux else None, loss, results.one_like(loss))])
+        loss = results.checked_loss(value, has_aux, part)
+        return value, sweep([Seed(part if has_aux else None, loss, results.one_like(loss))])
 
 
 def value_and_pullback(call: Call) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
@@ -209,10 +211,16 @@ class _Guard:
     def __exit__(self, cls: Any, error: BaseException | None, traceback: Any) -> None:
         if self.place:
             self.place.__exit__(cls, error, traceback)
-        if isinstance(error, Refusal):
-            raise error.as_error(self.call.place()) from None
         if error is not None:
-            show_user_lines(error)
+            explain_error(error, self.call.place)
+
+
+@bookkeeping
+def explain_error(error: BaseException, place: Callable[[], Place]) -> None:
+    """Raise a refusal as the public error; give any other exception the user's lines."""
+    if isinstance(error, Refusal):
+        raise error.as_error(place()) from None
+    show_user_lines(error)
 
 
 def _forward(call: Call, place: device.Placement | None) -> tuple[Any, Sweep]:
@@ -247,7 +255,7 @@ def _run_with(memory: Memory, call: Call, start: Callable[[list[Any]], None]) ->
     """Make the call on private copies of the chosen arguments, which `start` sees first."""
     copies, args, kwargs = PrivateCopies(), list(call.args), dict(call.kwargs)
     call.memory = memory
-    chosen = [copies.copy(argument) for argument in call.chosen()]
+    chosen = call.chosen() if _are_private(call) else [copies.copy(arg) for arg in call.chosen()]
     for slot, twin in zip(call.slots, chosen, strict=True):
         holder: Any = kwargs if isinstance(slot, str) else args
         holder[slot] = twin
@@ -270,6 +278,23 @@ def _run_with(memory: Memory, call: Call, start: Callable[[list[Any]], None]) ->
     if memory.gap:
         raise memory.gap
     return value
+
+
+@bookkeeping
+def _are_private(call: Call) -> bool:
+    """Are the chosen arguments large, and reached no other way? Then they need not be copied."""
+    if not call.emitted or not call.emitted[1].is_closed:
+        return False
+    leaves = [leaf for leaf in trees.leaves(call.chosen()) if is_inexact(leaf)]
+    if not all(type(leaf) is np.ndarray and leaf.base is None for leaf in leaves):
+        return False
+    own = set(map(id, leaves))
+    if len(own) < len(leaves) or sum(leaf.nbytes for leaf in leaves) < _WORTH_SPARING:
+        return False
+    return own.isdisjoint(id(owner_of(v)) for v in reachable(call.callee, _others(call)))
+
+
+_WORTH_SPARING = 1 << 19  # bytes that take longer to copy than the search for other ways takes
 
 
 def _forward_with_memory(call: Call, place: device.Placement | None) -> tuple[Any, Sweep]:

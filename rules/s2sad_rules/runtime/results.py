@@ -37,10 +37,10 @@ class Seed(NamedTuple):
 
 
 @bookkeeping
-def checked_loss(value: Any, has_aux: bool) -> Array:
+def checked_loss(value: Any, has_aux: bool, part: int = 0) -> Array:
     if has_aux and not (isinstance(value, tuple | list) and len(value) == 2):
         raise TypeError("with has_aux=True the function must return a pair, (loss, aux)")
-    loss = value[0] if has_aux else value
+    loss = value[part] if has_aux else value
     field = field_of(loss)
     if field == "c":
         raise TypeError("the result is complex: return its .real or abs(...)**2, or use vjp")

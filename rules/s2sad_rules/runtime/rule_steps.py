@@ -296,7 +296,8 @@ def _primitive(memory: Memory, rule: Primitive, callee: Any, args: Args, kwargs:
 
 @bookkeeping
 def _tracked_slots(memory: Memory, call: Application, callee: Any) -> list[int | str]:
-    tracked = [slot for slot, value in call.given.items() if memory.holds_tracked(value)]
+    ignored = [call.slots.get(name) for name in call.rule.ignores]
+    tracked = [s for s, v in call.given.items() if s not in ignored and memory.holds_tracked(v)]
     for slot in tracked:
         if slot not in call.varied:
             raise Refusal(f"{describe(callee)} has no derivative in its argument {slot!r}")
