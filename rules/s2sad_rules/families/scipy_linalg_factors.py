@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import scipy
 
-from s2sad_rules.device import counterpart
 from s2sad_rules.errors import Refusal
 from s2sad_rules.families.linalg_least_squares import lstsq_pullback, pinv_cotangent, qr_cotangent
 from s2sad_rules.families.linalg_spectra import (
@@ -31,11 +30,10 @@ from s2sad_rules.matrices import (
     real_part,
     substitute,
     substitute_right,
-    transposed,
     unless,
 )
 from s2sad_rules.namespaces import Array, namespace
-from s2sad_rules.residence import beside, to_host
+from s2sad_rules.residence import beside, counting
 
 Pair = tuple[Array, Array]
 
@@ -178,15 +176,15 @@ def scipy_pinv_pullback(
 
 
 @pullback("scipy.linalg.lu", wrt="a", several=True, varying=True)
-def lu_pullback(
-    d_out: Any, result: Any, a: Array, permute_l: bool = False, *, check_finite: bool = True
-) -> Array:
-    if not permute_l:
-        p, lower, upper = result
-        return p @ _lu_cotangent(d_out[1], d_out[2], lower, upper)
-    p = _row_exchanges(a)
-    lower, d_lower = transposed(p) @ result[0], transposed(p) @ d_out[0]
-    return p @ _lu_cotangent(d_lower, d_out[1], lower, result[1])
+def lu_pullback(d_out: Any, result: Any, a: Array, *, check_finite: bool = True) -> Array:
+    p, lower, upper = result
+    return p @ _lu_cotangent(d_out[1], d_out[2], lower, upper)
+
+
+@composite("scipy.linalg.lu")
+def lu(a: Array, permute_l: bool, *, check_finite: bool = True) -> Any:
+    p, lower, upper = scipy.linalg.lu(a, check_finite=check_finite)
+    return (p @ lower, upper) if permute_l else (p, lower, upper)
 
 
 @pullback("scipy.linalg.lu_factor", wrt="a", several=True)
@@ -195,13 +193,8 @@ def lu_factor_pullback(d_out: Pair, result: Pair, a: Array, *, check_finite: boo
     packed, d_packed, rank = result[0], d_out[0], min(a.shape[-2], a.shape[-1])
     lower, upper = xp.tril(off_diagonal(packed[..., :rank], 1)), xp.triu(packed[..., :rank, :])
     d_lower, d_upper = d_packed[..., :rank], d_packed[..., :rank, :]
-    return _row_exchanges(a) @ _lu_cotangent(d_lower, d_upper, lower, upper)
-
-
-@bookkeeping
-def _row_exchanges(a: Array) -> Array:
-    """Factorising again finds the same pivots, as a matrix that a device can apply at once."""
-    return counterpart("scipy.linalg.lu", scipy.linalg.lu)(a, check_finite=False)[0]
+    inverse = xp.argsort(_exchanges_from(result[1], a.shape[-2], a), axis=-1)
+    return _reordered(_lu_cotangent(d_lower, d_upper, lower, upper), inverse)
 
 
 def _lu_cotangent(d_lower: Array, d_upper: Array, lower: Array, upper: Array) -> Array:
@@ -230,7 +223,7 @@ def lu_solve(lu_and_piv: Pair, b: Array, trans: int = 0, *, check_finite: bool =
     b = as_inexact(b)
     require_finite(check_finite, b)
     xp = namespace(packed, b)
-    exchanges, factors = _exchanges_from(pivots, packed), oriented(packed, trans)
+    exchanges, factors = _exchanges_from(pivots, packed.shape[-2], packed), oriented(packed, trans)
     x = as_columns(b, b.ndim == 1)
     if trans == 0:
         x = substitute(factors, substitute(factors, _reordered(x, exchanges), True, True), False)
@@ -249,12 +242,13 @@ def _reordered(rows: Array, order: Array) -> Array:
 
 
 @bookkeeping
-def _exchanges_from(pivots: Array, like: Array) -> Array:
-    """The order of the rows after LAPACK's exchanges, which the host must apply in turn."""
-    pivots = to_host(pivots)
-    orders = np.broadcast_to(np.arange(pivots.shape[-1]), pivots.shape).copy()
-    for matrix in np.ndindex(pivots.shape[:-1]):
-        order = orders[matrix]
-        for row, other in enumerate(pivots[matrix].tolist()):
-            order[row], order[other] = order[other], order[row]
-    return beside(like, orders)
+def _exchanges_from(pivots: Array, count: int, like: Array) -> Array:
+    """The order of the rows after LAPACK's exchanges. Composing them in pairs needs no host."""
+    xp = namespace(like)
+    rows, others = counting(like, count), beside(like, pivots)[..., None]
+    steps = rows[: others.shape[-2], None]
+    orders = xp.where(rows == steps, others, xp.where(rows == others, steps, rows))
+    while (paired := orders.shape[-2] // 2 * 2) > 0:
+        pairs = xp.take_along_axis(orders[..., :paired:2, :], orders[..., 1:paired:2, :], axis=-1)
+        orders = xp.concat([pairs, orders[..., paired:, :]], axis=-2)
+    return orders[..., 0, :] if orders.shape[-2] else rows
