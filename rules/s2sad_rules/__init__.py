@@ -44,6 +44,8 @@ from s2sad_rules.runtime.syntax import (
     Context,
     Items,
     check_bound,
+    compared,
+    contains,
     decorator,
     element,
     has_keys,
@@ -51,6 +53,7 @@ from s2sad_rules.runtime.syntax import (
     matched_argument,
     pass_on_refusal,
     power,
+    truth,
     unpack_each,
     without,
 )
@@ -60,12 +63,13 @@ from s2sad_rules.tangents import as_buffer, detached, scaled
 __all__ = [
     "UNBOUND", "Attributes", "Context", "Convention", "ConvergenceError", "Items", "Transformed",
     "UnsupportedError", "abs2", "add_at", "as_buffer", "at", "builtins", "check_bound",
-    "checked_key", "checkpoint", "checkpointed", "cis", "cispi", "conj", "counterpart", "decorator",
-    "detached", "device_namespace", "divide", "element", "errstate", "fixed_point", "gather",
-    "has_keys", "is_sequence", "iterate", "iterate_reversed", "matched_argument", "namespace",
-    "on_device", "outline", "over", "pass_on_refusal", "power", "project", "pushforward",
-    "real_like", "recomputed", "scaled", "scatter", "select", "spread", "stop_gradient", "take_at",
-    "times", "unbroadcast", "unpack", "unpack_each", "with_slope", "without", "zeros_like",
+    "checked_key", "checkpoint", "checkpointed", "cis", "cispi", "compared", "conj", "contains",
+    "counterpart", "decorator", "detached", "device_namespace", "divide", "element", "errstate",
+    "fixed_point", "gather", "has_keys", "is_sequence", "iterate", "iterate_reversed",
+    "matched_argument", "namespace", "on_device", "outline", "over", "pass_on_refusal", "power",
+    "project", "pushforward", "quietly", "real_like", "recomputed", "scaled", "scatter", "select",
+    "spread", "stop_gradient", "take_at", "times", "truth", "unbroadcast", "unpack", "unpack_each",
+    "with_slope", "without", "zeros_like",
 ]  # fmt: skip
 
 

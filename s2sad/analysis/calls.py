@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from s2sad import ir
-from s2sad.analysis import kinds, numerics, objects, sampling
+from s2sad.analysis import kinds, numerics, objects, sampling, special_methods
 from s2sad.analysis.actions import FINDS_NAMESPACE, Action, How, Region
 from s2sad.analysis.heap import entry
 from s2sad.analysis.kinds import (
@@ -33,14 +33,14 @@ from s2sad.frontend.source import Definition
 from s2sad_rules import namespaces, registry
 from s2sad_rules.forms import Composite, is_bookkeeping
 from s2sad_rules.runtime import dispatch, syntax
+from s2sad_rules.runtime.array_likes import ROUNDING
 from s2sad_rules.runtime.foreign import call_foreign, describe
+from s2sad_rules.runtime.hooks import SHOWING
 
 # These look at their arguments, whatever those are, and keep nothing.
 _OBSERVERS: dict[Any, Kind] = {
-    len: INT,
     id: INT,
     range: Inert(range),
-    bool: BOOL,
     isinstance: BOOL,
     issubclass: BOOL,
     callable: BOOL,
@@ -101,6 +101,10 @@ def _function(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action 
         return None
     if action := _builtin(r, function, args, kwargs):
         return action
+    if any(function is rounding for rounding in ROUNDING) and not all(
+        kinds.is_plain(r.kind(a)) for a in args
+    ):
+        return None
     name = registry.name_of(function)
     if name and registry.rules_named(name):
         return _by_rule(r, name, function, args, kwargs)
@@ -125,12 +129,14 @@ def _builtin(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action |
     first = r.stored_kind(args[0]) if args else NOTHING
     if not callable(function) or not _is_hashable(function):
         return None
+    if function in special_methods.BY_FUNCTION:
+        return special_methods.observe(r, *special_methods.BY_FUNCTION[function], *given)
     if function in _OBSERVERS:
         return Action(How.PLAIN, _OBSERVERS[function])
     if namespaces.finds_namespace(function):
         return Action(How.PLAIN, Known(np), name=FINDS_NAMESPACE, args=args)
     if function is print and "file" not in kwargs:
-        return Action(How.PLAIN, kinds.NONE)
+        return special_methods.observe(r, kinds.NONE, SHOWING, *given)
     if function is int and (isinstance(first, Numeric) or kinds.is_text(first)):
         return Action(How.PLAIN, INT)
     if is_exception(function):
@@ -206,7 +212,7 @@ def _method(r: Resolver, owner: ir.Expr, name: str, args: Args, kwargs: Kwargs) 
     if kinds.is_text(kind) and all(kinds.is_plain(r.kind(expr)) for expr in given):
         return as_text(r, *given) if name in ("format", "join") else Action(How.PLAIN, UNKNOWN)
     if kind == Inert(logging.Logger):
-        return Action(How.PLAIN, UNKNOWN)
+        return None if special_methods.may_run(r, SHOWING, *given) else Action(How.PLAIN, UNKNOWN)
     if kind == Inert(np.random.Generator):
         return _draw(r, owner, name, args, kwargs)
     if objects.is_instance(kind) and isinstance(kind, Box | kinds.Tuple):

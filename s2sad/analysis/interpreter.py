@@ -6,10 +6,11 @@ import collections
 from dataclasses import replace
 
 from s2sad import ir
-from s2sad.analysis import calls, kinds, numerics, objects
+from s2sad.analysis import calls, kinds, numerics, objects, special_methods
 from s2sad.analysis.actions import Action, How, Source
 from s2sad.analysis.kinds import BOOL, NOTHING, UNKNOWN, Activity, Kind, Known, Numeric, Tuple
 from s2sad.analysis.resolver import Resolver
+from s2sad_rules.runtime.hooks import SHOWING, TESTING
 
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
@@ -20,7 +21,10 @@ class Interpreter(Resolver):
         self.facts.kinds.update(zip(function.parameters, self.facts.arguments, strict=True))
         self._volatile_loops: set[ir.Loop] = set()
         self._users: dict[ir.Var, list[ir.Statement]] = collections.defaultdict(list)
+        self._computed: set[ir.Expr | None] = set()  # by operators, which give no lazy objects
         for statement in ir.walk(function.body):
+            if isinstance(statement, ir.Assign) and ir.is_op(statement.value, "operator"):
+                self._computed.add(statement.target)
             for var in ir.reads(statement):
                 self._users[var].append(statement)
         self.heap.has_grown = True
@@ -53,8 +57,13 @@ class Interpreter(Resolver):
                 return self._store(statement)
             case ir.Move(pairs):
                 return self._move(pairs)
-            case ir.If():
+            case ir.If(test):
+                is_computed = isinstance(test, ir.Var) and test in self._computed
+                action = special_methods.observe(
+                    self, NOTHING, TESTING, *[test] * (not is_computed)
+                )
                 self._branch(statement)
+                return action
             case ir.Loop():
                 return self._loop(statement)
             case ir.With(body=body):
@@ -95,6 +104,8 @@ class Interpreter(Resolver):
             case "slice":
                 return Action(How.PLAIN, self.kind(value))
             case "format":
+                if special_methods.may_run(self, SHOWING, *value.operands):
+                    return replace(self.opaque(value), result=kinds.TEXT)
                 if self._is_message(statement.target):
                     return Action(How.PLAIN, kinds.TEXT)
                 return calls.as_text(self, *value.operands)
@@ -124,8 +135,11 @@ class Interpreter(Resolver):
     def _operator(self, op: ir.Op) -> Action:
         name, operands = op.detail, list(op.operands)
         given = [self.kind(operand) for operand in operands]
-        if name in ("is_", "is_not", "not_", "in", "not in"):
-            return Action(How.PLAIN, replace(BOOL, value=_settled(name, given)))
+        if name in ("is_", "is_not", *special_methods.BY_OPERATOR):
+            result = replace(BOOL, value=_settled(name, given))
+            if methods := special_methods.BY_OPERATOR.get(name):
+                return special_methods.observe(self, result, methods, *operands)
+            return Action(How.PLAIN, result)
         if not all(map(kinds.is_plain, given)):
             return (
                 objects.combine(self, name, *operands) or self.opaque(op)

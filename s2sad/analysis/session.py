@@ -28,6 +28,7 @@ from s2sad.analysis.numerics import Args, Kwargs
 from s2sad.analysis.regions import call_region
 from s2sad.analysis.resolver import Resolver
 from s2sad.analysis.signatures import Describer, IsActive, literal_kind
+from s2sad.analysis.special_methods import spell_out
 from s2sad.analysis.storage import place_adjoints
 from s2sad.frontend import syntax
 from s2sad.frontend.builder import NeedsRecording
@@ -132,7 +133,7 @@ class Session:
         while is_changed:
             facts.forget()
             Interpreter(self, facts, has_stale_globals).run()
-            is_changed = self.simplify(facts)
+            is_changed = spell_out(facts, facts.function.body) or self.simplify(facts)
 
     def global_kind(self, scope: Scope, path: tuple[str, ...]) -> Kind:
         kind = self.guards.of_global(scope, path, self.is_active)

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import gast
 
 from s2sad.frontend.patterns import as_if_chain
-from s2sad.frontend.syntax import Node, assign, constant, load
+from s2sad.frontend.syntax import Node, assign, call, constant, load
 
 RESULT, RETURNED, RULES = "<result>", "<returned>", "<rules>"
 _EXITS = (gast.Return, gast.Break, gast.Continue)
@@ -132,7 +132,9 @@ class _Normaliser:
             loop = gast.While(node.test, body, [])
         else:
             going = self.fresh("going")
-            test = assign(going, node.test, node)
+            is_object = isinstance(node.test, gast.Name | gast.Attribute)
+            truth = call(f"{RULES}.builtins.bool", node.test) if is_object else node.test
+            test = assign(going, gast.fix_missing_locations(gast.copy_location(truth, node)), node)
             before.append(test)
             body.append(_branch(load(flags.stop), [], [test], node) if flags.stop else test)
             loop = gast.While(load(going), body, [])

@@ -82,15 +82,39 @@ class _Recorder(gast.NodeTransformer):  # type: ignore[misc]
         return self.call(f"operator.{name}", self.visit(node.left), self.visit(node.right))
 
     def visit_UnaryOp(self, node: Node) -> Node:
-        if isinstance(node.op, gast.Not) or isinstance(node.operand, gast.Constant):
-            return self.generic_visit(node)
+        if isinstance(node.op, gast.Not):
+            return gast.UnaryOp(node.op, self.test(node.operand))
+        if isinstance(node.operand, gast.Constant):
+            return node
         return self.call(f"operator.{syntax.OPERATORS[type(node.op)]}", self.visit(node.operand))
 
     def visit_Compare(self, node: Node) -> Node:
-        name = syntax.OPERATORS[type(node.ops[0])]
-        if len(node.ops) > 1 or name in ("is_", "is_not", "in", "not in"):
-            return self.generic_visit(node)  # these give only truth values
-        return self.call(f"operator.{name}", self.visit(node.left), self.visit(node.comparators[0]))
+        names = [syntax.OPERATORS[type(op)] for op in node.ops]
+        operands = [self.visit(part) for part in [node.left, *node.comparators]]
+        if names in (["in"], ["not in"]):
+            found = self.helper("contains", *operands)
+            return found if names == ["in"] else gast.UnaryOp(gast.Not(), found)
+        if not {"is_", "is_not", "in", "not in"} & set(names):
+            if len(names) == 1:
+                return self.call(f"operator.{names[0]}", *operands)
+            operands = [
+                part if isinstance(part, gast.Constant) else self.helper("compared", part)
+                for part in operands
+            ]
+        return gast.Compare(operands[0], node.ops, operands[1:])
+
+    def test(self, node: Node) -> Node:
+        """An expression of which only the truth is asked."""
+        if isinstance(node, gast.BoolOp):
+            return gast.BoolOp(node.op, [self.test(part) for part in node.values])
+        return self.helper("truth", self.visit(node)) if syntax.is_fetch(node) else self.visit(node)
+
+    def visit_If(self, node: Node) -> Node:
+        test, node.test = self.test(node.test), None
+        self.generic_visit(node).test = test
+        return node
+
+    visit_While = visit_IfExp = visit_Assert = visit_If
 
     def visit_Call(self, node: Node) -> Node:
         name = getattr(node.func, "id", None)
@@ -118,17 +142,13 @@ class _Recorder(gast.NodeTransformer):  # type: ignore[misc]
         owner = self.visit(node.value)
         if isinstance(node.ctx, gast.Load):
             return self.call("rules.builtins.getattr", owner, constant(node.attr))
-        if isinstance(node.ctx, gast.Del):
-            return gast.Attribute(owner, node.attr, node.ctx)
         return gast.Subscript(self.helper("Attributes", owner), constant(node.attr), node.ctx)
 
     def visit_Subscript(self, node: Node) -> Node:
         container = self.visit(node.value)
         if isinstance(node.ctx, gast.Load):
             return self.call("operator.getitem", container, self.index(node.slice))
-        if isinstance(node.ctx, gast.Store):
-            container = self.helper("Items", container)
-        return gast.Subscript(container, self.visit(node.slice), node.ctx)
+        return gast.Subscript(self.helper("Items", container), self.visit(node.slice), node.ctx)
 
     def index(self, node: Node) -> Node:
         has_slice = any(isinstance(part, gast.Slice) for part in [node, *getattr(node, "elts", [])])
@@ -195,7 +215,10 @@ class _Recorder(gast.NodeTransformer):  # type: ignore[misc]
         node.iter = self.helper("unpack_each" if extra else "iterate", node.iter, *extra)
         return node
 
-    visit_comprehension = visit_For
+    def visit_comprehension(self, node: Node) -> Node:
+        tests, node.ifs = [self.test(test) for test in node.ifs], []
+        self.visit_For(node).ifs = tests
+        return node
 
     def visit_Assign(self, node: Node) -> Node | list[Node]:
         if len(node.targets) > 1 and any(map(_pattern, node.targets)):

@@ -69,6 +69,13 @@ def own_nodes(roots: Iterable[Node]) -> Iterator[Node]:
         waiting.extend(reversed(children))
 
 
+def is_fetch(node: Node) -> bool:
+    """Does this expression name or fetch an object, as opposed to computing with operators?"""
+    return isinstance(
+        node, gast.Name | gast.Attribute | gast.Subscript | gast.Call | gast.NamedExpr
+    )
+
+
 def defaults(function: Node) -> list[Node]:
     return [*function.args.defaults, *filter(None, function.args.kw_defaults)]
 

@@ -4,4 +4,4 @@ A module whose name starts with an optional library's, as in `scipy_special`, is
 the user has imported that library.
 """
 
-OPTIONAL_LIBRARIES = ("scipy",)
+OPTIONAL_LIBRARIES = ("scipy", "statistics")

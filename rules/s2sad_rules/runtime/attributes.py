@@ -6,32 +6,29 @@ import dataclasses
 import functools
 import inspect
 import operator
-from types import FunctionType, MemberDescriptorType, ModuleType
+from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from s2sad_rules import registry
+from s2sad_rules import registry, sparse_zeros
 from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.namespaces import field_of, is_array, is_cupy_array, namespace
-from s2sad_rules.runtime.foreign import any_tracked, call_foreign
-from s2sad_rules.runtime.items import python_method, set_item
+from s2sad_rules.runtime.foreign import call_foreign, plainly, reaches_tracked, read_from_holder
+from s2sad_rules.runtime.hooks import class_member as class_member
+from s2sad_rules.runtime.hooks import python_method
+from s2sad_rules.runtime.items import set_item
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
-from s2sad_rules.runtime.reach import reachable
 from s2sad_rules.runtime.rule_steps import apply_rule
 
 # What can be read from an array without a way to its values, or with one that is followed.
 LAYOUT_ATTRIBUTES = frozenset(
     ["shape", "ndim", "size", "dtype", "itemsize", "nbytes", "strides", "flags", "device"]
 )
-_HARMLESS = LAYOUT_ATTRIBUTES | {"flat", "base", "__array_priority__", "__doc__"}
+_HARMLESS = LAYOUT_ATTRIBUTES | {"flat", "base", "__array_priority__", "__doc__", "__hash__"}
+_EXPOSING = ("data", "ctypes", "__array_interface__", "__array_struct__")
 _ABSENT = object()
-
-
-@bookkeeping
-def class_member(classes: Any, name: str) -> Any:
-    return next((cls.__dict__[name] for cls in classes if name in cls.__dict__), None)
 
 
 def get_attribute(memory: Memory, owner: Any, name: str, default: Any = _ABSENT) -> Any:
@@ -58,6 +55,8 @@ def get_attribute(memory: Memory, owner: Any, name: str, default: Any = _ABSENT)
 
 def look_up(memory: Memory, owner: Any, name: str, plain: Any = object.__getattribute__) -> Any:
     """The usual search for an attribute, with any descriptor's code differentiated."""
+    if name in sparse_zeros.STORAGE:
+        sparse_zeros.check_storage_is_plain(memory, owner)
     member = class_member(type(owner).__mro__, name)
     if _runs_code(member) and not _is_shadowed(owner, name, member):
         return _through(memory, member, owner, type(owner))
@@ -66,8 +65,10 @@ def look_up(memory: Memory, owner: Any, name: str, plain: Any = object.__getattr
         if getter := python_method(member, "__get__"):
             return memory.call(getter, member, None, owner)
         return getattr(owner, name)
-    if isinstance(owner, np.ndarray) and not callable(member) and name not in _HARMLESS:
-        return call_foreign(memory, getattr, (owner, name), {}, "this array subclass has no rules")
+    if isinstance(owner, np.ndarray) and name in _EXPOSING and memory.is_tracked(owner):
+        raise _exposes(name)
+    if id(owner) in memory.leaks.holders and not callable(member):
+        return read_from_holder(memory, owner, plain(owner, name))
     return plain(owner, name)
 
 
@@ -108,12 +109,19 @@ def _of_number(memory: Memory, number: Any, name: str) -> Any:
     if registry.rules_named(f"ndarray.{name}"):
         return apply_rule(memory, f"ndarray.{name}", operator.attrgetter(name), [number], {})
     if memory.is_tracked(number):
-        raise Refusal(f"`.{name}` exposes a differentiated value to code that cannot be followed")
+        raise _exposes(name)
     return getattr(number, name)
+
+
+@bookkeeping
+def _exposes(name: str) -> Refusal:
+    return Refusal(f"`.{name}` exposes a differentiated value to code that cannot be followed")
 
 
 def set_attribute(memory: Memory, owner: Any, name: str, value: Any) -> None:
     if is_array(owner):
+        if name == "shape" and value == owner.shape:
+            return
         if name not in ("real", "imag", "flat"):
             cause = f"assigning to `.{name}` changes what an array's memory means"
             raise Refusal(cause, "Use `reshape` or `astype`, which give a new array.")
@@ -134,10 +142,56 @@ def store(
         memory.call(setter, member, owner, value)
     elif isinstance(member, property) and member.fset:
         memory.call(member.fset, owner, value)
-    elif _is_compiled_setter(member) and not name.startswith("__"):
+    elif _is_compiled_setter(member) and not name.startswith("__") and name != "writeable":
         call_foreign(memory, plain, (owner, name, value), {})
     else:
         plain(owner, name, value)
+
+
+def delete_attribute(memory: Memory, owner: Any, name: str) -> None:
+    if method := python_method(owner, "__delattr__"):
+        memory.call(method, owner, name)
+    else:
+        remove(memory, owner, name, delattr)
+
+
+def remove(memory: Memory, owner: Any, name: str, plain: Any = object.__delattr__) -> None:
+    member = class_member(type(owner).__mro__, name)
+    if deleter := python_method(member, "__delete__"):
+        memory.call(deleter, member, owner)
+    elif isinstance(member, property) and member.fdel:
+        memory.call(member.fdel, owner)
+    else:
+        plainly(plain, [owner, name], {})
+
+
+def bind(memory: Memory, member: Any, owner: Any, cls: Any = None) -> Any:
+    """A compiled descriptor's `__get__`."""
+    if isinstance(member, property) and member.fget and owner is not None:
+        return memory.call(member.fget, owner)
+    if isinstance(member, GetSetDescriptorType) and not isinstance(owner, type | None):
+        return (
+            get_attribute(memory, owner, member.__name__)
+            if is_array(owner)
+            else _got(memory, member, owner)
+        )
+    return plainly(member.__get__, [owner, cls], {})
+
+
+def _got(memory: Memory, member: Any, owner: Any) -> Any:
+    if isinstance(owner, np.ndarray) and member.__name__ not in _EXPOSING:
+        return plainly(member.__get__, [owner], {})
+    return call_foreign(memory, member.__get__, [owner], {})
+
+
+@bookkeeping
+def has_setter(owner: Any, names: list[str]) -> bool:
+    """Would assigning to one of these attributes run code?"""
+    members = (class_member(type(owner).__mro__, name) for name in names)
+    return bool(python_method(owner, "__setattr__")) or any(
+        hasattr(member, "__set__") and type(member) is not MemberDescriptorType
+        for member in members
+    )
 
 
 @bookkeeping
@@ -148,7 +202,7 @@ def _is_compiled_setter(member: Any) -> bool:
 def _set_global(memory: Memory, module: ModuleType, name: str, value: Any) -> None:
     """Running code has assumed the kind of each global that no `global` statement names."""
     old = getattr(module, name, value)
-    if any_tracked(memory, reachable(value)) or _outline(old) != _outline(value):
+    if reaches_tracked(memory, value) or _outline(old) != _outline(value):
         cause = f"`{module.__name__}.{name}` is rebound from outside its module during the call"
         raise Refusal(cause, "Rebind it under a `global` statement, or pass it as an argument.")
     setattr(module, name, value)

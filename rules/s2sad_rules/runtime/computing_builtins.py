@@ -1,47 +1,31 @@
-"""Builtins and standard functions that compute, copy or print, restated as recorded steps."""
+"""Builtins and standard functions that compute, restated as recorded steps."""
 
 from __future__ import annotations
 
-import copy
+import bisect
+import dataclasses
 import functools
-import hashlib
 import itertools
-import linecache
 import math
 import operator
-from collections.abc import Callable, Iterator
-from types import FunctionType
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from s2sad_rules import registry
-from s2sad_rules.errors import Refusal
-from s2sad_rules.forms import bookkeeping
-from s2sad_rules.namespaces import field_of, is_array
-from s2sad_rules.runtime import attributes, items
-from s2sad_rules.runtime.foreign import call_foreign, check_not_parsed_back, note_printed
-from s2sad_rules.runtime.items import iterate, only_moves, python_method
-from s2sad_rules.runtime.memory import Args, Handler, Kwargs, Memory
-from s2sad_rules.runtime.reach import reachable
+from s2sad_rules.namespaces import field_of
+from s2sad_rules.runtime import attributes, hooks, items
+from s2sad_rules.runtime.builtins_ import MOVERS, SPECIAL_METHODS, Mover
+from s2sad_rules.runtime.foreign import call_foreign, plainly
+from s2sad_rules.runtime.hooks import python_method
+from s2sad_rules.runtime.items import iterate, only_moves
+from s2sad_rules.runtime.memory import Args, Kwargs, Memory
+from s2sad_rules.runtime.restating import handles, restates
 from s2sad_rules.runtime.rule_steps import apply_rule
+from s2sad_rules.runtime.texts import check_not_parsed_back
 
-HANDLERS: dict[Any, Handler] = {}
 _ABSENT = object()
-
-
-def restates(*callees: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Declare `function(memory, <the callee's parameters>)` as what these callees do."""
-
-    def declare(function: Callable[..., Any]) -> Callable[..., Any]:
-        def handler(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-            return function(memory, *args, **kwargs)
-
-        HANDLERS.update(dict.fromkeys(callees, handler))
-        return function
-
-    return declare
-
 
 restates(operator.getitem)(items.get_item)
 restates(operator.setitem)(items.set_item)
@@ -50,6 +34,63 @@ restates(getattr)(attributes.get_attribute)
 restates(setattr)(attributes.set_attribute)
 restates(object.__getattribute__)(attributes.look_up)
 restates(object.__setattr__)(attributes.store)
+restates(delattr)(attributes.delete_attribute)
+restates(object.__delattr__)(attributes.remove)
+restates(np.ndarray.__setitem__)(items.write_to_array)
+
+
+@handles(*SPECIAL_METHODS)
+def _by_special_method(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    cls = type(args[0]) if args else object
+    name = next((name for name in SPECIAL_METHODS[callee] if hasattr(cls, name)), "")
+    method = python_method(args[0], name) if name == "__delitem__" else hooks.hook(cls, name)
+    if method is None or field_of(args[0]) is not None:
+        return MOVERS[callee](memory, callee, args, kwargs)
+    answer = memory.call(method, *args)
+    if callee is operator.contains:
+        return bool(answer)
+    return answer if callee in (len, operator.delitem) else callee(answer)
+
+
+@restates(list.__setitem__)
+def _set_in_list(memory: Memory, target: list[Any], index: Any, value: Any, /) -> None:
+    value = iterate(memory, value) if isinstance(index, slice) else value
+    list.__setitem__(target, index, value)
+
+
+@restates(operator.call)
+def _call(memory: Memory, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return memory.call(function, *args, **kwargs)
+
+
+@handles(operator.concat, operator.iconcat)
+def _concatenate(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    if field_of(args[0]) is not None:
+        return callee(*args)  # raises
+    is_in_place = callee is operator.iconcat and hasattr(args[0], "__iadd__")
+    return memory.call(args[0].__iadd__ if is_in_place else args[0].__add__, args[1])
+
+
+@handles(bisect.insort_left, bisect.insort_right)
+def _insort(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> None:
+    target, item, *bounds = args
+    search = bisect.bisect_left if callee is bisect.insort_left else bisect.bisect_right
+    sought = memory.call(kwargs["key"], item) if kwargs.get("key") else item
+    memory.call(target.insert, memory.call(search, target, sought, *bounds, **kwargs), item)
+
+
+@restates(itertools.count)
+def _count(memory: Memory, start: Any = 0, step: Any = 1) -> Iterator[Any]:
+    if not memory.holds_tracked([start, step]):
+        return plainly(itertools.count, [start, step], {})  # type: ignore[no-any-return]
+    return _accumulate(memory, itertools.repeat(step), initial=start)  # type: ignore[no-any-return]
+
+
+@restates(dataclasses.dataclass)
+def _dataclass(memory: Memory, cls: Any = None, /, **options: Any) -> Any:
+    if cls is None:
+        return functools.partial(dataclasses.dataclass, **options)
+    return plainly(dataclasses.dataclass, [cls], options)
 
 
 @restates(type.__call__)
@@ -78,6 +119,8 @@ def _next(memory: Memory, iterator: Any, default: Any = _ABSENT) -> Any:
             return memory.attempt(method, iterator)
         if only_moves(iterator):
             return next(iterator)
+        if isinstance(iterator, np.flatiter):
+            return next(iterate(memory, iterator))
         return call_foreign(memory, next, (iterator,), {}, "this iterator runs unseen")
     except StopIteration:
         if default is _ABSENT:
@@ -115,6 +158,8 @@ def _fromiter(memory: Memory, iter: Any, dtype: Any, count: int = -1) -> Any:
 def _divmod(memory: Memory, x: Any, y: Any, /) -> Any:
     if method := python_method(x, "__divmod__"):
         return memory.call(method, x, y)
+    if method := python_method(y, "__rdivmod__"):
+        return memory.call(method, y, x)
     return memory.call(operator.floordiv, x, y), memory.call(operator.mod, x, y)
 
 
@@ -135,15 +180,19 @@ def _chain(memory: Memory, iterables: Any, /) -> Any:
     return itertools.chain.from_iterable(inner)
 
 
+@handles(max, min)
 def _extreme(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    """`max` and `min` hand back one of their operands, and with it its adjoint."""
-    if kwargs.get("key"):
-        kwargs = {**kwargs, "key": functools.partial(memory.call, kwargs["key"])}
-    return callee(*([iterate(memory, args[0])] if len(args) == 1 else args), **kwargs)
+    """They hand back one of their operands, and with it its adjoint."""
+    if len(args) == 2 and not kwargs and field_of(args[0]) and field_of(args[1]):
+        return callee(*args)
+    return _CHOOSES(memory, callee, args if len(args) < 2 else [args], kwargs)
 
 
+_CHOOSES = Mover(iterates=(0,), orders_by=("key",))
+
+
+@handles(float, complex, round)
 def _convert(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    """`float`, `complex` and `round` on anything."""
     if args and (method := python_method(args[0], f"__{callee.__name__}__")):
         return memory.call(method, *args, **kwargs)
     if args and isinstance(args[0], str):
@@ -151,78 +200,3 @@ def _convert(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
         check_not_parsed_back(memory, result, args)
         return result
     return apply_rule(memory, registry.name_of(callee) or "", callee, args, kwargs)
-
-
-def to_text(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    result = callee(*args, **kwargs)
-    note_printed(memory, result, args, kwargs)
-    return result
-
-
-def _print(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    texts = [str(arg) for arg in args]
-    if kwargs.get("file") is not None:
-        for text, arg in zip(texts, args, strict=True):
-            note_printed(memory, text, arg)
-    return print(*texts, **kwargs)
-
-
-HANDLERS.update(dict.fromkeys([max, min], _extreme))
-HANDLERS.update(dict.fromkeys([float, complex, round], _convert))
-HANDLERS.update(dict.fromkeys([str, repr, ascii, format, str.format, str.format_map], to_text))
-HANDLERS.update(dict.fromkeys([np.array2string, np.array_str, np.array_repr], to_text))
-HANDLERS[print] = _print
-
-
-@restates(copy.copy)
-def _copy(memory: Memory, x: Any) -> Any:
-    if field_of(x) is not None:
-        return memory.call(x.copy, "K") if is_array(x) else x
-    if method := python_method(x, "__copy__"):
-        return memory.call(method, x)
-    return copy.copy(x)
-
-
-@restates(copy.deepcopy)
-def _deepcopy(memory: Memory, x: Any, memo: dict[int, Any] | None = None) -> Any:
-    """Copy the differentiated values first; `deepcopy` then finds them in its memo."""
-    memo = {} if memo is None else memo
-    if method := python_method(x, "__deepcopy__"):
-        return memory.call(method, x, memo)
-    contents = reachable(x)
-    varying = [value for value in contents if memory.is_tracked(value)]
-    if varying and any(python_method(value, hook) for value in contents for hook in _COPY_HOOKS):
-        raise Refusal("`deepcopy` would run a nested object's own copying code unseen")
-    for value in varying:
-        memo.setdefault(id(value), _copy(memory, value))
-    return _copy_around(x, memo)
-
-
-_COPY_HOOKS = ("__deepcopy__", "__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
-
-
-@bookkeeping
-def _copy_around(x: Any, memo: dict[int, Any]) -> Any:
-    return copy.deepcopy(x, memo)
-
-
-@restates(eval)
-def _eval(memory: Memory, source: Any, scope: Any = None, names: Any = None, /) -> Any:
-    if scope is None:
-        raise Refusal("`eval` is called under another name, so its variables cannot be seen")
-    if not isinstance(source, str):
-        return call_foreign(memory, eval, (source, scope, names), {})
-    function, values = _as_function(source, scope, names or {})
-    result = memory.call(function, *values)
-    check_not_parsed_back(memory, result, [source])
-    return result
-
-
-@bookkeeping
-def _as_function(source: str, scope: dict[str, Any], names: Any) -> tuple[FunctionType, list[Any]]:
-    """An expression as a function with source, of the local names that it uses."""
-    used = [name for name in compile(source.strip(), "<eval>", "eval").co_names if name in names]
-    text = f"lambda {', '.join(used)}: (\n{source.strip()}\n)\n"
-    file = f"<eval {hashlib.sha256(text.encode()).hexdigest()[:12]}>"
-    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
-    return eval(compile(text, file, "eval"), scope), [names[name] for name in used]

@@ -6,29 +6,44 @@ that no differentiated value may reach.
 
 from __future__ import annotations
 
-import dis
 import functools
 import logging
 import operator
 import types
+import weakref
 from typing import Any
 
+import numpy as np
+
 from s2sad_rules import registry
-from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import bookkeeping, is_bookkeeping
 from s2sad_rules.namespaces import field_of, finds_namespace, namespace
-from s2sad_rules.runtime import attributes, operators
+from s2sad_rules.runtime import (
+    array_likes,
+    attributes,
+    caching,
+    computing_builtins,  # noqa: F401 - these fill HANDLERS
+    copying,
+    evaluating,  # noqa: F401
+    items,
+    operators,
+    printing,
+    threads,
+)
 from s2sad_rules.runtime.builtins_ import MOVERS, MOVES, method_mover
-from s2sad_rules.runtime.computing_builtins import HANDLERS, to_text
-from s2sad_rules.runtime.foreign import any_tracked, call_foreign, call_unseen, describe
-from s2sad_rules.runtime.items import only_moves, python_method
+from s2sad_rules.runtime.foreign import call_foreign, call_unseen, only_constants, plainly
+from s2sad_rules.runtime.hooks import SHOWING, python_method
+from s2sad_rules.runtime.items import only_moves
 from s2sad_rules.runtime.memory import Args, Handler, Kwargs, Memory
-from s2sad_rules.runtime.reach import is_library, package_of, reachable
+from s2sad_rules.runtime.python_calls import call_function
+from s2sad_rules.runtime.reach import package_of, source_function
+from s2sad_rules.runtime.restating import HANDLERS
 from s2sad_rules.runtime.rule_steps import apply_rule
 
 _KNOWN: dict[Any, Handler] = {
     **MOVERS,
     **HANDLERS,
+    **printing.PRINTERS,
     **dict.fromkeys(operators.BINARY, operators.binary),
     **dict.fromkeys(operators.UNARY, operators.unary),
     **dict.fromkeys(operators.IN_PLACE, operators.in_place),
@@ -56,19 +71,26 @@ def route(callee: Any) -> Handler:
     if isinstance(callee, types.FunctionType):
         if is_bookkeeping(callee):
             return MOVES
-        return MOVES if package_of(callee.__globals__) == logging.__name__ else _python_function
+        package = package_of(callee.__globals__)
+        if package == logging.__name__:
+            return printing.log
+        return threads.call_meeting if package in threads.PACKAGES else call_function
     if isinstance(callee, _BOUND):
         return _route_method(callee)
     if isinstance(callee, _UNBOUND):
         return _route_unbound(callee)
-    if isinstance(callee, type):
-        return _route_class(callee)
     if type(callee) in _WRAPPERS:
         return _WRAPPERS[type(callee)]
+    if isinstance(callee, type):
+        return _route_class(callee)
     if hasattr(type(callee), "runs_as_source"):
         return _kernel
     if type(callee).__name__ == "_ArrayFunctionDispatcher":
         return _by_implementation
+    if source_function(callee):
+        return _by_source_function
+    if isinstance(callee, weakref.ref):
+        return _callable_object if python_method(callee, "__call__") else MOVES
     return _callable_object if python_method(callee, "__call__") else call_foreign
 
 
@@ -78,7 +100,9 @@ def _route_method(callee: Any) -> Handler:
         return _python_method
     if isinstance(owner, types.GeneratorType):
         return MOVES if only_moves(owner) else call_foreign
-    if isinstance(owner, type):
+    if isinstance(owner, type) and _unbound(callee) is None:
+        if callee.__name__ in ("__class_getitem__", "__init_subclass__"):
+            return MOVES
         return method_mover(owner, callee.__name__) or call_foreign
     if owner is None or isinstance(owner, types.ModuleType) or _unbound(callee) is None:
         return call_foreign
@@ -86,11 +110,16 @@ def _route_method(callee: Any) -> Handler:
 
 
 def _route_unbound(callee: Any) -> Handler:
-    if callee.__name__ in ("__repr__", "__str__", "__format__"):
-        return to_text
-    if callee.__objclass__.__module__ == "numpy" or callee.__objclass__ in (float, complex):
+    cls, name = callee.__objclass__, callee.__name__
+    if name in SHOWING:
+        return printing.to_default_text
+    if cls is np.ndarray or issubclass(cls, np.generic) or cls in (float, complex):
         return _unbound_method_of_number
-    return method_mover(callee.__objclass__, callee.__name__) or call_foreign
+    if name in _BY_PROTOCOL and (name != "__next__" or cls.__module__ == "builtins"):
+        return _by_protocol
+    if cls.__module__ in threads.PACKAGES:
+        return threads.call_meeting
+    return method_mover(cls, name) or call_foreign
 
 
 def _route_class(cls: type) -> Handler:
@@ -119,6 +148,15 @@ def _namespace(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     return namespace(*args)
 
 
+_BY_PROTOCOL = ("__get__", "__next__")
+
+
+def _by_protocol(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    if callee.__name__ == "__get__":
+        return attributes.bind(memory, *args)
+    return memory.call(next, *args)
+
+
 def _by_rule(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     return apply_rule(memory, registry.name_of(callee) or "", callee, args, kwargs)
 
@@ -139,6 +177,12 @@ def _method_of_number(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -
     owner, name = callee.__self__, callee.__name__
     if name == "__array_namespace__":
         return callee(*args, **kwargs)
+    if name in ("setflags", *SHOWING):
+        return printing.to_default_text(memory, callee, args, kwargs)
+    if name in ("__copy__", "__deepcopy__"):
+        return copying.shallow_copy(memory, owner)
+    if name == "view" and isinstance(owner, np.ndarray):
+        return array_likes.view(memory, owner, args, kwargs)
     if name.startswith("__") and (spelled := _operator_named(name)):
         operands = (
             [*args, owner] if name != f"__{spelled.__name__.rstrip('_')}__" else [owner, *args]
@@ -158,7 +202,30 @@ def _operator_named(name: str) -> Any:
 def _unbound_method_of_number(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     if args and field_of(args[0]) is not None:
         return memory.call(getattr(args[0], callee.__name__), *args[1:], **kwargs)
+    if args and isinstance(args[0], np.ndarray):
+        return _method_of_subclass(memory, callee, args, kwargs)
     return call_foreign(memory, callee, args, kwargs)
+
+
+def _method_of_subclass(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    """One of `ndarray`'s own methods, on a subclass or on an array of objects."""
+    owner, name = args[0], callee.__name__
+    if name == "view":
+        return array_likes.view(memory, owner, args[1:], kwargs)
+    if name == "__getitem__":
+        return items.read_from_subclass(memory, owner, args[1])
+    if name in ("__array_finalize__", "__array_wrap__", "__len__", "setflags"):
+        return plainly(callee, args, kwargs)
+    data = array_likes.data_of(memory, owner)
+    if field_of(data) is None or only_constants(memory, args, kwargs):
+        return call_foreign(memory, callee, args, kwargs)
+    if name == "__array_ufunc__":
+        return memory.call(getattr(args[1], args[2]), *args[3:], **kwargs)
+    others = [array_likes.converted(memory, arg, False) for arg in args[1:]]
+    twin = memory.call(getattr(data, name), *others, **kwargs)
+    if twin is None or (twin is data and name.startswith("__i")):
+        return None if twin is None else owner
+    return array_likes.with_derivative(memory, twin, callee, args, kwargs)
 
 
 def _partial(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
@@ -185,6 +252,16 @@ def _attrgetter(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     return found[0] if len(found) == 1 else tuple(found)
 
 
+def _methodcaller(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    maker, settings = plainly(callee.__reduce__, [], {})
+    name, *given = [*getattr(maker, "args", ()), *settings]
+    return memory.call(memory.call(getattr, *args, name), *given, **getattr(maker, "keywords", {}))
+
+
+def _generic_alias(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    return memory.call(callee.__origin__, *args, **kwargs)
+
+
 def _staticmethod(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     return memory.call(callee.__func__, *args, **kwargs)
 
@@ -193,7 +270,11 @@ _WRAPPERS: dict[type, Handler] = {
     functools.partial: _partial,
     operator.itemgetter: _itemgetter,
     operator.attrgetter: _attrgetter,
+    operator.methodcaller: _methodcaller,
     staticmethod: _staticmethod,
+    types.GenericAlias: _generic_alias,
+    type(functools.cmp_to_key(max)): MOVES,
+    caching.CACHED: caching.call_cached,
 }
 
 
@@ -203,55 +284,21 @@ def _kernel(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
 
 def _by_implementation(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     """NumPy's compiled dispatcher, in front of a function that may have source."""
-    within_reach = reachable(args, kwargs)
-    if not any_tracked(memory, within_reach):
-        return call_unseen(memory, callee, args, kwargs, within_reach)
+    if constants := only_constants(memory, args, kwargs):
+        return call_unseen(memory, callee, args, kwargs, constants)
     function = callee._implementation
     if not isinstance(function, types.FunctionType):
         return call_foreign(memory, callee, args, kwargs)
     return memory.call(function, *args, **kwargs)
 
 
-def _python_function(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    if _may_skip(callee):
-        within_reach = reachable(callee, args, kwargs)
-        if not any_tracked(memory, within_reach):
-            return call_unseen(memory, callee, args, kwargs, within_reach)
-    if callee.__code__.co_filename == "<string>":
-        if args and (cls := attributes.dataclass_of(callee, args[0])):
-            return attributes.initialise_dataclass(memory, cls, args, kwargs)
-        if _only_moves_references(callee):
-            return callee(*args, **kwargs)
-    if memory.compiler is None:
-        cause = f"{describe(callee)} was not known when this module was written"
-        return call_foreign(memory, callee, args, kwargs, f"{cause} (`import s2sad` to compile it)")
-    try:
-        function, convention, arguments = memory.compiler(memory, callee, args, kwargs)
-    except Refusal:
-        within_reach = reachable(callee, args, kwargs)
-        if _only_moves_references(callee):
-            return callee(*args, **kwargs)
-        if any_tracked(memory, within_reach):
-            raise
-        return call_unseen(memory, callee, args, kwargs, within_reach)
-    return memory.run(function, convention, arguments)
-
-
-@bookkeeping
-def _may_skip(function: types.FunctionType) -> bool:
-    """Our own runtime is always entered: scanning all that its arguments hold would be slow."""
-    scope = function.__globals__
-    return is_library(scope) and not package_of(scope).startswith("s2sad")
-
-
-_MOVING_CODES = ("LOAD_FAST", "STORE_FAST", "LOAD_CONST", "LOAD_DEREF", "LOAD_GLOBAL", "RETURN_")
-_MOVING_CODES += ("BUILD_TUPLE", "BUILD_LIST", "BUILD_CONST_KEY_MAP", "STORE_ATTR", "RESUME")
-_MOVING_CODES += ("COPY", "POP_TOP", "NOP", "EXTENDED_ARG", "LOAD_SMALL_INT")
-
-
-@bookkeeping
-def _only_moves_references(function: types.FunctionType) -> bool:
-    """For generated functions, which have no source. A named tuple's `__new__` is one."""
-    if function.__globals__.get("_tuple_new") is tuple.__new__:
-        return True
-    return all(step.opname.startswith(_MOVING_CODES) for step in dis.get_instructions(function))
+def _by_source_function(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    """A function that Numba has compiled. Constants still get its speed."""
+    if constants := only_constants(memory, args, kwargs, callee):
+        return call_unseen(memory, callee, args, kwargs, constants)
+    function: Any = source_function(callee)
+    if hasattr(callee, "signature") and hasattr(callee, "nin"):
+        if callee.signature is not None:
+            return call_foreign(memory, callee, args, kwargs)
+        function = plainly(np.vectorize, [function], {})
+    return memory.call(function, *args, **kwargs)

@@ -6,7 +6,7 @@ import collections
 import itertools
 import operator
 from collections.abc import Iterator
-from types import FunctionType, GeneratorType
+from types import GeneratorType
 from typing import Any
 
 import numpy as np
@@ -18,25 +18,16 @@ from s2sad_rules.namespaces import (
     is_array,
     is_inexact,
 )
-from s2sad_rules.runtime import array_items
-from s2sad_rules.runtime.foreign import call_foreign
+from s2sad_rules.runtime import array_items, array_likes, texts, trees
+from s2sad_rules.runtime.foreign import call_foreign, plainly, reaches_tracked
+from s2sad_rules.runtime.hooks import python_method as python_method
 from s2sad_rules.runtime.memory import Memory
 
 # Their items are references, which reading and writing only move.
 CONTAINERS = (list, tuple, dict, set, frozenset, collections.deque, str, bytes, range)
 _MOVING_MODULES = ("builtins", "itertools", "collections", "_collections")
 _SEQUENCE_ITERATOR = type(iter(np.zeros(1)))
-
-
-@bookkeeping
-def python_method(value: Any, name: str) -> FunctionType | None:
-    """The method of this name, if the value's class has one written in Python."""
-    for cls in type(value).__mro__:
-        if name in cls.__dict__:
-            found = cls.__dict__[name]
-            is_ours = field_of(value) is not None
-            return found if isinstance(found, FunctionType) and not is_ours else None
-    return None
+_BUFFER_ITERATOR = type(iter(memoryview(b"")))
 
 
 def get_item(memory: Memory, container: Any, index: Any) -> Any:
@@ -46,8 +37,12 @@ def get_item(memory: Memory, container: Any, index: Any) -> Any:
         return memory.call(method, container, index)
     if isinstance(container, dict) and (missing := python_method(container, "__missing__")):
         return container[index] if index in container else memory.call(missing, container, index)
-    if isinstance(container, (*CONTAINERS, type)) or type(container).__module__ == "builtins":
+    if isinstance(container, type) and hasattr(container, "__class_getitem__"):
+        return memory.call(container.__class_getitem__, index)
+    if isinstance(container, (*CONTAINERS, type)) or _is_builtin(container):
         return container[index]
+    if isinstance(container, np.ndarray):
+        return read_from_subclass(memory, container, index)
     if isinstance(container, np.flatiter):
         return array_items.read(
             memory, container.base, array_items.flat_index(container.base, index)
@@ -55,11 +50,24 @@ def get_item(memory: Memory, container: Any, index: Any) -> Any:
     return call_foreign(memory, operator.getitem, (container, index), {})
 
 
+@bookkeeping
+def _is_builtin(value: Any) -> bool:
+    return type(value).__module__ == "builtins" and not isinstance(value, memoryview)
+
+
+def read_from_subclass(memory: Memory, array: Any, index: Any) -> Any:
+    """Also from an array of objects, which holds references as a list does."""
+    if array.dtype.hasobject or not memory.is_tracked(array):
+        return plainly(np.ndarray.__getitem__, [array, index], {})
+    twin = get_item(memory, np.asarray(array), index)
+    return array_likes.with_derivative(memory, twin, np.ndarray.__getitem__, [array, index], {})
+
+
 def set_item(memory: Memory, container: Any, index: Any, value: Any) -> None:
-    if is_array(container):
-        array_items.write(memory, container, index, value)
-    elif method := python_method(container, "__setitem__"):
+    if method := python_method(container, "__setitem__"):
         memory.call(method, container, index, value)
+    elif is_array(container) or isinstance(container, np.ndarray):
+        write_to_array(memory, container, index, value)
     elif isinstance(container, list) and isinstance(index, slice):
         container[index] = iterate(memory, value)
     elif isinstance(container, CONTAINERS):
@@ -70,12 +78,42 @@ def set_item(memory: Memory, container: Any, index: Any, value: Any) -> None:
         call_foreign(memory, operator.setitem, (container, index, value), {})
 
 
+def write_to_array(memory: Memory, array: Any, index: Any, value: Any) -> None:
+    if array_likes.is_subclass(array):
+        array = array_likes.data_of(memory, array)
+    if field_of(array) is None and _takes_reference(array, index, value):
+        array[index] = value
+        return
+    if field_of(value) is None and field_of(array) is not None:
+        if texts.has_printed_number(memory, value):
+            raise texts.read_back()
+        value = array_likes.converted(memory, value, takes_number=True)
+    array_items.write(memory, array, index, list(value) if type(value) is range else value)
+
+
+@bookkeeping
+def _takes_reference(array: Any, index: Any, value: Any) -> bool:
+    """Into a part of an array of objects, numbers from an array would be copied one by one."""
+    parts = index if isinstance(index, tuple) else (index,)
+    is_element = len(parts) == array.ndim and all(isinstance(p, int | np.integer) for p in parts)
+    has_arrays = any(is_array(item) and is_inexact(item) for item in trees.leaves(value))
+    return array.dtype == object and (is_element or not has_arrays)
+
+
 def checked_key(memory: Memory, key: Any) -> Any:
     """Equal keys are merged, whatever their derivatives are."""
-    if memory.holds_tracked(key):
-        cause = "a differentiated value is used as a dict key or set member"
+    if _is_equal_by_value(key) and reaches_tracked(memory, key):
+        cause = "a differentiated value is used as a dict key"
         raise Refusal(cause, "Keep the values in a list, or key them by position.")
     return key
+
+
+@bookkeeping
+def _is_equal_by_value(key: Any) -> bool:
+    if isinstance(key, tuple):
+        return any(map(_is_equal_by_value, key))
+    is_computed = python_method(key, "__hash__") and python_method(key, "__eq__")
+    return is_inexact(key) or bool(is_computed)
 
 
 def iterate(memory: Memory, iterable: Any) -> Iterator[Any]:
@@ -85,7 +123,9 @@ def iterate(memory: Memory, iterable: Any) -> Iterator[Any]:
             return iter(iterable)
         return _items(memory, iterable, range(iterable.shape[0]))
     if isinstance(iterable, np.flatiter):
-        return _items(memory, iterable, range(iterable.index, len(iterable)))
+        return _flat_items(memory, iterable)
+    if array_likes.is_subclass(iterable) and not python_method(iterable, "__iter__"):
+        return _items(memory, iterable, range(len(iterable)))
     if method := python_method(iterable, "__iter__"):
         iterable = memory.call(method, iterable)
     elif not hasattr(iterable, "__iter__") and python_method(iterable, "__getitem__"):
@@ -110,6 +150,13 @@ def _items(memory: Memory, container: Any, positions: range) -> Iterator[Any]:
         yield get_item(memory, container, position) if memory.is_open else container[position]
 
 
+def _flat_items(memory: Memory, flat: Any) -> Iterator[Any]:
+    while flat.index < len(flat):
+        item = get_item(memory, flat, flat.index)
+        plainly(next, [flat], {})
+        yield item
+
+
 def _until(memory: Memory, end: type[Exception], step: Any, inputs: Iterator[Any]) -> Iterator[Any]:
     for argument in inputs:
         try:
@@ -127,7 +174,10 @@ def only_moves(iterable: Any) -> bool:
         scope = iterable.gi_frame.f_globals if iterable.gi_frame else {"S2SAD_FORMAT": None}
         return file in origins or file == __file__ or "S2SAD_FORMAT" in scope
     if isinstance(iterable, _SEQUENCE_ITERATOR):
-        return not is_inexact(next(iter(iterable.__reduce__()[1]), None))  # type: ignore[attr-defined]
+        source = next(iter(iterable.__reduce__()[1]), ())  # type: ignore[attr-defined]
+        return not (is_inexact(source) or array_likes.is_subclass(source))
+    if isinstance(iterable, memoryview | _BUFFER_ITERATOR):
+        return False
     if isinstance(iterable, CONTAINERS):
         return python_method(iterable, "__next__") is None
     return type(iterable).__module__ in _MOVING_MODULES and not python_method(iterable, "__next__")

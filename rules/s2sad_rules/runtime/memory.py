@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from s2sad_rules.cotangents import zeros_like
 from s2sad_rules.errors import Refusal, UnsupportedError
 from s2sad_rules.forms import Function, bookkeeping
+from s2sad_rules.runtime.leaks import Leaks
 from s2sad_rules.runtime.tape import Tape
 
 Args = Sequence[Any]
@@ -52,7 +53,8 @@ class Memory(Tape):
         self.host_data: dict[int, Any] = {}  # with a device, the host arrays from before the call
         self.place = place  # the device of the call's arrays, if they are not on the host
         self.compiler = compiler
-        self.printed: set[float] = set()  # numbers that differentiated values were printed as
+        self.leaks = Leaks()
+        self.caches: dict[Any, dict[Any, Any]] = {}  # each `lru_cache`'s differentiated calls
         self.attempts = 0  # how many running calls may have their exceptions caught
         self.failure: BaseException | None = None  # raised at the end if something swallowed it
         self.gap: Refusal | None = None  # raised at the end unless the exception behind it is
@@ -91,6 +93,7 @@ class Memory(Tape):
         """
         Tape.__init__(self)
         self.roots, self.host_data, self.failure, self.gap = [], {}, None, None
+        self.leaks, self.caches = Leaks(), {}
 
     def run(self, function: Function, convention: Convention, args: Args) -> Any:
         """Call an emitted function and record its pullback."""

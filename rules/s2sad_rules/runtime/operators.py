@@ -8,10 +8,14 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.forms import bookkeeping
-from s2sad_rules.namespaces import Array, field_of, is_array, is_device_array
-from s2sad_rules.runtime.foreign import call_foreign, note_printed
-from s2sad_rules.runtime.items import CONTAINERS, iterate, python_method, set_item
+from s2sad_rules.namespaces import Array, field_of, is_array, is_device_array, is_inexact
+from s2sad_rules.runtime import hooks
+from s2sad_rules.runtime.array_likes import data_of, is_labelled, is_subclass
+from s2sad_rules.runtime.foreign import call_foreign, plainly
+from s2sad_rules.runtime.hooks import python_method
+from s2sad_rules.runtime.items import CONTAINERS, set_item
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
+from s2sad_rules.runtime.printing import to_text
 from s2sad_rules.runtime.rule_steps import apply_rule
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and_ or_ xor lshift rshift"
@@ -26,7 +30,8 @@ IN_PLACE = {
 
 
 def unary(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    if len(args) == 1 and (method := python_method(args[0], f"__{callee.__name__}__")):
+    method = python_method(args[0], f"__{callee.__name__}__") if len(args) == 1 else None
+    if method and not is_labelled(args[0]):
         return memory.call(method, *args)
     return apply_rule(memory, f"operator.{callee.__name__}", callee, args, kwargs)
 
@@ -35,19 +40,24 @@ def binary(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     left, right = args
     if _is_numeric(callee, left, right):
         return apply_rule(memory, f"operator.{callee.__name__}", callee, args, kwargs)
+    is_comparison = callee.__name__ in _MIRRORED
+    if is_labelled(left) or is_labelled(right):
+        if is_comparison:
+            return plainly(callee, args, kwargs)
+        return apply_rule(memory, f"operator.{callee.__name__}", callee, args, kwargs)
     for method, first, second in _overloads(callee, left, right):
         result = (
             memory.call(method, first, second) if _has_source(method) else method(first, second)
         )
         if result is not NotImplemented:
             return result
-    if isinstance(left, str):
-        result = callee(left, right)
-        note_printed(memory, result, right)
-        return result
-    if callee.__name__ in _MIRRORED or (_is_builtin(left) and _is_builtin(right)):
+    if callee is operator.mod and isinstance(left, str | bytes):
+        return to_text(memory, callee, args, kwargs)
+    if is_comparison and type(left) in (list, tuple, dict):
+        return callee(*[hooks.stand_in(memory, side, hooks.COMPARING) for side in args])
+    if is_comparison or (_is_builtin(left) and _is_builtin(right)):
         return callee(left, right)
-    if field_of(left) is not None or field_of(right) is not None:
+    if any(field_of(side) is not None or is_subclass(side) for side in args):
         return apply_rule(memory, f"operator.{callee.__name__}", callee, args, kwargs)
     return call_foreign(memory, callee, args, kwargs)
 
@@ -64,6 +74,9 @@ def _is_numeric(callee: Any, left: Any, right: Any) -> bool:
 
 @bookkeeping
 def _is_builtin(value: Any) -> bool:
+    """Is it no number that could be differentiated, and nothing that computes with one?"""
+    if is_inexact(value):
+        return False
     return value is None or isinstance(value, (*CONTAINERS, type, int, float, complex, np.integer))
 
 
@@ -92,6 +105,8 @@ def _defers(left: Any, right: Any) -> bool:
     """NumPy gives the right operand its turn only in some cases."""
     if not isinstance(left, np.ndarray | np.generic):
         return True
+    if is_subclass(right):
+        return True
     if hasattr(right, "__array_ufunc__"):
         return right.__array_ufunc__ is None
     if getattr(right, "__array_priority__", 0) > 0:
@@ -109,7 +124,12 @@ def in_place(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
         if result is not NotImplemented:
             return result
     elif isinstance(left, CONTAINERS) and hasattr(left, f"__{callee.__name__}__"):
-        return callee(left, iterate(memory, right) if callee is operator.iadd else right)
+        if callee is operator.iadd and is_array(right):
+            return binary(memory, operator.add, args, kwargs)  # NumPy's sum comes first
+        return memory.call(getattr(left, f"__{callee.__name__}__"), right)
+    elif is_subclass(left) and not python_method(left, "__array_ufunc__"):
+        _into_array(memory, callee, data_of(memory, left), right)
+        return left
     elif field_of(left) is None and hasattr(left, f"__{callee.__name__}__"):
         return call_foreign(memory, callee, args, kwargs)
     return binary(memory, IN_PLACE[callee], args, kwargs)

@@ -31,25 +31,24 @@ from s2sad_rules.namespaces import (
     is_inexact,
     namespace,
 )
-from s2sad_rules.residence import is_device
 from s2sad_rules.runtime import placing, pushforwards
-from s2sad_rules.runtime.foreign import (
-    any_tracked,
-    call_foreign,
-    call_unseen,
-    check_not_parsed_back,
-    describe,
+from s2sad_rules.runtime.array_likes import (
+    call_with_objects,
+    is_plain,
+    is_subclass,
+    odd_objects,
+    rounds_object,
 )
+from s2sad_rules.runtime.foreign import call_foreign, call_unseen, describe, reaches_tracked
 from s2sad_rules.runtime.items import set_item
 from s2sad_rules.runtime.layout import has_address, shares_data
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.primitives import Application, as_arrays
-from s2sad_rules.runtime.reach import reachable
 from s2sad_rules.runtime.tape import frozen
+from s2sad_rules.runtime.texts import check_not_parsed_back
 from s2sad_rules.runtime.update_steps import apply_update
+from s2sad_rules.spellings import call_respelled
 from s2sad_rules.tangents import scaled
-
-_PLAIN = (str, type, slice, range, type(None), type(...), np.dtype, np.random.Generator)
 
 
 def apply_rule(memory: Memory, name: str, callee: Any, args: Args, kwargs: Kwargs) -> Any:
@@ -60,9 +59,11 @@ def apply_rule(memory: Memory, name: str, callee: Any, args: Args, kwargs: Kwarg
         target, rest, options = _split_out(callee, args, kwargs)
         if target is not None:
             return _call_into(memory, target, callee, rest, options)
-    is_plain = isinstance(rule, Constant) or _is_plain([*args, *kwargs.values()])
-    if rule is None or isinstance(rule, Refused) or not is_plain:
+    if rule is None or isinstance(rule, Refused):
         return _without_rule(memory, rule, callee, args, kwargs)
+    is_observer = isinstance(rule, Constant) and not rounds_object(callee, args)
+    if not is_observer and not is_plain([*args, *kwargs.values()]):
+        return _with_objects(memory, callee, args, kwargs)
     run = callee
     if placing.is_placed(memory, args):
         run = placing.runner(memory, name, callee)
@@ -98,44 +99,24 @@ def _placed(memory: Memory, rule: Any, args: Args, kwargs: Kwargs) -> tuple[Args
     return args, kwargs
 
 
-@bookkeeping
-def _is_plain(value: Any) -> bool:
-    """Is it made of arrays, numbers and options, with no object that runs code of its own?"""
-    if isinstance(value, list | tuple):
-        return all(map(_is_plain, value))
-    if field_of(value) is not None or isinstance(value, _PLAIN):
-        return True
-    return "DType" in str(type(value)) or is_device(value)
-
-
 def _without_rule(memory: Memory, rule: Any, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     if isinstance(rule, Refused):
         cause = f"{describe(callee)} is not differentiable ({rule.reason})"
-    elif rule is None:
-        options = "".join(f", {keyword}=" for keyword in kwargs)
-        cause = f"{describe(callee)} has no rule for a call with {len(args)} arguments{options}"
-    else:
-        args = [_as_plain(memory, arg) for arg in args]
-        odd = [type(arg).__name__ for arg in [*args, *kwargs.values()] if not _is_plain(arg)]
-        if not odd:
-            return memory.call(callee, *args, **kwargs)
-        cause = f"{describe(callee)} is given a {odd[0]} that s2sad cannot see into"
+        return call_foreign(memory, callee, args, kwargs, cause)
+    if found := call_respelled(memory, callee, args, kwargs):
+        return found[0]
+    options = "".join(f", {keyword}=" for keyword in kwargs)
+    cause = f"{describe(callee)} has no rule for a call with {len(args)} arguments{options}"
     return call_foreign(memory, callee, args, kwargs, cause)
 
 
-def _as_plain(memory: Memory, value: Any) -> Any:
-    """What NumPy would convert an object of the user's to, with that conversion differentiated."""
-    if _is_plain(value) or not any_tracked(memory, reachable(value)):
-        return value
-    if type(value) in (list, tuple):
-        return type(value)(_as_plain(memory, item) for item in value)
-    if hasattr(value, "__array_ufunc__") or hasattr(value, "__array_function__"):
-        return value
-    if hasattr(value, "__array__"):
-        return memory.call(value.__array__)
-    if hasattr(value, "__len__") and hasattr(value, "__getitem__") and not hasattr(value, "keys"):
-        return _as_plain(memory, memory.call(list, value))
-    return value
+def _with_objects(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    found = call_with_objects(memory, callee, args, kwargs)
+    if found := found or call_respelled(memory, callee, args, kwargs):
+        return found[0]
+    odd = type(odd_objects([*args, *kwargs.values()])[0]).__name__
+    cause = f"{describe(callee)} is given a {odd} that s2sad cannot see into"
+    return call_foreign(memory, callee, args, kwargs, cause)
 
 
 @bookkeeping
@@ -146,6 +127,8 @@ def _split_out(callee: Any, args: Args, kwargs: Kwargs) -> tuple[Any, Args, Kwar
         target = target[0] if isinstance(target, tuple) and len(target) == 1 else target
         rest = {keyword: value for keyword, value in kwargs.items() if keyword != "out"}
         return (_NO_TARGET if target is None else target), args, rest
+    if getattr(callee, "nout", 1) > 1 and len(args) == callee.nargs:
+        return tuple(args[callee.nin :]), args[: callee.nin], kwargs
     if len(args) > 1 and len(args) - 1 == out_position(callee):
         return (_NO_TARGET if args[-1] is None else args[-1]), args[:-1], kwargs
     return None, args, kwargs
@@ -170,18 +153,22 @@ def _call_into(memory: Memory, target: Any, callee: Any, args: Args, kwargs: Kwa
     """`f(..., out=target)` is `target[...] = f(...)`."""
     if target is _NO_TARGET:
         return memory.call(callee, *args, **kwargs)
-    if not is_array(target) or not memory.holds_tracked([target, *args, *kwargs.values()]):
+    targets = target if isinstance(target, tuple) else (target,)
+    are_arrays = all(is_array(part) or is_subclass(part) for part in targets)
+    if not are_arrays or not reaches_tracked(memory, target, args, kwargs):
         return call_foreign(memory, callee, args, {**kwargs, "out": target})
     options = dict(kwargs)
     casting = options.pop("casting", "same_kind")
     mask = options.pop("where", True) if hasattr(callee, "nin") else True
     with np.errstate(**({} if mask is True else {"all": "ignore"})):
         result = memory.call(callee, *args, **options)
-    if not np.can_cast(result.dtype, target.dtype, casting):
+    pairs = list(zip(targets, result if isinstance(target, tuple) else [result], strict=True))
+    if not all(np.can_cast(value.dtype, part.dtype, casting) for part, value in pairs):
         return call_foreign(memory, callee, args, {**kwargs, "out": target})
-    if mask is not True:
-        result = memory.call(namespace(target).where, mask, result, target)
-    set_item(memory, target, ..., result)
+    for part, value in pairs:
+        if mask is not True:
+            value = memory.call(namespace(part).where, mask, value, part)
+        set_item(memory, part, ..., value)
     return target
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.namespaces import is_cupy_array
+from s2sad_rules.runtime import hooks
 from s2sad_rules.runtime.items import iterate, unpack
 from s2sad_rules.runtime.memory import Memory
 
@@ -70,6 +71,24 @@ def matched_argument(subject: Any, cls: type, position: int) -> Any:
     return subject if names is None else getattr(subject, names[position])
 
 
+def truth(memory: Memory, value: Any) -> Any:
+    """The subject of an `if`, with its `__bool__` or `__len__` followed."""
+    return value if type(value) in _OWN_TRUTH else memory.attempt(bool, value)
+
+
+_OWN_TRUTH = {bool, np.bool_, type(None), int, float, str, list, tuple, dict}
+
+
+def contains(memory: Memory, item: Any, container: Any) -> Any:
+    return memory.attempt(operator.contains, container, item)
+
+
+@bookkeeping
+def compared(memory: Memory, value: Any) -> Any:
+    """An operand in a chain of comparisons."""
+    return hooks.stand_in(memory, value, hooks.COMPARING)
+
+
 def unpack_each(memory: Memory, iterable: Any, pattern: Any) -> Iterator[Any]:
     return map(functools.partial(unpack, memory, pattern=pattern), iterate(memory, iterable))
 
@@ -98,12 +117,18 @@ class Items(_Proxy):
     def __setitem__(self, index: Any, value: Any) -> None:
         self.memory.attempt(operator.setitem, self.target, index, value)
 
+    def __delitem__(self, index: Any) -> None:
+        self.memory.attempt(operator.delitem, self.target, index)
+
 
 class Attributes(_Proxy):
     """`Attributes(memory, a)["b"] = v` is a recorded `a.b = v`."""
 
     def __setitem__(self, name: str, value: Any) -> None:
         self.memory.attempt(setattr, self.target, name, value)
+
+    def __delitem__(self, name: str) -> None:
+        self.memory.attempt(delattr, self.target, name)
 
 
 class Context(_Proxy):

@@ -1,0 +1,16 @@
+"""What one derivative call remembers of differentiated values that left by a side door."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(slots=True)
+class Leaks:
+    # The magnitudes that differentiated values were printed or saved as.
+    written: set[float] = field(default_factory=set)
+    has_run_program: bool = False  # another program has had the chance to compute with those
+    # Compiled objects and packages that were shown a differentiated value and may have kept it.
+    holders: dict[int, Any] = field(default_factory=dict)
+    packages: set[str] = field(default_factory=set)
