@@ -8,6 +8,8 @@ from s2sad import ir
 from s2sad.frontend.source import Definition
 from s2sad.frontend.syntax import Node
 
+_MAX_DEPTH = 90  # of Python's 100 levels. An `elif` whose test takes statements needs one too
+
 
 class NeedsRecording(Exception):
     """This function's control flow cannot be mirrored. The text says why."""
@@ -17,6 +19,7 @@ class Builder:
     def __init__(self, definition: Definition) -> None:
         self.definition = definition
         self.block: ir.Block = []
+        self.depth = 0
         self.values: dict[str, ir.Expr] = {}
         self.maybe_unbound: set[ir.Expr] = {ir.UNBOUND}
         self.span = ir.Span(definition.node.lineno, definition.node.lineno, "")
@@ -58,8 +61,11 @@ class Builder:
 
     def nested(self, build: Callable[[], object]) -> ir.Block:
         outer, self.block = self.block, []
-        span = self.span
+        span, self.depth = self.span, self.depth + 1
+        if self.depth > _MAX_DEPTH:
+            raise NeedsRecording("its branches nest deeper than Python can indent their mirror")
         build()
+        self.depth -= 1
         inner, self.block, self.span = self.block, outer, span
         return inner
 
