@@ -8,8 +8,10 @@ from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.analysis.actions import FINDS_NAMESPACE, Action, Facts
 from s2sad.analysis.kinds import Numeric
+from s2sad_rules.device.counterparts import METHODS
 
 _IN_NAMESPACE = {"numpy": np, "numpy.linalg": np.linalg, "numpy.fft": np.fft}
+_USUAL = {"axis", "dtype", "keepdims", "ddof"}  # keywords that every library's methods take
 
 
 def for_any_library(facts: Facts, op: ir.Op, action: Action) -> ir.Expr:
@@ -25,6 +27,8 @@ def for_any_library(facts: Facts, op: ir.Op, action: Action) -> ir.Expr:
         getattr(part, "may_be_array", False) or kinds.has_device(part) for part in involved
     )
     home, _, function = action.name.rpartition(".")
+    if callee and home == "ndarray" and function in METHODS and action.kwargs.keys() - _USUAL:
+        return ir.call(f"xp.{function}", *action.args, **action.kwargs)
     if callee is None or not has_array or not home.startswith(("numpy", "scipy")):
         return op
     if isinstance(callee, ir.Op) and isinstance(callee.operands[0], ir.Var):

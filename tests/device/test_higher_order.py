@@ -108,3 +108,18 @@ def test_a_registered_rule(device):
 
     gradient = s2sad.grad(lambda x: np.sum(cube(x)))(device.upload(X))
     assert_same(device, gradient, 7 * X)
+
+
+def relax(state, rate):
+    return np.tanh(0.3 * state[::-1] + rate) * np.linspace(0.5, 1.0, 3)
+
+
+def with_checkpoints(x):
+    state = s2sad.checkpoint(relax)(np.zeros(3), x)
+    for _ in s2sad.checkpointed(range(9)):
+        state = relax(state, x)
+    return np.sum(state**2)
+
+
+def test_checkpoints(device):
+    assert compare(device, s2sad.value_and_grad(with_checkpoints), X).syncs == 0

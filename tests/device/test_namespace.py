@@ -10,6 +10,7 @@ import scipy.linalg
 import scipy.special
 from numpy.lib.stride_tricks import as_strided
 
+import s2sad
 from s2sad.testing import fake_device, watch_device
 from s2sad.testing.fake_cupy.modules import with_namespace
 from s2sad_rules import registry
@@ -158,9 +159,11 @@ def test_a_name_that_needs_no_help_keeps_its_callee():
 
 
 def test_a_function_with_no_version_says_so(device):
-    solve_banded = counterpart("scipy.linalg.solve_banded", scipy.linalg.solve_banded)
-    with pytest.raises(TypeError, match=r"CuPy has no scipy\.linalg\.solve_banded"):
-        solve_banded((1, 1), device.upload(X), device.upload(X[0]))
+    def loss(bands):
+        return np.sum(scipy.linalg.solve_banded((1, 1), bands, bands[0]))
+
+    with pytest.raises(s2sad.UnsupportedError, match=r"(?s)CuPy has no `scipy.*test_namespace.py:"):
+        s2sad.grad(loss)(device.upload(X))
 
 
 def test_a_host_array_is_not_uploaded_unasked(device):

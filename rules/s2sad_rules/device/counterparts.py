@@ -9,8 +9,8 @@ from s2sad_rules.device.library import as_operand, cupy, cupyx_scipy, holds_cupy
 from s2sad_rules.forms import Function, bookkeeping
 
 # Methods that CuPy has with fewer keywords. Each takes the same arguments as NumPy's function.
-_METHODS = {"all", "any", "argsort", "clip", "max", "mean", "min", "prod", "std", "sum", "take"}
-_METHODS |= {"var"}
+METHODS = {"all", "any", "argsort", "clip", "max", "mean", "min", "prod", "std", "sum", "take"}
+METHODS |= {"var"}
 # On a device, a 0-d array stands for a scalar.
 _SCALAR_TYPES = {"float16", "float32", "float64", "complex64", "complex128"}
 
@@ -43,17 +43,20 @@ def _version(name: str) -> Any:
         return functools.partial(xp.array, dtype=path)
     if library == "numpy" and path.startswith("lib.stride_tricks."):
         return functools.partial(_call_stride_tricks, path.rpartition(".")[2])
+    if library == "numpy" and path.startswith("emath."):
+        return functools.partial(_call_restated, name)
     if library == "numpy":
         return _numpy_version(xp, path.split("."))
     if library == "scipy":
         return functools.partial(_call_scipy, name)
-    if library == "ndarray" and path in _METHODS:
+    if library == "ndarray" and path in METHODS:
         return getattr(xp, path)
-    return {"operator.getitem": updates.getitem, "operator.setitem": updates.setitem}.get(name)
+    operators = {"getitem": updates.getitem, "setitem": updates.setitem, "matmul": xp.matmul}
+    return operators.get(path) if library == "operator" else None
 
 
 def _numpy_version(xp: Any, path: list[str]) -> Any:
-    """Only what the namespace itself holds. It forwards other names, such as `emath`, to NumPy."""
+    """Only what the namespace itself holds. It forwards other modules to NumPy."""
     found = xp
     for part in path:
         if part not in vars(found) and not hasattr(type(found), part):
@@ -66,6 +69,12 @@ def _call_stride_tricks(function: str, *args: Any, **kwargs: Any) -> Any:
     """CuPy has neither subclasses to keep nor read-only arrays."""
     options = {key: value for key, value in kwargs.items() if key not in ("subok", "writeable")}
     return getattr(cupy().lib.stride_tricks, function)(*args, **options)
+
+
+def _call_restated(name: str, *args: Any, **kwargs: Any) -> Any:
+    from s2sad_rules.device.cupy_namespace import restated
+
+    return restated(name, args, kwargs)(*args, **kwargs)
 
 
 def _call_scipy(name: str, *args: Any, **kwargs: Any) -> Any:

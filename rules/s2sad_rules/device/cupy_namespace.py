@@ -13,6 +13,7 @@ from s2sad_rules import registry
 from s2sad_rules.device import functions, linalg, reductions
 from s2sad_rules.device.library import as_operand, cupy
 from s2sad_rules.device.ufuncs import Ufunc
+from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import Composite, Function
 from s2sad_rules.namespaces import is_number
 
@@ -87,7 +88,8 @@ def is_restated(name: str, args: Any, kwargs: Any) -> bool:
 def restated(name: str, args: Any, kwargs: Any) -> Function:
     rule = registry.rule_for(name, args, kwargs)
     if not isinstance(rule, Composite):
-        raise TypeError(f"CuPy has no {name} for this call; compute that step on the host")
+        remedy = "Compute that step on the host, between `cupy.asnumpy` and `cupy.asarray`."
+        raise Refusal(f"CuPy has no `{name}` for this call", remedy)
     return rule.function
 
 

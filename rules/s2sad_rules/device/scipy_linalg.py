@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.device import linalg
-from s2sad_rules.device.library import cupy, cupyx_scipy
+from s2sad_rules.device.library import as_operand, cupy, cupyx_scipy
 from s2sad_rules.forms import Function
 from s2sad_rules.matrices import (
     as_columns,
@@ -137,7 +137,12 @@ def expm(A: Array) -> Array:
     return exponential_by_squaring(as_inexact(A))
 
 
+def block_diag(*arrs: Array) -> Array:
+    return cupyx_scipy("linalg").block_diag(*[cupy().atleast_2d(as_operand(x)) for x in arrs])
+
+
 VERSIONS: dict[str, Function] = {
+    "block_diag": block_diag,
     "cholesky": cholesky,
     "det": det,
     "eig": eig,
