@@ -22,6 +22,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 VENDORS = ("cuda12", "cuda13", "rocm")
+EXAMPLE_EXTRAS = {"receptive_field": "examples,dask", "torch_layer": "examples,torch"}
 BLAS_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -73,7 +74,7 @@ def example(args):
         sys.exit(f"Name an example: {', '.join(sorted(scripts))}.")
     if re.search(r"--device[ =](cuda|rocm)", " ".join(options)):
         return run(gpu_environment(detect_vendor()), script, *options)
-    return run(environment("examples"), script, *options)
+    return run(environment(EXAMPLE_EXTRAS.get(script.stem, "examples")), script, *options)
 
 
 def test(args):
