@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from s2sad_rules.residence import counting, filled
 
 
 def transposed(a: Array) -> Array:
-    return namespace(a).matrix_transpose(a)
+    return a.mT if type(a) is np.ndarray else namespace(a).matrix_transpose(a)
 
 
 def adjoint(a: Array) -> Array:
@@ -32,12 +33,34 @@ def oriented(a: Array, trans: int | str) -> Array:
 
 def triangle(a: Array, lower: bool, strict: bool = False) -> Array:
     xp = namespace(a)
+    if _is_small_on_host(a):
+        return np.where(_triangle_mask(a, lower, strict), a, np.zeros((), a.dtype))
     return xp.tril(a, k=-1 if strict else 0) if lower else xp.triu(a, k=1 if strict else 0)
+
+
+@bookkeeping
+def _is_small_on_host(a: Array) -> bool:
+    """Then making a mask costs more than using it, and keeping it costs little."""
+    return type(a) is np.ndarray and a.ndim > 1 and a.shape[-2] * a.shape[-1] <= 128 * 128
+
+
+@bookkeeping
+def _triangle_mask(a: Array, lower: bool, strict: bool) -> Array:
+    return _mask_of_shape(*a.shape[-2:], bool(lower), bool(strict))
+
+
+@functools.lru_cache(maxsize=64)
+def _mask_of_shape(rows: int, columns: int, lower: bool, strict: bool) -> Array:
+    if lower:
+        return np.tri(rows, columns, -1 if strict else 0, bool)
+    return ~np.tri(rows, columns, 0 if strict else -1, bool)
 
 
 @bookkeeping
 def on_diagonal(a: Array) -> Array:
     """The mask of the diagonal of one matrix of the stack."""
+    if type(a) is np.ndarray:
+        return np.eye(*a.shape[-2:], dtype=bool)
     return counting(a, a.shape[-2])[:, None] == counting(a, a.shape[-1])
 
 
@@ -90,20 +113,36 @@ def substitute(a: Array, b: Array, lower: bool, unit_diagonal: bool = False) -> 
         from s2sad_rules.device.linalg import substitute_on_device
 
         return substitute_on_device(a, b, lower, unit_diagonal)
-    half = a.shape[-1] // 2
     if a.shape[-1] <= _SUBSTITUTION_BLOCK:
-        a = triangle(off_diagonal(a, 1) if unit_diagonal else a, lower)
-        # Elimination finds nothing to do in an upper triangle, so `solve` only substitutes.
-        if not lower:
-            return xp.linalg.solve(a, b)
-        return xp.flip(xp.linalg.solve(xp.flip(a, axis=(-2, -1)), xp.flip(b, axis=-2)), axis=-2)
-    # By halves, nearly all the work is matrix products. SciPy's solve would be slower between
-    # NumPy's products, because each library has a BLAS whose idle threads keep spinning.
+        return _substitute_block(a, b, lower, unit_diagonal)
+    shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *b.shape[-2:])
+    x = filled(b, shape, 0, xp.result_type(as_inexact(a), as_inexact(b)))
+    _substitute_halves(a, b, x, lower, unit_diagonal)
+    return x
+
+
+def _substitute_halves(a: Array, b: Array, x: Array, lower: bool, unit_diagonal: bool) -> None:
+    """Fill `x`. Nearly all the work is matrix products.
+
+    SciPy's solve would be slower between NumPy's products, because each library has a BLAS whose
+    idle threads keep spinning.
+    """
+    if a.shape[-1] <= _SUBSTITUTION_BLOCK:
+        x[...] = _substitute_block(a, b, lower, unit_diagonal)
+        return
+    half = a.shape[-1] // 2
     first, second = (slice(0, half), slice(half, None))[:: 1 if lower else -1]
-    known = substitute(a[..., first, first], b[..., first, :], lower, unit_diagonal)
+    known = x[..., first, :]
+    _substitute_halves(a[..., first, first], b[..., first, :], known, lower, unit_diagonal)
     rest = b[..., second, :] - a[..., second, first] @ known
-    found = substitute(a[..., second, second], rest, lower, unit_diagonal)
-    return xp.concat([known, found] if lower else [found, known], axis=-2)
+    _substitute_halves(a[..., second, second], rest, x[..., second, :], lower, unit_diagonal)
+
+
+def _substitute_block(a: Array, b: Array, lower: bool, unit_diagonal: bool) -> Array:
+    """Elimination finds nothing to do in an upper triangle, so `solve` only substitutes."""
+    solve = namespace(a, b).linalg.solve
+    a = triangle(off_diagonal(a, 1) if unit_diagonal else a, lower)
+    return solve(a[..., ::-1, ::-1], b[..., ::-1, :])[..., ::-1, :] if lower else solve(a, b)
 
 
 def substitute_right(a: Array, b: Array, lower: bool, unit_diagonal: bool = False) -> Array:

@@ -16,6 +16,7 @@ from s2sad_rules.matrices import (
     hermitian_from,
     off_diagonal,
     precision,
+    real_part,
     substitute,
     substitute_right,
     transposed,
@@ -26,7 +27,7 @@ from s2sad_rules.residence import counting, filled
 
 Pair = tuple[Array, Array]
 
-_CHOLESKY_BLOCK = 128
+_PANEL = 128
 _LARGEST_BY_MINORS = 6
 
 
@@ -45,24 +46,42 @@ def always_reads_lower(a: Array) -> bool:
 
 
 def _lower_cholesky_cotangent(d_factor: Array, factor: Array) -> Array:
-    """Two triangular solves give it for a block. A large matrix is split, as the factorisation
-    itself can be, which takes about a fifth of the arithmetic.
+    """A large matrix goes by panels of columns, last first, as the factorisation run backwards.
+
+    That takes a sixth of the arithmetic of `_block_cotangent`, nearly all in one product a panel.
     """
-    xp = namespace(factor)
-    half = factor.shape[-1] // 2
-    if factor.shape[-1] <= _CHOLESKY_BLOCK:
-        middle = hermitian_from(adjoint(factor) @ xp.tril(d_factor), lower=True)
-        both = substitute_right(factor, substitute(adjoint(factor), middle, False), True)
-        halved = diagonal_part(both + adjoint(both)) / 4
-        return triangle(both, lower=True, strict=True) + halved
-    top, side = factor[..., :half, :half], factor[..., half:, :half]
-    d_bottom = _lower_cholesky_cotangent(d_factor[..., half:, half:], factor[..., half:, half:])
-    d_side = d_factor[..., half:, :half] - (d_bottom + adjoint(d_bottom)) @ side
-    d_side = substitute_right(top, d_side, True)
-    d_top = _lower_cholesky_cotangent(d_factor[..., :half, :half] - adjoint(d_side) @ side, top)
-    unread = filled(d_top, transposed(d_side).shape, 0)
-    rows = [xp.concat([d_top, unread], axis=-1), xp.concat([d_side, d_bottom], axis=-1)]
-    return xp.concat(rows, axis=-2)
+    xp, size = namespace(factor), factor.shape[-1]
+    if size <= _PANEL:
+        return _block_cotangent(d_factor, factor)
+    # Until the end this holds the cotangent plus its adjoint, which is what the next panel needs.
+    d_a = filled(factor, factor.shape, 0, xp.result_type(d_factor, factor))
+    panels = _panels(size)
+    diagonal = []
+    for own, below in panels:
+        corner, side = factor[..., own, own], factor[..., below, own]
+        d_rows = adjoint(d_factor[..., below, own]) - adjoint(side) @ d_a[..., below, below]
+        d_rows = substitute(adjoint(corner), d_rows, False)
+        d_corner = _block_cotangent(d_factor[..., own, own] - d_rows @ side, corner)
+        d_a[..., own, below], d_a[..., below, own] = d_rows, adjoint(d_rows)
+        d_a[..., own, own] = d_corner + adjoint(d_corner)
+        diagonal.append(d_corner)
+    for (own, below), d_corner in zip(panels, diagonal, strict=True):
+        d_a[..., own, own], d_a[..., own, below] = d_corner, 0
+    return d_a
+
+
+@bookkeeping
+def _panels(size: int) -> list[tuple[slice, slice]]:
+    """The positions in each, last first, and all the positions after it."""
+    ends = range(size, 0, -_PANEL)
+    return [(slice(max(end - _PANEL, 0), end), slice(end, size)) for end in ends]
+
+
+def _block_cotangent(d_factor: Array, factor: Array) -> Array:
+    """By two triangular solves."""
+    middle = hermitian_from(adjoint(factor) @ triangle(d_factor, True), lower=True)
+    both = substitute_right(factor, substitute(adjoint(factor), middle, False), True)
+    return triangle(both, lower=True, strict=True) + real_part(diagonal_part(both)) / 2
 
 
 @pullback("s2sad_rules.matrices.substitute", wrt=("a", "b"), broadcasts=True)
@@ -70,7 +89,20 @@ def substitute_pullback(
     d_out: Array, result: Array, a: Array, b: Array, lower: bool, unit_diagonal: bool = False
 ) -> Pair:
     d_b = substitute(adjoint(a), d_out, not lower, unit_diagonal)
-    return triangle(_outer_sum(-d_b, result), lower, strict=unit_diagonal), d_b
+    return _triangle_of_outer_sum(-d_b, result, lower, unit_diagonal), d_b
+
+
+def _triangle_of_outer_sum(left: Array, right: Array, lower: bool, strict: bool) -> Array:
+    """By panels on the host, where leaving the other triangle out saves more than the calls cost."""
+    size = left.shape[-2]
+    if size <= 2 * _PANEL or namespace(left) is not np or left.shape != right.shape:
+        return triangle(_outer_sum(left, right), lower, strict)
+    found = np.zeros((*left.shape[:-1], size), np.result_type(left, right))
+    for own, after in _panels(size):
+        rows, beside = left[..., own, :], slice(0, own.start) if lower else after
+        found[..., own, own] = triangle(_outer_sum(rows, right[..., own, :]), lower, strict)
+        found[..., own, beside] = _outer_sum(rows, right[..., beside, :])
+    return found
 
 
 def _outer_sum(left: Array, right: Array) -> Array:
