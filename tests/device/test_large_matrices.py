@@ -1,4 +1,4 @@
-"""Above a block's size, triangular solves and the Cholesky pullback work by halves."""
+"""Above a block's size, triangular solves and the Cholesky pullback work block by block."""
 
 import subprocess
 import sys
@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 
+import s2sad
 from s2sad_rules.families.linalg_solves import cholesky_pullback
 from s2sad_rules.matrices import substitute
 
@@ -34,6 +35,20 @@ def test_cholesky_pullback(device, upper):
     np.testing.assert_allclose(np.vdot(d_a, STEP).real, slope, rtol=1e-6)
     on_device = cholesky_pullback(*map(device.upload, [WEIGHTS, factor, A]), upper=upper)
     np.testing.assert_allclose(device.download(on_device), d_a, atol=1e-12)
+
+
+@pytest.mark.parametrize("lower", [True, False])
+def test_first_and_second_derivatives_through_factor_and_solve(lower):
+    def loss(t):
+        factor = scipy.linalg.cholesky(A + t * STEP / 80, lower=lower)
+        x = scipy.linalg.solve_triangular(factor, WEIGHTS[:, :2], lower=lower)
+        return np.sum(np.abs(x) ** 2)
+
+    slope = s2sad.grad(loss)
+    np.testing.assert_allclose(slope(0.0), (loss(1e-6) - loss(-1e-6)) / 2e-6, rtol=1e-6)
+    curvature = (slope(1e-6) - slope(-1e-6)) / 2e-6
+    np.testing.assert_allclose(s2sad.jvp(slope, (0.0,), (1.0,))[1], curvature, rtol=1e-6)
+    np.testing.assert_allclose(s2sad.grad(slope)(0.0), curvature, rtol=1e-6)
 
 
 def test_the_upper_factor_of_array_api_strict_comes_from_the_lower_triangle():
