@@ -8,29 +8,47 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
 import hashlib
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
-from s2sad.native.chain import Declined
+from s2sad.native.threads import in_threads
 from s2sad.native.toolchain import Toolchain, give_up
 
-_loaded: dict[str, ctypes.CDLL | None] = {}  # None for a text that did not build
+_loaded: dict[str, ctypes.CDLL | str] = {}  # or why the text did not build
 
 
 def load_library(text: str, toolchain: Toolchain) -> ctypes.CDLL:
-    identity = "\0".join([text, *toolchain.command, toolchain.macros])
-    key = hashlib.sha256(identity.encode()).hexdigest()[:40]
-    if key not in _loaded:
+    return load_libraries([text], toolchain)[0]
+
+
+def load_libraries(texts: Sequence[str], toolchain: Toolchain) -> list[ctypes.CDLL]:
+    """Those that must be built are built at the same time."""
+    keys = [_key(text, toolchain) for text in texts]
+
+    def load(key: str, text: str) -> None:
         try:
             _loaded[key] = _load_or_build(key, text, toolchain)
         except OSError as error:
-            _loaded[key] = None
-            raise give_up(str(error)) from error
-    if (library := _loaded[key]) is None:
-        raise Declined("the kernel did not build")
-    return library
+            _loaded[key] = str(error)
+
+    missing = [pair for pair in zip(keys, texts, strict=True) if pair[0] not in _loaded]
+    in_threads(lambda pair: load(*pair), missing, len(missing))
+    libraries = []
+    for key in keys:
+        if isinstance(library := _loaded[key], str):
+            raise give_up(library)
+        libraries.append(library)
+    return libraries
+
+
+@functools.lru_cache(maxsize=128)
+def _key(text: str, toolchain: Toolchain) -> str:
+    identity = "\0".join([text, *toolchain.command, toolchain.macros])
+    return hashlib.sha256(identity.encode()).hexdigest()[:40]
 
 
 def _load_or_build(key: str, text: str, toolchain: Toolchain) -> ctypes.CDLL:

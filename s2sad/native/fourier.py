@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import functools
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from s2sad.native.chain import Declined, Pullback
 from s2sad.native.graph import Fourier
 from s2sad.native.inputs import host_array
 from s2sad.native.settings import thread_count
+from s2sad.native.threads import in_threads
 from s2sad.native.trace import declining
 from s2sad_rules.families.fft import opposite
 
@@ -52,7 +52,8 @@ class FourierCall:
             shape = (-1, x.shape[axis], result[(0,) * (axis + 1)].size)
             source, target, x = x.reshape(shape), result.reshape(shape), result
             work = functools.partial(_transform_strip, function, source, target)
-            _in_threads(work, _strips(*target.shape), self._threads)
+            strips = _strips(*target.shape)
+            in_threads(work, strips, min(self._threads, len(strips) // _STRIPS_PER_THREAD))
         return result
 
 
@@ -71,25 +72,3 @@ def _transform_strip(function: Any, source: Array, target: Array, strip: Any) ->
         function(source[strip], axis=1, out=target[strip])
     else:
         target[strip] = function(source[strip].copy(), axis=1)
-
-
-def _in_threads(work: Callable[[Any], None], strips: list[Any], threads: int) -> None:
-    unclaimed, errors = iter(strips), []
-
-    def claim() -> None:
-        try:
-            with np.errstate(all="ignore"):
-                for strip in unclaimed:
-                    work(strip)
-        except Exception as error:
-            errors.append(error)
-
-    count = min(threads, len(strips) // _STRIPS_PER_THREAD) - 1
-    helpers = [threading.Thread(target=claim, name="s2sad") for _ in range(count)]
-    for helper in helpers:
-        helper.start()
-    claim()
-    for helper in helpers:
-        helper.join()
-    if errors:
-        raise errors[0]

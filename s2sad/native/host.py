@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,6 @@ from s2sad.native.trace import declining
 Maker = Callable[[], NDArray[Any]]
 
 _OUT_OF_RANGE = "a value is outside the range that the kernel covers"
-_BYTE = np.dtype(np.uint8)
 
 
 class HostCall:
@@ -64,11 +64,11 @@ class HostCall:
         self._gives_scalar = not result.shape and not graph.gives_array
         self._is_eager = not result.shape and result.dtype.kind == "f"
         outputs = [result]
-        self._makers = [_maker(result, order)]
+        self._make_value, self._makers = _maker(result, order), []
         if self._is_eager:
             backward, gradients = self._lowering.backward(None, self._varying)
             passes, outputs = passes + backward, outputs + gradients
-            self._makers += self._gradient_makers(gradients)
+            self._makers = self._gradient_makers(gradients)
         self._homes = {b: Home(i) for i, b in enumerate([*self._fixed, *outputs], 1)}
         self._forward = Program(passes, self._homes, 1, self._lowering.widest)
         self._backward: dict[Any, tuple[Program, list[Maker]]] = {}
@@ -81,14 +81,14 @@ class HostCall:
     def __call__(self, inputs: Sequence[Any]) -> tuple[Any, Pullback]:
         if self._scalars:
             inputs = self._as_arrays(inputs)
-        arena = np.empty(self._forward.arena_bytes, _BYTE)
-        value, *gradients = outputs = [make() for make in self._makers]
-        if not self._forward.run((arena, *inputs, *self._numbers, *outputs)):
+        arena, value = self._forward.new_arena(), self._make_value()
+        gradients = (*map(call, self._makers),)
+        if not self._forward.run((arena, *inputs, *self._numbers, value, *gradients)):
             raise Declined(_OUT_OF_RANGE)
         if self._is_eager:
-            pullback = functools.partial(self._scale, gradients)
+            pullback = partial(self._scale, gradients)
         else:
-            pullback = functools.partial(self._pull, arena, inputs)
+            pullback = partial(self._pull, arena, inputs)
         return value[()] if self._gives_scalar else value, pullback
 
     def _as_arrays(self, inputs: Sequence[Any]) -> list[Any]:
@@ -100,7 +100,7 @@ class HostCall:
             raise Declined("an integer is too large") from error
         return arrays
 
-    def _scale(self, gradients: list[Any], cotangent: Any) -> tuple[Any, ...]:
+    def _scale(self, gradients: Sequence[Any], cotangent: Any) -> tuple[Any, ...]:
         factor = cotangent if isinstance(cotangent, float) else host_array(cotangent).real.item()
         if not math.isfinite(factor):  # what was not selected must still get zero
             raise Declined("the cotangent is not finite")
@@ -111,10 +111,10 @@ class HostCall:
     def _pull(self, saved: NDArray[Any], inputs: Sequence[Any], cotangent: Any) -> tuple[Any, ...]:
         seed = cotangent if type(cotangent) is np.ndarray else host_array(cotangent)
         key = (seed.dtype, seed.shape, seed.strides)
-        if key not in self._backward:
-            self._backward[key] = self._backward_for(host_array(seed))
-        program, makers = self._backward[key]
-        arena, gradients = np.empty(program.arena_bytes, _BYTE), [make() for make in makers]
+        if not (found := self._backward.get(key)):
+            found = self._backward[key] = self._backward_for(host_array(seed))
+        program, makers = found
+        arena, gradients = program.new_arena(), (*map(call, makers),)
         if not program.run((saved, arena, *inputs, *self._numbers, seed, *gradients)):
             raise Declined(_OUT_OF_RANGE)
         return self._unwrapped(gradients)
@@ -129,7 +129,7 @@ class HostCall:
         homes |= {b: Home(i) for i, b in enumerate([*self._fixed, buffer, *gradients], 2)}
         return Program(passes, homes, 2, self._lowering.widest), makers
 
-    def _unwrapped(self, gradients: list[Any]) -> tuple[Any, ...]:
+    def _unwrapped(self, gradients: Sequence[Any]) -> tuple[Any, ...]:
         if self._has_scalar_gradients:
             return tuple([gradient if gradient.ndim else gradient[()] for gradient in gradients])
         return tuple(gradients)
@@ -151,7 +151,7 @@ def _maker(buffer: Buffer, order: list[int]) -> Maker:
     """Lay out a buffer that the caller gets, and say how to allocate it."""
     buffer.strides = buffer.dense_strides(order)
     if order == sorted(order):
-        return functools.partial(np.empty, buffer.shape, buffer.dtype)
+        return partial(np.empty, buffer.shape, buffer.dtype)
     return lambda: np.ndarray(buffer.shape, buffer.dtype, strides=buffer.strides)
 
 

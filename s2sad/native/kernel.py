@@ -14,7 +14,7 @@ from s2sad.native.fourier import FourierCall
 from s2sad.native.graph import Fourier, Graph
 from s2sad.native.host import HostCall
 from s2sad.native.inputs import device_kind, is_cupy_array
-from s2sad.native.settings import min_size
+from s2sad.native.settings import min_size, raises_floating_errors
 
 Call = Callable[[Sequence[Any]], tuple[Any, Pullback]]
 Fallback = Callable[..., tuple[Any, Pullback]]
@@ -23,7 +23,16 @@ Fallback = Callable[..., tuple[Any, Pullback]]
 _FREE_LAYOUTS = 16
 _WORTH_PLANNING = 100_000  # elements
 _MOST_LAYOUTS = 1024
-_QUIET_ERRORS = frozenset(["ignore", "warn"])
+
+
+class _Pullback(functools.partial[tuple[Any, ...]]):
+    """A partial, as that is the quickest callable to make which an outer derivative can see into."""
+
+    runs_as_source = True
+
+    def fallback(self, cotangent: Any) -> tuple[Any, ...]:
+        _, function, args = self.args
+        return function(*args)[1](cotangent)  # type: ignore[no-any-return]
 
 
 class Kernel:
@@ -43,19 +52,19 @@ class Kernel:
 
     def __call__(self, *inputs: Any) -> tuple[Any, Pullback]:
         if found := self._compiled(inputs):
-            return found[0], functools.partial(self._pull, found[1], inputs)
+            return found[0], _Pullback(self._pull, found[1], self.fallback, inputs)
         return self.fallback(*inputs)
 
     def _compiled(self, inputs: Sequence[Any]) -> tuple[Any, Pullback] | None:
-        key: Any = [
-            (x.dtype, x.shape, x.strides) if type(x) is ndarray else type(x) for x in inputs
-        ]
-        if self._sizes:
-            key += [repr(inputs[position]) for position in self._sizes]
-        call = self._calls.get(tuple(key)) or self._prepare(tuple(key), inputs)
+        key: tuple[Any, ...] = ()
+        for x in inputs:
+            key += (x.dtype, x.shape, x.strides) if type(x) is ndarray else (type(x),)
+        for position in self._sizes:
+            key += (repr(inputs[position]),)
+        call = self._calls.get(key) or self._prepare(key, inputs)
         if isinstance(call, str):
             self.declined = call
-        elif not _QUIET_ERRORS.issuperset(np.geterr().values()):
+        elif raises_floating_errors():
             self.declined = "np.errstate asks for floating-point errors"
         else:
             try:
@@ -65,13 +74,15 @@ class Kernel:
                 self.declined = str(refusal)
         return None
 
-    def _pull(self, compiled: Pullback, args: Sequence[Any], cotangent: Any) -> tuple[Any, ...]:
+    def _pull(
+        self, compiled: Pullback, fallback: Fallback, args: Sequence[Any], cotangent: Any
+    ) -> tuple[Any, ...]:
         try:
             return compiled(cotangent)
         except Declined as refusal:
             self.declined = str(refusal)
         with np.errstate(all="ignore"):
-            _, pullback = self.fallback(*args)
+            _, pullback = fallback(*args)
         return pullback(cotangent)
 
     def _prepare(self, key: Hashable, inputs: Sequence[Any]) -> Call | str:
@@ -139,7 +150,7 @@ class KernelWithMemory(Kernel):
                 memory.add(inputs[position], gradient)
             return gradients[:count]
 
-        return value, functools.partial(self._pull, pullback, args)
+        return value, _Pullback(self._pull, pullback, self.fallback, args)
 
     def _plain_value(self, inputs: Sequence[Any]) -> Any:
         raise Declined("the memory order of the result is not known")

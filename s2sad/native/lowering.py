@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -46,7 +47,8 @@ class Lowering:
         _store_costly(arrays.made)
         self._stored = [array for array in arrays.made if array.feeds]
         self._bounds_checks = set(map(_bounds_check, arrays.lookups))
-        self._sources: list[Access] = []
+        self._sources: dict[int, Access] = {}
+        self._unused_positions = itertools.count()  # safe if two threads plan pullbacks
         self._positions: dict[Access, int] = {}
         floats = (part_dtype(x.dtype) for x in arrays.made if x.dtype.kind in "fc" and x.shape)
         self.widest = max((dtype.itemsize for dtype in floats), default=8)
@@ -135,8 +137,8 @@ class Lowering:
 
     def _load(self, access: Access, dtype: DType, weak: bool = False) -> Symbol:
         if access not in self._positions:
-            self._positions[access] = len(self._sources)
-            self._sources.append(access)
+            position = next(self._unused_positions)
+            self._sources[position], self._positions[access] = access, position
         return Symbol(operand(self._positions[access], access.buffer.dtype).parts_as(dtype), weak)
 
     def _fed(self, array: Array, feed: Feed) -> _Element:

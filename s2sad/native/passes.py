@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import graphlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,7 +28,7 @@ class Pass:
 
     shape: Shape
     sinks: list[Sink]
-    sources: Sequence[Access]
+    sources: Mapping[int, Access]
 
     @cached_property
     def terms(self) -> list[Term]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from s2sad.native.access import Access, Buffer
 from s2sad.native.c_text import Body, c_source, shipped_text
-from s2sad.native.cache import load_library
+from s2sad.native.cache import load_libraries
 from s2sad.native.chain import Declined
 from s2sad.native.passes import Pass, scheduled
 from s2sad.native.settings import thread_count
@@ -39,7 +40,7 @@ class Home(NamedTuple):
 class Program:
     """`run(arrays)` says whether every check held.
 
-    The first `arenas` arrays are plain bytes. The last of those must have `arena_bytes`, and takes
+    The first `arenas` arrays are plain bytes. The last of those comes from `new_arena`, and takes
     the buffers that `homes` lacks, which are added to it.
     """
 
@@ -57,7 +58,9 @@ class Program:
             words += [function, *self._pass(each, toolchain.register_bytes // body.widest)]
         places = [word for buffer in self._numbers for word in homes[buffer]]
         words = [_ITEMS, _DATA, arenas, len(self._numbers), len(passes), *places, *words]
-        self.arena_bytes += _ALIGNMENT
+        size = self.arena_bytes and self.arena_bytes + _ALIGNMENT
+        allocate = functools.partial(np.empty, size, np.dtype(np.uint8))
+        self.new_arena = allocate if size else itertools.repeat(allocate()).__next__
         plan = (ctypes.c_longlong * len(words))(*words)
         self.run: Callable[[tuple[Any, ...]], int] = functools.partial(driver, ctypes.byref(plan))
 
@@ -143,12 +146,13 @@ def _body(each: Pass, widest: int) -> Body:
 def _built(bodies: tuple[Body, ...], toolchain: Toolchain) -> tuple[Any, Sequence[Any]]:
     """The driver's entry, and the address of each body."""
     text, names = c_source(bodies, toolchain)
-    library = load_library(text, toolchain)
+    driver_text = f"#define REGISTER {toolchain.register_bytes}\n{shipped_text('driver.c')}"
+    library, driver = load_libraries([text, driver_text], toolchain)
     addresses = [ctypes.cast(library[name], ctypes.c_void_p).value for name in names]
-    return _driver(toolchain), addresses
+    return _entry(driver), addresses
 
 
-def _driver(toolchain: Toolchain) -> Any:
+def _entry(driver: ctypes.CDLL) -> Any:
     sample = (np.zeros(1),)
     item = ctypes.c_size_t.from_address(id(sample) + _ITEMS).value
     if (
@@ -156,7 +160,6 @@ def _driver(toolchain: Toolchain) -> Any:
         or ctypes.c_size_t.from_address(item + _DATA).value != sample[0].ctypes.data
     ):
         raise give_up("this Python lays out its objects in an unknown way")
-    text = f"#define REGISTER {toolchain.register_bytes}\n{shipped_text('driver.c')}"
-    run = load_library(text, toolchain).run
+    run = driver.run
     run.argtypes = [ctypes.c_void_p, ctypes.py_object]
     return run

@@ -1,8 +1,11 @@
-"""The environment variables that tune kernels."""
+"""The environment variables that tune kernels, and the setting of NumPy's that rules them out."""
 
 from __future__ import annotations
 
 import os
+from typing import Any
+
+import numpy as np
 
 DEFAULT_MIN_SIZE = 4096  # about where a kernel's fixed cost per call pays off
 
@@ -18,6 +21,23 @@ def thread_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+# NumPy puts a new object here at each change. It is private, but `geterr` takes ten times as long.
+_ERROR_STATE = getattr(getattr(np, "_core").umath, "_extobj_contextvar", None)  # noqa: B009
+_quiet_state: Any = None
+
+
+def raises_floating_errors() -> bool:
+    """Does `np.errstate` ask for more than a warning? A kernel cannot tell what NumPy would raise."""
+    global _quiet_state
+    state = _ERROR_STATE.get() if _ERROR_STATE else object()
+    if state is _quiet_state:
+        return False
+    if not {"ignore", "warn"}.issuperset(np.geterr().values()):
+        return True
+    _quiet_state = state
+    return False
 
 
 def _whole_number(variable: str, default: int) -> int:
