@@ -8,6 +8,7 @@ import collections
 import gc
 import os
 import random
+import re
 import sys
 import tempfile
 import traceback
@@ -69,6 +70,7 @@ def main():
     parser.add_argument(
         "--form", choices=FORMS, action="append", help="only this, on every program"
     )
+    parser.add_argument("--match", default="", help="only programs with this regular expression")
     parser.add_argument("--cuts", type=int, default=3, help="failures of one kind to cut down")
     options = parser.parse_args()
     periods = dict.fromkeys(options.form, 1) if options.form else PERIODS
@@ -77,6 +79,8 @@ def main():
     while counts["programs"] < options.programs:
         number += 1
         text = program(random.Random(number))
+        if not re.search(options.match, text):
+            continue
         try:
             points = points_of(text)
         except Unfit:
