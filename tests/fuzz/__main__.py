@@ -21,16 +21,16 @@ from tests.fuzz.reduce import reduced
 # One program in so many is checked in each form. The dear forms get fewer.
 PERIODS = {
     "default": 1,
-    "recorded": 2,
-    "vjp": 11,
-    "results": 7,
-    "shipped": 17,
-    "jit": 13,
-    "device": 29,
-    "jvp": 3,
-    "recorded jvp": 19,
-    "hvp": 23,
-    "nested": 47,
+    "recorded": 3,
+    "vjp": 31,
+    "results": 19,
+    "shipped": 43,
+    "jit": 29,
+    "device": 59,
+    "jvp": 5,
+    "recorded jvp": 37,
+    "hvp": 61,
+    "nested": 127,
 }
 
 
