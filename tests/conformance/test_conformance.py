@@ -7,7 +7,6 @@ import inspect
 import os
 import re
 import zlib
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -19,12 +18,6 @@ from tests.support import recorded
 
 # A kernel takes a fraction of a second to compile, so only these files get real ones.
 COMPILED = {"gpu_adjoints.complex_broadcast"}
-
-# Forward mode meets these vectors before it can know that the result ignores their phase.
-HAS_ARBITRARY_PHASE = {
-    "numpy_api.linear_algebra:eigh_complex_ground_state_projector",
-    "numpy_api.linear_algebra:svd_complex_polar_factor",
-}
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -100,7 +93,7 @@ def test_jvp_agrees_with_the_gradient(name, form):
     case, truth = points(name)[0]
     function = in_recorded_form(case.function) if form == "recorded" else case.function
     args = clone(case.args)
-    with refusable(replace(case, refusal="allowed") if name in HAS_ARBITRARY_PHASE else case):
+    with refusable(case):
         value, slope = s2sad.jvp(function, args, judge.direction(case))
         gradients = s2sad.grad(function, judge.positions(case))(*clone(case.args))
         judge.check_tangent(case, truth, value, slope, gradients, args)
