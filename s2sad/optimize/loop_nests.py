@@ -6,6 +6,8 @@ own. Whether a stretch can be compiled is found by lowering it for the usual dty
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from s2sad import ir
@@ -14,14 +16,12 @@ from s2sad.analysis.kinds import NOTHING, Kind
 from s2sad.native.chain import Declined
 
 _SUMMARY = "A loop nest that runs as one kernel"
+_DEEPEST_CALL = 4  # helpers are searched for loops this far down
 
 
 def cut_loops(facts: Facts) -> bool:
     """Returns whether a region was made. Loops that are left get their reasons in the facts."""
-    body = facts.function.body
-    if facts.may_meet_device or not any(isinstance(s, ir.Loop) for s in ir.walk(body)):
-        return False
-    return _Cutter(facts).block(body)
+    return not facts.may_meet_device and _Cutter(facts).block(facts.function.body)
 
 
 class _Cutter:
@@ -30,38 +30,37 @@ class _Cutter:
 
     def block(self, block: ir.Block) -> bool:
         """Make at most one region, since the facts are then out of date."""
-        is_closed = bool(block) and isinstance(block[-1], ir.Move | ir.Return | ir.Raise)
-        stretches = _between(block[: len(block) - is_closed], self.is_better_outside)
-        while stretches:
-            stretch = stretches.pop(0)
-            loops = [
-                s for s in stretch if isinstance(s, ir.Loop) and s not in self.facts.uncompiled
-            ]
-            if not loops:
-                continue
-            if obstacle := self.obstacle(stretch):
-                stretches[:0] = _between(stretch, {obstacle}.__contains__)
-            else:
-                start = block.index(stretch[0])
-                block[start : start + len(stretch)] = [self.outlined(stretch)]
-                return True
+        if any(map(self.is_seed, block)):
+            _sink_lists(block)
+            is_closed = isinstance(block[-1], ir.Move | ir.Return | ir.Raise)
+            stretches = _between(block[: len(block) - is_closed], self.is_better_outside)
+            for stretch in stretches:
+                if not any(map(self.is_seed, stretch)) or _is_one_call(stretch):
+                    continue
+                if obstacle := self.obstacle(stretch):
+                    stretches += _between(stretch, {obstacle}.__contains__)
+                else:
+                    start = block.index(stretch[0])
+                    block[start : start + len(stretch)] = [self.outlined(stretch)]
+                    return True
         return any(self.block(inner) for statement in block for inner in ir.blocks(statement))
 
+    def is_seed(self, statement: ir.Statement) -> bool:
+        """Is it a loop that is still to be tried, or a call to a helper that has one?"""
+        if isinstance(statement, ir.Loop):
+            return statement not in self.facts.uncompiled
+        action = self.facts.actions.get(statement)
+        if not action or not action.followed or action.followed.region:
+            return False
+        return any(isinstance(s, ir.Loop) for _, s in _reached(self.facts, statement))
+
     def is_better_outside(self, statement: ir.Statement) -> bool:
-        """Is it a loop that has failed, or work that a library may do quicker than a kernel?"""
+        """Is it a loop that has failed, or work that a kernel does only at small sizes?"""
         if isinstance(statement, ir.Loop):
             return statement in self.facts.uncompiled
-        return any(self.has_product(self.facts, s) for s in ir.walk([statement]))
-
-    def has_product(self, facts: Facts, statement: ir.Statement, depth: int = 0) -> bool:
-        action = facts.actions.get(statement)
-        if action and action.followed and depth < 4:
-            inner = ir.walk(action.followed.function.body)
-            return any(self.has_product(action.followed, s, depth + 1) for s in inner)
-        name = action.name if action else ""
-        ranks = [getattr(action.seen.get(arg), "rank", 0) for arg in action.args] if action else []
-        is_matrix_product = name.endswith(("matmul", "dot", "einsum")) and 1 not in ranks
-        return is_matrix_product or ".linalg." in name
+        reached = _reached(self.facts, statement, enters_loops=False)
+        names = (getattr(facts.actions.get(one), "name", "") for facts, one in reached)
+        return any(name.endswith("einsum") or ".linalg." in name for name in names)
 
     def obstacle(self, stretch: ir.Block) -> ir.Statement | None:
         """The statement that keeps the stretch from being compiled."""
@@ -70,8 +69,8 @@ class _Cutter:
         try:
             try_lowering(Source(self.facts, self.inputs(stretch), stretch, self.outputs(stretch)))
         except Declined as refusal:
-            loops = [statement for statement in stretch if isinstance(statement, ir.Loop)]
-            culprit: ir.Statement = getattr(refusal, "trail", loops)[0]
+            seeds = list(filter(self.is_seed, stretch))
+            culprit: ir.Statement = getattr(refusal, "trail", seeds)[0]
             if isinstance(culprit, ir.Move):
                 culprit = stretch[stretch.index(culprit) + 1]
             if isinstance(culprit, ir.Loop):
@@ -93,22 +92,52 @@ class _Cutter:
 
     def outlined(self, stretch: ir.Block) -> ir.Assign:
         inputs, outputs = list(self.inputs(stretch)), self.outputs(stretch)
-        span = next(statement.span for statement in stretch if isinstance(statement, ir.Loop))
+        span = next(filter(self.is_seed, stretch)).span
+        for facts, inner in (pair for s in stretch for pair in _reached(self.facts, s)):
+            if isinstance(inner, ir.Loop):  # a helper's loop may compile only along with its caller
+                facts.uncompiled.pop(inner, None)
         parameters = {var: ir.Var(var.hint, is_temp=False) for var in inputs}
-        results = [ir.Var(var.hint, is_temp=False) for var in outputs]
         body = [*stretch, ir.Return(_packed(outputs, ir.Literal(None)), stretch[-1].span)]
         ir.substitute(body, parameters)
-        inside = set(ir.walk(body))
-        outside = [s for s in ir.walk(self.facts.function.body) if s not in inside]
-        renamed: dict[Any, ir.Expr] = dict(zip(outputs, results, strict=True))
-        for statement in outside:
-            ir.rewrite_inputs(
-                statement, lambda e: renamed.get(e, e) if isinstance(e, ir.Var) else e
-            )
         function = ir.Function(f"{self.facts.function.name}_loop", list(parameters.values()), body)
-        region = Region(function, _kernel_maker(), _SUMMARY, reads_scope=True)
-        target = _packed(results, ir.Var("_", is_temp=False))
+        region = Region(function, functools.partial(_kernel, {}), _SUMMARY, reads_scope=True)
+        target = _packed(outputs, ir.Var("_", is_temp=False))
         return ir.Assign(target, ir.call(ir.Literal(region), *inputs), span)
+
+
+def _reached(
+    facts: Facts, statement: ir.Statement, enters_loops: bool = True, depth: int = 0
+) -> Iterator[tuple[Facts, ir.Statement]]:
+    """The statement, those inside it, and those of the helpers that they call."""
+    yield facts, statement
+    if enters_loops or not isinstance(statement, ir.Loop):
+        for inner in (inner for block in ir.blocks(statement) for inner in block):
+            yield from _reached(facts, inner, enters_loops, depth)
+    action = facts.actions.get(statement)
+    if action and (callee := action.followed) and depth < _DEEPEST_CALL:
+        for inner in callee.function.body:
+            yield from _reached(callee, inner, enters_loops, depth + (not callee.region))
+
+
+def _is_one_call(stretch: ir.Block) -> bool:
+    return len(stretch) == 1 and not isinstance(stretch[0], ir.Loop)
+
+
+def _sink_lists(block: ir.Block) -> None:
+    """Make each new list just before its first use, so that nothing parts it from its loop."""
+    for maker in list(block):
+        if not isinstance(maker, ir.Assign) or not ir.is_op(maker.value, "list"):
+            continue
+        if (
+            any(isinstance(leaf, ir.Global) for leaf in ir.leaves(maker.value))
+            or not maker.is_removable
+        ):
+            continue
+        users = (s for s in block if any(maker.target in ir.reads(t) for t in ir.walk([s])))
+        if isinstance(user := next(users, None), ir.Loop):
+            block.remove(maker)
+            place = block.index(user)
+            block.insert(place - (place > 0 and isinstance(block[place - 1], ir.Move)), maker)
 
 
 def _packed(variables: list[ir.Var], otherwise: ir.Expr) -> ir.Expr:
@@ -117,7 +146,7 @@ def _packed(variables: list[ir.Var], otherwise: ir.Expr) -> ir.Expr:
     return variables[0] if variables else otherwise
 
 
-def _between(statements: ir.Block, is_barrier: Any) -> list[ir.Block]:
+def _between(statements: ir.Block, is_barrier: Callable[[ir.Statement], bool]) -> list[ir.Block]:
     """The stretches between barriers. The `Move` that starts a loop stays with that loop."""
     stretches: list[ir.Block] = [[]]
     for statement in statements:
@@ -130,14 +159,10 @@ def _between(statements: ir.Block, is_barrier: Any) -> list[ir.Block]:
     return stretches
 
 
-def _kernel_maker() -> Any:
-    nests = {}
+def _kernel(nests: dict[Any, Any], derivative: Any, fallback: Any, once: bool, scope: Any) -> Any:
+    """Each closure gets a kernel of its own, and they share what has been compiled."""
+    from s2sad.native.nests.kernel import Kernel, Nest
 
-    def kernel(derivative: Any, fallback: Any, once: bool, scope: Any) -> Any:
-        from s2sad.native.nests.kernel import Kernel, Nest
-
-        if derivative not in nests:
-            nests[derivative] = Nest(derivative)
-        return Kernel(nests[derivative], fallback, scope)
-
-    return kernel
+    if derivative not in nests:
+        nests[derivative] = Nest(derivative)
+    return Kernel(nests[derivative], fallback, scope)

@@ -6,7 +6,6 @@ import collections
 import itertools
 from typing import NamedTuple
 
-from s2sad.native.chain import Declined
 from s2sad.native.nests import code
 from s2sad.native.nests.code import Block, Write
 from s2sad.native.terms import Term
@@ -31,9 +30,9 @@ class Aliasing:
         for store in statements:
             if isinstance(store, code.Store) and store.how is not Write.FILL:
                 self._writes[self.family(store.buffer)].append(store)
-        for pin in statements:
-            if isinstance(pin, code.Pin) and not self.is_stable(pin):
-                raise Declined(pin.reason)
+        self.broken_pins = [
+            pin for pin in statements if isinstance(pin, code.Pin) and not self.is_stable(pin)
+        ]
 
     def _visit(self, block: Block, loops: tuple[code.Loop, ...]) -> None:
         for statement in block.statements:

@@ -12,8 +12,8 @@ from s2sad.native.chain import Declined
 from s2sad.native.nests import integers
 from s2sad.native.nests.builder import Builder
 from s2sad.native.nests.code import Value
-from s2sad.native.nests.integers import INT, LARGEST, ZERO, fits
-from s2sad.native.nests.values import BOXED, PYTHON, SCALAR, Number, supported
+from s2sad.native.nests.integers import INT, LARGEST, ONE, ZERO, fits, minus, steps_within
+from s2sad.native.nests.values import BOXED, PYTHON, SCALAR, Number, Range, supported
 from s2sad.native.real_formulas import is_finite
 from s2sad.native.symbols import Symbol, SymbolicNamespace, apply, as_symbol
 from s2sad.native.terms import BOOL, FLOAT64, DType, Term, call, cast, constant, select
@@ -203,6 +203,16 @@ def as_index(value: Any) -> Term:
     if not isinstance(value, Number) or value.dtype.kind not in "iu":
         raise Declined("a position or a size is not an integer")
     return cast(value.term, INT)
+
+
+def make_range(b: Builder, first: Any, second: Any = None, third: Any = None, /) -> Range:
+    start, stop = (ZERO, as_index(first)) if second is None else map(as_index, (first, second))
+    step = ONE if third is None else as_index(third)
+    distance = minus(stop, start)
+    b.check(step.differs(0), "a range has a step of zero")
+    is_short = (distance > -(2**62)) & (distance < 2**62)
+    b.check(fits("difference", stop, start) & is_short, "an integer outgrows 64 bits")
+    return Range(start, step, steps_within(distance, step))
 
 
 def zero(b: Builder, dtype: DType) -> Value:

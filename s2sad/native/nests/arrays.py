@@ -12,7 +12,7 @@ from s2sad.native.chain import Declined
 from s2sad.native.nests import arithmetic
 from s2sad.native.nests.builder import Builder
 from s2sad.native.nests.code import Value, Write
-from s2sad.native.nests.integers import INT, ONE, ZERO, fits, known, plus, same, times, whole
+from s2sad.native.nests.integers import FALSE, INT, ONE, ZERO, fits, known, plus, same, times, whole
 from s2sad.native.nests.plan import Site
 from s2sad.native.nests.values import (
     BOXED,
@@ -33,6 +33,7 @@ TWO_NAMES = "an assignment reads the array that it writes, under another name"
 
 _MOST_UNROLLED = 9  # elements; more would take long to compile
 _LONGEST_UNROLLED_AXIS = 3
+_LONGEST_AXIS = 2**33
 _CHEAP = 1  # the operations that are quicker done again than stored
 
 Element = Callable[[Index], Value]
@@ -69,12 +70,26 @@ def each(b: Builder, shape: Shape, body: Callable[[Index], None], index: Index =
         b.parallel(shape[axis], lambda counter: each(b, shape, body, (*index, counter)))
 
 
-def allocate(b: Builder, shape: Shape, dtype: DType, is_zeroed: bool = False) -> View:
+def checked_length(b: Builder, length: Term) -> Term:
+    """Every length that a program makes up comes through here, so that no sum of them overflows."""
+    holds = (length >= 0) & (length < _LONGEST_AXIS)
+    if holds is FALSE:
+        raise Declined("an array cannot have this shape")
+    b.check(holds, "an array cannot have this shape")
+    return length
+
+
+def size_in_bytes(b: Builder, shape: Shape, dtype: DType) -> Term:
     size = whole(dtype.itemsize)
     for length in reversed(shape):
-        b.check((length >= 0) & fits("product", size, length), "an array cannot have this shape")
+        b.check(fits("product", size, length), "an array cannot have this shape")
         size = times(size, length)
-    return View(dtype, shape, b.allocate(size, is_zeroed), ZERO, dense_strides(shape))
+    return size
+
+
+def allocate(b: Builder, shape: Shape, dtype: DType, is_zeroed: bool = False) -> View:
+    buffer = b.allocate(size_in_bytes(b, shape, dtype), is_zeroed)
+    return View(dtype, shape, buffer, ZERO, dense_strides(shape))
 
 
 def offset_of(view: View, index: Index) -> Term:

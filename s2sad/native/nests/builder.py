@@ -31,8 +31,10 @@ class Builder:
         self.writes = 0  # how many of the user's writes have been lowered
         self.loads: list[tuple[Term, Term]] = []  # each buffer and offset that was asked for
         self.roots: set[Term] = set()  # buffers that are certainly not each other
+        self.guards: dict[Term, Term] = {}  # for a condition, one without which it is false
         self._place: Hashable = None
         self._made = 0
+        self._copies: Hashable = None
         self._epoch = 0  # two loads of one element are equal within an epoch
         self._depths: dict[Term, int] = {}
         self._leaves = 0
@@ -47,7 +49,16 @@ class Builder:
 
     def site(self) -> Site:
         self._made += 1
-        return (self._place, self._made)
+        return (self._place, self._made, self._copies)
+
+    @contextlib.contextmanager
+    def copy(self, key: Hashable) -> Iterator[None]:
+        """Lower statements once more, with guesses of their own."""
+        outer, self._copies = self._copies, (self._copies, key)
+        try:
+            yield
+        finally:
+            self._copies = outer
 
     def leaf(self, dtype: DType, depth: int | None = None) -> Value:
         self._leaves += 1
@@ -122,8 +133,8 @@ class Builder:
         self.emit(code.Allocate(buffer, size, is_zeroed))
         return buffer
 
-    def pin(self, buffer: Term, reason: str) -> None:
-        self.emit(code.Pin(buffer, f"{self.location}: {reason}"))
+    def pin(self, buffer: Term, reason: str, remedy: Site = None) -> None:
+        self.emit(code.Pin(buffer, f"{self.location}: {reason}", remedy))
 
     @contextlib.contextmanager
     def inside(self, block: Block, is_parallel: bool = False) -> Iterator[None]:
@@ -138,9 +149,10 @@ class Builder:
         self, count: Term, body: Callable[[Term], Value | None], combine: str = "sum"
     ) -> Value | None:
         """A loop over independent elements. What `body` gives is folded into the result."""
-        loop = code.Loop(self.leaf(INT, self.depth + 1).term, count, Block(), is_parallel=True)
+        loop = code.Loop(self.leaf(INT, self.depth + 1).term, count, Block())
         with self.inside(loop.body, is_parallel=True):
             item = body(loop.counter)
+        loop.is_flat = not any(map(code.blocks, loop.body.statements))
         self.emit(loop)
         if item is None:
             return None

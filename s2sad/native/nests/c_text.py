@@ -2,42 +2,49 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from pathlib import Path
 
 from s2sad.native.nests import code
 from s2sad.native.nests.code import Block, Write
+from s2sad.native.nests.integers import ONE
+from s2sad.native.nests.lanes import Irregular, Lanes, lane_count
 from s2sad.native.nests.program import Program
 from s2sad.native.nests.spelling import Scalars, braced, type_name
-from s2sad.native.terms import BOOL, FLOAT64, Term, call, constant
+from s2sad.native.terms import BOOL, FLOAT64, Term, cast, constant
+from s2sad.native.toolchain import Toolchain
 
 IDENTITIES = {"sum": 0.0, "max": -float("inf"), "min": float("inf")}
 _SLOT = 8  # bytes of tape for each number
 
 
-def c_source(program: Program) -> tuple[str, list[str]]:
+def c_source(program: Program, toolchain: Toolchain) -> tuple[str, list[str]]:
     """The text, and the reason behind each check, counting from 1."""
-    forward, reverse = _Sweep(program, is_reverse=False), _Sweep(program, is_reverse=True)
-    lines = [
-        _header(),
+    forward, reverse = (_Sweep(program, toolchain, is_reverse) for is_reverse in (False, True))
+    functions = [
         *forward.function("forward_code", program.lowered.body, "w->tape", "w->top = top;"),
         "",
         *reverse.function("reverse_code", program.reverse, "w->top"),
     ]
+    headers = [_header(name) for name in ("runtime.h", "lanes.h", "products.h")]
+    definitions = {**forward.definitions, **reverse.definitions}
+    lines = [f"#define LANES {lane_count(toolchain)}", *headers, *definitions, *functions]
     return "\n".join(lines) + "\n", forward.reasons
 
 
 @functools.cache
-def _header() -> str:
-    return Path(__file__).with_name("runtime.h").read_text()
+def _header(name: str) -> str:
+    return Path(__file__).with_name(name).read_text()
 
 
 class _Sweep:
-    def __init__(self, program: Program, is_reverse: bool) -> None:
-        self.program, self.is_reverse = program, is_reverse
+    def __init__(self, program: Program, toolchain: Toolchain, is_reverse: bool) -> None:
+        self.program, self.toolchain, self.is_reverse = program, toolchain, is_reverse
         self.family = program.lowered.aliasing.family
         self.c = Scalars()
         self.reasons: list[str] = []
+        self.definitions: dict[str, None] = {}
 
     def function(self, name: str, body: Block, top: str, *ending: str) -> list[str]:
         self.c.line(f"char *top = {top};", "i64 fuel = SHORT_RUN;")
@@ -47,22 +54,23 @@ class _Sweep:
         return braced(head, self.c.scopes[0].lines)
 
     def block(self, block: Block) -> None:
-        c, size = self.c, _SLOT * len(block.taped)
-        slots = [f"*({type_name(t.dtype)} *)(top + {_SLOT * k})" for k, t in enumerate(block.taped)]
+        size = _SLOT * len(block.taped)
+        slots = [f"({type_name(t.dtype)} *)(top + {_SLOT * k})" for k, t in enumerate(block.taped)]
         if size and self.is_reverse:
-            c.line(f"top -= {size};")
-            for term, slot in zip(block.taped, slots, strict=True):
-                c.define(term, slot)
+            self.c.line(f"top -= {size};")
+        self.statements(block, slots, *[f"RESERVE({size});"] * bool(size))
+        if size and not self.is_reverse:
+            self.c.line(f"top += {size};")
+
+    def statements(self, block: Block, slots: list[str], *before_saving: str) -> None:
+        """`slots` has the address on the tape of each of the block's terms."""
+        c, taped = self.c, list(zip(block.taped, slots, strict=True))
+        for term, slot in taped if self.is_reverse else ():
+            c.define(term, f"*({slot})")
         for statement in block.statements:
             self.statement(statement)
-        if size and not self.is_reverse:
-            names = [c.name(term) for term in block.taped]
-            saves = [f"{slot} = {name};" for slot, name in zip(slots, names, strict=True)]
-            c.line(f"RESERVE({size});", *saves, f"top += {size};")
-
-    def element(self, access: code.Load | code.Store, term: Term) -> str:
-        base = self.c.name(call("shadow" if access.in_shadow else "data", access.buffer))
-        return f"(({type_name(term.dtype)} *){base})[{self.c.name(access.offset)}]"
+        if not self.is_reverse:
+            c.line(*before_saving, *[f"*({slot}) = {c.name(term)};" for term, slot in taped])
 
     def statement(self, statement: code.Statement) -> None:
         c = self.c
@@ -70,11 +78,11 @@ class _Sweep:
             case code.Let(target):
                 c.name(target.term)
             case code.Load(target):
-                place = self.element(statement, target.term)
+                place = f"*({c.address(statement, target.term.dtype)})"
                 c.define(target.term, f"{place} != 0" if target.term.dtype == BOOL else place)
             case code.Store(value, how=how):
                 sign = "+=" if how is Write.ADD else "="
-                c.line(f"{self.element(statement, value.term)} {sign} {c.name(value.term)};")
+                c.line(f"*({c.address(statement, value.term.dtype)}) {sign} {c.name(value.term)};")
             case code.Allocate(buffer, size, is_zeroed):
                 options = f"{int(is_zeroed)}, {self.disposal(buffer)}"
                 c.define(buffer, f"allocate(w, {c.name(size)}, {options})")
@@ -88,6 +96,14 @@ class _Sweep:
                 c.line(f"{text};") if target is None else c.define(target, text)
             case code.Branch():
                 self.branch(statement)
+            case code.Product(dtype, (m, k, n)):
+                parts = [c.name(size) for size in (m, k, n)]
+                for x in (statement.left, statement.right, statement.result):
+                    parts += [c.address(x, dtype), c.name(x.down), c.name(x.across)]
+                c.line(f"product_{type_name(dtype)}(w, {', '.join(parts)});")
+                c.line(f"SPEND({c.name(m * k * n)} / LANES);")
+            case code.Loop(is_flat=True):
+                self.flat_loop(statement)
             case code.Loop():
                 self.loop(statement)
 
@@ -149,6 +165,63 @@ class _Sweep:
         c.scopes[-1].names.update((one.result.term, name) for one, name in carried.items())
         for fold, name in folds.items():
             c.define(fold.result.term, name)
+
+    def flat_loop(self, loop: code.Loop) -> None:
+        """Each term that it saves has a row of the tape, so that vectors of them are contiguous."""
+        c, taped = self.c, loop.body.taped
+        count, counter = c.name(loop.count), c.fresh("i")
+        folds = {fold: c.fresh("f") for fold in loop.folds}
+        size = f"{_SLOT * len(taped)} * {count}"
+        slots = [
+            f"({type_name(term.dtype)} *)(top + {_SLOT * k} * {count}) + {counter}"
+            for k, term in enumerate(taped)
+        ]
+        c.line(*(self.start_of(fold, name) for fold, name in folds.items()), f"i64 {counter} = 0;")
+        if taped:
+            c.line(f"top -= {size};" if self.is_reverse else f"RESERVE({size});")
+        with contextlib.suppress(Irregular):
+            c.line(*self.vector_loop(loop, counter, slots, folds))
+        with c.nested() as scope:
+            scope.names[loop.counter] = counter
+            self.statements(loop.body, slots)
+            for fold, name in folds.items():
+                c.line(f"{name} = {fold.combine}_of({name}, {c.name(fold.item.term)});")
+        c.line(
+            *braced(f"for (; {counter} < {count}; {counter}++)", scope.lines), f"SPEND({count});"
+        )
+        if taped and not self.is_reverse:
+            c.line(f"top += {size};")
+        for fold, name in folds.items():
+            c.define(fold.result.term, name)
+
+    def vector_loop(
+        self, loop: code.Loop, counter: str, slots: list[str], folds: dict[code.Fold, str]
+    ) -> list[str]:
+        c, count = self.c, self.c.name(loop.count)
+        if any(fold.item.term.dtype.kind != "f" for fold in folds):
+            raise Irregular
+        lanes = Lanes(c, loop, self.toolchain, self.definitions)
+        taped = list(zip(loop.body.taped, slots, strict=True))
+        with c.nested() as scope:
+            scope.names[loop.counter] = counter
+            for term, slot in taped if self.is_reverse else ():
+                lanes.read(term, slot, ONE)
+            lanes.lines += [
+                f"{'BEHIND' if self.is_reverse else 'AHEAD'}({slot});" for slot in slots
+            ]
+            for statement in loop.body.statements:
+                lanes.statement(statement, counter)
+            for term, slot in () if self.is_reverse else taped:
+                lanes.write(term, slot, ONE)
+            for fold, name in folds.items():
+                item = lanes.name(cast(fold.item.term, FLOAT64))
+                lanes.lines.append(f"v{name} = {fold.combine}_of_vectors(v{name}, {item});")
+        lines = [
+            *(f"vf64 v{name} = SPLAT(f64, {name});" for name in folds.values()),
+            *lanes.text(counter, count, scope.lines),
+            *(f"FOLD({fold.combine}, {name}, v{name})" for fold, name in folds.items()),
+        ]
+        return braced(f"if ({count} >= LANES)", lines)
 
     def start_of(self, fold: code.Fold, name: str) -> str:
         """Floats are folded as doubles, so that a long sum of singles keeps its accuracy."""

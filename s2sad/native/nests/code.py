@@ -7,10 +7,11 @@ defined by one statement. A buffer is an integer term, the address of its header
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from s2sad.native.terms import Term
+from s2sad.native.terms import DType, Term
 
 
 @dataclass(eq=False)
@@ -52,6 +53,28 @@ class Store:
     in_shadow: bool = False
 
 
+class Matrix(NamedTuple):
+    buffer: Term
+    offset: Term
+    down: Term
+    across: Term
+    in_shadow: bool = False
+
+    def transposed(self) -> Matrix:
+        return self._replace(down=self.across, across=self.down)
+
+
+@dataclass(eq=False)
+class Product:
+    """`result += left @ right`. The reverse code reads both factors, so neither may change."""
+
+    dtype: DType
+    sizes: tuple[Term, Term, Term]  # rows, inner length, columns
+    left: Matrix
+    right: Matrix
+    result: Matrix
+
+
 @dataclass(eq=False)
 class Allocate:
     buffer: Term
@@ -74,6 +97,7 @@ class Pin:
 
     buffer: Term
     reason: str
+    remedy: Hashable = None  # a site in the plan, where a note does away with the need
 
 
 @dataclass(eq=False)
@@ -133,20 +157,20 @@ class Fold:
 class Loop:
     """At most `count` passes. With `going`, which is tested before each, `trips` counts them.
 
-    The passes of a parallel loop carry nothing, and may run in any order.
+    A flat loop has no loop inside it, and its passes carry nothing and may run in any order.
     """
 
     counter: Term
     count: Term
     body: Block
-    is_parallel: bool = False
+    is_flat: bool = False
     carried: list[Carried] = field(default_factory=list)
     folds: list[Fold] = field(default_factory=list)
     going: Term | None = None
     trips: Term | None = None
 
 
-Statement = Let | Load | Store | Allocate | Resize | Pin | Check | Call | Branch | Loop
+Statement = Let | Load | Store | Product | Allocate | Resize | Pin | Check | Call | Branch | Loop
 
 
 def blocks(statement: Statement) -> tuple[Block, ...]:

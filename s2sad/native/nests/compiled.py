@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import dataclasses
 import struct
 from collections.abc import Sequence
 from typing import Any
@@ -39,9 +38,8 @@ class _Sweep:
 class Compiled:
     def __init__(self, program: Program, given: str) -> None:
         toolchain = find_toolchain()
-        toolchain = dataclasses.replace(toolchain, command=(*toolchain.command,))
         self.program = program
-        text, self._reasons = c_source(program)
+        text, self._reasons = c_source(program, toolchain)
         library = load_library(text, toolchain)
         self._release = _RELEASE(("release", library))
         self._forward = _Sweep(library, "forward", given, program.lowered.outputs.format)

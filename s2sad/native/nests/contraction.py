@@ -9,16 +9,18 @@ import numpy as np
 
 from s2sad.native import real_formulas
 from s2sad.native.chain import Declined
-from s2sad.native.nests import arithmetic, arrays
+from s2sad.native.nests import arithmetic, arrays, code
+from s2sad.native.nests.blas import find_blas
 from s2sad.native.nests.builder import Builder
 from s2sad.native.nests.code import Value, Write
 from s2sad.native.nests.integers import ONE, ZERO, product
-from s2sad.native.nests.values import Index, Numeric, Shape, View, dense_strides, supported
+from s2sad.native.nests.values import Index, Number, Numeric, Shape, View, dense_strides, supported
 from s2sad.native.terms import BOOL, DType, Term
 
 Labels = Sequence[Hashable]
 
 _MOST_PRODUCTS = 2**17  # about where BLAS, called from Python, becomes the quicker way
+_LARGE = "a product is large enough for BLAS"
 _EXTREMES = {"max": real_formulas.maximum, "min": real_formulas.minimum}
 
 
@@ -58,9 +60,7 @@ def contract(
             sizes[label] = arrays.equal_size(b, sizes.get(label, size), size)
     summed = [label for label in sizes if label not in kept]
     if summed and all(len(set(labels)) < len(sizes) for _, labels in operands):
-        b.check(
-            product(sizes.values()) <= _MOST_PRODUCTS, "a matrix product is large enough for BLAS"
-        )
+        b.check(product(sizes.values()) <= _MOST_PRODUCTS, _LARGE)
 
     def item(order: Labels, index: Index) -> Value:
         at = dict(zip(order, index, strict=True))
@@ -108,8 +108,39 @@ def _jumps(operands: Sequence[tuple[Numeric, Labels]], label: Hashable) -> int:
 def matmul(b: Builder, left: Numeric, right: Numeric) -> Numeric:
     if not left.shape or not right.shape:
         raise Declined("`@` is given a number")
+    is_plain = len(left.shape) == len(right.shape) == 2 and left.dtype == right.dtype
+    if (
+        is_plain
+        and left.dtype.kind == "f"
+        and not all(arrays.is_small(x.shape) for x in (left, right))
+    ):
+        return _matrix_product(b, left, right)
     stacks = [list(range(-len(x.shape[:-2]), 0)) for x in (left, right)]
     rows, columns = ["row"] * (len(left.shape) > 1), ["column"] * (len(right.shape) > 1)
     first: Labels = [*stacks[0], *rows, "inner"]
     second: Labels = [*stacks[1], "inner", *columns]
     return contract(b, [(left, first), (right, second)], [*max(stacks, key=len), *rows, *columns])
+
+
+def _matrix_product(b: Builder, left: Numeric, right: Numeric) -> View:
+    sizes = (left.shape[0], arrays.equal_size(b, left.shape[1], right.shape[0]), right.shape[1])
+    if not find_blas().dgemm:
+        b.check(product(sizes) <= _MOST_PRODUCTS, _LARGE)
+    factors = [_factor(b, left), _factor(b, right)]
+    result = arrays.allocate(b, (sizes[0], sizes[2]), left.dtype, is_zeroed=True)
+    matrices = (
+        code.Matrix(x.buffer, x.offset, x.strides[0], x.strides[1]) for x in (*factors, result)
+    )
+    b.emit(code.Product(left.dtype, sizes, *matrices))
+    return result
+
+
+def _factor(b: Builder, matrix: Numeric) -> View:
+    """The matrix, or a copy if it will change or if BLAS could not read it."""
+    assert not isinstance(matrix, Number)
+    view, site = arrays.in_memory(b, matrix), b.site()
+    is_scattered = all(stride.op == "constant" and stride is not ONE for stride in view.strides[1:])
+    if b.plan.get(site) or (is_scattered and view.strides[0] is not ONE):
+        return arrays.fill(b, arrays.allocate(b, view.shape, view.dtype), arrays.reader(b, view))
+    b.pin(view.buffer, "a factor changes after a product", remedy=site)
+    return view

@@ -13,6 +13,7 @@ from s2sad.analysis.heap import entry
 from s2sad.frontend.scope import Scope
 from s2sad.native.chain import Declined
 from s2sad.native.nests import code
+from s2sad.native.nests.arithmetic import make_range
 from s2sad.native.nests.builder import Builder
 from s2sad.native.nests.integers import INT, ONE, ZERO, whole
 from s2sad.native.nests.values import (
@@ -28,13 +29,14 @@ from s2sad.native.nests.values import (
 from s2sad.native.terms import BOOL, FLOAT64, DType, Term
 
 # A parameter's position, a `Global` or a module, and then any number of steps:
-# ("item", key), ("attribute", name), `LENGTH` or `ROWS`.
+# ("item", key), ("attribute", name), `LENGTH`, `COUNT` or `ROWS`.
 Path = tuple[Any, ...]
 Type = tuple[Any, ...]
-LENGTH, ROWS = ("length", None), ("rows", None)
+LENGTH, COUNT, ROWS = ("length", None), ("count", None), ("rows", None)
 
 _FORMS = {"python": PYTHON, "scalar": SCALAR, "boxed": BOXED}
 _FIELDS = {"b": BOOL, "i": INT, "f": FLOAT64}
+_MOST_WRITTEN_OUT = 8
 _OTHER: Type = ("other",)
 
 
@@ -47,6 +49,12 @@ class Rows(NamedTuple):
     """A list or tuple of numbers, read as one array."""
 
     items: Sequence[Any]
+
+
+class Count(NamedTuple):
+    """A length that the code depends on."""
+
+    length: int
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,15 @@ class Outer:
     def length(self) -> Term:
         length: Number = self.inputs.read((*self.path, LENGTH), kinds.INT)
         return length.term
+
+    def written_out(self) -> tuple[Any, ...] | None:
+        """The items of a list that holds more than numbers. The code then depends on its length."""
+        if self.kind.cls not in (list, tuple) or getattr(entry(self.kind), "rank", None) == 0:
+            return None
+        count = self.inputs.read((*self.path, COUNT), kinds.UNKNOWN)
+        if count > _MOST_WRITTEN_OUT:
+            raise Declined("it runs through a long list that holds more than numbers")
+        return tuple(map(self.item, range(count)))
 
     def rows(self) -> tuple[View, Term]:
         """A list of numbers as an array, and the form that its items have."""
@@ -85,8 +102,10 @@ def fetch(path: Path, args: Sequence[Any], scope: Scope) -> Any:
                 value = value[key]
             elif how == "attribute":
                 value = getattr(value, key)
+            elif how == "rows":
+                value = Rows(value)
             else:
-                value = len(value) if how == "length" else Rows(value)
+                value = len(value) if how == "length" else Count(len(value))
     except (LookupError, AttributeError, TypeError) as error:
         raise Declined(f"reading an input raises {error!r}") from error
     return value
@@ -107,13 +126,17 @@ def type_of(value: Any) -> Type:
     if cls is Rows:
         classes = set(map(type, value.items))
         return ("rows", *type_of(value.items[0])) if len(classes) == 1 else _OTHER
-    if cls is str or isinstance(value, np.dtype):
+    if cls is Count:
+        return ("fixed", int, value.length)
+    if cls is str or value is None or isinstance(value, np.dtype):
         return ("fixed", cls, value)
     return ("tuple", cls, len(value)) if isinstance(value, tuple) else ("object", cls)
 
 
 def assumed_type(path: Path, kind: kinds.Kind) -> Type:
     """The usual type of a value of this kind, for trying a region before any value exists."""
+    if path[-1] == COUNT:
+        return ("fixed", int, 2)
     if isinstance(kind, kinds.Numeric) and kind.rank is not None:
         dtype = _FIELDS.get(max(kind.fields, key="bifc".index), np.dtype(complex))
         if kind.rank:
@@ -124,7 +147,7 @@ def assumed_type(path: Path, kind: kinds.Kind) -> Type:
         return ("tuple", kind.cls, len(kind.items))
     if isinstance(kind, kinds.Inert) and kind.cls in (str, np.dtype):
         return ("fixed", kind.cls, "" if kind.cls is str else FLOAT64)
-    return ("object", kind.cls) if isinstance(kind, kinds.Box) else _OTHER
+    return ("object", kind.cls) if isinstance(kind, kinds.Box | kinds.Inert) else _OTHER
 
 
 @dataclass
@@ -165,6 +188,10 @@ class Inputs:
                 return tuple.__new__(cls, items)
             case ("object" | "tuple", *_) if isinstance(kind, kinds.Box):
                 return Outer(one.path, kind, self)
+            case ("object", cls) if cls in (range, slice):
+                paths = [(*one.path, ("attribute", name)) for name in ("start", "stop", "step")]
+                parts = [self.read(path, kinds.INT) for path in paths]
+                return slice(*parts) if cls is slice else make_range(self._b, *parts)
             case ("fixed", _, value):
                 return value
         raise Declined("it reads a value that is not known to be a number or an array")

@@ -22,7 +22,7 @@ from s2sad.native.nests.integers import LARGEST, ONE, TRUE, ZERO, minus, plus, s
 from s2sad.native.nests.operators import present, truth
 from s2sad.native.nests.sequences import Items
 from s2sad.native.nests.values import UNBOUND, Numeric, from_python, literal, python_number
-from s2sad.native.terms import Term
+from s2sad.native.terms import Term, in_order
 
 _CHECK_BOUND = ir.Helper("rules.check_bound")
 _MOST_STATEMENTS = 3000  # after inlining; more would take too long to compile
@@ -47,6 +47,7 @@ class Frame:
         self.values: dict[ir.Expr, Any] = {}
         self.trail: tuple[ir.Statement, ...] = caller.trail if caller else ()
         self.lowered = 0
+        self.has_loop = False  # one that is not written out
 
     def block(self, block: Sequence[ir.Statement]) -> None:
         outer = self.trail
@@ -222,29 +223,47 @@ class Frame:
         test = truth(self.b, self.used(branch.test))
         arms = ir.blocks(branch)
         raises = [bool(arm) and isinstance(arm[-1], ir.Raise) for arm in arms]
+        site = self.b.site()
+        raises = [ends or bool(self.b.plan.get((site, i))) for i, ends in enumerate(raises)]
         if test.op == "constant":
             self.block(arms[not test.value])
         elif any(raises):
-            self.b.check(test if raises[1] else ~test, "it raises an exception")
+            reason = self.b.plan.get((site, raises.index(True)), "it raises an exception")
+            self.b.check(test if raises[1] else ~test, reason)
             self.block(arms[raises[0]])
         else:
             joined = list(dict.fromkeys(var for arm in arms for var in _moved(arm)))
 
-            def lower(arm: ir.Block) -> tuple[Any, ...]:
-                self.block(arm)
+            def lower(position: int) -> tuple[Any, ...]:
+                try:
+                    self.block(arms[position])
+                except Unsupported as obstacle:
+                    if not self.b.plan.has_changed and self.may_be_rare(test):
+                        self.b.plan.note((site, position), f"a branch runs as Python: {obstacle}")
+                    raise
                 return tuple(self.values[var] for var in joined)
 
-            results = joins.branch(self.b, test, *(functools.partial(lower, arm) for arm in arms))
+            results = joins.branch(self.b, test, *(functools.partial(lower, i) for i in (0, 1)))
             self.values.update(zip(joined, results, strict=True))
+
+    def may_be_rare(self, test: Term) -> bool:
+        """Is it a flag or a test on data? Then a loop is worth compiling without one arm."""
+        b = self.b
+        if all(one.block.is_arm for one in b.open[1:]):
+            return False
+        while b.depth_of(test) and test in b.guards:
+            test = b.guards[test]
+        return not b.depth_of(test) or any(term.dtype.kind == "f" for term in in_order([test]))
 
     def loop(self, loop: ir.Loop) -> None:
         items = None if loop.target is None else self.items(loop.source)
         if items and items.is_written_out and loop.stop is None:
             for position in range(items.length.value):
-                self.bind(loop.target, items.at(whole(position)))
-                self.block(loop.body)
+                with self.b.copy(position):
+                    self.bind(loop.target, items.at(whole(position)))
+                    self.block(loop.body)
             return
-        carried = _moved(loop.body)
+        carried, self.root.has_loop = _moved(loop.body), True
 
         def one_pass(counter: Term, given: tuple[Any, ...]) -> tuple[tuple[Any, ...], Term]:
             self.values.update(zip(carried, given, strict=True))

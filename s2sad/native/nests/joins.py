@@ -10,13 +10,17 @@ from s2sad.native.chain import Declined
 from s2sad.native.nests import arithmetic, arrays, code
 from s2sad.native.nests.builder import Builder
 from s2sad.native.nests.code import Block, Value
-from s2sad.native.nests.integers import FALSE, TRUE, ZERO
-from s2sad.native.nests.plan import Retry
+from s2sad.native.nests.integers import FALSE, ONE, TRUE, ZERO, minus, plus
+from s2sad.native.nests.plan import Retry, Site
 from s2sad.native.nests.values import PYTHON, UNBOUND, Computed, Maybe, Number, View
 from s2sad.native.terms import DType, Term, call
 
 NO_BUFFER = call("nobuffer", ZERO)
 _RANKS = "biuf"
+
+
+class _Unalike(Declined):
+    """Two values have no layout in common."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,7 @@ def _widened(first: Any, second: Any) -> Any:
         if isinstance(one, _Maybe):
             is_alike = isinstance(other, _Maybe) and other.absent is one.absent
             return _Maybe(_widened(one.inner, other.inner if is_alike else other), one.absent)
-    raise Declined("a variable changes its type, dtype or rank")
+    raise _Unalike("a variable changes its type, dtype or rank")
 
 
 def _wider_number(first: _Number, second: _Number) -> _Number:
@@ -92,9 +96,9 @@ def _wider_number(first: _Number, second: _Number) -> _Number:
     is_python = first.is_python and second.is_python
     low, high = sorted([first, second], key=lambda x: (_RANKS.index(x.dtype.kind), not x.is_python))
     if low.dtype != high.dtype and not (low.is_python or high.dtype.itemsize == 8):
-        raise Declined("a variable changes its dtype")
+        raise _Unalike("a variable changes its dtype")
     if low.dtype.kind == high.dtype.kind == "f" and low.dtype != high.dtype and not low.is_python:
-        raise Declined("a variable changes its precision")
+        raise _Unalike("a variable changes its precision")
     return _Number(high.dtype, is_python)
 
 
@@ -171,6 +175,8 @@ def branch(b: Builder, test: Term, *arms: Callable[[], tuple[Any, ...]]) -> tupl
         else:
             joins.append(code.Join(b.leaf(first.term.dtype), (first, second)))
             parts.append(joins[-1].result)
+            if second.term in (test, FALSE):
+                b.guards[parts[-1].term] = test
     b.emit(code.Branch(test, blocks, joins))
     return _rebuilt(layout, iter(parts))  # type: ignore[no-any-return]
 
@@ -181,6 +187,25 @@ Pass = Callable[[Term, tuple[Any, ...]], tuple[tuple[Any, ...], Term]]
 def loop(b: Builder, count: Term, starts: tuple[Any, ...], body: Pass) -> tuple[Any, ...]:
     """Lower a loop whose `body` gives the next carried values, and whether this pass is to run."""
     site = b.site()
+    if not b.plan.get((site, "peel")):
+        try:
+            return _uniform_loop(b, (site, 0), count, starts, body)
+        except _Unalike:
+            b.plan.note((site, "peel"))
+            raise Retry from None
+    # The first pass may change a variable's rank or dtype, as it does to a sum that starts at 0.
+    b.check(count > 0, "a loop that changes the type of a variable does not run")
+    with b.copy("first pass"):
+        starts, going = body(ZERO, starts)
+    b.check(going, "a loop that changes the type of a variable does not run")
+    return _uniform_loop(
+        b, (site, 1), minus(count, ONE), starts, lambda i, x: body(plus(i, ONE), x)
+    )
+
+
+def _uniform_loop(
+    b: Builder, site: Site, count: Term, starts: tuple[Any, ...], body: Pass
+) -> tuple[Any, ...]:
     layout = _widened(_layout(starts), b.plan.get((site, "layout"), _layout(starts)))
     first = _parts(b, layout, starts)
     varying = {i for i, is_number in enumerate(_numbers(layout)) if is_number}

@@ -7,6 +7,7 @@ has changed, and the emitted Python can start from the beginning.
 from __future__ import annotations
 
 import ctypes
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,8 +17,9 @@ from numpy.typing import NDArray
 from s2sad.native.chain import Declined
 from s2sad.native.nests.compiled import Compiled
 from s2sad.native.nests.inputs import Rows
-from s2sad.native.nests.outputs import ArrayOutput, Output
+from s2sad.native.nests.outputs import ArrayOutput, ListOutput, Output
 from s2sad.native.nests.values import BOXED, PYTHON
+from s2sad.native.nests.variants import Variant
 from s2sad.native.terms import BOOL
 from s2sad_rules.runtime.layout import overlaps_itself
 
@@ -29,22 +31,16 @@ def address_of(array: Array) -> int:
 
 
 class Launch:
-    """`values` are the inputs, of which those at `written` are changed."""
+    """`dense` has each array among the `values` as the kernel sees it."""
 
-    def __init__(
-        self,
-        compiled: Compiled,
-        values: Sequence[Any],
-        are_arrays: Sequence[bool],
-        written: Sequence[int],
-    ) -> None:
-        self.compiled, self.values = compiled, values
+    def __init__(self, compiled: Compiled, values: Sequence[Any], variant: Variant) -> None:
+        self.compiled, self.program, self.values = compiled, compiled.program, values
         self.dense: dict[int, Array] = {}
-        for position in written:
+        for position in variant.written:
             self.dense[position] = _private_copy(position, values)
         given: list[Any] = []
         for position, value in enumerate(values):
-            if not are_arrays[position]:
+            if not variant.are_arrays[position]:
                 given.append(value.item() if hasattr(value, "item") else value)
                 continue
             if (array := self.dense.get(position)) is None:
@@ -60,6 +56,14 @@ class Launch:
         if form == PYTHON.value:
             return bool(number) if output.dtype == BOOL else number
         return np.array(number, output.dtype) if form == BOXED.value else output.dtype.type(number)
+
+    def items(self, output: ListOutput) -> list[Any]:
+        numbers = self._array(output.numbers)
+        forms = output.forms if isinstance(output.forms, int) else self._array(output.forms)
+        are_python = np.broadcast_to(forms == PYTHON.value, numbers.shape).tolist()
+        return [
+            x.item() if is_python else x for x, is_python in zip(numbers, are_python, strict=True)
+        ]
 
     def origin(self, output: ArrayOutput) -> int:
         """The position of the input that it is a view of, or -1."""
@@ -77,8 +81,8 @@ class Launch:
             return self.view(output, given)
         if address not in self._bases:
             shape, count = self._layout(output)[1], size // output.dtype.itemsize
-            base = np.empty(shape if np.prod(shape) == count else count, output.dtype)
-            ctypes.memmove(address_of(base), address, size)
+            base = np.empty(shape if math.prod(shape) == count else count, output.dtype)
+            ctypes.memmove(address_of(base), address, base.nbytes)
             self._bases[address] = base
         return self.view(output, self._bases[address])
 
@@ -98,7 +102,7 @@ class Launch:
 
     def pull(self, cotangents: dict[Output, Any], shadows: dict[int, Array]) -> dict[int, Any]:
         """The cotangent of each input that has one. `shadows` has those that writes have left."""
-        program = self.compiled.program
+        program = self.program
         for position in program.shadowed:
             if position not in shadows:
                 array = self.dense[position]

@@ -108,7 +108,7 @@ class GrowingList:
     def _put(self, position: Term, item: Numeric, how: Write) -> None:
         b, dtype, count = self.b, self.layout.dtype, product(item.shape)
         length = plus(position, ONE)
-        buffer = self._current(self._items, product([length, count, whole(dtype.itemsize)]))
+        buffer = self._current(self._items, arrays.size_in_bytes(b, (length, *item.shape), dtype))
         place = View(dtype, item.shape, buffer, times(position, count), dense_strides(item.shape))
         arrays.fill(b, place, arrays.reader(b, item), how)
         if isinstance(item, Number) and self.layout.form is None:
@@ -120,10 +120,15 @@ class GrowingList:
         buffer = self._current(self._items)
         return View(self.layout.dtype, shape, buffer, ZERO, dense_strides(shape), False)
 
-    def form_at(self, position: Term) -> Term:
+    def forms(self) -> View | Term:
+        """The form of each number, or the one that they all have."""
         if self.layout.form is not None:
             return self.layout.form
-        return self.b.load(self._current(self._forms), position, INT).term
+        return View(INT, (self.length(),), self._current(self._forms), ZERO, (ONE,), False)
+
+    def form_at(self, position: Term) -> Term:
+        forms = self.forms()
+        return arrays.read(self.b, forms, (position,)).term if isinstance(forms, View) else forms
 
 
 def new_list(b: Builder, items: Sequence[Any]) -> Display | GrowingList:

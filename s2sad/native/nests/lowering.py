@@ -55,9 +55,16 @@ def lower(
                 raise
         except RecursionError as error:
             raise Declined("its expressions are nested too deeply") from error
-        if not plan.has_changed:
-            body = b.open[0].block
-            return Lowered(b, body, outputs, results, Aliasing(body, b.roots))
+        if plan.has_changed:
+            continue
+        body = b.open[0].block
+        aliasing = Aliasing(body, b.roots)
+        for pin in aliasing.broken_pins:
+            if pin.remedy is None:
+                raise Declined(pin.reason)
+            plan.note(pin.remedy)
+        if not aliasing.broken_pins:
+            return Lowered(b, body, outputs, results, aliasing)
     raise Declined("the types of its variables do not settle")
 
 
@@ -74,6 +81,8 @@ def _attempt(source: Source, frame: Frame, outputs: Outputs) -> tuple[Any, ...]:
             reader = next(s for s in source.body if any(var in ir.reads(t) for t in ir.walk([s])))
             raise Unsupported(f"`{var.hint}`: {refusal}", (reader,)) from refusal
     frame.block(source.body)
+    if not frame.has_loop:
+        raise Declined("it runs through a few items, so there is little to gain")
     results = []
     for result in source.results:
         try:

@@ -9,6 +9,7 @@ from s2sad.native.chain import Declined
 from s2sad.native.nests import arrays, inputs
 from s2sad.native.nests.builder import Builder
 from s2sad.native.nests.code import Value
+from s2sad.native.nests.lists import GrowingList
 from s2sad.native.nests.operators import present
 from s2sad.native.nests.values import Computed, Number, Range, View
 from s2sad.native.terms import DType, Term, call
@@ -37,10 +38,17 @@ class ArrayOutput:
 Output = NumberOutput | ArrayOutput
 
 
+@dataclass(eq=False)
+class ListOutput:
+    numbers: ArrayOutput
+    forms: ArrayOutput | int
+
+
 class Outputs:
     def __init__(self, b: Builder) -> None:
         self._b = b
         self.leaves: list[Output] = []
+        self.lists: dict[GrowingList, ListOutput] = {}
         self.format = ""
 
     def add(self, value: Any) -> Any:
@@ -48,22 +56,32 @@ class Outputs:
         value = present(self._b, value)
         if isinstance(value, tuple):
             return tuple.__new__(type(value), map(self.add, value))
-        slot = len(self.format)
         if isinstance(value, Number):
+            self.leaves.append(NumberOutput(len(self.format), value.value))
             self._give(value.term, value.form)
-            self.leaves.append(NumberOutput(slot, value.value))
-        elif isinstance(value, View | Computed):
+            return self.leaves[-1]
+        if isinstance(value, View | Computed):
             view = arrays.in_memory(self._b, value)
             if not view.is_writable:
                 raise Declined("an item of a list, or a read-only view, outlives the loop")
-            header = [call(name, view.buffer) for name in ("data", "size", "origin")]
-            self._give(*header, view.offset, *view.shape, *view.strides)
-            self.leaves.append(ArrayOutput(slot, view.buffer, view.dtype, len(view.shape)))
-        elif isinstance(value, Range | slice) or hasattr(value, "site"):
+            return self._array(view)
+        if isinstance(value, GrowingList) and not value.layout.sizes:
+            return self.lists.get(value) or self.lists.setdefault(value, self._list(value))
+        if isinstance(value, Range | slice) or hasattr(value, "site"):
             raise Declined("a list, range or slice that it makes is still needed afterwards")
-        else:
-            return value
-        return self.leaves[-1]
+        return value
+
+    def _array(self, view: View) -> ArrayOutput:
+        output = ArrayOutput(len(self.format), view.buffer, view.dtype, len(view.shape))
+        header = [call(name, view.buffer) for name in ("data", "size", "origin")]
+        self._give(*header, view.offset, *view.shape, *view.strides)
+        self.leaves.append(output)
+        return output
+
+    def _list(self, items: GrowingList) -> ListOutput:
+        forms = items.forms()
+        given = self._array(forms) if isinstance(forms, View) else forms.value
+        return ListOutput(self._array(items.as_view()), given)
 
     def _give(self, *terms: Term) -> None:
         for term in terms:
@@ -71,7 +89,7 @@ class Outputs:
             self.format += inputs.slot_format(term.dtype)
 
 
-def leaves_of(tree: Any) -> list[Output]:
+def leaves_of(tree: Any) -> list[Output | ListOutput]:
     if isinstance(tree, tuple):
         return [leaf for part in tree for leaf in leaves_of(part)]
-    return [tree] if isinstance(tree, Output) else []
+    return [tree] if isinstance(tree, Output | ListOutput) else []

@@ -40,7 +40,14 @@ def differentiate(lowered: Lowered, given: Sequence[Input], varies: Sequence[boo
     def node(one: Input) -> Value | Term:
         return family(one.value.buffer) if isinstance(one.value, View) else one.value.value
 
-    active = find_active(lowered, [node(one) for one, v in zip(given, varies, strict=True) if v])
+    active = find_active(
+        lowered,
+        [
+            node(one)
+            for one, v in zip(given, varies, strict=True)
+            if v and one.value.dtype.kind == "f"
+        ],
+    )
     moving = [i for i, one in enumerate(given) if node(one) in active]
     shadowed = [i for i in moving if isinstance(given[i].value, View)]
     wanted = [i for i in moving if i not in shadowed]
@@ -68,5 +75,4 @@ def differentiate(lowered: Lowered, given: Sequence[Input], varies: Sequence[boo
             inputs.give(adjoints.get(value, constant(0, value.term.dtype)), slot)
         )
     saver.supply(reverse.mirrors)
-    reread = {family(load.buffer) for load in saver.reloaded}
-    return Program(lowered, block, active, reread, seeds, shadowed, lent, wanted)
+    return Program(lowered, block, active, saver.reread, seeds, shadowed, lent, wanted)

@@ -30,6 +30,9 @@ def find_active(lowered: Lowered, sources: Iterable[Value | Term]) -> Active:
                 feeds[family(buffer)].append(target)
             case code.Store(value, buffer):
                 feeds[value].append(family(buffer))
+            case code.Product(left=left, right=right, result=result):
+                for factor in (left, right):
+                    feeds[family(factor.buffer)].append(family(result.buffer))
             case code.Loop(folds=folds):
                 for fold in folds:
                     feeds[fold.item] += [fold.result] * (fold.combine == "sum")
@@ -79,6 +82,8 @@ class Reverse:
             case code.Allocate(buffer) if self._family(buffer) in self._active:
                 self._steers(buffer)
                 return [code.Call(None, "drop_shadow", (buffer,))]
+            case code.Product():
+                return self._product(statement)
             case code.Branch():
                 return self._branch(statement, adjoints)
             case code.Loop():
@@ -104,6 +109,26 @@ class Reverse:
             done.append(code.Store(zero, store.buffer, store.offset, Write.REPLACE, True))
         if done:
             self._steers(store.buffer, store.offset)
+        return done
+
+    def _product(self, product: code.Product) -> list[code.Statement]:
+        (m, k, n), left, right = product.sizes, product.left, product.right
+        d_left, d_right, d_result = (
+            x._replace(in_shadow=True) for x in (left, right, product.result)
+        )
+        done: list[code.Statement] = []
+        if self._family(left.buffer) in self._active:
+            done.append(
+                code.Product(product.dtype, (m, n, k), d_result, right.transposed(), d_left)
+            )
+            self._saver.reread.add(self._family(right.buffer))
+        if self._family(right.buffer) in self._active:
+            done.append(
+                code.Product(product.dtype, (k, m, n), left.transposed(), d_result, d_right)
+            )
+            self._saver.reread.add(self._family(left.buffer))
+        if done:
+            self._steers(m, k, n, *left[:4], *right[:4], *d_result[:4])
         return done
 
     def _branch(self, branch: code.Branch, adjoints: Adjoints) -> list[code.Statement]:
@@ -134,7 +159,7 @@ class Reverse:
         for fold in loop.folds:
             self.add(inner, fold.item, adjoints.pop(fold.result, None))
         body = self.block(loop.body, inner)
-        mirror = code.Loop(loop.counter, loop.count, body, loop.is_parallel)
+        mirror = code.Loop(loop.counter, loop.count, body, loop.is_flat)
         for one, cotangent in incoming.items():
             start, result = Value(_or_zero(adjoints, one.result)), self._leaf(cotangent.term.dtype)
             following = Value(_or_zero(inner, one.inside))

@@ -34,12 +34,13 @@ typedef struct chunk { struct chunk *next; i64 size; } chunk;
 
 enum { GRAIN = 64, CLASSES = 256, LARGEST_CHUNK = 1 << 26, SHORT_RUN = 1 << 16, LONG_RUN = 1 << 22 };
 
-/* It outlives a call, so that the next one finds its memory mapped. Python sets the first four. */
+/* It outlives a call, so that the next one finds its memory mapped. Python sets all before `held`. */
 typedef struct {
     void *(*leave_python)(void);
     void (*enter_python)(void *);
     int (*check_signals)(void);
-    i64 limit, held;
+    void *dgemm, *sgemm;
+    i64 blas_is_64_bit, limit, held;
     chunk *chunks, **unused;
     char *next, *end, *tape, *tape_end, *top;
     void *thread;

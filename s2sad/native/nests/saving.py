@@ -26,7 +26,9 @@ class Saver:
         self._loads: dict[Term, code.Load] = {}
         self._saved: dict[Block, dict[Term, None]] = collections.defaultdict(dict)
         self._at_hand: dict[tuple[Block, bool], set[Term]] = collections.defaultdict(set)
-        self.reloaded: set[code.Load] = set()
+        self._family = lowered.aliasing.family
+        self._reloaded: set[code.Load] = set()
+        self.reread: set[Term] = set()  # the families of buffers that the reverse code reads
         computed = []
         for statement in code.walk(lowered.body):
             if isinstance(statement, code.Loop):
@@ -47,7 +49,7 @@ class Saver:
             self._provide(term, path, steers)
         for forward, mirror in mirrors.items():
             forward.taped = mirror.taped = list(self._saved[forward])
-            mirror.statements[:0] = [s for s in forward.statements if s in self.reloaded]
+            mirror.statements[:0] = [s for s in forward.statements if s in self._reloaded]
 
     def _is_lost(self, term: Term, steers: bool) -> bool:
         """Must it be saved, if anything that is worked out again needs it?"""
@@ -90,7 +92,8 @@ class Saver:
         self._at_hand[path[-1], steers].update(parts)
 
     def _reload(self, load: code.Load, path: Path) -> None:
-        self.reloaded.add(load)
+        self._reloaded.add(load)
+        self.reread.add(self._family(load.buffer))
         self._at_hand[path[-1], False].add(load.target.term)
         self._provide(load.buffer, path, steers=True)
         self._provide(load.offset, path, steers=True)

@@ -39,9 +39,12 @@ class Items:
 
 
 def written_out(value: Any) -> tuple[Any, ...] | None:
-    return (
-        value if isinstance(value, tuple) else value.items if isinstance(value, Display) else None
-    )
+    """The items, if their number is fixed."""
+    if isinstance(value, Outer):
+        return value.written_out()
+    if isinstance(value, Display):
+        return value.items
+    return value if isinstance(value, tuple) else None
 
 
 def items_of(b: Builder, value: Any) -> Items:
@@ -50,13 +53,13 @@ def items_of(b: Builder, value: Any) -> Items:
         return Items(value.length, lambda i: python_number(b, plus(start, times(i, step))))
     if isinstance(value, View | Computed):
         return Items(value.shape[0], lambda i: indexing.row(b, value, i))
+    if (parts := written_out(value)) is not None:
+        return Items(whole(len(parts)), lambda i: _chosen(b, parts, i), is_written_out=True)
     if isinstance(value, Outer):
         rows, form = value.rows()
         return Items(rows.shape[0], lambda i: Number(arrays.read(b, rows, (i,)), form))
     if isinstance(value, GrowingList):
         return Items(value.length(), lambda i: _listed(b, value, i))
-    if (parts := written_out(value)) is not None:
-        return Items(whole(len(parts)), lambda i: _chosen(b, parts, i), is_written_out=True)
     raise Declined("it takes the items of something that is not a sequence")
 
 
@@ -78,15 +81,19 @@ def _chosen(b: Builder, parts: Sequence[Any], position: Term) -> Any:
 
 
 def length_of(b: Builder, value: Any) -> Term:
-    return value.length() if isinstance(value, Outer) else items_of(b, value).length
+    if isinstance(value, Outer) and value.kind.cls not in (list, tuple, dict):
+        raise Declined("it asks an object for its length")
+    is_counted = isinstance(value, Outer) and value.written_out() is None
+    return value.length() if is_counted else items_of(b, value).length
 
 
 def unpacked(b: Builder, value: Any, count: int) -> list[Any]:
-    holds = same(length_of(b, value), whole(count))
+    is_outer = isinstance(value, Outer) and value.kind.cls in (list, tuple)
+    holds = same(value.length() if is_outer else length_of(b, value), whole(count))
     if holds.op == "constant" and not holds.value:
         raise Declined("there are too many or too few values to unpack")
     b.check(holds, "there are too many or too few values to unpack")
-    if isinstance(value, Outer) and value.kind.cls in (list, tuple):
+    if is_outer:
         return [value.item(position) for position in range(count)]
     return [items_of(b, value).at(whole(position)) for position in range(count)]
 
@@ -102,7 +109,10 @@ def get_item(b: Builder, container: Any, index: Any) -> Any:
         if (parts := written_out(container)) is None:
             raise Declined("it slices a list whose length varies")
         chosen = parts[slice(*literal((index.start, index.stop, index.step)))]
-        return lists.new_list(b, chosen) if isinstance(container, Display) else chosen
+        is_tuple = isinstance(container, tuple) or (
+            isinstance(container, Outer) and container.kind.cls is tuple
+        )
+        return chosen if is_tuple else lists.new_list(b, chosen)
     items = items_of(b, container)
     return items.at(indexing.in_bounds(b, as_index(index), items.length))
 
@@ -128,14 +138,14 @@ def as_numeric(b: Builder, value: Any) -> Numeric:
     """The value as `np.asarray` reads it. A number keeps its form."""
     if isinstance(value, Numeric):
         return value
-    if isinstance(value, Outer):
+    if isinstance(value, Outer) and value.written_out() is None:
         return arrays.copy_of(b, value.rows()[0])
     if isinstance(value, GrowingList):
         b.check(value.length() > 0, "an empty list has no dtype or shape")
         return arrays.copy_of(b, value.as_view())
     if isinstance(value, Range):
-        at = items_of(b, value).at
-        return arrays.computed(b, (value.length,), ZERO.dtype, lambda i: at(i[0]).value, cost=0)
+        at, length = items_of(b, value).at, arrays.checked_length(b, value.length)
+        return arrays.computed(b, (length,), ZERO.dtype, lambda i: at(i[0]).value, cost=0)
     if not (parts := written_out(value)):
         raise Declined("an operand is not a number or an array")
     return stacked(b, [as_numeric(b, part) for part in parts], 0)
@@ -168,7 +178,7 @@ def joined(b: Builder, parts: Sequence[View | Computed], axis: int) -> Numeric:
         for other in set(range(len(shape))) - {axis}:
             shape[other] = arrays.equal_size(b, shape[other], part.shape[other])
         starts.append(plus(starts[-1], part.shape[axis]))
-    shape[axis] = starts[-1]
+    shape[axis] = arrays.checked_length(b, starts[-1])
     dtype: DType = supported(np.result_type(*(part.dtype for part in parts)))
 
     def element(index: Index) -> Value:

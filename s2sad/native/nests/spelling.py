@@ -8,9 +8,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from s2sad.native.nests.code import unknown_parts
+from s2sad.native.nests.code import Load, Matrix, Store, unknown_parts
 from s2sad.native.statements import Printer
-from s2sad.native.terms import BOOL, DType, Term
+from s2sad.native.terms import BOOL, DType, Term, call
 
 
 @dataclass
@@ -43,8 +43,10 @@ class Scalars(Printer):
     @contextlib.contextmanager
     def nested(self, is_arm: bool = False) -> Iterator[Scope]:
         self.scopes.append(Scope(is_arm))
-        yield self.scopes[-1]
-        self.scopes.pop()
+        try:
+            yield self.scopes[-1]
+        finally:
+            self.scopes.pop()
 
     def define(self, term: Term, expression: str, depth: int = -1) -> None:
         scope, name = self.scopes[depth], self.fresh()
@@ -67,6 +69,10 @@ class Scalars(Printer):
                 depth += 1
             self.define(part, self._expression(part), depth)
         return self.scopes[self.depth_of(term) or 0].names[term]
+
+    def address(self, access: Load | Store | Matrix, dtype: DType) -> str:
+        base = self.name(call("shadow" if access.in_shadow else "data", access.buffer))
+        return f"({type_name(dtype)} *){base} + {self.name(access.offset)}"
 
     def type_name(self, dtype: DType) -> str:
         return type_name(dtype)

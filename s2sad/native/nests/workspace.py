@@ -8,8 +8,10 @@ import os
 import struct
 from collections.abc import Callable
 
+from s2sad.native.nests.blas import find_blas
+
 _SIZE = 4096  # runtime.h checks that its structure fits
-_HEAD = struct.Struct("PPPq")
+_HEAD = struct.Struct("PPPPPqq")
 _HELD = struct.Struct("q")
 _MOST_IDLE = 4
 _MOST_IDLE_BYTES = 2**30
@@ -53,8 +55,8 @@ class Workspace:
 
 @functools.cache
 def _settings() -> tuple[int, ...]:
-    """The functions of Python that a kernel calls, and the most memory that it may hold."""
+    """The functions that a kernel calls, and the most memory that it may hold."""
     names = ("PyEval_SaveThread", "PyEval_RestoreThread", "PyErr_CheckSignals")
     functions = [ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p) for name in names]
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return (*(function.value or 0 for function in functions), physical // 2)
+    return (*(function.value or 0 for function in functions), *find_blas(), physical // 2)

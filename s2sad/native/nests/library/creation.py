@@ -11,7 +11,6 @@ from s2sad.native.nests import arithmetic, arrays, indexing, sequences
 from s2sad.native.nests.builder import Builder
 from s2sad.native.nests.code import Write
 from s2sad.native.nests.integers import INT, ONE, ZERO, same, smaller
-from s2sad.native.nests.library.python import make_range
 from s2sad.native.nests.library.table import IMPLEMENTATIONS, as_array, as_shape, implements
 from s2sad.native.nests.sequences import as_numeric
 from s2sad.native.nests.values import (
@@ -33,11 +32,7 @@ def _dtype(given: Any, default: DType) -> DType:
 
 
 def _filled(b: Builder, shape: Shape, dtype: DType, value: Numeric) -> Numeric:
-    for size in shape:
-        b.check(size >= 0, "an array cannot have this shape")
-        if size.op == "constant" and size.value < 0:
-            raise Declined("an array cannot have this shape")
-    shape = arrays.fitted(b, shape, value)
+    shape = arrays.fitted(b, tuple(arrays.checked_length(b, size) for size in shape), value)
     cost = arrays.cost_of(value) + bool(value.shape)
     return arrays.boxed(
         arrays.computed(b, shape, dtype, lambda i: arrays.read_broadcast(b, value, i), cost)
@@ -86,7 +81,7 @@ def eye(b: Builder, n: Any, /, *, dtype: Any = None) -> Numeric:
 def arange(
     b: Builder, first: Any, second: Any = None, third: Any = None, /, dtype: Any = None
 ) -> Any:
-    numbers = as_numeric(b, make_range(b, first, second, third))
+    numbers = as_numeric(b, arithmetic.make_range(b, first, second, third))
     return arrays.computed(b, numbers.shape, _dtype(dtype, INT), arrays.reader(b, numbers), cost=0)
 
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from s2sad.native.chain import Declined
 from s2sad.native.nests import arithmetic, arrays, joins, lists, operators, sequences
-from s2sad.native.nests.arithmetic import as_index, convert, rule_named
+from s2sad.native.nests.arithmetic import convert, rule_named
 from s2sad.native.nests.builder import Builder
-from s2sad.native.nests.integers import INT, ONE, TRUE, ZERO, fits, minus, plus, steps_within, whole
+from s2sad.native.nests.integers import INT, ONE, TRUE, ZERO, minus, plus, whole
 from s2sad.native.nests.library.reductions import root_of
 from s2sad.native.nests.library.table import IMPLEMENTATIONS, implements
-from s2sad.native.nests.values import PYTHON, Number, Range, python_number
+from s2sad.native.nests.values import PYTHON, Number, python_number
 from s2sad.native.real_formulas import is_finite
 from s2sad.native.terms import FLOAT64, Term, call, select
 
@@ -28,15 +28,7 @@ def length(b: Builder, sequence: Any, /) -> Number:
     return python_number(b, sequences.length_of(b, sequence))
 
 
-@implements("builtins.range")
-def make_range(b: Builder, first: Any, second: Any = None, third: Any = None, /) -> Range:
-    start, stop = (ZERO, as_index(first)) if second is None else map(as_index, (first, second))
-    step = ONE if third is None else as_index(third)
-    distance = minus(stop, start)
-    b.check(step.differs(0), "a range has a step of zero")
-    is_short = (distance > -(2**62)) & (distance < 2**62)
-    b.check(fits("difference", stop, start) & is_short, "an integer outgrows 64 bits")
-    return Range(start, step, steps_within(distance, step))
+implements("builtins.range")(arithmetic.make_range)
 
 
 @implements("builtins.bool")

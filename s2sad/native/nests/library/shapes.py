@@ -99,7 +99,10 @@ def reshape(b: Builder, a: Any, /, shape: Any) -> View:
     if len(unknown) > 1 or not sizes:
         raise Declined("the new shape has no loop kernel")
     for size in (size for axis, size in enumerate(sizes) if axis not in unknown):
-        holds, stated = holds & (size > 0) & fits("product", stated, size), stated * size
+        holds, stated = (
+            holds & (size > 0) & (size < 2**33) & fits("product", stated, size),
+            stated * size,
+        )
     for axis in unknown:
         sizes[axis] = integers.quotient(total, stated)
     b.check(holds & integers.same(product(sizes), total), "the new shape does not fit")

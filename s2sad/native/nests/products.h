@@ -1,0 +1,42 @@
+/* c += a @ b, for an m by k and a k by n matrix. Each has its two strides, counted in elements. */
+
+enum { ROW_MAJOR = 101, AS_GIVEN = 111, TRANSPOSED = 112, FEWEST_FOR_BLAS = 256 };
+
+/* The distance that BLAS calls the leading dimension, or 0 if it cannot read this matrix. */
+INLINE i64 leading(i64 rows, i64 columns, i64 down, i64 across) {
+    const i64 found = across == 1 && down >= columns ? down : down == 1 && across >= rows ? across : 0;
+    return found <= __INT_MAX__ && rows <= __INT_MAX__ && columns <= __INT_MAX__ ? found : 0;
+}
+
+#define ORDER(columns, down, across) (across == 1 && down >= columns ? AS_GIVEN : TRANSPOSED)
+#define GEMM(T, I, gemm)                                                                          \
+    ((void (*)(int, int, int, I, I, I, T, T *, I, T *, I, T, T *, I))gemm)(                       \
+        ROW_MAJOR, ORDER(k, a0, a1), ORDER(n, b0, b1), m, n, k, 1, a, lda, b, ldb, 1, c, c0)
+
+#define DEFINE_PRODUCT(T, gemm)                                                                   \
+    APART void product_##T(workspace *w, i64 m, i64 k, i64 n, T *a, i64 a0, i64 a1,               \
+                           T *b, i64 b0, i64 b1, T *c, i64 c0, i64 c1) {                          \
+        if (c0 == 1 && c1 != 1) return product_##T(w, n, k, m, b, b1, b0, a, a1, a0, c, c1, c0);  \
+        const i64 lda = leading(m, k, a0, a1), ldb = leading(k, n, b0, b1);                       \
+        const int is_readable = lda && ldb && c1 == 1 && leading(m, n, c0, 1) == c0 && c0 >= n;   \
+        if (w->gemm && is_readable && (f64)m * k * n >= FEWEST_FOR_BLAS)                          \
+            return w->blas_is_64_bit ? GEMM(T, i64, w->gemm) : GEMM(T, int, w->gemm);             \
+        for (i64 i = 0; i < m; i++) {                                                             \
+            i64 j = 0;                                                                            \
+            for (; j + 2 < n; j += 3) {                                                           \
+                T x = 0, y = 0, z = 0, *from = a + i * a0, *by = b + j * b1;                      \
+                for (i64 l = 0; l < k; l++, from += a1, by += b0)                                 \
+                    x += *from * by[0], y += *from * by[b1], z += *from * by[2 * b1];             \
+                T *to = c + i * c0 + j * c1;                                                      \
+                to[0] += x, to[c1] += y, to[2 * c1] += z;                                         \
+            }                                                                                     \
+            for (; j < n; j++) {                                                                  \
+                T x = 0;                                                                          \
+                for (i64 l = 0; l < k; l++) x += a[i * a0 + l * a1] * b[l * b0 + j * b1];         \
+                c[i * c0 + j * c1] += x;                                                          \
+            }                                                                                     \
+        }                                                                                         \
+    }
+
+DEFINE_PRODUCT(f64, dgemm)
+DEFINE_PRODUCT(f32, sgemm)

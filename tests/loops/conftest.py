@@ -1,0 +1,24 @@
+import pytest
+
+from s2sad.native.nests.kernel import Kernel
+
+
+@pytest.fixture(scope="session")
+def kernel_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture(autouse=True)
+def outcomes(monkeypatch, kernel_cache):
+    """For each call of a loop kernel: None if it ran as C, else the reason why not."""
+    monkeypatch.setenv("S2SAD_CACHE_DIR", str(kernel_cache))
+    found, call = [], Kernel.__call__
+
+    def watched(kernel, *args):
+        try:
+            return call(kernel, *args)
+        finally:
+            found.append(kernel.declined)
+
+    monkeypatch.setattr(Kernel, "__call__", watched)
+    return found

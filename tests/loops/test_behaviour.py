@@ -1,0 +1,208 @@
+"""A kernel raises, falls back and stops where Python would."""
+
+import math
+import os
+import signal
+import threading
+
+import numpy as np
+import pytest
+
+import s2sad
+from s2sad.native.nests import compiled
+from tests.loops.agreement import assert_agrees, assert_close, normal
+
+
+def jit(function, **options):
+    return s2sad.value_and_grad(function, jit=True, **options)
+
+
+def hazards(x, log, position, divisor, argument, factor, stop):
+    total, count = 0.0, 1
+    for i in range(3):
+        log[i] = x[i]
+        count *= factor
+        total += x[position + i] + i // divisor + math.sqrt(argument - i) + count % 7
+        total += np.sum(x[:stop] * x[1:4]) + 1.0 / (argument - 9)
+    return total
+
+
+SAFE = {"position": -3, "divisor": 2, "argument": 5.0, "factor": 3, "stop": 3}
+
+
+@pytest.mark.parametrize(
+    ("change", "error"),
+    [
+        ({"position": 3}, IndexError),
+        ({"position": -6}, IndexError),
+        ({"position": 2**62}, IndexError),
+        ({"divisor": 0}, ZeroDivisionError),
+        ({"argument": 9.0}, ZeroDivisionError),
+        ({"argument": 1.0}, ValueError),
+        ({"stop": 2}, ValueError),
+    ],
+)
+def test_errors_and_the_writes_before_them_are_pythons(change, error, outcomes):
+    plain_log, log = np.zeros(3), np.zeros(3)
+    with pytest.raises(error) as expected:
+        hazards(normal(5), plain_log, **SAFE | change)
+    with pytest.raises(error) as found:
+        jit(hazards)(normal(5), log, **SAFE | change)
+    assert str(found.value) == str(expected.value)
+    assert_close(log, plain_log)
+    assert "`hazards`, line" in outcomes[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [({"factor": 2**40}, "64 bits"), ({"factor": 2**70}, "64 bits"), ({"stop": 1}, "shapes")],
+)
+def test_what_c_cannot_do_runs_as_python(change, reason, outcomes):
+    assert_agrees(hazards, normal(5), np.zeros(3), *(SAFE | change).values())
+    assert reason in outcomes[0]
+    assert_agrees(hazards, normal(5), np.zeros(3), *SAFE.values())
+    assert outcomes[-1] is None
+
+
+def test_a_read_only_argument_is_not_written():
+    log = np.zeros(3)
+    log.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        jit(hazards)(normal(5), log, **SAFE)
+
+
+def smear(x, source, target):
+    for i in range(1, len(x)):
+        target[i] = np.sin(source[i - 1]) * x[i]
+    return np.sum(target**2)
+
+
+def test_arguments_that_share_memory():
+    def results(gradient):
+        data = normal(6)
+        return gradient(normal(5), data[:-1], data[1:]), data
+
+    assert_close(results(jit(smear)), results(s2sad.value_and_grad(smear)))
+
+
+def test_sizes_cause_no_compilation(monkeypatch, outcomes):
+    assert_agrees(smear, normal(5), normal(5), normal(5))
+    monkeypatch.setattr(compiled, "load_library", None)
+    for size in (0, 1, 2, 1000):
+        assert_agrees(smear, normal(size), normal(size, seed=1), normal(size, seed=2))
+    assert set(outcomes) == {None}
+
+
+def test_errstate_is_obeyed():
+    with np.errstate(invalid="raise"), pytest.raises(FloatingPointError):
+        jit(smear)(normal(3), np.full(3, np.inf), np.zeros(3))
+
+
+def recurrence(x, order):
+    y = x
+    for i in order:
+        y = np.sin(y) * x[i]
+    return y
+
+
+def test_a_pullback_can_be_used_again_after_the_arguments_change(outcomes):
+    x, order, seeds = normal(20), np.array([3, 1, 19]), normal(2, 20)
+    expected = [s2sad.vjp(recurrence, x, order, argnums=0)[1](seed) for seed in seeds]
+    _, pullback = s2sad.vjp(recurrence, x, order, argnums=0, jit=True)
+    s2sad.vjp(recurrence, 2 * x, order, argnums=0, jit=True)
+    x[:], order[:] = 0, 10**9
+    assert_close([pullback(seed) for seed in seeds], expected)
+    assert set(outcomes) == {None}
+
+
+def written_afterwards(x, order):
+    recurrence(x, order).sort()
+    return x @ np.arange(len(x))
+
+
+def test_a_result_can_be_the_argument_itself(outcomes):
+    for order in (np.arange(0), np.arange(2)):
+        assert_agrees(written_afterwards, normal(5), order)
+    assert outcomes == [None, None]
+
+
+def cubic(x):
+    total = 0.0
+    for i in range(3):
+        total += i * x**3
+    return total
+
+
+def test_higher_derivatives_and_forward_mode():
+    assert s2sad.grad(s2sad.grad(cubic, jit=True), jit=True)(2.0) == 36
+    assert s2sad.jvp(cubic, (2.0,), (1.0,), jit=True) == (24, 36)
+    assert s2sad.jvp(s2sad.grad(cubic, jit=True), (2.0,), (1.0,)) == (36, 36)
+
+
+def test_each_closure_is_read_afresh(outcomes):
+    def scaled_by(scale):
+        def function(x):
+            def term(i):
+                return scale * x[i]
+
+            total = 0.0
+            for i in range(len(x)):
+                total += term(i) ** 2
+            return total
+
+        return function
+
+    for scale in (2.0, 3.0):
+        assert_agrees(scaled_by(scale), normal(4))
+    assert outcomes == [None, None]
+
+
+def listed_then_changed(x):
+    y, path = x * 1.0, []
+    for _ in range(3):
+        y *= 0.5
+        path.append(y)
+    return np.sum(np.array(path) ** 2)
+
+
+def test_a_list_sees_later_writes_to_its_arrays(outcomes):
+    assert_agrees(listed_then_changed, normal(4))
+    assert not outcomes
+
+
+def waiting(x, count):
+    while count != 0:
+        count = (3 * count) % 7
+    return x * count
+
+
+def test_a_signal_stops_an_endless_loop(outcomes):
+    assert jit(waiting)(1.0, 0) == (0, 0)
+    assert outcomes == [None]
+    timer = threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT))
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            timer.start()
+            jit(waiting)(1.0, 1)
+    finally:
+        timer.join()
+        signal.signal(signal.SIGINT, previous)
+    assert jit(waiting)(1.0, 0) == (0, 0)
+
+
+def test_threads_have_their_own_tapes():
+    gradient, found = jit(smear), {}
+
+    def work(seed):
+        found[seed] = gradient(normal(10**5, seed=seed), np.ones(10**5), np.zeros(10**5))
+
+    threads = [threading.Thread(target=work, args=(seed,)) for seed in range(3)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    for seed, result in list(found.items()):
+        work(seed)
+        assert_close(result, found[seed], tolerance=0)
+    assert len(found) == 3
