@@ -1,5 +1,6 @@
 """Each example, run briefly."""
 
+import importlib.util
 import re
 
 import numpy as np
@@ -11,6 +12,7 @@ from tests.rules import backends
 
 STEPS = 12
 SIZES = {"hologram": 24, "graph_network": 150, "gaussian_process": 80, "interferometry": 24}
+SIZES |= {"receptive_field": 16, "torch_layer": 16}
 ON_DEVICES = ["graph_network", "gaussian_process", "interferometry"]
 
 
@@ -37,6 +39,16 @@ def test_hologram_prints_its_pullback_and_descends(tmp_path, options):
     printed, _ = run_example("hologram", tmp_path, *options)
     assert "def mismatch_vjp(" in printed
     assert "def pullback(" in printed
+
+
+def test_the_cluster_recovers_the_receptive_field(tmp_path):
+    printed, _ = run_example("receptive_field", tmp_path, "--steps", 3)
+    assert float(re.search(r"within ([\d.]+)%", printed)[1]) < 40
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs the torch extra")
+def test_the_network_learns_through_the_numpy_layer(tmp_path):
+    run_example("torch_layer", tmp_path)
 
 
 @pytest.mark.parametrize("name", ON_DEVICES)
