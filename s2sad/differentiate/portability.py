@@ -62,6 +62,12 @@ def belongs_on_device(facts: Facts, statement: ir.Statement) -> bool:
     return any(_is_on_device(kind) for writer in writers for kind in writer.seen.values())
 
 
+def may_be_device_scalar(facts: Facts, update: ir.Store) -> bool:
+    """Could the array that `+=` writes into be a 0-d one on a device?"""
+    kind = facts.actions[update].seen.get(update.target)
+    return facts.may_meet_device and isinstance(kind, Numeric) and not kind.rank
+
+
 def _is_on_device(kind: kinds.Kind) -> bool:
     return isinstance(kind, Numeric) and kind.homes == {"device"}
 

@@ -7,6 +7,7 @@ uploaded if they meet a device array.
 
 from __future__ import annotations
 
+import operator
 import sys
 from typing import Any
 
@@ -18,6 +19,7 @@ from s2sad_rules.namespaces import (
     Array,
     Namespace,
     is_array,
+    is_complex,
     is_cupy_array,
     is_device_array,
     is_inexact,
@@ -28,6 +30,7 @@ from s2sad_rules.runtime.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.reach import reachable
 
 _BLANKS = {f"numpy.{name}" for name in ("zeros", "ones", "empty", "full", "eye", "identity")}
+ON_HOST = ("math.", "cmath.")  # functions that read a device's scalar as a Python number
 
 
 @bookkeeping
@@ -97,6 +100,20 @@ def _has_device_array(value: Any) -> bool:
     if type(value) in (list, tuple):
         return any(map(_has_device_array, value))
     return is_device_array(value)
+
+
+def as_python_number(memory: Memory, value: Any) -> Any:
+    """Reading a device's scalar once, in the forward pass, spares the pullback another wait."""
+    if not is_cupy_array(value) or value.ndim or not is_inexact(value):
+        return value
+    return memory.call(complex if is_complex(value) else float, value)
+
+
+def updated(memory: Memory, operation: Function, array: Array, operand: Any) -> None:
+    """`array += operand` as a step. One with no axes would count as a scalar on a device."""
+    result = memory.step(operation, array, operand)
+    if result is not array:
+        memory.call(operator.setitem, array, ..., result)
 
 
 def for_operands(cotangent: Array, operands: Any) -> Array:
