@@ -139,6 +139,19 @@ def test_higher_derivatives_and_forward_mode():
     assert s2sad.jvp(s2sad.grad(cubic, jit=True), (2.0,), (1.0,)) == (36, 36)
 
 
+def test_hessian_vector_products_are_compiled(outcomes):
+    def energy(x):
+        y, total = np.ones(len(x)), 0.0
+        for i in range(3):
+            y = np.sin(y * x + x[i])
+            total += np.sum(y**2) * math.log(2 + y[0])
+        return total
+
+    x, direction = normal(2, 9)
+    assert_close(s2sad.hvp(energy, jit=True)(x, direction), s2sad.hvp(energy)(x, direction))
+    assert outcomes == [None]
+
+
 def test_each_closure_is_read_afresh(outcomes):
     def scaled_by(scale):
         def function(x):

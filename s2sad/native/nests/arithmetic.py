@@ -11,12 +11,12 @@ import numpy as np
 from s2sad.native.chain import Declined
 from s2sad.native.nests import integers
 from s2sad.native.nests.builder import Builder
-from s2sad.native.nests.code import Value
+from s2sad.native.nests.code import Value, unknown_parts
 from s2sad.native.nests.integers import INT, LARGEST, ONE, ZERO, fits, minus, steps_within
-from s2sad.native.nests.values import BOXED, PYTHON, SCALAR, Number, Range, supported
+from s2sad.native.nests.values import PYTHON, SCALAR, Number, Range, supported
 from s2sad.native.real_formulas import is_finite
 from s2sad.native.symbols import Symbol, SymbolicNamespace, apply, as_symbol
-from s2sad.native.terms import BOOL, FLOAT64, DType, Term, call, cast, constant, select
+from s2sad.native.terms import BOOL, FLOAT64, DType, Term, call, cast, constant
 from s2sad_rules import registry
 from s2sad_rules.forms import Elementwise
 
@@ -43,6 +43,7 @@ def compute(b: Builder, rule: Elementwise, operands: Sequence[Number]) -> Value:
         terms = [cast(x.term, INT) for x in operands]
         return b.plain(cast(_ON_INTEGERS[rule.name](b, *terms), dtype))
     out = _applied(rule.name, symbols)
+    _require_unchecked(out.parts[0], operands)
 
     def partial(position: int) -> Term:
         given = [_literal_or(x) for x in symbols]
@@ -50,6 +51,7 @@ def compute(b: Builder, rule: Elementwise, operands: Sequence[Number]) -> Value:
             (found,) = as_symbol(rule.partial(position, _xp, out, given)).parts
         except (TypeError, AttributeError, ArithmeticError, ValueError) as error:
             raise Declined(f"`{rule.name}` has no derivative in a kernel") from error
+        _require_unchecked(found, operands)
         return found
 
     varying = {i: operands[i].value for i in rule.partials if operands[i].dtype.kind == "f"}
@@ -63,6 +65,12 @@ def _applied(name: str, symbols: Sequence[Symbol]) -> Symbol:
         raise Declined(f"`{name}`: {error}") from error
     supported(out.dtype)
     return out
+
+
+def _require_unchecked(term: Term, operands: Sequence[Number]) -> None:
+    parts = unknown_parts(term, {x.term for x in operands}.__contains__)
+    if any(part.op == "checked" for part in parts):
+        raise Declined("a function has a kernel only for some values")
 
 
 def _literal_or(symbol: Symbol) -> Any:
@@ -125,7 +133,7 @@ def choose(b: Builder, condition: Term, chosen: Value, otherwise: Value) -> Valu
 
 def operate(b: Builder, name: str, rule: Elementwise, operands: Sequence[Number]) -> Number:
     """A Python operator, which gives a Python number if its operands are."""
-    form = functools.reduce(integers.larger, (_unboxed(x.form) for x in operands))
+    form = result_form(operands)
     if all(x.dtype == BOOL for x in operands) and name not in _SAME_FOR_BOOLEANS:
         if form is PYTHON:
             operands = [Number(convert(b, x.value, INT), PYTHON) for x in operands]
@@ -147,8 +155,13 @@ def operate(b: Builder, name: str, rule: Elementwise, operands: Sequence[Number]
     return Number(result, form)
 
 
-def _unboxed(form: Term) -> Term:
-    return select(form.equals(BOXED), SCALAR, form)
+def result_form(operands: Sequence[Number]) -> Term:
+    forms = list(dict.fromkeys(x.form for x in operands if x.form is not PYTHON))
+    if any(form.op == "constant" for form in forms):
+        return SCALAR
+    if len(forms) == 1 and forms[0].op == "&":  # it is a result's already
+        return forms[0]
+    return functools.reduce(Term.__or__, forms) & SCALAR if forms else PYTHON
 
 
 def from_math(b: Builder, rule: Elementwise, operands: Sequence[Number]) -> Number:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -139,7 +139,7 @@ def _lacks(b: Builder, site: Site, dtype: DType) -> Value:
 def _deferred(b: Builder, site: Site, dtype: DType, element: Element, cost: int) -> Element:
     """Put the array in memory if its elements would be computed too late or too often."""
     writes, depth = b.writes, b.depth
-    patterns: set[tuple[int | None, ...]] = set()
+    patterns: set[Hashable] = set()
 
     def at(index: Index) -> Value:
         done = b.open[-1].known
@@ -147,11 +147,11 @@ def _deferred(b: Builder, site: Site, dtype: DType, element: Element, cost: int)
             pattern = tuple(map(known, index))
             reach = b.outermost(*map(b.depth_of, index))
             loops = [one for one in b.open[depth + 1 : reach + 1] if not one.block.is_arm]
-            is_repeated = pattern in patterns or len(loops) > pattern.count(None)
+            is_repeated = (b.copies, pattern) in patterns or len(loops) > pattern.count(None)
             is_late = b.writes != writes or not all(one.is_parallel for one in loops)
             if cost and (is_late or (is_repeated and cost > _CHEAP)):
                 return _lacks(b, site, dtype)
-            patterns.add(pattern)
+            patterns.add((b.copies, pattern))
             done[at, index] = arithmetic.convert(b, element(index), dtype)
         value: Value = done[at, index]
         return value
@@ -250,6 +250,20 @@ def elementwise(b: Builder, rule: Elementwise, operands: Sequence[Numeric]) -> N
     cost = cost_of(*operands) + (1 if is_light else 2)
     result = computed(b, shape, arithmetic.result_dtype(rule, samples), element, cost)
     return boxed(result) if rule.name == "numpy.where" else result
+
+
+def mapped(
+    b: Builder, function: Callable[..., Value], operands: Sequence[Numeric], dtype: DType
+) -> Numeric:
+    """A function of one element of each operand, which costs more than a sum."""
+    shape = broadcast(b, *(x.shape for x in operands))
+
+    def element(index: Index) -> Value:
+        return function(
+            *(arithmetic.convert(b, read_broadcast(b, x, index), dtype) for x in operands)
+        )
+
+    return computed(b, shape, dtype, element, cost_of(*operands) + 2)
 
 
 def boxed(array: Numeric) -> Numeric:

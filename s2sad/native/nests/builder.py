@@ -34,7 +34,7 @@ class Builder:
         self.guards: dict[Term, Term] = {}  # for a condition, one without which it is false
         self._place: Hashable = None
         self._made = 0
-        self._copies: Hashable = None
+        self.copies: Hashable = None
         self._epoch = 0  # two loads of one element are equal within an epoch
         self._depths: dict[Term, int] = {}
         self._leaves = 0
@@ -49,16 +49,16 @@ class Builder:
 
     def site(self) -> Site:
         self._made += 1
-        return (self._place, self._made, self._copies)
+        return (self._place, self._made, self.copies)
 
     @contextlib.contextmanager
     def copy(self, key: Hashable) -> Iterator[None]:
         """Lower statements once more, with guesses of their own."""
-        outer, self._copies = self._copies, (self._copies, key)
+        outer, self.copies = self.copies, (self.copies, key)
         try:
             yield
         finally:
-            self._copies = outer
+            self.copies = outer
 
     def leaf(self, dtype: DType, depth: int | None = None) -> Value:
         self._leaves += 1

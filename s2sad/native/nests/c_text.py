@@ -6,13 +6,14 @@ import contextlib
 import functools
 from pathlib import Path
 
+from s2sad.native.c_text import shipped_text
 from s2sad.native.nests import code
 from s2sad.native.nests.code import Block, Write
 from s2sad.native.nests.integers import ONE
 from s2sad.native.nests.lanes import Irregular, Lanes, lane_count
 from s2sad.native.nests.program import Program
 from s2sad.native.nests.spelling import Scalars, braced, type_name
-from s2sad.native.terms import BOOL, FLOAT64, Term, cast, constant
+from s2sad.native.terms import BOOL, FLOAT64, Term, constant
 from s2sad.native.toolchain import Toolchain
 
 IDENTITIES = {"sum": 0.0, "max": -float("inf"), "min": float("inf")}
@@ -27,15 +28,16 @@ def c_source(program: Program, toolchain: Toolchain) -> tuple[str, list[str]]:
         "",
         *reverse.function("reverse_code", program.reverse, "w->top"),
     ]
-    headers = [_header(name) for name in ("runtime.h", "lanes.h", "products.h")]
+    headers = [shipped_text("vectors.h"), _headers()]
     definitions = {**forward.definitions, **reverse.definitions}
     lines = [f"#define LANES {lane_count(toolchain)}", *headers, *definitions, *functions]
     return "\n".join(lines) + "\n", forward.reasons
 
 
 @functools.cache
-def _header(name: str) -> str:
-    return Path(__file__).with_name(name).read_text()
+def _headers() -> str:
+    names = ("runtime.h", "lanes.h", "products.h")
+    return "\n".join(Path(__file__).with_name(name).read_text() for name in names)
 
 
 class _Sweep:
@@ -198,9 +200,7 @@ class _Sweep:
         self, loop: code.Loop, counter: str, slots: list[str], folds: dict[code.Fold, str]
     ) -> list[str]:
         c, count = self.c, self.c.name(loop.count)
-        if any(fold.item.term.dtype.kind != "f" for fold in folds):
-            raise Irregular
-        lanes = Lanes(c, loop, self.toolchain, self.definitions)
+        lanes = Lanes(c, loop, self.toolchain)
         taped = list(zip(loop.body.taped, slots, strict=True))
         with c.nested() as scope:
             scope.names[loop.counter] = counter
@@ -213,14 +213,10 @@ class _Sweep:
                 lanes.statement(statement, counter)
             for term, slot in () if self.is_reverse else taped:
                 lanes.write(term, slot, ONE)
-            for fold, name in folds.items():
-                item = lanes.name(cast(fold.item.term, FLOAT64))
-                lanes.lines.append(f"v{name} = {fold.combine}_of_vectors(v{name}, {item});")
-        lines = [
-            *(f"vf64 v{name} = SPLAT(f64, {name});" for name in folds.values()),
-            *lanes.text(counter, count, scope.lines),
-            *(f"FOLD({fold.combine}, {name}, v{name})" for fold, name in folds.items()),
-        ]
+            ends = [lanes.fold(fold, name) for fold, name in folds.items()]
+        loop_lines = lanes.text(counter, count, scope.lines)
+        lines = [*(start for start, _ in ends), *loop_lines, *(end for _, end in ends)]
+        self.definitions |= lanes.definitions
         return braced(f"if ({count} >= LANES)", lines)
 
     def start_of(self, fold: code.Fold, name: str) -> str:

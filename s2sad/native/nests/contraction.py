@@ -9,7 +9,7 @@ import numpy as np
 
 from s2sad.native import real_formulas
 from s2sad.native.chain import Declined
-from s2sad.native.nests import arithmetic, arrays, code
+from s2sad.native.nests import arithmetic, arrays, code, joins
 from s2sad.native.nests.blas import find_blas
 from s2sad.native.nests.builder import Builder
 from s2sad.native.nests.code import Value, Write
@@ -20,6 +20,7 @@ from s2sad.native.terms import BOOL, DType, Term
 Labels = Sequence[Hashable]
 
 _MOST_PRODUCTS = 2**17  # about where BLAS, called from Python, becomes the quicker way
+_SHORT_AXIS = 4  # an innermost loop over so few elements is mostly overhead
 _LARGE = "a product is large enough for BLAS"
 _EXTREMES = {"max": real_formulas.maximum, "min": real_formulas.minimum}
 
@@ -77,20 +78,36 @@ def contract(
     if not summed:
         cost = arrays.cost_of(*(x for x, _ in operands)) + 1
         return arrays.computed(b, shape, dtype, functools.partial(item, kept), cost)
-    if arrays.is_small(shape) or _jumps(operands, summed[-1]) <= _jumps(operands, kept[-1]):
 
-        def total(outer: Index) -> Value:
-            return fold(
-                b, shape_of(summed), dtype, lambda i: item([*kept, *summed], outer + i), "sum"
-            )
+    def total(outer: Labels, inner: Labels, index: Index) -> Value:
+        return fold(b, shape_of(inner), dtype, lambda i: item([*outer, *inner], index + i), "sum")
 
-        return arrays.stored(b, shape, dtype, total)
-    # The innermost loop runs along a row of the result, whose elements are next to each other.
-    order = [*kept[:-1], *summed, kept[-1]]
+    # The innermost loop runs along elements that are next to each other, if any loop can.
+    is_folded = arrays.is_small(shape) or _jumps(operands, summed[-1]) <= _jumps(operands, kept[-1])
+    order = [*kept, *summed] if is_folded else [*kept[:-1], *summed, kept[-1]]
+    may_be_short = (
+        len(order) > 2 and sizes[order[-1]].op != "constant" and not arrays.is_small(shape)
+    )
+    if is_folded and not may_be_short:
+        return arrays.stored(b, shape, dtype, functools.partial(total, kept, summed))
     result = arrays.allocate(b, shape, dtype, is_zeroed=True)
-    strides = (*result.strides[:-1], *[ZERO] * len(summed), ONE)
-    spread = View(dtype, shape_of(order), result.buffer, ZERO, strides)
-    arrays.fill(b, spread, functools.partial(item, order), Write.ADD)
+    strides = dict(zip(kept, result.strides, strict=True))
+
+    def accumulate(*order: Hashable) -> tuple[()]:
+        count = 1 + max(map(order.index, kept))
+        outer, inner = order[:count], order[count:]
+        steps = tuple(strides.get(label, ZERO) for label in outer)
+        with b.copy(order):
+            spread = View(dtype, shape_of(outer), result.buffer, ZERO, steps)
+            arrays.fill(b, spread, functools.partial(total, outer, inner), Write.ADD)
+        return ()
+
+    if may_be_short:  # as the coordinates of pairs of points are
+        orders = [[order[-1], *order[:-1]], order]
+        is_short = sizes[order[-1]] <= _SHORT_AXIS
+        joins.branch(b, is_short, *(functools.partial(accumulate, *one) for one in orders))
+    else:
+        accumulate(*order)
     return result
 
 

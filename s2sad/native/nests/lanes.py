@@ -5,17 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
 from s2sad.native.nests import code
 from s2sad.native.nests.code import Write, unknown_parts
 from s2sad.native.nests.integers import INT, ONE, ZERO, minus, plus, times
 from s2sad.native.nests.spelling import Scalars, braced, type_name
-from s2sad.native.statements import Printer
-from s2sad.native.terms import BOOL, FLOAT64, DType, Term
+from s2sad.native.terms import BOOL, FLOAT64, DType, Term, cast
 from s2sad.native.toolchain import Toolchain
+from s2sad.native.vector_text import VectorSpelling
 
-_DTYPES = (BOOL, INT, FLOAT64, np.dtype(np.float32))
 _TILE = 128  # elements
 
 
@@ -23,14 +20,12 @@ class Irregular(Exception):
     """The loop must run one element at a time."""
 
 
-class Lanes(Printer):
-    """Names the terms that vary from pass to pass. `definitions` gains the functions they call."""
+class Lanes(VectorSpelling):
+    """Names the terms that vary from pass to pass. `c` names the others, and the addresses."""
 
-    def __init__(
-        self, c: Scalars, loop: code.Loop, toolchain: Toolchain, definitions: dict[str, None]
-    ) -> None:
-        super().__init__(())
-        self.c, self.loop, self.toolchain, self.definitions = c, loop, toolchain, definitions
+    def __init__(self, c: Scalars, loop: code.Loop, toolchain: Toolchain) -> None:
+        super().__init__((), FLOAT64.itemsize, toolchain)
+        self.c, self.loop = c, loop
         self.lines: list[str] = []
         self.names: dict[Term, str] = {}
         loaded = [s.target.term for s in loop.body.statements if isinstance(s, code.Load)]
@@ -65,25 +60,20 @@ class Lanes(Printer):
 
     def name(self, term: Term) -> str:
         if not self.varies(term):
-            scalar = self.c.name(term)
-            return (
-                f"SPLAT(i64, -{scalar})" if term.dtype == BOOL else self._splat(term.dtype, scalar)
-            )
+            scalar, is_mask = self.c.name(term), term.dtype == BOOL
+            return self.splat(f"-{scalar}", INT) if is_mask else self.splat(scalar, term.dtype)
         for part in unknown_parts(term, lambda t: t in self.names or not self.varies(t)):
             self.define(part, self._expression(part))
         return self.names[term]
 
-    def _splat(self, dtype: DType, scalar: str) -> str:
-        return f"SPLAT({self.type_name(dtype)[1:]}, {scalar})"
-
     def read(self, term: Term, address: str, stride: Term) -> None:
         self._read.add(term)
-        if term.dtype == BOOL:
-            self.define(term, f"GATHER(i64, {address}, {self.c.name(stride)}) != 0")
-        elif stride is ONE:
-            self.define(term, f"*({self.type_name(term.dtype)} *)({address})")
+        vector = self.type_name(term.dtype)
+        if stride is ONE and term.dtype != BOOL:
+            self.define(term, f"*({vector} *)({address})")
         else:
-            self.define(term, f"GATHER({type_name(term.dtype)}, {address}, {self.c.name(stride)})")
+            test = " != 0" * (term.dtype == BOOL)
+            self.define(term, f"GATHER({vector}, {address}, {self.c.name(stride)}){test}")
 
     def write(self, term: Term, address: str, stride: Term, sign: str = "=") -> None:
         value = self.name(term)
@@ -136,51 +126,30 @@ class Lanes(Printer):
         ]
         return braced(f"while ({counter} <= {count} - LANES)", tile)
 
-    def type_name(self, dtype: DType) -> str:
-        if dtype not in _DTYPES:
-            raise Irregular
-        return "vi64" if dtype == BOOL else f"v{type_name(dtype)}"
-
-    def constant(self, term: Term) -> str:
-        return self.name(term)
-
     def load(self, term: Term) -> str:
-        return f"COUNTING({self.c.name(term)})"  # the counter is the one leaf without a name
-
-    def comparison(self, text: str) -> str:
-        return f"CONVERT({text}, vi64)"
-
-    def invert(self, text: str, dtype: DType) -> str:
-        return f"~{text}"
-
-    def cast(self, text: str, dtype: DType) -> str:
-        return f"CONVERT({text}, {self.type_name(dtype)})"
-
-    def select(self, args: list[str], dtype: DType) -> str:
-        return f"SELECT({self.type_name(dtype)}, vi{8 * dtype.itemsize}, {', '.join(args)})"
+        """The counter is the one leaf that has no name."""
+        return f"COUNTING({self.type_name(term.dtype)}, {self.c.name(term)})"
 
     def function(self, name: str, dtype: DType) -> str:
         if dtype.kind != "f":
             raise Irregular
-        if name != "fabs":
-            self.definitions[_definition(name, dtype, self.toolchain)] = None
-        return f"{name}_{self.type_name(dtype)}"
+        return super().function(name, dtype)
+
+    def fold(self, fold: code.Fold, total: str) -> tuple[str, str]:
+        """Fold the items as doubles. Gives the lines for before and after the loop."""
+        if fold.item.term.dtype.kind != "f":
+            raise Irregular
+        item, lanes = self.name(cast(fold.item.term, FLOAT64)), f"{total}_lanes"
+        if fold.combine == "sum":
+            self.lines.append(f"{lanes} += {item};")
+        else:
+            self.lines.append(f"{lanes} = {self.function(fold.combine, FLOAT64)}({lanes}, {item});")
+        start = f"{self.type_name(FLOAT64)} {lanes} = {self.splat(total, FLOAT64)};"
+        return start, f"FOLD({fold.combine}, {total}, {lanes})"
 
 
 def lane_count(toolchain: Toolchain) -> int:
-    return toolchain.register_bytes // 8
-
-
-def _definition(function: str, dtype: DType, toolchain: Toolchain) -> str:
-    vector, lanes, is_single = f"v{type_name(dtype)}", lane_count(toolchain), dtype.itemsize == 4
-    if function == "sqrt" and toolchain.has_avx(lanes * dtype.itemsize):
-        return f'SQUARE_ROOT({vector}, "vsqrtp{"s" if is_single else "d"}")'
-    arity = 2 if function in ("pow", "atan2", "hypot", "copysign", "fmod") else 1
-    name, scalar = f"{function}_{vector}", function + "f" * is_single
-    if symbol := toolchain.vector_function(scalar, arity, lanes, dtype.itemsize):
-        parameters = ", ".join([vector] * arity)
-        return f'{vector} {name}({parameters}) __asm__("{symbol}") __attribute__((const));'
-    return f"LANEWISE_{arity}({vector}, {name}, __builtin_{scalar})"
+    return toolchain.register_bytes // FLOAT64.itemsize
 
 
 def _at_zero(offset: Term, counter: Term) -> Term:

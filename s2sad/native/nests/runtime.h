@@ -13,7 +13,6 @@ typedef double f64;
 typedef float f32;
 typedef union { i64 q; f64 d; } slot;
 
-#define INLINE static inline __attribute__((always_inline))
 #define APART static __attribute__((noinline, unused))
 #define RARELY(condition) __builtin_expect(condition, 0)
 

@@ -24,8 +24,8 @@ Index = tuple[Term, ...]
 
 DTYPES = frozenset(np.dtype(code) for code in "?bhiqBHIfd")
 PYTHON_DTYPES = {bool: BOOL, int: INT, float: FLOAT64}
-# The forms of a number: Python's, a NumPy scalar, or an array of rank 0.
-PYTHON, SCALAR, BOXED = whole(0), whole(1), whole(2)
+# The forms of a number: Python's, a NumPy scalar, or an array of rank 0. NumPy's two are odd.
+PYTHON, SCALAR, BOXED = whole(0), whole(1), whole(3)
 
 
 @dataclass(frozen=True, eq=False)

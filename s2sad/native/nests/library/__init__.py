@@ -1,6 +1,15 @@
 """Library functions as forward code. They need no derivatives: that of the code is found later."""
 
-from s2sad.native.nests.library import creation, gamma, linalg, products, python, reductions, shapes
+from s2sad.native.nests.library import (
+    creation,
+    emitted,
+    gamma,
+    linalg,
+    products,
+    python,
+    reductions,
+    shapes,
+)
 from s2sad.native.nests.library.shapes import attribute
 from s2sad.native.nests.library.table import IMPLEMENTATIONS, Implementation
 
@@ -9,6 +18,7 @@ __all__ = [
     "Implementation",
     "attribute",
     "creation",
+    "emitted",
     "gamma",
     "linalg",
     "products",

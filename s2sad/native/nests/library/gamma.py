@@ -45,7 +45,4 @@ def gammaln(b: Builder, x: Any, /) -> Numeric:
     given = as_numeric(b, x)
     if given.dtype.itemsize < FLOAT64.itemsize:
         raise Declined("`gammaln` has a loop kernel only in double precision")
-    cost = arrays.cost_of(given) + 2
-    return arrays.computed(
-        b, given.shape, FLOAT64, lambda i: _log_gamma(b, arrays.read(b, given, i)), cost
-    )
+    return arrays.mapped(b, lambda value: _log_gamma(b, value), [given], FLOAT64)

@@ -101,10 +101,7 @@ def root_of(b: Builder, square: Value) -> Value:
 
 
 def _roots(b: Builder, squares: Numeric) -> Numeric:
-    def element(index: Index) -> Value:
-        return root_of(b, arrays.read(b, squares, index))
-
-    return arrays.computed(b, squares.shape, squares.dtype, element, arrays.cost_of(squares) + 2)
+    return arrays.mapped(b, functools.partial(root_of, b), [squares], squares.dtype)
 
 
 @implements("numpy.linalg.norm")
