@@ -6,14 +6,19 @@ import functools
 import inspect
 from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType
-from typing import Any, Literal, overload
+from typing import Any, Literal, ParamSpec, TypeVar, overload
 
+from s2sad import pickling
 from s2sad.entry import Argnums, Entry, Function, as_tuple
+from s2sad.highlighting import Source
 from s2sad.pipeline import Options
 from s2sad.shortcut import Shortcut, shortcut_for
+from s2sad_rules.errors import UnsupportedError
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.runtime import boundary
 
+P = ParamSpec("P")
+R = TypeVar("R")
 FORWARD = Options(is_entry=True, is_forward_mode=True)
 
 
@@ -58,7 +63,7 @@ class Gradient:
         argnums, *others = self._settings
         shifted = [n + 1 if isinstance(n, int) and n >= 0 else n for n in as_tuple(argnums)]
         chosen = tuple(shifted) if isinstance(argnums, tuple | list) else shifted[0]
-        return Gradient(self._entry.callee, chosen, *others)  # type: ignore[arg-type]
+        return Gradient(self._entry.callee, chosen, *others)
 
     @property
     def __signature__(self) -> inspect.Signature:
@@ -67,15 +72,25 @@ class Gradient:
     @property
     def __wrapped__(self) -> FunctionType:
         """The emitted function, which is what `inspect.getsource` then shows."""
-        version = self._entry.current()
-        return version.loaded.function_for(self._entry.function)
+        try:
+            return self._entry.current().loaded.function_for(self._entry.function)
+        except (TypeError, UnsupportedError) as error:  # doctest and others probe with `hasattr`
+            raise AttributeError(f"there is no emitted function: {error}") from None
+
+    def _repr_html_(self) -> str | None:
+        return source(self)._repr_html_() if hasattr(self, "__wrapped__") else None
+
+    @functools.cached_property
+    def undecorated(self) -> FunctionType:
+        """Where `pickle` finds the function once `@grad` has taken its name."""
+        return pickling.twin_within(self._entry.callee, "undecorated")
 
     def definition(self) -> tuple[Function, tuple[int | str, ...]]:
         """The function that is differentiated, and its chosen arguments."""
         return self._entry.callee, self._entry.chosen
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Gradient, (self._entry.callee, *self._settings)
+        return pickling.reduced(Gradient, self._entry.callee, *self._settings)
 
     def __repr__(self) -> str:
         name = "value_and_grad" if self._settings[3] else "grad"
@@ -90,12 +105,12 @@ def _gradient(function: Any, argnums: Argnums, has_aux: bool, jit: bool, with_va
 
 @overload
 def grad(
-    f: Function, argnums: Argnums = 0, *, has_aux: bool = False, jit: bool = False
-) -> Function: ...
+    f: Callable[P, Any], argnums: Argnums = 0, *, has_aux: bool = False, jit: bool = False
+) -> Callable[P, Any]: ...
 @overload
 def grad(
     *, argnums: Argnums = 0, has_aux: bool = False, jit: bool = False
-) -> Callable[[Function], Function]: ...
+) -> Callable[[Callable[P, Any]], Callable[P, Any]]: ...
 @bookkeeping
 def grad(f: Any = None, argnums: Argnums = 0, *, has_aux: bool = False, jit: bool = False) -> Any:
     """A function with the signature of `f` that returns its gradient. Also a decorator.
@@ -109,12 +124,12 @@ def grad(f: Any = None, argnums: Argnums = 0, *, has_aux: bool = False, jit: boo
 
 @overload
 def value_and_grad(
-    f: Function, argnums: Argnums = 0, *, has_aux: bool = False, jit: bool = False
-) -> Function: ...
+    f: Callable[P, R], argnums: Argnums = 0, *, has_aux: bool = False, jit: bool = False
+) -> Callable[P, tuple[R, Any]]: ...
 @overload
 def value_and_grad(
     *, argnums: Argnums = 0, has_aux: bool = False, jit: bool = False
-) -> Callable[[Function], Function]: ...
+) -> Callable[[Callable[P, R]], Callable[P, tuple[R, Any]]]: ...
 @bookkeeping
 def value_and_grad(
     f: Any = None, argnums: Argnums = 0, *, has_aux: bool = False, jit: bool = False
@@ -124,8 +139,8 @@ def value_and_grad(
 
 
 def vjp(
-    f: Function, *args: Any, argnums: Argnums | None = None, jit: bool = False
-) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
+    f: Callable[..., R], *args: Any, argnums: Argnums | None = None, jit: bool = False
+) -> tuple[R, Callable[[Any], tuple[Any, ...]]]:
     """`f(*args)` and its pullback, which maps a cotangent to a tuple of the arguments' cotangents.
 
     All arguments are chosen unless `argnums` says otherwise. The pullback can be called many
@@ -138,8 +153,8 @@ def vjp(
 
 
 def jvp(
-    f: Function, primals: Sequence[Any], tangents: Sequence[Any], *, jit: bool = False
-) -> tuple[Any, Any]:
+    f: Callable[..., R], primals: Sequence[Any], tangents: Sequence[Any], *, jit: bool = False
+) -> tuple[R, Any]:
     """`f(*primals)` and its derivative in the direction `tangents`, by forward mode.
 
     Each tangent is shaped like its argument, or is None for one that stays constant. Forward mode
@@ -154,14 +169,16 @@ def jvp(
     return boundary.value_and_tangent(call, [tangents[i] for i in chosen])
 
 
-def source(g: Function, *example_args: Any, mode: Literal["reverse", "forward"] = "reverse") -> str:
+def source(
+    g: Function, *example_args: Any, mode: Literal["reverse", "forward"] = "reverse"
+) -> Source:
     """The emitted Python for a gradient function, or for `grad` of a plain one.
 
     Example arguments give the version for their kinds; the function is not run. Without them it is
     the version of the latest call, or before any call the one that serves all kinds. With
     `mode="forward"` it is the code that `jvp` runs for the same arguments.
     """
-    return str(entry_of(g, example_args, mode).current().loaded.text)
+    return Source(entry_of(g, example_args, mode).current().loaded.text)
 
 
 def entry_of(g: Function, example_args: tuple[Any, ...], mode: str = "reverse") -> Entry:

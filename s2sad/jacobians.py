@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from s2sad import pickling
 from s2sad.api import FORWARD, grad
 from s2sad.colouring import column_colours
 from s2sad.curvature import Curvature
@@ -88,7 +89,7 @@ class _Derived:
             setattr(self, name, getattr(function, name, getattr(type(function), name, None)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._recipe
+        return pickling.reduced(type(self), *self._recipe)
 
 
 class _HessianProduct(_Derived):
