@@ -8,6 +8,7 @@ from typing import Any
 from s2sad.api import grad, jvp, source, value_and_grad, vjp
 from s2sad.checking import check_grad
 from s2sad.custom_rules import register_jvp, register_vjp
+from s2sad.explaining import explain
 from s2sad.flattening import flatten
 from s2sad.jacobians import hessian, hvp, jacobian
 from s2sad.pipeline import Options as _Options
@@ -40,6 +41,7 @@ __all__ = [
     "cis",
     "cispi",
     "debug_nans",
+    "explain",
     "fixed_point",
     "flatten",
     "gather",

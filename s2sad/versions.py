@@ -19,7 +19,7 @@ from s2sad.emit.program import Program, Unit
 from s2sad.frontend.limits import deep_stack
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import definition_of
-from s2sad.pipeline import Options, transform
+from s2sad.pipeline import Options, Transformed, transform
 from s2sad_rules.forms import Function, bookkeeping
 from s2sad_rules.runtime import reach
 from s2sad_rules.runtime.memory import Args, Convention, Kwargs, Memory
@@ -37,6 +37,7 @@ class Version:
     guards: Guards
     loaded: Loaded
     convention: Convention
+    recipe: tuple[tuple[Kind, ...], Options, Describer]  # what it was transformed for
 
 
 class _Versions:
@@ -131,7 +132,13 @@ def _compile(
         transformed.add_to(program)
         loaded = Loaded(program, functools.partial(_kernel_maker, options=options))
     transformed.guards.seal()
-    return Version(transformed.guards, loaded, transformed.convention)
+    return Version(transformed.guards, loaded, transformed.convention, (arguments, options, describe))
+
+
+def transform_again(function: FunctionType, version: Version) -> Transformed:
+    """The compiler's own view of an entry point. A version drops it, to pin no closure."""
+    with deep_stack(definition_of(function).place()):
+        return transform(Scope(function), *version.recipe, nothing_is_active)
 
 
 def _kernel_maker(unit: Unit, options: Options) -> Any:

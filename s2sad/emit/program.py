@@ -35,6 +35,7 @@ class Unit:
     definition: Definition
     scope: Scope
     derivative: Derivative | None  # None for the recorded form
+    names: dict[ir.Var, str] = field(default_factory=dict)
 
     def lines(self) -> list[tuple[str, Place]]:
         return [(text, self.definition.place(line)) for text, line in print_function(self.node)]
@@ -84,10 +85,11 @@ class Program:
         ending = "jvp" if derivatives[0].is_forward_mode else "vjp"
         stems = {d: d.facts.function.name.lstrip("_") for d in derivatives}
         names = {d: self.namer(f"{prefix}{stem}_{ending}") for d, stem in stems.items()}
-        units = [
-            Unit(name, _Explicit(self, d, names).function(), d.facts.definition, d.facts.scope, d)
-            for d, name in names.items()
-        ]
+        units = []
+        for derivative, name in names.items():
+            writer, facts = _Explicit(self, derivative, names), derivative.facts
+            node = writer.function()
+            units.append(Unit(name, node, facts.definition, facts.scope, derivative, writer.names))
         self.units += units
         return units[0]
 

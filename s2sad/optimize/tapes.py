@@ -32,7 +32,7 @@ def _add_tape(facts: Facts, loop: ir.Loop, mirror: ir.Loop) -> ir.Block:
     made = dict.fromkeys(var for statement in ir.walk([loop]) for var in ir.defines(statement))
     read = {var for statement in ir.walk(mirror.body) for var in ir.reads(statement)}
     saved = [var for var in made if var in read]
-    needed = {v for s in ir.walk(mirror.body) for e in ir.inputs(s) for v in _needed_whole(e)}
+    needed = {v for s in ir.walk(mirror.body) for e in ir.inputs(s) for v in needed_whole(e)}
     pushed = [var if var in needed else _outlined(facts, var) for var in saved]
     copies = {var: ir.Var(var.hint, is_temp=False, copy_of=var) for var in saved}
     ir.substitute(mirror.body, copies)
@@ -52,13 +52,14 @@ def _add_tape(facts: Facts, loop: ir.Loop, mirror: ir.Loop) -> ir.Block:
     return before
 
 
-def _needed_whole(expr: ir.Expr) -> Iterator[ir.Var]:
+def needed_whole(expr: ir.Expr) -> Iterator[ir.Var]:
+    """The variables of which more than the shape is read."""
     if isinstance(expr, ir.Var):
         yield expr
     elif isinstance(expr, ir.Op):
         is_shape = expr.kind == "like" and not expr.detail and isinstance(expr.operands[0], ir.Var)
         for operand in () if is_shape else expr.operands:
-            yield from _needed_whole(operand)
+            yield from needed_whole(operand)
 
 
 def _outlined(facts: Facts, var: ir.Var) -> ir.Expr:
