@@ -26,6 +26,7 @@ class Var:
     is_temp: bool = True  # the user gave it no name, so it may be folded into its one use
     adjoint_of: Var | None = None
     copy_of: Var | None = None  # it is this variable as a tape gives it back
+    is_shared: bool = False  # a derivative whose data other variables hold too
 
     def __repr__(self) -> str:
         return f"{self.hint}@{id(self) % 9973}"

@@ -110,11 +110,13 @@ class Facts:
     changes_outside: bool = False  # it has an opaque step, or stores into an outside container
     resident: set[ir.Expr] = field(default_factory=set)  # arrays whose adjoints are in memory
     buffers: set[ir.Expr] = field(default_factory=set)  # written arrays that need no look-up
+    mirrored: set[ir.Expr] = field(default_factory=set)  # resident, but not in forward mode
     summary: Summary = field(default_factory=Summary)
     region: Region | None = None
     is_entry: bool = False
     has_checkpoints: bool = False
     is_recomputed: bool = False  # it is a segment of a checkpointed loop
+    origins: tuple[Sites, ...] = ()  # for a segment, its arguments' sites in the caller
     uncompiled: dict[ir.Loop, str] = field(default_factory=dict)  # why `jit=True` left each loop
 
     def forget(self) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from s2sad import ir
+from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, Facts
 from s2sad.analysis.linking import as_parameter, call_action
 from s2sad.analysis.numerics import Args
@@ -14,11 +15,12 @@ def call_segment(r: Resolver, segment: ir.Function, args: Args) -> Action:
     session, given = r.session, [r.stored_kind(arg) for arg in args]
     arguments = tuple(as_parameter(kind, i) for i, kind in enumerate(given))
     is_stale = r.heap.has_stale_globals or r.facts.changes_outside or r.heap.activates_outside
-    key = (segment, arguments, is_stale)
+    origins = tuple(map(kinds.sites_in, given))
+    key = (segment, arguments, origins, is_stale)
     if key not in session.analysed:
         facts = Facts(r.facts.definition, r.facts.scope, arguments, session.may_meet_device)
         facts.function = ir.Function(segment.name, segment.parameters, ir.copied(segment.body))
-        facts.is_recomputed = True
+        facts.is_recomputed, facts.origins = True, origins
         session.settle(facts, is_stale)
         place_adjoints(facts, None, is_entry=False)
         session.analysed[key] = facts

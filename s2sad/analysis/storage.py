@@ -40,6 +40,7 @@ def place_adjoints(facts: Facts, seeded: tuple[int, ...] | None, is_entry: bool)
             facts.actions[statement].escapes = moved
     facts.buffers = _private(facts, forced)
     facts.resident -= facts.buffers
+    facts.mirrored = _mirrored(facts, forced, sources)
     facts.summary = _summary(facts, seeds)
 
 
@@ -215,6 +216,35 @@ def _private(facts: Facts, forced: set[ir.Expr]) -> set[ir.Expr]:
             if is_own and kind.fields <= kinds.INEXACT and statement not in facts.shared:
                 private.add(var)
     return private
+
+
+def _mirrored(
+    facts: Facts, forced: set[ir.Expr], sources: dict[ir.Expr, list[ir.Expr]]
+) -> set[ir.Expr]:
+    """Written arrays that are only renamed and sliced, which their tangents can be as well."""
+    simple: set[ir.Expr] = set()
+    for statement, action in _actions(facts):
+        is_slice = action.is_view and action.how in (How.READ, How.COPY)
+        is_new = action.how in _FRESH and not action.aliases
+        is_single = isinstance(statement, ir.Assign) and isinstance(statement.target, ir.Var)
+        if isinstance(statement, ir.Move) or (is_single and (is_slice or is_new)):
+            simple.update(ir.defines(statement))
+
+    def suits(leaf: ir.Expr) -> bool:
+        kind = facts.kinds[leaf]
+        assert isinstance(kind, Numeric)
+        is_own = not kinds.is_outside(kind.sites) and facts.shared.isdisjoint(kind.sites)
+        is_dense = kind.is_array and kind.fields <= kinds.INEXACT
+        are_sources_kept = facts.resident.issuperset(sources.get(leaf, ()))
+        return leaf in simple and leaf not in forced and is_own and is_dense and are_sources_kept
+
+    # One array that needs memory takes with it all that may share its data.
+    found, spoilt = set(facts.resident), {leaf for leaf in facts.resident if not suits(leaf)}
+    while spoilt:
+        found -= spoilt
+        sites = frozenset().union(*(kinds.sites_in(facts.kinds[leaf]) for leaf in spoilt))
+        spoilt = {leaf for leaf in found if sites & kinds.sites_in(facts.kinds[leaf])}
+    return found
 
 
 def _summary(facts: Facts, seeds: tuple[int | None, ...]) -> Summary:

@@ -20,6 +20,7 @@ from s2sad.differentiate.symbols import Symbol
 from s2sad.differentiate.values import Values
 
 _MEMORY = ir.Helper("memory")
+_PURE = (How.PLAIN, How.COPY, How.ELEMENTWISE, How.PRIMITIVE, How.GATHER, How.READ)
 
 
 def forward_mode(
@@ -43,10 +44,16 @@ class _Tangents(Forward):
         super().__init__(facts, lambda call: link(facts.actions[call].callee or facts))
         self.values = Values(facts, recomputes=False)
         self.known: dict[ir.Expr, Symbol] = {}
+        self.buffers = facts.buffers | facts.mirrored
+        self.views: set[ir.Expr] = set()  # their tangents are views of buffers
+
+    def has_variable(self, leaf: ir.Expr) -> bool:
+        return is_local(self.facts, leaf) or leaf in self.facts.mirrored
 
     def name_for(self, value: ir.Expr) -> ir.Var:
         primal = value if isinstance(value, ir.Var) else ir.Var("value")
-        return ir.Var(f"d_{primal.hint}", is_temp=primal.is_temp, adjoint_of=primal)
+        is_shared = value in self.facts.mirrored
+        return ir.Var(f"d_{primal.hint}", primal.is_temp, adjoint_of=primal, is_shared=is_shared)
 
     def bind(self, var: ir.Expr, expr: ir.Expr, *, is_finite: bool = False) -> None:
         self.known[var] = self.symbol(var, expr, is_finite)
@@ -60,12 +67,12 @@ class _Tangents(Forward):
         """None is zero. That of a written array is the live buffer."""
         if not action.varies(leaf):
             return None
-        if is_local(self.facts, leaf):
+        if self.has_variable(leaf):
             return self.known.get(leaf)
         return self.symbol(leaf, ir.Op("index", (_MEMORY, leaf)))
 
     def is_live(self, leaf: ir.Expr, action: Action) -> bool:
-        is_stored = leaf in self.facts.buffers or not is_local(self.facts, leaf)
+        is_stored = leaf in self.buffers or leaf in self.views or not self.has_variable(leaf)
         return action.varies(leaf) and is_stored and self.values.kind(leaf).may_be_array
 
     def operands(self, action: Action) -> Operands:
@@ -77,20 +84,20 @@ class _Tangents(Forward):
         return ir.call("rules.detached", expr) if self.is_live(leaf, action) else expr
 
     def load(self, var: ir.Var) -> ir.Block:
-        if var not in self.loaded or not is_local(self.facts, var) or not may_vary(self.facts, var):
+        if var not in self.loaded or not self.has_variable(var) or not may_vary(self.facts, var):
             return []
         return self.define(var, Symbol(ir.Op("index", (_MEMORY, var))))
 
     def define(self, value: ir.Expr, tangent: Symbol | None, is_live: bool = False) -> ir.Block:
         """Give a new value its tangent. One that `is_live` may share data with a buffer."""
-        if not is_local(self.facts, value):
+        if not self.has_variable(value):
             return (
                 []
                 if tangent is None
                 else [ir.Assign(None, ir.call("memory.set", value, tangent.expr))]
             )
         expr = None if tangent is None else tangent.expr
-        if value in self.facts.buffers:
+        if value in self.buffers:
             expr = (
                 ir.call("rules.as_buffer", expr, value)
                 if expr
@@ -100,8 +107,8 @@ class _Tangents(Forward):
             return []
         elif is_live and self.values.kind(value).may_be_array and not ir.is_op(expr, "operator"):
             expr = ir.call("rules.detached", expr)
-        is_finite = tangent is not None and tangent.is_finite and value not in self.facts.buffers
-        if isinstance(expr, ir.Var) and expr.adjoint_of is value:
+        is_finite = tangent is not None and tangent.is_finite and value not in self.buffers
+        if isinstance(expr, ir.Var) and expr.adjoint_of is value:  # a callee has named it
             self.bind(value, expr, is_finite=is_finite)
             return []
         name = self.name_for(value)
@@ -109,7 +116,9 @@ class _Tangents(Forward):
         return [ir.Assign(name, expr, is_removable=True)]
 
     def block(self, block: ir.Block) -> ir.Block:
+        """A source line's tangents wait until its values are done, so each reads as one line."""
         result: ir.Block = []
+        waiting: ir.Block = []
         for statement in block:
             action = self.facts.actions[statement]
             stored = [(var, self.operands(action).or_zero(var)) for var in self.crossing(action)]
@@ -117,8 +126,15 @@ class _Tangents(Forward):
             written += self.with_tangent(statement, action)
             for new in ir.walk(written):
                 new.span = new.span or statement.span
-            result += [new for new in written if not is_mark(new)]
-        return result
+            is_pure = (
+                isinstance(statement, ir.Assign) and action.how in _PURE and not action.escapes
+            )
+            if not is_pure or (waiting and _line(waiting[0]) != _line(statement)):
+                result += waiting
+                waiting = []
+            result += [new for new in written[: 1 if is_pure else None] if not is_mark(new)]
+            waiting += written[1:] if is_pure else []
+        return result + waiting
 
     def with_tangent(self, statement: ir.Statement, action: Action) -> ir.Block:
         match statement:
@@ -145,7 +161,7 @@ class _Tangents(Forward):
         is_live = any(self.is_live(leaf, action) for leaf in action.seen)
         if action.how in (How.LOAD, How.STEP):
             return [*primal, *self.loads(statement)]
-        made = [v for v in ir.defines(statement) if is_local(self.facts, v) or not action.is_view]
+        made = [v for v in ir.defines(statement) if self.has_variable(v) or not action.is_view]
         if isinstance(target, ir.Op):
             for position, item in enumerate(target.operands):
                 if item in made and action.how is How.READ:
@@ -155,7 +171,12 @@ class _Tangents(Forward):
         if not made or not isinstance(primal[0], ir.Assign):
             return primal
         tangent = self.operation(action, made[0], primal[0].value)
-        defined = self.define(made[0], tangent, is_live)
+        if made[0] in self.facts.mirrored and action.is_view and tangent is not None:
+            self.bind(made[0], name := self.name_for(made[0]))
+            return [*primal, ir.Assign(name, tangent.expr)]
+        if is_live and action.is_view:  # nothing writes to it while it is in use
+            self.views.add(made[0])
+        defined = self.define(made[0], tangent, is_live and not action.is_view)
         return [*primal, *pushforwards.quietened(action, defined)]
 
     def operation(self, action: Action, var: ir.Var, spelled: ir.Expr) -> Symbol | None:
@@ -192,7 +213,7 @@ class _Tangents(Forward):
         if not action.varies(array):
             return primal
         buffer: ir.Expr = ir.Op("index", (_MEMORY, array))
-        if is_local(self.facts, array):
+        if self.has_variable(array):
             buffer = self.known[array].expr
         elif action.varies(value):
             primal.append(ir.Assign(None, ir.call("memory.track", array)))
@@ -215,8 +236,9 @@ class _Tangents(Forward):
     def move(self, pairs: list[tuple[ir.Var, ir.Expr]], action: Action) -> ir.Block:
         tangents = []
         for target, source in pairs:
-            if is_local(self.facts, target) and may_vary(self.facts, target):
-                moved = self.kept(source, action)
+            if self.has_variable(target) and may_vary(self.facts, target):
+                is_shared = target in self.facts.mirrored
+                moved = self.known[source].expr if is_shared else self.kept(source, action)
                 if target not in self.known:
                     self.bind(target, self.name_for(target))
                 name = self.known[target].expr
@@ -229,8 +251,12 @@ class _Tangents(Forward):
         if loop.target is not None:
             new.source, new.target = self._header(loop, loop.source, loop.target)
         for source in self.facts.sources[loop]:
-            if source.how is How.READ and is_local(self.facts, source.item):
+            if source.how is How.READ and self.has_variable(source.item):
                 tangent = self.operands(action).item(source.iterable, self.counters[source.item])
                 new.body += self.define(source.item, tangent, self.is_live(source.iterable, action))
         new.body += self.block(loop.body)
         return [new]
+
+
+def _line(statement: ir.Statement) -> int | None:
+    return statement.span.statement if statement.span else None

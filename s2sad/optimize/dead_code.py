@@ -37,7 +37,8 @@ def _updated(statement: ir.Statement) -> ir.Var | None:
         return None
     target = statement.target
     root = target.operands[0] if isinstance(target, ir.Op) and target.kind == "index" else target
-    return root if isinstance(root, ir.Var) and root.adjoint_of is not None else None
+    is_own = isinstance(root, ir.Var) and root.adjoint_of is not None and not root.is_shared
+    return root if is_own and isinstance(root, ir.Var) else None
 
 
 def _sweep(block: ir.Block, live: set[ir.Var]) -> None:

@@ -27,6 +27,8 @@ def cut_checkpointed_loops(facts: Facts, is_forward_mode: bool) -> bool:
                 call = calls[loop.source]
                 assert isinstance(call.value, ir.Op)
                 steps = call.value.operands[1]
+                assert isinstance(call.target, ir.Var)
+                call.target.hint = "steps"
                 call.value = steps if _is_sliceable(facts, steps) else ir.call("list", steps)
                 facts.has_checkpoints = True
                 if not is_forward_mode:  # which keeps nothing anyway
@@ -95,7 +97,7 @@ def _cut(facts: Facts, block: ir.Block, position: int) -> None:
         False,
     )
     starts = made_in(before, "starts", ir.call("range", ir.Literal(0), count, length))
-    start = ir.Var("start", is_temp=False)
+    start = ir.Var("first", is_temp=False)
     end = made_in(inside, "end", ir.operator("add", start, length))
     piece = made_in(
         inside, "steps", ir.Op("index", (steps, ir.Op("slice", (start, end, ir.Literal(None)))))

@@ -17,15 +17,35 @@ def drop_needless_logs(derivative: Derivative) -> None:
         for expr in ir.inputs(statement):
             for var in _values_read(expr):
                 needed |= kinds.sites_in(facts.kinds.get(var, kinds.NOTHING))
-    needless = {
-        statement
-        for save, undo, sites in derivative.logs
-        if needed.isdisjoint(sites) and not kinds.is_outside(sites)
-        for statement in (save, undo)
-    }
+    read = _in_caller(facts, frozenset(needed))
+    needless: set[ir.Statement] = set()
+    unlogged: set[kinds.Site] = set()
+    for save, undo, sites in derivative.logs:
+        written = _in_caller(facts, sites)
+        if read.isdisjoint(written) and not kinds.is_outside(written):
+            needless |= {save, undo}
+            unlogged |= sites
+    # A checkpoint keeps whole arrays anyway, so one entry for each serves all of a segment's writes.
+    for position, parameter in enumerate(facts.function.parameters):
+        if kinds.Outside(position) in unlogged:
+            derivative.forward.insert(0, ir.Assign(None, ir.call("memory.save", parameter)))
+            derivative.backward.insert(-1, ir.Assign(None, ir.call("memory.undo")))
     for block in (derivative.forward, derivative.backward):
         for inner in [block, *(b for statement in ir.walk(block) for b in ir.blocks(statement))]:
             inner[:] = [statement for statement in inner if statement not in needless]
+
+
+def _in_caller(facts: Facts, sites: kinds.Sites) -> kinds.Sites:
+    """A segment has one caller, so it is known which of its array arguments may share data."""
+    if not facts.is_recomputed or facts.changes_outside:
+        return sites
+    found = set(sites)
+    for position, (kind, origin) in enumerate(zip(facts.arguments, facts.origins, strict=True)):
+        if kinds.Outside(position) in sites:
+            if getattr(kind, "is_array", False):
+                found.discard(kinds.Outside(position))
+            found |= {kinds.Outside(None) if isinstance(s, kinds.Outside) else s for s in origin}
+    return frozenset(found)
 
 
 def _exposed_sites(facts: Facts) -> Iterator[kinds.Site]:
