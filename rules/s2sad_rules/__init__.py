@@ -34,7 +34,7 @@ from s2sad_rules.runtime.fixed_points import ConvergenceError, fixed_point
 from s2sad_rules.runtime.identity import stop_gradient
 from s2sad_rules.runtime.items import checked_key, iterate, iterate_reversed, unpack
 from s2sad_rules.runtime.memory import Convention
-from s2sad_rules.runtime.placing import device_namespace, on_device
+from s2sad_rules.runtime.placing import device_namespace, on_device, updated
 from s2sad_rules.runtime.pushforwards import pushforward
 from s2sad_rules.runtime.recomputing import checkpoint, checkpointed, recomputed
 from s2sad_rules.runtime.shipped import Transformed
@@ -67,8 +67,8 @@ __all__ = [
     "counterpart", "decorator", "detached", "device_namespace", "divide", "element", "errstate",
     "fixed_point", "gather", "has_keys", "is_sequence", "iterate", "iterate_reversed",
     "matched_argument", "namespace", "on_device", "outline", "over", "pass_on_refusal", "power",
-    "project", "pushforward", "quietly", "real_like", "recomputed", "scaled", "scatter", "select",
-    "spread", "stop_gradient", "take_at", "times", "truth", "unbroadcast", "unpack", "unpack_each",
+    "project", "pushforward", "real_like", "recomputed", "scaled", "scatter", "select", "spread",
+    "stop_gradient", "take_at", "times", "truth", "unbroadcast", "unpack", "unpack_each", "updated",
     "with_slope", "without", "zeros_like",
 ]  # fmt: skip
 

@@ -24,6 +24,7 @@ from s2sad_rules.forms import (
     Rule,
     Update,
 )
+from s2sad_rules.runtime.placing import ON_HOST
 from s2sad_rules.runtime.primitives import varied_slots
 from s2sad_rules.runtime.rule_steps import out_position
 
@@ -75,7 +76,8 @@ def apply_rule(r: Resolver, name: str, callee: Any, args: Args, kwargs: Kwargs) 
     result = kinds.with_origin(result, r.here | r.sites(*aliases), activity)
     result = placed(r, result, [] if name in _DOWNLOADS else given)
     action = Action(How.PLAIN, result, rule, name, args, kwargs, aliases=aliases)
-    if needs_moving(r, result, given):
+    reads_device = name.startswith(ON_HOST) and any(kinds.has_device(r.kind(e)) for e in args)
+    if reads_device or needs_moving(r, result, given):
         return replace(r.step(result, *given), aliases=aliases, rule=rule)
     if kinds.activity_of(result) is Activity.CONSTANT:
         return action

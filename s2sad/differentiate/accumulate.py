@@ -161,7 +161,7 @@ class Cotangents:
         shapes = self.values.shapes(leaf)
         if cotangent.shapes >= shapes:
             return cotangent
-        spread = apply("rules.spread", cotangent, Symbol(self.values.shaped_like(leaf)))
+        spread = apply("rules.spread", cotangent, Symbol(self.values.typed_like(leaf)))
         return replace(spread, shapes=shapes)
 
     def add_projected(

@@ -14,7 +14,7 @@ from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, Facts, How
 from s2sad.analysis.kinds import Activity, Numeric
 from s2sad.analysis.storage import is_local, loaded_by, seeded_targets
-from s2sad.differentiate.portability import belongs_on_device, for_any_library
+from s2sad.differentiate.portability import belongs_on_device, for_any_library, may_be_device_scalar
 
 DIFFERENTIATED = (How.ELEMENTWISE, How.PRIMITIVE, How.GATHER, How.READ, How.CALL)
 
@@ -109,7 +109,10 @@ class Forward:
                 is_moved = belongs_on_device(self.facts, statement)
                 return [ir.Assign(target, _on_device(step) if is_moved else step)]
             case ir.Store() if action.how is How.STEP:
-                return [ir.Assign(None, _store_as_step(statement))]
+                step = _store_as_step(statement)
+                if statement.operator and may_be_device_scalar(self.facts, statement):
+                    step = ir.call("rules.updated", ir.Helper("memory"), *step.operands[1:])
+                return [ir.Assign(None, step)]
             case ir.Store() if action.how is How.WRITE:
                 array, *index, value = action.args
                 self.saves[statement] = ir.Assign(None, ir.call("memory.save", array, *index))
@@ -219,7 +222,7 @@ def _as_step(op: ir.Op, action: Action) -> ir.Expr:
     return ir.Op("call", (ir.Helper("memory.step"), *op.operands), op.detail)
 
 
-def _store_as_step(store: ir.Store) -> ir.Expr:
+def _store_as_step(store: ir.Store) -> ir.Op:
     target = store.target
     if store.operator or not isinstance(target, ir.Op):
         in_place = ir.Helper(f"operator.i{(store.operator or '').rstrip('_')}")

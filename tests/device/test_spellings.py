@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib
+import math
 
 import numpy as np
 import pytest
@@ -268,3 +269,38 @@ def test_device_arrays_that_go_unused_leave_a_call_on_the_host(device, form):
     assert not activity.log
     assert isinstance(value, float)
     np.testing.assert_allclose(gradient, 2 * MATRIX @ MATRIX @ X)
+
+
+def accumulates_without_axes(x):
+    total, scale = np.zeros(()), np.array(1.3)
+    total += np.sum(x**2)
+    scale *= total
+    return scale * x[0]
+
+
+def test_an_array_without_axes_is_updated_in_place(device):
+    check(device, accumulates_without_axes, X)
+
+
+def puts_itself(x):
+    y = x * 2
+    np.put(y, [2, 0, 2], y)
+    return np.sum(y * x)
+
+
+def divides_by_a_python_number(x):
+    y, length = x * x, 2.0
+    length /= math.hypot(x[2], 1.0)
+    y *= math.hypot(x[1], 1.0)
+    return np.sum(y) * length * math.lgamma(x[0])
+
+
+def masks_a_constant(x):
+    weights, fill = np.ones(3), np.full(3, 2.0)
+    np.multiply(fill, fill, out=weights, where=x > 0)
+    return np.sum(weights * x)
+
+
+@pytest.mark.parametrize("loss", [puts_itself, divides_by_a_python_number, masks_a_constant])
+def test_writes_that_cupy_does_otherwise(device, form, loss):
+    check(device, form(loss), X, forward=allow_host())

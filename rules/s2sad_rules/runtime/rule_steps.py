@@ -67,6 +67,8 @@ def apply_rule(memory: Memory, name: str, callee: Any, args: Args, kwargs: Kwarg
     run = callee
     if placing.is_placed(memory, args):
         run = placing.runner(memory, name, callee)
+        if name.startswith(placing.ON_HOST):
+            args = [placing.as_python_number(memory, arg) for arg in args]
         args, kwargs = _placed(memory, rule, args, kwargs)
     if isinstance(rule, Constant):
         return run(*args, **kwargs)
@@ -155,7 +157,7 @@ def _call_into(memory: Memory, target: Any, callee: Any, args: Args, kwargs: Kwa
         return memory.call(callee, *args, **kwargs)
     targets = target if isinstance(target, tuple) else (target,)
     are_arrays = all(is_array(part) or is_subclass(part) for part in targets)
-    if not are_arrays or not reaches_tracked(memory, target, args, kwargs):
+    if not are_arrays or not (memory.place or reaches_tracked(memory, target, args, kwargs)):
         return call_foreign(memory, callee, args, {**kwargs, "out": target})
     options = dict(kwargs)
     casting = options.pop("casting", "same_kind")
