@@ -22,6 +22,7 @@ from s2sad_rules.segments import combined, sorted_runs
 at = np.s_  # spells an index outside brackets: at[1:, 0]
 
 _BASIC = (int, slice, np.integer, type(None), type(...))
+_BLOCK = 1 << 15  # entries, so that their positions stay in the cache
 
 
 def add_at(buffer: Array, index: Any, cotangent: Array) -> None:
@@ -77,8 +78,8 @@ def take_at(buffer: Array, index: Any) -> Array:
 def combine_at(name: str, array: Array, index: Any, values: Array) -> None:
     """`numpy.<name>.at(array, index, values)` for any library, and quicker than NumPy's own."""
     xp = namespace(array)
-    if pays_to_flatten(array, values):
-        _combine_flattened(name, array, index, values)
+    if pays_to_flatten(array, index, values):
+        combine_flattened(array, name, index, values)
     elif xp is np or is_cupy_array(array):
         getattr(xp, name).at(array, index, values)
     else:
@@ -88,27 +89,52 @@ def combine_at(name: str, array: Array, index: Any, values: Array) -> None:
         array[...] = xp.reshape(combined(name, target, chosen.keys, rows), array.shape)
 
 
-def _combine_flattened(name: str, array: Array, index: Any, values: Array) -> None:
-    positions = picked(np.arange(array.size).reshape(array.shape), index)
-    entries = np.broadcast_to(values.astype(array.dtype, copy=False), positions.shape)
+def combine_flattened(array: Array, name: str, index: Any, values: Array) -> None:
+    """NumPy's quick loop, which gives the same bits, takes only vectors of one dtype.
+
+    Positions are spelled out a block at a time, since fresh memory costs more than the loop.
+    """
+    numbered = _indexed_shape(array, index)
+    width = math.prod(array.shape[len(numbered) :])
+    starts = np.arange(0, array.size, width).reshape(numbered)[index]
+    entries = values.astype(array.dtype, copy=np.may_share_memory(values, array))
+    entries = np.broadcast_to(entries, starts.shape + array.shape[len(numbered) :])
+    starts, entries = starts.reshape(-1), entries.reshape(-1, width)
+    step = max(1, _BLOCK // width)
+    offsets = np.tile(np.arange(width), min(step, starts.size)) if width > 1 else None
     # Only the quick loop reports a NaN in a maximum as invalid.
     with np.errstate(invalid="ignore" if name in ("maximum", "minimum") else None):
-        getattr(np, name).at(array.reshape(-1), positions.reshape(-1), entries.reshape(-1))
+        for first in range(0, starts.size, step):
+            positions = starts[first : first + step]
+            if offsets is not None:
+                positions = positions.repeat(width)
+                positions += offsets[: positions.size]
+            getattr(np, name).at(
+                array.reshape(-1), positions, entries[first : first + step].ravel()
+            )
 
 
 @bookkeeping
-def pays_to_flatten(array: Array, values: Array) -> bool:
-    """NumPy has a quick loop only for a vector, a vector of positions and values of its dtype.
-
-    It gives the same bits as the slow one, but every entry of the array must be numbered first.
-    """
-    if type(array) is not np.ndarray or type(values) is not np.ndarray:
+def pays_to_flatten(array: Array, index: Any, values: Array) -> bool:
+    """Would `ufunc.at` be slow, and is numbering the rows or entries of the array quicker?"""
+    if type(array) is not np.ndarray or type(values) is not np.ndarray or values.size < 256:
         return False
-    is_quick_already = values.dtype == array.dtype and max(array.ndim, values.ndim) == 1
-    if is_quick_already or values.size < max(256, array.size // 16):
+    if values.dtype == array.dtype and max(array.ndim, values.ndim) == 1:
         return False
     is_exact = array.dtype.kind in "fc" and np.can_cast(values.dtype, array.dtype)
-    return bool(is_exact and array.flags.c_contiguous)
+    is_packed = array.flags.c_contiguous and array.size
+    return bool(
+        is_exact and is_packed and math.prod(_indexed_shape(array, index)) <= 16 * values.size
+    )
+
+
+@bookkeeping
+def _indexed_shape(array: Array, index: Any) -> tuple[int, ...]:
+    """The leading axes that integer arrays pick whole rows from. Any other index picks entries."""
+    parts = index if isinstance(index, tuple) else (index,)
+    picks_rows = all(type(part) is np.ndarray and part.dtype.kind in "iu" for part in parts)
+    shape: tuple[int, ...] = array.shape
+    return shape[: len(parts)] if picks_rows else shape
 
 
 @bookkeeping

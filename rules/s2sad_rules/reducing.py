@@ -5,6 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
+from s2sad_rules.cotangents import has_no_nan
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.namespaces import Array, namespace, shape_of
 
@@ -15,6 +18,8 @@ Axis = int | tuple[int, ...] | None
 def reduced_axes(a: Array, axis: Axis) -> tuple[int, ...]:
     """The axes as non-negative numbers, in the order given."""
     rank = len(shape_of(a))
+    if type(axis) is int and rank:
+        return (axis % rank,)
     if axis is None or not rank:
         return tuple(range(rank))
     return tuple(int(i) % rank for i in (axis if isinstance(axis, tuple | list) else [axis]))
@@ -23,19 +28,23 @@ def reduced_axes(a: Array, axis: Axis) -> tuple[int, ...]:
 @bookkeeping
 def reduced_count(a: Array, axis: Axis) -> int:
     """How many entries go into each entry of the result."""
-    return math.prod(a.shape[i] for i in reduced_axes(a, axis))
+    return math.prod([a.shape[i] for i in reduced_axes(a, axis)])
 
 
 @bookkeeping
 def _kept_shape(a: Array, axis: Axis) -> tuple[int, ...]:
-    axes = reduced_axes(a, axis)
-    return tuple(1 if i in axes else size for i, size in enumerate(a.shape))
+    shape = list(a.shape)
+    for i in reduced_axes(a, axis):
+        shape[i] = 1
+    return tuple(shape)
 
 
 def keep_axes(reduced: Array, a: Array, axis: Axis) -> Array:
     """A reduction of `a`, or its cotangent, shaped to broadcast against `a`."""
     if not shape_of(reduced):
         return reduced
+    if type(reduced) is np.ndarray:
+        return reduced.reshape(_kept_shape(a, axis))
     return namespace(reduced).reshape(reduced, _kept_shape(a, axis))
 
 
@@ -81,11 +90,19 @@ def as_weights(mask: Array, like: Array) -> Array:
 def winners_shares(
     a: Array, extreme: Array, axis: Axis, counted: Array = None, initial: Array = None
 ) -> Array:
-    """Each entry's share of a maximum or minimum. Ties share evenly, and a counted NaN wins."""
+    """Each entry's share of a maximum or minimum. Ties share evenly, and a counted NaN wins.
+
+    Without ties the shares may be booleans.
+    """
     xp = namespace(a)
     a, extreme = xp.asarray(a), keep_axes(extreme, a, axis)
-    wins = (a == extreme) | xp.isnan(a)
-    shares = as_weights(wins if counted is None else wins & counted, a)
+    is_ordinary = xp is np and has_no_nan(extreme)
+    wins = a == extreme if is_ordinary else (a == extreme) | xp.isnan(a)
+    wins = wins if counted is None else wins & counted
+    # Every entry of the result has a winner, so one count shows that none has two.
+    if is_ordinary and initial is None and np.count_nonzero(wins) == np.size(extreme):
+        return wins
+    shares = as_weights(wins, a)
     ties = xp.sum(shares, axis=reduced_axes(a, axis), keepdims=True)
     if initial is not None:
         ties = ties + (extreme == xp.full((), initial, dtype=a.dtype))

@@ -14,6 +14,7 @@ from s2sad_rules.matrices import (
     as_columns,
     diagonal_part,
     hermitian_from,
+    holds_on_host,
     off_diagonal,
     precision,
     real_part,
@@ -93,7 +94,7 @@ def substitute_pullback(
 
 
 def _triangle_of_outer_sum(left: Array, right: Array, lower: bool, strict: bool) -> Array:
-    """By panels on the host, where leaving the other triangle out saves more than the calls cost."""
+    """By panels on the host, where skipping the other triangle saves more than the calls cost."""
     size = left.shape[-2]
     if size <= 2 * _PANEL or namespace(left) is not np or left.shape != right.shape:
         return triangle(_outer_sum(left, right), lower, strict)
@@ -131,6 +132,8 @@ def slogdet_pullback(d_out: Pair, result: Pair, a: Array) -> Array:
     d_logarithm = d_logarithm + xp.zeros_like(logarithm)
     if is_complex(a):
         d_logarithm = d_logarithm + 1j * xp.imag(d_sign * xp.conj(sign))
+    if holds_on_host(sign != 0):
+        return times(d_logarithm[..., None, None], adjoint(xp.linalg.inv(a)))
     # At a singular matrix the logarithm is infinite and has no derivative, but may go unused.
     is_singular = (sign == 0)[..., None, None]
     regular = xp.where(is_singular, off_diagonal(xp.zeros_like(a), 1), a)
@@ -142,21 +145,31 @@ def slogdet_pullback(d_out: Pair, result: Pair, a: Array) -> Array:
 def det_pullback(d_out: Array, result: Array, a: Array) -> Array:
     """The derivative is the matrix of cofactors, which exists at singular matrices too."""
     xp = namespace(a)
-    if _is_far_from_singular(a, result):
-        return (d_out * conj(result))[..., None, None] * adjoint(xp.linalg.inv(a))
+    if _may_invert(a, result):
+        inverse = xp.linalg.inv(a)
+        if _is_accurate(a, inverse):
+            return (d_out * conj(result))[..., None, None] * adjoint(inverse)
     is_small = a.shape[-1] <= _LARGEST_BY_MINORS
     cofactors = _cofactors_by_minors(a) if is_small else _cofactors_by_svd(a)
     return (d_out + xp.zeros_like(result))[..., None, None] * conj(cofactors)
 
 
 @bookkeeping
-def _is_far_from_singular(a: Array, determinant: Array) -> bool:
+def _may_invert(a: Array, determinant: Array) -> bool:
     if namespace(a) is not np:
         return False
+    if not np.isfinite(a).all():
+        return bool(a.shape[-1] > _LARGEST_BY_MINORS)
+    return bool(np.all(np.isfinite(determinant) & (determinant != 0)))
+
+
+@bookkeeping
+def _is_accurate(a: Array, inverse: Array) -> bool:
+    """By the condition number. Where an entry is not finite, no other route would do better."""
     if not a.size or not np.isfinite(a).all():
-        return not a.size or a.shape[-1] > _LARGEST_BY_MINORS
-    is_representable = np.isfinite(determinant) & (determinant != 0)
-    return bool(np.all(is_representable & (np.linalg.cond(a, 1) < precision(a) ** -0.5)))
+        return True
+    norm, inverse_norm = (np.abs(m).sum(-2).max(-1) for m in (a, inverse))
+    return bool(np.all(norm * inverse_norm < precision(inverse) ** -0.5))
 
 
 def _cofactors_by_minors(a: Array) -> Array:

@@ -14,6 +14,7 @@ from s2sad_rules.namespaces import Array, namespace
 from s2sad_rules.reducing import (
     Axis,
     as_rows,
+    as_weights,
     counted_entries,
     from_rows,
     keep_axes,
@@ -168,4 +169,4 @@ def ptp_pullback(cotangent: Array, a: Array, axis: Axis = None, *, keepdims: boo
     axes = reduced_axes(a, axis)
     highest = winners_shares(a, xp.max(a, axis=axes), axis)
     lowest = winners_shares(a, xp.min(a, axis=axes), axis)
-    return select(keep_axes(cotangent, a, axis), highest - lowest)
+    return select(keep_axes(cotangent, a, axis), as_weights(highest, a) - as_weights(lowest, a))

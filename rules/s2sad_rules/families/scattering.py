@@ -155,6 +155,12 @@ def _wins(values: Array, extreme: Array, has_nan: bool) -> Array:
     return wins | (xp.isnan(extreme) & xp.isnan(values)) if has_nan else wins
 
 
+@composite("s2sad_rules.indexing.combine_flattened", writes=True)
+def combine_in_one_step(array: Array, name: str, index: Any, values: Array) -> None:
+    """An outer derivative would else log the array again for every block."""
+    getattr(np, name).at(array, index, values)
+
+
 @pullback("numpy.bincount", wrt="weights", linear=True)
 def bincount_pullback(
     d_out: Array, x: Array, /, weights: Array | None = None, minlength: int = 0

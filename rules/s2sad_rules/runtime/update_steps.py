@@ -10,7 +10,7 @@ from s2sad_rules.forms import Function, Update, bookkeeping
 from s2sad_rules.indexing import (
     Selection,
     as_rows,
-    combine_at,
+    combine_flattened,
     last_with_same_key,
     may_repeat,
     pays_to_flatten,
@@ -47,8 +47,8 @@ def apply_update(memory: Memory, rule: Update, callee: Function, args: Args) -> 
 
 def _run(callee: Function, array: Array, index: Any, values: Any) -> None:
     name = _ufunc_name(callee)
-    if name and pays_to_flatten(array, values):
-        combine_at(name, array, index, values)
+    if name and pays_to_flatten(array, index, values):
+        combine_flattened(array, name, index, values)
     else:
         callee(array, index, values)
 
