@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import linecache
+import re
 import sys
 import types
 import warnings
@@ -87,7 +88,7 @@ class Point:
             self.value = module.f(*args)
             self.effects = [(path, np.copy(leaf)) for path, leaf in self._state(args)]
             self.slope = self.difference(lambda args: module.f(*args))
-        except (ArithmeticError, ValueError, TypeError, LookupError, AttributeError) as error:
+        except Exception as error:
             raise Unfit(repr(error)) from error
         finally:
             self._reset()
@@ -223,6 +224,17 @@ def check_shipped(points):
         point.check_gradients(gradients if len(module.CHOSEN) > 1 else (gradients,))
 
 
+def check_checkpoints(points):
+    """With every counted loop and every helper recomputed, which may be refused."""
+    text = re.sub(r" in (range\(.*\)):", r" in s2sad.checkpointed(\1):", points[0].module.text)
+    text = re.sub(r"(?<!def )(helper\d|power|scaled)\(", r"s2sad.checkpoint(\1)(", text)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about loops that keep every pass
+            _check_gradient(points, load(f"import s2sad\n{text}", "variant").f)
+    except s2sad.UnsupportedError as refusal:
+        raise Unfit("it is refused") from refusal
+
+
 def check_device(points):
     """The arrays among the arguments and globals are on a fake GPU."""
     point = points[0]
@@ -292,6 +304,7 @@ FORMS = {
     "results": check_results,
     "shipped": check_shipped,
     "jit": check_jit,
+    "checkpoints": check_checkpoints,
     "device": check_device,
     "jvp": check_jvp,
     "recorded jvp": check_recorded_jvp,
