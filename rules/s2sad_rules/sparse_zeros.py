@@ -17,8 +17,7 @@ import numpy as np
 from s2sad_rules.errors import Refusal, origins
 from s2sad_rules.forms import bookkeeping, followed
 from s2sad_rules.namespaces import Array
-from s2sad_rules.runtime.foreign import any_tracked
-from s2sad_rules.runtime.reach import reachable
+from s2sad_rules.runtime.foreign import reaches_tracked
 
 if TYPE_CHECKING:
     from s2sad_rules.runtime.memory import Args, Kwargs, Memory
@@ -52,7 +51,7 @@ def check_storage_is_plain(memory: Memory, owner: Any) -> None:
     """Called before one of the `STORAGE` attributes of any object is read."""
     if memory not in _calls_with_kept_zeros or not sys.modules["scipy.sparse"].issparse(owner):
         return
-    if not _is_read_by_a_library() and any_tracked(memory, reachable(owner)):
+    if not _is_read_by_a_library() and reaches_tracked(memory, owner):
         cause = "this sparse matrix may store differentiated zeros that a plain call would drop"
         raise Refusal(cause, "Assemble it from `(values, (rows, columns))`, or use `toarray()`.")
 

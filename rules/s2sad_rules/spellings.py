@@ -10,8 +10,7 @@ import numpy as np
 
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.namespaces import Array, field_of, is_array, namespace
-from s2sad_rules.runtime.foreign import any_tracked, has_same_bytes
-from s2sad_rules.runtime.reach import reachable
+from s2sad_rules.runtime.foreign import has_same_bytes, reaches_tracked
 from s2sad_rules.stand_ins import own_source
 
 if TYPE_CHECKING:
@@ -20,12 +19,11 @@ if TYPE_CHECKING:
 _COPY_MODES = {"ALWAYS": True, "NEVER": False, "IF_NEEDED": None}
 _CONTAINERS = (list, tuple, dict, str, range, type, np.dtype)
 _UFUNC_OPTIONS = {"dtype", "casting", "order", "subok"}
-_FORGET_THE_CLASS = (np.array, np.asarray, np.ravel)
 
 
 def call_respelled(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> list[Any]:
     """The result in a list, which is empty if there is no other way."""
-    if not any_tracked(memory, reachable(args, kwargs)):
+    if not reaches_tracked(memory, args, kwargs):
         return []
     if _packs_objects(memory, callee, args, kwargs):
         return [callee(*args, **kwargs)]
@@ -50,13 +48,6 @@ def _packs_objects(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> b
 @bookkeeping
 def _plainer_call(callee: Any, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs] | None:
     """Options go by keyword, and those that change nothing in the result are left out."""
-    if (
-        args
-        and type(args[0]) is np.matrix
-        and callee in _FORGET_THE_CLASS
-        and not kwargs.get("subok")
-    ):
-        return [np.asarray(args[0]), *args[1:]], kwargs
     if isinstance(kwargs.get("copy"), enum.Enum):
         return args, {**kwargs, "copy": _COPY_MODES[kwargs["copy"].name]}
     parameters = _parameters(callee)

@@ -15,8 +15,7 @@ import numpy as np
 
 from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import F, Function, bookkeeping, followed
-from s2sad_rules.runtime.foreign import any_tracked, call_unseen
-from s2sad_rules.runtime.reach import reachable
+from s2sad_rules.runtime.foreign import call_unseen, only_constants
 
 if TYPE_CHECKING:
     from s2sad_rules.runtime.memory import Args, Kwargs, Memory
@@ -31,10 +30,9 @@ def stand_in(*names: str) -> Callable[[F], F]:
 
     def declare(function: F) -> F:
         def follow(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-            within_reach = reachable(args, kwargs)
-            if any_tracked(memory, within_reach):
-                return memory.call(function, *args, **kwargs)
-            return call_unseen(memory, callee, args, kwargs, within_reach)
+            if constants := only_constants(memory, args, kwargs):
+                return call_unseen(memory, callee, args, kwargs, constants)
+            return memory.call(function, *args, **kwargs)
 
         followed(*names)(follow)
         return function

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from s2sad_rules.cotangents import unbroadcast, zeros_like
+from s2sad_rules.cotangents import unbroadcast
 from s2sad_rules.forms import composite, pullback
 from s2sad_rules.namespaces import Array, is_complex, namespace, shape_of
 from s2sad_rules.shaping import as_array, ramp, reshaped
@@ -35,7 +35,7 @@ def full_pullback(
     return _total_for(fill_value, d_out)
 
 
-@pullback("numpy.full_like", wrt=("a", "fill_value"), linear=True)
+@pullback("numpy.full_like", wrt="fill_value", linear=True, ignores=("a",))
 def full_like_pullback(
     d_out: Array,
     a: Array,
@@ -46,8 +46,8 @@ def full_like_pullback(
     shape: Any = None,
     *,
     device: Any = None,
-) -> Pair:
-    return zeros_like(a), _total_for(fill_value, d_out)
+) -> Array:
+    return _total_for(fill_value, d_out)
 
 
 @pullback("numpy.arange", wrt=("start", "stop", "step"), linear=True)

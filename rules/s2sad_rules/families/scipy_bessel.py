@@ -12,6 +12,7 @@ from s2sad_rules.differencing import doubles, slope_in_parameter
 from s2sad_rules.forms import Function, bookkeeping, composite, pullback
 from s2sad_rules.guards import one_if_zero
 from s2sad_rules.namespaces import Array, namespace
+from s2sad_rules.shaping import scipy_module
 
 
 @pullback("scipy.special.j0", wrt="x")
@@ -186,38 +187,37 @@ def _truncated(order: Any) -> Array:
 
 @pullback("scipy.special.spherical_jn", wrt="z", broadcasts=True)
 def spherical_jn_pullback(cotangent: Array, n: Array, z: Array) -> Array:
-    return times(cotangent, conj(_spherical_slope(special.spherical_jn, n, z)))
+    return times(cotangent, conj(_spherical_slope("spherical_jn", n, z)))
 
 
 @pullback("scipy.special.spherical_yn", wrt="z", broadcasts=True)
 def spherical_yn_pullback(cotangent: Array, n: Array, z: Array) -> Array:
-    return times(cotangent, conj(_spherical_slope(special.spherical_yn, n, z)))
+    return times(cotangent, conj(_spherical_slope("spherical_yn", n, z)))
 
 
 @pullback("scipy.special.spherical_in", wrt="z", broadcasts=True)
 def spherical_in_pullback(cotangent: Array, n: Array, z: Array) -> Array:
-    return times(cotangent, conj(_spherical_slope(special.spherical_in, n, z, 1)))
+    return times(cotangent, conj(_spherical_slope("spherical_in", n, z, 1)))
 
 
 @pullback("scipy.special.spherical_kn", wrt="z", broadcasts=True)
 def spherical_kn_pullback(cotangent: Array, n: Array, z: Array) -> Array:
-    return times(cotangent, conj(-_spherical_slope(special.spherical_kn, n, z, 1)))
+    return times(cotangent, conj(-_spherical_slope("spherical_kn", n, z, 1)))
 
 
 @composite("scipy.special.spherical_jn")
 def spherical_jn(n: Array, z: Array, derivative: bool) -> Array:
-    function = special.spherical_jn
-    return _spherical_slope(function, n, z) if derivative else function(n, z)
+    return _spherical_slope("spherical_jn", n, z) if derivative else special.spherical_jn(n, z)
 
 
 @composite("scipy.special.spherical_yn")
 def spherical_yn(n: Array, z: Array, derivative: bool) -> Array:
-    function = special.spherical_yn
-    return _spherical_slope(function, n, z) if derivative else function(n, z)
+    return _spherical_slope("spherical_yn", n, z) if derivative else special.spherical_yn(n, z)
 
 
-def _spherical_slope(function: Function, order: Any, z: Array, sign: int = -1) -> Array:
+def _spherical_slope(name: str, order: Any, z: Array, sign: int = -1) -> Array:
     """DLMF 10.51.1. Unlike `derivative=True`, it can be differentiated again."""
     n = _truncated(order)
-    below, above = function(np.maximum(n - 1, 0), z), function(n + 1, z)
+    function = getattr(scipy_module("special", z), name)
+    below, above = function(namespace(n).maximum(n - 1, 0), z), function(n + 1, z)
     return (n * below + sign * (n + 1) * above) / (2 * n + 1)

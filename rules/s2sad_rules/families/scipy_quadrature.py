@@ -16,9 +16,8 @@ import scipy
 from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import Function, bookkeeping, followed
 from s2sad_rules.namespaces import Array
-from s2sad_rules.runtime.foreign import any_tracked, call_unseen
+from s2sad_rules.runtime.foreign import call_unseen, only_constants
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
-from s2sad_rules.runtime.reach import reachable
 from s2sad_rules.stand_ins import fixed
 
 _REMEDY = "Use `fixed_quad`, or sum over samples of your own."
@@ -26,9 +25,8 @@ _REMEDY = "Use `fixed_quad`, or sum over samples of your own."
 
 @followed("scipy.integrate.quad")
 def quad(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    within_reach = reachable(args, kwargs)
-    if not any_tracked(memory, within_reach):
-        return call_unseen(memory, callee, args, kwargs, within_reach)
+    if constants := only_constants(memory, args, kwargs):
+        return call_unseen(memory, callee, args, kwargs, constants)
     return _follow(memory, *args, **kwargs)
 
 
