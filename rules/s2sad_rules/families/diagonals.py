@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from s2sad_rules.cotangents import unbroadcast, zeros_like
 from s2sad_rules.forms import bookkeeping, pullback
 from s2sad_rules.namespaces import Array, namespace
@@ -13,6 +15,8 @@ from s2sad_rules.shaping import as_array, padded, reshaped
 
 @bookkeeping
 def _diagonal_mask(rows: int, columns: int, offset: int, like: Array) -> Array:
+    if namespace(like) is np:
+        return np.eye(rows, columns, offset, bool)
     return counting(like, columns) == counting(like, rows)[:, None] + int(offset)
 
 
@@ -20,7 +24,9 @@ def _on_diagonal(by_row: Array, a: Array, offset: int, axis1: int, axis2: int) -
     """Zeros shaped like `a`, with `by_row[..., i]` where the diagonal crosses row `i`."""
     xp = namespace(by_row)
     mask = _diagonal_mask(a.shape[axis1], a.shape[axis2], offset, by_row)
-    return xp.moveaxis(xp.where(mask, by_row[..., None], 0.0), (-2, -1), (axis1, axis2))
+    placed = xp.where(mask, by_row[..., None], 0.0)
+    is_in_place = (axis1 % a.ndim, axis2 % a.ndim) == (a.ndim - 2, a.ndim - 1)
+    return placed if is_in_place else xp.moveaxis(placed, (-2, -1), (axis1, axis2))
 
 
 @pullback("numpy.diagonal", "ndarray.diagonal", wrt="a", linear=True, view="always")
@@ -30,6 +36,10 @@ def diagonal_pullback(
     if d_out.shape[-1] == 0:
         return zeros_like(a)
     above = max(-offset, 0)
+    if type(d_out) is np.ndarray and a.ndim == 2:  # most pages of the zeros are never touched
+        d_a, steps = np.zeros(a.shape, d_out.dtype), np.arange(above, above + len(d_out))
+        (d_a if axis1 % 2 == 0 else d_a.T)[steps, steps + offset] = d_out
+        return d_a
     by_row = padded(d_out, -1, above, a.shape[axis1] - above - d_out.shape[-1])
     return _on_diagonal(by_row, a, offset, axis1, axis2)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 import string
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,6 +15,7 @@ from s2sad_rules.namespaces import Array, is_array, is_inexact, namespace, shape
 from s2sad_rules.shaping import Shape, as_array
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase  # in the order of the numbers 0 to 51
+_WORTH_PLANNING = 100_000  # multiplications
 
 
 class _Equation(NamedTuple):
@@ -26,6 +29,7 @@ class _Transposed(NamedTuple):
     """How to get one operand's cotangent."""
 
     subscripts: str
+    is_long_product: bool  # worth planning, so that it runs as matrix products
     others: list[int]
     shape: Shape  # the operand's, with 1 for each axis that the `einsum` does not produce
     diagonals: list[tuple[int, int]]  # pairs of axes with one letter
@@ -44,11 +48,9 @@ def _as_written(args: Sequence[Any]) -> tuple[dict[int, str], str | None]:
     return terms, _spelled(args[-1]) if len(args) % 2 else None
 
 
-@bookkeeping
-def _equation(args: Sequence[Any]) -> _Equation:
-    terms, output = _as_written(args)
+def _equation(terms: dict[int, str], output: str | None, shapes: dict[int, Shape]) -> _Equation:
     written = "".join(terms.values()).replace("...", "")
-    hidden = {i: len(shape_of(args[i])) - len(t.replace("...", "")) for i, t in terms.items()}
+    hidden = {i: len(shapes[i]) - len(t.replace("...", "")) for i, t in terms.items()}
     batch = "".join(letter for letter in _LETTERS if letter not in written)[: max(hidden.values())]
     if len(batch) < max(hidden.values()):
         raise Refusal("this `einsum` has more than 52 distinct axes")
@@ -60,13 +62,25 @@ def _equation(args: Sequence[Any]) -> _Equation:
 
 @bookkeeping
 def _transposed(args: Sequence[Any], position: int) -> _Transposed:
-    terms, output = _equation(args)
-    own, lengths = terms.pop(position), shape_of(args[position])
+    terms, output = _as_written(args)
+    operands = tuple([(i, term, shape_of(args[i])) for i, term in terms.items()])
+    return _planned(operands, output, position)
+
+
+@functools.lru_cache(maxsize=256)
+def _planned(
+    operands: tuple[tuple[int, str, Shape], ...], written: str | None, position: int
+) -> _Transposed:
+    shapes = {i: shape for i, _, shape in operands}
+    terms, output = _equation({i: term for i, term, _ in operands}, written, shapes)
+    sizes = {c: n for i in terms for c, n in zip(terms[i], shapes[i], strict=True) if n != 1}
+    largest = max(math.prod(sizes.get(c, 1) for c in set(t)) for t in [output, *terms.values()])
+    own, lengths = terms.pop(position), shapes[position]
     inputs = ",".join([output, *terms.values()])
     elsewhere = {
         letter
         for i, term in terms.items()
-        for letter, length in zip(term, shape_of(args[i]), strict=True)
+        for letter, length in zip(term, shapes[i], strict=True)
         if length != 1
     }.union(output)
     # An axis of length one was broadcast, so it is summed over. An axis that only this operand
@@ -78,6 +92,7 @@ def _transposed(args: Sequence[Any], position: int) -> _Transposed:
     kept = "".join(letter for letter, keep in zip(own, is_kept, strict=True) if keep)
     return _Transposed(
         f"{inputs}->{kept}",
+        math.prod(sizes.values()) >= max(_WORTH_PLANNING, 4 * largest),
         list(terms),
         tuple(length if keep else 1 for length, keep in zip(lengths, is_kept, strict=True)),
         [(own.index(letter), axis) for axis, letter in enumerate(own) if own.index(letter) < axis],
@@ -94,12 +109,13 @@ def _on_diagonal(operand: Array, first: int, second: int) -> Array:
 def _operand_cotangent(d_out: Array, args: Sequence[Any], position: int, optimize: Any) -> Array:
     operand = args[position]
     xp = namespace(args)
-    subscripts, others, shape, diagonals = _transposed(args, position)
+    subscripts, is_long_product, others, shape, diagonals = _transposed(args, position)
     factors = [conj(args[i]) for i in others]
-    total = xp.einsum(subscripts, as_array(d_out, *args), *factors, optimize=bool(optimize))
+    optimize = bool(optimize) or is_long_product
+    total = xp.einsum(subscripts, as_array(d_out, *args), *factors, optimize=optimize)
     if not shape:
         return total
-    total = xp.reshape(total, shape)
+    total = total if total.shape == shape else xp.reshape(total, shape)
     for first, second in diagonals:
         total = xp.where(_on_diagonal(operand, first, second), total, 0.0)
     return total if total.shape == operand.shape else xp.broadcast_to(total, operand.shape)

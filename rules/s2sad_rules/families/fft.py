@@ -9,11 +9,14 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from s2sad_rules.cotangents import conj, project
 from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import bookkeeping, pullback
 from s2sad_rules.namespaces import Array, is_complex, namespace
-from s2sad_rules.shaping import Axes, Shape, axes_from_zero, integers, ramp, resized
+from s2sad_rules.residence import filled
+from s2sad_rules.shaping import Axes, Shape, axes_from_zero, integers, resized
 
 Norm = str | None
 
@@ -49,18 +52,27 @@ def _full_lengths(d_out: Array, a: Array, s: Any, axes: Axes) -> Shape:
 
 
 @bookkeeping
-def _multiplicities(signal: Array, axis: int) -> Array:
-    """How many entries of the signal's whole spectrum each one in the stored half stands for."""
-    xp = namespace(signal)
-    length = signal.shape[axis]
-    frequency = ramp(signal, length // 2 + 1)
-    ones = xp.ones_like(frequency)
-    counts = xp.where((frequency == 0) | (2 * frequency == length), ones, 2 * ones)
-    return xp.reshape(counts, (-1,) + (1,) * (signal.ndim - 1 - axis))
+def _multiplicities(like: Array, axis: int, length: int) -> Array:
+    """How many entries of a whole spectrum of this length each in the stored half stands for."""
+    xp = namespace(like)
+    counts = filled(like, (length // 2 + 1,), 1, xp.finfo(like.dtype).dtype)
+    counts[1 : (length + 1) // 2] = 2
+    return xp.reshape(counts, (-1,) + (1,) * (like.ndim - 1 - axis))
 
 
 def _as_complex(d_out: Array) -> Array:
     return d_out if is_complex(d_out) else d_out + 0j
+
+
+def _complex_transform(name: str, d_out: Array, axes: Axes, norm: Norm) -> Array:
+    xp, d_out = namespace(d_out), _as_complex(d_out)
+    if len(axes) == 1:
+        return getattr(xp.fft, name)(d_out, axis=axes[0], norm=norm)
+    if xp is np:  # else NumPy makes a new array for each axis
+        return getattr(np.fft, f"{name}n")(
+            d_out, axes=axes, norm=norm, out=np.empty(d_out.shape, d_out.dtype)
+        )
+    return getattr(xp.fft, f"{name}n")(d_out, axes=axes, norm=norm)
 
 
 def fitted(cotangent: Array, a: Array, axes: Axes) -> Array:
@@ -75,8 +87,7 @@ def fftn_pullback(
     d_out: Array, a: Array, s: Any = None, axes: Any = None, norm: Norm = None
 ) -> Array:
     axes = transformed_axes(a, s, axes)
-    back = namespace(d_out).fft.ifftn(_as_complex(d_out), axes=axes, norm=opposite(norm))
-    return fitted(back, a, axes)
+    return fitted(_complex_transform("ifft", d_out, axes, opposite(norm)), a, axes)
 
 
 @pullback("numpy.fft.ifftn", wrt="a", linear=True)
@@ -84,18 +95,20 @@ def ifftn_pullback(
     d_out: Array, a: Array, s: Any = None, axes: Any = None, norm: Norm = None
 ) -> Array:
     axes = transformed_axes(a, s, axes)
-    back = namespace(d_out).fft.fftn(_as_complex(d_out), axes=axes, norm=opposite(norm))
-    return fitted(back, a, axes)
+    return fitted(_complex_transform("fft", d_out, axes, opposite(norm)), a, axes)
 
 
 @pullback("numpy.fft.rfftn", wrt="a", linear=True)
 def rfftn_pullback(
     d_out: Array, a: Array, s: Any = None, axes: Any = None, norm: Norm = None
 ) -> Array:
-    """A complex transform, as cuFFT's real one is undefined on a spectrum without symmetry."""
+    """A device needs a complex transform: cuFFT's real one is undefined without symmetry."""
     xp = namespace(d_out)
     axes = transformed_axes(a, s, axes)
     lengths = _full_lengths(d_out, a, s, axes)
+    if xp is np:
+        halved = d_out / _multiplicities(d_out, axes[-1], lengths[-1])
+        return fitted(np.fft.irfftn(halved, lengths, axes, opposite(norm)), a, axes)
     back = xp.fft.ifftn(_as_complex(d_out), s=lengths, axes=axes, norm=opposite(norm))
     return fitted(xp.real(back), a, axes)
 
@@ -106,7 +119,7 @@ def irfftn_pullback(
 ) -> Array:
     axes = transformed_axes(a, s, axes)
     back = namespace(d_out).fft.rfftn(d_out, axes=axes, norm=opposite(norm))
-    return fitted(back * _multiplicities(d_out, axes[-1]), a, axes)
+    return fitted(back * _multiplicities(d_out, axes[-1], d_out.shape[axes[-1]]), a, axes)
 
 
 @pullback("numpy.fft.fft", wrt="a", linear=True)

@@ -14,6 +14,7 @@ import numpy as np
 
 from s2sad_rules.cotangents import conj, times, unbroadcast
 from s2sad_rules.forms import bookkeeping, pullback
+from s2sad_rules.matrices import adjoint
 from s2sad_rules.namespaces import Array, namespace, shape_of
 from s2sad_rules.shaping import Axes, as_array, axes_from_zero, flattened, inverse_order, reshaped
 
@@ -21,12 +22,6 @@ from s2sad_rules.shaping import Axes, as_array, axes_from_zero, flattened, inver
 def _dense(d_out: Array) -> Array:
     """NumPy hands an operand to BLAS only if it is not a broadcast view."""
     return d_out.copy() if type(d_out) is np.ndarray and 0 in d_out.strides else d_out
-
-
-def _adjoint(matrices: Array) -> Array:
-    if matrices.ndim == 2:
-        return conj(matrices).T
-    return namespace(matrices).moveaxis(conj(matrices), -1, -2)
 
 
 def _as_rows(stack: Array) -> Array:
@@ -47,7 +42,7 @@ def matmul_left_pullback(d_out: Array, a: Array, b: Array, /) -> Array:
         return _dense(d_out) @ conj(b).T
     if a.ndim == 1:
         d_out = d_out[..., None, :]
-    return unbroadcast(_dense(d_out) @ _adjoint(b), a)
+    return unbroadcast(_dense(d_out) @ adjoint(b), a)
 
 
 @pullback(*_MATMUL, wrt="b")
@@ -58,7 +53,7 @@ def matmul_right_pullback(d_out: Array, a: Array, b: Array, /) -> Array:
         return _dense(flattened(d_out)) @ conj(_as_rows(a))
     if b.ndim == 2:
         return conj(_as_rows(a)).T @ _dense(_as_rows(d_out))
-    return unbroadcast(_adjoint(a) @ _dense(d_out), b)
+    return unbroadcast(adjoint(a) @ _dense(d_out), b)
 
 
 @bookkeeping

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from s2sad_rules import shaping
 from s2sad_rules.cotangents import conj, select, times
 from s2sad_rules.forms import pullback
-from s2sad_rules.namespaces import Array, namespace, shape_of
+from s2sad_rules.namespaces import Array, namespace
 
 
 @pullback("numpy.cumsum", "ndarray.cumsum", wrt="a", linear=True, spoils=True)
@@ -15,10 +16,9 @@ def cumsum_pullback(
     cotangent: Array, a: Array, axis: int | None = None, dtype: Any = None
 ) -> Array:
     xp = namespace(cotangent)
-    along = 0 if axis is None else axis
     cumsum = xp.cumsum if hasattr(xp, "cumsum") else xp.cumulative_sum
-    sums = xp.flip(cumsum(xp.flip(cotangent, axis=along), axis=along), axis=along)
-    return xp.reshape(sums, shape_of(a))
+    backwards = shaping.along(axis or 0, slice(None, None, -1))
+    return shaping.reshaped(cumsum(cotangent[backwards], axis=axis or 0)[backwards], a)
 
 
 @pullback("numpy.cumulative_sum", wrt="x", linear=True, spoils=True)

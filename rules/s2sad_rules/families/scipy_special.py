@@ -55,9 +55,9 @@ def logsumexp_pullback(
     b: Array = None,
     keepdims: bool = False,
 ) -> Array:
-    cotangent, per_scale = _logsumexp_parts(cotangent, result, a, axis, b)
-    weights = per_scale if b is None else times(namespace(a).asarray(b), per_scale)
-    return times(cotangent, conj(weights))
+    terms, total = _logsumexp_parts(result, a, axis, b)
+    weights = terms if b is None else times(namespace(a).asarray(b), terms)
+    return times(over(keep_axes(cotangent, terms, axis), conj(total)), conj(weights))
 
 
 @pullback("scipy.special.logsumexp", wrt="b")
@@ -69,8 +69,8 @@ def logsumexp_scale_pullback(
     b: Array = None,
     keepdims: bool = False,
 ) -> Array:
-    cotangent, per_scale = _logsumexp_parts(cotangent, result, a, axis, b)
-    return times(cotangent, conj(per_scale))
+    terms, total = _logsumexp_parts(result, a, axis, b)
+    return times(over(keep_axes(cotangent, terms, axis), conj(total)), conj(terms))
 
 
 @pushforward("scipy.special.logsumexp")
@@ -82,9 +82,9 @@ def logsumexp_pushforward(
     b: Array = None,
     keepdims: bool = False,
 ) -> Array:
-    _, per_scale = _logsumexp_parts(result, result, a, axis, b)
+    terms, total = _logsumexp_parts(result, a, axis, b)
     change = tangents["a"] if b is None else scaled(tangents["a"], b) + tangents["b"]
-    return weighted_total(change, conj(per_scale), axis, result)
+    return weighted_total(change, conj(terms / total), axis, result)
 
 
 @pullback("scipy.special.logsumexp", wrt=("a", "b"), broadcasts=True, several=True)
@@ -110,8 +110,8 @@ def signed_logsumexp_pullback(
     )
 
 
-def _logsumexp_parts(cotangent: Array, result: Array, a: Array, axis: Axis, b: Array) -> Pair:
-    """The cotangent with its axes back, and `exp(a) / sum(b * exp(a))`.
+def _logsumexp_parts(result: Array, a: Array, axis: Axis, b: Array) -> Pair:
+    """A numerator and a denominator of `exp(a) / sum(b * exp(a))`.
 
     Normalising again cancels the rounding of a large `result`.
     """
@@ -121,7 +121,7 @@ def _logsumexp_parts(cotangent: Array, result: Array, a: Array, axis: Axis, b: A
         a, b = xp.broadcast_arrays(a, xp.asarray(b))
     terms = xp.exp(a - keep_axes(result, a, axis))
     total = xp.sum(terms if b is None else times(b, terms), reduced_axes(a, axis), keepdims=True)
-    return keep_axes(cotangent, a, axis), terms / total
+    return terms, total
 
 
 @pullback("scipy.special.softmax", wrt="x")
