@@ -1,12 +1,14 @@
-"""Scatters and linear algebra that CuPy lacks, as NumPy and SciPy spell them, on a device."""
+"""Calls that CuPy lacks, as NumPy and SciPy spell them, on a device."""
 
 import contextlib
+import dataclasses
 
 import numpy as np
 import pytest
 
 import s2sad
 from s2sad.testing import allow_host, watch_device
+from tests.rules import backends
 from tests.rules.harness import all_samples
 from tests.rules.reference import (
     assert_close,
@@ -19,28 +21,41 @@ from tests.rules.reference import (
     varied,
 )
 
-FAMILIES = ("scattering", "gathering", "linalg_", "scipy_linalg-", "scipy_linalg_factors")
+COMPLETE = ("scattering", "gathering", "linalg_", "scipy_linalg-", "scipy_linalg_factors")
+# CuPy's other SciPy modules are not in the fake.
+SCIPY_MODULES = ("scipy.special.", "scipy.linalg.", "scipy.integrate.", "scipy.stats.norm.")
+WAITING_IN_CUPY = ("scipy.linalg.lu", "scipy.linalg.lu_factor", "scipy.linalg.lu_solve")
 
 
-def is_chosen(name, sample):
+def is_resident(sample):
     """The gradient of a Python scalar is left out, since it has to come back to the host."""
-    is_resident = all(isinstance(sample.args[i], np.ndarray) for i in varied(sample.args))
-    return name.startswith(FAMILIES) and not sample.device and is_resident
+    return all(isinstance(sample.args[i], np.ndarray) for i in varied(sample.args))
 
 
-CHOSEN = {name: sample for name, sample in all_samples().items() if is_chosen(name, sample)}
+def one_for_each_other_rule():
+    covered = {s.rule for name, s in all_samples().items() if s.device or name.startswith(COMPLETE)}
+    return {
+        sample.rule: sample
+        for sample in reversed(all_samples().values())
+        if sample.rule.startswith(("numpy.", "ndarray.", *SCIPY_MODULES))
+        and sample.rule not in covered
+        and is_resident(sample)
+    }
 
 
-@pytest.mark.parametrize("sample", CHOSEN.values(), ids=CHOSEN)
-def test_value_and_gradient(device, sample):
+CHOSEN = {
+    name: sample
+    for name, sample in all_samples().items()
+    if name.startswith(COMPLETE) and not sample.device and is_resident(sample)
+}
+OTHERS = one_for_each_other_rule()
+
+
+def check(device, sample, forward):
+    function = dataclasses.replace(device, packages={}).translated(sample.function)
     args = mapped(device.upload, list(sample.args))
-    if sample.rule.endswith((".eig", ".eigvals")) and device.xp.cuda.runtime.is_hip:
-        with pytest.raises(NotImplementedError):
-            s2sad.vjp(sample.function, *args, argnums=varied(sample.args))
-        return
-    waits_in_cupy = sample.rule.endswith((".lu_factor", ".lu_solve"))
-    with allow_host() if waits_in_cupy else contextlib.nullcontext():
-        result, pullback = s2sad.vjp(sample.function, *args, argnums=varied(sample.args))
+    with forward:
+        result, pullback = s2sad.vjp(function, *args, argnums=varied(sample.args))
     cotangent = mapped(device.upload, cotangent_for(sample))
     with watch_device() as activity:
         gradients = pullback(cotangent)
@@ -50,3 +65,23 @@ def test_value_and_gradient(device, sample):
             assert_close(device.download(ours), theirs, 1e-9, "the result")
     for gradient, expected in zip(gradients, expected_gradients(sample), strict=True):
         assert_close(device.download(gradient), expected, 1e-6, "a gradient")
+
+
+@pytest.mark.parametrize("sample", CHOSEN.values(), ids=CHOSEN)
+def test_scatters_and_linear_algebra(device, sample):
+    if sample.rule.endswith((".eig", ".eigvals")) and device.xp.cuda.runtime.is_hip:
+        with pytest.raises(NotImplementedError):
+            check(device, sample, contextlib.nullcontext())
+    else:
+        waits = sample.rule in WAITING_IN_CUPY
+        check(device, sample, allow_host() if waits else contextlib.nullcontext())
+
+
+@pytest.mark.parametrize("device", [name for name in backends.DEVICES if name != "hip"])
+@pytest.mark.parametrize("sample", OTHERS.values(), ids=OTHERS)
+def test_any_other_rule_is_right_or_refused(device, sample):
+    with backends.DEVICES[device]() as backend:
+        try:
+            check(backend, sample, allow_host())
+        except s2sad.UnsupportedError as refusal:
+            assert "CuPy has no" in str(refusal)

@@ -4,7 +4,7 @@ import functools
 import importlib
 import inspect
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,18 +20,25 @@ class Sample:
     and SciPy modules that it names are replaced by that library's.
     """
 
-    rule: str  # the declared name that it covers
+    rule: str  # the public name that it covers
     function: Any
     args: tuple
     expect: tuple | None = None  # at kinks: exact gradients of the sum of the result
     single: bool = True  # also check it in single precision
     device: bool = True  # CuPy has this function
     standard: bool = False  # the array API standard has it, in this spelling
-    options: dict = field(default_factory=dict)
+    thorough: bool = True  # also check it in the recorded form and with strided arguments
+    nested: bool = True  # it may stand for its rule in the test of second derivatives
 
 
 def sample(rule, function, *args, **options):
     return Sample(rule, function, args, **options)
+
+
+def through_source(name, function, *args, nested=False):
+    """A call that runs through a library's own Python, which is slow to compile."""
+    lighter = {"single": False, "device": False, "thorough": False}
+    return Sample(name, function, args, nested=nested, **lighter)
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 import numpy as np
 
 from s2sad_rules.cotangents import conj
+from s2sad_rules.namespaces import namespace
 
 
 def dominant(a):
@@ -11,8 +12,12 @@ def dominant(a):
     return a + np.diag(2.0 * size + 1.5 * np.arange(size))
 
 
+def spaced(a, axis):
+    return namespace(a).expand_dims(a, axis=axis)
+
+
 def projectors(vectors):
-    return vectors[..., :, None, :] * conj(vectors[..., None, :, :])
+    return spaced(vectors, -2) * conj(spaced(vectors, -3))
 
 
 def eigen_invariants(found):
@@ -22,4 +27,4 @@ def eigen_invariants(found):
 def singular_invariants(found):
     u, s, vh = found
     rank = s.shape[-1]
-    return s, u[..., :, :rank, None] * vh[..., None, :rank, :]
+    return s, spaced(u[..., :rank], -1) * spaced(vh[..., :rank, :], -3)

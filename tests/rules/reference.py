@@ -106,7 +106,39 @@ def _loss(sample, position, index, step, prepare):
         args[position][index] += step
     else:
         args[position] += step
-    pairs = zip(leaves(cotangent_for(sample)), leaves(sample.function(*args)), strict=True)
+    return inner(cotangent_for(sample), sample.function(*args))
+
+
+@functools.cache
+def directions_for(sample):
+    rng = np.random.default_rng(1)
+    return [random_like(arg, rng) for arg in sample.args]
+
+
+def shifted(value, step):
+    value = copied(value)
+    value += step
+    return value
+
+
+def tangent_by_differences(sample):
+    """For each leaf of the result; None where nothing can vary."""
+
+    def result_at(step):
+        moved = zip(sample.args, directions_for(sample), strict=True)
+        return leaves(
+            sample.function(
+                *[mapped(copied, x) if v is None else shifted(x, step * v) for x, v in moved]
+            )
+        )
+
+    with np.errstate(all="ignore"):
+        pairs = zip(result_at(STEP), result_at(-STEP), strict=True)
+        return [np.asarray((a - b) / (2 * STEP)) if is_inexact(a) else None for a, b in pairs]
+
+
+def inner(weights, values):
+    pairs = zip(leaves(weights), leaves(values), strict=True)
     return sum(np.vdot(weight, leaf).real for weight, leaf in pairs if weight is not None)
 
 

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from s2sad_rules import registry
-from s2sad_rules.families import scipy_stats
+from s2sad_rules.families import scipy_stats  # noqa: F401 (it declares the rules)
 from s2sad_rules.forms import Composite, declared
 
 RESTATED = [
     name
     for name, rules in declared.items()
-    if isinstance(rules[0], Composite) and rules[0].function.__module__ == scipy_stats.__name__
+    if isinstance(rules[0], Composite) and name.startswith("scipy.stats.")
 ]
 POINTS = np.array([-30.0, -1.0, 0.0, 0.25, 1.0, 2.0, 3.0, 30.0, np.nan])
 SHAPES = [-1.0, 0.0, 0.4, 1.0, 3.0]

@@ -14,16 +14,20 @@ from tests.rules.reference import (
     assert_close,
     copied,
     cotangent_for,
+    directions_for,
     expected_gradients,
+    inner,
     is_inexact,
     leaves,
     mapped,
     plain_call,
-    random_like,
+    shifted,
     single,
     strided,
+    tangent_by_differences,
     varied,
 )
+from tests.rules.twins import complex_twin, has_complex_twin
 from tests.support import recorded
 
 pytestmark = pytest.mark.filterwarnings("ignore:Arrays of 2-dimensional vectors")
@@ -87,15 +91,51 @@ def test_explicit_form(sample):
 
 
 @each_sample()
+def test_forward_mode(sample):
+    """The tangent agrees with differences, and with the pullback: <v, J u> = <J* v, u>."""
+    argnums, directions = varied(sample.args), directions_for(sample)
+    plain_result, plain_args = plain_call(sample)
+    args = mapped(copied, list(sample.args))
+    with np.errstate(all="ignore"):
+        result, tangent = s2sad.jvp(sample.function, args, mapped(copied, directions))
+        _, pullback = s2sad.vjp(sample.function, *mapped(copied, sample.args), argnums=argnums)
+        gradients = pullback(cotangent_for(sample))
+    assert_same_values([result, args], [plain_result, plain_args], "the call", ROUNDING)
+    for value, part in zip(leaves(result), leaves(tangent), strict=True):
+        assert not is_inexact(value) or np.shape(part) == np.shape(value)
+    forward = inner(cotangent_for(sample), tangent)
+    moved = [directions[i] for i in argnums]
+    scale = sum(np.abs(gradient).sum() for gradient in gradients) + 1
+    is_narrowed = any(np.asarray(leaf).dtype.char in "fF" for leaf in leaves(result))
+    rounding = (1e-7 if is_narrowed else 1e-10) * scale
+    assert forward == pytest.approx(inner(moved, gradients), abs=rounding)
+    if sample.expect is None and not is_narrowed:
+        for found, expected in zip(leaves(tangent), tangent_by_differences(sample), strict=True):
+            if expected is not None:
+                is_known = np.isfinite(expected)
+                assert_close(
+                    np.asarray(found)[is_known], expected[is_known], DIFFERENCES, "the tangent"
+                )
+
+
+@each_sample(lambda sample: sample.thorough)
 def test_recorded_form(sample):
     expected = expected_gradients(sample)
     check_on_host(sample, recorded(sample.function), copied, expected, tolerance_for(sample))
 
 
-@each_sample(lambda sample: any(np.ndim(sample.args[i]) for i in varied(sample.args)))
+@each_sample(
+    lambda sample: sample.thorough and any(np.ndim(sample.args[i]) for i in varied(sample.args))
+)
 def test_strided_arguments(sample):
     expected = expected_gradients(sample, strided)
     check_on_host(sample, sample.function, strided, expected, tolerance_for(sample))
+
+
+@each_sample(has_complex_twin)
+def test_complex_arguments(sample):
+    twin = complex_twin(sample)
+    check_on_host(twin, twin.function, copied, expected_gradients(twin), DIFFERENCES)
 
 
 @each_sample(lambda sample: sample.single and varied_arrays(sample))
@@ -165,7 +205,8 @@ def test_with_the_array_api_standard(sample):
 
 def is_chosen_for_second_order(sample):
     """One smooth sample of each rule: a complex one if there is any, as those have more to lose."""
-    smooth = [s for s in all_samples().values() if s.rule == sample.rule and s.expect is None]
+    alike = [s for s in all_samples().values() if s.rule == sample.rule]
+    smooth = [s for s in alike if s.nested and s.expect is None]
     return sample is max(smooth, key=lambda s: any(map(is_complex, s.args)), default=None)
 
 
@@ -182,17 +223,10 @@ def curved_loss(function, weights):
     return loss
 
 
-def shifted(value, step):
-    value = copied(value)
-    value += step
-    return value
-
-
 @each_sample(is_chosen_for_second_order)
 def test_second_derivatives(sample):
     argnums = varied(sample.args)
-    rng = np.random.default_rng(1)
-    direction = [random_like(arg, rng) for arg in sample.args]
+    direction = directions_for(sample)
     results = leaves(plain_call(sample)[0])
     weights = [
         None if weight is None else weight / np.abs(result).max(initial=1.0)
@@ -217,5 +251,7 @@ def test_second_derivatives(sample):
     step = 1e-6
     pairs = zip(gradients_at(step), gradients_at(-step), strict=True)
     expected = [(ahead - behind) / (2 * step) for ahead, behind in pairs]
+    _, found = s2sad.jvp(gradients, mapped(copied, sample.args), mapped(copied, direction))
+    assert_gradients(found, [sample.args[i] for i in argnums], expected, DIFFERENCES)
     found = s2sad.grad(slope, argnums)(*mapped(copied, list(sample.args)))
     assert_gradients(found, [sample.args[i] for i in argnums], expected, DIFFERENCES)

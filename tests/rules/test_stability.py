@@ -132,3 +132,43 @@ def test_the_sign_of_zero_chooses_the_side_of_a_cut(function):
 def moved(z, step):
     """Unlike `z + step`, it keeps a negative zero in the other part."""
     return complex(z.real + step.real, z.imag) if step.real else complex(z.real, z.imag + step.imag)
+
+
+def lower_gamma(a, x):
+    return mp.gammainc(a, 0, x, regularized=True)
+
+
+def lower_beta(a, b, x):
+    return mp.betainc(a, b, 0, x, regularized=True)
+
+
+def student_tail(df, t):
+    return lower_beta(df / 2, 0.5, df / (df + t * t)) / 2
+
+
+BESSEL_POINTS = [(0.5, 1e-6), (1.5, 0.7), (2.0, 40.0), (30.0, 2.0)]
+IN_A_PARAMETER = {
+    "gammainc": (lower_gamma, [(1e-3, 0.2), (2.5, 1e-9), (3.0, 60.0), (400.0, 390.0)]),
+    "betainc": (
+        lower_beta,
+        [(0.01, 0.5, 0.3), (2.0, 3.0, 1e-8), (2.0, 30.0, 0.9), (90.0, 110.0, 0.4)],
+    ),
+    "stdtr": (student_tail, [(0.3, -2.0), (4.0, -1e5), (60.0, -1.5)]),
+    "kv": (mp.besselk, BESSEL_POINTS),
+    "iv": (mp.besseli, BESSEL_POINTS),
+    "jv": (mp.besselj, BESSEL_POINTS),
+}
+
+
+@pytest.mark.parametrize("name", IN_A_PARAMETER)
+def test_slopes_in_a_shape_or_order(name):
+    function, (exact, points) = getattr(special, name), IN_A_PARAMETER[name]
+    for first, *rest in points:
+        slope = gradients(lambda *x: function(*x), first, *rest)[0]
+        with mp.workdps(100):
+            ends = [
+                exact(mp.mpf(first) + step, *map(mp.mpf, rest))
+                for step in (mp.mpf(1e-25), -mp.mpf(1e-25))
+            ]
+            expected = float((ends[0] - ends[1]) / 2e-25)
+        assert slope == pytest.approx(expected, rel=1e-9, abs=0), (first, *rest)

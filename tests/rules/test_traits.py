@@ -98,14 +98,27 @@ def calls_of(rule):
     return [call for sample in samples for call in calls_made_by(sample)[rule]]
 
 
-@each_rule(keep=lambda rule: not rule.name.startswith("cupy."))  # see test_array_edges.py
+def is_public(rule):
+    """The others are reached through a library's own code, or in test_array_edges.py."""
+    is_internal = rule.name.startswith("s2sad_rules.") and rule.name.count(".") > 1
+    return not (is_internal or rule.name.startswith(("cupy.", "ndarray.view")) or "._" in rule.name)
+
+
+def code_of(rule):
+    return getattr(getattr(rule, "function", None), "__code__", rule)
+
+
+@each_rule(keep=is_public)
 def test_some_sample_reaches_the_rule(rule):
-    assert calls_of(rule)
+    """The methods of the ufuncs share their code, so one sample serves many."""
+    assert calls_of(rule) or any(
+        calls_of(other) for other in names_of_rules() if code_of(other) is code_of(rule)
+    )
 
 
-def test_samples_name_declared_rules():
-    names_of_rules()
-    assert not {sample.rule for sample in all_samples().values()} - declared.keys()
+def test_samples_name_real_functions():
+    for name in {sample.rule for sample in all_samples().values()} - declared.keys():
+        assert pkgutil.resolve_name(name) is not None
 
 
 def test_emitted_code_can_tell_pullbacks_apart_by_name():

@@ -25,7 +25,7 @@ def abs2(xp: Namespace, out: Array, z: Array) -> Array:
     return 2 * xp.conj(z)
 
 
-@elementwise("s2sad_rules.with_slope", wrt=1, spoiled_by=(1,))
+@elementwise("s2sad_rules.with_slope", wrt=1)
 def with_slope(xp: Namespace, out: Array, value: Array, twin: Array) -> Array:
     return 1
 

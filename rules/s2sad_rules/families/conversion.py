@@ -9,6 +9,7 @@ import numpy as np
 from s2sad_rules.forms import composite, pullback, refused
 from s2sad_rules.namespaces import Array, is_array, is_cupy_array, namespace
 from s2sad_rules.shaping import reshaped
+from s2sad_rules.stand_ins import stand_in
 
 
 def _returned_to(cotangent: Array, source: Array) -> Array:
@@ -112,11 +113,10 @@ def from_dlpack_pullback(d_out: Array, x: Array, /, *, copy: bool | None = None)
     return _returned_to(d_out, x)
 
 
-@pullback("ndarray.__array__", wrt="a", linear=True, view="maybe")
-def dunder_array_pullback(
-    d_out: Array, a: Array, dtype: Any = None, /, *, copy: bool | None = None
-) -> Array:
-    return d_out
+@stand_in("ndarray.__array__")
+def own_array(a: Array, dtype: Any = None, /, *, copy: bool | None = None) -> Array:
+    """NumPy's conversions ask an array of objects for itself."""
+    return a if a.dtype.hasobject else np.array(a, dtype, copy=copy)
 
 
 @pullback("ndarray.to_device", wrt="a", linear=True, view="maybe")
@@ -141,4 +141,3 @@ refused(
     reason="it treats numbers as raw bytes",
 )  # fmt: skip
 refused("ndarray.resize", reason="it reallocates the array in place; `np.resize` gives a new one")
-refused("numpy.bmat", reason="nothing computes on an `np.matrix`; use `np.block`")

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from s2sad_rules.errors import Refusal
-from s2sad_rules.forms import pullback
+from s2sad_rules.forms import pullback, pushforward
 from s2sad_rules.namespaces import Array
 
 
@@ -15,3 +17,9 @@ def scrap_pullback(cotangent: Array, array: Array, contents: Array) -> Array:
         cause = "the result depends on an array that this call was allowed to overwrite"
         raise Refusal(cause, "Leave out the `overwrite_` option.")
     return cotangent
+
+
+@pushforward("s2sad_rules.spellings.scrap")
+def scrap_pushforward(tangents: Any, result: Array, array: Array, contents: Array) -> Array:
+    """Forward mode cannot tell whether it will be read."""
+    return np.full_like(result, np.nan)

@@ -78,10 +78,12 @@ def unique(
     equal_nan: bool = True,
     sorted: bool = True,
 ) -> Any:
-    """Of equal entries the first stands for all. Unsorted floats come out sorted too."""
+    """Of equal entries the first stands for all."""
     xp = namespace(ar)
     ar = xp.asarray(ar)
     first, inverse, counts = _occurrences(ar, axis, equal_nan)
+    if not (sorted or return_index or return_inverse or return_counts) and axis is None:
+        first = _in_hashed_order(ar, first, equal_nan)
     results = [xp.take(ar, first, axis=axis)]
     if return_index:
         results.append(first)
@@ -90,6 +92,12 @@ def unique(
     if return_counts:
         results.append(counts)
     return results[0] if len(results) == 1 else tuple(results)
+
+
+@bookkeeping
+def _in_hashed_order(ar: Array, first: Array, equal_nan: bool) -> Array:
+    hashed = np.unique(ar, equal_nan=equal_nan, sorted=False)
+    return first[np.argsort(np.argsort(hashed, kind="stable"))]
 
 
 @bookkeeping

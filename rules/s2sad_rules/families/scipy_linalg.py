@@ -12,6 +12,7 @@ import numpy as np
 from s2sad_rules.cotangents import conj
 from s2sad_rules.errors import Refusal
 from s2sad_rules.families.linalg_solves import cholesky_pullback, det_pullback, substitute_pullback
+from s2sad_rules.families.norms import norm_pullback
 from s2sad_rules.forms import bookkeeping, composite, pullback
 from s2sad_rules.matrices import (
     adjoint,
@@ -150,13 +151,17 @@ def scipy_det_pullback(
     return det_pullback(d_out, result, a)
 
 
-@composite("scipy.linalg.norm")
-def norm(
-    a: Array, ord: Any = None, axis: Any = None, keepdims: bool = False, check_finite: bool = True
+@pullback("scipy.linalg.norm", wrt="a")
+def scipy_norm_pullback(
+    d_out: Array,
+    result: Array,
+    a: Array,
+    ord: Any = None,
+    axis: Any = None,
+    keepdims: bool = False,
+    check_finite: bool = True,
 ) -> Array:
-    a = as_inexact(a)
-    require_finite(check_finite, a)
-    return namespace(a).linalg.norm(a, ord, axis, keepdims)
+    return norm_pullback(d_out, result, a, ord, axis)
 
 
 @composite("scipy._lib.array_api_compat.numpy.linalg.solve")

@@ -154,12 +154,12 @@ def spence(xp: Namespace, out: Array, z: Array) -> Array:
     return xp.where(is_near, series, xp.log(z) / one_if_zero(xp, gap))
 
 
-@elementwise("scipy.special.sindg", spoiled_by=(0,))
+@elementwise("scipy.special.sindg")
 def sindg(xp: Namespace, out: Array, x: Array) -> Array:
     return math.pi / 180 * xp.cos(math.pi / 180 * x)
 
 
-@elementwise("scipy.special.cosdg", spoiled_by=(0,))
+@elementwise("scipy.special.cosdg")
 def cosdg(xp: Namespace, out: Array, x: Array) -> Array:
     return -math.pi / 180 * xp.sin(math.pi / 180 * x)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from s2sad_rules.forms import bookkeeping, followed
+from s2sad_rules.forms import bookkeeping, followed, refused
 from s2sad_rules.namespaces import Array, is_number
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
 from s2sad_rules.sparse_zeros import kept
@@ -90,7 +90,7 @@ def set_many(self: Any, rows: Array, columns: Array, values: Array) -> None:
         self[int(row), int(column)] = value
 
 
-@stand_in(f"{_LIL}._get_arrayXarray")
+@stand_in(f"{_LIL}._get_arrayXarray", f"{_DOK}._get_arrayXarray")
 def get_many(self: Any, rows: Array, columns: Array) -> Any:
     rows, columns = np.atleast_2d(*np.broadcast_arrays(rows, columns))
     part = type(self)(rows.shape, dtype=self.dtype)
@@ -108,3 +108,19 @@ def flatten_lists(lists: Array, out: Array) -> None:
 @bookkeeping
 def _joined(lists: Array) -> list[Any]:
     return [value for row in lists for value in row]
+
+
+@stand_in(f"{_DOK}._get_columnXarray")
+def get_grid(self: Any, rows: Array, columns: Array) -> Any:
+    return get_many(self, np.reshape(rows, (-1, 1)), np.ravel(columns))
+
+
+@stand_in(f"{_DOK}.__add__", f"{_DOK}.__radd__")
+def add_to_keys(self: Any, other: Any) -> Any:
+    if is_number(other):
+        return type(self)(self.toarray() + other)
+    total = self.tocsr() + other
+    return total.todok() if scipy.sparse.issparse(total) else total
+
+
+refused(f"{_DOK}._set_int", f"{_DOK}._set_array", reason="give the `dok_array` two dimensions")

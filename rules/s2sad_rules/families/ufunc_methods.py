@@ -154,7 +154,8 @@ def logaddexp_accumulate_pullback(
     links = xp.exp(running[..., :-1] - running[..., 1:])
     links = xp.where(running[..., :-1] == -np.inf, 0, links)
     totals = carry_backwards(xp.moveaxis(cotangent, axis, -1), links, times)
-    return times(xp.moveaxis(totals, -1, axis), xp.exp(array - result))
+    shares = xp.exp(array - xp.where(result == -np.inf, 0, result))
+    return times(xp.moveaxis(totals, -1, axis), shares)
 
 
 def _outer(ufunc: Function) -> Function:

@@ -44,7 +44,7 @@ KEEPING_ORDER = _words("asfortranarray astype require")
 
 _SYNCING = _words("""
     argwhere array2string array_repr array_str asarray_chkfinite bincount compress cond delete
-    expm extract flatnonzero histogram histogram2d histogramdd intersect1d lu_factor lu_solve
+    expm extract flatnonzero histogram histogram2d histogramdd intersect1d lu lu_factor lu_solve
     mask_indices nanmax nanmin nonzero pinv place real_if_close save savetxt savez
     savez_compressed setdiff1d setxor1d tril_indices tril_indices_from trim_zeros triu_indices
     triu_indices_from union1d unique unique_all unique_counts unique_inverse unique_values

@@ -35,4 +35,10 @@ SAMPLES = [
         expect=([2, 3, 3, 0],),
         device=False,
     ),
+    sample(
+        "numpy.interp",
+        lambda x: np.interp(x, [0, 1, 2], np.array([0, 200, 3], np.uint8)),
+        np.array([0.5, 1.5]),
+        device=False,
+    ),
 ]

@@ -5,7 +5,7 @@ from tests.rules.matrices import dominant
 
 SAMPLES = [
     *[
-        sample("numpy.linalg.matrix_power", lambda a, n: np.linalg.matrix_power(a, n), a, n)
+        sample("numpy.linalg.matrix_power", lambda a, n=n: np.linalg.matrix_power(a, n), a)
         for a, n in [(cplx(2, 3, 3) / 2, 5), (dominant(real(3, 3)) / 6, -2), (real(2, 2), 0)]
     ],
     sample(

@@ -15,6 +15,16 @@ def of_order(name, order, x, device=False):
     return sample(f"scipy.special.{name}", lambda x: function(order, x), x, device=device)
 
 
+def slope_of(name):
+    function = getattr(special, name)
+    return sample(
+        f"scipy.special.{name}",
+        lambda x: function(WHOLE, x, derivative=True),
+        positive(3),
+        device=False,
+    )
+
+
 SAMPLES = [
     *[of(name, THROUGH_ZERO) for name in ["j0", "j1", "i0", "i1"]],
     *[of(name, THROUGH_ZERO + 0.1) for name in ["i0e", "i1e"]],
@@ -29,4 +39,10 @@ SAMPLES = [
     of_order("kn", WHOLE, 1 + positive(3)),
     of_order("spherical_jn", WHOLE, THROUGH_ZERO),
     of_order("spherical_yn", WHOLE, OFF_AXIS),
+    *[of_order(name, WHOLE, positive(3)) for name in ("spherical_in", "spherical_kn")],
+    *[
+        of(name, positive(2, 1), positive(3), device=False)
+        for name in ("jv", "iv", "ive", "kv", "kve")
+    ],
+    *[slope_of(name) for name in ("spherical_jn", "spherical_yn")],
 ]

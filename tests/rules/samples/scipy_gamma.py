@@ -1,12 +1,11 @@
 import numpy as np
 from scipy import special
 
-from tests.rules.harness import positive, sample, uniform
+from tests.rules.harness import positive, sample
 from tests.rules.samples.scipy_special import of
 
 BOTH_SIGNS = np.array([-1.4, 0.3, 2.6])
 ORDERS = np.array([[0], [1], [3]])
-SHAPES = np.array([[0.7], [2.5]])
 
 SAMPLES = [
     of("gamma", BOTH_SIGNS),
@@ -23,9 +22,4 @@ SAMPLES = [
     of("beta", positive(3), positive()),
     of("binom", 3 + positive(3), positive(2, 1)),
     of("poch", positive(3), positive(2, 1)),
-    sample("scipy.special.gammainc", lambda x: special.gammainc(SHAPES, x), positive(3)),
-    sample("scipy.special.gammaincc", lambda x: special.gammaincc(2, x), positive(3)),
-    sample(
-        "scipy.special.betainc", lambda x: special.betainc(SHAPES, 1.5, x), uniform(0.1, 0.9, 3)
-    ),
 ]

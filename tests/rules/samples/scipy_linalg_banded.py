@@ -2,6 +2,7 @@ import numpy as np
 from scipy import linalg
 
 from tests.rules.harness import cplx, real, sample
+from tests.rules.matrices import eigen_invariants
 
 
 def band(entries, diagonal):
@@ -36,4 +37,39 @@ SAMPLES = [
             real(5, 2),
         ),
     ]
+]
+
+
+def on_host(name, function, *args):
+    return sample(f"scipy.linalg.{name}", function, *args, device=False)
+
+
+def eigenpairs(d, e, **options):
+    return eigen_invariants(linalg.eigh_tridiagonal(d, e, **options))
+
+
+SAMPLES += [
+    on_host("cholesky_banded", lambda ab: linalg.cholesky_banded(ab), band(cplx(2, 4), 1)),
+    on_host(
+        "cholesky_banded", lambda ab: linalg.cholesky_banded(ab, lower=True), band(real(3, 4), 0)
+    ),
+    on_host(
+        "cho_solve_banded",
+        lambda cb, b: linalg.cho_solve_banded((cb, False), b),
+        band(real(2, 4), 1),
+        real(4),
+    ),
+    on_host("eigh_tridiagonal", eigenpairs, np.arange(4.0), real(3)),
+    on_host(
+        "eigh_tridiagonal",
+        lambda d, e: eigenpairs(d, e, select="i", select_range=(1, 2)),
+        np.arange(4.0),
+        real(3),
+    ),
+    on_host(
+        "eigh_tridiagonal",
+        lambda d, e: eigenpairs(d, e, select="v", select_range=(0.5, 9)),
+        np.arange(4.0),
+        real(3) / 4,
+    ),
 ]

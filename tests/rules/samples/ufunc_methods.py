@@ -13,6 +13,10 @@ def on_host(*args, **options):
     return sample(*args, device=False, **options)
 
 
+def second_operand(ufunc):
+    return np.array([1, -2]) if ufunc is np.ldexp else positive(3)
+
+
 def outer_of(ufunc):
     return lambda x, y: ufunc.outer(x, y)
 
@@ -48,7 +52,7 @@ SAMPLES = [
         expect=([0, 0, 1.5, 0.5],),
     ),
     *[
-        sample(f"numpy.{f.__name__}.outer", outer_of(f), positive(2, 2), positive(3))
+        sample(f"numpy.{f.__name__}.outer", outer_of(f), positive(2, 2), second_operand(f))
         for f in OUTER_UFUNCS
     ],
     sample("numpy.multiply.outer", lambda x, y: np.multiply.outer(x, y), cplx(2), cplx(2, 3)),
