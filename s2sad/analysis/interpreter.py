@@ -212,10 +212,15 @@ class Interpreter(Resolver):
 
     def _branch(self, branch: ir.If) -> None:
         truth = _truth(self.kind(branch.test))
+        taken = branch.body if truth else branch.orelse
+        if taken and isinstance(taken[-1], ir.Raise):
+            truth = None  # what follows gets its variables from the other arm, so that must stay
         self.facts.decided.pop(branch, None)
         if truth is not None:
             self.facts.decided[branch] = truth
         before, after = self.heap.is_volatile, False
+        was_conditional = self.is_conditional
+        self.is_conditional |= truth is None
         for block, is_taken in (
             (branch.body, truth is not False),
             (branch.orelse, truth is not True),
@@ -224,7 +229,7 @@ class Interpreter(Resolver):
                 self.heap.is_volatile = before
                 self._block(block)
                 after |= self.heap.is_volatile
-        self.heap.is_volatile = after
+        self.heap.is_volatile, self.is_conditional = after, was_conditional
 
     def _loop(self, loop: ir.Loop) -> Action:
         self.heap.is_volatile |= loop in self._volatile_loops

@@ -22,6 +22,7 @@ class Resolver:
         self.facts = facts
         self.heap = Heap(facts, has_stale_globals)
         self.site: Site = None  # the statement at hand
+        self.is_conditional = False  # it may not run
 
     @property
     def here(self) -> Sites:

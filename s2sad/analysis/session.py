@@ -36,9 +36,10 @@ from s2sad.frontend.lifting import lift
 from s2sad.frontend.lower import lower
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import Definition, definition_of
-from s2sad_rules import registry
 from s2sad_rules.errors import Refusal
-from s2sad_rules.runtime.reach import is_library
+from s2sad_rules.runtime import dispatch
+from s2sad_rules.runtime.python_calls import call_function
+from s2sad_rules.runtime.reach import is_installed, is_library
 
 Simplify = Callable[[Facts], bool]
 
@@ -176,8 +177,10 @@ class Session:
         self, r: Resolver, function: FunctionType, args: Args, kwargs: Kwargs
     ) -> Action | None:
         """A call to the user's function, if it can be transformed now."""
-        if is_library(function.__globals__) or registry.name_of(function):
+        if is_library(function.__globals__) or dispatch.route(function) is not call_function:
             return None
+        if r.is_conditional and is_installed(function.__globals__) and not self.links_everything:
+            return None  # a library has many branches, and few are ever taken
         action = self._link(r, function, args, kwargs)
         if action and not self.links_everything and not self.has_device and _is_idle(action):
             return replace(

@@ -26,6 +26,7 @@ from s2sad_rules.runtime.foreign import describe, plainly, reaches_tracked
 from s2sad_rules.runtime.hooks import python_method
 from s2sad_rules.runtime.layout import shares_data
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
+from s2sad_rules.runtime.reach import reachable
 from s2sad_rules.stand_ins import Setting
 
 _OPTIONS = (str, type, slice, range, type(None), type(...), np.dtype, np.random.Generator, Setting)
@@ -168,7 +169,8 @@ def _as_builtin(value: Any) -> Any:
 def data_of(memory: Memory, wrapper: Any) -> Array:
     """The plain array inside. It must be a view, or the derivative would stay behind."""
     data = np.asarray(wrapper)
-    if is_labelled(wrapper) and not memory.is_tracked(data) and reaches_tracked(memory, wrapper):
+    is_copy = is_labelled(wrapper) and not memory.is_tracked(data)
+    if is_copy and any(map(memory.is_tracked, reachable(wrapper, into_code=False))):
         name = type(wrapper).__name__
         raise Refusal(f"this {name} holds differentiated values in several arrays", _REMEDY)
     return data
@@ -192,15 +194,34 @@ def with_derivative(memory: Memory, twin: Any, callee: Any, args: Args, kwargs: 
     result = plainly(callee, args, kwargs)
     if not memory.holds_tracked(twin):
         return result
-    if is_plain(result) and type(result) is type(twin) and _agree(result, twin):
+    if (
+        is_plain(result)
+        and not is_array(result)
+        and type(result) is type(twin)
+        and _agree(result, twin)
+    ):
         return twin
-    data, is_valid = _target(memory, result, twin, callee)
-    if data is not None:
-        values = memory.call(np.reshape, twin, data.shape)
-        if is_valid is not ...:
-            values = memory.call(operator.getitem, values, is_valid)
-        memory.call(operator.setitem, data, is_valid, values)
+    if not _is_view(memory, result):
+        give_derivative(memory, twin, result, callee)
     return result
+
+
+def give_derivative(memory: Memory, twin: Any, result: Any, callee: Any) -> None:
+    """Write the twin's values over the result's, which are the same."""
+    data, is_valid = _target(twin, result, callee)
+    values = memory.call(np.reshape, twin, data.shape)
+    if is_valid is not ...:
+        values = memory.call(operator.getitem, values, is_valid)
+    memory.call(operator.setitem, data, is_valid, values)
+
+
+@bookkeeping
+def _is_view(memory: Memory, result: Any) -> bool:
+    """Its data has an adjoint already, or it is the constant that stands for a masked entry."""
+    if type(result).__name__ == "MaskedConstant":
+        return True
+    is_wrapper = isinstance(result, np.ndarray) or is_labelled(result)
+    return is_wrapper and memory.is_tracked(np.asarray(result))
 
 
 @bookkeeping
@@ -220,13 +241,11 @@ def _is_same(first: Array, second: Array) -> Array:
 
 
 @bookkeeping
-def _target(memory: Memory, result: Any, twin: Any, callee: Any) -> tuple[Array | None, Any]:
-    """A writable view of the result's data, unless it needs no derivative, and its valid part."""
+def _target(twin: Any, result: Any, callee: Any) -> tuple[Array, Any]:
+    """A writable view of the result's data, and the index of the part that is the twin's."""
     if isinstance(result, np.ndarray) or is_labelled(result):
         data = np.asarray(result)
         is_hidden = np.ma.getmaskarray(result) if hasattr(result, "recordmask") else np.False_
-        if memory.is_tracked(data) or (is_hidden.all() and not data.ndim):
-            return None, None
         if (
             is_inexact(data)
             and shares_data(data, np.asarray(result))
@@ -241,10 +260,13 @@ def _target(memory: Memory, result: Any, twin: Any, callee: Any) -> tuple[Array 
     raise Refusal(f"{describe(callee)} does not treat this {name} like a plain array", _REMEDY)
 
 
-def view(memory: Memory, source: Any, args: Args, kwargs: Kwargs) -> Any:
+def view(memory: Memory, source: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A view shares its source's adjoint, as long as it reads the bytes as the same numbers."""
-    result = plainly(np.ndarray.view, [source, *args], kwargs)
-    if _keeps_numbers(source.dtype, result.dtype):
+    base = np.ndarray if isinstance(source, np.ndarray) else np.generic
+    result = plainly(base.view, [source, *args], kwargs)
+    if base is np.generic and type(result) is type(source):
+        return source
+    if base is np.ndarray and _keeps_numbers(source.dtype, result.dtype):
         return result
     refusal = _reinterpreted(result.dtype)
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from s2sad_rules import registry
 from s2sad_rules.namespaces import field_of
-from s2sad_rules.runtime import attributes, hooks, items
+from s2sad_rules.runtime import array_likes, attributes, hooks, items
 from s2sad_rules.runtime.builtins_ import MOVERS, SPECIAL_METHODS, Mover
 from s2sad_rules.runtime.foreign import call_foreign, plainly
 from s2sad_rules.runtime.hooks import python_method
@@ -36,6 +36,7 @@ restates(object.__getattribute__)(attributes.look_up)
 restates(object.__setattr__)(attributes.store)
 restates(delattr)(attributes.delete_attribute)
 restates(object.__delattr__)(attributes.remove)
+restates(np.ndarray.view)(array_likes.view)
 restates(np.ndarray.__setitem__)(items.write_to_array)
 
 

@@ -26,6 +26,7 @@ from s2sad_rules.runtime import (
     copying,
     evaluating,  # noqa: F401
     items,
+    labelled,
     operators,
     printing,
     threads,
@@ -74,6 +75,8 @@ def route(callee: Any) -> Handler:
         package = package_of(callee.__globals__)
         if package == logging.__name__:
             return printing.log
+        if package == "pandas":
+            return labelled.call_pandas
         return threads.call_meeting if package in threads.PACKAGES else call_function
     if isinstance(callee, _BOUND):
         return _route_method(callee)
@@ -148,13 +151,19 @@ def _namespace(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     return namespace(*args)
 
 
-_BY_PROTOCOL = ("__get__", "__next__")
+_BY_PROTOCOL = ("__get__", "__next__", "__call__")
 
 
 def _by_protocol(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     if callee.__name__ == "__get__":
         return attributes.bind(memory, *args)
-    return memory.call(next, *args)
+    if callee.__name__ == "__next__":
+        return memory.call(next, *args)
+    if python_method(args[0], "__call__"):  # it has come here through `super()`
+        if handler := _WRAPPERS.get(callee.__objclass__):
+            return handler(memory, args[0], args[1:], kwargs)
+        return call_foreign(memory, callee, args, kwargs)
+    return memory.call(*args, **kwargs)
 
 
 def _by_rule(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
@@ -181,8 +190,8 @@ def _method_of_number(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -
         return printing.to_default_text(memory, callee, args, kwargs)
     if name in ("__copy__", "__deepcopy__"):
         return copying.shallow_copy(memory, owner)
-    if name == "view" and isinstance(owner, np.ndarray):
-        return array_likes.view(memory, owner, args, kwargs)
+    if name == "view" and isinstance(owner, np.ndarray | np.generic):
+        return array_likes.view(memory, owner, *args, **kwargs)
     if name.startswith("__") and (spelled := _operator_named(name)):
         operands = (
             [*args, owner] if name != f"__{spelled.__name__.rstrip('_')}__" else [owner, *args]
@@ -210,8 +219,6 @@ def _unbound_method_of_number(memory: Memory, callee: Any, args: Args, kwargs: K
 def _method_of_subclass(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     """One of `ndarray`'s own methods, on a subclass or on an array of objects."""
     owner, name = args[0], callee.__name__
-    if name == "view":
-        return array_likes.view(memory, owner, args[1:], kwargs)
     if name == "__getitem__":
         return items.read_from_subclass(memory, owner, args[1])
     if name in ("__array_finalize__", "__array_wrap__", "__len__", "setflags"):

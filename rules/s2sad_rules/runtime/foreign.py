@@ -7,6 +7,7 @@ cotangent arrives at anything that the call could have computed.
 from __future__ import annotations
 
 import numbers
+from types import BuiltinFunctionType, CellType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -171,8 +172,16 @@ def _check_shape(array: Array, before: Array, callee: Any) -> None:
 
 @bookkeeping
 def any_tracked(memory: Memory, values: Any) -> bool:
-    holders = memory.leaks.holders
-    return any(memory.is_tracked(value) or id(value) in holders for value in values)
+    return any(_is_differentiated(memory, value) for value in values)
+
+
+def _is_differentiated(memory: Memory, value: Any) -> bool:
+    if type(value) in _NEVER_TRACKED:
+        return False
+    return id(value) in memory.leaks.holders or memory.is_tracked(value)
+
+
+_NEVER_TRACKED = {list, tuple, dict, type, property, FunctionType, BuiltinFunctionType, CellType}
 
 
 @bookkeeping
@@ -185,7 +194,7 @@ def only_constants(memory: Memory, *roots: Any) -> list[Any] | None:
     """All that is within reach of the roots; None as soon as a differentiated value is."""
     found = []
     for value in walk(*roots):
-        if memory.is_tracked(value) or id(value) in memory.leaks.holders:
+        if _is_differentiated(memory, value):
             return None
         found.append(value)
     return found

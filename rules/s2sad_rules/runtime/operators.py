@@ -9,9 +9,9 @@ import numpy as np
 
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.namespaces import Array, field_of, is_array, is_device_array, is_inexact
-from s2sad_rules.runtime import hooks
+from s2sad_rules.runtime import hooks, labelled
 from s2sad_rules.runtime.array_likes import data_of, is_labelled, is_subclass
-from s2sad_rules.runtime.foreign import call_foreign, plainly
+from s2sad_rules.runtime.foreign import call_foreign, plainly, reaches_tracked
 from s2sad_rules.runtime.hooks import python_method
 from s2sad_rules.runtime.items import CONTAINERS, set_item
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
@@ -119,6 +119,10 @@ def in_place(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     left, right = args
     if is_array(left) and (left.ndim or not is_device_array(left)):
         return _into_array(memory, callee, left, right)
+    if is_labelled(left) and reaches_tracked(memory, left, right):
+        return labelled.in_place(
+            memory, callee, left, right, binary(memory, IN_PLACE[callee], args, {})
+        )
     if method := python_method(left, f"__{callee.__name__}__"):
         result = memory.call(method, left, right)
         if result is not NotImplemented:

@@ -19,7 +19,7 @@ from s2sad_rules.runtime.foreign import (
     only_constants,
 )
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
-from s2sad_rules.runtime.reach import is_installed, package_of
+from s2sad_rules.runtime.reach import entered_packages, is_library, package_of
 
 _MOVING_CODES = (
     *("LOAD_FAST", "STORE_FAST", "LOAD_CONST", "LOAD_SMALL_INT", "LOAD_DEREF", "LOAD_GLOBAL"),
@@ -45,6 +45,7 @@ def call_source(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     if memory.compiler is None:
         cause = f"{describe(callee)} was not known when this module was written"
         return call_foreign(memory, callee, args, kwargs, f"{cause} (`import s2sad` to compile it)")
+    _note_entry(callee)
     try:
         function, convention, arguments = memory.compiler(memory, callee, args, kwargs)
     except Refusal as refusal:
@@ -61,10 +62,16 @@ def call_source(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
 
 
 @bookkeeping
+def _note_entry(function: FunctionType) -> None:
+    """Before it is transformed, so that its first version is the one that later calls use."""
+    entered_packages.add(package_of(function.__globals__))
+
+
+@bookkeeping
 def _may_skip(function: FunctionType) -> bool:
     """Our own runtime is always entered: scanning all that its arguments hold would be slow."""
     scope = function.__globals__
-    return is_installed(scope) and not package_of(scope).startswith("s2sad")
+    return is_library(scope) and not package_of(scope).startswith("s2sad")
 
 
 @bookkeeping
