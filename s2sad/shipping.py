@@ -20,6 +20,7 @@ from s2sad.pipeline import Options, Transformed, transform
 from s2sad.shipping_remarks import may_use_custom_rules, remarks
 from s2sad.versions import bound_arguments
 from s2sad_rules.errors import Place, Refusal
+from s2sad_rules.runtime import reach
 from s2sad_rules.runtime.boundary import as_differentiable
 
 
@@ -73,6 +74,7 @@ def write_module(targets: Sequence[Target], is_forward_mode: bool = False) -> tu
 def transform_ahead(
     function: FunctionType, arguments: tuple[Kind, ...], is_forward_mode: bool = False
 ) -> Transformed:
+    reach.entered_packages.add(reach.package_of(function.__globals__))  # even if it is installed
     options = Options(is_entry=True, is_shipped=True, is_forward_mode=is_forward_mode)
     return transform(Scope(function), arguments, options, Describer(), nothing_is_active)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from s2sad import ir
@@ -14,6 +14,7 @@ from s2sad_rules.errors import Place, Refusal
 from s2sad_rules.forms import Composite, Primitive, Refused, Update, declared
 from s2sad_rules.linearity import linearity
 from s2sad_rules.runtime import dispatch
+from s2sad_rules.runtime.boundary import has_source
 from s2sad_rules.runtime.foreign import call_foreign, describe
 
 
@@ -81,7 +82,14 @@ def _runs_python(statement: ir.Statement, action: Action) -> str | None:
         return "the callee has a rule of your own"
     if any(isinstance(rule, Composite) for rule in registry.rules_named(name)):
         return f"`{name}` is transformed when it is called"
+    passed = (_known(expr, action) for expr in ir.inputs(statement) for expr in _arguments(expr))
+    if action.how is How.STEP and (function := next(filter(has_source, passed), None)):
+        return f"{describe(function)} is passed on, and transformed when it is called"
     return None
+
+
+def _arguments(expr: ir.Expr) -> Sequence[ir.Expr]:
+    return expr.operands[1:] if isinstance(expr, ir.Op) and expr.kind == "call" else ()
 
 
 def _is_built_in_method(statement: ir.Statement) -> bool:

@@ -11,14 +11,12 @@
 from __future__ import annotations
 
 import re
-import sys
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from s2sad_rules.namespaces import field_of, is_array, is_device_array
-from s2sad_rules.runtime.reach import is_library
 
 FIELD_WORDS = {"b": "boolean", "i": "integer", "f": "real", "c": "complex"}
 ANY_KEY, KEYS = "<any>", "<keys>"
@@ -37,11 +35,10 @@ def check(name: str, value: Any, expected: Any) -> None:
 
 
 def name_of(value: Any) -> str | None:
-    """A library's function goes by its bare name, as its module may change with a release."""
-    name = getattr(value, "__name__", None)
-    home = sys.modules.get(getattr(value, "__module__", None) or "")
-    if not isinstance(value, FunctionType | type) or (home and is_library(vars(home))):
-        return name
+    """NumPy's and SciPy's go by the bare name, as their modules may change with a release."""
+    package = str(getattr(value, "__module__", "")).partition(".")[0]
+    if not isinstance(value, FunctionType | type) or package in ("numpy", "scipy"):
+        return getattr(value, "__name__", None)
     return f"{value.__module__}.{value.__qualname__}"
 
 
