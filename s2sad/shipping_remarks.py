@@ -16,6 +16,7 @@ from s2sad_rules.linearity import linearity
 from s2sad_rules.runtime import dispatch
 from s2sad_rules.runtime.boundary import has_source
 from s2sad_rules.runtime.foreign import call_foreign, describe
+from s2sad_rules.runtime.reach import package_of
 
 
 def statements_of(result: Transformed) -> Iterator[tuple[Facts, ir.Statement, Place]]:
@@ -44,17 +45,24 @@ def remarks(result: Transformed, varied: Collection[str]) -> Iterator[str]:
     named = zip(entry.facts.function.parameters, result.definition.parameters, strict=True)
     chosen = {parameter for parameter, name in named if name in varied}
     always_run = set(entry.facts.function.body)
+    callers: dict[Facts, str] = {}  # for the body of a rule, the user's line that leads to it
     for facts, statement, place in statements_of(result):
-        action, where = facts.actions[statement], f"{place.file}:{place.line}"
+        action, where = facts.actions[statement], callers.get(facts, f"{place.file}:{place.line}")
+        if action.callee and package_of(action.callee.scope.function.__globals__) == "s2sad_rules":
+            callers.setdefault(action.callee, where)
         if cause := action.refusal or _lacks_rule(statement, action):
             is_certain = action.refusal or not chosen.isdisjoint(ir.reads(statement))
             if is_certain and statement in always_run:
                 raise Refusal(cause, place=place)
             yield f"{where}: refused if a differentiated value gets here: {cause}"
-        elif cause := _runs_python(statement, action):
-            yield f"{where}: needs s2sad at run time: {cause}"
-        elif entry.is_forward_mode and _transposes(action):
-            cause = f"the tangent of `{action.rule.name}` is derived from its pullback"
+            continue
+        cause = _runs_python(statement, action)
+        if not cause and entry.is_forward_mode and _transposes(statement, action):
+            cause = "the tangent is derived from the pullback"
+        if cause:
+            cause = (
+                "the rule has parts that are transformed as they run" if facts in callers else cause
+            )
             yield f"{where}: needs s2sad at run time: {cause}"
 
 
@@ -110,8 +118,9 @@ def _callee(statement: ir.Statement, action: Action) -> Any:
     return _known(op.operands[0], action) if op and is_call else None
 
 
-def _transposes(action: Action) -> bool:
-    rule, result = action.rule, action.result
+def _transposes(statement: ir.Statement, action: Action) -> bool:
+    named = registry.rules_named(registry.name_of(_callee(statement, action)))
+    rule, result = action.rule or next(iter(named), None), action.result
     if isinstance(rule, Update):
         return rule.name not in ("numpy.add.at", "numpy.subtract.at")
     if action.how not in (How.PRIMITIVE, How.STEP) or not isinstance(rule, Primitive):
