@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType
 from typing import Any, Literal, ParamSpec, TypeVar, overload
 
+import numpy as np
+
 from s2sad import pickling
 from s2sad.entry import Argnums, Entry, Function, as_tuple
 from s2sad.highlighting import Source
@@ -15,6 +17,7 @@ from s2sad.pipeline import Options
 from s2sad.shortcut import Shortcut, shortcut_for
 from s2sad_rules.errors import UnsupportedError
 from s2sad_rules.forms import bookkeeping
+from s2sad_rules.namespaces import field_of, is_device_array
 from s2sad_rules.runtime import boundary
 
 P = ParamSpec("P")
@@ -164,9 +167,16 @@ def jvp(
         raise TypeError("primals and tangents must be tuples, with an item for each argument")
     if len(primals) != len(tangents):
         raise TypeError(f"there are {len(primals)} primals but {len(tangents)} tangents")
-    chosen = tuple([i for i, tangent in enumerate(tangents) if tangent is not None])
+    chosen = tuple([i for i, tangent in enumerate(tangents) if _moves(primals[i], tangent)])
     call = Entry(f, chosen, FORWARD).prepare(tuple(primals), {})
     return boundary.value_and_tangent(call, [tangents[i] for i in chosen])
+
+
+@bookkeeping
+def _moves(primal: Any, tangent: Any) -> bool:
+    """A count or an index with a tangent of zeros stays what it is."""
+    is_whole = field_of(primal) in ("b", "i") and not is_device_array(tangent)
+    return tangent is not None and not (is_whole and type(tangent) is not float and not np.any(tangent))
 
 
 def source(

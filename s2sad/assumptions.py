@@ -28,7 +28,7 @@ from s2sad_rules.runtime.reach import is_library
 
 _ANY_NUMBER = sampling.vague(frozenset("bifc"))
 _SCALAR = replace(_ANY_NUMBER, forms=frozenset(["python", "scalar"]), rank=0)
-_ANNOTATIONS = {
+_ANNOTATIONS: dict[str, Kind] = {
     "float": replace(_SCALAR, fields=frozenset("bif")),
     "int": replace(_SCALAR, fields=frozenset("bi")),
     "bool": replace(_SCALAR, fields=frozenset("b")),

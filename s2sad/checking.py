@@ -34,7 +34,8 @@ def check_grad(
     `f` is called many times, each time from the same state, and the arguments end unchanged.
     """
     if argnums is None:
-        argnums = tuple(i for i, arg in enumerate(args) if any(map(is_inexact, trees.leaves(arg))))
+        floats = [i for i, arg in enumerate(args) if any(map(is_inexact, trees.leaves(arg)))]
+        argnums = tuple(floats or [i for i, arg in enumerate(args[:1]) if type(arg) is int])
     if not as_tuple(argnums):
         raise TypeError("no argument holds floats, so there is nothing to check")
     given, _, slots = Entry(f, argnums, Options()).locate(args, {})
@@ -80,13 +81,13 @@ class _Comparison:
             elif slope is not None:
                 (i,) = block
                 raise AssertionError(
-                    f"the gradient in argument {self.slot}{self.entry_name(i)} is {claimed[i]:.8g}, "
-                    f"but differences give {slope / reach[i]:.8g}"
+                    f"the gradient in argument {self.slot}{self.entry_name(i)} "
+                    f"is {claimed[i]:.8g}, but differences give {slope / reach[i]:.8g}"
                 )
 
     def contradiction(self, direction: Any, claimed: float, tolerance: float) -> float | None:
         """The slope by differences, if no step size agrees with the claim."""
-        slopes = []
+        slopes: list[float] = []
         for factor in _STEPS:
             step = factor * self.eps ** (1 / 3)
             above, below = self.at(step * direction), self.at(-step * direction)

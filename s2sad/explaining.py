@@ -97,9 +97,9 @@ class _Notes:
         def listed(variables: list[ir.Var]) -> str:
             return ", ".join(f"`{names[var]}`{_size(facts, var)}" for var in variables)
 
-        if kept := [var for var in facts.function.parameters if var in read]:
-            if not facts.is_recomputed:
-                self.add(facts, None, f"keeps {listed(kept)}")
+        kept = [var for var in facts.function.parameters if var in read]
+        if kept and not facts.is_recomputed:
+            self.add(facts, None, f"keeps {listed(kept)}")
         loops = [s for s in ir.walk(facts.function.body) if isinstance(s, ir.Loop)]
         repeated = {*loops, *(s for loop in loops for s in ir.walk(loop.body))}
         by_line: dict[tuple[ir.Span | None, bool], list[ir.Var]] = collections.defaultdict(list)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 
 class Span(NamedTuple):
-    """Where a statement came from: the line that runs it, and the source statement it is part of."""
+    """Where a statement came from: the line that runs it, and its source statement."""
 
     line: int
     statement: int

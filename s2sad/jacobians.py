@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -63,7 +63,7 @@ def hessian(f: Function, argnums: Argnums = 0, *, jit: bool = False) -> Function
     return functools.partial(_blocks, rows)
 
 
-def _blocks(rows: list[Function], /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+def _blocks(rows: Sequence[Function], /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
     repeater, found = Repeater(rows, args, kwargs), []
     for row in rows:
         repeater.reset()
@@ -283,7 +283,7 @@ def _size(x: Array) -> int:
 
 
 def _seeds(like: Array, colours: Any) -> Iterator[Array]:
-    """For each colour, ones at the entries that have it. Without colours, each entry has its own."""
+    """For each colour, ones at the entries that have it. By default each has its own."""
     colours = np.arange(_size(like)) if colours is None else colours
     for colour in range(colours.max(initial=-1) + 1):
         yield beside(like, (colours == colour).reshape(shape_of(like)))

@@ -9,7 +9,7 @@ from s2sad_rules.runtime.state import State
 
 
 class Repeater:
-    """Covers what the roots can reach. NumPy's global generator, files and the like are beyond it."""
+    """Covers what the roots can reach, so not NumPy's global generator or a file."""
 
     def __init__(self, *roots: Any) -> None:
         self._state, self._arrays = State(*roots), Snapshot(list(roots))

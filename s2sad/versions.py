@@ -132,7 +132,8 @@ def _compile(
         transformed.add_to(program)
         loaded = Loaded(program, functools.partial(_kernel_maker, options=options))
     transformed.guards.seal()
-    return Version(transformed.guards, loaded, transformed.convention, (arguments, options, describe))
+    recipe = (arguments, options, describe)
+    return Version(transformed.guards, loaded, transformed.convention, recipe)
 
 
 def transform_again(function: FunctionType, version: Version) -> Transformed:

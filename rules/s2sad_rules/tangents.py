@@ -1,6 +1,6 @@
 """Arithmetic on tangents, for forward mode.
 
-A tangent has the shape of its value, and is real if the value is. Only a buffer is changed in place.
+A tangent has its value's shape, and is real if the value is. Only buffers are changed in place.
 """
 
 from __future__ import annotations

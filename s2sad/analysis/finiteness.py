@@ -62,7 +62,7 @@ class _Search:
         return visible
 
     def spoilers(self, action: Action) -> list[ir.Expr]:
-        """The operands that spoil the result. One that is written to may no longer be what was read."""
+        """The operands that spoil the result. A written one may have changed since."""
         operands: list[ir.Expr] = []
         if action.how is How.ELEMENTWISE:
             positions = (0,) if is_plain_power(action) else action.rule.spoiled_by

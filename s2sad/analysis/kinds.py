@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -132,9 +131,8 @@ def join(first: Kind, second: Kind) -> Kind:
             first.value if is_same else None,
             first.homes | second.homes,
         )
-    if isinstance(first, Tuple) and isinstance(second, Tuple):
-        if first.cls is second.cls and len(first.items) == len(second.items):
-            return Tuple(tuple(map(join, first.items, second.items)), first.cls)
+    if isinstance(first, Tuple) and isinstance(second, Tuple) and _line_up(first, second):
+        return Tuple(tuple(map(join, first.items, second.items)), first.cls)
     first, second = _loosened(first), _loosened(second)
     if isinstance(first, Box) and isinstance(second, Box) and first.cls is second.cls:
         entries = dict(first.entries)
@@ -146,6 +144,10 @@ def join(first: Kind, second: Kind) -> Kind:
     return UNKNOWN
 
 
+def _line_up(first: Tuple, second: Tuple) -> bool:
+    return first.cls is second.cls and len(first.items) == len(second.items)
+
+
 def _loosened(kind: Kind) -> Kind:
     if isinstance(kind, Tuple) and kind.cls is tuple:
         return sequence(tuple, join_all(kind.items))
@@ -153,7 +155,10 @@ def _loosened(kind: Kind) -> Kind:
 
 
 def join_all(kinds: Iterable[Kind]) -> Kind:
-    return functools.reduce(join, kinds, NOTHING)
+    joined: Kind = NOTHING
+    for kind in kinds:
+        joined = join(joined, kind)
+    return joined
 
 
 def is_text(kind: Kind) -> bool:

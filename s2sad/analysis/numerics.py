@@ -66,7 +66,7 @@ def apply_rule(r: Resolver, name: str, callee: Any, args: Args, kwargs: Kwargs) 
 
     result = _result_kind(r, name, rule, args, kwargs)
     if result is None:
-        # Even for constants: the run time must check text that may have been a differentiated value.
+        # Even for constants: the run time must check text that may hold a differentiated value.
         is_harmless = not r.activity(*given)
         return replace(r.opaque(*given), is_opaque=not is_harmless)
     aliases = _aliased(r, rule, args, kwargs)
@@ -293,7 +293,7 @@ def read_items(r: Resolver, array: ir.Expr, index: ir.Expr) -> Action:
 
 
 def _needs_sync(array: Numeric, position: Kind) -> bool:
-    """A list is uploaded and a mask is counted. The run time does that once, in the forward pass."""
+    """A list is uploaded and a mask is counted. The run time does that once for both passes."""
     return "device" in array.homes and any(
         getattr(part, "cls", None) in (list, range) or "b" in getattr(part, "fields", "")
         for part in kinds.parts(position)

@@ -29,7 +29,7 @@ class Resolver:
         return frozenset([self.site])
 
     def kind(self, expr: ir.Expr) -> Kind:
-        """An operand's kind at this point. A display counts as a tuple, of class list if it is one."""
+        """An operand's kind at this point. A list display counts as a tuple of class list."""
         match expr:
             case ir.Var():
                 return self.heap.now(self.facts.kinds.get(expr, NOTHING))

@@ -194,6 +194,6 @@ def _sample_number(kind: Numeric, trial: _Trial, field: str) -> Any:
         forms = [form for form in ("python", "scalar", "array") if form in kind.forms]
         form = forms[min(trial.form, len(forms) - 1)]
         return scalar if form == "python" else np.array(scalar)[() if form == "scalar" else ...]
-    array = np.full((trial.size,) * rank, {"b": True, "i": 0}.get(field, 0.25), _TYPES[field])
+    array: Any = np.full((trial.size,) * rank, {"b": True, "i": 0}.get(field, 0.25), _TYPES[field])
     # Matrices are positive definite, so that solves and factorisations run.
     return array + np.eye(trial.size) / 2 if rank > 1 and field in "fc" else array

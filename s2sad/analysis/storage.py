@@ -140,7 +140,7 @@ def _written(facts: Facts) -> Iterator[ir.Expr]:
 
 def _sources(facts: Facts) -> dict[ir.Expr, list[ir.Expr]]:
     """For each variable, the operands whose data it may share."""
-    sources = collections.defaultdict(list)
+    sources: dict[ir.Expr, list[ir.Expr]] = collections.defaultdict(list)
     for statement, action in _actions(facts):
         if isinstance(statement, ir.Move):
             for target, source in statement.pairs:

@@ -45,7 +45,7 @@ def _splice(
         given = cotangent if is_enough else c.full(result, cotangent)
         given = symbols.conjugate(given) if rule.conjugates else given
         if rule.selects and isinstance(partial, Symbol):
-            part = symbols.apply("rules.select", given, partial)
+            part = symbols.apply("rules.select", given, symbols.conjugate(partial))
         else:
             part = symbols.chain(given, partial, is_masked)
         keeps_field = _keeps_field(action, position)

@@ -208,7 +208,7 @@ class _Reverse:
                 if not (arm and isinstance(arm[-1], ir.Raise)):
                     self.block(arm)
             arms.append(frame.block)
-        self.c.emit(ir.If(self.forward.tests[branch], *arms, is_removable=True))
+        self.c.emit(ir.If(self.forward.tests[branch], arms[0], arms[1], is_removable=True))
 
     def loop(self, loop: ir.Loop, action: Action) -> None:
         c, facts = self.c, self.facts
@@ -245,7 +245,7 @@ class _Reverse:
         """Leave out a matrix product that only finds the cotangent of a loop's constant input."""
         start = self.starts[var]
         makers = [s for s in block if isinstance(s, ir.Assign) and s.target is cotangent]
-        uses = sum(ir.reads(s).count(cotangent) for s in ir.walk(block))  # type: ignore[arg-type]
+        uses = sum(read is cotangent for s in ir.walk(block) for read in ir.reads(s))
         if len(makers) != 1 or uses != 1 or not isinstance(start, ir.Var):
             return
         is_product = getattr(makers[0].value, "detail", None) == "matmul"

@@ -18,8 +18,8 @@ from s2sad_rules.forms import Elementwise
 Shape = frozenset[ir.Expr]
 
 _SUMS = ("numpy.add", "numpy.subtract", "numpy.negative")
-_SAME_SHAPE = ("copy", "astype", "asarray", "roll", "flip", "softmax", "log_softmax")
-_SAME_SHAPE += ("zeros_like", "ones_like", "empty_like", "full_like")
+_SAME_SHAPE = ["copy", "astype", "asarray", "roll", "flip", "softmax", "log_softmax"]
+_SAME_SHAPE += ["zeros_like", "ones_like", "empty_like", "full_like"]
 _NEW_AXIS = "new"
 
 
@@ -101,7 +101,7 @@ def _keeps_shape(action: Action) -> bool:
 
 
 def _cuts(read: ir.Op, action: Action) -> tuple[int | str, ...] | None:
-    """For an index of plain slices, how much each takes off its axis: `1:` and `:-1` both take 1."""
+    """How much each plain slice of an index takes off its axis: `1:` and `:-1` both take 1."""
     if read.kind != "index" or not getattr(action.seen.get(read.operands[0]), "is_array", False):
         return None
     index = read.operands[1]

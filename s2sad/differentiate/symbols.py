@@ -43,7 +43,7 @@ class Symbol:
     __and__, __rand__ = _binary("and_"), _binary("and_", True)
     __or__, __ror__ = _binary("or_"), _binary("or_", True)
     __lt__, __le__, __gt__, __ge__ = map(_binary, _COMPARISONS[:4])
-    __eq__, __ne__ = map(_binary, _COMPARISONS[4:])  # type: ignore[assignment]
+    __eq__, __ne__ = map(_binary, _COMPARISONS[4:])
     __array_ufunc__ = None
 
     def __bool__(self) -> bool:
@@ -163,7 +163,8 @@ def _multiple(factor: complex, value: Symbol) -> Symbol:
 
 
 def _scalar_times(scalar: Symbol, array: Symbol) -> Symbol:
-    return replace(scalar * array, scales=(scalar, array))
+    product: Symbol = scalar * array
+    return replace(product, scales=(scalar, array))
 
 
 def chain(cotangent: Symbol, partial: Any, is_masked: bool) -> Symbol:

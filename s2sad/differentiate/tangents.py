@@ -26,7 +26,7 @@ _PURE = (How.PLAIN, How.COPY, How.ELEMENTWISE, How.PRIMITIVE, How.GATHER, How.RE
 def forward_mode(
     derivative: Derivative, is_entry: bool, link: Callable[[Facts], Derivative]
 ) -> None:
-    """Fill in a derivative that takes tangents after its arguments, and returns them after its value."""
+    """Fill in a derivative that takes and returns tangents after the values."""
     facts = derivative.facts
     writer = _Tangents(facts, link)
     parameters = facts.function.parameters

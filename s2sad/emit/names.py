@@ -6,6 +6,7 @@ import collections
 import itertools
 import keyword
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 from s2sad import ir
 
@@ -38,20 +39,18 @@ def name_variables(
     reserved: Collection[str],
     names: dict[ir.Var, str],
 ) -> None:
-    """Add to `names` those of a function's variables. `outliving` ones are read after it returns."""
+    """Add a function's variables to `names`. `outliving` ones are read after it returns."""
     statements = list(ir.walk(body))
     own = dict.fromkeys([*parameters, *(var for s in statements for var in ir.defines(s))])
     conflicts = _Conflicts(list(own))
     at_entry = conflicts.block(body, conflicts.bits(outliving))
     conflicts.define(parameters, at_entry | conflicts.bits(parameters))
-    partners = collections.defaultdict(list)
+    partners: dict[ir.Expr, list[Any]] = collections.defaultdict(list)
     for target, source in (p for s in statements if isinstance(s, ir.Move) for p in s.pairs):
         partners[target].append(source)
         partners[source].append(target)
 
-    holders: dict[
-        str, tuple[int, int]
-    ] = {}  # each name's variables, and all that they conflict with
+    holders: dict[str, tuple[int, int]] = {}  # each name's variables, and their conflicts
     counts: collections.Counter[str] = collections.Counter()
     for var in sorted(own, key=lambda var: var.is_temp):
         if var in names:

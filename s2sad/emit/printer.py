@@ -94,7 +94,7 @@ class _Printer(Unparser):  # type: ignore[misc]
 
 
 class _Plain(ast.NodeTransformer):
-    """Keeps `ast.unparse` from printing a docstring over several lines, which indenting would change."""
+    """Keeps `ast.unparse` from printing a long docstring, which indenting would change."""
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST:
         return ast.Pass() if isinstance(node.value, ast.Constant) else node

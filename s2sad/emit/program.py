@@ -68,11 +68,8 @@ class Program:
         recorded = record(definition, self.helpers, Namer(self.namer.taken))
         body = [gast.gast_to_ast(statement) for statement in recorded]
         for node in (n for statement in body for n in ast.walk(statement)):
-            if (
-                isinstance(node, ast.stmt)
-                and getattr(node, "lineno", 0)
-                and not hasattr(node, "body")
-            ):
+            is_simple = hasattr(node, "lineno") and not hasattr(node, "body")
+            if isinstance(node, ast.stmt) and is_simple and node.lineno:
                 node.comment = definition.lines[node.lineno - 1].strip()  # type: ignore[attr-defined]
         name = self.namer(f"{prefix}{definition.name}_recorded")
         summary = f"`{definition.name}`, recording each step as it runs, because {reason}."
@@ -177,9 +174,9 @@ class _Explicit:
         """The values stored to each variable that is kept by name."""
         found = collections.defaultdict(list)
         for statement in ir.walk(self.derivative.forward):
-            if isinstance(statement, ir.Store) and isinstance(target := statement.target, ir.Op):
-                if target.kind == "variable":
-                    found[target.detail].append(statement.value)
+            match statement:
+                case ir.Store(ir.Op("variable", _, name), value):
+                    found[name].append(value)
         return found
 
     def saved_globals(self) -> list[str]:

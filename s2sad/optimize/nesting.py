@@ -43,7 +43,7 @@ class _Nester:
         block[:] = done
 
     def absorb(self, done: ir.Block, statement: ir.Statement) -> None:
-        """Take in the statements just before, while each makes the operand that is next evaluated."""
+        """Take in the statements just before, while each makes the next operand."""
         operands = [var for expr in self.eager_inputs(statement) for var in ir.variables(expr)]
         folded: dict[ir.Expr, ir.Expr] = {}
         while done and isinstance(last := done[-1], ir.Assign) and last.target in operands:
@@ -89,9 +89,9 @@ class _Nester:
         return ir.Assign(var, value, branch.span)
 
     def drop_unused_name(self, statement: ir.Statement) -> None:
-        if isinstance(statement, ir.Assign) and isinstance(var := statement.target, ir.Var):
-            if var.is_temp and not self.uses[var] and _is_expression(statement.value):
-                statement.target = None
+        match statement:
+            case ir.Assign(ir.Var(is_temp=True) as var, value) if not self.uses[var]:
+                statement.target = None if _is_expression(value) else var
 
 
 _LAZY = ("choice", "and", "or")

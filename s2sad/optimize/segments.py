@@ -1,4 +1,4 @@
-"""Cut each `for ... in checkpointed(steps)` into about sqrt(len(steps)) calls that are recomputed."""
+"""Cut each `for ... in checkpointed(steps)` into about sqrt(len(steps)) recomputed calls."""
 
 from __future__ import annotations
 

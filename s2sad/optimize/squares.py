@@ -65,7 +65,7 @@ def _smoothed(square: ir.Assign, maker: ir.Assign, made: Action) -> ir.Block | N
         return computed(ir.call("rules.abs2", operand), "square")
 
     name, (first, *others) = made.rule.name, made.args
-    kind = made.seen[first] if first in made.seen else None
+    kind = made.seen.get(first)
     if not isinstance(kind, Numeric):
         return None
     if name == "numpy.absolute" and kind.is_array:

@@ -25,7 +25,7 @@ def drop_needless_logs(derivative: Derivative) -> None:
         if read.isdisjoint(written) and not kinds.is_outside(written):
             needless |= {save, undo}
             unlogged |= sites
-    # A checkpoint keeps whole arrays anyway, so one entry for each serves all of a segment's writes.
+    # A checkpoint keeps whole arrays anyway, so one entry each serves a whole segment.
     for position, parameter in enumerate(facts.function.parameters):
         if kinds.Outside(position) in unlogged:
             derivative.forward.insert(0, ir.Assign(None, ir.call("memory.save", parameter)))

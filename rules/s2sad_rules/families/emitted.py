@@ -11,7 +11,7 @@ from s2sad_rules.namespaces import Array, Namespace, shape_of
 Pair = tuple[Array, Array]
 
 
-@elementwise("s2sad_rules.times", "s2sad_rules.scaled", singular=True)
+@elementwise("s2sad_rules.times", "s2sad_rules.scaled", singular=True, selects=True)
 def masked_product(xp: Namespace, out: Array, x: Array, y: Array) -> Pair:
     return y, x
 
@@ -21,7 +21,7 @@ def selected(xp: Namespace, out: Array, x: Array, share: Array) -> Pair:
     return share, x
 
 
-@elementwise("s2sad_rules.over", "s2sad_rules.divide", wrt=0, singular=True)
+@elementwise("s2sad_rules.over", "s2sad_rules.divide", wrt=0, singular=True, selects=True)
 def quotient_numerator(xp: Namespace, out: Array, x: Array, y: Array) -> Array:
     return 1 / y
 

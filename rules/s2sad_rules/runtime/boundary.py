@@ -79,8 +79,8 @@ def as_differentiable(argument: Any, slot: Slot) -> Any:
     for leaf in trees.leaves(argument):
         if field_of(leaf) is None and _holds_floats(leaf):
             raise TypeError(
-                f"argument {slot!r} holds floats in a {type(leaf).__name__}, which has no gradient: "
-                "pass plain arrays, in a dict, list, tuple, named tuple or dataclass"
+                f"argument {slot!r} holds floats in a {type(leaf).__name__}, which has no "
+                "gradient: pass plain arrays, in a dict, list, tuple, named tuple or dataclass"
             )
     return argument
 
@@ -196,7 +196,7 @@ _ON_HOST = {np.ndarray, np.float64, *PYTHON_NUMBERS}
 
 
 class _Guard:
-    """Runs its block on the call's device, and gives exceptions the form that the caller expects."""
+    """Runs its block on the call's device, and gives exceptions their public form."""
 
     @bookkeeping
     def __init__(self, call: Call, place: device.Placement | None) -> None:

@@ -1,4 +1,4 @@
-"""Fixed points, differentiated through the equation that they solve and not through the iteration."""
+"""Fixed points, differentiated through their equation and not through the iteration."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from s2sad_rules.forms import Function, bookkeeping, followed
 from s2sad_rules.namespaces import field_of, is_inexact, namespace, shape_of
+from s2sad_rules.residence import to_host
 from s2sad_rules.runtime import boundary, trees
 from s2sad_rules.runtime.foreign import any_tracked, call_unseen
 from s2sad_rules.runtime.identity import fresh
@@ -87,9 +88,9 @@ def _follow(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
             return [a + b for a, b in zip(constant, linear(guess), strict=True)]
 
         size = _largest(constant)
-        return (
-            settle(affine, constant, (), tol, max_iter, size) if math.isfinite(size) else constant
-        )  # type: ignore[no-any-return]
+        if not math.isfinite(size):  # it would spread through the solve
+            return [part * math.nan for part in constant]
+        return list(settle(affine, constant, (), tol, max_iter, size))
 
     if memory.is_forward:
 
@@ -138,10 +139,12 @@ def _differences(new: Any, old: Any) -> list[Any]:
 @bookkeeping
 def _largest(values: list[Any]) -> float:
     xp = namespace(values)
-    sizes = [float(xp.max(xp.abs(xp.asarray(v)))) for v in values if math.prod(shape_of(v))]
+    sizes = [
+        float(to_host(xp.max(xp.abs(xp.asarray(v))))) for v in values if math.prod(shape_of(v))
+    ]
     return math.nan if any(map(math.isnan, sizes)) else max(sizes, default=0.0)
 
 
 def _default_tolerance(x: Any) -> float:
     precisions = [namespace(v).finfo(getattr(v, "dtype", float)).eps for v in _floats(x)]
-    return float(max(precisions, default=0.0)) ** 0.75
+    return math.pow(max(precisions, default=0.0), 0.75)

@@ -32,9 +32,8 @@ class Application:
         self.rule, self.result = rule, frozen(result)
         self.slots = rule.slots(len(args), tuple(kwargs)) or {}
         self.varied = varied_slots(rule, self.slots)
-        self.given: dict[Slot, Any] = {
-            slot: frozen(value) for slot, value in [*enumerate(args), *kwargs.items()]
-        }
+        passed: list[tuple[Slot, Any]] = [*enumerate(args), *kwargs.items()]
+        self.given = {slot: frozen(value) for slot, value in passed}
         self.operands = dict(self.given)
 
     def cotangents(self, cotangent: Any, wanted: Collection[Slot]) -> list[tuple[Slot, Any]]:

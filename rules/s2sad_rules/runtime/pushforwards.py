@@ -39,7 +39,7 @@ def pushed(call: Application, tangents: Tangents, callee: Function | None = None
     if callee and form == "separately":
         first, *others = [call.again(callee, {slot: given}) for slot, given in tangents.items()]
         return sum(others, first)
-    if callee and form == "jointly" or rule.pushforward:
+    if (callee and form == "jointly") or rule.pushforward:
         every = {slot: tangents.get(slot, _zeros(call.operands[slot])) for slot in call.varied}
         if callee and not rule.pushforward:
             return call.again(callee, {k: _with_methods(call.operands[k], every[k]) for k in every})
@@ -78,7 +78,7 @@ def gradient_of(function: Function, point: Any, *constants: Any) -> Any:
 
 @bookkeeping
 def ones_like(value: Any) -> Any:
-    """A point at which to take the slope of a linear map. At zero its masks would hide infinities."""
+    """Where to take the slope of a linear map. At zero its masks would hide infinities."""
     if isinstance(value, list | tuple):
         return tuple(map(ones_like, value))
     if not is_inexact(value):

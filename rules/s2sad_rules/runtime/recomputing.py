@@ -79,8 +79,9 @@ def _follow_uncut_loop(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) 
 def _warn_uncut() -> None:
     place = current_place() or Place("<unknown>", 0, "")
     warnings.warn_explicit(
-        "this loop is not checkpointed, so it keeps every pass. Write `for ... in checkpointed(...)`, "
-        "in a function with no `try` or `yield`, around a body with no closure or rebound global",
+        "this loop is not checkpointed, so it keeps every pass. "
+        "Write `for ... in checkpointed(...)`, in a function with no `try` or `yield`, "
+        "around a body with no closure or rebound global",
         RuntimeWarning,
         place.file,
         place.line,

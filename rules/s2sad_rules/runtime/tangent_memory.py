@@ -98,7 +98,7 @@ class TangentMemory(Memory):
 
     @bookkeeping
     def _sweep_if_due(self) -> None:
-        """Forget the values that nothing else refers to, so that a long loop needs no more memory."""
+        """Forget what nothing else refers to, so that a long loop needs no more memory."""
         if len(self._tracked) < self._entries_limit and self._bytes < self._bytes_limit:
             return
         for views in self._views.values():
