@@ -23,6 +23,7 @@ from s2sad_rules.runtime import boundary
 P = ParamSpec("P")
 R = TypeVar("R")
 FORWARD = Options(is_entry=True, is_forward_mode=True)
+_SLOPE = Options(is_entry=True, is_forward_mode=True, is_slope=True)
 
 
 class Gradient:
@@ -36,6 +37,8 @@ class Gradient:
         self._settings = (argnums, has_aux, jit, with_value)
         self._entry = Entry(function, argnums, Options(jit, True, True, (0,) if has_aux else None))
         self._shortcut: Shortcut | None = None
+        is_bare = not (has_aux or with_value or isinstance(argnums, tuple | list))
+        self._slope = Entry(function, argnums, _SLOPE) if is_bare else None
         for name in ("__module__", "__name__", "__qualname__", "__doc__"):
             setattr(self, name, getattr(function, name, getattr(type(function), name, None)))
 
@@ -76,7 +79,8 @@ class Gradient:
     def __wrapped__(self) -> FunctionType:
         """The emitted function, which is what `inspect.getsource` then shows."""
         try:
-            return self._entry.current().loaded.function_for(self._entry.function)
+            entry = self._entry.stand_in or self._entry
+            return entry.current().loaded.function_for(entry.function)
         except (TypeError, UnsupportedError) as error:  # doctest and others probe with `hasattr`
             raise AttributeError(f"there is no emitted function: {error}") from None
 
@@ -176,7 +180,9 @@ def jvp(
 def _moves(primal: Any, tangent: Any) -> bool:
     """A count or an index with a tangent of zeros stays what it is."""
     is_whole = field_of(primal) in ("b", "i") and not is_device_array(tangent)
-    return tangent is not None and not (is_whole and type(tangent) is not float and not np.any(tangent))
+    return tangent is not None and not (
+        is_whole and type(tangent) is not float and not np.any(tangent)
+    )
 
 
 def source(
@@ -199,4 +205,4 @@ def entry_of(g: Function, example_args: tuple[Any, ...], mode: str = "reverse") 
         entry = Entry(entry.callee, entry.chosen, FORWARD)
     if example_args:
         entry.prepare(example_args, {})
-    return entry
+    return entry.stand_in or entry

@@ -7,11 +7,13 @@ from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
+import numpy as np
+
 from s2sad import assumptions
 from s2sad.pipeline import Options
 from s2sad.versions import RunTimeCompiler, Version, entry_version, generic_version
 from s2sad_rules import registry
-from s2sad_rules.errors import Place, Refusal
+from s2sad_rules.errors import Place, Refusal, UnsupportedError
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.runtime import boundary
 from s2sad_rules.runtime.boundary import Call, Slot
@@ -41,6 +43,7 @@ class Entry:
         elif isinstance(call := getattr(type(callee), "__call__", None), FunctionType):  # noqa: B004
             self.function, self.receiver = call, (callee,)
         self.latest: Version | None = None
+        self.stand_in: Entry | None = None  # that of the plain twin which a call last ran
 
     @property
     def _is_ours(self) -> bool:
@@ -83,6 +86,9 @@ class Entry:
     def _call(
         self, args: list[Any], kwargs: dict[str, Any], slots: list[Slot]
     ) -> tuple[Call, Version | None]:
+        if not kwargs and (plain := self._plain_twin(args)):
+            twin = self.stand_in = Entry(plain[0], self.chosen, self.options)
+            return twin._call(plain[1], {}, slots)
         function, skipped = self.function, len(self.receiver)
         count = function.__code__.co_argcount - skipped if boundary.has_source(function) else 0
         is_direct = all(isinstance(slot, int) and slot < count for slot in slots)
@@ -100,6 +106,29 @@ class Entry:
         return Call(
             function, list(given), {}, positions, self.place, self.compiler, emitted
         ), version
+
+    def _plain_twin(self, args: list[Any]) -> tuple[Function, list[Any]] | None:
+        """For a callee that is a gradient in one real scalar, plain code that computes it.
+
+        Its derivative is then explicit too, at any order. Otherwise each level of nesting follows
+        the run time of the one below, at many times the cost.
+        """
+        inner: Entry | None = getattr(self.callee, "__dict__", {}).get("_slope")
+        if not isinstance(inner, Entry) or not isinstance(inner.chosen[0], int):
+            return None
+        position = inner.chosen[0]
+        if not (0 <= position < len(args) and isinstance(args[position], float | np.floating)):
+            return None
+        try:
+            call = inner.prepare(tuple(args), {})
+        except UnsupportedError:
+            return None
+        if not call.emitted or call.slots != [position]:
+            return None
+        function, convention = call.emitted
+        return (
+            (function, call.args) if convention.is_closed and not convention.takes_memory else None
+        )
 
     def current(self) -> Version:
         """The latest call's version, or before any call the one that serves all kinds."""

@@ -13,7 +13,7 @@ from s2sad.analysis.signatures import Describer, IsActive
 from s2sad.differentiate.derivative import Derivative
 from s2sad.differentiate.portability import needs_call_device
 from s2sad.differentiate.reverse import reverse
-from s2sad.differentiate.tangents import forward_mode
+from s2sad.differentiate.tangents import as_slope, forward_mode
 from s2sad.emit.program import Program, Unit
 from s2sad.frontend.builder import NeedsRecording
 from s2sad.frontend.scope import Scope
@@ -38,6 +38,7 @@ class Options:
     is_shipped: bool = False  # the code must run without the compiler
     recorded_because: str | None = None
     is_forward_mode: bool = False
+    is_slope: bool = False  # forward mode, as a function that returns the derivative in one scalar
 
 
 @dataclass
@@ -81,6 +82,8 @@ def transform(
         if options.recorded_because:
             raise NeedsRecording(options.recorded_because)
         facts, guards = _analyse(definition, scope, arguments, options, describe, is_active)
+        if options.is_slope and not _is_real_scalar(facts.summary.result):
+            raise NeedsRecording("its result may not be a real scalar")
     except NeedsRecording as reason:
         return Transformed(definition, scope, Guards(scope, describe), [], str(reason))
 
@@ -92,6 +95,8 @@ def transform(
             derivatives[facts, result_is_visible] = derivative
             if options.is_forward_mode:
                 forward_mode(derivative, result_is_visible, lambda f: differentiate(f, False))
+                if options.is_slope and facts.is_entry:
+                    as_slope(derivative)
             else:
                 reverse(derivative, result_is_visible, differentiate)
             blocks = (derivative.forward, derivative.backward)
@@ -144,6 +149,10 @@ def _analyse(
             has_device = True
         else:
             return facts, session.guards
+
+
+def _is_real_scalar(kind: kinds.Kind) -> bool:
+    return isinstance(kind, kinds.Numeric) and kind.rank == 0 and not kind.may_be_complex
 
 
 def _is_closed(facts: Facts) -> bool:

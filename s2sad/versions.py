@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
+import sys
 import threading
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -27,6 +29,7 @@ from s2sad_rules.runtime.memory import Args, Convention, Kwargs, Memory
 _MAX_EXACT_VERSIONS = 12  # beyond it, functions made at run time are no longer told apart
 _MAX_VERSIONS = 48  # beyond it, the recorded form serves every call
 _MAX_FUNCTIONS = 4096
+_MAX_NESTED_FRAMES = 8000  # well within a thread's C stack
 _FORWARD = Options(is_forward_mode=True)
 _WATCHED = "it is watched for derivatives that are not finite"
 _lock = threading.RLock()
@@ -188,6 +191,8 @@ class RunTimeCompiler:
     def __call__(
         self, memory: Memory, function: Any, args: Args, kwargs: Kwargs
     ) -> tuple[Function, Convention, Args]:
+        if function is Memory.call:
+            _make_room_for_nesting()
         versions = _versions_of(function)
         args, options = versions.bind(function, args, kwargs), self.options
         if reason := _WATCHED if memory.is_watched else _reason_to_record(function):
@@ -203,6 +208,14 @@ class RunTimeCompiler:
             if memory.attempts and version.convention.takes_memory:
                 version = versions.recorded(function, options, "a caller may catch its exceptions")
         return version.loaded.function_for(function), version.convention, args
+
+
+def _make_room_for_nesting() -> None:
+    """A derivative that follows another's run time takes several frames for each of its frames."""
+    limit = sys.getrecursionlimit()
+    with contextlib.suppress(ValueError):  # the stack is not that deep
+        sys._getframe(limit // 4)
+        sys.setrecursionlimit(max(limit, min(2 * limit, _MAX_NESTED_FRAMES)))
 
 
 def _reason_to_record(function: FunctionType) -> str | None:

@@ -37,6 +37,15 @@ def forward_mode(
     derivative.forward = [*loads, *writer.block(facts.function.body)]
 
 
+def as_slope(derivative: Derivative) -> None:
+    """Make forward code in one scalar return just the derivative, from the arguments alone."""
+    *body, end = derivative.forward
+    assert isinstance(end, ir.Return) and isinstance(end.value, ir.Op)
+    tangents = [*end.value.operands[1:], ir.Literal(0.0)]
+    ones = [ir.Assign(seed, ir.Literal(1.0), is_removable=True) for seed in derivative.seeds]
+    derivative.forward, derivative.seeds = [*ones, *body, ir.Return(tangents[0], end.span)], []
+
+
 class _Tangents(Forward):
     """A tangent `is_finite` if it is so wherever its value is. Then it needs fewer masks."""
 

@@ -61,17 +61,17 @@ def test_the_emitted_forward_mode_can_be_read():
 def test_forward_mode_keeps_nothing_in_a_long_loop():
     def f(x):
         state = {"u": x}
-        for _ in range(1000):
+        for _ in range(500):
             state["u"] = np.sin(state["u"])
         return np.sum(state["u"])
 
-    x = np.linspace(0, 1, 20_000)
+    x = np.linspace(0, 1, 40_000)
     wanted = grad(f)(x) @ x
     tracemalloc.start()
     found = jvp(f, (x,), (x,))[1]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert found == pytest.approx(wanted) and peak < 300 * x.nbytes
+    assert found == pytest.approx(wanted) and peak < 150 * x.nbytes
 
 
 def along(f):
@@ -99,6 +99,30 @@ def test_third_order_through_a_loop_with_writes(modes):
     for mode in modes:
         f = mode(f)
     assert f(2.0) == pytest.approx(48)
+
+
+def test_high_orders_in_a_scalar_stay_explicit():
+    f = written
+    for order, wanted in enumerate([32, 48, 48, 24, 0, 0], start=1):
+        f = grad(f)
+        assert f(2.0) == wanted, order
+    assert "memory.step" not in s2sad.source(f)
+
+
+def test_fourth_order_in_an_array():
+    def summed_gradient(f):
+        return lambda x: np.sum(grad(f)(x))
+
+    f = summed_gradient(summed_gradient(summed_gradient(lambda x: np.sum(x**5))))
+    np.testing.assert_allclose(grad(f)(X), 120 * X)
+
+
+def test_an_unselected_branch_does_not_poison_a_hessian():
+    g = grad(lambda x: np.sum(np.where(x > 0, np.log(x) * np.sqrt(x), x**2)))
+    for mode in ("forward", "reverse"):
+        with np.errstate(all="ignore"):
+            found = s2sad.jacobian(g, mode=mode)(np.array([0.0, -1.0]))
+        np.testing.assert_array_equal(found, 2 * np.eye(2))
 
 
 SQUARES = {
