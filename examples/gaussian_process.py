@@ -76,7 +76,7 @@ def main():
         data = xp.asarray(times[seen]), xp.asarray(brightness[seen])
         value_and_grad = s2sad.value_and_grad(negative_log_likelihood, jit=options.jit)
         start = {name: np.log(value) for name, value in GUESS.items()}
-        best, losses = plumbing.lbfgs(value_and_grad, start, *data, steps=options.steps, xp=xp)
+        best, losses = plumbing.lbfgs(value_and_grad, start, *data, steps=options.steps)
 
     fitted = {name: np.exp(value) for name, value in best.items()}
     print(f"\n{'':14}{'guess':>8}{'fitted':>8}{'true':>8}")

@@ -96,11 +96,10 @@ def main():
     with plumbing.array_library(options.device) as xp:
         data = Observation(*map(xp.asarray, observation))
         value_and_grad = s2sad.value_and_grad(misfit, jit=options.jit)
-        root_sky, losses = plumbing.lbfgs(
-            value_and_grad, np.ones_like(sky), data, steps=options.steps, xp=xp
-        )
+        start = xp.ones(sky.shape)
+        root_sky, losses = plumbing.lbfgs(value_and_grad, start, data, steps=options.steps)
+        image = plumbing.to_host(root_sky**2)
 
-    image = root_sky**2
     error = np.linalg.norm(image - sky) / np.linalg.norm(sky)
     print(f"The fitted image is within {error:.1%} of the true sky.")
     plumbing.save(plot(observation, sky, image, losses), options.output)

@@ -74,38 +74,26 @@ class Progress:
             print(f"step {step:4}   loss {self.losses[-1]:.5g}", flush=True)
 
 
-def lbfgs(value_and_grad, start, *data, steps, xp=np):
-    """Minimise with SciPy. Only the parameters and their gradient travel; the data stay on `xp`."""
+def lbfgs(value_and_grad, start, *data, steps):
+    """Minimise with SciPy. With data on a device, only the parameters and their gradient travel."""
     progress = Progress(steps)
+    first, unflatten = s2sad.flatten(start)
 
     def objective(vector):
-        loss, gradient = value_and_grad(unflatten(vector, start, xp), *data)
+        loss, gradient = value_and_grad(unflatten(vector), *data)
         if not progress.losses:
             progress.record(loss)
-        return float(to_host(loss)), flatten(gradient)
+        return float(to_host(loss)), to_host(s2sad.flatten(gradient)[0])
 
     result = scipy.optimize.minimize(
         objective,
-        flatten(start),
+        to_host(first),
         jac=True,
         method="L-BFGS-B",
         callback=lambda intermediate_result: progress.record(intermediate_result.fun),
         options={"maxiter": steps, "gtol": 0},
     )
-    return unflatten(result.x, start, np), progress.losses
-
-
-def flatten(parameters):
-    """SciPy's vector, from an array or a dict of numbers."""
-    if isinstance(parameters, dict):
-        return np.array([to_host(value) for value in parameters.values()])
-    return to_host(parameters).ravel()
-
-
-def unflatten(vector, like, xp):
-    if isinstance(like, dict):
-        return dict(zip(like, map(xp.asarray, vector), strict=True))
-    return xp.asarray(vector.reshape(like.shape))
+    return unflatten(result.x), progress.losses
 
 
 def panels(layout, title, size):

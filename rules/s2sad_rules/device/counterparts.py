@@ -78,15 +78,15 @@ def _call_restated(name: str, *args: Any, **kwargs: Any) -> Any:
 
 
 def _call_scipy(name: str, *args: Any, **kwargs: Any) -> Any:
-    from s2sad_rules.device import scipy_linalg
+    from s2sad_rules.device import scipy_linalg, scipy_special
     from s2sad_rules.device.cupy_namespace import is_restated, restated
 
     module, _, function = name.removeprefix("scipy.").rpartition(".")
     if module == "linalg" and function in scipy_linalg.VERSIONS:
         operands = [as_operand(x) if isinstance(x, list) else x for x in args]
         return scipy_linalg.VERSIONS[function](*operands, **kwargs)
-    if name == "scipy.special.softplus":
-        return cupy().logaddexp(*args, 0, **kwargs)
+    if module == "special" and function in scipy_special.VERSIONS:
+        return scipy_special.VERSIONS[function](*args, **kwargs)
     if module == "fft":
         kwargs.pop("workers", None)
     # Restated linear algebra broadcasts its batches and never waits, unlike CuPy's own.

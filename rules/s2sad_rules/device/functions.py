@@ -122,6 +122,19 @@ def delete(arr: Array, obj: Any, axis: int | None = None) -> Array:
     return cupy().take(arr, to_device(kept), axis)
 
 
+def pad(array: Array, pad_width: Any, mode: Any = "constant", **options: Any) -> Array:
+    """CuPy's "wrap" goes wrong where a border is wider than the array."""
+    if mode != "wrap" or not array.size or options:
+        return cupy().pad(array, pad_width, mode, **options)
+    widths = np.broadcast_to(pad_width, (array.ndim, 2)).tolist()
+    for axis, (before, after) in enumerate(widths):
+        if min(before, after) < 0:
+            raise ValueError("the widths of pad must not be negative")
+        length = array.shape[axis]
+        array = cupy().take(array, cupy().arange(-before, length + after) % length, axis)
+    return array
+
+
 def _triangle_indices(find: Function) -> Function:
     """They depend on sizes alone, so the host finds them, and nothing waits for the device."""
 
@@ -143,6 +156,7 @@ VERSIONS: dict[str, Function] = {
     "full": full,
     "full_like": full_like,
     "matvec": matvec,
+    "pad": pad,
     "sort": sort,
     "take": updates.take,
     "take_along_axis": updates.take_along_axis,

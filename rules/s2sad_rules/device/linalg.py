@@ -151,6 +151,13 @@ def vector_norm(x: Array, /, *, axis: Any = None, keepdims: bool = False, ord: A
     return cp.expand_dims(found, axes) if keepdims else found
 
 
+def cross(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
+    """CuPy's `linalg.cross` does not broadcast."""
+    if x1.shape[axis] != 3 or x2.shape[axis] != 3:
+        raise ValueError("linalg.cross needs vectors of three entries")
+    return cupy().cross(x1, x2, axis=axis)
+
+
 def diagonal(x: Array, /, *, offset: int = 0) -> Array:
     return cupy().diagonal(x, offset, -2, -1)
 
@@ -175,6 +182,7 @@ def matmul(x1: Array, x2: Array, /) -> Array:
 
 VERSIONS: dict[str, Function] = {
     "cholesky": cholesky,
+    "cross": cross,
     "diagonal": diagonal,
     "eig": eig,
     "eigh": eigh,

@@ -27,6 +27,12 @@ def solve(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return _nan_on_failure(np.linalg.solve, a, b)
 
 
+def cross(x1: np.ndarray, x2: np.ndarray, axis: int = -1) -> np.ndarray:
+    if x1.shape != x2.shape:
+        raise ValueError("x1 and x2 must have the same shape")
+    return np.linalg.cross(x1, x2, axis=axis)
+
+
 def slogdet(a: np.ndarray) -> tuple[Any, ...]:
     return tuple(np.linalg.slogdet(a))  # CuPy's tuples have no field names
 

@@ -58,6 +58,7 @@ def syncs(name: str, arguments: Mapping[str, Any]) -> bool:
         name in _SYNCING
         or bool(arguments.get("check_finite"))
         or (name == "where" and arguments["x"] is None)
+        or (name == "logsumexp" and arguments["b"] is not None)
         or (name == "average" and arguments["weights"] is not None)
         or (name == "repeat" and isinstance(arguments["repeats"], FakeArray))
     )
