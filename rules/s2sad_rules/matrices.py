@@ -103,7 +103,15 @@ def as_inexact(a: Any) -> Array:
     return a if is_inexact(a) else xp.astype(a, xp.float64)
 
 
+PANEL = 128
 _SUBSTITUTION_BLOCK = 32
+
+
+@bookkeeping
+def panels(size: int) -> list[tuple[slice, slice]]:
+    """The positions in each panel of an axis, last first, and all the positions after it."""
+    ends = range(size, 0, -PANEL)
+    return [(slice(max(end - PANEL, 0), end), slice(end, size)) for end in ends]
 
 
 def substitute(a: Array, b: Array, lower: bool, unit_diagonal: bool = False) -> Array:

@@ -1,5 +1,6 @@
 """Above a block's size, triangular solves and the Cholesky pullback work block by block."""
 
+import functools
 import subprocess
 import sys
 
@@ -33,6 +34,9 @@ def test_cholesky_pullback(device, upper):
     d_a = cholesky_pullback(WEIGHTS, factor, A, upper=upper)
     slope = np.vdot(WEIGHTS, ahead - behind).real / 2e-7
     np.testing.assert_allclose(np.vdot(d_a, STEP).real, slope, rtol=1e-6)
+    factorise = functools.partial(np.linalg.cholesky, upper=upper)
+    tangent = s2sad.jvp(factorise, (device.upload(A),), (device.upload(STEP),))[1]
+    np.testing.assert_allclose(device.download(tangent), (ahead - behind) / 2e-7, atol=1e-6)
     on_device = cholesky_pullback(*map(device.upload, [WEIGHTS, factor, A]), upper=upper)
     np.testing.assert_allclose(device.download(on_device), d_a, atol=1e-12)
 
@@ -48,6 +52,7 @@ def test_first_and_second_derivatives_through_factor_and_solve(lower):
     np.testing.assert_allclose(slope(0.0), (loss(1e-6) - loss(-1e-6)) / 2e-6, rtol=1e-6)
     curvature = (slope(1e-6) - slope(-1e-6)) / 2e-6
     np.testing.assert_allclose(s2sad.jvp(slope, (0.0,), (1.0,))[1], curvature, rtol=1e-6)
+    np.testing.assert_allclose(s2sad.hvp(loss)(0.0, 1.0), curvature, rtol=1e-6)
     np.testing.assert_allclose(s2sad.grad(slope)(0.0), curvature, rtol=1e-6)
 
 

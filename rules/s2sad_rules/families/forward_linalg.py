@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sad_rules.cholesky import cholesky_tangent
 from s2sad_rules.cotangents import conj
 from s2sad_rules.families import linalg_least_squares, linalg_solves
 from s2sad_rules.families.linalg_spectra import gaps, nonzero, refuse_ties, refuse_vanishing
@@ -66,9 +67,8 @@ def cholesky_pushforward(
     tangents: Tangents, result: Array, a: Array, /, *, upper: bool = False
 ) -> Array:
     factor = adjoint(result) if upper else result
-    change = hermitian_from(tangents["a"], not upper or linalg_solves.always_reads_lower(a))
-    whitened = substitute(factor, adjoint(substitute(factor, change, True)), True)
-    found = factor @ (triangle(whitened, True, strict=True) + diagonal_part(whitened) / 2)
+    reads_lower = not upper or linalg_solves.always_reads_lower(a)
+    found = cholesky_tangent(tangents["a"] if reads_lower else adjoint(tangents["a"]), factor)
     return adjoint(found) if upper else found
 
 

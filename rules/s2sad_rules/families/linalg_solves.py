@@ -7,19 +7,18 @@ from __future__ import annotations
 
 import numpy as np
 
+from s2sad_rules.cholesky import cholesky_cotangent, lower_product
 from s2sad_rules.cotangents import conj, times
 from s2sad_rules.forms import bookkeeping, pullback
 from s2sad_rules.matrices import (
+    PANEL,
     adjoint,
     as_columns,
-    diagonal_part,
-    hermitian_from,
     holds_on_host,
     off_diagonal,
+    panels,
     precision,
-    real_part,
     substitute,
-    substitute_right,
     transposed,
     triangle,
 )
@@ -28,15 +27,14 @@ from s2sad_rules.residence import counting, filled
 
 Pair = tuple[Array, Array]
 
-_PANEL = 128
 _LARGEST_BY_MINORS = 6
 
 
 @pullback("numpy.linalg.cholesky", wrt="a")
 def cholesky_pullback(d_out: Array, result: Array, a: Array, /, *, upper: bool = False) -> Array:
     if not upper:
-        return _lower_cholesky_cotangent(d_out, result)
-    d_lower = _lower_cholesky_cotangent(adjoint(d_out), adjoint(result))
+        return cholesky_cotangent(d_out, result)
+    d_lower = cholesky_cotangent(adjoint(d_out), adjoint(result))
     return d_lower if always_reads_lower(a) else adjoint(d_lower)
 
 
@@ -46,43 +44,11 @@ def always_reads_lower(a: Array) -> bool:
     return bool(namespace(a).__name__ == "array_api_strict")
 
 
-def _lower_cholesky_cotangent(d_factor: Array, factor: Array) -> Array:
-    """A large matrix goes by panels of columns, last first, as the factorisation run backwards.
-
-    That takes a sixth of the arithmetic of `_block_cotangent`, nearly all in one product a panel.
-    """
-    xp, size = namespace(factor), factor.shape[-1]
-    if size <= _PANEL:
-        return _block_cotangent(d_factor, factor)
-    # Until the end this holds the cotangent plus its adjoint, which is what the next panel needs.
-    d_a = filled(factor, factor.shape, 0, xp.result_type(d_factor, factor))
-    panels = _panels(size)
-    diagonal = []
-    for own, below in panels:
-        corner, side = factor[..., own, own], factor[..., below, own]
-        d_rows = adjoint(d_factor[..., below, own]) - adjoint(side) @ d_a[..., below, below]
-        d_rows = substitute(adjoint(corner), d_rows, False)
-        d_corner = _block_cotangent(d_factor[..., own, own] - d_rows @ side, corner)
-        d_a[..., own, below], d_a[..., below, own] = d_rows, adjoint(d_rows)
-        d_a[..., own, own] = d_corner + adjoint(d_corner)
-        diagonal.append(d_corner)
-    for (own, below), d_corner in zip(panels, diagonal, strict=True):
-        d_a[..., own, own], d_a[..., own, below] = d_corner, 0
-    return d_a
-
-
-@bookkeeping
-def _panels(size: int) -> list[tuple[slice, slice]]:
-    """The positions in each, last first, and all the positions after it."""
-    ends = range(size, 0, -_PANEL)
-    return [(slice(max(end - _PANEL, 0), end), slice(end, size)) for end in ends]
-
-
-def _block_cotangent(d_factor: Array, factor: Array) -> Array:
-    """By two triangular solves."""
-    middle = hermitian_from(adjoint(factor) @ triangle(d_factor, True), lower=True)
-    both = substitute_right(factor, substitute(adjoint(factor), middle, False), True)
-    return triangle(both, lower=True, strict=True) + real_part(diagonal_part(both)) / 2
+@pullback("s2sad_rules.cholesky.cholesky_tangent", wrt=("t_a", "factor"))
+def cholesky_tangent_pullback(d_out: Array, result: Array, t_a: Array, factor: Array) -> Pair:
+    """From differentiating `result @ adjoint(factor) + factor @ adjoint(result) = t_a`."""
+    d_t_a = cholesky_cotangent(d_out, factor)
+    return d_t_a, lower_product(-(d_t_a + adjoint(d_t_a)), result)
 
 
 @pullback("s2sad_rules.matrices.substitute", wrt=("a", "b"), broadcasts=True)
@@ -96,10 +62,10 @@ def substitute_pullback(
 def _triangle_of_outer_sum(left: Array, right: Array, lower: bool, strict: bool) -> Array:
     """By panels on the host, where skipping the other triangle saves more than the calls cost."""
     size = left.shape[-2]
-    if size <= 2 * _PANEL or namespace(left) is not np or left.shape != right.shape:
+    if size <= 2 * PANEL or namespace(left) is not np or left.shape != right.shape:
         return triangle(_outer_sum(left, right), lower, strict)
     found = np.zeros((*left.shape[:-1], size), np.result_type(left, right))
-    for own, after in _panels(size):
+    for own, after in panels(size):
         rows, beside = left[..., own, :], slice(0, own.start) if lower else after
         found[..., own, own] = triangle(_outer_sum(rows, right[..., own, :]), lower, strict)
         found[..., own, beside] = _outer_sum(rows, right[..., beside, :])

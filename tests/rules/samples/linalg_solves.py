@@ -1,5 +1,6 @@
 import numpy as np
 
+from s2sad_rules.cholesky import cholesky_tangent
 from s2sad_rules.matrices import substitute
 from tests.rules.harness import cplx, real, sample
 from tests.rules.matrices import dominant
@@ -19,6 +20,12 @@ SAMPLES = [
         ]
         for a in (real(4, 4), cplx(2, 3, 3))
     ],
+    sample(
+        "s2sad_rules.cholesky.cholesky_tangent",
+        lambda t, a: cholesky_tangent(t, np.linalg.cholesky(a)),
+        cplx(2, 3, 3),
+        dominant(cplx(2, 3, 3)),
+    ),
     sample(
         "s2sad_rules.matrices.substitute",
         lambda a, b: substitute(a, b, True),
