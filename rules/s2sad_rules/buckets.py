@@ -6,6 +6,7 @@ Row `i` of the matrix `rows` goes to row `keys[i]` of the matrix `before`, which
 from __future__ import annotations
 
 from s2sad_rules.cotangents import conj, select, times
+from s2sad_rules.indexing import row_blocks
 from s2sad_rules.namespaces import Array, namespace
 from s2sad_rules.scatter import scatter
 from s2sad_rules.tangents import scaled
@@ -23,6 +24,13 @@ def bucket_cotangents(
     if selects:
         return select(d_after, in_before), select(d_gathered, in_rows)
     return times(d_after, conj(in_before)), times(d_gathered, conj(in_rows))
+
+
+def add_gathered(d_rows: Array, d_after: Array, keys: Array, shares: Array | None) -> None:
+    """Add to each row its share, by default all, of its bucket's cotangent, with no large copy."""
+    for block in row_blocks(d_rows):
+        gathered = d_after.take(keys[block], axis=0)
+        d_rows[block] += gathered if shares is None else select(gathered, shares[block])
 
 
 def bucket_tangent(t_before: Array, t_rows: Array, partials: Partials, keys: Array) -> Array:

@@ -22,7 +22,7 @@ from s2sad_rules.segments import combined, sorted_runs
 at = np.s_  # spells an index outside brackets: at[1:, 0]
 
 _BASIC = (int, slice, np.integer, type(None), type(...))
-_BLOCK = 1 << 15  # entries, so that their positions stay in the cache
+_BLOCK = 1 << 15  # entries
 
 
 def add_at(buffer: Array, index: Any, cotangent: Array) -> None:
@@ -100,18 +100,25 @@ def combine_flattened(array: Array, name: str, index: Any, values: Array) -> Non
     entries = values.astype(array.dtype, copy=np.may_share_memory(values, array))
     entries = np.broadcast_to(entries, starts.shape + array.shape[len(numbered) :])
     starts, entries = starts.reshape(-1), entries.reshape(-1, width)
-    step = max(1, _BLOCK // width)
-    offsets = np.tile(np.arange(width), min(step, starts.size)) if width > 1 else None
+    blocks = row_blocks(entries)
+    offsets = np.tile(np.arange(width), len(starts[blocks[0]])) if width > 1 else None
     # Only the quick loop reports a NaN in a maximum as invalid.
     with np.errstate(invalid="ignore" if name in ("maximum", "minimum") else None):
-        for first in range(0, starts.size, step):
-            positions = starts[first : first + step]
+        for block in blocks:
+            positions = starts[block]
             if offsets is not None:
                 positions = positions.repeat(width)
                 positions += offsets[: positions.size]
-            getattr(np, name).at(
-                array.reshape(-1), positions, entries[first : first + step].ravel()
-            )
+            getattr(np, name).at(array.reshape(-1), positions, entries[block].ravel())
+
+
+@bookkeeping
+def row_blocks(array: Array) -> list[slice]:
+    """Runs of rows whose temporaries stay in the host's cache. A device takes all at once."""
+    if type(array) is not np.ndarray or array.size <= _BLOCK:
+        return [slice(None)]
+    step = max(1, _BLOCK * len(array) // array.size)
+    return [slice(first, first + step) for first in range(0, len(array), step)]
 
 
 @bookkeeping

@@ -9,6 +9,7 @@ UFUNCS = [np.add, np.subtract, np.multiply, np.divide, np.maximum, np.fmin]
 RNG = np.random.default_rng(0)
 ROUTES = {
     "long": ((30, 4), RNG.integers(-30, 25, 100)),
+    "several blocks": ((3000, 8), RNG.integers(-3000, 2900, 5000)),
     "pair": ((9, 8), (RNG.integers(0, 9, 300), RNG.integers(0, 8, 300))),
     "short": ((400, 3), np.array([7, -393, 2, 7])),
     "columns": ((3, 400), (slice(1, None), [5, 9, 5])),
@@ -40,6 +41,24 @@ def test_both_modes_match_differences_and_the_value_has_the_same_bits(ufunc, sha
     d_start, d_values = s2sad.vjp(update, start, values)[1](weights)
     paired = np.sum(d_start * t_start) + np.sum(d_values * t_values)
     np.testing.assert_allclose(paired, np.sum(weights * tangent), rtol=1e-12)
+
+
+@pytest.mark.parametrize("ufunc", [np.subtract, np.maximum])
+def test_second_derivatives_through_several_blocks(ufunc):
+    shape, index = ROUTES["several blocks"]
+    start, direction = np.random.default_rng(3).uniform(0.5, 1.5, (2, *shape))
+
+    def loss(x):
+        return np.sum(np.sin(updated(ufunc, x, index, x[index[::-1]] ** 2)))
+
+    gradient = s2sad.grad(loss)
+    expected = (gradient(start + 1e-7 * direction) - gradient(start - 1e-7 * direction)) / 2e-7
+    for found in (
+        s2sad.hvp(loss)(start, direction),
+        s2sad.jvp(gradient, (start,), (direction,))[1],
+        s2sad.vjp(gradient, start)[1](direction)[0],
+    ):
+        np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-6)
 
 
 @pytest.mark.parametrize("length", [3, 500])

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from s2sad_rules.buckets import Partials, bucket_cotangents, bucket_tangent
-from s2sad_rules.cotangents import has_no_nan
+from s2sad_rules.cotangents import has_no_nan, select
 from s2sad_rules.forms import bookkeeping, composite, pullback, pushforward, update
+from s2sad_rules.indexing import row_blocks
 from s2sad_rules.namespaces import Array, is_array, is_inexact, namespace
 from s2sad_rules.residence import beside, filled, to_host
 from s2sad_rules.scatter import (
@@ -134,7 +135,8 @@ def extremum_partials(after: Array, before: Array | None, keys: Array, rows: Arr
     """Every entry has a winner, so there are no ties if there are as many winners as entries."""
     xp = namespace(after)
     has_nan = not has_no_nan(after)
-    wins = _wins(rows, xp.take(after, keys, axis=0), has_nan)
+    blocks = row_blocks(rows)
+    wins = xp.concat([_wins(rows[b, :], xp.take(after, keys[b], axis=0), has_nan) for b in blocks])
     if before is None:
         stays = xp.broadcast_to(member_counts(keys, after.shape[0], keys) == 0, after.shape)
     else:
@@ -155,10 +157,18 @@ def _wins(values: Array, extreme: Array, has_nan: bool) -> Array:
     return wins | (xp.isnan(extreme) & xp.isnan(values)) if has_nan else wins
 
 
+# An outer derivative takes these two in one step, as each block would cost it a whole array.
+
+
 @composite("s2sad_rules.indexing.combine_flattened", writes=True)
 def combine_in_one_step(array: Array, name: str, index: Any, values: Array) -> None:
-    """An outer derivative would else log the array again for every block."""
     getattr(np, name).at(array, index, values)
+
+
+@composite("s2sad_rules.buckets.add_gathered", writes=True)
+def add_in_one_step(d_rows: Array, d_after: Array, keys: Array, shares: Array | None) -> None:
+    gathered = d_after.take(keys, axis=0)
+    d_rows += gathered if shares is None else select(gathered, shares)
 
 
 @pullback("numpy.bincount", wrt="weights", linear=True)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from s2sad_rules.buckets import Partials, bucket_cotangents, bucket_tangent
-from s2sad_rules.cotangents import real_like, unbroadcast
+import numpy as np
+
+from s2sad_rules.buckets import Partials, add_gathered, bucket_cotangents, bucket_tangent
+from s2sad_rules.cotangents import real_like, select, unbroadcast
 from s2sad_rules.forms import Function, Update, bookkeeping
 from s2sad_rules.indexing import (
     Selection,
@@ -15,6 +17,7 @@ from s2sad_rules.indexing import (
     may_repeat,
     pays_to_flatten,
     picked,
+    row_blocks,
     selection,
 )
 from s2sad_rules.namespaces import Array, is_array, is_inexact, namespace, shape_of
@@ -68,6 +71,20 @@ def _reaches_most(array: Array, index: Any, values: Any) -> bool:
     return bool(is_array(index) and 8 * index.size >= array.shape[0])
 
 
+@bookkeeping
+def _has_many_rows(array: Array, index: Any, values: Any) -> bool:
+    """Is it on the host, with more rows of values than the array has, and one key for each?"""
+    if not all(type(part) is np.ndarray for part in (array, index, values)):
+        return False
+    if index.ndim != 1 or index.dtype.kind != "i" or values.shape != index.shape + array.shape[1:]:
+        return False
+    is_plain = (
+        values.dtype == array.dtype and array.flags.c_contiguous and values.flags.c_contiguous
+    )
+    is_long = values.size >= array.size and len(row_blocks(values)) > 1
+    return bool(is_plain and is_long and not shares_data(values, array))
+
+
 def _linear_steps(
     memory: Memory, rule: Update, callee: Function, array: Array, index: Any, source: Any
 ) -> Steps:
@@ -76,7 +93,11 @@ def _linear_steps(
 
     def pullback() -> None:
         memory.undo()
-        if memory.holds_tracked(source):
+        if not memory.holds_tracked(source):
+            return
+        if _has_many_rows(array, index, source):
+            add_gathered(memory[source], rule.function(memory[array]), index, None)
+        else:
             gathered = picked(memory[array], index)
             part = rule.function(gathered if may_repeat(index) else gathered.copy())
             memory.add(source, unbroadcast(part, as_arrays(xp, source, False)))
@@ -115,8 +136,14 @@ def _nonlinear_steps(
     def pullback() -> None:
         chosen = _buckets_of(array, index, region)
         d_after = _as_buckets(memory[array][region], chosen)
-        d_before, d_rows = bucket_cotangents(d_after, partials(chosen), chosen.keys, rule.selects)
+        found = partials(chosen)
         memory.undo()
+        if rule.selects and memory.is_tracked(source) and _has_many_rows(array, index, source):
+            shares = np.reshape(found[1], source.shape)
+            add_gathered(memory[source], memory[array], index, shares)
+            store(select(d_after, found[0]), chosen)
+            return
+        d_before, d_rows = bucket_cotangents(d_after, found, chosen.keys, rule.selects)
         store(d_before, chosen)
         memory.add(source, unbroadcast(xp.reshape(d_rows, chosen.shape), values))
 

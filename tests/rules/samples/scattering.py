@@ -3,6 +3,8 @@
 import numpy as np
 
 from s2sad_rules import scatter
+from s2sad_rules.buckets import add_gathered
+from s2sad_rules.indexing import combine_flattened
 from tests.rules.harness import cplx, positive, real, sample
 
 BUCKET = np.array([2, 0, 2, 4, 0, -3])
@@ -11,8 +13,8 @@ ONE_ZERO = np.array([1.5, -2.0, 0.0, 0.0, 0.7, 3.0])
 TWO_ZEROS = np.array([0.0, -2.0, 1.5, 0.4, 0.7, 0.0])
 
 
-def updated(at, array, index, values):
-    at(array, index, values)
+def updated(change, array, *args):
+    change(array, *args)
     return array
 
 
@@ -129,6 +131,20 @@ SAMPLES = [
         device=False,
     ),
     sample("numpy.bincount", lambda i, x: np.bincount(i, x, minlength=7), BUCKET % 5, real(6)),
+    sample(
+        "s2sad_rules.indexing.combine_flattened",
+        lambda a, x: updated(combine_flattened, a.copy(), "add", BUCKET, x),
+        real(5, 2),
+        real(6, 2),
+        device=False,
+    ),
+    sample(
+        "s2sad_rules.buckets.add_gathered",
+        lambda a, x: updated(add_gathered, a * 1, x, BUCKET, BUCKET > 0),
+        real(6),
+        real(5),
+        device=False,
+    ),
     sample("numpy.add.reduceat", lambda x: np.add.reduceat(x, [0, 3, 3, 5, 1]), cplx(7, 2)),
     sample(
         "numpy.multiply.reduceat",
