@@ -113,8 +113,7 @@ class Arrays:
         """NumPy's elementwise function of this name."""
 
         def call(*given: Array | float) -> Array:
-            rule = rule_for(name if "." in name else f"numpy.{name}", given, {})
-            assert isinstance(rule, Elementwise)
+            rule = elementwise(name if "." in name else f"numpy.{name}", len(given))
             return self.apply(rule, *(x if isinstance(x, Array) else Literal(x) for x in given))
 
         return call
@@ -172,15 +171,41 @@ class Arrays:
 
     def scattered(self, combine: str, into: Array, parts: Sequence[Any], values: Array) -> Array:
         _check_combinable(combine, into.dtype)
+        result = self._updated(into, parts, values)
+        result.combine = combine
+        result.feeds.insert(0, Feed(into, result.access))
+        return result
+
+    def overwritten(self, into: Array, parts: Sequence[Any], values: Array) -> Array:
+        """`parts` are slices with a step of one. The rest is copied box by box around them."""
+        into = self.copy(into) if into.access.lookups else into
+        result = self._updated(into, parts, values)
+        middle = result.feeds[0].target
+        inside = [slice(a, a + n) for a, n in zip(middle.origin, middle.shape, strict=True)]
+        for axis, kept in enumerate(inside):
+            for edge in slice(0, kept.start), slice(kept.stop, into.shape[axis]):
+                if edge.start < edge.stop:
+                    box = [*inside[:axis], edge]
+                    result.feeds.append(Feed(self.indexed(into, box), result.access.indexed(box)))
+        return result
+
+    def _updated(self, into: Array, parts: Sequence[Any], values: Array) -> Array:
         if not np.can_cast(values.dtype, into.dtype, "same_kind" if values.weak else "safe"):
-            raise Declined(f"{values.dtype} is scattered into {into.dtype}")
+            raise Declined(f"{values.dtype} is written into {into.dtype}")
+        given = [self._index(x) if isinstance(x, Array) else x for x in parts]
         result = self._new(into.shape, into.dtype, into.is_active or values.is_active)
-        target = self._selected(result.access, parts)
+        target = self._selected(result.access, given)
         if 0 in target.shape or broadcast_shapes(values.shape, target.shape) != target.shape:
             raise Declined("the values do not fit the index")
         values.store_if_broadcast(target.shape)
-        result.combine, result.feeds = combine, [Feed(into, result.access), Feed(values, target)]
+        result.feeds.append(Feed(values, target))
         return result
+
+
+def elementwise(name: str, arity: int) -> Elementwise:
+    rule = rule_for(name, [None] * arity, {})
+    assert isinstance(rule, Elementwise)
+    return rule
 
 
 def reduced_axes(source: Array, axis: Axis) -> tuple[int, ...]:

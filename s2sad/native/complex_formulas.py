@@ -34,6 +34,10 @@ def _checked(z: Pair, condition: Term) -> Pair:
     return Pair(checked(z.re, condition), checked(z.im, condition))
 
 
+def _unless_nan(z: Pair) -> Pair:
+    return _checked(z, ~is_nan(z.re + z.im))
+
+
 def _select(condition: Term, z: Pair, w: Pair) -> Pair:
     return Pair(select(condition, z.re, w.re), select(condition, z.im, w.im))
 
@@ -292,4 +296,8 @@ COMPLEX: dict[str, Formula] = {
     "numpy.isinf": lambda z: is_infinite(z.re) | is_infinite(z.im),
     "numpy.isfinite": _is_finite,
     "s2sad_rules.abs2": abs2,
+    "s2sad_rules.times": lambda z, w: _unless_nan(multiply(z, w)),
+    "s2sad_rules.select": lambda z, w: _unless_nan(multiply(z, w)),
+    "s2sad_rules.over": lambda z, w: _unless_nan(divide(z, w)),
+    "s2sad_rules.conj": lambda z: Pair(z.re, -z.im),
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 from s2sad.native import graph
@@ -51,13 +51,17 @@ def evaluate(xp: Arrays, nodes: Sequence[graph.Node], inputs: Sequence[Array], g
                 found = _buckets(xp, op, array(values), array(index), count(size), array(into))
             case graph.Histogram(index, weights, length):
                 found = _histogram(xp, array(index), array(weights), int(count(length)))
-            case graph.Dot(left, right):
-                found = _dot(xp, array(left), array(right))
+            case graph.Contract(factors, labels, result):
+                found = _contract(xp, [*map(array, factors)], labels, result)
+            case graph.Fit(how, source, like):
+                found = _fit(xp, how, array(source), array(like))
         results.append(found)
     return results[-1]
 
 
-def _scatter(xp: Arrays, op: str, into: Array, parts: list[Any], values: Array) -> Array:
+def _scatter(xp: Arrays, op: str | None, into: Array, parts: list[Any], values: Array) -> Array:
+    if op is None:
+        return xp.overwritten(into, parts, values)
     if op in ("sub", "subtract"):
         if values.dtype.kind not in "fc":
             raise Declined("integers may wrap when they are negated")
@@ -94,10 +98,37 @@ def _histogram(xp: Arrays, index: Array, weights: Array, size: int) -> Array:
     return xp.scattered("sum", xp.number(0, FLOAT64, (size,)), [counted], weights)
 
 
-def _dot(xp: Arrays, left: Array, right: Array) -> Array:
-    if len(left.shape) != 1 or left.shape != right.shape:
-        raise Declined("the vectors do not match")
-    return xp.reduced("sum", xp.multiply(left, right), None, False)
+def _contract(xp: Arrays, factors: list[Array], labels: Sequence[str], result: str) -> Array:
+    every = max([*labels, result], key=len)
+    extents: dict[str, int] = {}
+    for factor, own in zip(factors, labels, strict=True):
+        pairs = zip(own, factor.shape, strict=True)
+        if any(extents.setdefault(label, extent) != extent for label, extent in pairs):
+            raise Declined("the operands do not match")
+
+    def aligned(factor: Array, own: str) -> Array:
+        if every.endswith(own):
+            return factor
+        xp.is_reordered |= len(own) > 1
+        shape = tuple(extents[label] if label in own else 1 for label in every)
+        sources = [own.index(label) if label in own else None for label in every]
+        return factor.view(factor.access.rearranged(shape, sources))
+
+    product = reduce(xp.multiply, map(aligned, factors, labels))
+    kept = "".join(label for label in every if label in result)
+    if summed := tuple(axis for axis, label in enumerate(every) if label not in result):
+        product = xp.reduced("sum", product, summed, False)
+    return product if kept == result else xp.transposed(product, [*map(kept.index, result)])
+
+
+def _fit(xp: Arrays, how: str, source: Array, like: Array) -> Array:
+    if how == "real_like":
+        return xp.real(source) if source.dtype.kind == "c" != like.dtype.kind else source
+    if how == "check" and (source.shape, source.dtype) != (like.shape, like.dtype):
+        raise Declined("the result does not fit in place")
+    if source.shape == like.shape:
+        return source
+    return source.view(source.access.broadcast(like.shape))
 
 
 def _reduced(combine: str, xp: Arrays, x: Array, axis: Axis, keepdims: bool) -> Array:

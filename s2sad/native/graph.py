@@ -44,9 +44,9 @@ class Reduce:
 
 @dataclass(frozen=True, eq=False)
 class Scatter:
-    """A copy of `into` after `ufunc.at(copy, parts, values)`."""
+    """A copy of `into` after `ufunc.at(copy, parts, values)`, or with no ufunc `copy[parts] = values`."""
 
-    ufunc: str
+    ufunc: str | None
     into: Operand
     parts: tuple[Part, ...]
     values: Operand
@@ -73,11 +73,21 @@ class Histogram:
 
 
 @dataclass(frozen=True)
-class Dot:
-    """The product of two vectors."""
+class Contract:
+    """`np.einsum`, where one operand or the result has every label: more would be for BLAS."""
 
-    left: Operand
-    right: Operand
+    operands: tuple[Operand, ...]
+    labels: tuple[str, ...]
+    result: str
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`source` with the shape of `like`, or real if that is, or checked to have its shape and dtype."""
+
+    how: str  # "spread", "real_like" or "check"
+    source: Operand
+    like: Operand
 
 
 @dataclass(frozen=True)
@@ -89,7 +99,19 @@ class Fourier:
     norm: str | None
 
 
-Node = Step | Index | Transpose | Fill | Reduce | Scatter | Buckets | Histogram | Dot | Fourier
+Node = (
+    Step
+    | Index
+    | Transpose
+    | Fill
+    | Fit
+    | Reduce
+    | Contract
+    | Scatter
+    | Buckets
+    | Histogram
+    | Fourier
+)
 
 
 @dataclass(frozen=True)

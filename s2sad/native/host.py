@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from operator import call
 from typing import Any
@@ -19,6 +20,7 @@ from s2sad.native.graph import Graph
 from s2sad.native.inputs import host_array, kind_of
 from s2sad.native.lowering import Lowering
 from s2sad.native.program import Home, Program
+from s2sad.native.terms import FLOAT64
 from s2sad.native.trace import declining
 
 Maker = Callable[[], NDArray[Any]]
@@ -39,14 +41,16 @@ class HostCall:
         given = [host_array(x) for x in inputs]
         if not all(x.size for x in given):
             raise Declined("an array is empty")
-        if any(given[i].dtype.kind not in "fc" for i in graph.wrt):
-            raise Declined("an integer input is differentiated")
         self._once = once
         self._scalars = [(i, x.dtype) for i, x in enumerate(given) if x is not inputs[i]]
         buffers = [Buffer(x.shape, x.dtype, x.strides) for x in given]
-        self._varying = [buffers[i] for i in graph.wrt]
+        # What may vary can be an integer this time, as a sum's first 0 is. Its gradient is zero.
+        active = [i for i in graph.wrt if given[i].dtype.kind in "fc"]
+        self._varying = [
+            buffers[i] if i in active else replace(buffers[i], dtype=FLOAT64) for i in graph.wrt
+        ]
         stand_ins = [
-            Array(buffer.whole(), buffer.dtype, i in graph.wrt, kind_of(inputs[i]).weak)
+            Array(buffer.whole(), buffer.dtype, i in active, kind_of(inputs[i]).weak)
             for i, buffer in enumerate(buffers)
         ]
         arrays = Arrays()

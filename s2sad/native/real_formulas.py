@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from s2sad.native.terms import BOOL, Term, call, cast, constant, select
+from s2sad.native.terms import BOOL, Term, call, cast, checked, constant, select
 
 T = TypeVar("T")
 
@@ -28,6 +28,10 @@ def is_finite(x: Term) -> Term:
 
 def is_infinite(x: Term) -> Term:
     return abs(x).equals(math.inf)
+
+
+def unless_nan(x: Term) -> Term:
+    return checked(x, ~is_nan(x))
 
 
 def unchanged(x: T) -> T:
@@ -216,6 +220,11 @@ FLOATING: dict[str, Formula] = {
     "numpy.isinf": is_infinite,
     "numpy.signbit": lambda x: call("copysign", 1, x) < 0,
     "s2sad_rules.cis": cis,
+    # Emitted code's own arithmetic differs from the ordinary kind only where that gives NaN.
+    "s2sad_rules.times": lambda x, y: unless_nan(x * y),
+    "s2sad_rules.select": lambda x, y: unless_nan(x * y),
+    "s2sad_rules.over": lambda x, y: unless_nan(x / y),
+    "s2sad_rules.conj": unchanged,
     "s2sad_rules.cispi": cispi,
     "math.erf": partial(call, "erf"),
     "math.erfc": partial(call, "erfc"),

@@ -7,21 +7,28 @@ differentiated like one too. That emitted Python is what runs wherever its kerne
 from __future__ import annotations
 
 import collections
+import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
 from s2sad import ir
-from s2sad.analysis.actions import Action, Facts, How, Region
-from s2sad.analysis.kinds import Activity, Known, Numeric, activity_of
+from s2sad.analysis.actions import Action, Facts, How
+from s2sad.analysis.kinds import INT, Activity, Known, Numeric, activity_of
 from s2sad.native import Graph, Kernel, KernelWithMemory, graph
 from s2sad.native.chain import Input, Result, Step
-from s2sad.optimize.graphs import GraphReader, Unfusable
-from s2sad_rules.forms import Update
+from s2sad.optimize.graphs import (
+    COPY,
+    ArrayRegion,
+    GraphReader,
+    Unfusable,
+    keeps_nearly_all,
+    updated_array,
+)
 
 _MOST_NODES = 96  # longer kernels take too long to compile
 _MAKERS = (How.PLAIN, How.ELEMENTWISE, How.PRIMITIVE, How.READ, How.CALL)
 # Alone, each of these is one quick NumPy call, and so is its pullback.
-_QUICK_ALONE = {"add", "subtract", "multiply", "negative", "sum", "mean", "dot"}
+_QUICK_ALONE = {"add", "subtract", "multiply", "negative", "sum", "mean", "contract"}
 
 Users = dict[ir.Var, list[ir.Statement]]
 
@@ -45,56 +52,93 @@ def fuse(facts: Facts) -> bool:
         for statement in block.statements:
             loop = statement if isinstance(statement, ir.Loop) else block.loop
             blocks += [_Block(facts, inner, users, loop) for inner in ir.blocks(statement)]
-    return sum(map(_outline_scatters, blocks)) > 0 or sum(map(_fuse_block, blocks)) > 0
+    return sum(map(_outline_updates, blocks)) > 0 or sum(map(_fuse_block, blocks)) > 0
 
 
-def _outline_scatters(block: _Block) -> int:
-    """`ufunc.at` on an array that nothing has seen yet becomes a call that gives a new one."""
-    facts, made = block.facts, 0
-    unseen: dict[ir.Expr, ir.Assign] = {}
-    for position, statement in enumerate(block.statements):
-        action = facts.actions[statement]
-        if isinstance(statement, ir.Assign) and isinstance(action.rule, Update):
-            assert isinstance(statement.value, ir.Op)
-            _, array, *others = statement.value.operands
-            is_alone = all(array not in ir.leaves(other) for other in others)
-            is_active = any(map(activity_of, action.seen.values()))
-            is_wanted = is_active and not facts.may_meet_device and not _is_used(block, statement)
-            if array in unseen and is_alone and is_wanted and _nodes(facts, statement):
-                block.statements[position] = _outline_scatter(facts, unseen[array], statement)
-                made += 1
-        for var in (var for inner in ir.walk([statement]) for var in ir.reads(inner)):
-            unseen.pop(var, None)
-        if isinstance(statement, ir.Assign) and isinstance(statement.target, ir.Var):
-            is_array = isinstance(action.result, Numeric) and action.result.is_array
-            is_new = getattr(action.result, "sites", None) == {statement}
-            if action.how in _MAKERS and is_array and is_new and not action.is_opaque:
-                unseen[statement.target] = statement
-    return made
+def _outline_updates(block: _Block) -> int:
+    """An update of an array that has no other name becomes a call that gives a new array."""
+    facts, statements = block.facts, block.statements
+    positions = {statement: position for position, statement in enumerate(statements)}
+    makers = {s.target: s for s in statements if isinstance(s, ir.Assign)}
+    renamed = []
+    for update, end in positions.items():
+        action = facts.actions[update]
+        array = updated_array(update, action)
+        if (
+            facts.may_meet_device
+            or array not in makers
+            or any(map(block.users.get, ir.defines(update)))
+        ):
+            continue
+        maker = makers[array]
+        is_active = any(map(activity_of, action.seen.values()))
+        if is_active and _is_new(facts, maker) and _is_unshared(block, array, positions, end):
+            if call := _outline_update(facts, array, update):
+                statements[end] = call
+                renamed.append((maker, positions[maker], end))
+    for maker, start, end in renamed:
+        array, maker.target = maker.target, ir.Var(_name(maker.target), is_temp=False)
+        ir.substitute(statements[start : end + 1], {array: maker.target})
+    return len(renamed)
 
 
-def _is_used(block: _Block, statement: ir.Statement) -> bool:
-    return any(block.users[var] for var in ir.defines(statement))
+def _is_new(facts: Facts, maker: ir.Statement) -> bool:
+    action = facts.actions[maker]
+    is_own = getattr(action.result, "sites", None) == {maker} and maker not in facts.shared
+    return action.how in _MAKERS and is_own and not action.is_opaque
 
 
-def _outline_scatter(facts: Facts, maker: ir.Assign, update: ir.Assign) -> ir.Assign:
-    array, reader = maker.target, GraphReader(facts)
-    assert isinstance(array, ir.Var) and isinstance(update.value, ir.Op)
-    reader.read(update)
-    (node,) = reader.nodes
-    assert isinstance(node, graph.Scatter)
-    copy = ir.Var(array.hint, is_temp=False)
-    body: ir.Block = [
-        ir.Assign(copy, ir.method(array, "copy", ir.Literal("K")), update.span),
-        ir.Assign(
-            None, ir.call(f"xp.{node.ufunc}.at", copy, *update.value.operands[2:]), update.span
-        ),
-        ir.Return(copy, update.span),
-    ]
-    call = ir.Assign(array, _region_call(facts, reader, body, gives_array=True), update.span)
-    maker.target = ir.Var(array.hint, is_temp=False)
-    ir.substitute([call], {array: maker.target})
-    return call
+def _is_unshared(
+    block: _Block,
+    array: ir.Var,
+    positions: dict[ir.Statement, int],
+    end: int,
+    is_view: bool = False,
+) -> bool:
+    """Is it only computed with before `end`, and is each view of it finished with by then?"""
+    for user in block.users[array]:
+        owner = user if user in positions else _enclosing(block, user)
+        if owner is None or positions[owner] > end:
+            if is_view:
+                return False
+        elif positions[owner] < end:
+            action = block.facts.actions[user]
+            if (
+                not isinstance(user, ir.Assign)
+                or user is not owner
+                or not _only_computes(user, action)
+            ):
+                return False
+            views = ir.defines(user) if array in action.aliases else []
+            if not all(_is_unshared(block, view, positions, end, True) for view in views):
+                return False
+    return True
+
+
+def _enclosing(block: _Block, inner: ir.Statement) -> ir.Statement | None:
+    return next((s for s in block.statements if inner in ir.walk([s])), None)
+
+
+def _only_computes(statement: ir.Assign, action: Action) -> bool:
+    is_known = action.rule or ir.is_op(statement.value, "index") or action.result == INT
+    return bool(is_known) and action.how in _MAKERS[:-1] and not (action.escapes or action.writes)
+
+
+def _outline_update(facts: Facts, array: ir.Var, update: ir.Statement) -> ir.Assign | None:
+    reader, working = GraphReader(facts), ir.Var(array.hint, is_temp=False)
+    try:
+        reader.read(update)
+    except Unfusable:
+        return None
+    node, inner = reader.nodes[-1], copy.copy(update)
+    if isinstance(node, graph.Scatter) and isinstance(inner, ir.Assign):
+        operands = getattr(inner.value, "operands", ())[1:]
+        inner = ir.Assign(None, ir.call(f"xp.{node.ufunc}.at", *operands), update.span)
+    ir.substitute([inner], {array: working})
+    made = ir.Assign(working, ir.call(COPY.replace("numpy", "xp"), array), update.span)
+    body: ir.Block = [made, inner, ir.Return(working, update.span)]
+    call = _region_call(facts, reader, body, gives_array=True, is_update=True)
+    return ir.Assign(array, call, update.span)
 
 
 def _fuse_block(block: _Block) -> int:
@@ -145,7 +189,7 @@ def _suits_device(node: graph.Node) -> bool:
 def _can_have_dense_gradient(block: _Block, read: Action, node: graph.Node) -> bool:
     """A kernel gives a gradient for the whole array, which must not dwarf the part that is read."""
     assert isinstance(node, graph.Index)
-    if all(map(_keeps_nearly_all, node.parts)):
+    if all(map(keeps_nearly_all, node.parts)):
         return True
     array, facts = read.args[0], block.facts
     scope = ir.walk(block.loop.body if block.loop else facts.function.body)
@@ -153,12 +197,6 @@ def _can_have_dense_gradient(block: _Block, read: Action, node: graph.Node) -> b
     is_made_here = maker is not None and facts.actions[maker].how in _MAKERS[1:]
     is_gather = any(isinstance(part, Input) for part in node.parts)
     return is_made_here or (not block.loop and (is_gather or array in facts.function.parameters))
-
-
-def _keeps_nearly_all(part: graph.Part) -> bool:
-    if isinstance(part, slice):
-        return (part.start or 0) >= 0 and (part.stop is None or part.stop < 0)
-    return part is None or part is ...
 
 
 def _touches_array(action: Action) -> bool:
@@ -174,7 +212,9 @@ def _can_be_root(facts: Facts, statement: ir.Statement, nodes: list[graph.Node])
 def _is_view(node: graph.Node) -> bool:
     if isinstance(node, graph.Index):
         return not any(isinstance(part, Input | Result) for part in node.parts)
-    return isinstance(node, graph.Transpose | graph.Fill)
+    return isinstance(node, graph.Transpose | graph.Fill) or (
+        isinstance(node, graph.Fit) and node.how != "check"
+    )
 
 
 def _grow(
@@ -232,13 +272,36 @@ def _outline(facts: Facts, members: list[ir.Statement]) -> ir.Assign | None:
         return None
     if found[-1] != Result(len(reader.nodes) - 1):
         return None
-    body: ir.Block = [_self_contained(member, facts.actions[member]) for member in members]
+    body: ir.Block = []
+    same: dict[ir.Expr | None, ir.Expr] = {}
+    for member in members:
+        action = facts.actions[member]
+        assert isinstance(member, ir.Assign)
+        if (update := _in_place(action)) and action.args[0] not in reader.inputs:
+            same[member.target] = same.get(action.args[0], action.args[0])
+            body.append(update)
+        else:
+            body.append(_self_contained(member, action))
+    body.append(ir.Return(root.target, root.span))
+    ir.substitute(body, same)
     gives_array = getattr(facts.actions[root].result, "is_array", False)
-    call = _region_call(facts, reader, [*body, ir.Return(root.target, root.span)], gives_array)
-    return ir.Assign(root.target, call, root.span)
+    return ir.Assign(root.target, _region_call(facts, reader, body, gives_array), root.span)
 
 
-def _region_call(facts: Facts, reader: GraphReader, body: ir.Block, gives_array: bool) -> ir.Op:
+def _in_place(action: Action) -> ir.Statement | None:
+    """An update as it was written, which needs no copy in the region that makes its array."""
+    if not action.callee or not getattr(action.callee.region, "is_update", False):
+        return None
+    function = action.callee.function
+    made, update = function.body[0], copy.copy(function.body[1])
+    given = dict(zip(function.parameters, action.args, strict=True))
+    ir.substitute([update], given | {ir.defines(made)[0]: action.args[0]})
+    return update
+
+
+def _region_call(
+    facts: Facts, reader: GraphReader, body: ir.Block, gives_array: bool, is_update: bool = False
+) -> ir.Op:
     parameters = {arg: ir.Var(_name(arg), is_temp=False) for arg in reader.inputs}
     ir.substitute(body, {**reader.literals, **parameters})
     function = ir.Function(f"{facts.function.name}_kernel", list(parameters.values()), body)
@@ -252,7 +315,9 @@ def _region_call(facts: Facts, reader: GraphReader, body: ir.Block, gives_array:
             return KernelWithMemory(varying, fallback, once, resident)
         return Kernel(varying, fallback, once)
 
-    region = Region(function, kernel, "An array expression that runs as one kernel")
+    region = ArrayRegion(
+        function, kernel, "An array expression that runs as one kernel", is_update=is_update
+    )
     return ir.call(ir.Literal(region), *reader.inputs)
 
 

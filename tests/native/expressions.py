@@ -9,12 +9,15 @@ import scipy.special
 import s2sad
 
 HEADER = """\
+import math
 import numpy as np
 import scipy.special
 import s2sad
 
+GAIN = 0.9
+
 def squash(x, axis=-1, gain=2.0):
-    return x / np.sqrt(gain + np.mean(np.abs(x) ** 2, axis=axis, keepdims=True))
+    return GAIN * x / np.sqrt(math.sqrt(gain) + np.mean(np.abs(x) ** 2, axis=axis, keepdims=True))
 
 """
 SCOPE = {"np": np, "scipy": scipy, "s2sad": s2sad}
@@ -32,7 +35,8 @@ np.var({a}, {along}); np.std({a}, ddof=1, axis={one}); np.linalg.norm({a}, axis=
 scipy.special.logsumexp({r}, {along}); scipy.special.softmax({r}, axis={one})
 scipy.special.log_softmax({r}, axis={one}); squash({a}); squash({a}, {one}, 1.5)
 s2sad.scatter("{op}", {a}[i], i, size=count); s2sad.scatter("{op}", {a}[j], j, into={a})
-{update}; {update}; {update}
+np.diff({a}, axis={one}); np.outer({a}, {b}); {a} @ {b}; np.einsum("{subscripts}", {a}, {b})
+np.einsum("{subscripts}", {a}, {b}); {update}; {update}; {update}; {update}; {update}
 """.replace("\n", ";").split(";")[:-1]
 PARAMETERS = "x, y, z, scale, i, j, count"
 
@@ -68,7 +72,13 @@ def program(seed, args, length=7):
         start = pick(["np.zeros_like({a})", "{a} * 2", "np.full_like({a}, -0.3)"])
         values = pick(["{a}[{fancy}] * 0.9", "{a}[{fancy}]", "scale", "{b}"])
         ufunc = pick(["add", "subtract", "maximum", "minimum"])
-        update = f"{start}; np.{ufunc}.at({new}, np.s_[{{fancy}}], {values})"
+        inner = index(":", "1:", ":-1", "1:-1", "...")
+        updates = [
+            *[f"np.{ufunc}.at({new}, np.s_[{{fancy}}], {values})"] * 3,
+            f"{new} {pick('+-*')}= {pick(['{b}', new, f'{new}[::-1]', f'np.sin({new})'])}",
+            f"{new}[{inner}] {pick(['', '+'])}= {pick(['scale', '{b}', f'{{a}}[{inner}][::-1]'])}",
+        ]
+        update = f"{start}; {pick(updates)}; {pick(updates[3:] + ['pass'])}"
         a, b, r = pick(recent), pick(recent), pick(reals)
         text = pick(LINES).strip().replace("{update}", update)
         text = text.format(
@@ -77,6 +87,7 @@ def program(seed, args, length=7):
             r=r,
             basic=index(":", "1:", ":-1", "::2", "::-1", "0", "-1", "None", "..."),
             fancy=fancy,
+            subscripts=pick(["ijk,jk->ik", "ijk,ijk->kj", "jk,ijk->i", "ij,ij->", "ij,kji->ijk"]),
             one=pick([0, 1, -1]),
             along=f"axis={pick([0, 1, -1, (0, -1), None])}, keepdims={pick([True, False])}",
             op=pick(["add", "sub", "mean", "max", "min"]),
@@ -104,5 +115,5 @@ def _is_safe_update(text, ufunc, scope, a, b, fancy):
     """Leaves out complex extremes and lossy casts, and broadcasts that `ufunc.at` gets wrong."""
     if not np.ndim(scope[a]) or (ufunc.startswith("m") and np.iscomplexobj(scope[a])):
         return False
-    is_other = text.endswith(f", {b})")
+    is_other = f", {b});" in text
     return not is_other or (np.can_cast(scope[b].dtype, scope[a].dtype) and "j" not in fancy)

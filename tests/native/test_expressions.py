@@ -70,7 +70,17 @@ def scattered_parameter(x, index):
     return total * 2
 
 
+def in_place(u, gain):
+    slope = np.zeros_like(u)
+    slope[1:-1] = u[2:] - u[:-2]
+    slope[:, 1:] += np.diff(u)
+    slope *= gain
+    slope /= 1 + np.einsum("ij,ij->i", slope, slope)[:, None]
+    return slope
+
+
 PROGRAMS = {
+    in_place: (sample((40, 30)), sample(30)),
     messages: (sample((50, 11)), SOURCES, TARGETS, sample(400)),
     clusters: (sample((7, 3)), sample((900, 3))),
     roughness: (sample((300, 41)),),
