@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
@@ -11,17 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from s2sad.native.stages import INSTRUCTIONS, in_stages, is_library_call
-from s2sad.native.statements import Printer
-from s2sad.native.terms import BOOL, DType, Term, in_order
+from s2sad.native.stages import in_stages, is_library_call
+from s2sad.native.terms import BOOL, Term, in_order
 from s2sad.native.toolchain import Toolchain
-
-_IN_HEADER = {"fabs", "copysign", "max", "min"}
-_ROUNDINGS = {"rint": 8, "floor": 9, "ceil": 10, "trunc": 11}
-_ELEMENTS = {
-    "i8": "signed char", "i16": "short", "i32": "int", "i64": "long long", "u8": "unsigned char",
-    "u16": "unsigned short", "u32": "unsigned", "f32": "float", "f64": "double",
-}  # fmt: skip
+from s2sad.native.vector_text import VectorSpelling
 
 
 class Body(NamedTuple):
@@ -54,23 +46,11 @@ def _block(head: str, lines: Sequence[str]) -> list[str]:
     return [f"{head} {{", *(f"    {line}" for line in lines), "}"]
 
 
-def _number(value: float) -> str:
-    if math.isnan(value):
-        return '__builtin_nan("")'
-    return repr(value).replace("inf", "__builtin_inf()")
-
-
-def _element(dtype: DType) -> str:
-    return f"{dtype.kind}{8 * dtype.itemsize}"
-
-
-class _VectorPrinter(Printer):
+class _VectorPrinter(VectorSpelling):
     def __init__(self, body: Body, toolchain: Toolchain) -> None:
         self._ordered = in_order(term for term, _ in body.results)
-        super().__init__(self._ordered)
-        self._body, self._toolchain = body, toolchain
-        self._lanes = toolchain.register_bytes // body.widest
-        self.definitions: dict[str, None] = {}  # of the types and functions that it has used
+        super().__init__(self._ordered, body.widest, toolchain)
+        self._body = body
 
     def lines(self) -> list[str]:
         count = len(self._body.loads) + len(self._body.results)
@@ -122,58 +102,7 @@ class _VectorPrinter(Printer):
             lines.append(f"{place} {'+=' if combine == 'sum' else '='} {value};")
         return lines
 
-    def type_name(self, dtype: DType) -> str:
-        element = f"i{8 * self._body.widest}" if dtype == BOOL else _element(dtype)
-        name = f"{element}x{self._lanes}"
-        self.definitions[f"VECTOR({name}, {_ELEMENTS[element]}, {self._lanes})"] = None
-        return name
-
-    def _bits(self, dtype: DType) -> str:
-        return self.type_name(np.dtype(f"i{dtype.itemsize}"))
-
-    def constant(self, term: Term) -> str:
-        vector = self.type_name(term.dtype)
-        if term.dtype == BOOL:
-            return f"({'~' * term.value}({vector}){{0}})"
-        return f"SPLAT({vector}, {_ELEMENTS[_element(term.dtype)]}, {_number(term.value)})"
-
     def load(self, term: Term) -> str:
         dtype = np.dtype(np.uint8) if term.dtype == BOOL else term.dtype
         text = f"CURRENT({self.type_name(dtype)}, p{self._body.loads.index(term)})"
         return self.comparison(f"{text} != 0") if term.dtype == BOOL else text
-
-    def comparison(self, text: str) -> str:
-        return self.cast(text, BOOL)
-
-    def invert(self, text: str, dtype: DType) -> str:
-        return f"~{text}"
-
-    def cast(self, text: str, dtype: DType) -> str:
-        return f"CONVERT({text}, {self.type_name(dtype)})"
-
-    def select(self, args: list[str], dtype: DType) -> str:
-        return f"SELECT({self.type_name(dtype)}, {self._bits(dtype)}, {', '.join(args)})"
-
-    def function(self, name: str, dtype: DType) -> str:
-        vector = self.type_name(dtype)
-        self.definitions[self._definition(name, dtype, f"{name}_{vector}")] = None
-        return f"{name}_{vector}"
-
-    def _definition(self, function: str, dtype: DType, name: str) -> str:
-        vector, size = self.type_name(dtype), self._lanes * dtype.itemsize
-        if function in _IN_HEADER:
-            return f"{function.upper()}({vector}, {self._bits(dtype)}, {name})"
-        if function in INSTRUCTIONS and self._toolchain.has_avx(size):
-            packed = "ps" if dtype.itemsize == 4 else "pd"
-            rounding = (
-                f"{'vrndscale' if size == 64 else 'vround'}{packed} ${_ROUNDINGS.get(function)},"
-            )
-            text = f"vsqrt{packed}" if function == "sqrt" else rounding
-            return f'INSTRUCTION({vector}, {name}, "{text}", "{"v" if size == 64 else "x"}")'
-        scalar = function + ("f" if dtype.itemsize == 4 else "")
-        arity = next(len(term.args) for term in self._ordered if term.op == function)
-        symbol = self._toolchain.vector_function(scalar, arity, self._lanes, dtype.itemsize)
-        if symbol is None:
-            return f"LANEWISE_{arity}({vector}, {name}, __builtin_{scalar})"
-        parameters = ", ".join([vector] * arity)
-        return f'{vector} {name}({parameters}) __asm__("{symbol}") __attribute__((const));'
