@@ -53,7 +53,7 @@ class Move(NamedTuple):
 
 
 class Lookup(NamedTuple):
-    """A move that is made as many times as `times` says. The driver checks that against `extent`."""
+    """A move that is made as often as `times` says. The driver checks that against `extent`."""
 
     move: Move | None
     times: Access

@@ -44,7 +44,7 @@ class Reduce:
 
 @dataclass(frozen=True, eq=False)
 class Scatter:
-    """A copy of `into` after `ufunc.at(copy, parts, values)`, or with no ufunc `copy[parts] = values`."""
+    """A copy of `into` after `ufunc.at(copy, parts, values)`, or else `copy[parts] = values`."""
 
     ufunc: str | None
     into: Operand
@@ -83,7 +83,7 @@ class Contract:
 
 @dataclass(frozen=True)
 class Fit:
-    """`source` with the shape of `like`, or real if that is, or checked to have its shape and dtype."""
+    """`source` spread over `like`, or real if that is, or checked to have its shape and dtype."""
 
     how: str  # "spread", "real_like" or "check"
     source: Operand

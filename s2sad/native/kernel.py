@@ -15,6 +15,7 @@ from s2sad.native.graph import Fourier, Graph
 from s2sad.native.host import HostCall
 from s2sad.native.inputs import device_kind, is_cupy_array
 from s2sad.native.settings import min_size, raises_floating_errors
+from s2sad_rules.runtime.memory import Memory
 
 Call = Callable[[Sequence[Any]], tuple[Any, Pullback]]
 Fallback = Callable[..., tuple[Any, Pullback]]
@@ -26,7 +27,7 @@ _MOST_LAYOUTS = 1024
 
 
 class _Pullback(functools.partial[tuple[Any, ...]]):
-    """A partial, as that is the quickest callable to make which an outer derivative can see into."""
+    """A partial, since that is the quickest thing to make that an outer derivative can see into."""
 
     runs_as_source = True
 
@@ -55,13 +56,13 @@ class Kernel:
             return found[0], _Pullback(self._pull, found[1], self.fallback, inputs)
         return self.fallback(*inputs)
 
-    def _compiled(self, inputs: Sequence[Any]) -> tuple[Any, Pullback] | None:
+    def _compiled(self, inputs: Sequence[Any], *memory: Memory) -> tuple[Any, Pullback] | None:
         key: tuple[Any, ...] = ()
         for x in inputs:
             key += (x.dtype, x.shape, x.strides) if type(x) is ndarray else (type(x),)
         for position in self._sizes:
             key += (repr(inputs[position]),)
-        call = self._calls.get(key) or self._prepare(key, inputs)
+        call = self._calls.get(key) or self._prepare(key, inputs, memory)
         if isinstance(call, str):
             self.declined = call
         elif raises_floating_errors():
@@ -85,7 +86,9 @@ class Kernel:
             _, pullback = fallback(*args)
         return pullback(cotangent)
 
-    def _prepare(self, key: Hashable, inputs: Sequence[Any]) -> Call | str:
+    def _prepare(
+        self, key: Hashable, inputs: Sequence[Any], memory: Sequence[Memory]
+    ) -> Call | str:
         if any(map(is_cupy_array, inputs)):
             return self._on_device(inputs)
         largest = max((x.size for x in inputs if type(x) is ndarray), default=1)
@@ -94,21 +97,22 @@ class Kernel:
             if len(self._calls) >= _MOST_LAYOUTS:
                 return call
         else:
-            call = _or_reason(lambda: self._on_host(inputs))
+            call = _or_reason(lambda: self._on_host(inputs, memory))
             if len(self._calls) >= 2 * _MOST_LAYOUTS:
                 self._calls.popitem()
         self._calls[key] = call
         return call
 
-    def _on_host(self, inputs: Sequence[Any]) -> Call:
+    def _on_host(self, inputs: Sequence[Any], memory: Sequence[Memory]) -> Call:
         if isinstance(node := self.graph.nodes[0], Fourier):
             return FourierCall(node, *inputs)
-        return HostCall(self.graph, inputs, self.once, lambda: self._plain_value(inputs))
+        return HostCall(self.graph, inputs, self.once, lambda: self._plain_value(inputs, memory))
 
-    def _plain_value(self, inputs: Sequence[Any]) -> Any:
+    def _plain_value(self, inputs: Sequence[Any], memory: Sequence[Memory]) -> Any:
+        scratch = [Memory(each.route, each.compiler) for each in memory]
         try:
             with np.errstate(all="ignore"):
-                return self.fallback(*inputs)[0]
+                return self.fallback(*scratch, *inputs)[0]
         except Exception as error:
             raise Declined(f"the expression raises {error!r}") from error
 
@@ -139,7 +143,7 @@ class KernelWithMemory(Kernel):
 
     def __call__(self, *args: Any) -> tuple[Any, Pullback]:
         memory, *inputs = args
-        if not (found := self._compiled(inputs)):
+        if not (found := self._compiled(inputs, memory)):
             return self.fallback(*args)
         value, compiled = found
 
@@ -151,9 +155,6 @@ class KernelWithMemory(Kernel):
             return gradients[:count]
 
         return value, _Pullback(self._pull, pullback, self.fallback, args)
-
-    def _plain_value(self, inputs: Sequence[Any]) -> Any:
-        raise Declined("the memory order of the result is not known")
 
 
 def _or_reason(prepare: Callable[[], Call]) -> Call | str:

@@ -29,7 +29,7 @@ _quiet_state: Any = None
 
 
 def raises_floating_errors() -> bool:
-    """Does `np.errstate` ask for more than a warning? A kernel cannot tell what NumPy would raise."""
+    """Does `np.errstate` ask for more than a warning? A kernel cannot tell what would raise."""
     global _quiet_state
     state = _ERROR_STATE.get() if _ERROR_STATE else object()
     if state is _quiet_state:

@@ -15,8 +15,8 @@ def kernel_calls():
     """Gives a list that gets, for each call to a kernel, None or why it ran as Python."""
     outcomes, compiled = [], Kernel._compiled
 
-    def watched(kernel, inputs):
-        found = compiled(kernel, inputs)
+    def watched(kernel, *args):
+        found = compiled(kernel, *args)
         outcomes.append(kernel.declined)
         return found
 

@@ -78,7 +78,7 @@ def program(seed, args, length=7):
             f"{new} {pick('+-*')}= {pick(['{b}', new, f'{new}[::-1]', f'np.sin({new})'])}",
             f"{new}[{inner}] {pick(['', '+'])}= {pick(['scale', '{b}', f'{{a}}[{inner}][::-1]'])}",
         ]
-        update = f"{start}; {pick(updates)}; {pick(updates[3:] + ['pass'])}"
+        update = f"{start}; {pick(updates)}; {pick([*updates[3:], 'pass'])}"
         a, b, r = pick(recent), pick(recent), pick(reals)
         text = pick(LINES).strip().replace("{update}", update)
         text = text.format(
@@ -100,6 +100,8 @@ def program(seed, args, length=7):
             with warnings.catch_warnings(action="error"):
                 exec(f"{new} = {text}", scope)
         except (ValueError, IndexError, TypeError, ArithmeticError, RuntimeWarning):
+            continue
+        if "1:-1" in text and 2 in np.shape(scope[new]):
             continue
         if 0 < np.size(scope[new]) <= 40 * args[0].size and np.ndim(scope[new]) < 6:
             unused = [name for name in unused if name not in text] + [new]

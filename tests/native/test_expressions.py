@@ -224,3 +224,18 @@ def test_threads_give_the_same_bits_each_time(many_parts):
     for function in (messages, clusters, roughness):
         gradient, args = s2sad.grad(function, jit=True), PROGRAMS[function]
         assert len({gradient(*args).tobytes() for _ in range(20)}) == 1
+
+
+def test_a_compiled_pullback_can_be_differentiated():
+    x, weights = sample(5), sample(5, seed=1)
+    _, pullback = s2sad.vjp(lambda x: np.sin(x) * x, x, jit=True)
+    found = s2sad.grad(lambda cotangent: np.sum(pullback(cotangent)[0] * weights))(x)
+    np.testing.assert_allclose(found, (np.sin(x) + x * np.cos(x)) * weights)
+
+
+def test_hessian_products_compile_too():
+    u, direction = sample((9, 7)), sample((9, 7), seed=1)
+    with kernel_calls() as outcomes:
+        found = s2sad.hvp(roughness, jit=True)(u, direction)
+    assert set(outcomes) == {None}
+    np.testing.assert_allclose(found, s2sad.hvp(roughness)(u, direction), atol=1e-10)

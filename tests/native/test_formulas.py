@@ -76,6 +76,8 @@ def assert_matches(symbol, function, inputs, signed_zeros=True):
 
 # NumPy leaves it to the processor which of two equal zeros these return.
 EITHER_ZERO = {f"numpy.{name}" for name in ("maximum", "minimum", "fmax", "fmin", "clip")}
+# These give one zero or the other, as some other element is NaN or not.
+EITHER_ZERO |= {"s2sad_rules.over", "s2sad_rules.select"}
 CASES = [
     (name, dtype)
     for dtype in ("float64", "float32", "complex128", "complex64")
