@@ -101,7 +101,7 @@ def program(seed, args, length=7):
                 exec(f"{new} = {text}", scope)
         except (ValueError, IndexError, TypeError, ArithmeticError, RuntimeWarning):
             continue
-        if "1:-1" in text and 2 in np.shape(scope[new]):
+        if f"{new}[{inner}] " in text and not eval(f"{new}[{inner}]", scope).size:
             continue
         if 0 < np.size(scope[new]) <= 40 * args[0].size and np.ndim(scope[new]) < 6:
             unused = [name for name in unused if name not in text] + [new]
