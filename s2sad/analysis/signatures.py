@@ -1,4 +1,4 @@
-"""Describe run-time values. A signature is quick to make and compare; its kind is made on demand."""
+"""Describe run-time values. A signature is quick to make and compare; its kind comes on demand."""
 
 from __future__ import annotations
 
@@ -101,7 +101,7 @@ def _is_named_tuple(cls: type) -> bool:
 
 def _is_transparent(value: Any) -> bool:
     """Is this an instance whose attributes are just the entries of its `__dict__`?"""
-    cls = type(value)
+    cls: Any = type(value)
     if cls is SimpleNamespace:
         return True
     if cls.__new__ is not object.__new__ or not hasattr(value, "__dict__"):

@@ -95,6 +95,10 @@ LEAKS = {
     "saved text": through(np.savetxt, np.loadtxt),
     "dumped": through(lambda stream, x: pickle.dump(x, stream), pickle.load),
     "early memoryview": aliased_early(memoryview, sum),
+    "early address": aliased_early(
+        lambda buffer: buffer.ctypes.data, lambda at: struct.unpack("d", ctypes.string_at(at, 8))[0]
+    ),
+    "address": lambda x: ctypes.c_double.from_address(x.ctypes.data).value,
     "early integer view": aliased_early(
         lambda buffer: buffer.view(np.int64), lambda bits: bits.copy().view(float).sum()
     ),

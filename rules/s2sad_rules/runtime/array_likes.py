@@ -162,7 +162,8 @@ def _is_other_container(value: Any) -> bool:
 
 @bookkeeping
 def _as_builtin(value: Any) -> Any:
-    return next((cls(value) for cls in (int, float, complex) if isinstance(value, cls)), value)
+    classes: list[Any] = [int, float, complex]
+    return next((cls(value) for cls in classes if isinstance(value, cls)), value)
 
 
 @bookkeeping

@@ -65,8 +65,8 @@ def look_up(memory: Memory, owner: Any, name: str, plain: Any = object.__getattr
         if getter := python_method(member, "__get__"):
             return memory.call(getter, member, None, owner)
         return getattr(owner, name)
-    if isinstance(owner, np.ndarray) and name in _EXPOSING and memory.is_tracked(owner):
-        raise _exposes(name)
+    if isinstance(owner, np.ndarray) and name in _EXPOSING:
+        return _exposed(memory, owner, name)
     if id(owner) in memory.leaks.holders and not callable(member):
         return read_from_holder(memory, owner, plain(owner, name))
     return plain(owner, name)
@@ -98,6 +98,8 @@ def _of_super(memory: Memory, proxy: Any, name: str) -> Any:
 
 
 def _of_number(memory: Memory, number: Any, name: str) -> Any:
+    if name in _EXPOSING and hasattr(number, name):
+        return _exposed(memory, number, name)
     if name == "__array_namespace__" and is_cupy_array(number):
         return functools.partial(namespace, number)  # CuPy's arrays lack the method
     if (
@@ -111,6 +113,14 @@ def _of_number(memory: Memory, number: Any, name: str) -> Any:
     if memory.is_tracked(number):
         raise _exposes(name)
     return getattr(number, name)
+
+
+def _exposed(memory: Memory, array: Any, name: str) -> Any:
+    """An address is a plain integer, so the array counts as within reach of all later C calls."""
+    if memory.is_tracked(array):
+        raise _exposes(name)
+    memory.leaks.addressed[id(array)] = array
+    return getattr(array, name)
 
 
 @bookkeeping
@@ -215,7 +225,7 @@ def _outline(value: Any) -> Any:
     return type(value) if isinstance(value, str) else id(value)
 
 
-def construct(memory: Memory, cls: type, args: Args, kwargs: Kwargs) -> Any:
+def construct(memory: Memory, cls: Any, args: Args, kwargs: Kwargs) -> Any:
     """What `type.__call__` does."""
     new = cls.__new__
     instance = new(cls) if new is object.__new__ else memory.call(new, cls, *args, **kwargs)

@@ -161,7 +161,7 @@ MOVERS: dict[Any, Mover] = {
             *(types.MappingProxyType, types.FunctionType, itertools.repeat, typing.cast),
             *_named(inspect, "signature getattr_static getfullargspec isroutine"),
             *_named(dataclasses, "fields is_dataclass field"),
-            *(weakref.ref, weakref.ref.__new__, contextvars.ContextVar),
+            *(weakref.ref, weakref.ref.__new__, weakref.proxy, contextvars.ContextVar),
             *(warnings.warn, sys.getsizeof, sys.getrefcount, time.sleep),
         ],
         MOVES,

@@ -11,6 +11,7 @@ from typing import Any
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.namespaces import field_of
 from s2sad_rules.runtime.foreign import call_foreign, reaches_tracked
+from s2sad_rules.runtime.hooks import python_method
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.reach import reachable
 from s2sad_rules.runtime.restating import restates
@@ -62,7 +63,7 @@ def _key(memory: Memory, value: Any) -> Any:
     if isinstance(value, tuple):
         return tuple(_key(memory, item) for item in value)
     hash(value)  # raises what the cache would
-    is_compared = field_of(value) is not None or type(value).__eq__ is not object.__eq__
+    is_compared = field_of(value) is not None or python_method(value, "__eq__")
     return _Identity(value) if is_compared and reaches_tracked(memory, value) else value
 
 

@@ -8,7 +8,6 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -81,10 +80,10 @@ def _insort(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> None:
 
 
 @restates(itertools.count)
-def _count(memory: Memory, start: Any = 0, step: Any = 1) -> Iterator[Any]:
+def _count(memory: Memory, start: Any = 0, step: Any = 1) -> Any:
     if not memory.holds_tracked([start, step]):
-        return plainly(itertools.count, [start, step], {})  # type: ignore[no-any-return]
-    return _accumulate(memory, itertools.repeat(step), initial=start)  # type: ignore[no-any-return]
+        return plainly(itertools.count, [start, step], {})
+    return _accumulate(memory, itertools.repeat(step), initial=start)
 
 
 @restates(dataclasses.dataclass)
@@ -107,7 +106,7 @@ def _hasattr(memory: Memory, owner: Any, name: str) -> bool:
 
 
 @restates(iter)
-def _iter(memory: Memory, source: Any, sentinel: Any = _ABSENT) -> Iterator[Any]:
+def _iter(memory: Memory, source: Any, sentinel: Any = _ABSENT) -> Any:
     if sentinel is _ABSENT:
         return iterate(memory, source)
     return iter(functools.partial(memory.call, source), sentinel)

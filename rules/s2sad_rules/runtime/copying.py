@@ -11,7 +11,7 @@ import numpy as np
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.namespaces import field_of, is_array
 from s2sad_rules.runtime.foreign import call_foreign, plainly
-from s2sad_rules.runtime.hooks import python_method
+from s2sad_rules.runtime.hooks import class_member, python_method
 from s2sad_rules.runtime.memory import Memory
 from s2sad_rules.runtime.python_calls import call_function
 from s2sad_rules.runtime.reach import has_own_state, reachable
@@ -59,7 +59,7 @@ def _reduce(memory: Memory, x: Any, protocol: int, /) -> Any:
     if has_own_state(x):
         return call_foreign(memory, object.__reduce_ex__, (x, protocol), {})
     method = python_method(x, "__getstate__")
-    if method is None or type(x).__reduce__ is not object.__reduce__:
+    if method is None or class_member(type(x).__mro__[:-1], "__reduce__"):
         return plainly(object.__reduce_ex__, [x, protocol], {})
     make: Any = vars(copyreg)["__newobj_ex__"]
     if hasattr(x, "__getnewargs_ex__"):

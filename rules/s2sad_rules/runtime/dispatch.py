@@ -7,7 +7,6 @@ that no differentiated value may reach.
 from __future__ import annotations
 
 import functools
-import logging
 import operator
 import types
 import weakref
@@ -49,6 +48,12 @@ _KNOWN: dict[Any, Handler] = {
     **dict.fromkeys(operators.UNARY, operators.unary),
     **dict.fromkeys(operators.IN_PLACE, operators.in_place),
 }
+_BY_PACKAGE: dict[str, Handler] = {
+    "logging": printing.log,
+    "ctypes": call_foreign,
+    "pandas": labelled.call_pandas,
+    **dict.fromkeys(threads.PACKAGES, threads.call_meeting),
+}
 _BOUND = (types.MethodType, types.BuiltinMethodType, types.MethodWrapperType)
 _UNBOUND = (types.MethodDescriptorType, types.WrapperDescriptorType)
 _HASHABLE = (type, types.FunctionType, types.BuiltinFunctionType, *_UNBOUND)
@@ -72,12 +77,7 @@ def route(callee: Any) -> Handler:
     if isinstance(callee, types.FunctionType):
         if is_bookkeeping(callee):
             return MOVES
-        package = package_of(callee.__globals__)
-        if package == logging.__name__:
-            return printing.log
-        if package == "pandas":
-            return labelled.call_pandas
-        return threads.call_meeting if package in threads.PACKAGES else call_function
+        return _BY_PACKAGE.get(package_of(callee.__globals__), call_function)
     if isinstance(callee, _BOUND):
         return _route_method(callee)
     if isinstance(callee, _UNBOUND):
@@ -261,7 +261,7 @@ def _attrgetter(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
 
 def _methodcaller(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     maker, settings = plainly(callee.__reduce__, [], {})
-    name, *given = [*getattr(maker, "args", ()), *settings]
+    name, *given = list(getattr(maker, "args", [])) + list(settings)
     return memory.call(memory.call(getattr, *args, name), *given, **getattr(maker, "keywords", {}))
 
 

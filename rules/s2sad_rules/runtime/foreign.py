@@ -25,6 +25,8 @@ def call_foreign(
     memory: Memory, callee: Any, args: Args, kwargs: Kwargs, cause: str | None = None
 ) -> Any:
     within_reach = reachable(callee, args, kwargs)
+    if memory.leaks.addressed and (_calls_c(within_reach) or _package(callee) == "ctypes"):
+        within_reach += memory.leaks.addressed.values()
     if not any_tracked(memory, within_reach) and _package(callee) not in memory.leaks.packages:
         return call_unseen(memory, callee, args, kwargs, within_reach)
     cause = cause or f"{describe(callee)} has no derivative rule and no Python source"
@@ -129,6 +131,8 @@ def _made(before: list[Any], result: Any, *roots: Any) -> list[Any]:
 def _is_answer(memory: Memory, result: Any) -> bool:
     """Bytes and integers may encode a value, and a call without a result is made for its effect."""
     parts = result if isinstance(result, list | tuple) else [result]
+    if _calls_c(reachable(result, into_code=False)):
+        return False
     if any(isinstance(part, np.ndarray) and memory.is_tracked(part) for part in parts):
         return False
     if any(isinstance(part, bytes | bytearray | memoryview | str) for part in parts):
@@ -231,4 +235,4 @@ def has_same_bytes(array: Array, before: Array) -> bool:
     """Asking a device would wait for it, so its arrays count as changed."""
     if not isinstance(array, np.ndarray):
         return False
-    return array.shape != before.shape or array.tobytes() == before.tobytes()
+    return bool(array.shape != before.shape or array.tobytes() == before.tobytes())

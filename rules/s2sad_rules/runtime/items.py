@@ -24,7 +24,17 @@ from s2sad_rules.runtime.hooks import python_method as python_method
 from s2sad_rules.runtime.memory import Memory
 
 # Their items are references, which reading and writing only move.
-CONTAINERS = (list, tuple, dict, set, frozenset, collections.deque, str, bytes, range)
+CONTAINERS: tuple[Any, ...] = (
+    list,
+    tuple,
+    dict,
+    set,
+    frozenset,
+    collections.deque,
+    str,
+    bytes,
+    range,
+)
 _MOVING_MODULES = ("builtins", "itertools", "collections", "_collections")
 _SEQUENCE_ITERATOR = type(iter(np.zeros(1)))
 _BUFFER_ITERATOR = type(iter(memoryview(b"")))
@@ -116,7 +126,7 @@ def _is_equal_by_value(key: Any) -> bool:
     return is_inexact(key) or bool(is_computed)
 
 
-def iterate(memory: Memory, iterable: Any) -> Iterator[Any]:
+def iterate(memory: Memory, iterable: Any) -> Any:
     """An iterator that records what it does, so that even compiled code may advance it."""
     if is_array(iterable):
         if not is_inexact(iterable) or iterable.ndim == 0:
@@ -137,7 +147,7 @@ def iterate(memory: Memory, iterable: Any) -> Iterator[Any]:
     return _until(memory, StopIteration, next, itertools.repeat(iterable))
 
 
-def iterate_reversed(memory: Memory, sequence: Any) -> Iterator[Any]:
+def iterate_reversed(memory: Memory, sequence: Any) -> Any:
     if method := python_method(sequence, "__reversed__"):
         return iterate(memory, memory.call(method, sequence))
     if is_array(sequence) or python_method(sequence, "__getitem__"):
@@ -174,7 +184,7 @@ def only_moves(iterable: Any) -> bool:
         scope = iterable.gi_frame.f_globals if iterable.gi_frame else {"S2SAD_FORMAT": None}
         return file in origins or file == __file__ or "S2SAD_FORMAT" in scope
     if isinstance(iterable, _SEQUENCE_ITERATOR):
-        source = next(iter(iterable.__reduce__()[1]), ())  # type: ignore[attr-defined]
+        source = next(iter(iterable.__reduce__()[1]), ())
         return not (is_inexact(source) or array_likes.is_subclass(source))
     if isinstance(iterable, memoryview | _BUFFER_ITERATOR):
         return False

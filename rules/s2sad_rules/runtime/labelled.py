@@ -23,7 +23,19 @@ from s2sad_rules.runtime.reach import reachable
 _REDUCTIONS = ("sum", "mean", "prod", "min", "max", "median", "std", "var")
 _SELECTIONS = ("__getitem__", "head", "tail", "take", "shift", "copy", "transpose", "reset_index")
 _EXPORTS = ("values", "to_numpy", "__array__")
-_OBSERVERS = ("iloc", "loc", "iat", "at", "shape", "size", "ndim", "dtype", "name", "axes", "empty")
+_OBSERVERS: tuple[str, ...] = (
+    "iloc",
+    "loc",
+    "iat",
+    "at",
+    "shape",
+    "size",
+    "ndim",
+    "dtype",
+    "name",
+    "axes",
+    "empty",
+)
 _OBSERVERS += ("isna", "notna", "idxmin", "idxmax", "argmin", "argmax", "__len__", "__contains__")
 _AS_FUNCTIONS: dict[str, Any] = {"abs": abs, "dot": operator.matmul, "pow": operator.pow}
 

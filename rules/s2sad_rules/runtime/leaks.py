@@ -11,6 +11,7 @@ class Leaks:
     # The magnitudes that differentiated values were printed or saved as.
     written: set[float] = field(default_factory=set)
     has_run_program: bool = False  # another program has had the chance to compute with those
+    addressed: dict[int, Any] = field(default_factory=dict)  # arrays whose address was taken
     # Compiled objects and packages that were shown a differentiated value and may have kept it.
     holders: dict[int, Any] = field(default_factory=dict)
     packages: set[str] = field(default_factory=set)

@@ -34,7 +34,8 @@ def to_default_text(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> 
 def _by_special_method(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     if not args or not any(hooks.hook(type(args[0]), name) for name in hooks.SHOWING):
         return to_text(memory, callee, args, kwargs)
-    cls, rest = type(args[0]), list(args[1:] or [""]) if callee is format else []
+    cls: Any = type(args[0])
+    rest = list(args[1:] or [""]) if callee is format else []
     if callee is format and cls.__format__ is object.__format__ and rest == [""]:
         return memory.call(str, args[0])
     for name in _SPECIAL[callee]:

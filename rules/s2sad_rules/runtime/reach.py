@@ -125,7 +125,7 @@ def _referents(value: Any, cls: type) -> Iterable[Any]:
         is_users = home is None or not is_library(vars(home))
         return [*vars(value).values(), *value.__bases__] if is_users else ()
     if issubclass(cls, np.ndarray) and np.ndarray.dtype.__get__(value).hasobject:
-        return np.asarray(value).ravel().tolist()
+        return list(np.asarray(value).flat)
     if field_of(value) is not None:
         return ()
     if cls is np.flatiter:

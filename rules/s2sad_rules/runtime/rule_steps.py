@@ -162,7 +162,7 @@ def _call_into(memory: Memory, target: Any, callee: Any, args: Args, kwargs: Kwa
     options = dict(kwargs)
     casting = options.pop("casting", "same_kind")
     mask = options.pop("where", True) if hasattr(callee, "nin") else True
-    with np.errstate(**({} if mask is True else {"all": "ignore"})):
+    with np.errstate(all=None if mask is True else "ignore"):
         result = memory.call(callee, *args, **options)
     pairs = list(zip(targets, result if isinstance(target, tuple) else [result], strict=True))
     if not all(np.can_cast(value.dtype, part.dtype, casting) for part, value in pairs):
