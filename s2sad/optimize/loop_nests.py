@@ -7,14 +7,18 @@ own. Whether a stretch can be compiled is found by lowering it for the usual dty
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 from s2sad import ir
 from s2sad.analysis.actions import Facts, Region
-from s2sad.analysis.kinds import NOTHING, Kind
-from s2sad.native.chain import Declined
+from s2sad.analysis.kinds import Kind
 
+if TYPE_CHECKING:
+    from s2sad.native.nests.interpreter import Unsupported
+    from s2sad.native.nests.variants import Variant
+
+_NO_RESULT = ir.Literal(None)
 _SUMMARY = "A loop nest that runs as one kernel"
 _DEEPEST_CALL = 4  # helpers are searched for loops this far down
 
@@ -37,12 +41,12 @@ class _Cutter:
             for stretch in stretches:
                 if not any(map(self.is_seed, stretch)) or _is_one_call(stretch):
                     continue
-                if obstacle := self.obstacle(stretch):
-                    stretches += _between(stretch, {obstacle}.__contains__)
-                else:
+                usual = self.lowered(stretch)
+                if usual.refusal is None:
                     start = block.index(stretch[0])
-                    block[start : start + len(stretch)] = [self.outlined(stretch)]
+                    block[start : start + len(stretch)] = [self.outlined(stretch, usual)]
                     return True
+                stretches += _between(stretch, {self.obstacle(stretch, usual.refusal)}.__contains__)
         return any(self.block(inner) for statement in block for inner in ir.blocks(statement))
 
     def is_seed(self, statement: ir.Statement) -> bool:
@@ -62,27 +66,33 @@ class _Cutter:
         names = (getattr(facts.actions.get(one), "name", "") for facts, one in reached)
         return any(name.endswith("einsum") or ".linalg." in name for name in names)
 
-    def obstacle(self, stretch: ir.Block) -> ir.Statement | None:
-        """The statement that keeps the stretch from being compiled."""
-        from s2sad.native.nests.lowering import Source, try_lowering  # slow to import
+    def lowered(self, stretch: ir.Block) -> Variant:
+        # These are slow to import, and most functions have no loop.
+        from s2sad.native.nests.inputs import assumed_type
+        from s2sad.native.nests.lowering import Source
+        from s2sad.native.nests.variants import Variant
 
-        try:
-            try_lowering(Source(self.facts, self.inputs(stretch), stretch, self.outputs(stretch)))
-        except Declined as refusal:
-            seeds = list(filter(self.is_seed, stretch))
-            culprit: ir.Statement = getattr(refusal, "trail", seeds)[0]
-            if isinstance(culprit, ir.Move):
-                culprit = stretch[stretch.index(culprit) + 1]
-            if isinstance(culprit, ir.Loop):
-                self.facts.uncompiled[culprit] = str(refusal)
-            return culprit
-        return None
+        results: Sequence[ir.Expr] = self.outputs(stretch) or [_NO_RESULT]
+        return Variant(Source(self.facts, self.inputs(stretch), stretch, results), assumed_type)
+
+    def obstacle(self, stretch: ir.Block, refusal: Unsupported) -> ir.Statement:
+        """The statement that keeps the stretch from being compiled."""
+        culprit = (*refusal.trail, *filter(self.is_seed, stretch))[0]
+        if isinstance(culprit, ir.Move):
+            culprit = stretch[stretch.index(culprit) + 1]
+        if isinstance(culprit, ir.Loop):
+            self.facts.uncompiled[culprit] = str(refusal)
+        return culprit
 
     def inputs(self, stretch: ir.Block) -> dict[ir.Var, Kind]:
         statements = list(ir.walk(stretch))
         own = {var for statement in statements for var in ir.defines(statement)}
-        read = (var for statement in statements for var in ir.reads(statement) if var not in own)
-        return {var: self.facts.kinds.get(var, NOTHING) for var in read}
+        return {
+            var: self.facts.actions[statement].seen[var]
+            for statement in statements
+            for var in ir.reads(statement)
+            if var not in own
+        }
 
     def outputs(self, stretch: ir.Block) -> list[ir.Var]:
         inside = dict.fromkeys(ir.walk(stretch))
@@ -90,17 +100,17 @@ class _Cutter:
         read = {var for statement in outside for var in ir.reads(statement)}
         return list(dict.fromkeys(var for s in inside for var in ir.defines(s) if var in read))
 
-    def outlined(self, stretch: ir.Block) -> ir.Assign:
+    def outlined(self, stretch: ir.Block, usual: Variant) -> ir.Assign:
         inputs, outputs = list(self.inputs(stretch)), self.outputs(stretch)
         span = next(filter(self.is_seed, stretch)).span
         for facts, inner in (pair for s in stretch for pair in _reached(self.facts, s)):
             if isinstance(inner, ir.Loop):  # a helper's loop may compile only along with its caller
                 facts.uncompiled.pop(inner, None)
         parameters = {var: ir.Var(var.hint, is_temp=False) for var in inputs}
-        body = [*stretch, ir.Return(_packed(outputs, ir.Literal(None)), stretch[-1].span)]
+        body = [*stretch, ir.Return(_packed(outputs, _NO_RESULT), stretch[-1].span)]
         ir.substitute(body, parameters)
         function = ir.Function(f"{self.facts.function.name}_loop", list(parameters.values()), body)
-        region = Region(function, functools.partial(_kernel, {}), _SUMMARY, reads_scope=True)
+        region = Region(function, functools.partial(_kernel, {}, usual), _SUMMARY, reads_scope=True)
         target = _packed(outputs, ir.Var("_", is_temp=False))
         return ir.Assign(target, ir.call(ir.Literal(region), *inputs), span)
 
@@ -159,10 +169,12 @@ def _between(statements: ir.Block, is_barrier: Callable[[ir.Statement], bool]) -
     return stretches
 
 
-def _kernel(nests: dict[Any, Any], derivative: Any, fallback: Any, once: bool, scope: Any) -> Any:
+def _kernel(
+    nests: dict[Any, Any], usual: Variant, derivative: Any, fallback: Any, once: bool, scope: Any
+) -> Any:
     """Each closure gets a kernel of its own, and they share what has been compiled."""
     from s2sad.native.nests.kernel import Kernel, Nest
 
     if derivative not in nests:
-        nests[derivative] = Nest(derivative)
+        nests[derivative] = Nest(derivative, usual)
     return Kernel(nests[derivative], fallback, scope)

@@ -15,7 +15,7 @@ def assert_close(found, expected, tolerance=1e-10):
     if isinstance(expected, list | tuple):
         for pair in zip(found, expected, strict=True):
             assert_close(*pair, tolerance)
-    elif isinstance(expected, int):
+    elif isinstance(expected, int | str):
         assert found == expected
     elif isinstance(expected, float | np.generic | np.ndarray):
         assert np.result_type(found) == np.result_type(expected)

@@ -87,7 +87,7 @@ def test_arguments_that_share_memory():
 
 def test_sizes_cause_no_compilation(monkeypatch, outcomes):
     assert_agrees(smear, normal(5), normal(5), normal(5))
-    monkeypatch.setattr(compiled, "load_library", None)
+    monkeypatch.setattr(compiled, "load_libraries", None)
     for size in (0, 1, 2, 1000):
         assert_agrees(smear, normal(size), normal(size, seed=1), normal(size, seed=2))
     assert set(outcomes) == {None}
@@ -124,6 +124,22 @@ def test_a_result_can_be_the_argument_itself(outcomes):
     for order in (np.arange(0), np.arange(2)):
         assert_agrees(written_afterwards, normal(5), order)
     assert outcomes == [None, None]
+
+
+def row_by_row(x, rows):
+    table = np.zeros((rows, len(x)))
+    for i in range(3):
+        x = np.sort(x)
+        for j in range(len(x)):
+            table[i, j] = np.sin(table[i - 1, j - 1] + x[j])
+    return np.sum(table**2)
+
+
+def test_a_short_loop_does_not_copy_a_large_array(outcomes):
+    assert_agrees(row_by_row, normal(20), 100)
+    assert outcomes == [None] * 3
+    assert_agrees(row_by_row, normal(20), 10**4)
+    assert all("too little" in reason for reason in outcomes[3:])
 
 
 def cubic(x):

@@ -263,6 +263,14 @@ def single_precision(x):
     return total
 
 
+@program(normal(2).astype(np.float32), tolerance=1e-5)
+def single_becomes_double(x):
+    value = x[0]
+    for _ in range(3):
+        value = math.sin(value) + 1e-9
+    return 1e9 * (value - math.sin(math.sin(math.sin(x[0])))) + value
+
+
 @program(normal(6, 8).T[::2], np.zeros((3, 6), order="F"), argnums=0)
 def strided_arguments(x, out):
     for i in range(len(out)):
@@ -297,9 +305,12 @@ def with_progress_reports(x, verbose):
 @program(np.array([0.0, 1.0, -1.0, 4.0] * 5))
 def unchosen_branches(x):
     total = 0.0
-    with np.errstate(all="ignore"):
-        for i in range(2):
-            total += np.sum(np.where(x > 0, np.sqrt(x) * np.log(x), x)) + np.maximum(x[i], 0)
+    for i in range(2):
+        with np.errstate(all="ignore"):
+            logarithms = np.log(x)
+            total += np.sum(np.where(x > 0, np.sqrt(x) * logarithms, x)) + np.maximum(x[i], 0)
+        logarithms[x <= 0] = x[1]
+        total += np.sum(np.clip(logarithms, 0, None))
     return total
 
 

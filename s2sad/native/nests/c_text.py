@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from pathlib import Path
+from typing import NamedTuple
 
 from s2sad.native.c_text import shipped_text
 from s2sad.native.nests import code
@@ -20,18 +21,25 @@ IDENTITIES = {"sum": 0.0, "max": -float("inf"), "min": float("inf")}
 _SLOT = 8  # bytes of tape for each number
 
 
-def c_source(program: Program, toolchain: Toolchain) -> tuple[str, list[str]]:
-    """The text, and the reason behind each check, counting from 1."""
-    forward, reverse = (_Sweep(program, toolchain, is_reverse) for is_reverse in (False, True))
-    functions = [
-        *forward.function("forward_code", program.lowered.body, "w->tape", "w->top = top;"),
-        "",
-        *reverse.function("reverse_code", program.reverse, "w->top"),
+class CSource(NamedTuple):
+    text: str
+    length: int  # of its generated part, in lines
+    reasons: list[str]  # behind each check, counting from 1
+
+
+def c_source(program: Program, toolchain: Toolchain, is_reverse: bool) -> CSource:
+    """Each direction is a library of its own, so that the two can be compiled at the same time."""
+    sweep = _Sweep(program, toolchain, is_reverse)
+    function = sweep.function(program.reverse if is_reverse else program.lowered.body)
+    lines = [
+        f"#define LANES {lane_count(toolchain)}",
+        f"#define IS_REVERSE {int(is_reverse)}",
+        shipped_text("vectors.h"),
+        _headers(),
+        *sweep.definitions,
+        *function,
     ]
-    headers = [shipped_text("vectors.h"), _headers()]
-    definitions = {**forward.definitions, **reverse.definitions}
-    lines = [f"#define LANES {lane_count(toolchain)}", *headers, *definitions, *functions]
-    return "\n".join(lines) + "\n", forward.reasons
+    return CSource("\n".join(lines) + "\n", len(function), sweep.reasons)
 
 
 @functools.cache
@@ -48,11 +56,11 @@ class _Sweep:
         self.reasons: list[str] = []
         self.definitions: dict[str, None] = {}
 
-    def function(self, name: str, body: Block, top: str, *ending: str) -> list[str]:
-        self.c.line(f"char *top = {top};", "i64 fuel = SHORT_RUN;")
+    def function(self, body: Block) -> list[str]:
+        self.c.line("char *top = IS_REVERSE ? w->top : w->tape;", "i64 fuel = SHORT_RUN;")
         self.block(body)
-        self.c.line(*ending, "return DONE;")
-        head = f"APART int {name}(workspace *w, const slot *in, slot *out)"
+        self.c.line("if (!IS_REVERSE) w->top = top, w->work -= fuel;", "return DONE;")
+        head = "APART int sweep(workspace *w, const slot *in, slot *out)"
         return braced(head, self.c.scopes[0].lines)
 
     def block(self, block: Block) -> None:
@@ -103,7 +111,7 @@ class _Sweep:
                 for x in (statement.left, statement.right, statement.result):
                     parts += [c.address(x, dtype), c.name(x.down), c.name(x.across)]
                 c.line(f"product_{type_name(dtype)}(w, {', '.join(parts)});")
-                c.line(f"SPEND({c.name(m * k * n)} / LANES);")
+                c.line(f"SPEND(ELEMENTS({c.name(m * k * n)} / LANES));")
             case code.Loop(is_flat=True):
                 self.flat_loop(statement)
             case code.Loop():
@@ -189,7 +197,8 @@ class _Sweep:
             for fold, name in folds.items():
                 c.line(f"{name} = {fold.combine}_of({name}, {c.name(fold.item.term)});")
         c.line(
-            *braced(f"for (; {counter} < {count}; {counter}++)", scope.lines), f"SPEND({count});"
+            *braced(f"for (; {counter} < {count}; {counter}++)", scope.lines),
+            f"SPEND(ELEMENTS({count}));",
         )
         if taped and not self.is_reverse:
             c.line(f"top += {size};")

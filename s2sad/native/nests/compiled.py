@@ -1,13 +1,14 @@
-"""A program as a loaded library, with the layout of what its two functions take and give."""
+"""A program as loaded libraries, with the layout of what its two functions take and give."""
 
 from __future__ import annotations
 
 import ctypes
 import struct
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from s2sad.native.cache import load_library
+from s2sad.native.cache import load_libraries
 from s2sad.native.chain import Declined
 from s2sad.native.nests.c_text import c_source
 from s2sad.native.nests.program import Program
@@ -15,14 +16,17 @@ from s2sad.native.nests.workspace import Workspace
 from s2sad.native.toolchain import find_toolchain
 
 _NO_MEMORY = -2
+# By lines of C: a short kernel compiles quickly whatever the flags, and a long one does not.
+_SHORT, _THOROUGH = 200, ("-O2", "-fno-tree-slp-vectorize")
+_LONG, _HASTY = 800, ("-fno-ivopts", "-fno-tree-ch")
 # These hold Python's lock at first, and raise what a signal handler has raised meanwhile.
 _SWEEP = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
 _RELEASE = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)
 
 
 class _Sweep:
-    def __init__(self, library: ctypes.CDLL, name: str, given: str, found: str) -> None:
-        self._function = _SWEEP((name, library))
+    def __init__(self, library: ctypes.CDLL, given: str, found: str) -> None:
+        self._function = _SWEEP(("run", library))
         self._given, self._found = struct.Struct(given), struct.Struct(found)
         self._room = ctypes.c_int64 * (len(found) + 1)
 
@@ -36,15 +40,20 @@ class _Sweep:
 
 
 class Compiled:
-    def __init__(self, program: Program, given: str) -> None:
-        toolchain = find_toolchain()
-        self.program = program
-        text, self._reasons = c_source(program, toolchain)
-        library = load_library(text, toolchain)
-        self._release = _RELEASE(("release", library))
-        self._forward = _Sweep(library, "forward", given, program.lowered.outputs.format)
+    def __init__(self, program: Program) -> None:
+        toolchain, lowered = find_toolchain(), program.lowered
+        sources = [c_source(program, toolchain, is_reverse) for is_reverse in (False, True)]
+        self.program, self._reasons = program, sources[0].reasons
+        self.idle_sizes: set[int] = set()  # of inputs, at which a call has not been worth it
+        length = max(source.length for source in sources)
+        is_hasty = length > _LONG and "#define __clang__ " not in toolchain.macros
+        effort = _THOROUGH if length < _SHORT else _HASTY if is_hasty else ()
+        toolchain = replace(toolchain, command=(*toolchain.command, *effort))
+        forward, reverse = load_libraries([source.text for source in sources], toolchain)
+        self._release = _RELEASE(("release", forward))
+        self._forward = _Sweep(forward, lowered.inputs.format, lowered.outputs.format)
         seeds = "d" * len(program.seeds) + "q" * (len(program.shadowed) + len(program.lent))
-        self._reverse = _Sweep(library, "reverse", seeds, "d" * len(program.wanted))
+        self._reverse = _Sweep(reverse, seeds, "d" * len(program.wanted))
 
     def forward(self, given: Sequence[Any]) -> tuple[Workspace, tuple[Any, ...]]:
         workspace = Workspace(self._release)

@@ -25,7 +25,7 @@ from s2sad.native.nests.integers import (
     whole,
 )
 from s2sad.native.nests.values import Array, Computed, Index, Number, Numeric, Shape, View
-from s2sad.native.terms import Term, cast, select
+from s2sad.native.terms import BOOL, Term, cast, select
 
 
 def in_bounds(b: Builder, position: Term, length: Term) -> Term:
@@ -151,6 +151,9 @@ def get_items(b: Builder, array: Array, index: Any) -> Numeric:
 def set_items(
     b: Builder, array: Array, index: Any, source: Numeric, how: Write = Write.REPLACE
 ) -> None:
+    if isinstance(index, View | Computed) and index.dtype == BOOL and how is Write.REPLACE:
+        _set_where(b, arrays.writable(b, array), index, source)
+        return
     chosen = _select(b, arrays.writable(b, array), index)
     view = chosen.view
     assert isinstance(view, View)
@@ -170,6 +173,16 @@ def set_items(
 
     in_order(b, shape, write)
     b.writes += 1
+
+
+def _set_where(b: Builder, view: View, mask: Array, source: Numeric) -> None:
+    if not isinstance(source, Number) or len(mask.shape) != len(view.shape):
+        raise Declined("a mask has a loop kernel only for assigning one number")
+    for sizes in zip(view.shape, mask.shape, strict=True):
+        arrays.equal_size(b, *sizes)
+    value = Number(arithmetic.convert(b, source.value, view.dtype))
+    where = arithmetic.rule_named("numpy.where", 3)
+    arrays.assign(b, view, arrays.elementwise(b, where, [mask, value, view]))
 
 
 def in_order(b: Builder, shape: Shape, body: Callable[[Index], None], index: Index = ()) -> None:

@@ -32,6 +32,7 @@ from s2sad.native.terms import BOOL, FLOAT64, DType, Term
 # ("item", key), ("attribute", name), `LENGTH`, `COUNT` or `ROWS`.
 Path = tuple[Any, ...]
 Type = tuple[Any, ...]
+FindType = Callable[[Path, kinds.Kind], Type]
 LENGTH, COUNT, ROWS = ("length", None), ("count", None), ("rows", None)
 
 _FORMS = {"python": PYTHON, "scalar": SCALAR, "boxed": BOXED}
@@ -160,7 +161,7 @@ class Input:
 class Inputs:
     """The kernel is given each number, and each array's address and sizes, in order."""
 
-    def __init__(self, b: Builder, find_type: Callable[[Path, kinds.Kind], Type]) -> None:
+    def __init__(self, b: Builder, find_type: FindType) -> None:
         self._b, self._find_type = b, find_type
         self.found: dict[Path, Input] = {}
         self.given: list[Input] = []

@@ -26,6 +26,8 @@ from s2sad.native.terms import Term, in_order
 
 _CHECK_BOUND = ir.Helper("rules.check_bound")
 _MOST_STATEMENTS = 3000  # after inlining; more would take too long to compile
+# What a stand-in raises when it is used as the real value could not be either.
+MISUSES = (TypeError, ValueError, AttributeError, ArithmeticError, LookupError)
 
 
 class Unsupported(Declined):
@@ -58,7 +60,7 @@ class Frame:
                 self.statement(statement)
             except Unsupported:
                 raise
-            except Declined as refusal:
+            except (Declined, *MISUSES) as refusal:
                 reason = f"{self.location(statement)}: {refusal}"
                 raise Unsupported(reason, (*outer, statement)) from refusal
         self.trail = outer
@@ -91,6 +93,8 @@ class Frame:
                 self.branch(statement)
             case ir.Loop():
                 self.loop(statement)
+            case ir.With(manager, body) if self.used(manager) is np.errstate:
+                self.block(body)
             case _:
                 raise Declined(f"it has a `{type(statement).__name__.lower()}` statement")
 
@@ -127,7 +131,7 @@ class Frame:
         raise Declined(f"it has {_DESCRIPTIONS.get(expr.kind, f'a {expr.kind}')}")
 
     def named(self, expr: ir.Global | ir.Helper) -> Any:
-        kind = self.facts.kinds.get(expr) or self.action.seen[expr]
+        kind = self.action.seen[expr]
         if (value := getattr(kind, "value", None)) is not None:
             return from_python(self.b, value)
         if isinstance(expr, ir.Helper):

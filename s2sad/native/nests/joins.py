@@ -113,6 +113,9 @@ def _parts(b: Builder, layout: Any, value: Any) -> list[Value]:
         case _Number(dtype) if value is UNBOUND:
             return [arithmetic.zero(b, dtype), b.plain(PYTHON)]
         case _Number(dtype):
+            is_narrowed = value.dtype.kind == "f" and value.dtype.itemsize > dtype.itemsize
+            if is_narrowed and value.term.op != "constant":
+                raise _Unalike("a variable changes its precision")
             return [arithmetic.convert(b, value.value, dtype), b.plain(value.form)]
         case _Array(rank=rank) if value is UNBOUND:
             return [b.plain(NO_BUFFER), *[b.plain(ZERO)] * (1 + 2 * rank)]

@@ -12,6 +12,7 @@ from s2sad.differentiate.derivative import Derivative
 from s2sad.frontend.scope import Scope
 from s2sad.native.chain import Declined
 from s2sad.native.nests.arrays import TWO_NAMES
+from s2sad.native.nests.inputs import fetch, type_of
 from s2sad.native.nests.lowering import Source
 from s2sad.native.nests.run import Convention, Run
 from s2sad.native.nests.variants import Variant
@@ -26,14 +27,14 @@ _QUIET_ERRORS = frozenset(["ignore", "warn"])
 class Nest:
     """What all calls to a region share: its convention, and the variants made so far."""
 
-    def __init__(self, derivative: Derivative) -> None:
+    def __init__(self, derivative: Derivative, usual: Variant) -> None:
         facts, end = derivative.facts, derivative.facts.function.body[-1]
         assert isinstance(end, ir.Return)
         results = end.value.operands if isinstance(end.value, ir.Op) else [end.value]
         parameters = dict(zip(facts.function.parameters, facts.arguments, strict=True))
         self.source = Source(facts, parameters, facts.function.body[:-1], results)
         self.convention = Convention.of(derivative, is_single=not isinstance(end.value, ir.Op))
-        self.variants: list[Variant] = []
+        self.variants = [usual]
         self.declined: str | None = None  # why the latest call ran as Python, if it did
 
     def variant_for(self, args: Sequence[Any], scope: Scope) -> tuple[Variant, list[Any]]:
@@ -46,7 +47,8 @@ class Nest:
     def add_variant(self, args: Sequence[Any], scope: Scope, is_wary: bool) -> None:
         if len(self.variants) >= _MOST_VARIANTS:
             raise Declined("it is called with too many types of value")
-        self.variants = [Variant(self.source, args, scope, is_wary), *self.variants]
+        variant = Variant(self.source, lambda path, _: type_of(fetch(path, args, scope)), is_wary)
+        self.variants = [variant, *self.variants]
 
 
 class Kernel:

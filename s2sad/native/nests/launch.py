@@ -25,6 +25,11 @@ from s2sad_rules.runtime.layout import overlaps_itself
 
 Array = NDArray[Any]
 
+# Written and varying inputs are copied whole, which a loop that is called often cannot afford.
+_LARGE = 2**15
+_ELEMENTS_PER_PASS = 2**10  # they take about as long to copy as Python takes for one pass
+_IDLE = "it does too little with large arrays to pay for copying them"
+
 
 def address_of(array: Array) -> int:
     return array.ctypes.data
@@ -36,6 +41,11 @@ class Launch:
     def __init__(self, compiled: Compiled, values: Sequence[Any], variant: Variant) -> None:
         self.compiled, self.program, self.values = compiled, compiled.program, values
         self.dense: dict[int, Array] = {}
+        size = sum(
+            [getattr(values[i], "size", 0) for i in {*variant.written, *self.program.shadowed}]
+        )
+        if size in compiled.idle_sizes:
+            raise Declined(_IDLE)
         for position in variant.written:
             self.dense[position] = _private_copy(position, values)
         given: list[Any] = []
@@ -47,6 +57,9 @@ class Launch:
                 array = self.dense[position] = _dense(value)
             given += (address_of(array), *array.shape)
         self.workspace, self.found = compiled.forward(given)
+        if size > _LARGE and size > _ELEMENTS_PER_PASS * self.workspace.work:
+            compiled.idle_sizes.add(size)
+            raise Declined(_IDLE)
         self._bases: dict[int, Array] = {}
 
     def result(self, output: Output) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from s2sad.native.chain import Declined
 from s2sad.native.nests import code
 from s2sad.native.nests.aliasing import Aliasing
 from s2sad.native.nests.builder import Builder
-from s2sad.native.nests.inputs import Inputs, assumed_type
+from s2sad.native.nests.inputs import FindType, Inputs
 from s2sad.native.nests.interpreter import Frame, Unsupported
 from s2sad.native.nests.outputs import Outputs
 from s2sad.native.nests.plan import Plan, Retry
@@ -35,21 +35,20 @@ class Source:
 class Lowered:
     builder: Builder
     body: code.Block
+    inputs: Inputs
     outputs: Outputs
     results: tuple[Any, ...]
     aliasing: Aliasing
 
 
-def lower(
-    source: Source, make_inputs: Callable[[Builder], Inputs], is_wary: bool = False
-) -> Lowered:
+def lower(source: Source, find_type: FindType, is_wary: bool) -> Lowered:
     plan = Plan(is_wary)
     for _ in range(_MOST_ATTEMPTS):
         plan.has_changed = False
         b = Builder(plan)
-        outputs = Outputs(b)
+        inputs, outputs = Inputs(b, find_type), Outputs(b)
         try:
-            results = _attempt(source, Frame(b, make_inputs(b), source.facts), outputs)
+            results = _attempt(source, Frame(b, inputs, source.facts), outputs)
         except (Retry, Declined):
             if not plan.has_changed:
                 raise
@@ -64,13 +63,8 @@ def lower(
                 raise Declined(pin.reason)
             plan.note(pin.remedy)
         if not aliasing.broken_pins:
-            return Lowered(b, body, outputs, results, aliasing)
+            return Lowered(b, body, inputs, outputs, results, aliasing)
     raise Declined("the types of its variables do not settle")
-
-
-def try_lowering(source: Source) -> None:
-    """Raise what lowering would for the usual dtypes, before any value exists."""
-    lower(source, lambda b: Inputs(b, assumed_type))
 
 
 def _attempt(source: Source, frame: Frame, outputs: Outputs) -> tuple[Any, ...]:

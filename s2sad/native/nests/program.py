@@ -34,8 +34,9 @@ class Program:
     wanted: list[int]
 
 
-def differentiate(lowered: Lowered, given: Sequence[Input], varies: Sequence[bool]) -> Program:
+def differentiate(lowered: Lowered, varies: Sequence[bool]) -> Program:
     b, family, outputs = lowered.builder, lowered.aliasing.family, lowered.outputs.leaves
+    given = lowered.inputs.given
 
     def node(one: Input) -> Value | Term:
         return family(one.value.buffer) if isinstance(one.value, View) else one.value.value

@@ -13,12 +13,14 @@ from s2sad.differentiate.derivative import Derivative
 from s2sad.frontend.scope import Scope
 from s2sad.native.chain import Declined
 from s2sad.native.nests.inputs import Outer, Rows, fetch
-from s2sad.native.nests.launch import Launch
+from s2sad.native.nests.launch import Array, Launch
 from s2sad.native.nests.outputs import ArrayOutput, ListOutput, NumberOutput, Output, leaves_of
 from s2sad.native.nests.variants import Variant
 from s2sad_rules.cotangents import zeros_like
 from s2sad_rules.indexing import take_at
 from s2sad_rules.runtime.memory import Memory
+
+_SMALL = 1024  # elements
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,9 @@ class Run:
         launch = self.launch
         for position in self.variant.written:
             array = launch.values[position]
-            memory.save(array)
-            array[...] = launch.dense[position]
+            changed = _changed_part(array, launch.dense[position])
+            memory.save(array, changed)
+            array[changed] = launch.dense[position][changed]
             if self.convention.activates and position in launch.program.shadowed:
                 memory.track(array)
 
@@ -128,6 +131,17 @@ class Run:
             elif memory is not None:
                 memory.add(_held(launch.values[position]), cotangent)
         return tuple([returned[i] if i in returned else zeros_like(self.args[i]) for i in returns])
+
+
+def _changed_part(old: Array, new: Array) -> Any:
+    """An index for the log, which would grow too fast if each call put a large array in it."""
+    if old.size < _SMALL:
+        return ...
+    bits = f"u{old.itemsize}"
+    differs = old.view(bits) != new.view(bits)
+    if np.count_nonzero(differs) > old.size // 8:
+        return ...
+    return np.unravel_index(np.flatnonzero(differs), old.shape)
 
 
 def _held(value: Any) -> Any:

@@ -31,7 +31,7 @@ typedef struct buffer {
 
 typedef struct chunk { struct chunk *next; i64 size; } chunk;
 
-enum { GRAIN = 64, CLASSES = 256, LARGEST_CHUNK = 1 << 26, SHORT_RUN = 1 << 16, LONG_RUN = 1 << 22 };
+enum { GRAIN = 64, CLASSES = 256, LARGEST_CHUNK = 1 << 26, SHORT_RUN = 1 << 16, LONG_RUN = 1 << 21 };
 
 /* It outlives a call, so that the next one finds its memory mapped. Python sets all before `held`. */
 typedef struct {
@@ -39,7 +39,7 @@ typedef struct {
     void (*enter_python)(void *);
     int (*check_signals)(void);
     void *dgemm, *sgemm;
-    i64 blas_is_64_bit, limit, held;
+    i64 blas_is_64_bit, limit, held, work;
     chunk *chunks, **unused;
     char *next, *end, *tape, *tape_end, *top;
     void *thread;
@@ -170,7 +170,8 @@ APART char *longer_tape(workspace *w, char *top, i64 extra) {
 }
 
 /* Let Python handle its signals. From the first time on, its other threads can run too. */
-APART i64 pause_for_python(workspace *w) {
+APART i64 pause_for_python(workspace *w, i64 fuel) {
+    w->work += LONG_RUN - fuel; /* it is all counted in advance, and what is left comes off */
     if (w->thread) w->enter_python(w->thread);
     w->thread = 0;
     if (w->check_signals()) _longjmp(w->exit, INTERRUPTED);
@@ -212,30 +213,27 @@ INLINE i64 productfits(i64 x, i64 y) { return !__builtin_mul_overflow(x, y, &x);
 #define lend(one, address) lend_shadow(w, (buffer *)(one), address)
 #define drop_shadow(one) free_shadow(w, (buffer *)(one))
 #define RESERVE(bytes) if (RARELY(w->tape_end - top < (bytes))) top = longer_tape(w, top, bytes)
-#define SPEND(amount) if (RARELY((fuel -= (amount)) < 0)) fuel = pause_for_python(w)
+/* Work is counted in passes of a loop, each of which is worth a few dozen array elements. */
+#define ELEMENTS(count) (1 + (i64)((unsigned long long)(count) / 32))
+#define SPEND(amount) if (RARELY((fuel -= (amount)) < 0)) fuel = pause_for_python(w, fuel)
 
-typedef int sweep(workspace *w, const slot *in, slot *out);
-APART sweep forward_code, reverse_code;
+APART int sweep(workspace *w, const slot *in, slot *out);
 
-APART int guarded(sweep *code, workspace *w, const slot *in, slot *out) {
+int run(workspace *w, const slot *in, slot *out) {
+    if (IS_REVERSE) {
+        w->sweep++;
+    } else {
+        __builtin_memset(w->spare, 0, sizeof w->spare);
+        w->unused = &w->chunks;
+        w->next = w->end = 0;
+        w->newest = 0;
+        w->work = SHORT_RUN;
+    }
     int status = _setjmp(w->exit);
-    if (!status) status = code(w, in, out);
+    if (!status) status = sweep(w, in, out);
     if (w->thread) w->enter_python(w->thread);
     w->thread = 0;
     return status;
-}
-
-int forward(workspace *w, const slot *in, slot *out) {
-    __builtin_memset(w->spare, 0, sizeof w->spare);
-    w->unused = &w->chunks;
-    w->next = w->end = 0;
-    w->newest = 0;
-    return guarded(forward_code, w, in, out);
-}
-
-int reverse(workspace *w, const slot *in, slot *out) {
-    w->sweep++;
-    return guarded(reverse_code, w, in, out);
 }
 
 void release(workspace *w) {

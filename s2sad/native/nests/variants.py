@@ -6,12 +6,13 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+from s2sad.analysis.kinds import Kind
 from s2sad.frontend.scope import Scope
 from s2sad.native.chain import Declined
-from s2sad.native.nests.builder import Builder
 from s2sad.native.nests.compiled import Compiled
-from s2sad.native.nests.inputs import Inputs, Path, Type, fetch, type_of
-from s2sad.native.nests.lowering import Lowered, Source, lower
+from s2sad.native.nests.inputs import FindType, Path, Type, fetch, type_of
+from s2sad.native.nests.interpreter import Unsupported
+from s2sad.native.nests.lowering import Source, lower
 from s2sad.native.nests.program import differentiate
 from s2sad.native.nests.values import View
 
@@ -19,27 +20,23 @@ from s2sad.native.nests.values import View
 class Variant:
     """One that could not be lowered has a `refusal`, which holds for the same types."""
 
-    def __init__(self, source: Source, args: Sequence[Any], scope: Scope, is_wary: bool) -> None:
+    def __init__(self, source: Source, find_type: FindType, is_wary: bool = False) -> None:
         self.types: dict[Path, Type] = {}
         self.is_wary = is_wary
-        self.refusal: str | None = None
+        self.refusal: Unsupported | None = None
         self._compiled: dict[tuple[bool, ...], Compiled | str] = {}
         self._lock = threading.Lock()
 
-        def find_type(path: Path, _: object) -> Type:
-            self.types[path] = type_of(fetch(path, args, scope))
+        def noted_type(path: Path, kind: Kind) -> Type:
+            self.types[path] = find_type(path, kind)
             return self.types[path]
 
-        def make_inputs(b: Builder) -> Inputs:
-            self.inputs = Inputs(b, find_type)
-            return self.inputs
-
         try:
-            self.lowered: Lowered = lower(source, make_inputs, is_wary)
+            self.lowered = lower(source, noted_type, is_wary)
         except Declined as refusal:
-            self.refusal = str(refusal)
+            self.refusal = Unsupported(str(refusal), getattr(refusal, "trail", ()))
             return
-        given, is_written = self.inputs.given, self.lowered.aliasing.is_written
+        given, is_written = self.lowered.inputs.given, self.lowered.aliasing.is_written
         self.paths = [one.path for one in given]
         self.are_arrays = [isinstance(one.value, View) for one in given]
         self.parameters = [path[0] if len(path) == 1 else None for path in self.paths]
@@ -57,15 +54,14 @@ class Variant:
             if type_of(value) != expected:
                 return None
         if self.refusal:
-            raise Declined(self.refusal)
+            raise Declined(str(self.refusal))
         return [values[path] for path in self.paths]
 
     def compiled(self, varies: tuple[bool, ...]) -> Compiled:
         if varies not in self._compiled:
             with self._lock:  # differentiating notes in the forward code what it must save
                 try:
-                    program = differentiate(self.lowered, self.inputs.given, varies)
-                    self._compiled[varies] = Compiled(program, self.inputs.format)
+                    self._compiled[varies] = Compiled(differentiate(self.lowered, varies))
                 except Declined as refusal:
                     self._compiled[varies] = str(refusal)
         if isinstance(found := self._compiled[varies], str):

@@ -12,7 +12,7 @@ from s2sad.native.nests.blas import find_blas
 
 _SIZE = 4096  # runtime.h checks that its structure fits
 _HEAD = struct.Struct("PPPPPqq")
-_HELD = struct.Struct("q")
+_COUNTS = struct.Struct("qq")
 _MOST_IDLE = 4
 _MOST_IDLE_BYTES = 2**30
 
@@ -27,7 +27,7 @@ class _Memory:
 
     @property
     def held(self) -> int:
-        return int(_HELD.unpack_from(self.block, _HEAD.size)[0])
+        return int(_COUNTS.unpack_from(self.block, _HEAD.size)[0])
 
     def __del__(self) -> None:
         self.release(self.address)
@@ -46,6 +46,11 @@ class Workspace:
         except IndexError:
             self._memory = _Memory(release)
         self.address = self._memory.address
+
+    @property
+    def work(self) -> int:
+        """About how many passes of a loop the forward code ran."""
+        return int(_COUNTS.unpack_from(self._memory.block, _HEAD.size)[1])
 
     def __del__(self, idle: list[_Memory] = _idle) -> None:
         held = sum([memory.held for memory in [*idle, self._memory]])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +20,7 @@ from s2sad.native.nests.values import (
     Numeric,
     Shape,
     View,
+    from_python,
     literal,
     supported,
 )
@@ -170,6 +172,16 @@ def add_at(b: Builder, a: Any, indices: Any, values: Any, /) -> None:
     if not isinstance(a, View | Computed) or a.dtype != FLOAT64:
         raise Declined("`np.add.at` has a loop kernel only for arrays of float64")
     indexing.set_items(b, a, sequences.array_index(b, indices), source, Write.ADD)
+
+
+@implements("clip", "ndarray.clip")
+def clip(b: Builder, a: Any, low: Any, high: Any, /) -> Numeric:
+    given = as_numeric(b, a)
+    if given.dtype.kind != "f" and (low is None or high is None):
+        raise Declined("`clip` of integers has a loop kernel only with both bounds")
+    pairs = [(low, -math.inf), (high, math.inf)]
+    bounds = [from_python(b, end) if x is None else as_numeric(b, x) for x, end in pairs]
+    return arrays.elementwise(b, arithmetic.rule_named("numpy.clip", 3), [given, *bounds])
 
 
 @implements("take", "ndarray.take")

@@ -47,7 +47,7 @@ class _Table:
             column = plus(start, step)
             self.put((row, column), ufunc(b, "multiply", negated, self[other, column]), Write.ADD)
 
-        b.parallel(minus(self.view.shape[1], start), one)
+        b.repeat(minus(self.view.shape[1], start), one)
 
 
 def _square(b: Builder, a: Any) -> tuple[Array, Term]:
@@ -81,7 +81,7 @@ def _eliminated(b: Builder, size: Term, *parts: Array) -> tuple[_Table, Term]:
             row = plus(following, step)
             table.subtract_row(row, k, ufunc(b, "divide", table[row, k], table[k, k]), following)
 
-        b.parallel(select(pivot.equals(k), ZERO, starts[-1]), swap)
+        b.repeat(select(pivot.equals(k), ZERO, starts[-1]), swap)
         b.repeat(minus(size, following), clear)
         sign = carried[0].term
         return [b.plain(select(pivot.equals(k), sign, -sign))], TRUE
@@ -120,7 +120,7 @@ def solve(b: Builder, a: Any, right: Any, /) -> Numeric:
             place = (k, plus(size, column))
             table.put(place, ufunc(b, "divide", table[place], pivot))
 
-        b.parallel(columns.shape[1], divide)
+        b.repeat(columns.shape[1], divide)
         b.repeat(k, lambda row: table.subtract_row(row, k, table[row, k], size))
 
     b.repeat(size, substitute)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+import numpy as np
+
 from s2sad.native.chain import Declined
 from s2sad.native.nests import arithmetic, arrays, joins, lists, operators, sequences
 from s2sad.native.nests.arithmetic import convert, rule_named
@@ -138,6 +140,13 @@ def _extreme(beats: str, b: Builder, *values: Any) -> Any:
 
 IMPLEMENTATIONS["builtins.max"] = functools.partial(_extreme, "gt")
 IMPLEMENTATIONS["builtins.min"] = functools.partial(_extreme, "lt")
+
+
+@implements("errstate")
+def errstate(b: Builder, **actions: Any) -> Any:
+    if not all(action in ("ignore", "warn") for action in actions.values()):
+        raise Declined("np.errstate asks for floating-point errors")
+    return np.errstate
 
 
 @implements("list.append")
