@@ -267,8 +267,8 @@ def single_precision(x):
 def single_becomes_double(x):
     value = x[0]
     for _ in range(3):
-        value = math.sin(value) + 1e-9
-    return 1e9 * (value - math.sin(math.sin(math.sin(x[0])))) + value
+        value = math.sin(value)
+    return value + (value == float(np.float32(value)))
 
 
 @program(normal(6, 8).T[::2], np.zeros((3, 6), order="F"), argnums=0)
