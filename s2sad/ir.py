@@ -88,6 +88,7 @@ class Assign:
     value: Expr
     span: Span | None = None
     is_removable: bool = False  # it neither raises nor has an effect
+    was_in_place: bool = False  # the user wrote its operator as `+=` or the like
 
 
 @dataclass(eq=False)

@@ -36,7 +36,7 @@ def fitted(tangent: Array, like: Array) -> Array:
 
 
 def as_buffer(tangent: Array, like: Array) -> Array:
-    """A copy of an array's tangent that may be changed in place."""
+    """A copy of an array's tangent or cotangent that may be changed in place."""
     if not is_array(like):
         return tangent
     buffer = zeros_like(like)

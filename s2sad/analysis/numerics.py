@@ -304,6 +304,22 @@ def _is_integer(kind: Kind) -> bool:
     return isinstance(kind, Numeric) and kind.fields == {"i"} and not kind.may_be_array
 
 
+def _is_basic_part(kind: kinds.Kind | None) -> bool:
+    if isinstance(kind, Numeric):
+        return not kind.may_be_array or (kind.fields == {"b"} and not kinds.has_device(kind))
+    return isinstance(kind, kinds.Known) or kind == kinds.Inert(slice)
+
+
+def is_basic_index(action: Action, index: ir.Expr) -> bool:
+    """Does the index name no position twice? One that the user did not write is an integer."""
+    parts = index.operands if isinstance(index, ir.Op) and index.kind == "tuple" else [index]
+    return all(
+        ir.is_op(p, "slice")
+        or (not isinstance(p, ir.Op) and _is_basic_part(action.seen.get(p, kinds.INT)))
+        for p in parts
+    )
+
+
 def _at_zero(index: Kind) -> Kind:
     return kinds.mapped(index, lambda part: literal_kind(0) if _is_integer(part) else part)
 

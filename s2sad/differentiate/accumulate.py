@@ -126,10 +126,10 @@ class Cotangents:
             home.started.add(var)
             known = home.cotangents.pop(var, None)
             is_array = self.values.kind(var).may_be_array
-            first = self.zero(var) if known is None or is_array else known.expr
-            self.emit(ir.Assign(total, first, is_removable=True))
+            first = self.zero(var) if known is None else known.expr
             if known is not None and is_array:
-                self.update(total, known)
+                first = ir.call("rules.as_buffer", first, self.values.like(var))
+            self.emit(ir.Assign(total, first, is_removable=True))
             home.cotangents[var] = self.as_cotangent(var, total)
         return total
 

@@ -14,6 +14,7 @@ from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, Facts, How
 from s2sad.analysis.kinds import Activity, Numeric
 from s2sad.analysis.storage import is_local, loaded_by, seeded_targets
+from s2sad.differentiate.increments import find_increments
 from s2sad.differentiate.portability import belongs_on_device, for_any_library, may_be_device_scalar
 
 DIFFERENTIATED = (How.ELEMENTWISE, How.PRIMITIVE, How.GATHER, How.READ, How.CALL)
@@ -35,6 +36,8 @@ class Forward:
 
     def __post_init__(self) -> None:
         facts = self.facts
+        self.increments = find_increments(facts)
+        self.merged = {part for one in self.increments.values() for part in (one.read, one.total)}
         for statement in ir.walk(facts.function.body):
             self.loaded.update(loaded_by(facts, statement))
         for parameter, kind in zip(facts.function.parameters, facts.arguments, strict=True):
@@ -68,7 +71,7 @@ class Forward:
 
     def block(self, block: ir.Block) -> ir.Block:
         result: ir.Block = []
-        for statement in block:
+        for statement in (statement for statement in block if statement not in self.merged):
             written = [
                 *_track(list(self.crossing(self.facts.actions[statement]))),
                 *self._statement(statement),
@@ -117,11 +120,23 @@ class Forward:
                 array, *index, value = action.args
                 self.saves[statement] = ir.Assign(None, ir.call("memory.save", array, *index))
                 is_new = action.varies(value) and not is_local(self.facts, array)
-                return [self.saves[statement], copy.copy(statement), *_track([array] * is_new)]
+                return [
+                    self.saves[statement],
+                    self.as_written(statement),
+                    *_track([array] * is_new),
+                ]
             case ir.Assign(target, ir.Op() as op) if self.facts.may_meet_device:
                 value = for_any_library(self.facts, op, action)
                 return [ir.Assign(target, value, is_removable=statement.is_removable)]
         return [copy.copy(statement)]
+
+    def as_written(self, store: ir.Store) -> ir.Store:
+        found = self.increments.get(store)
+        return (
+            ir.Store(store.target, found.operand, store.span, found.operator)
+            if found
+            else copy.copy(store)
+        )
 
     def _branch(self, branch: ir.If, action: Action) -> ir.Block:
         """The pullback asks again, so it needs an answer that cannot change in between."""

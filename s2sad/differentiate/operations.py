@@ -10,9 +10,11 @@ from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action
 from s2sad.analysis.finiteness import is_plain_power
 from s2sad.analysis.kinds import Numeric
+from s2sad.analysis.numerics import is_basic_index
 from s2sad.analysis.storage import is_local
 from s2sad.differentiate import symbols
 from s2sad.differentiate.accumulate import Cotangents
+from s2sad.differentiate.increments import Increment
 from s2sad.differentiate.symbols import Symbol, SymbolicNamespace
 from s2sad_rules.forms import Elementwise, Primitive, Pullback
 from s2sad_rules.linearity import linearity
@@ -34,11 +36,14 @@ def _splice(
     operands = c.values.rule_operands(action)
     is_masked = not is_visible or (rule.singular and not is_plain_power(action))
     shapes = c.values.shapes(result) | cotangent.shapes
+    is_square = rule.name == "numpy.multiply" and action.args[0] is action.args[1]
+    varying = varying[:1] if is_square else varying
     if len(varying) > 1:
         cotangent = c.settled(result, cotangent)
     for position in varying:
         operand = action.args[position]
         partial = rule.partial(position, SymbolicNamespace(_math_module(action)), out, operands)
+        partial = 2 * partial if is_square else partial
         is_broadcast = c.values.shapes(operand) != shapes
         covered = cotangent.shapes | getattr(partial, "shapes", frozenset())
         is_enough = covered == shapes or not (covered or is_broadcast)
@@ -206,26 +211,14 @@ def gather(c: Cotangents, action: Action, var: ir.Var, cotangent: Symbol) -> Non
 
 def read(c: Cotangents, action: Action, array: ir.Expr, index: ir.Expr, cotangent: Symbol) -> None:
     buffer = c.buffer(array)
-    if _is_basic(action, index):
+    # The array API standard does not assign through `None`.
+    adds_axes = kinds.has_device(action.seen.get(array, kinds.NONE)) and any(
+        action.seen.get(part) == kinds.NONE for part in getattr(index, "operands", [index])
+    )
+    if is_basic_index(action, index) and not adds_axes:
         c.update(ir.Op("index", (buffer, c.values.saved(index))), cotangent)
     else:
         c.effect(ir.call("rules.add_at", buffer, c.values.saved(index), cotangent.expr))
-
-
-def is_basic_part(kind: kinds.Kind | None) -> bool:
-    if isinstance(kind, Numeric):
-        return not kind.may_be_array or (kind.fields == {"b"} and not kinds.has_device(kind))
-    return isinstance(kind, kinds.Known) or kind == kinds.Inert(slice)
-
-
-def _is_basic(action: Action, index: ir.Expr) -> bool:
-    """Does the index name no position twice? One that the user did not write is an integer."""
-    parts = index.operands if isinstance(index, ir.Op) and index.kind == "tuple" else [index]
-    return all(
-        ir.is_op(p, "slice")
-        or (not isinstance(p, ir.Op) and is_basic_part(action.seen.get(p, kinds.INT)))
-        for p in parts
-    )
 
 
 def write(c: Cotangents, action: Action) -> None:
@@ -248,6 +241,22 @@ def write(c: Cotangents, action: Action) -> None:
     shapes = frozenset() if is_exact else c.values.shapes(value) | {taken}
     part = Symbol(taken, shapes, target.may_be_complex)
     c.add_projected(value, part, is_broadcast=not is_exact)
+
+
+def increment(c: Cotangents, action: Action, found: Increment) -> None:
+    """What was added gains the cotangent of its place, and the place keeps it."""
+    array, index, _ = action.args
+    operand, target = found.operand, c.values.kind(array)
+    if not c.facts.actions[found.total].varies(operand):
+        return
+    assert found.read.target
+    entry: ir.Expr = ir.Op("index", (c.buffer(array), c.values.saved(index)))
+    if c.values.kind(found.read.target).may_be_array or c.facts.may_meet_device:
+        entry = ir.call("rules.detached", entry)
+    shapes = c.values.shapes(found.read.target)
+    part = Symbol(c.assign(operand, entry), shapes, target.may_be_complex)
+    is_broadcast = c.values.shapes(operand) != shapes
+    c.add_projected(operand, part if found.operator == "add" else -part, is_broadcast=is_broadcast)
 
 
 def _is_integer(kind: kinds.Kind | None) -> bool:

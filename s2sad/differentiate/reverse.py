@@ -186,7 +186,9 @@ class _Reverse:
             self.derivative.logs.append(
                 (self.forward.saves[store], self.c.frame.block[-1], action.writes)
             )
-            if action.varies(action.args[0]) and store.operator:
+            if increment := self.forward.increments.get(store):
+                operations.increment(self.c, action, increment)
+            elif action.varies(action.args[0]) and store.operator:
                 operations.update(self.c, action, store.operator)
             elif action.varies(action.args[0]):
                 operations.write(self.c, action)

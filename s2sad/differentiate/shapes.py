@@ -92,6 +92,8 @@ class Shapes:
         if action.how is not How.ELEMENTWISE or not is_local(self.facts, var):
             return False
         use = self.facts.actions[user]
+        if use.how not in (How.ELEMENTWISE, How.WRITE):  # others do not say how far they broadcast
+            return False
         is_full = use.how is How.WRITE or self._rank(var) == getattr(use.result, "rank", None)
         return (is_full and var not in self._thin) or (action.rule.name in _SUMS and var.is_temp)
 

@@ -6,7 +6,6 @@ Tangents live where adjoints would: in a variable, in a buffer of their own, or 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from s2sad import ir
 from s2sad.analysis import kinds
@@ -128,7 +127,7 @@ class _Tangents(Forward):
         """A source line's tangents wait until its values are done, so each reads as one line."""
         result: ir.Block = []
         waiting: ir.Block = []
-        for statement in block:
+        for statement in (statement for statement in block if statement not in self.merged):
             action = self.facts.actions[statement]
             stored = [(var, self.operands(action).or_zero(var)) for var in self.crossing(action)]
             written: ir.Block = [ir.Assign(None, ir.call("memory.set", *pair)) for pair in stored]
@@ -218,7 +217,7 @@ class _Tangents(Forward):
         sites = self.values.kind(array).sites
         may_be_input = kinds.is_outside(sites) or not self.facts.shared.isdisjoint(sites)
         primal: ir.Block = [ir.Assign(None, ir.call("memory.save", array))] * may_be_input
-        primal.append(replace(store))
+        primal.append(written := self.as_written(store))
         if not action.varies(array):
             return primal
         buffer: ir.Expr = ir.Op("index", (_MEMORY, array))
@@ -227,13 +226,18 @@ class _Tangents(Forward):
         elif action.varies(value):
             primal.append(ir.Assign(None, ir.call("memory.track", array)))
         operands = self.operands(action)
-        if store.operator in (None, "add", "sub"):
-            tangent = self.of(value, action)
-            if tangent is None and store.operator:
+        if written.operator in (None, "add", "sub"):
+            summed = (
+                self.facts.actions[self.increments[store].total]
+                if store in self.increments
+                else action
+            )
+            tangent = self.of(written.value, summed)
+            if tangent is None and written.operator:
                 return primal
             place = ir.Op("index", (buffer, index[0] if index else ir.Literal(...)))
             new = ir.Literal(0) if tangent is None else operands.in_field_of(array, tangent).expr
-            return [*primal, ir.Store(place, new, operator=store.operator)]
+            return [*primal, ir.Store(place, new, operator=written.operator)]
         # The other updates need the array's old contents, so their tangent comes first.
         out = self.values.combined(store.operator or "", array, value)
         tangent = pushforwards.elementwise(operands, array, out)

@@ -14,6 +14,7 @@ from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.differentiate.derivative import Derivative
 from s2sad.differentiate.portability import needs_call_device
+from s2sad.emit.idioms import restore_breaks
 from s2sad.emit.names import Namer, name_variables
 from s2sad.emit.printer import print_function
 from s2sad.emit.syntax_tree import Writer
@@ -119,7 +120,9 @@ class _Explicit:
         parameters = [helpers["memory"]] * derivative.takes_memory
         parameters += [self.names[parameter] for parameter in self.parameters]
         body = writer.block(derivative.forward) if derivative.is_forward_mode else self.both(writer)
-        return _function(self.units[derivative], parameters, self.summary(), self.preamble() + body)
+        node = _function(self.units[derivative], parameters, self.summary(), self.preamble() + body)
+        restore_breaks(node)
+        return node
 
     @property
     def parameters(self) -> list[ir.Var]:

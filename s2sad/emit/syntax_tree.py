@@ -11,6 +11,7 @@ from typing import Any
 import gast
 
 from s2sad import ir
+from s2sad.emit.idioms import restore_while_test
 from s2sad.frontend.expressions import format_fields
 from s2sad.frontend.syntax import OPERATORS
 
@@ -44,7 +45,7 @@ class Writer:
             if nodes and is_new and span:
                 nodes[0].comment = span.text  # type: ignore[attr-defined]
             result += nodes
-            _restore_while_test(result)
+            restore_while_test(result)
         return result
 
     def body(self, block: ir.Block) -> list[ast.stmt]:
@@ -242,24 +243,3 @@ def _formatted(template: Any, values: list[ast.expr]) -> ast.expr:
     for field, value in zip(format_fields(node), values, strict=True):
         field.value = gast.ast_to_gast(value)
     return gast.gast_to_ast(node)  # type: ignore[no-any-return]
-
-
-def _restore_while_test(block: list[ast.stmt]) -> None:
-    """`going = test; while going: ...; going = test` is `while test`."""
-    loop = block[-1] if block else None
-    if not isinstance(loop, ast.While) or not isinstance(loop.test, ast.Name):
-        return
-    flag = loop.test.id
-    mentions = [n for s in block for n in ast.walk(s) if isinstance(n, ast.Name) and n.id == flag]
-    position = next((i for i in (-2, -3) if len(block) >= -i and _assigns(block[i], flag)), None)
-    if position is None or len(mentions) != 3 or not _assigns(loop.body[-1], flag):
-        return
-    first: Any = block[position]
-    is_adjacent = position == -2 or isinstance(getattr(block[-2], "value", None), ast.List)
-    if is_adjacent and ast.dump(first) == ast.dump(loop.body[-1]):
-        loop.test, loop.body = first.value, loop.body[:-1] or [ast.Pass()]
-        del block[position]
-
-
-def _assigns(statement: ast.stmt, name: str) -> bool:
-    return isinstance(statement, ast.Assign) and getattr(statement.targets[0], "id", None) == name

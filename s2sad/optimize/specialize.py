@@ -96,10 +96,8 @@ class _Rewriter:
         if not isinstance(kind, Numeric) or action.is_opaque or not isinstance(var, ir.Var):
             return statement
         if not kind.may_be_array or self.is_stored_back(statement, following):
-            statement.value, self.has_changed = (
-                ir.operator(pure_name(op.detail), *op.operands),
-                True,
-            )
+            statement.value = ir.operator(pure_name(op.detail), *op.operands)
+            statement.was_in_place = self.has_changed = True
         elif kind.is_array:
             self.merge(var, target)
             return ir.Store(target, operand, statement.span, pure_name(op.detail))

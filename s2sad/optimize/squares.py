@@ -11,6 +11,7 @@ from s2sad import ir
 from s2sad.analysis.actions import Action, Facts, How
 from s2sad.analysis.kinds import Numeric
 
+_NORMS = ("numpy.linalg.norm", "numpy.linalg.vector_norm", "scipy.linalg.norm")
 _KEEPS_VALUE = ir.Helper("rules.with_slope")
 
 
@@ -79,7 +80,7 @@ def _smoothed(square: ir.Assign, maker: ir.Assign, made: Action) -> ir.Block | N
         smooth = abs2(first)
     elif name == "numpy.hypot" and len(others) == 1:
         smooth = computed(ir.operator("add", abs2(first), abs2(others[0])), "squares")
-    elif name == "numpy.linalg.norm" and not others and made.kwargs.keys() <= {"axis", "keepdims"}:
+    elif name in _NORMS and not others and made.kwargs.keys() <= {"axis", "keepdims"}:
         smooth = computed(ir.call("xp.sum", abs2(first), **made.kwargs), "squares")
     elif name == "numpy.std":
         smooth = computed(ir.call("xp.var", *made.args, **made.kwargs), "variance")

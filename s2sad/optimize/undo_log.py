@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 from s2sad import ir
@@ -12,17 +13,21 @@ from s2sad.differentiate.derivative import Derivative
 
 def drop_needless_logs(derivative: Derivative) -> None:
     facts = derivative.facts
-    needed = set(_exposed_sites(facts))
-    for statement in ir.walk(derivative.backward):
-        for expr in ir.inputs(statement):
-            for var in _values_read(expr):
-                needed |= kinds.sites_in(facts.kinds.get(var, kinds.NOTHING))
-    read = _in_caller(facts, frozenset(needed))
+    # For each array, the last step of the pullback that reads it.
+    last_reads: dict[kinds.Site, float] = {}
+    starts: dict[ir.Statement, int] = {}  # in a loop, an undo comes before all of the next pass
+    for position, (statement, outermost) in enumerate(_steps(derivative.backward)):
+        starts[statement] = starts.get(outermost, position)
+        for var in (var for expr in ir.inputs(statement) for var in _values_read(expr)):
+            sites = kinds.sites_in(facts.kinds.get(var, kinds.NOTHING))
+            last_reads.update(dict.fromkeys(_in_caller(facts, sites), position))
+    last_reads.update(dict.fromkeys(_in_caller(facts, frozenset(_exposed_sites(facts))), math.inf))
     needless: set[ir.Statement] = set()
     unlogged: set[kinds.Site] = set()
     for save, undo, sites in derivative.logs:
         written = _in_caller(facts, sites)
-        if read.isdisjoint(written) and not kinds.is_outside(written):
+        is_read_later = any(last_reads.get(site, -1) >= starts.get(undo, 0) for site in written)
+        if not is_read_later and not kinds.is_outside(written):
             needless |= {save, undo}
             unlogged |= sites
     # A checkpoint keeps whole arrays anyway, so one entry each serves a whole segment.
@@ -33,6 +38,18 @@ def drop_needless_logs(derivative: Derivative) -> None:
     for block in (derivative.forward, derivative.backward):
         for inner in [block, *(b for statement in ir.walk(block) for b in ir.blocks(statement))]:
             inner[:] = [statement for statement in inner if statement not in needless]
+
+
+def _steps(
+    block: ir.Block, loop: ir.Statement | None = None
+) -> Iterator[tuple[ir.Statement, ir.Statement]]:
+    """Each statement, with the outermost loop around it, or else itself."""
+    for statement in block:
+        yield statement, loop or statement
+        for inner in ir.blocks(statement):
+            yield from _steps(
+                inner, loop or (statement if isinstance(statement, ir.Loop) else None)
+            )
 
 
 def _in_caller(facts: Facts, sites: kinds.Sites) -> kinds.Sites:
