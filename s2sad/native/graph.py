@@ -10,7 +10,9 @@ from s2sad.native.chain import Chain, Declined, Input, Literal, Operand, Reducti
 # A part of an index. Operands are integer arrays; the rest is written out in the source.
 Part = Input | Result | int | slice | EllipsisType | None
 
-CHAIN_ENDINGS = ("sum", "mean", "max", "min")
+_CHAIN_ENDINGS = ("sum", "mean", "max", "min")
+# Their formulas leave masking to Python by stopping at a NaN, and a device cannot stop.
+_MASKED = ("s2sad_rules.times", "s2sad_rules.select", "s2sad_rules.over")
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +116,12 @@ Node = (
 )
 
 
+def suits_device(node: Node) -> bool:
+    if isinstance(node, Reduce):
+        return node.reduction.name in _CHAIN_ENDINGS
+    return isinstance(node, Step) and node.rule.name not in _MASKED
+
+
 @dataclass(frozen=True)
 class Graph:
     """The result is the last node. No node gives a Python number.
@@ -138,9 +146,9 @@ class Graph:
         *rest, last = self.nodes
         ending = None
         if isinstance(last, Reduce) and last.source == Result(len(rest) - 1):
-            ending = last.reduction if last.reduction.name in CHAIN_ENDINGS else None
+            ending = last.reduction
         nodes = rest if ending else self.nodes
         steps = tuple(node for node in nodes if isinstance(node, Step))
-        if len(steps) < len(nodes):
+        if len(steps) < len(nodes) or not all(map(suits_device, self.nodes)):
             raise Declined("a device kernel holds only elementwise steps and one reduction")
         return Chain(self.inputs, steps, ending, self.wrt)

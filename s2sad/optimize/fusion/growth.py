@@ -52,14 +52,9 @@ def _joinable_nodes(stretch: Stretch, statement: ir.Statement) -> list[graph.Nod
     if has_local_callee(action) and not action.name.startswith("numpy."):
         return None
     if stretch.facts.may_meet_device:
-        return nodes if all(map(_suits_device, nodes)) and _touches_array(action) else None
+        return nodes if all(map(graph.suits_device, nodes)) and _touches_array(action) else None
     is_sparse = action.how is How.READ and not _can_have_dense_gradient(stretch, action, nodes[0])
     return None if is_sparse else nodes
-
-
-def _suits_device(node: graph.Node) -> bool:
-    is_ending = isinstance(node, graph.Reduce) and node.reduction.name in graph.CHAIN_ENDINGS
-    return is_ending or isinstance(node, Step)
 
 
 def _can_have_dense_gradient(stretch: Stretch, read: Action, node: graph.Node) -> bool:
