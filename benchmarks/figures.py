@@ -112,7 +112,8 @@ def setting(options):
     versions = [
         f"{p} {output_of(python, code.format(p))}" for p, python in pythons.items() if python
     ]
-    limits = [f", `{k}={v}`" for k, v in sorted(os.environ.items()) if k.endswith("_NUM_THREADS")]
+    tuned = [name for name in os.environ if re.search("_NUM_THREADS$|^OPENBLAS_", name)]
+    limits = [f", `{name}={os.environ[name]}`" for name in sorted(tuned)]
     machine = f"{processor}, {os.cpu_count()} cores, {platform.system()}{''.join(limits)}"
     return f"Measured on {machine}; Python {platform.python_version()}, {', '.join(versions)}."
 
