@@ -237,9 +237,11 @@ def update_in_place(r: Resolver, store: ir.Store) -> Action:
 
 def write_items(r: Resolver, array: ir.Expr, index: ir.Expr, value: ir.Expr) -> Action:
     is_static = _is_simple_index(r, index) and isinstance(r.kind(value), Numeric)
-    if kinds.has_device(r.kind(array)):  # where an index repeats, a device keeps any one write
-        parts = list(kinds.parts(r.kind(index)))
+    parts = list(kinds.parts(r.kind(index)))
+    is_on_device = kinds.has_device(r.kind(array))
+    if is_on_device:
         is_static &= not all(_is_integer(p) or isinstance(p, kinds.Tuple) for p in parts)
+    if is_on_device or r.session.links_everything:  # of repeated writes, a device keeps any one
         is_static &= not any(
             getattr(p, "may_be_array", False) or getattr(p, "cls", None) is list for p in parts
         )
