@@ -123,7 +123,7 @@ def _analyse(
     def simplify(facts: Facts) -> bool:
         if cut_checkpointed_loops(facts, options.is_forward_mode) or specialize(facts):
             return True
-        if smooth_squares(facts):
+        if smooth_squares(facts, may_round=options.jit):
             return True
         if options.jit and not options.is_forward_mode:
             from s2sad.optimize.regions import outline  # only `jit=True` pays for this import

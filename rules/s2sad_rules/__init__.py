@@ -27,7 +27,7 @@ from s2sad_rules.cotangents import (
 )
 from s2sad_rules.device import counterpart
 from s2sad_rules.errors import UnsupportedError
-from s2sad_rules.functions import abs2, cis, cispi, with_slope
+from s2sad_rules.functions import abs2, abs_squared, cis, cispi, with_slope
 from s2sad_rules.indexing import add_at, at, take_at
 from s2sad_rules.namespaces import namespace
 from s2sad_rules.runtime.fixed_points import ConvergenceError, fixed_point
@@ -62,10 +62,10 @@ from s2sad_rules.tangents import as_buffer, detached, scaled
 
 __all__ = [
     "UNBOUND", "Attributes", "Context", "Convention", "ConvergenceError", "Items", "Transformed",
-    "UnsupportedError", "abs2", "add_at", "as_buffer", "at", "builtins", "check_bound",
-    "checked_key", "checkpoint", "checkpointed", "cis", "cispi", "compared", "conj", "contains",
-    "counterpart", "decorator", "detached", "device_namespace", "divide", "element", "errstate",
-    "fixed_point", "gather", "has_keys", "is_sequence", "iterate", "iterate_reversed",
+    "UnsupportedError", "abs2", "abs_squared", "add_at", "as_buffer", "at", "builtins",
+    "check_bound", "checked_key", "checkpoint", "checkpointed", "cis", "cispi", "compared", "conj",
+    "contains", "counterpart", "decorator", "detached", "device_namespace", "divide", "element",
+    "errstate", "fixed_point", "gather", "has_keys", "is_sequence", "iterate", "iterate_reversed",
     "matched_argument", "namespace", "on_device", "outline", "over", "pass_on_refusal", "power",
     "project", "pushforward", "real_like", "recomputed", "scaled", "scatter", "select", "spread",
     "stop_gradient", "take_at", "times", "truth", "unbroadcast", "unpack", "unpack_each", "updated",

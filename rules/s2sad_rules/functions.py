@@ -35,6 +35,11 @@ def abs2(z: Array) -> Array:
     return xp.square(xp.real(z)) + xp.square(xp.imag(z))
 
 
+def abs_squared(z: Array) -> Array:
+    """`abs(z)**2` to the last bit, as one operation, which has no kink at zero."""
+    return abs(z) ** 2
+
+
 def with_slope(value: Array, twin: Array) -> Array:
     """A copy of `value` that is differentiated as `twin`, which equals it but for rounding."""
     return 1 * value

@@ -1,9 +1,11 @@
-"""Put back the loop forms that lowering turned into flags."""
+"""Last touches on emitted syntax, which make it read as a person would have written it."""
 
 from __future__ import annotations
 
 import ast
+import bisect
 import collections
+from collections.abc import Collection
 from typing import Any
 
 
@@ -26,6 +28,24 @@ def restore_breaks(function: ast.FunctionDef) -> None:
                         block.remove(starts[0])
                         test.body[-1] = ast.Break()
                         loop.body.pop()
+
+
+def free_when_done(body: list[ast.stmt], arrays: Collection[str]) -> None:
+    """Delete these variables after the source line that last uses each, if much work is left."""
+    lines = [i for i, statement in enumerate(body) if hasattr(statement, "comment")]
+    last_uses = {
+        node.id: position
+        for position, statement in enumerate(body)
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Name) and node.id in arrays
+    }
+    done = collections.defaultdict(list)
+    for name, position in last_uses.items():
+        following = bisect.bisect_right(lines, position)
+        if following < len(lines) - 1:
+            done[lines[following]].append(ast.Name(name, ast.Del()))
+    for position in sorted(done, reverse=True):
+        body.insert(position, ast.Delete(list(done[position]), lineno=0))
 
 
 def restore_while_test(block: list[ast.stmt]) -> None:

@@ -14,7 +14,7 @@ from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.differentiate.derivative import Derivative
 from s2sad.differentiate.portability import needs_call_device
-from s2sad.emit.idioms import restore_breaks
+from s2sad.emit.idioms import free_when_done, restore_breaks
 from s2sad.emit.names import Namer, name_variables
 from s2sad.emit.printer import print_function
 from s2sad.emit.syntax_tree import Writer
@@ -142,7 +142,15 @@ class _Explicit:
         seeds = [self.names[seed] for seed in derivative.seeds]
         seeds += [f"{name}={name}" for name in self.saved_globals()]
         pullback = _function(helpers["pullback"], seeds, None, writer.block(derivative.backward))
+        free_when_done(pullback.body, self.large_adjoints())
         return [*body, pullback, *ending]
+
+    def large_adjoints(self) -> set[str]:
+        """The pullback's variables that are sure to be assigned, and hold a matrix or more."""
+        made = [s for s in self.derivative.backward if isinstance(s, ir.Assign)]
+        adjoints = [(var, var.adjoint_of) for statement in made for var in ir.defines(statement)]
+        ranks = {var: getattr(self.facts.kinds.get(of), "rank", 0) for var, of in adjoints if of}
+        return {self.names[var] for var, rank in ranks.items() if rank and rank > 1}
 
     def summary(self) -> str:
         function = self.facts.function

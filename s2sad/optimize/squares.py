@@ -15,18 +15,21 @@ _NORMS = ("numpy.linalg.norm", "numpy.linalg.vector_norm", "scipy.linalg.norm")
 _KEEPS_VALUE = ir.Helper("rules.with_slope")
 
 
-def smooth_squares(facts: Facts) -> bool:
-    """Returns whether anything changed, so that the facts must be found again."""
+def smooth_squares(facts: Facts, may_round: bool) -> bool:
+    """Returns whether anything changed. Unless it `may_round`, each value keeps its last bit."""
     body = facts.function.body
     users = collections.defaultdict(list)
     for statement in ir.walk(body):
         for var in ir.reads(statement):
             users[var].append(statement)
     blocks = [body, *(inner for statement in ir.walk(body) for inner in ir.blocks(statement))]
-    return sum(_smooth_block(facts, block, users) for block in blocks) > 0
+    squarer = "rules.abs2" if may_round else "rules.abs_squared"
+    return sum(_smooth_block(facts, block, users, squarer) for block in blocks) > 0
 
 
-def _smooth_block(facts: Facts, block: ir.Block, users: dict[ir.Var, list[ir.Statement]]) -> bool:
+def _smooth_block(
+    facts: Facts, block: ir.Block, users: dict[ir.Var, list[ir.Statement]], squarer: str
+) -> bool:
     makers: dict[ir.Expr | None, ir.Assign] = {}  # those since the last thing that could write
     rewritten: ir.Block = []
     for statement in block:
@@ -37,7 +40,7 @@ def _smooth_block(facts: Facts, block: ir.Block, users: dict[ir.Var, list[ir.Sta
             makers[var] = statement
             is_done = any(_KEEPS_VALUE in facts.actions[user].seen for user in users[var])
             if (maker := makers.get(_squared(action) or ir.UNBOUND)) and not is_done:
-                new = _smoothed(statement, maker, facts.actions[maker])
+                new = _smoothed(statement, maker, facts.actions[maker], squarer)
         rewritten += new or [statement]
     has_changed = rewritten != block
     block[:] = rewritten
@@ -53,7 +56,7 @@ def _squared(action: Action) -> ir.Expr | None:
     return first if is_power or is_product or name == "numpy.square" else None
 
 
-def _smoothed(square: ir.Assign, maker: ir.Assign, made: Action) -> ir.Block | None:
+def _smoothed(square: ir.Assign, maker: ir.Assign, made: Action, squarer: str) -> ir.Block | None:
     if made.how not in (How.ELEMENTWISE, How.PRIMITIVE):
         return None
     block: ir.Block = []
@@ -72,9 +75,7 @@ def _smoothed(square: ir.Assign, maker: ir.Assign, made: Action) -> ir.Block | N
     if name == "numpy.absolute" and kind.is_array:
         maker.is_removable = True
         is_real = not kind.may_be_complex
-        value = (
-            ir.operator("pow", first, ir.Literal(2)) if is_real else ir.call("rules.abs2", first)
-        )
+        value = ir.operator("pow", first, ir.Literal(2)) if is_real else ir.call(squarer, first)
         return [ir.Assign(square.target, value, square.span)]
     if name == "numpy.absolute":
         smooth = abs2(first)
@@ -86,6 +87,5 @@ def _smoothed(square: ir.Assign, maker: ir.Assign, made: Action) -> ir.Block | N
         smooth = computed(ir.call("xp.var", *made.args, **made.kwargs), "variance")
     else:
         return None
-    # The value stays the user's, to the last bit.
     exact = computed(square.value, "square")
     return [*block, ir.Assign(square.target, ir.call(_KEEPS_VALUE, exact, smooth), square.span)]

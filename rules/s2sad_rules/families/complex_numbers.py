@@ -20,7 +20,7 @@ def cispi(xp: Namespace, out: Array, x: Array) -> Array:
     return 1j * math.pi * out
 
 
-@elementwise("s2sad_rules.abs2", spoiled_by=(0,))
+@elementwise("s2sad_rules.abs2", "s2sad_rules.abs_squared", spoiled_by=(0,))
 def abs2(xp: Namespace, out: Array, z: Array) -> Array:
     return 2 * xp.conj(z)
 
