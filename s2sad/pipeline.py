@@ -8,7 +8,7 @@ from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.analysis.actions import Facts
 from s2sad.analysis.guards import Guards
-from s2sad.analysis.session import FoundDevice, Session
+from s2sad.analysis.session import FoundDevice, FoundRebinding, Session
 from s2sad.analysis.signatures import Describer, IsActive
 from s2sad.differentiate.derivative import Derivative
 from s2sad.differentiate.portability import needs_call_device
@@ -147,6 +147,8 @@ def _analyse(
             )
         except FoundDevice:
             has_device = True
+        except FoundRebinding:
+            continue
         else:
             return facts, session.guards
 

@@ -44,6 +44,8 @@ from s2sad_rules.runtime.syntax import (
     Context,
     Items,
     check_bound,
+    class_checker,
+    class_option,
     compared,
     contains,
     decorator,
@@ -61,15 +63,16 @@ from s2sad_rules.scatter import gather, scatter
 from s2sad_rules.tangents import as_buffer, detached, scaled
 
 __all__ = [
-    "UNBOUND", "Attributes", "Context", "Convention", "ConvergenceError", "Items", "Transformed",
+    "Attributes", "Context", "Convention", "ConvergenceError", "Items", "Transformed", "UNBOUND",
     "UnsupportedError", "abs2", "abs_squared", "add_at", "as_buffer", "at", "builtins",
-    "check_bound", "checked_key", "checkpoint", "checkpointed", "cis", "cispi", "compared", "conj",
-    "contains", "counterpart", "decorator", "detached", "device_namespace", "divide", "element",
-    "errstate", "fixed_point", "gather", "has_keys", "is_sequence", "iterate", "iterate_reversed",
-    "matched_argument", "namespace", "on_device", "outline", "over", "pass_on_refusal", "power",
-    "project", "pushforward", "real_like", "recomputed", "scaled", "scatter", "select", "spread",
-    "stop_gradient", "take_at", "times", "truth", "unbroadcast", "unpack", "unpack_each", "updated",
-    "with_slope", "without", "zeros_like",
+    "check_bound", "checked_key", "checkpoint", "checkpointed", "cis", "cispi", "class_checker",
+    "class_option", "compared", "conj", "contains", "counterpart", "decorator", "detached",
+    "device_namespace", "divide", "element", "errstate", "fixed_point", "gather", "has_keys",
+    "is_sequence", "iterate", "iterate_reversed", "matched_argument", "namespace", "on_device",
+    "outline", "over", "pass_on_refusal", "power", "project", "pushforward", "real_like",
+    "recomputed", "scaled", "scatter", "select", "spread", "stop_gradient", "take_at", "times",
+    "truth", "unbroadcast", "unpack", "unpack_each", "updated", "with_slope", "without",
+    "zeros_like",
 ]  # fmt: skip
 
 

@@ -129,6 +129,8 @@ def _builtin(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action |
     first = r.stored_kind(args[0]) if args else NOTHING
     if not callable(function) or not _is_hashable(function):
         return None
+    if function is setattr:
+        r.session.note_rebinding(first)
     if function in special_methods.BY_FUNCTION:
         return special_methods.observe(r, *special_methods.BY_FUNCTION[function], *given)
     if function in _OBSERVERS:

@@ -11,7 +11,8 @@ from s2sad.analysis.kinds import Kind, Outside
 from s2sad.analysis.signatures import Describer, IsActive, Signature, kind_of, literal_kind
 from s2sad.frontend.scope import MISSING, Scope, contents
 from s2sad_rules.namespaces import PYTHON_NUMBERS
-from s2sad_rules.runtime.attributes import class_member
+from s2sad_rules.runtime import rebinding
+from s2sad_rules.runtime.hooks import class_member
 
 Fetch = Callable[[FunctionType], Any]  # from the function being called, whose closure may differ
 
@@ -23,8 +24,11 @@ class Guards:
         self._entries: dict[Any, tuple[dict[str, Any], str, Any]] = {}
         self._signatures: dict[Any, tuple[Fetch, Signature]] = {}
         self._functions: dict[FunctionType, tuple[Any, ...]] = {}
+        self._open_modules = len(rebinding.opened)
 
     def hold(self, function: FunctionType, is_active: IsActive) -> bool:
+        if len(rebinding.opened) != self._open_modules:
+            return False
         for scope, name, value in self._entries.values():
             if scope.get(name, MISSING) is not value:
                 return False
@@ -63,6 +67,7 @@ class Guards:
         return self._of_entry(vars(module), name, is_active)
 
     def _of_entry(self, names: dict[str, Any], name: str, is_active: IsActive) -> Kind:
+        rebinding.assumed.setdefault(id(names), set()).add(name)
         kind = kind_of(self._describe(names.get(name, MISSING), is_active), Outside(None))
         if isinstance(kind, kinds.Known):
             self._pin(names, name)

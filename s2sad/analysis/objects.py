@@ -227,6 +227,7 @@ def _of_number(r: Resolver, owner: ir.Expr, kind: Numeric, name: str) -> Action:
 
 def set_attribute(r: Resolver, owner: ir.Expr, name: str, value: ir.Expr) -> Action:
     kind = r.kind(owner)
+    r.session.note_rebinding(kind)
     if isinstance(kind, Box) and is_instance(kind):
         member, _ = r.session.member(kind.cls, name)
         setter, _ = r.session.member(kind.cls, "__setattr__")

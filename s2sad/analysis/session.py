@@ -27,7 +27,7 @@ from s2sad.analysis.linking import as_parameter, call_action
 from s2sad.analysis.numerics import Args, Kwargs
 from s2sad.analysis.regions import call_region
 from s2sad.analysis.resolver import Resolver
-from s2sad.analysis.signatures import Describer, IsActive, literal_kind
+from s2sad.analysis.signatures import Describer, IsActive, literal_kind, nothing_is_active
 from s2sad.analysis.special_methods import spell_out
 from s2sad.analysis.storage import place_adjoints
 from s2sad.frontend import syntax
@@ -37,7 +37,7 @@ from s2sad.frontend.lower import lower
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import Definition, definition_of
 from s2sad_rules.errors import Refusal
-from s2sad_rules.runtime import dispatch
+from s2sad_rules.runtime import dispatch, rebinding
 from s2sad_rules.runtime.python_calls import call_function
 from s2sad_rules.runtime.reach import is_installed, is_library
 
@@ -54,6 +54,10 @@ class _NeedsClosures(Exception):
 
 class FoundDevice(Exception):
     """A global holds or makes device arrays, so the analysis must start again knowing that."""
+
+
+class FoundRebinding(Exception):
+    """A module has just been opened, so what was assumed of its globals no longer holds."""
 
 
 class Session:
@@ -151,9 +155,22 @@ class Session:
 
     def module_attribute(self, module: ModuleType, name: str, is_volatile: bool) -> Kind:
         """Data in a user's module can be trusted only until unseen code has run."""
+        if rebinding.is_open(vars(module), name):
+            return UNKNOWN
         kind = self.guards.of_attribute(module, name, self.is_active)
         is_fixed = isinstance(kind, kinds.Known) or is_library(vars(module))
         return kind if is_fixed or not (is_volatile or self._running[1:]) else UNKNOWN
+
+    def note_rebinding(self, kind: Kind) -> None:
+        """Open a module that is assigned to, unless emitted code may be running already."""
+        is_module = isinstance(kind, kinds.Known) and isinstance(kind.value, ModuleType)
+        if is_module and self.is_active is nothing_is_active and not self.links_everything:
+            assert isinstance(kind, kinds.Known)
+            if id(scope := vars(kind.value)) not in rebinding.opened:
+                rebinding.opened[id(scope)] = scope
+                names = rebinding.assumed.get(id(scope), set())
+                names -= {name for name in names if rebinding.is_open(scope, name)}
+                raise FoundRebinding
 
     def imported(self, scope: Scope, statement: syntax.Node) -> Kind:
         """What an import gives, if its module is loaded already: analysis must not run one."""

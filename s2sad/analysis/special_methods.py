@@ -15,7 +15,7 @@ from s2sad.analysis.resolver import Resolver
 from s2sad.analysis.signatures import nothing_is_active
 from s2sad_rules.runtime import hooks
 
-_SEARCHING = ("__contains__", "__eq__")
+_SEARCHING = ("__contains__", "__eq__", "__iter__", "__next__", "__getitem__")
 BY_FUNCTION: dict[Any, tuple[Kind, Sequence[str]]] = {
     len: (kinds.INT, ("__len__",)),
     bool: (kinds.BOOL, hooks.TESTING),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import re
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -18,12 +19,15 @@ from s2sad.frontend.patterns import is_capture
 from s2sad.frontend.scope import MISSING, Scope
 from s2sad.frontend.source import Definition
 from s2sad.frontend.syntax import Node
+from s2sad_rules.runtime import rebinding
 
 _RESULT_NAMES = {
     "add": "summed", "sub": "difference", "mul": "product", "truediv": "ratio", "pow": "power",
     "matmul": "product", "neg": "negated", "mod": "remainder", "floordiv": "quotient",
     "abs": "magnitude", "sum": "total", "exp": "exponential", "sqrt": "root", "eye": "identity",
 }  # fmt: skip
+# At the left margin it runs on import, before any call.
+_GLOBALS_WRITE = re.compile(r"^(\s|def ).*globals\(\)(\[.*\]\s*[-+*/]?=[^=]|\.update\()")
 _FRAME_READERS = (eval, exec, locals, vars, globals, dir)
 
 
@@ -77,9 +81,21 @@ class Expressions(Builder):
             return self.lookup(name)
         if name in self.locals or name in self.definition.rebindable:
             return self.emit(ir.Op("variable", (), name), name)
-        if self.scope.value((name,)) is MISSING:
+        if self.scope.value((name,)) is MISSING or self.is_open(name):
             return self.emit(ir.Op("variable", (), name), name)
         return ir.Global((name,))
+
+    def is_open(self, name: str) -> bool:
+        """May this global be rebound during the call, though no `global` statement names it?"""
+        scope = self.scope.function.__globals__
+        if self.scope.cell(name) is not None or not rebinding.is_data(scope, name):
+            return False
+        return id(scope) in rebinding.opened or self.writes_to_globals
+
+    @functools.cached_property
+    def writes_to_globals(self) -> bool:
+        lines = (line for line in self.definition.lines if "globals()" in line)
+        return any(map(_GLOBALS_WRITE.search, lines))
 
     def lower_Attribute(self, node: Node) -> ir.Expr:
         return self.attribute(self.atom(node.value), node.attr)
@@ -277,6 +293,8 @@ def _keeps(module: ModuleType, name: str) -> bool:
     """Data in a module may be rebound by that module's code, whose source is not at hand here."""
     value = getattr(module, name, MISSING)
     is_library = module.__name__.partition(".")[0] in ("numpy", "math", "cmath", "scipy", "cupy")
+    if rebinding.is_open(vars(module), name):
+        return False
     return value is not MISSING and (is_library or callable(value) or isinstance(value, ModuleType))
 
 

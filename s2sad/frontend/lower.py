@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import inspect
 import math
 import warnings
 from collections.abc import Callable
@@ -15,8 +17,9 @@ from s2sad.frontend.builder import NeedsRecording
 from s2sad.frontend.exits import RESULT, without_exits
 from s2sad.frontend.expressions import Expressions
 from s2sad.frontend.scope import Scope
-from s2sad.frontend.source import Definition
+from s2sad.frontend.source import Definition, definition_of
 from s2sad.frontend.syntax import Node
+from s2sad_rules.errors import Refusal
 
 # Each takes all of a generator's items at once, so a list of them serves as well.
 _CONSUMERS = (list, tuple, set, dict, sorted, min, max, math.fsum, math.prod)
@@ -204,12 +207,28 @@ class _Lowering(Expressions):
         self.loop(self.assigned(node.body), build)
 
     def lower_For(self, node: Node) -> None:
+        if node.stop and self.cleans_up(getattr(node.iter, "func", None)):
+            raise NeedsRecording("it leaves a generator early, which must then clean up at once")
         self.iterate(
             self.header(node.iter, node.target),
             self.assigned([node.target, *node.body]),
             lambda: self.statements(node.body),
             node.stop,
         )
+
+    def cleans_up(self, callee: Node) -> bool:
+        """Is this a generator function with a `with` or `try`? A pullback would keep it open."""
+        name = getattr(callee, "id", None)
+        found = [
+            node
+            for node in syntax.own_nodes(self.definition.node.body)
+            if isinstance(node, gast.FunctionDef) and node.name == name
+        ]
+        if inspect.isgeneratorfunction(function := self.known(callee)):
+            with contextlib.suppress(Refusal):
+                found.append(definition_of(function).node)
+        kinds = {type(node) for inner in found for node in syntax.own_nodes(inner.body)}
+        return bool(kinds & {gast.Yield, gast.YieldFrom} and kinds & {gast.With, gast.Try})
 
     def assigned(self, nodes: list[Node]) -> list[str]:
         names = dict.fromkeys(syntax.bindings(nodes))
@@ -236,7 +255,7 @@ class _Lowering(Expressions):
         self.loop(assigned, build)
 
     def header(self, iterable: Node, target: Node) -> _Header:
-        """Keep `zip`, `enumerate` and `reversed` in the loop's header, where each item has a source."""
+        """Keep `zip`, `enumerate` and `reversed` in the header, where each item has a source."""
         parts = self._header_parts(iterable, target)
         if parts is None:
             item = ir.Var("item")

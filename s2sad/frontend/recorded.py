@@ -293,7 +293,10 @@ class _Recorder(gast.NodeTransformer):  # type: ignore[misc]
     visit_Lambda = visit_AsyncFunctionDef = visit_FunctionDef
 
     def visit_ClassDef(self, node: Node) -> Node:
-        node.decorator_list = self.decorators(node)
+        node.decorator_list = [*self.decorators(node), self.helper("class_checker")]
+        node.bases = [self.visit(base) for base in node.bases]
+        for keyword in node.keywords:
+            keyword.value = self.helper("class_option", self.visit(keyword.value))
         node.body = self.statements(node.body)
         return node
 

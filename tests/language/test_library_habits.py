@@ -82,6 +82,17 @@ def test_evaluated_text(x):
     return eval("scale * sum(cube(v) for v in x)", shared, local)
 
 
+FORMULA = compile(
+    "np.sum([a * b, 2 - v[1:3][0]], axis=0) if a > 0 else max(*v)", "<formula>", "eval"
+)
+
+
+@differentiates
+def test_an_expression_compiled_beforehand(x):
+    cases = [{"a": a, "b": x[2], "v": x} for a in x[:2]]
+    return sum(eval(FORMULA, {"np": np}, names) ** 2 for names in cases)
+
+
 SUMMARIES = "mean fmean median variance pvariance stdev pstdev geometric_mean harmonic_mean"
 
 

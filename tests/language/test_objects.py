@@ -16,7 +16,8 @@ import weakref
 
 import numpy as np
 
-from tests.language.checks import differentiates, refuses
+import s2sad
+from tests.language.checks import POINT, differentiates, refuses
 
 
 class Lazy:
@@ -78,6 +79,16 @@ def test_lazy_text(x):
     print(shown[0], {"inner": [shown[1]]}, f"{shown[2]!s:>12}")
     logging.getLogger(__name__).warning("%s", shown[3])
     return math.prod(item.norm for item in shown)
+
+
+def test_lazy_membership_under_a_second_derivative():
+    def program(x):
+        sought = Lazy(x)
+        return (sought not in [Lazy(2 * x)]) * sought.norm
+
+    norm = np.linalg.norm(POINT)
+    expected = (np.eye(4) - np.outer(POINT, POINT) / norm**2) / norm
+    np.testing.assert_allclose(s2sad.hessian(program)(POINT), expected)
 
 
 class Squared:

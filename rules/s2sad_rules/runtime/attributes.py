@@ -20,6 +20,7 @@ from s2sad_rules.runtime.hooks import class_member as class_member
 from s2sad_rules.runtime.hooks import python_method
 from s2sad_rules.runtime.items import set_item
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
+from s2sad_rules.runtime.rebinding import set_global
 from s2sad_rules.runtime.rule_steps import apply_rule
 
 # What can be read from an array without a way to its values, or with one that is followed.
@@ -137,7 +138,9 @@ def set_attribute(memory: Memory, owner: Any, name: str, value: Any) -> None:
             raise Refusal(cause, "Use `reshape` or `astype`, which give a new array.")
         set_item(memory, getattr(owner, name), slice(None) if name == "flat" else ..., value)
     elif isinstance(owner, ModuleType):
-        _set_global(memory, owner, name, value)
+        set_global(memory, owner, name, value)
+    elif name in ("__defaults__", "__kwdefaults__") and reaches_tracked(memory, value):
+        raise Refusal("a differentiated value becomes a default after its function was defined")
     elif method := python_method(owner, "__setattr__"):
         memory.call(method, owner, name, value)
     else:
@@ -207,22 +210,6 @@ def has_setter(owner: Any, names: list[str]) -> bool:
 @bookkeeping
 def _is_compiled_setter(member: Any) -> bool:
     return hasattr(member, "__set__") and not isinstance(member, MemberDescriptorType | property)
-
-
-def _set_global(memory: Memory, module: ModuleType, name: str, value: Any) -> None:
-    """Running code has assumed the kind of each global that no `global` statement names."""
-    old = getattr(module, name, value)
-    if reaches_tracked(memory, value) or _outline(old) != _outline(value):
-        cause = f"`{module.__name__}.{name}` is rebound from outside its module during the call"
-        raise Refusal(cause, "Rebind it under a `global` statement, or pass it as an argument.")
-    setattr(module, name, value)
-
-
-@bookkeeping
-def _outline(value: Any) -> Any:
-    if field_of(value) is not None:
-        return type(value), field_of(value), getattr(value, "ndim", 0)
-    return type(value) if isinstance(value, str) else id(value)
 
 
 def construct(memory: Memory, cls: Any, args: Args, kwargs: Kwargs) -> Any:

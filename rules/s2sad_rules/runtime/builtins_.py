@@ -66,7 +66,7 @@ class Mover:
         compared = [arg for position, arg in enumerate(args) if position in self.compares]
         if (
             compared
-            and type(args[0]) in (list, tuple)
+            and type(args[0]) in hooks.SEQUENCES
             and hooks.has_hooks(compared, hooks.COMPARING)
         ):
             return self._with_stand_ins(memory, callee, args, kwargs)
@@ -95,7 +95,7 @@ class Mover:
         try:
             return hooks.original(callee(*given, **kwargs))
         finally:
-            if type(args[0]) is list:
+            if isinstance(args[0], list):
                 args[0][:] = [hooks.original(item) for item in given[0]]
 
 
@@ -131,7 +131,7 @@ _HEAP_STEPS += "".join(f" {name}_max _{name}_max" for name in _HEAP_STEPS.split(
 MOVERS: dict[Any, Mover] = {
     **dict.fromkeys([list, tuple, set, frozenset, enumerate, any, all, collections.deque], _FIRST),
     **dict.fromkeys([dict, collections.OrderedDict], Mover(takes_pairs=(0,))),
-    collections.defaultdict: Mover(calls=(0,), takes_pairs=(1,)),
+    collections.defaultdict: Mover(takes_pairs=(1,)),
     zip: Mover(iterates=_EVERY),
     map: Mover(iterates=_AFTER_FIRST, calls=(0,)),
     filter: _FILTER,

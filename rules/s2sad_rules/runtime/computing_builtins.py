@@ -28,6 +28,7 @@ _ABSENT = object()
 
 restates(operator.getitem)(items.get_item)
 restates(operator.setitem)(items.set_item)
+restates(dict.__getitem__)(items.get_entry)
 restates(reversed)(items.iterate_reversed)
 restates(getattr)(attributes.get_attribute)
 restates(setattr)(attributes.set_attribute)
@@ -42,6 +43,8 @@ restates(np.ndarray.__setitem__)(items.write_to_array)
 @handles(*SPECIAL_METHODS)
 def _by_special_method(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     cls = type(args[0]) if args else object
+    if callee is operator.contains and not hasattr(cls, "__contains__"):
+        return args[1] in iterate(memory, args[0])
     name = next((name for name in SPECIAL_METHODS[callee] if hasattr(cls, name)), "")
     method = python_method(args[0], name) if name == "__delitem__" else hooks.hook(cls, name)
     if method is None or field_of(args[0]) is not None:

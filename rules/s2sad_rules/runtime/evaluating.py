@@ -10,7 +10,7 @@ from typing import Any
 
 from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import bookkeeping
-from s2sad_rules.runtime import texts
+from s2sad_rules.runtime import code_objects, texts
 from s2sad_rules.runtime.foreign import call_foreign
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.restating import handles
@@ -26,6 +26,8 @@ def _evaluate(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     names = scope if names is None else names
     if texts.has_printed_number(memory, source):
         raise texts.read_back()
+    if callee is eval and code_objects.is_simple(source):
+        return code_objects.evaluate(memory, source, scope, names)
     if not isinstance(source, str) or (callee is exec and "import *" in source):
         return call_foreign(memory, callee, (source, scope, names), {})
     if callee is eval:

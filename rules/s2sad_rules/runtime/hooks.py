@@ -47,7 +47,12 @@ def hook(cls: type, name: str) -> FunctionType | None:
     if type(method) is not FunctionType or method.__code__.co_filename == "<string>":
         return None
     home = sys.modules.get(method.__globals__.get("__name__", ""))
-    if home and is_installed(vars(home)) and (name in SHOWING or hasattr(cls, "__array__")):
+    if (
+        cls is not _StandIn
+        and home
+        and is_installed(vars(home))
+        and (name in SHOWING or hasattr(cls, "__array__"))
+    ):
         return None
     attributes = _attributes_read(method.__code__)
     if attributes is None or hasattr(cls, "__getattr__"):
@@ -71,7 +76,7 @@ def _attributes_read(code: Any) -> tuple[str, ...] | None:
 def has_hooks(value: Any, names: Collection[str], depth: int = 4) -> bool:
     """A long list counts as being like its ends, so that a heap's steps stay logarithmic."""
     cls = type(value)
-    if cls in (list, tuple, dict):
+    if cls in (*SEQUENCES, dict):
         items = list(value.values()) if cls is dict else value
         sample = items if len(items) <= 8 else [*items[:2], items[-1]]
         return depth > 0 and any(has_hooks(item, names, depth - 1) for item in sample)
@@ -87,8 +92,8 @@ def stand_in(memory: Memory, value: Any, names: Collection[str]) -> Any:
         return value
     if type(value) is dict:
         return {key: stand_in(memory, item, names) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        twin = _Tuple if type(value) is tuple else _List
+    if type(value) in SEQUENCES:
+        twin = _Tuple if isinstance(value, tuple) else _List
         return twin(stand_in(memory, item, names) for item in value).standing_for(value)
     return _StandIn(memory, value)
 
@@ -110,6 +115,9 @@ class _Tuple(_Container, tuple[Any, ...]):
 
 class _List(_Container, list[Any]):
     pass
+
+
+SEQUENCES = (list, tuple, _List, _Tuple)  # a nested derivative meets the inner one's stand-ins
 
 
 class _StandIn:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import gc
 import itertools
 import operator
 from collections.abc import Iterator
@@ -36,6 +37,7 @@ CONTAINERS: tuple[Any, ...] = (
     range,
 )
 _MOVING_MODULES = ("builtins", "itertools", "collections", "_collections")
+_CALLING = ("map", "filter", "accumulate", "starmap", "takewhile", "dropwhile", "filterfalse")
 _SEQUENCE_ITERATOR = type(iter(np.zeros(1)))
 _BUFFER_ITERATOR = type(iter(memoryview(b"")))
 
@@ -45,8 +47,8 @@ def get_item(memory: Memory, container: Any, index: Any) -> Any:
         return array_items.read(memory, container, index)
     if method := python_method(container, "__getitem__"):
         return memory.call(method, container, index)
-    if isinstance(container, dict) and (missing := python_method(container, "__missing__")):
-        return container[index] if index in container else memory.call(missing, container, index)
+    if isinstance(container, dict):
+        return get_entry(memory, container, index)
     if isinstance(container, type) and hasattr(container, "__class_getitem__"):
         return memory.call(container.__class_getitem__, index)
     if isinstance(container, (*CONTAINERS, type)) or _is_builtin(container):
@@ -58,6 +60,21 @@ def get_item(memory: Memory, container: Any, index: Any) -> Any:
             memory, container.base, array_items.flat_index(container.base, index)
         )
     return call_foreign(memory, operator.getitem, (container, index), {})
+
+
+def get_entry(memory: Memory, table: Any, key: Any) -> Any:
+    if type(table) is not dict and not dict.__contains__(table, key):
+        if missing := python_method(table, "__missing__"):
+            return memory.call(missing, table, key)
+        if isinstance(table, collections.defaultdict) and table.default_factory:
+            memory.call(operator.setitem, table, key, value := memory.call(table.default_factory))
+            return value
+    return table[key] if type(table) is dict else _stored(table, key)
+
+
+@bookkeeping
+def _stored(table: Any, key: Any) -> Any:
+    return dict.__getitem__(table, key)
 
 
 @bookkeeping
@@ -190,7 +207,28 @@ def only_moves(iterable: Any) -> bool:
         return False
     if isinstance(iterable, CONTAINERS):
         return python_method(iterable, "__next__") is None
-    return type(iterable).__module__ in _MOVING_MODULES and not python_method(iterable, "__next__")
+    if type(iterable).__module__ not in _MOVING_MODULES or python_method(iterable, "__next__"):
+        return False
+    return type(iterable).__name__.endswith(("_iterator", "_items", "_keys", "_values")) or all(
+        map(_is_followed_part, _parts(iterable))
+    )
+
+
+def _parts(iterator: Any) -> list[Any]:
+    """What `map`, `zip` and the like advance or call. One made before the call was not prepared."""
+    held = gc.get_referents(iterator)
+    sources = [item for part in held if type(part) is tuple for item in part]
+    calls = type(iterator).__name__ in _CALLING
+    return [part for part in [*held, *sources] if hasattr(type(part), "__next__")] + [
+        part for part in held if calls and callable(part) and part is not type(iterator)
+    ]
+
+
+def _is_followed_part(part: Any) -> bool:
+    if hasattr(type(part), "__next__"):
+        return only_moves(part)
+    receiver = getattr(getattr(part, "func", None), "__self__", None)
+    return isinstance(receiver, Memory) or str(getattr(part, "__module__", "")).startswith("s2sad")
 
 
 def unpack(memory: Memory, iterable: Any, pattern: Any) -> Any:

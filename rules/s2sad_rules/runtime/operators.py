@@ -53,7 +53,7 @@ def binary(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
             return result
     if callee is operator.mod and isinstance(left, str | bytes):
         return to_text(memory, callee, args, kwargs)
-    if is_comparison and type(left) in (list, tuple, dict):
+    if is_comparison and type(left) in (*hooks.SEQUENCES, dict):
         return callee(*[hooks.stand_in(memory, side, hooks.COMPARING) for side in args])
     if is_comparison or (_is_builtin(left) and _is_builtin(right)):
         return callee(left, right)

@@ -14,8 +14,10 @@ from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.namespaces import is_cupy_array
 from s2sad_rules.runtime import hooks
+from s2sad_rules.runtime.foreign import reaches_tracked
 from s2sad_rules.runtime.items import iterate, unpack
 from s2sad_rules.runtime.memory import Memory
+from s2sad_rules.runtime.reach import is_installed
 
 
 class _Unbound:
@@ -96,6 +98,36 @@ def unpack_each(memory: Memory, iterable: Any, pattern: Any) -> Iterator[Any]:
 @bookkeeping
 def decorator(memory: Memory, function: Any) -> Any:
     return functools.partial(memory.call, function)
+
+
+@bookkeeping
+def class_option(memory: Memory, value: Any) -> Any:
+    """A keyword of a `class` statement, which goes to code that runs unseen."""
+    if not isinstance(value, type) and reaches_tracked(memory, value):
+        raise _creation_is_unseen()
+    return value
+
+
+@bookkeeping
+def class_checker(memory: Memory) -> Any:
+    """A decorator that refuses if the user's hooks have just run near a differentiated value."""
+
+    def check(cls: Any) -> Any:
+        members = list(vars(cls).values()) if isinstance(cls, type) else []
+        found = [hooks.python_method(member, "__set_name__") for member in members]
+        found += [hooks.python_method(cls, "__init__")]
+        found += [getattr(super(cls, cls).__init_subclass__, "__func__", None)] if members else []
+        ran = [hook for hook in found if hook and not is_installed(hook.__globals__)]
+        if ran and reaches_tracked(memory, ran, [m for m in members if not callable(m)]):
+            raise _creation_is_unseen()
+        return cls
+
+    return check
+
+
+def _creation_is_unseen() -> Refusal:
+    cause = "a differentiated value reaches code that runs as this class is created"
+    return Refusal(cause, "Define the class outside the function, and pass the value to it.")
 
 
 @bookkeeping
