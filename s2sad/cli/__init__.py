@@ -21,6 +21,8 @@ _EXAMPLES = {
         "model.py:residuals --mode forward",
     ],
     "check": ['model.py:loss --args "np.ones(3), 2.0" --wrt x,k'],
+    "explain": ['model.py:loss --args "np.ones(10_000), 2.0"'],
+    "rules": ["linalg"],
 }
 _TARGET = "file.py:function or package.module:function"
 _ARGUMENTS = "arguments as in a call, which may use `np` and the module's own names"
@@ -83,6 +85,14 @@ def _parser() -> argparse.ArgumentParser:
     _add_call_options(add, needs_arguments=True)
     add("--rtol", type=float, help="relative tolerance (default: 1e-5, or 1e-2 for float32)")
     add("--jit", action="store_true", help="check the gradient that jit=True gives")
+
+    add = command(commands.explain)
+    add("target", metavar="TARGET", help=_TARGET)
+    _add_call_options(add, needs_arguments=False)
+    add("--jit", action=argparse.BooleanOptionalAction, default=True, help="report on jit=True")
+
+    add = command(commands.rules)
+    add("word", nargs="?", default="", metavar="WORD", help="only names that contain this")
     return parser
 
 

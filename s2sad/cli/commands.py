@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from s2sad import survey
+from s2sad import catalogue, explaining, survey
+from s2sad.api import entry_of, grad
 from s2sad.checking import check_grad
 from s2sad.cli import output
 from s2sad.cli.output import Failure
@@ -65,3 +66,33 @@ def check(options: Namespace) -> None:
         output.show(f"ok: the gradient of {target.name} in {varied} agrees with differences")
     if problem or causes:
         raise Failure(problem or "the lines above are refused whenever they run")
+
+
+def explain(options: Namespace) -> None:
+    """Report by line what is saved, what runs as a kernel, and what stays in Python and why."""
+    target = find_target(options.target, options.wrt, options.args)
+    gradient = grad(target.function, tuple(target.wrt), jit=options.jit)
+    try:
+        if target.examples:
+            entry_of(gradient, ()).prepare(tuple(target.examples[0]), target.examples[1])
+        output.show(explaining.explain(gradient))
+    except TypeError as error:
+        raise Failure(error) from None
+
+
+def rules(options: Namespace) -> None:
+    """List the functions that s2sad knows by name, and what it can do with each."""
+    entries = [entry for entry in catalogue.entries() if options.word.lower() in entry.name.lower()]
+    if not entries:
+        raise Failure(
+            f"no function's name has {options.word!r}. One that is written in Python may work "
+            "through its source: try `s2sad check` on a call of it."
+        )
+    width = max(len("function"), *(len(entry.name) for entry in entries))
+    lines = [f"{'function':{width}}  how        complex  forward  device"]
+    for entry in entries:
+        flags = (entry.complex, entry.forward, entry.device)
+        support = "".join("yes      " if flag else "no       " for flag in flags)
+        detail = entry.reason if entry.how in ("constant", "refused") else support
+        lines.append(f"{entry.name:{width}}  {entry.how:9}  {detail}".rstrip())
+    output.show("\n".join(lines))

@@ -47,7 +47,7 @@ def test_version(project):
     assert project.s2sad("--version").out == f"s2sad {s2sad.__version__}\n"
 
 
-@pytest.mark.parametrize("command", [(), ("transform",), ("check",)])
+@pytest.mark.parametrize("command", [(), ("transform",), ("check",), ("explain",), ("rules",)])
 def test_help_has_examples(project, command):
     examples = project.s2sad(*command, "--help").out.partition("examples:\n")[2]
     assert examples.startswith(" ".join(["  s2sad", *command]))
@@ -97,3 +97,19 @@ def test_check_names_the_entry_that_differences_contradict(project):
 def test_check_blames_the_plain_call_when_that_fails(project):
     outcome = project.s2sad("check", "model:breaks", "--args", "np.ones(3)", status=1)
     assert re.fullmatch(r"s2sad: the plain call .*model\.py:28: IndexError: .*\n", outcome.err)
+
+
+def test_explain_reports_by_line_with_and_without_jit(project):
+    command = ("explain", "model:fine", "--args", "np.ones(10_000), w=2.0")
+    compiled, plain = project.s2sad(*command).out, project.s2sad(*command, "--no-jit").out
+    assert re.search(r"8  x \*= k\n +saves", plain)
+    assert compiled.count("kernel") > plain.count("kernel")
+
+
+def test_rules_filters_by_word(project):
+    everything, some = project.s2sad("rules").out, project.s2sad("rules", "LinAlg").out
+    assert re.search(r"^numpy\.linalg\.solve +rule +yes +yes +yes$", some, re.M)
+    assert re.search(r"^numpy\.sin ", everything, re.M)
+    assert "numpy.sin " not in some
+    assert re.search(r" refused +\w", everything)
+    assert "s2sad check" in project.s2sad("rules", "nonesuch", status=1).err
