@@ -108,7 +108,8 @@ def gpu(args):
 
 def gpu_environment(vendor):
     # Apart from .venv, because two builds of CuPy overwrite each other.
-    python = environment(f"test-base,{vendor}", f".venv-{vendor}")
+    has_toolkit = vendor == "rocm" or shutil.which("nvcc")
+    python = environment(f"test-base,{vendor}{'' if has_toolkit else '-ctk'}", f".venv-{vendor}")
     probe = [python, "-c", "import cupy; cupy.arange(3).sum().get()"]
     result = subprocess.run(probe, capture_output=True, text=True, check=False)
     if result.returncode:
