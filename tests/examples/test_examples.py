@@ -12,7 +12,7 @@ from tests.rules import backends
 
 STEPS = 12
 SIZES = {"hologram": 24, "graph_network": 150, "gaussian_process": 80, "interferometry": 24}
-SIZES |= {"receptive_field": 16, "torch_layer": 16}
+SIZES |= {"receptive_field": 16, "torch_layer": 16, "wave_inversion": 24}
 ON_DEVICES = ["graph_network", "gaussian_process", "interferometry"]
 
 
@@ -39,6 +39,10 @@ def test_hologram_prints_its_pullback_and_descends(tmp_path, options):
     printed, _ = run_example("hologram", tmp_path, *options)
     assert "def mismatch_vjp(" in printed
     assert "def pullback(" in printed
+
+
+def test_the_wave_inversion_descends(tmp_path):
+    run_example("wave_inversion", tmp_path, "--steps", 4)
 
 
 def test_the_cluster_recovers_the_receptive_field(tmp_path):

@@ -1,0 +1,52 @@
+"""Modules that an earlier s2sad wrote still run. They are kept as text, and never written again."""
+
+import importlib
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import s2sad_rules
+from s2sad_rules.runtime.shipped import FORMAT
+
+STORED = Path(__file__).with_name("stored")
+X, DIRECTION = np.array([0.35, 0.9, 0.55, 0.7]), np.array([1.0, -2.0, 0.5, 1.5])
+CALL_EACH = f"""
+import programs, reverse, generic, forward
+x, v = np.array({X.tolist()}), np.array({DIRECTION.tolist()})
+for module in (reverse, generic, forward):
+    for name in vars(module):
+        if name.endswith("_value_and_grad"):
+            print(name.removesuffix("_value_and_grad"), getattr(module, name)(x)[1] @ v)
+        elif name.endswith("_jvp") and not name.startswith("_"):
+            print(name.removesuffix("_jvp"), getattr(module, name)((x,), (v,))[1])
+"""
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_they_run_without_the_compiler_and_agree_with_differences(project, version):
+    shutil.copy(STORED / "programs.py", project.folder)
+    for name in ("reverse", "generic", "forward"):
+        text = (STORED / f"format_{version}_{name}.txt").read_bytes()
+        assert f"S2SAD_FORMAT = {version}".encode() in text
+        project.write(f"{name}.py", text)
+    lines = project.without_compiler(CALL_EACH).splitlines()
+    assert len(lines) >= 20
+    for name, slope in map(str.split, lines):
+        f = getattr(project.load("programs"), name)
+        expected = (f(X + 1e-6 * DIRECTION) - f(X - 1e-6 * DIRECTION)) / 2e-6
+        assert_allclose(float(slope), expected, rtol=1e-6, err_msg=name)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_every_name_that_a_module_could_call_is_still_there(version):
+    importlib.import_module("scipy")  # its pullbacks load once it has
+    names = (STORED / f"format_{version}_names.txt").read_text().split()
+    assert [name for name in names if not hasattr(s2sad_rules, name)] == []
+
+
+def test_a_newer_format_asks_for_an_upgrade():
+    with pytest.raises(ImportError, match="upgrade s2sad"):
+        s2sad_rules.Transformed(abs, None, format=FORMAT + 1, wrt=[], expects={})
