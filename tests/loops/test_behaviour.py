@@ -235,3 +235,14 @@ def test_threads_have_their_own_tapes():
         work(seed)
         assert_close(result, found[seed], tolerance=0)
     assert len(found) == 3
+
+
+def sorted_each_pass(x):
+    for _ in range(2):
+        x = np.sort(x) * x
+    return np.sum(x)
+
+
+def test_explain_says_why_a_loop_stays_in_python():
+    report = str(s2sad.explain(s2sad.grad(sorted_each_pass, jit=True), normal(3)))
+    assert "`numpy.sort` has no loop kernel" in " ".join(report.split())
