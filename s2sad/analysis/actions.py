@@ -114,6 +114,7 @@ class Facts:
     summary: Summary = field(default_factory=Summary)
     region: Region | None = None
     is_entry: bool = False
+    runs_once: bool = False  # in each derivative call, so whole cotangents are cheap enough
     has_checkpoints: bool = False
     is_recomputed: bool = False  # it is a segment of a checkpointed loop
     origins: tuple[Sites, ...] = ()  # for a segment, its arguments' sites in the caller

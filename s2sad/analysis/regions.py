@@ -20,6 +20,7 @@ def call_region(r: Resolver, region: Region, args: Args) -> Action:
             r.facts.definition, r.facts.scope, arguments, session.may_meet_device, region=region
         )
         facts.function = region.function
+        facts.runs_once = r.facts.runs_once and r.site in r.facts.function.body
         Interpreter(session, facts, has_stale_globals=key[-1]).run()
         place_adjoints(facts, None, is_entry=False)
         session.analysed[key] = facts

@@ -100,6 +100,7 @@ class Session:
             return facts
         known = dict(self.analysed)
         facts = known[key] = Facts(definition, scope, arguments, self.may_meet_device)
+        facts.runs_once = is_entry
         self._running.append(facts)
         try:
             # A recursive call sees the previous round's summary, until a round confirms it.

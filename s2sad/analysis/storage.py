@@ -24,7 +24,7 @@ def place_adjoints(facts: Facts, seeded: tuple[int, ...] | None, is_entry: bool)
     facts.is_entry = is_entry
     seeds = _seeds(facts, seeded)
     forced = {*_escaping(facts), *_loaded(facts)}
-    if not is_entry:
+    if not (is_entry or facts.runs_once):
         forced.update(_parameters_read_by_item(facts))
     wanted = [*forced, *_written(facts), *_clobbered(facts)]
     sources = _sources(facts)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from scipy.linalg import solve_triangular
 from scipy.special import expit, gammaln, logsumexp, softmax
 
 from tests.loops.agreement import assert_agrees, normal
@@ -186,6 +187,7 @@ def small_factors(a):
     for i in range(2):
         lower = np.linalg.cholesky(a @ a.T + np.eye(3) + i * a / 9)
         total += np.sum(lower * np.linalg.inv(a)) + np.linalg.det(a + i)
+        total += solve_triangular(lower + np.triu(a, 1), a[i], lower=True) @ np.tril(a)[1]
     return total
 
 
@@ -217,6 +219,7 @@ def reductions(x):
         x = np.clip(x, -1, 1) * x.mean(axis=0) + x.sum(axis=1, keepdims=True) / 9
         total += np.max(np.minimum(x, 0.1)) + x.min(axis=0).sum() + np.std(x) + np.prod(x[0])
         total += logsumexp(x, axis=0)[np.argmax(x[1])] + softmax(x[2])[3] + np.cumsum(x, 1)[1, 5]
+        total += np.logaddexp.reduce(x)[2] + np.maximum.reduce(x, axis=1)[0]
         if np.all(np.isfinite(x)) and not (x > 99).any():
             total += np.sum(gammaln(x**2 + 1)) + np.sum(x > 0)
     return total
@@ -230,6 +233,14 @@ def rearrangements(x):
         joined = np.concatenate([np.diff(x), x[:, :1]], axis=1) + np.outer(x[:, 0], np.arange(10))
         x = np.sin(np.stack([padded, rolled, joined], axis=1).sum(1).T.reshape(4, -1))
     return x.ravel() @ np.arange(40.0)
+
+
+@program(normal(20), normal(4), argnums=(0, 1))
+def filters(x, weights):
+    for _ in range(2):
+        x = np.convolve(np.tanh(x), weights, mode="same") + np.convolve(x, weights[1:], "same")
+        x = np.convolve(np.sin(np.convolve(x, weights)), [0.5, 0.2, 0.1, 0.1], "valid")
+    return np.sum(x**2)
 
 
 @program(normal(6, 2), np.array([0, 5, 5, -1, 2]), np.array([1, 0, 0, 1, 1], np.int32))

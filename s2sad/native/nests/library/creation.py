@@ -10,12 +10,13 @@ from typing import Any
 from s2sad.native.chain import Declined
 from s2sad.native.nests import arithmetic, arrays, indexing, sequences
 from s2sad.native.nests.builder import Builder
-from s2sad.native.nests.code import Write
+from s2sad.native.nests.code import Value, Write
 from s2sad.native.nests.integers import INT, ONE, ZERO, same, smaller
 from s2sad.native.nests.library.table import IMPLEMENTATIONS, as_array, as_shape, implements
 from s2sad.native.nests.sequences import as_numeric
 from s2sad.native.nests.values import (
     Computed,
+    Index,
     Number,
     Numeric,
     Shape,
@@ -133,10 +134,28 @@ def diag(b: Builder, v: Any) -> Numeric:
         return diagonal(b, given)
     zero = arithmetic.zero(b, given.dtype)
 
-    def element(index: tuple[Any, ...]) -> Any:
+    def element(index: Index) -> Value:
         return arithmetic.choose(b, same(*index), arrays.read(b, given, index[:1]), zero)
 
     return arrays.computed(b, given.shape * 2, given.dtype, element, arrays.cost_of(given) + 1)
+
+
+def triangle(is_lower: bool, b: Builder, m: Any, k: Any = None) -> Numeric:
+    given, shift = as_array(b, m), ZERO if k is None else arithmetic.as_index(k)
+    if len(given.shape) < 2:
+        raise Declined("only a matrix has a triangle in a loop kernel")
+    zero = arithmetic.zero(b, given.dtype)
+
+    def element(index: Index) -> Value:
+        band = index[-1] - index[-2]
+        is_kept = band <= shift if is_lower else band >= shift
+        return arithmetic.choose(b, is_kept, arrays.read(b, given, index), zero)
+
+    return arrays.computed(b, given.shape, given.dtype, element, arrays.cost_of(given) + 1)
+
+
+IMPLEMENTATIONS["numpy.tril"] = functools.partial(triangle, True)
+IMPLEMENTATIONS["numpy.triu"] = functools.partial(triangle, False)
 
 
 @implements("diagonal", "ndarray.diagonal")

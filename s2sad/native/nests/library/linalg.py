@@ -12,10 +12,10 @@ from s2sad.native.nests.builder import Builder
 from s2sad.native.nests.code import Value, Write
 from s2sad.native.nests.contraction import fold
 from s2sad.native.nests.integers import ONE, TRUE, ZERO, minus, plus
-from s2sad.native.nests.library.creation import eye
+from s2sad.native.nests.library.creation import eye, triangle
 from s2sad.native.nests.library.table import as_array, implements
 from s2sad.native.nests.sequences import with_unit_axis
-from s2sad.native.nests.values import Array, Number, Numeric, View, python_number
+from s2sad.native.nests.values import Array, Number, Numeric, View, literal, python_number
 from s2sad.native.real_formulas import is_finite
 from s2sad.native.terms import FLOAT64, Term, constant, select
 
@@ -126,6 +126,15 @@ def solve(b: Builder, a: Any, right: Any, /) -> Numeric:
     b.repeat(size, substitute)
     axes = [(axis, ONE) for axis in range(len(given.shape))]
     return arrays.copy_of(b, arrays.rearranged(table.view, given.shape, (ZERO, size), axes))
+
+
+@implements("scipy.linalg.solve_triangular")
+def solve_triangular(b: Builder, a: Any, right: Any, /, *, lower: Any = False) -> Numeric:
+    (matrix, _), given = _square(b, a), as_array(b, right)
+    for array in (matrix, given):  # SciPy refuses what is not finite, in either triangle
+        total = fold(b, array.shape, FLOAT64, arrays.reader(b, array), "sum")
+        b.check(is_finite(total.term), "a matrix is not finite")
+    return solve(b, triangle(bool(literal(lower)), b, matrix), given)
 
 
 @implements("numpy.linalg.inv")

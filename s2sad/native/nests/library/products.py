@@ -8,10 +8,10 @@ from s2sad.native.chain import Declined
 from s2sad.native.nests import arithmetic, arrays, contraction, indexing, operators, sequences
 from s2sad.native.nests.builder import Builder
 from s2sad.native.nests.contraction import contract
-from s2sad.native.nests.integers import whole
+from s2sad.native.nests.integers import ONE, ZERO, minus, plus, quotient, whole
 from s2sad.native.nests.library.table import as_array, implements
 from s2sad.native.nests.sequences import as_numeric
-from s2sad.native.nests.values import Numeric, python_number
+from s2sad.native.nests.values import Numeric, View, python_number
 
 
 @implements("matmul", "numpy.linalg.matmul")
@@ -69,6 +69,22 @@ def einsum(b: Builder, subscripts: Any, /, *operands: Any) -> Numeric:
     if not is_plain or is_view or list(map(len, labels)) != [len(x.shape) for x in found]:
         raise Declined("`einsum` has no loop kernel for these subscripts")
     return contract(b, list(zip(found, labels, strict=True)), kept)
+
+
+@implements("convolve")
+def convolve(b: Builder, a: Any, v: Any, mode: Any = "full") -> Numeric:
+    signal, weights = (arrays.in_memory(b, as_array(b, x)) for x in _vectors(b, a, v))
+    (length,), (width,) = signal.shape, weights.shape
+    if mode not in ("full", "same", "valid"):
+        raise Declined("`convolve` has no such mode")
+    b.check((width > 0) & (width <= length), "a signal is shorter than its weights")
+    reach = minus(width, ONE)
+    before = {"full": reach, "same": quotient(width, whole(2)), "valid": ZERO}[mode]
+    size = {"full": plus(length, reach), "same": length, "valid": minus(length, reach)}[mode]
+    padded = arrays.allocate(b, (plus(size, reach),), signal.dtype, is_zeroed=True)
+    arrays.fill(b, arrays.window(padded, 0, before, length), arrays.reader(b, signal))
+    shifted = View(signal.dtype, (width, size), padded.buffer, reach, (whole(-1), ONE))
+    return contract(b, [(weights, "k"), (shifted, "ki")], "i")
 
 
 @implements("cross", "numpy.linalg.cross")

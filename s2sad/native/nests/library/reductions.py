@@ -198,6 +198,21 @@ def logsumexp(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) ->
     return _reduced(b, array, axis, keepdims, dtype, reducer)
 
 
+def _reduce(
+    function: Callable[..., Any], b: Builder, a: Any, axis: Any = 0, *, keepdims: Any = False
+) -> Any:
+    return function(b, a, axis, keepdims=keepdims)
+
+
+for _name, _function in {
+    "add": total,
+    "maximum": IMPLEMENTATIONS["numpy.max"],
+    "minimum": IMPLEMENTATIONS["numpy.min"],
+    "logaddexp": logsumexp,
+}.items():
+    IMPLEMENTATIONS[f"numpy.{_name}.reduce"] = functools.partial(_reduce, _function)
+
+
 @implements("scipy.special.softmax")
 def softmax(b: Builder, x: Any, axis: Any = None) -> Numeric:
     array = as_array(b, x)
