@@ -11,6 +11,7 @@ import numpy as np
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.namespaces import Array, field_of, is_array, namespace
 from s2sad_rules.runtime.foreign import has_same_bytes, reaches_tracked
+from s2sad_rules.runtime.layout import empty_with_layout
 from s2sad_rules.stand_ins import own_source
 
 if TYPE_CHECKING:
@@ -137,11 +138,12 @@ def _call_overwriting(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -
 @bookkeeping
 def _left_in_arguments(callee: Any, args: Args, kwargs: Kwargs) -> list[tuple[Array, Array, bool]]:
     """Each array that the call would change, its new contents, and whether they are the result."""
-    arrays = [x for x in [*args, *kwargs.values()] if is_array(x) and x.flags.forc]
-    copies = {id(array): array.copy("A") for array in arrays}
+    arrays = [x for x in [*args, *kwargs.values()] if is_array(x)]
+    copies = {id(array): empty_with_layout(array) for array in arrays}
+    for array in arrays:
+        copies[id(array)][...] = array
     options = {name: copies.get(id(value), value) for name, value in kwargs.items()}
-    spared = [x.repeat(2, -1)[..., ::2] if is_array(x) and x.ndim else x for x in args]
-    result = callee(*[copies.get(id(x), y) for x, y in zip(args, spared, strict=True)], **options)
+    result = callee(*[copies.get(id(value), value) for value in args], **options)
     pairs = [(array, copies[id(array)]) for array in arrays]
     return [
         (array, copy, is_array(result) and _is_whole(result, copy))

@@ -77,8 +77,3 @@ def test_a_singular_matrix_that_goes_unused_gets_zero_from_slogdet():
 def test_a_matrix_that_is_not_positive_definite_raises_on_the_host(factorise):
     with pytest.raises(np.linalg.LinAlgError):
         gradient(factorise, -np.eye(2))
-
-
-def test_overwriting_an_argument_is_refused():
-    with pytest.raises(s2sad.UnsupportedError, match="overwrite_a"):
-        gradient(lambda a: scipy.linalg.cholesky(a, overwrite_a=True), np.eye(2))

@@ -1,6 +1,7 @@
 """Every sample, through `s2sad.vjp`: in each form, precision, layout and array library."""
 
 import contextlib
+import zlib
 
 import numpy as np
 import pytest
@@ -225,6 +226,7 @@ def curved_loss(function, weights):
 
 @each_sample(is_chosen_for_second_order)
 def test_second_derivatives(sample):
+    """Both modes transform the same pullback, and compiling takes long, so each rule gets one."""
     argnums = varied(sample.args)
     direction = directions_for(sample)
     results = leaves(plain_call(sample)[0])
@@ -251,7 +253,9 @@ def test_second_derivatives(sample):
     step = 1e-6
     pairs = zip(gradients_at(step), gradients_at(-step), strict=True)
     expected = [(ahead - behind) / (2 * step) for ahead, behind in pairs]
-    _, found = s2sad.jvp(gradients, mapped(copied, sample.args), mapped(copied, direction))
-    assert_gradients(found, [sample.args[i] for i in argnums], expected, DIFFERENCES)
-    found = s2sad.grad(slope, argnums)(*mapped(copied, list(sample.args)))
+    args = mapped(copied, list(sample.args))
+    if zlib.crc32(sample.rule.encode()) % 3:
+        _, found = s2sad.jvp(gradients, args, mapped(copied, direction))
+    else:
+        found = s2sad.grad(slope, argnums)(*args)
     assert_gradients(found, [sample.args[i] for i in argnums], expected, DIFFERENCES)

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import functools
 import importlib
+import inspect
 import itertools
 import operator
 import pkgutil
@@ -348,3 +349,29 @@ def test_elementwise_results_are_new(rule):
     points = [[np.full(2, value)] * rule.arity for value in (1.0, 1.0 + 1j)]
     for point, result in results_at(rule, points):
         assert not shares_data(result, point[0])
+
+
+def is_misread(ours, theirs):
+    """Would a call give our parameter another meaning than the function's own?"""
+    is_absent = theirs.default is theirs.empty or type(theirs.default).__name__ in SENTINELS
+    if ours.default is not ours.empty and not is_absent and ours.default != theirs.default:
+        return ours.default is not None  # ours is None where the value does not matter
+    return ours.name != theirs.name and ours.POSITIONAL_ONLY not in (ours.kind, theirs.kind)
+
+
+SENTINELS = ("_NoValueType", "object")
+
+
+@each_rule(Primitive | Composite, lambda rule: not rule.name.startswith(("s2sad", "cupy")))
+def test_parameters_have_their_own_places_and_defaults(rule):
+    is_primitive = isinstance(rule, Primitive)
+    signature = rule.pullbacks[0].signature if is_primitive else inspect.signature(rule.function)
+    try:
+        theirs = inspect.signature(pkgutil.resolve_name(rule.name)).parameters
+    except (ValueError, ImportError, AttributeError):  # compiled, or a method of arrays
+        return
+    if any(p.kind is p.VAR_POSITIONAL for p in [*theirs.values(), *signature.parameters.values()]):
+        return
+    pairs = zip(signature.parameters.values(), theirs.values(), strict=False)
+    pairs = [(a, theirs.get(a.name, a) if a.kind is a.KEYWORD_ONLY else b) for a, b in pairs]
+    assert not [(ours, other) for ours, other in pairs if is_misread(ours, other)]

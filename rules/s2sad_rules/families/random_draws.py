@@ -113,6 +113,18 @@ def _correlated(rng: Any, mean: Array, factor: Array, size: Any) -> Array:
     return _double(mean) + rng.standard_normal((*leading, len(factor))) @ factor
 
 
+def _filling(name: str) -> None:
+    @stand_in(f"numpy.random.Generator.{name}")
+    def draw(rng: Any, *args: Any, out: Array, **kwargs: Any) -> Array:
+        """Only an `out` that held differentiated values leads here."""
+        out[...] = getattr(rng, name)(*args, out=detached(out), **kwargs)
+        return out
+
+
+for _name in ("random", "standard_normal", "standard_exponential"):
+    _filling(_name)
+
+
 # These only pick entries, so they run on the entries' numbers.
 
 

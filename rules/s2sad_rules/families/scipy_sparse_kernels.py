@@ -194,6 +194,29 @@ def from_dense(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     return None
 
 
+@stand_in("scipy.sparse._coo._get_dense_data_and_coords")
+def assigned_entries(x: Array, new_shape: tuple[int, ...]) -> tuple[Array, Any]:
+    values = kept(np.broadcast_to(x if x.shape == new_shape else x.squeeze(), new_shape).ravel())
+    return values, np.nonzero(np.ones(new_shape)) if new_shape else ()
+
+
+@stand_in("scipy.sparse._data._minmax_mixin._min_or_max_axis")
+def extremes(self: Any, axis: int, choose: Function, explicit: bool = False) -> Any:
+    """A line that does not store all its entries has a zero among them."""
+    lines = self.tocsc() if axis == 0 else self.tocsr()
+    lines.sum_duplicates()
+    filled, values = lines._minor_reduce(choose)
+    if not explicit:
+        is_full = np.diff(lines.indptr)[filled] == self.shape[axis]
+        values = np.where(is_full, values, choose(values, 0))
+    if not scipy.sparse.isspmatrix(self):
+        return scipy.sparse.coo_array((kept(values), (filled,)), (self.shape[1 - axis],))
+    column = scipy.sparse.coo_matrix(
+        (kept(values), (filled, 0 * filled)), (self.shape[1 - axis], 1)
+    )
+    return column.T if axis == 0 else column
+
+
 # The diagonal and block formats compute by way of compressed rows.
 
 

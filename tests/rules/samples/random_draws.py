@@ -41,6 +41,7 @@ SAMPLES = [
     of("gamma", lambda f, scale: f([0.5, 3.0], scale), SCALE),
     *map(correlated, ["cholesky", "svd", "eigh"]),
     of("multivariate_normal", lambda f, m, r: f(m, r @ r.T), LOC, ROOT, source="RandomState"),
+    of("random", lambda f, x: x * x * f(out=x), LOC),
     of("permutation", lambda f, a: f(a, axis=1), ROOT),
     of("permuted", lambda f, a: f(a, axis=0), ROOT),
     of("shuffle", shuffled, ROOT),

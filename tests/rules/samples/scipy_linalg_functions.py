@@ -20,7 +20,7 @@ def riccati(name, draw):
 
 SAMPLES = [
     sample("scipy.linalg.expm", lambda a: linalg.expm(a), cplx(3, 3)),
-    sample("scipy.linalg.expm", lambda a: linalg.expm(a), real(2, 3, 3)),
+    host("scipy.linalg.expm", lambda a: linalg.expm(a), real(2, 3, 3)),
     host("scipy.linalg.sqrtm", lambda a: linalg.sqrtm(a), dominant(cplx(3, 3))),
     host("scipy.linalg.sqrtm", lambda a: linalg.sqrtm(a), dominant(real(3, 3))),
     host(

@@ -59,6 +59,11 @@ SAMPLES = [
     of("csr_array", lambda x, a: assembled(x).multiply(assembled(x)) + a, X, A),
     of("csr_matrix", lambda x: sparse.csr_matrix(np.diag(x)) * np.arange(3.0), WITH_ZEROS),
     of("csr_matrix", lambda x: assembled(x, sparse.csr_matrix).sum(axis=1).A1, X),
+    of(
+        "csr_matrix",
+        lambda x: sparse.csr_matrix(x - np.ones((2, 1)) * [0, 1, 1]).max(1).toarray(),
+        WITH_ZEROS,
+    ),
     of("csr_matrix", edited, WITH_ZEROS),
     of("csc_array", lambda z, b: b @ assembled(z, sparse.csc_array), Z, cplx(3)),
     of("csc_matrix", lambda x: np.asarray(assembled(x, sparse.csc_matrix).todense()), X),

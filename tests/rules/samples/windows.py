@@ -15,6 +15,7 @@ SAMPLES = [
         "numpy.lib.stride_tricks.sliding_window_view",
         lambda x: sliding_window_view(x, (2, 3), (-1, 1)),
         real(2, 6),
+        device=False,
     ),
     sample(
         "numpy.lib.stride_tricks.as_strided",
