@@ -39,6 +39,7 @@ from s2sad.frontend.source import Definition, definition_of
 from s2sad_rules.errors import Refusal
 from s2sad_rules.runtime import dispatch, rebinding
 from s2sad_rules.runtime.python_calls import call_function
+from s2sad_rules.forms import is_bookkeeping
 from s2sad_rules.runtime.reach import is_installed, is_library
 
 Simplify = Callable[[Facts], bool]
@@ -210,7 +211,8 @@ class Session:
         self, r: Resolver, function: Any, args: Args, kwargs: Kwargs
     ) -> Action | None:
         """A composite is pure whatever analysis can show, so as a step it disturbs nothing."""
-        return self._link(r, function, args, kwargs, may_be_opaque=self.links_everything)
+        may_be_opaque = self.links_everything and not _calls_helpers(function)
+        return self._link(r, function, args, kwargs, may_be_opaque)
 
     def _link(
         self,
@@ -267,6 +269,17 @@ class Session:
         if callee.summary.is_opaque and not may_be_opaque:
             return None
         return call_action(r, callee, args, given)
+
+
+def _calls_helpers(composite: FunctionType) -> bool:
+    """Then it needs the compiler anyway, and a written module must not import private names."""
+    named = (composite.__globals__.get(name) for name in composite.__code__.co_names)
+    return any(
+        isinstance(value, FunctionType)
+        and not is_bookkeeping(value)
+        and getattr(s2sad_rules, value.__name__, None) is not value
+        for value in named
+    )
 
 
 def _is_idle(action: Action) -> bool:
