@@ -3,32 +3,31 @@
 from __future__ import annotations
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from s2sad.api import grad, jvp, source, value_and_grad, vjp
-from s2sad.checking import check_grad
-from s2sad.custom_rules import register_jvp, register_vjp
-from s2sad.explaining import explain
-from s2sad.flattening import flatten
-from s2sad.jacobians import hessian, hvp, jacobian
-from s2sad.pipeline import Options as _Options
-from s2sad.sharding import sharded_value_and_grad
-from s2sad.versions import RunTimeCompiler as _RunTimeCompiler
-from s2sad_rules import (
-    ConvergenceError,
-    UnsupportedError,
-    abs2,
-    checkpoint,
-    checkpointed,
-    cis,
-    cispi,
-    fixed_point,
-    gather,
-    scatter,
-    stop_gradient,
-)
-from s2sad_rules.runtime.boundary import Call as _Call
-from s2sad_rules.runtime.watching import debug_nans
+if TYPE_CHECKING:
+    from s2sad import testing as testing
+    from s2sad.api import grad, jvp, source, value_and_grad, vjp
+    from s2sad.checking import check_grad
+    from s2sad.custom_rules import register_jvp, register_vjp
+    from s2sad.explaining import explain
+    from s2sad.flattening import flatten
+    from s2sad.jacobians import hessian, hvp, jacobian
+    from s2sad.sharding import sharded_value_and_grad
+    from s2sad_rules import (
+        ConvergenceError,
+        UnsupportedError,
+        abs2,
+        checkpoint,
+        checkpointed,
+        cis,
+        cispi,
+        fixed_point,
+        gather,
+        scatter,
+        stop_gradient,
+    )
+    from s2sad_rules.runtime.watching import debug_nans
 
 __version__ = "0.1.0"
 __all__ = [
@@ -60,10 +59,41 @@ __all__ = [
     "vjp",
 ]
 
-_Call.default_compiler = _RunTimeCompiler(_Options())
+# Each part loads on first use, so a program pays only for those that it needs.
+_HOMES = {
+    "s2sad.api": ("grad", "jvp", "source", "value_and_grad", "vjp"),
+    "s2sad.checking": ("check_grad",),
+    "s2sad.custom_rules": ("register_jvp", "register_vjp"),
+    "s2sad.explaining": ("explain",),
+    "s2sad.flattening": ("flatten",),
+    "s2sad.jacobians": ("hessian", "hvp", "jacobian"),
+    "s2sad.sharding": ("sharded_value_and_grad",),
+    "s2sad_rules": (
+        "ConvergenceError",
+        "UnsupportedError",
+        "abs2",
+        "checkpoint",
+        "checkpointed",
+        "cis",
+        "cispi",
+        "fixed_point",
+        "gather",
+        "scatter",
+        "stop_gradient",
+    ),
+    "s2sad_rules.runtime.watching": ("debug_nans",),
+    "s2sad.versions": ("_compiler",),
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name == "testing":  # loaded on first use, as most programs never need it
+    if name == "testing":
         return importlib.import_module("s2sad.testing")
+    for module, names in _HOMES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(importlib.import_module(module), name))
     raise AttributeError(f"module 's2sad' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "testing", "__version__"]

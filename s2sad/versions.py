@@ -210,6 +210,9 @@ class RunTimeCompiler:
         return version.loaded.function_for(function), version.convention, args
 
 
+_compiler = RunTimeCompiler(Options())  # for written modules, and rules that differentiate
+
+
 def _make_room_for_nesting() -> None:
     """A derivative that follows another's run time takes several frames for each of its frames."""
     limit = sys.getrecursionlimit()

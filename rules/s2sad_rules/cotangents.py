@@ -30,7 +30,15 @@ from s2sad_rules.residence import beside
 
 def project(cotangent: Array, like: Array) -> Array:
     """Bring a cotangent back to the space of `like`: its shape, and real if it is real."""
+    if _fits_already(cotangent, like):
+        return cotangent
     return unbroadcast(real_like(cotangent, like), like)
+
+
+@bookkeeping
+def _fits_already(cotangent: Array, like: Array) -> bool:
+    are_arrays = type(cotangent) is np.ndarray is type(like)
+    return bool(are_arrays and cotangent.shape == like.shape and cotangent.dtype is like.dtype)
 
 
 def real_like(direction: Array, like: Array) -> Array:
@@ -120,7 +128,7 @@ def times(cotangent: Array, partial: Array) -> Array:
 
 def over(cotangent: Array, divisor: Array) -> Array:
     """`cotangent / divisor`, where a zero cotangent gives zero even over zero or NaN."""
-    ratio = divide(cotangent, divisor)
+    ratio = divide(cotangent, divisor) if type(cotangent) in _RAISING else cotangent / divisor
     if (ratio == ratio) if isinstance(ratio, float) else has_no_nan(ratio):
         return ratio
     if is_finite_number(divisor) and divisor != 0:
@@ -132,6 +140,8 @@ def over(cotangent: Array, divisor: Array) -> Array:
 
 def select(cotangent: Array, share: Array) -> Array:
     """`cotangent * share`, where what was not chosen gets zero whatever the cotangent is."""
+    if type(share) in _FLAGS and isinstance(cotangent, float):
+        return cotangent * 1.0 if share else _ZERO * 1.0  # new objects, as identity counts
     if type(share) not in _USUAL_SHARES and is_device_array(share) and field_of(share) == "b":
         return _replace(~share, 0, beside(share, cotangent))
     product = cotangent * share
@@ -147,6 +157,7 @@ def divide(numerator: Array, divisor: Array) -> Array:
     return numerator / divisor
 
 
+_FLAGS, _ZERO = (bool, np.bool_), np.float64(0)
 _RAISING = (bool, int, float, complex)
 _USUAL_SHARES = {bool, float, np.bool_, np.float64, np.ndarray}  # spared the look-ups for devices
 

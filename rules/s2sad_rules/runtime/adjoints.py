@@ -18,7 +18,8 @@ from s2sad_rules.namespaces import Array, is_complex, is_inexact, is_number
 from s2sad_rules.residence import host_scalar, rows_of
 from s2sad_rules.runtime.layout import Shadow, has_address, overlaps_itself, owner_of
 
-_SCALARS = (float, complex, np.float64, np.float32, np.complex128, np.complex64)
+_REALS = frozenset([float, np.float64, np.float32])
+_SCALARS = _REALS | {complex, np.complex128, np.complex64}
 
 
 class Adjoints:
@@ -36,6 +37,8 @@ class Adjoints:
         for value in values:
             if type(value) in _SCALARS:
                 self._tracked[id(value)] = value
+            elif id(value) in self._tracked:
+                continue
             elif is_inexact(value):
                 owner = owner_of(value)
                 if isinstance(owner, np.ndarray) and owner.dtype.kind not in "fc":
@@ -44,7 +47,9 @@ class Adjoints:
 
     @bookkeeping
     def is_tracked(self, value: Any) -> bool:
-        return id(value if type(value) in _SCALARS else owner_of(value)) in self._tracked
+        if id(value) in self._tracked:
+            return True
+        return type(value) not in _SCALARS and id(owner_of(value)) in self._tracked
 
     @bookkeeping
     def holds_tracked(self, value: Any) -> bool:
@@ -58,10 +63,14 @@ class Adjoints:
 
         The cotangent may be kept, so it must not change afterwards. Nor may what `take` gives.
         """
-        if isinstance(value, list | tuple):
+        if type(cotangent) in _REALS and type(value) in _SCALARS:  # the case in tight loops
+            key, sums = id(value), self._sums
+            if key in self._tracked:
+                sums[key] = sums[key] + cotangent if key in sums else cotangent
+        elif isinstance(value, list | tuple):
             rows = rows_of(cotangent)
             for position, item in enumerate(value):
-                if self.holds_tracked(item):
+                if id(item) in self._tracked or self.holds_tracked(item):
                     self.add(item, rows[position])
         elif not self.is_tracked(value):
             return
@@ -78,6 +87,8 @@ class Adjoints:
 
     def take(self, value: Any) -> Array:
         """Remove and return a value's adjoint, at the point where the value was made."""
+        if type(value) in _SCALARS and not (self._pending or self.has_host_pullbacks):
+            return self._sums.pop(id(value), 0.0)
         found = self.take_if_any(value)
         return zeros_like(value) if found is None else found
 
@@ -104,7 +115,7 @@ class Adjoints:
         return adjoint
 
     def read(self, value: Any) -> Array:
-        """A copy of a value's adjoint, which stays where it is."""
+        """A value's adjoint, which stays where it is."""
         found = self.take(value)
         self.add(value, found)
         return found
@@ -118,6 +129,8 @@ class Adjoints:
         """An array's adjoint, to be changed in place before the next look-up."""
         if self._pending:
             self._settle()
+        if (known := self._views.get(id(array))) and id(array) in known and not self._sums:
+            return known[id(array)][1]
         if self._sums and has_address(array) and id(owner := owner_of(array)) in self._sums:
             self._lay_out(owner)
         adjoint = self._view(array)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import FunctionType
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,6 @@ class Call:
     compiler: Compiler | None
     emitted: tuple[Function, Convention] | None = None
     memory: Memory | None = None
-    default_compiler: ClassVar[Compiler | None] = None  # set when `s2sad` is imported
 
     @bookkeeping
     def __del__(self) -> None:
@@ -52,6 +52,12 @@ class Call:
     @bookkeeping
     def chosen(self) -> list[Any]:
         return [self.kwargs[s] if isinstance(s, str) else self.args[s] for s in self.slots]
+
+
+@bookkeeping
+def default_compiler() -> Compiler | None:
+    """There is one once the program has imported `s2sad`, which this package never does."""
+    return getattr(sys.modules.get("s2sad"), "_compiler", None)
 
 
 @bookkeeping
@@ -181,15 +187,14 @@ def inner_call(function: Function, point: Any, *constants: Any) -> Call:
     def place() -> Place:
         return Place(code.co_filename, code.co_firstlineno, code.co_name)
 
-    return Call(function, [point, *constants], {}, [0], place, Call.default_compiler)
+    return Call(function, [point, *constants], {}, [0], place, default_compiler())
 
 
 @bookkeeping
 def _placement(call: Call) -> device.Placement | None:
     given = [*call.args, *call.kwargs.values()]
-    if all(type(value) in _ON_HOST for value in given):
-        return None
-    return device.placement(trees.leaves(given))
+    leaves = trees.leaves(given)
+    return None if _ON_HOST.issuperset(map(type, leaves)) else device.placement(leaves)
 
 
 _ON_HOST = {np.ndarray, np.float64, *PYTHON_NUMBERS}
@@ -285,11 +290,12 @@ def _are_private(call: Call) -> bool:
     """Are the chosen arguments large, and reached no other way? Then they need not be copied."""
     if not call.emitted or not call.emitted[1].is_closed:
         return False
-    leaves = [leaf for leaf in trees.leaves(call.chosen()) if is_inexact(leaf)]
-    if not all(type(leaf) is np.ndarray and leaf.base is None for leaf in leaves):
+    leaves = trees.leaves(call.chosen())
+    if sum([getattr(leaf, "nbytes", 0) for leaf in leaves]) < _WORTH_SPARING:
         return False
-    own = set(map(id, leaves))
-    if len(own) < len(leaves) or sum(leaf.nbytes for leaf in leaves) < _WORTH_SPARING:
+    leaves = [leaf for leaf in leaves if is_inexact(leaf)]
+    own = {id(leaf) for leaf in leaves if type(leaf) is np.ndarray and leaf.base is None}
+    if len(own) < len(leaves):
         return False
     return own.isdisjoint(id(owner_of(v)) for v in reachable(call.callee, _others(call)))
 

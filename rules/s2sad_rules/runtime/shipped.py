@@ -69,7 +69,7 @@ class Transformed:
         ]
         self._check(args)
         function = self._emitted[0]
-        compiler = boundary.Call.default_compiler
+        compiler = boundary.default_compiler()
         return boundary.Call(function, args, {}, self._slots, self._place, compiler, self._emitted)
 
     @bookkeeping

@@ -7,12 +7,18 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from s2sad_rules.forms import bookkeeping
+
+_USUAL_LEAVES = frozenset([np.ndarray, np.float64, float, int])
 
 
 @bookkeeping
 def children(node: Any) -> list[tuple[Any, Any]] | None:
     """A container's keys and items; None for a leaf."""
+    if type(node) in _USUAL_LEAVES:
+        return None
     if isinstance(node, dict):
         return list(node.items())
     if isinstance(node, list | tuple):
@@ -27,6 +33,10 @@ def children(node: Any) -> list[tuple[Any, Any]] | None:
 @bookkeeping
 def rebuilt(node: Any, items: list[tuple[Any, Any]]) -> Any:
     """A container like `node` with other items. No `__init__` runs, so nothing is validated."""
+    if type(node) is list:
+        return [item for _, item in items]
+    if type(node) is dict:
+        return dict(items)
     if isinstance(node, tuple):
         return tuple.__new__(type(node), [item for _, item in items])
     twin = copy.copy(node)
@@ -56,8 +66,12 @@ def mapped(change: Callable[[Any], Any], node: Any) -> Any:
 
 @bookkeeping
 def leaves(node: Any) -> list[Any]:
-    below = children(node)
-    return [node] if below is None else [leaf for _, item in below for leaf in leaves(item)]
+    if (below := children(node)) is None:
+        return [node]
+    found = []
+    for _, item in below:
+        found += (item,) if type(item) in _USUAL_LEAVES else leaves(item)
+    return found
 
 
 @bookkeeping
