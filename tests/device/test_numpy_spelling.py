@@ -22,8 +22,11 @@ from tests.rules.reference import (
 )
 
 COMPLETE = ("scattering", "gathering", "linalg_", "scipy_linalg-", "scipy_linalg_factors")
-# CuPy's other SciPy modules are not in the fake.
-SCIPY_MODULES = ("scipy.special.", "scipy.linalg.", "scipy.integrate.", "scipy.stats.norm.")
+PARTIAL = (
+    "averages", "diagonals", "editing", "emath", "joining", "norms", "polynomials", "products",
+    "scipy_bessel", "scipy_integrate", "scipy_linalg_banded", "scipy_linalg_functions",
+    "scipy_special", "sorting", "ufunc_methods", "vectors",
+)  # fmt: skip
 WAITING_IN_CUPY = ("scipy.linalg.lu", "scipy.linalg.lu_factor", "scipy.linalg.lu_solve")
 
 
@@ -36,10 +39,8 @@ def one_for_each_other_rule():
     covered = {s.rule for name, s in all_samples().items() if s.device or name.startswith(COMPLETE)}
     return {
         sample.rule: sample
-        for sample in reversed(all_samples().values())
-        if sample.rule.startswith(("numpy.", "ndarray.", *SCIPY_MODULES))
-        and sample.rule not in covered
-        and is_resident(sample)
+        for name, sample in reversed(all_samples().items())
+        if name.partition("-")[0] in PARTIAL and sample.rule not in covered and is_resident(sample)
     }
 
 
@@ -79,7 +80,7 @@ def test_scatters_and_linear_algebra(device, sample):
 
 @pytest.mark.parametrize("device", [name for name in backends.DEVICES if name != "hip"])
 @pytest.mark.parametrize("sample", OTHERS.values(), ids=OTHERS)
-def test_any_other_rule_is_right_or_refused(device, sample):
+def test_another_rule_is_right_or_refused(device, sample):
     with backends.DEVICES[device]() as backend:
         try:
             check(backend, sample, allow_host())

@@ -122,6 +122,16 @@ def delete(arr: Array, obj: Any, axis: int | None = None) -> Array:
     return cupy().take(arr, to_device(kept), axis)
 
 
+def broadcast_arrays(*args: Any) -> Any:
+    return cupy().broadcast_arrays(*map(as_operand, args))
+
+
+def choose(a: Array, choices: Any, out: Any = None, mode: str = "raise") -> Array:
+    if isinstance(choices, list | tuple):
+        choices = cupy().stack(broadcast_arrays(*choices))
+    return cupy().choose(a, choices, out, mode)
+
+
 def pad(array: Array, pad_width: Any, mode: Any = "constant", **options: Any) -> Array:
     """CuPy's "wrap" goes wrong where a border is wider than the array."""
     if mode != "wrap" or not array.size or options:
@@ -151,6 +161,8 @@ VERSIONS: dict[str, Function] = {
     "asarray": asarray,
     "bincount": updates.bincount,
     "block": block,
+    "broadcast_arrays": broadcast_arrays,
+    "choose": choose,
     "clip": clip,
     "delete": delete,
     "full": full,

@@ -1,10 +1,10 @@
-"""The functions of `scipy.special` that CuPy lacks, or has only with a wait for the device."""
+"""The functions of `scipy.special` that CuPy lacks, or has only with a wait or for arrays."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from s2sad_rules.device.library import as_operand, cupy
+from s2sad_rules.device.library import as_operand, cupy, cupyx_scipy
 from s2sad_rules.forms import Function
 from s2sad_rules.namespaces import Array, is_inexact, is_number
 
@@ -29,8 +29,16 @@ def logsumexp(
     return cp.log(size) + peak, total / cp.where(size == 0, 1, size)
 
 
+def polygamma(n: Any, x: Array) -> Array:
+    return cupyx_scipy("special").polygamma(as_operand(n), as_operand(x))
+
+
 def softplus(x: Array) -> Array:
     return cupy().logaddexp(x, 0)
 
 
-VERSIONS: dict[str, Function] = {"logsumexp": logsumexp, "softplus": softplus}
+VERSIONS: dict[str, Function] = {
+    "logsumexp": logsumexp,
+    "polygamma": polygamma,
+    "softplus": softplus,
+}

@@ -9,11 +9,13 @@ from __future__ import annotations
 
 import operator
 import sys
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from s2sad_rules import device
+from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import Function, bookkeeping
 from s2sad_rules.namespaces import (
     Array,
@@ -27,7 +29,7 @@ from s2sad_rules.namespaces import (
 from s2sad_rules.residence import host_scalar, to_host
 from s2sad_rules.runtime.layout import owner_of
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
-from s2sad_rules.runtime.reach import reachable
+from s2sad_rules.runtime.reach import package_of, reachable
 
 _BLANKS = {f"numpy.{name}" for name in ("zeros", "ones", "empty", "full", "eye", "identity")}
 ON_HOST = ("math.", "cmath.")  # functions that read a device's scalar as a Python number
@@ -130,6 +132,16 @@ def check_target(array: Array, sources: Any) -> None:
             f"device values are written into a host array of shape {array.shape}: "
             "make that array on the device, with cupy.zeros, cupy.asarray or the like"
         )
+
+
+@bookkeeping
+def check_source_applies(function: FunctionType, args: Args) -> None:
+    """A library that asks `isinstance(x, np.ndarray)` would take a device array for a scalar."""
+    is_library = package_of(function.__globals__) in ("numpy", "scipy")
+    if is_library and "ndarray" in function.__code__.co_names and _has_device_array(list(args)):
+        name = f"{function.__module__}.{function.__name__}"
+        remedy = "Compute that step on the host, between `cupy.asnumpy` and `cupy.asarray`."
+        raise Refusal(f"`{name}` is written for NumPy's own arrays, not a device's", remedy)
 
 
 def on_device(memory: Memory, value: Any, *, allows_indices: bool = False) -> Any:
