@@ -63,7 +63,7 @@ from s2sad_rules.scatter import gather, scatter
 from s2sad_rules.tangents import as_buffer, detached, scaled
 
 __all__ = [
-    "Attributes", "Context", "Convention", "ConvergenceError", "Items", "Transformed", "UNBOUND",
+    "UNBOUND", "Attributes", "Context", "Convention", "ConvergenceError", "Items", "Transformed",
     "UnsupportedError", "abs2", "abs_squared", "add_at", "as_buffer", "at", "builtins",
     "check_bound", "checked_key", "checkpoint", "checkpointed", "cis", "cispi", "class_checker",
     "class_option", "compared", "conj", "contains", "counterpart", "decorator", "detached",
