@@ -36,6 +36,7 @@ from s2sad_rules.runtime import dispatch, syntax
 from s2sad_rules.runtime.array_likes import ROUNDING
 from s2sad_rules.runtime.foreign import call_foreign, describe
 from s2sad_rules.runtime.hooks import SHOWING
+from s2sad_rules.runtime.reach import is_installed
 
 # These look at their arguments, whatever those are, and keep nothing.
 _OBSERVERS: dict[Any, Kind] = {
@@ -140,7 +141,9 @@ def _builtin(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action |
     if function is print and "file" not in kwargs:
         return special_methods.observe(r, kinds.NONE, SHOWING, *given)
     if function is int and (isinstance(first, Numeric) or kinds.is_text(first)):
-        return Action(How.PLAIN, INT)
+        # A library may be taking a float apart, which the run time can tell.
+        is_checked = r.activity(*given) and is_installed(r.facts.scope.function.__globals__)
+        return r.step(INT, *given) if is_checked else Action(How.PLAIN, INT)
     if is_exception(function):
         return Action(How.PLAIN, UNKNOWN, escapes=r.keep(*given))
     if function in (str, repr, format, print) and all(kinds.is_plain(r.kind(e)) for e in args):

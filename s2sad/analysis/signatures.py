@@ -44,6 +44,8 @@ class Describer:
             return ("array", field, value.ndim, is_active(value))
         if cls in PYTHON_NUMBERS:
             return ("python", PYTHON_NUMBERS[cls], 0, is_active(value))
+        if cls is not value.__class__:  # a proxy
+            return _UNKNOWN
         if field := field_of(value):
             on_host = isinstance(value, np.ndarray | np.generic)
             form = "device" if not on_host else "array" if is_array(value) else "scalar"

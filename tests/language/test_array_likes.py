@@ -79,6 +79,11 @@ def test_pandas_alignment_is_refused(frame):
         s2sad.grad(lambda x: (frame.t * x + frame.t[::-1]).iloc[0])(POINT)
 
 
+def test_a_parameter_that_reaches_compiled_pandas_code_is_refused(frame):
+    with pytest.raises(s2sad.UnsupportedError):
+        s2sad.grad(lambda x: frame.t.ewm(alpha=x[0]).mean().sum())(POINT)
+
+
 def test_a_numba_function_is_differentiated_through_its_source():
     numba = pytest.importorskip("numba")
 

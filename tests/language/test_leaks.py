@@ -135,6 +135,12 @@ def test_asserting(x):
     return x @ x * len(set(x.tolist()))
 
 
+def test_a_library_that_takes_floats_apart_is_refused():
+    mpmath = pytest.importorskip("mpmath")
+    with pytest.raises(s2sad.UnsupportedError):
+        s2sad.grad(lambda x: float(3 * mpmath.mpf(float(x[0]))))(POINT)
+
+
 def compiled_pair(value):
     """Stands for any compiled function without a rule."""
     return array.array("d", [value, 1.0]).tolist()

@@ -44,6 +44,31 @@ def test_validation_and_argument_binding(x):
     return objective(x, x[0], x[1], x[2], gain=x[3])
 
 
+class Tripling:
+    """A decorator that poses as the function it wraps."""
+
+    __class__ = property(lambda self: type(self.wrapped))
+
+    def __init__(self, wrapped):
+        self.wrapped = wrapped
+
+    def __getattr__(self, name):
+        return getattr(self.wrapped, name)
+
+    def __call__(self, *args):
+        return 3 * self.wrapped(*args)
+
+
+@Tripling
+def energy(values):
+    return values @ values
+
+
+@differentiates
+def test_a_proxy_is_not_taken_for_its_function(x):
+    return energy(x)
+
+
 def generated(text, **names):
     exec(text, names)
     return names["made"]

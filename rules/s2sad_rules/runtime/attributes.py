@@ -155,7 +155,7 @@ def store(
         memory.call(setter, member, owner, value)
     elif isinstance(member, property) and member.fset:
         memory.call(member.fset, owner, value)
-    elif _is_compiled_setter(member) and not name.startswith("__") and name != "writeable":
+    elif _is_compiled_setter(member) and not name.startswith("__") and type(value) is not bool:
         call_foreign(memory, plain, (owner, name, value), {})
     else:
         plain(owner, name, value)

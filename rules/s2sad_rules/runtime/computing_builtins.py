@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules import registry
+from s2sad_rules.errors import Refusal
+from s2sad_rules.forms import bookkeeping
 from s2sad_rules.namespaces import field_of
 from s2sad_rules.runtime import array_likes, attributes, hooks, items
 from s2sad_rules.runtime.builtins_ import MOVERS, SPECIAL_METHODS, Mover
@@ -43,6 +45,9 @@ restates(np.ndarray.__setitem__)(items.write_to_array)
 @handles(*SPECIAL_METHODS)
 def _by_special_method(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     cls = type(args[0]) if args else object
+    if callee is int and args and _is_mantissa(memory, args[0]):
+        cause = "`int` keeps every bit of this differentiated value, to compute with it elsewhere"
+        raise Refusal(cause, "Keep the value a float.")
     if callee is operator.contains and not hasattr(cls, "__contains__"):
         return args[1] in iterate(memory, args[0])
     name = next((name for name in SPECIAL_METHODS[callee] if hasattr(cls, name)), "")
@@ -53,6 +58,12 @@ def _by_special_method(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) 
     if callee is operator.contains:
         return bool(answer)
     return answer if callee in (len, operator.delitem) else callee(answer)
+
+
+@bookkeeping
+def _is_mantissa(memory: Memory, value: Any) -> bool:
+    """Libraries for arbitrary precision take a float apart so."""
+    return isinstance(value, float) and 2**52 <= abs(value) < 2**53 and memory.is_tracked(value)
 
 
 @restates(list.__setitem__)

@@ -63,6 +63,8 @@ _HASHABLE = (type, types.FunctionType, types.BuiltinFunctionType, *_UNBOUND)
 def route(callee: Any) -> Handler:
     if registry.override_of(callee):
         return _by_rule
+    if type(callee) is not callee.__class__:  # a proxy, which may do more than what it poses as
+        return _callable_object if python_method(callee, "__call__") else call_foreign
     if isinstance(callee, _HASHABLE) or type(callee).__name__ == "_ArrayFunctionDispatcher":
         try:
             return _KNOWN[callee]

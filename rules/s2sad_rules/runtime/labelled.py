@@ -41,7 +41,7 @@ _AS_FUNCTIONS: dict[str, Any] = {"abs": abs, "dot": operator.matmul, "pow": oper
 
 
 def call_pandas(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    if constants := only_constants(memory, args, kwargs):
+    if constants := only_constants(memory, args, kwargs, callee.__closure__, callee.__defaults__):
         return call_unseen(memory, callee, args, kwargs, constants)
     name, owner = callee.__name__, _owner(args)
     if owner is None:
