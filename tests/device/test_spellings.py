@@ -304,3 +304,13 @@ def masks_a_constant(x):
 @pytest.mark.parametrize("loss", [puts_itself, divides_by_a_python_number, masks_a_constant])
 def test_writes_that_cupy_does_otherwise(device, form, loss):
     check(device, form(loss), X, forward=allow_host())
+
+
+def test_library_source_that_asks_for_numpys_arrays_is_refused(device):
+    """It would take the device array for a scalar, and give a result of another shape."""
+
+    def loss(x):
+        return np.sum(np.polynomial.polynomial.polyvalfromroots(x, x[::-1] * 2))
+
+    with pytest.raises(s2sad.UnsupportedError, match="written for NumPy's own arrays"):
+        s2sad.grad(loss)(device.upload(X))

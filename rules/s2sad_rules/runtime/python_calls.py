@@ -19,6 +19,7 @@ from s2sad_rules.runtime.foreign import (
     only_constants,
 )
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
+from s2sad_rules.runtime.placing import check_source_applies
 from s2sad_rules.runtime.reach import entered_packages, is_library, package_of
 
 _MOVING_CODES = (
@@ -45,6 +46,8 @@ def call_source(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     if memory.compiler is None:
         cause = f"{describe(callee)} was not known when this module was written"
         return call_foreign(memory, callee, args, kwargs, f"{cause} (`import s2sad` to compile it)")
+    if memory.place:
+        check_source_applies(callee, args)
     _note_entry(callee)
     try:
         function, convention, arguments = memory.compiler(memory, callee, args, kwargs)
