@@ -186,8 +186,19 @@ def needs_the_host(sample, backend):
     return bool(activity.uploads or activity.syncs)
 
 
-@pytest.mark.parametrize("device", backends.DEVICES)
-@each_sample(lambda sample: sample.device and varied_arrays(sample))
+def each_sample_and_device():
+    """The fake's HIP mode differs from its CUDA mode in what the libraries and atomics offer."""
+    pairs = {
+        f"{name}-{device}": (sample, device)
+        for name, sample in all_samples().items()
+        for device in backends.DEVICES
+        if sample.device and varied_arrays(sample)
+        if device != "hip" or any(word in name for word in ("linalg", "fft", "scatter", "gather"))
+    }
+    return pytest.mark.parametrize(("sample", "device"), pairs.values(), ids=pairs)
+
+
+@each_sample_and_device()
 def test_on_device(sample, device):
     with backends.DEVICES[device]() as backend:
         is_strict = not needs_the_host(sample, backend)

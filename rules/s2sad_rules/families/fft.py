@@ -22,7 +22,7 @@ Norm = str | None
 
 
 @bookkeeping
-def opposite(norm: Norm) -> str:
+def opposite(norm: Norm) -> Any:
     """The `norm` under which the opposite transform has the same scale factor."""
     return {"ortho": "ortho", "forward": "backward"}.get(norm or "backward", "forward")
 

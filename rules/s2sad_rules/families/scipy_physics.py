@@ -127,7 +127,7 @@ def voigt_profile_pullback(
     z, far = np.where(is_far, 0, point) / width, np.where(is_far, point, 1)
     w = special.wofz(z)
     rise = 2j / math.sqrt(math.pi) - 2 * z * w
-    term, slope, bend = 1j / (math.pi * far), 0, 0
+    term, slope, bend = 1j / (math.pi * far), 0 * far, 0 * far
     for k in range(1, 16, 2):
         slope, bend = slope - k * term / far, bend + k * (k + 1) * term / far**2
         term = term * k * (sigma / far) ** 2

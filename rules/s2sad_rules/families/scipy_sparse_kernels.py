@@ -114,6 +114,13 @@ def add_entries_to_dense(
     np.add.at(dense.reshape((n_row, n_col), order="F" if fortran else "C"), (Ai, Aj), Ax)
 
 
+@stand_in(f"{_TOOLS}.coo_todense_nd")
+def add_entries_of_any_rank(
+    strides: Array, nnz: int, rank: int, coordinates: Array, Ax: Array, dense: Array, fortran: int
+) -> None:
+    np.add.at(dense, strides @ coordinates.reshape(rank, nnz), Ax)
+
+
 @stand_in(f"{_TOOLS}.csr_diagonal")
 def diagonal(k: int, n_row: int, n_col: int, Ap: Array, Aj: Array, Ax: Array, out: Array) -> None:
     rows = np.arange(len(out)) + max(-k, 0)

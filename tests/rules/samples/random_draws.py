@@ -6,14 +6,16 @@ LOC, SCALE = real(3), positive(2, 1)
 ROOT = np.diag([1.0, 2.0, 3.0]) + 0.2 * real(3, 3)
 
 
-def of(method, call, *args, source="Generator"):
+def of(method, call, *args, source="Generator", single=True):
     """The number drawn afterwards shows that the stream has moved on as in a plain call."""
 
     def draw(*parameters):
         rng = np.random.default_rng(5) if source == "Generator" else np.random.RandomState(5)
         return call(getattr(rng, method), *parameters), int(1e9 * rng.random())
 
-    return sample(f"numpy.random.{source}.{method}", draw, *args, device=False, thorough=False)
+    return sample(
+        f"numpy.random.{source}.{method}", draw, *args, device=False, thorough=False, single=single
+    )
 
 
 def shuffled(shuffle, values):
@@ -41,7 +43,7 @@ SAMPLES = [
     of("gamma", lambda f, scale: f([0.5, 3.0], scale), SCALE),
     *map(correlated, ["cholesky", "svd", "eigh"]),
     of("multivariate_normal", lambda f, m, r: f(m, r @ r.T), LOC, ROOT, source="RandomState"),
-    of("random", lambda f, x: x * x * f(out=x), LOC),
+    of("random", lambda f, x: x * x * f(out=x), LOC, single=False),
     of("permutation", lambda f, a: f(a, axis=1), ROOT),
     of("permuted", lambda f, a: f(a, axis=0), ROOT),
     of("shuffle", shuffled, ROOT),

@@ -39,7 +39,13 @@ def edited(values):
 
 
 def statistics(matrix):
-    return matrix.sum(), matrix.mean(axis=1), matrix.diagonal(), matrix.max(), matrix.power(2).data
+    return (
+        matrix.sum(),
+        matrix.mean(axis=1),
+        matrix.diagonal(),
+        matrix.max(axis=0).toarray(),
+        matrix.power(2).data,
+    )
 
 
 def parts(matrix):
