@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +13,7 @@ from s2sad.entry import Argnums, Entry, Function, as_tuple
 from s2sad.flattening import flatten
 from s2sad.pipeline import Options
 from s2sad.repeating import Repeater
-from s2sad_rules.namespaces import is_array, is_complex, is_inexact, namespace
+from s2sad_rules.namespaces import field_of, is_array, is_complex, is_inexact, namespace
 from s2sad_rules.residence import beside, to_host
 from s2sad_rules.runtime import results, trees
 
@@ -39,18 +40,25 @@ def check_grad(
     if not as_tuple(argnums):
         raise TypeError("no argument holds floats, so there is nothing to check")
     given, _, slots = Entry(f, argnums, Options()).locate(args, {})
+    if not all(isinstance(slot, int) for slot in slots):
+        raise TypeError("check_grad takes arguments by position, so none can be keyword-only")
     repeater = Repeater(f, given)
     try:
         value, pullback = vjp(f, *given, argnums=argnums, jit=jit)
-        flat, unflatten = flatten(float(value) if type(value) is int else value)
-        weights = np.random.default_rng(0).uniform(0.5, 1.5, flat.shape) if len(flat) > 1 else [1.0]
+        flat, unflatten = _flattened(value)
+        if not any(map(field_of, trees.leaves(value))):
+            raise TypeError("the result holds no numbers, so there is nothing to check")
+        size = len(flat)
+        weights = np.ones(1) if size == 1 else np.random.default_rng(0).uniform(0.5, 1.5, size)
         gradients = pullback(unflatten(beside(flat, weights)))
         for slot, gradient in zip(slots, gradients, strict=True):
-            _Comparison(f, given, int(slot), np.asarray(weights), repeater, value).check(
-                gradient, rtol
-            )
+            _Comparison(f, given, int(slot), weights, repeater, value).check(gradient, rtol)
     finally:
         repeater.reset()
+
+
+def _flattened(value: Any) -> tuple[Any, Function]:
+    return flatten(float(value) if type(value) is int else value)
 
 
 class _Comparison:
@@ -63,6 +71,7 @@ class _Comparison:
         self.point = to_host(self.like)
         leaves = [leaf for leaf in trees.leaves([args[slot], value]) if is_inexact(leaf)]
         self.eps = max(float(namespace(v).finfo(getattr(v, "dtype", float)).eps) for v in leaves)
+        self.centre = self.at(0.0)
 
     def check(self, gradient: Any, rtol: float | None) -> None:
         claimed = to_host(flatten(gradient)[0])
@@ -74,26 +83,51 @@ class _Comparison:
             block = blocks.pop()
             direction = np.zeros_like(reach)
             direction[block] = reach[block]
-            terms = claimed[block] * reach[block]
-            slope = self.contradiction(direction, terms.sum(), rtol * np.linalg.norm(terms))
+            slope = self.contradiction(direction, claimed, rtol)
             if slope is not None and len(block) > 1:
                 blocks += np.array_split(block, 2)[::-1]
             elif slope is not None:
                 (i,) = block
-                raise AssertionError(
-                    f"the gradient in argument {self.slot}{self.entry_name(i)} "
-                    f"is {claimed[i]:.8g}, but differences give {slope / reach[i]:.8g}"
-                )
+                self.check_entry(i, direction, slope, claimed, rtol)
 
-    def contradiction(self, direction: Any, claimed: float, tolerance: float) -> float | None:
-        """The slope by differences, if no step size agrees with the claim."""
+    def check_entry(self, i: int, direction: Any, slope: float, claimed: Any, rtol: float) -> None:
+        """Beside larger entries, a tiny one may need steps on its own scale, as in a logarithm."""
+        own = abs(self.point[i])
+        if 0 < own < direction[i] / 16:
+            direction = direction * (own / direction[i])
+            closer = self.contradiction(direction, claimed, rtol, may_drown=False)
+            if closer is None:
+                return
+            slope = closer
+        if not np.array_equal(self.at(0.0), self.centre, equal_nan=True):
+            raise AssertionError("the function gives another value each time it is called")
+        raise AssertionError(
+            f"the gradient in argument {self.slot}{self.entry_name(i)} "
+            f"is {claimed[i]:.8g}, but differences give {slope / direction[i]:.8g}"
+        )
+
+    def contradiction(
+        self, direction: Any, gradient: Any, rtol: float, may_drown: bool = True
+    ) -> float | None:
+        """The slope by differences, if no step size agrees with the gradient.
+
+        With `may_drown`, a disagreement that rounding could explain does not count.
+        """
+        terms = gradient[direction != 0] * direction[direction != 0]
+        claimed, tolerance = terms.sum(), rtol * np.linalg.norm(terms)
         slopes: list[float] = []
         for factor in _STEPS:
             step = factor * self.eps ** (1 / 3)
             above, below = self.at(step * direction), self.at(-step * direction)
             slopes.append(float(self.weights @ (above - below)) / (2 * step))
-            rounding = 4 * self.eps * float(self.weights @ np.abs(above)) / step
-            if abs(slopes[-1] - claimed) <= tolerance + (rounding if factor >= 1 else 0):
+            # Both the values and the points at which they are taken are rounded.
+            bend = np.abs(above + below - 2 * self.centre)
+            rounding = 4 * self.eps * float(self.weights @ (np.abs(above) + bend / step)) / step
+            error = abs(slopes[-1] - claimed)
+            if error <= tolerance + (rounding if factor >= 1 and may_drown else 0) < math.inf:
+                return None
+            # At a stationary point no tolerance is left, but the error falls with the step squared.
+            if factor == _STEPS[1] and 128 * error < abs(slopes[0] - claimed) < 512 * error:
                 return None
         return slopes[0]
 
@@ -101,8 +135,13 @@ class _Comparison:
         self.repeater.reset()
         args = list(self.args)
         args[self.slot] = self.unflatten(beside(self.like, self.point + offset))
-        value = self.f(*args)
-        return to_host(flatten(float(value) if type(value) is int else value)[0])
+        try:
+            with np.errstate(all="ignore"):
+                return to_host(_flattened(self.f(*args))[0])
+        except (ValueError, ArithmeticError):
+            if not np.any(offset):
+                raise
+            return np.full(len(self.weights), np.nan)  # the step has left the function's domain
 
     def entry_name(self, position: int) -> str:
         return next(name for i, name in enumerate(self.entry_names()) if i == position)

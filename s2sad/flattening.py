@@ -16,6 +16,7 @@ from s2sad_rules.namespaces import (
     shape_of,
 )
 from s2sad_rules.runtime import trees
+from s2sad_rules.runtime.identity import check_plain
 
 T = TypeVar("T")
 
@@ -27,6 +28,7 @@ def flatten(tree: T) -> tuple[Array, Callable[[Array], T]]:
     gradient in the vector. Other leaves are kept as they are. Both ways can be differentiated.
     """
     outline = trees.outline(tree)
+    check_plain(outline, "flatten")
     leaves = [leaf for leaf in trees.leaves(outline) if is_inexact(leaf)]
     xp = namespace(leaves)
     pieces = [xp.zeros(0, dtype=xp.float64)]

@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
+from types import MethodType
 from typing import Any, Literal
 
 import numpy as np
 
 from s2sad import pickling
 from s2sad.api import FORWARD, grad
-from s2sad.colouring import column_colours
 from s2sad.curvature import Curvature
 from s2sad.entry import Argnums, Entry, Function, as_tuple
 from s2sad.pipeline import Options
-from s2sad.repeating import Repeater
-from s2sad_rules.errors import Refusal
+from s2sad.repeating import Repeater, Unrepeatable, same_again
+from s2sad.sparsity import Pattern
+from s2sad_rules.errors import Refusal, UnsupportedError
 from s2sad_rules.forms import bookkeeping
-from s2sad_rules.namespaces import Array, field_of, is_complex, is_device_array, namespace, shape_of
-from s2sad_rules.residence import beside, to_host
+from s2sad_rules.namespaces import Array, field_of, is_complex, namespace, shape_of
+from s2sad_rules.residence import beside
 from s2sad_rules.runtime import boundary
-from s2sad_rules.runtime.foreign import has_same_bytes
 from s2sad_rules.runtime.state import State
 
 Mode = Literal["auto", "forward", "reverse"]
@@ -59,16 +58,7 @@ def hessian(f: Function, argnums: Argnums = 0, *, jit: bool = False) -> Function
     """
     if not isinstance(argnums, tuple | list):
         return _Hessian(f, argnums, jit)
-    rows = [_Jacobian(grad(f, row, jit=jit), argnums, "reverse", None, jit) for row in argnums]
-    return functools.partial(_blocks, rows)
-
-
-def _blocks(rows: Sequence[Function], /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-    repeater, found = Repeater(rows, args, kwargs), []
-    for row in rows:
-        repeater.reset()
-        found.append(row(*args, **kwargs))
-    return tuple(found)
+    return _HessianBlocks(f, tuple(argnums), jit)
 
 
 @bookkeeping
@@ -81,6 +71,8 @@ def hvp(f: Function, *, jit: bool = False) -> Function:
 
 
 class _Derived:
+    _maker: str
+
     def __init__(self, function: Function, *settings: Any) -> None:
         if not callable(function):
             raise TypeError(f"expected a function to differentiate, not {type(function).__name__}")
@@ -91,8 +83,19 @@ class _Derived:
     def __reduce__(self) -> tuple[Any, ...]:
         return pickling.reduced(type(self), *self._recipe)
 
+    @bookkeeping
+    def __get__(self, instance: Any, owner: type | None = None) -> _Derived:
+        """As a method it differentiates the bound method, so positions skip `self`."""
+        function, *settings = self._recipe
+        return self if instance is None else type(self)(MethodType(function, instance), *settings)
+
+    def __repr__(self) -> str:
+        return f"<s2sad.{self._maker} of {self._recipe[0]!r}>"
+
 
 class _HessianProduct(_Derived):
+    _maker = "hvp"
+
     def __init__(self, function: Function, jit: bool) -> None:
         super().__init__(function, jit)
         self._curvature = Curvature(function, 0, jit)
@@ -102,6 +105,8 @@ class _HessianProduct(_Derived):
 
 
 class _Jacobian(_Derived):
+    _maker = "jacobian"
+
     def __init__(
         self, function: Function, argnums: Argnums, mode: Mode, sparsity: Any, jit: bool
     ) -> None:
@@ -109,8 +114,8 @@ class _Jacobian(_Derived):
         self._is_several, self._mode = isinstance(argnums, tuple | list), mode
         self._reverse = Entry(function, argnums, Options(jit, is_entry=True))
         self._forward = Entry(function, argnums, FORWARD)
-        self._pattern = None if sparsity is None else _Pattern(sparsity)
-        self._wider: set[tuple[int, ...]] = set()  # sizes of input that gave a larger output
+        self._pattern = None if sparsity is None else Pattern(sparsity)
+        self._tall: set[tuple[int, ...]] = set()  # sizes of input that gave a larger output
 
     @property
     def __signature__(self) -> inspect.Signature:
@@ -123,39 +128,38 @@ class _Jacobian(_Derived):
         return tuple(blocks) if self._is_several else blocks[0]
 
     def _blocks(self, inputs: list[Array], args: Any, kwargs: Any) -> list[Array]:
-        sizes = tuple([_size(x) for x in inputs])
+        def in_reverse() -> tuple[Any, Function]:
+            return boundary.value_and_pullback(self._reverse.prepare(args, kwargs))
+
         is_auto = self._mode == "auto"
-        is_narrow = self._pattern.suits_forward if self._pattern else sizes in self._wider
-        repeater = None if self._mode == "reverse" else Repeater(self._forward.callee, args, kwargs)
-        if self._mode != "forward" and not (is_auto and is_narrow):
-            value, pullback = boundary.value_and_pullback(self._reverse.prepare(args, kwargs))
-            passes = _size(_as_array(value)) * (1 + is_complex(_as_array(value)))
-            if not is_auto or self._pattern or passes <= sum(sizes):
+        if self._mode == "reverse" or (is_auto and self._pattern and not self._pattern.is_tall):
+            return self._by_rows(inputs, *in_reverse())
+        repeater = Repeater(self._forward.callee, args, kwargs)
+        if not is_auto:
+            try:
+                return self._by_columns(inputs, repeater, args, kwargs)
+            except Unrepeatable:
+                cause = "the function gives another value each time, or advances an iterator"
+                refusal = Refusal(cause, 'Use mode="reverse", which runs it once.')
+                raise refusal.as_error(self._forward.place()) from None
+        sizes = tuple([_size(x) for x in inputs])
+        if not (repeater.state.is_complete and (self._pattern or sizes in self._tall)):
+            value, pullback = in_reverse()
+            output = _as_array(value)
+            is_wide = _size(output) * (1 + is_complex(output)) <= sum(sizes)
+            if is_wide or self._pattern or repeater.state.spent():
                 return self._by_rows(inputs, value, pullback)
-            self._wider.add(sizes)
-        assert repeater
-
-        def along(tangents: list[Array | None]) -> tuple[Any, Any]:
-            repeater.reset()
-            return boundary.value_and_tangent(self._forward.prepare(args, kwargs), tangents)
-
+            self._tall.add(sizes)
         try:
-            return self._by_columns(inputs, along)
-        except _Unrepeatable:
-            if not is_auto:
-                cause = "the function gives another value each time, and forward mode repeats it"
-                raise Refusal(cause, 'Use mode="reverse".').as_error(
-                    self._forward.place()
-                ) from None
-        repeater.reset()
-        return self._by_rows(
-            inputs, *boundary.value_and_pullback(self._reverse.prepare(args, kwargs))
-        )
+            return self._by_columns(inputs, repeater, args, kwargs)
+        except (Unrepeatable, UnsupportedError):  # a rule may serve reverse mode only
+            repeater.reset()
+            return self._by_rows(inputs, *in_reverse())
 
     def _by_rows(self, inputs: list[Array], value: Any, pullback: Function) -> list[Array]:
         output = _as_array(value)
         if self._pattern:
-            self._pattern.check(output, inputs[0])
+            self._pattern.check(_size(output), _size(inputs[0]))
         rows = []
         for seed in _seeds(output, self._pattern.row_colours if self._pattern else None):
             row = pullback(_nested_like(value, seed))
@@ -168,93 +172,97 @@ class _Jacobian(_Derived):
             return [self._pattern.from_rows(found[0])]
         return [_shaped(block, output, x) for block, x in zip(found, inputs, strict=True)]
 
-    def _by_columns(self, inputs: list[Array], along: Callable[[list[Any]], Any]) -> list[Array]:
+    def _by_columns(
+        self, inputs: list[Array], repeater: Repeater, args: Any, kwargs: Any
+    ) -> list[Array]:
+        def along(tangents: list[Array | None]) -> tuple[Any, Any]:
+            repeater.reset()
+            return boundary.value_and_tangent(self._forward.prepare(args, kwargs), tangents)
+
         blocks, output = [], None
         for i, x in enumerate(inputs):
             columns = []
             for seed in _seeds(x, self._pattern.column_colours if self._pattern else None):
                 value, tangent = along([seed if j == i else None for j in range(len(inputs))])
-                output = _same(output, _as_array(value))
+                output = same_again(repeater.state, output, _as_array(value))
                 columns.append(_as_array(_filled(tangent, value)))
             if output is None:
                 output = _as_array(along([None] * len(inputs))[0])
-            block = _stacked(columns, output, -1)
+            block = _in_precision_of(x, _stacked(columns, output, -1))
             if self._pattern:
-                self._pattern.check(output, x)
-            blocks.append(
-                self._pattern.from_columns(block) if self._pattern else _shaped(block, output, x)
-            )
+                self._pattern.check(_size(output), _size(x))
+                return [self._pattern.from_columns(block)]
+            blocks.append(_shaped(block, output, x))
         return blocks
 
 
 class _Hessian(_Jacobian):
+    _maker = "hessian"
+
     def __init__(self, function: Function, argnum: int | str, jit: bool) -> None:
         super().__init__(grad(function, argnum, jit=jit), argnum, "reverse", None, jit)
         self._recipe, self._curvature = (function, argnum, jit), Curvature(function, argnum, jit)
 
     def _blocks(self, inputs: list[Array], args: Any, kwargs: Any) -> list[Array]:
         (x,), call = inputs, self._curvature.explicit_call(args, kwargs)
-        if call is None:
-            return super()._blocks(inputs, args, kwargs)
-        start, value, rows = State(call.callee, args, kwargs), None, []
+        start, value, rows = State(self._recipe[0], args, kwargs), None, []
+        if call is None or not start.is_complete or "print" in start.names:
+            return super()._blocks(inputs, args, kwargs)  # which runs the function once
         try:
             for seed in _seeds(x, None):
                 start.restore()
                 again, row = self._curvature.explicitly(call, seed)
-                value = _same(value, _as_array(again))
+                value = same_again(start, value, _as_array(again))
                 rows.append(row)
-        except _Unrepeatable:
+        except Unrepeatable:
             start.restore()
             return super()._blocks(inputs, args, kwargs)
         return [_shaped(_stacked(rows, x, 0), _as_array(x), x)]
 
 
-class _Unrepeatable(Exception):
-    """Passes from the same state gave different values, as draws from `np.random.rand` do."""
+class _HessianBlocks(_Jacobian):
+    _maker = "hessian"
 
+    def __init__(self, function: Function, argnums: Argnums, jit: bool) -> None:
+        super().__init__(grad(function, argnums, jit=jit), argnums, "reverse", None, jit)
+        self._recipe = (function, argnums, jit)
 
-class _Pattern:
-    def __init__(self, sparsity: Any) -> None:
-        from scipy import sparse
+    def _blocks(self, inputs: list[Array], args: Any, kwargs: Any) -> list[Array]:
+        gradients, pullback = boundary.value_and_pullback(self._reverse.prepare(args, kwargs))
 
-        self._sparse = sparse
-        pattern = sparse.coo_matrix(sparse.csr_matrix(sparsity) != 0)
-        self.shape, self._rows, self._columns = pattern.shape, pattern.row, pattern.col
-        self.column_colours, self.row_colours = column_colours(pattern), column_colours(pattern.T)
-        self.suits_forward = self.column_colours.max(initial=0) < self.row_colours.max(initial=0)
+        def row(i: int) -> tuple[Array, ...]:
+            def of_one(seed: Array) -> Any:
+                return pullback([seed if j == i else None for j in range(len(inputs))])
 
-    def check(self, output: Array, x: Array) -> None:
-        if self.shape != (wanted := (_size(output), _size(x))):
-            raise ValueError(f"the sparsity has shape {self.shape}, but the Jacobian has {wanted}")
+            return tuple(self._by_rows(inputs, gradients[i], of_one))
 
-    def from_rows(self, sums: Array) -> Any:
-        sums = to_host(sums).reshape(-1, self.shape[1])
-        return self._matrix(sums[self.row_colours[self._rows], self._columns])
-
-    def from_columns(self, sums: Array) -> Any:
-        sums = to_host(sums).reshape(self.shape[0], -1)
-        return self._matrix(sums[self._rows, self.column_colours[self._columns]])
-
-    def _matrix(self, entries: Array) -> Any:
-        return self._sparse.csr_matrix((entries, (self._rows, self._columns)), shape=self.shape)
+        return [row(i) for i in range(len(inputs))]
 
 
 @bookkeeping
 def _checked_input(x: Any, slot: int | str) -> Array:
     if field_of(x) in ("c", None):
         what = "complex" if is_complex(x) else f"a {type(x).__name__}"
+        makers = "np.array or s2sad.flatten" if isinstance(x, list | tuple) else "s2sad.flatten"
         raise TypeError(
             f"argument {slot!r} is {what}, but a Jacobian or Hessian needs a real array: "
-            "s2sad.flatten turns it into one"
+            f"{makers} turns it into one"
         )
     return x
 
 
 def _as_array(value: Any) -> Array:
     """A list of numbers, as `solve_ivp` allows, counts as the array that it would make."""
+    if isinstance(value, list | tuple) and _is_ragged(value):
+        raise TypeError("a Jacobian needs one array, but the result has parts of several shapes")
     if isinstance(value, list | tuple) or field_of(value):
         return namespace(value).asarray(value)
     raise TypeError(f"a Jacobian needs a result that is an array, not a {type(value).__name__}")
+
+
+@bookkeeping
+def _is_ragged(parts: Any) -> bool:
+    return len({shape_of(part) if field_of(part) else np.shape(part) for part in parts}) > 1
 
 
 def _filled(tangent: Any, value: Any) -> Any:
@@ -267,14 +275,6 @@ def _nested_like(value: Any, array: Array) -> Any:
     if isinstance(value, list | tuple):
         return [_nested_like(item, array[i]) for i, item in enumerate(value)]
     return array
-
-
-@bookkeeping
-def _same(first: Array | None, other: Array) -> Array:
-    is_comparable = first is not None and not is_device_array(other)
-    if is_comparable and (shape_of(first) != other.shape or not has_same_bytes(other, first)):
-        raise _Unrepeatable
-    return other
 
 
 @bookkeeping
@@ -294,6 +294,14 @@ def _stacked(parts: list[Array], like: Array, axis: int) -> Array:
     if not parts:
         return beside(like, np.zeros(0))
     return xp.stack([xp.asarray(part) for part in parts], axis=axis)
+
+
+def _in_precision_of(x: Array, block: Array) -> Array:
+    """Tangents have the precision of the output, but reverse mode gives that of the input."""
+    xp = namespace(block)
+    dtype = getattr(x, "dtype", xp.float64)
+    wanted = xp.result_type(dtype, xp.complex64) if is_complex(block) else dtype
+    return block if block.dtype == wanted else xp.astype(block, wanted)
 
 
 def _shaped(block: Array, output: Array, x: Array) -> Array:

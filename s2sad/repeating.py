@@ -4,16 +4,36 @@ from __future__ import annotations
 
 from typing import Any
 
+from s2sad_rules.forms import bookkeeping
+from s2sad_rules.namespaces import Array, is_device_array, shape_of
+from s2sad_rules.runtime.foreign import has_same_bytes
 from s2sad_rules.runtime.snapshot import Snapshot
 from s2sad_rules.runtime.state import State
 
 
 class Repeater:
-    """Covers what the roots can reach, so not NumPy's global generator or a file."""
+    """Covers what the roots can reach, except iterators, files and a device's generators."""
 
     def __init__(self, *roots: Any) -> None:
-        self._state, self._arrays = State(*roots), Snapshot(list(roots))
+        self.state, self._arrays = State(*roots), Snapshot(list(roots))
 
     def reset(self) -> None:
-        self._state.restore()
+        self.state.restore()
         self._arrays.restore()
+
+
+class Unrepeatable(Exception):
+    """Passes that should have started from the same state did not, as when they read a clock."""
+
+
+@bookkeeping
+def same_again(state: State, first: Array | None, value: Array) -> Array:
+    """The value of a pass, checked against that of the first. A device's are trusted."""
+    if first is None:
+        return value
+    is_same = is_device_array(value) or (
+        shape_of(first) == value.shape and has_same_bytes(value, first)
+    )
+    if state.spent() or not is_same:
+        raise Unrepeatable
+    return value

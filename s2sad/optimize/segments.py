@@ -45,7 +45,7 @@ def _is_marker(facts: Facts, value: ir.Expr) -> bool:
 
 def _is_sliceable(facts: Facts, steps: ir.Expr) -> bool:
     kind = facts.kinds.get(steps)
-    return isinstance(kind, kinds.Numeric) or getattr(kind, "cls", None) in (range, list, tuple)
+    return isinstance(kind, kinds.Numeric) or getattr(kind, "cls", None) in (range, tuple)
 
 
 def _can_move(loop: ir.Loop) -> bool:

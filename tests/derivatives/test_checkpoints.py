@@ -1,4 +1,9 @@
+import functools
+import itertools
+import random
+import time
 import tracemalloc
+import types
 
 import numpy as np
 import pytest
@@ -243,6 +248,98 @@ def test_a_checkpointed_function_keeps_only_its_inputs():
 
 
 def test_what_cannot_be_replayed_is_refused():
-    noisy = checkpoint(lambda x: np.sum(x * np.random.rand(4)))
+    timed = checkpoint(lambda x: np.sum(x * time.perf_counter_ns()))
     with pytest.raises(s2sad.UnsupportedError, match="other results when it ran again"):
-        grad(noisy)(X)
+        grad(timed)(X)
+
+
+# At zero the results are the same whatever the factor is, so comparing them would reveal nothing.
+ZEROS = np.zeros(4)
+
+
+@pytest.mark.parametrize(
+    "factors", [itertools.count(1), itertools.cycle([1, 2]), iter([1, 2]), (i for i in range(1, 9))]
+)
+def test_an_iterator_that_is_advanced_is_refused(factors):
+    scale = checkpoint(lambda x, factors: np.sum(x * next(factors)))
+    with pytest.raises(s2sad.UnsupportedError, match="cannot be wound back"):
+        grad(scale)(ZEROS, factors)
+
+
+def test_an_idle_iterator_is_harmless():
+    np.testing.assert_array_equal(grad(checkpoint(lambda x, _: np.sum(x)))(X, iter([1])), 1)
+
+
+def test_global_and_spawned_generators_are_replayed():
+    def noisy(x, rng):
+        for _ in checkpointed(range(3)):
+            x = np.sin(x) * np.random.rand(4) * random.random() * rng.spawn(1)[0].normal()
+        return np.sum(x)
+
+    def seeded(f):
+        np.random.seed(0)
+        random.seed(0)
+        rng = np.random.default_rng(0)
+        return f(ZEROS, rng), np.random.rand(), random.random(), rng.spawn(1)[0].normal()
+
+    (gradient, *after), (_, *wanted) = seeded(grad(noisy)), seeded(noisy)
+    assert after == wanted
+    slope = seeded(lambda x, rng: noisy(x + 1e-9, rng))[0] / 1e-9
+    assert gradient.sum() == pytest.approx(slope)
+
+
+settings = types.ModuleType("settings")
+weight = 1
+
+
+def test_classes_modules_and_globals_are_as_they_were():
+    class Units:
+        length = 1
+
+    @checkpoint
+    def scale(x):
+        return sum(entry * weight for entry in x) * Units.length * settings.rate
+
+    def f(x):
+        global weight
+        weight, Units.length, settings.rate = 2, 3, 5
+        y = scale(x)
+        weight = Units.length = settings.rate = 1
+        return y
+
+    np.testing.assert_array_equal(grad(f)(ZEROS), 30)
+    assert weight == Units.length == settings.rate == 1
+
+
+def test_an_exception_may_leave_a_checkpointed_function():
+    @checkpoint
+    def gives_up(u):
+        u[0] = u[1] ** 2
+        raise ValueError
+
+    def f(x):
+        y = 2 * x
+        try:
+            gives_up(y)
+        except ValueError:
+            return np.sum(y**2)
+
+    s2sad.check_grad(f, X)
+
+
+def test_caches_work_inside_and_outside_a_checkpoint():
+    grid = functools.cache(lambda n: np.linspace(1, 2, n))
+    sine = functools.cache(lambda a: np.sin(a))
+    inner = checkpoint(lambda a: np.sum(grid(3)) * sine(a))
+    assert grad(lambda a: inner(a) * sine(a))(0.5) == pytest.approx(4.5 * np.sin(1.0))
+
+
+def test_a_list_of_steps_is_read_once_in_every_kind_of_call():
+    def f(x):
+        weights = [1.0] * 9
+        for weight in checkpointed(weights):
+            x = np.sin(x * weight)
+            weights[-1] = x[0]
+        return np.sum(x)
+
+    assert value_and_grad(f)(X)[0] == f(X)

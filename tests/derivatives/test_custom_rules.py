@@ -139,6 +139,68 @@ def test_what_a_rule_cannot_account_for_is_refused():
         grad(lambda x: np.sum(double(x)))(X.copy())
 
 
+def test_a_pullback_may_cover_parameters_that_a_call_leaves_out():
+    cube = with_vjp()
+    found = grad(lambda x: np.sum(cube(x) + cube(x, scale=2.0)))(X)
+    np.testing.assert_allclose(found, 9 * X**2)
+    cube = with_jvp()
+    np.testing.assert_allclose(jvp(lambda x: cube(x, scale=2.0), (X,), (X,))[1], 6 * X**3)
+
+
+def test_a_rule_may_keep_a_work_array():
+    work = np.zeros(3)
+
+    def exp(x):
+        return np.exp(x)
+
+    register_vjp(exp)(lambda x: (np.exp(x, out=work), lambda d: (d * work,)))
+    found = grad(lambda x: np.sum(exp(x) + exp(2 * x)))(X)
+    np.testing.assert_allclose(found, np.exp(X) + 2 * np.exp(2 * X))
+
+
+def test_changes_to_containers_reach_the_caller():
+    def counted(p):
+        p["log"].append("ran")
+        return p["x"]
+
+    def doubled(p):
+        p["x"] = 2 * p["x"]
+        return 0.0
+
+    register_vjp(counted)(lambda p: (counted(p), lambda d: ({"x": d, "log": None},)))
+    register_vjp(doubled)(lambda p: (doubled(p), lambda d: (None,)))
+    log = []
+    assert grad(lambda x: counted({"x": x, "log": log}))(1.0) == 1
+    assert log == ["ran"]
+    with pytest.raises(s2sad.UnsupportedError, match="replaces a differentiated item"):
+        grad(lambda x: doubled({"x": x}))(1.0)
+
+
+def test_an_unused_result_contributes_nothing():
+    def root(x):
+        return np.sqrt(x)
+
+    register_vjp(root)(lambda x: (root(x), lambda d: (d / (2 * root(x)),)))
+    np.testing.assert_array_equal(grad(lambda x: (root(0 * x), np.sum(x))[1])(X), 1)
+
+
+def test_a_rule_that_is_not_linear_serves_its_own_mode_only():
+    def backward(x):
+        return x
+
+    def forward(x):
+        return x
+
+    register_vjp(backward)(lambda x: (x, lambda d: (np.clip(d, -0.5, 0.5),)))
+    register_jvp(forward)(lambda x, dx: (x[0], np.clip(dx[0], -0.5, 0.5)))
+    with pytest.raises(s2sad.UnsupportedError, match=r"(?s)not linear.*register_jvp"):
+        jvp(backward, (X,), (X,))
+    with pytest.raises(s2sad.UnsupportedError, match=r"(?s)not linear.*register_vjp"):
+        grad(forward)(1.0)
+    tall = s2sad.jacobian(lambda x: 0.1 * np.tile(backward(x), 2))(X)
+    np.testing.assert_allclose(tall[:3], 0.1 * np.eye(3))
+
+
 def test_stop_gradient_holds_at_every_level():
     def f(x):
         frozen = stop_gradient({"all": x, "first": [x[0]]})
@@ -149,42 +211,3 @@ def test_stop_gradient_holds_at_every_level():
     assert jvp(f, (X,), (X,))[1] == pytest.approx(grad(f)(X) @ X)
     np.testing.assert_allclose(s2sad.hessian(f)(X), np.diag(2 * X))
     assert grad(lambda x: x * stop_gradient(x))(3.0) == 3.0
-
-
-def test_check_grad_names_the_argument_and_entry():
-    def identity(x):
-        return x
-
-    weights = np.ones((30, 20))
-    weights[17, 4] = 1.01
-    register_vjp(identity)(lambda x: (x, lambda d: (d * weights,)))
-    with pytest.raises(AssertionError, match=r"argument 1\['w'\], entry \[17, 4\]"):
-        s2sad.check_grad(lambda a, p: a * np.sum(identity(p["w"])), 2.0, {"w": weights.copy()})
-
-
-@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex64, np.complex128])
-def test_check_grad_passes_a_function_that_writes_and_draws(dtype):
-    def f(x, rng, count):
-        x *= rng.normal()
-        return np.sin(x) * count
-
-    x = X.astype(dtype)
-    s2sad.check_grad(f, x, np.random.default_rng(0), 3)
-    np.testing.assert_array_equal(x, X.astype(dtype))
-
-
-def root_of_clipped(x):
-    y = np.maximum(x, 0.0) * x
-    z = np.sqrt(y)
-    return np.sum(z)
-
-
-def test_debug_nans_names_the_line():
-    line = r"test_custom_rules.py:\d+, in root_of_clipped\s+z = np.sqrt\(y\)"
-    with s2sad.debug_nans():
-        with pytest.raises(FloatingPointError, match=f"infinite cotangent.*{line}"):
-            grad(root_of_clipped)(X)
-        with pytest.raises(FloatingPointError, match="infinite tangent"):
-            jvp(np.sqrt, (0.0,), (1.0,))
-        np.testing.assert_allclose(grad(root_of_clipped)(abs(X)), 1)
-    assert not np.isfinite(grad(root_of_clipped)(X)).all()

@@ -72,3 +72,13 @@ def test_memory_does_not_grow_with_the_iterations():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 40 * b.nbytes  # there are over 200 iterations
+
+
+def test_a_solution_that_depends_on_its_start_is_an_error_in_both_modes():
+    def share(start):
+        return fixed_point(lambda v: v @ np.array([[0.8, 0.2], [0.3, 0.7]]), start, max_iter=99)[0]
+
+    with pytest.raises(s2sad.ConvergenceError, match="conserves something"):
+        grad(share)(np.ones(2))
+    with pytest.raises(s2sad.ConvergenceError, match="conserves something"):
+        s2sad.jvp(share, (np.ones(2),), (np.ones(2),))

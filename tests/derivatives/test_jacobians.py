@@ -1,5 +1,8 @@
 import dataclasses
+import itertools
 import pickle
+import time
+import types
 
 import numpy as np
 import pytest
@@ -23,7 +26,7 @@ def test_shape_is_output_then_input(mode):
     np.testing.assert_allclose(in_x, np.einsum("ik,j->ijk", np.diag(np.cos(X)), y))
     np.testing.assert_allclose(in_y, np.einsum("i,jk->ijk", np.sin(X), np.eye(2)))
     assert jacobian(np.sin, mode=mode)(1) == pytest.approx(np.cos(1))
-    assert jacobian(np.sin, mode=mode)(X.astype(np.float32)).dtype == np.float32
+    assert jacobian(lambda x: x * X, mode=mode)(X.astype(np.float32)).dtype == np.float32
     assert jacobian(lambda x: np.ones(2) + x.sum(), mode=mode)(np.ones(0)).shape == (2, 0)
     np.testing.assert_allclose(jacobian(s2sad.cis, mode=mode)(X), np.diag(1j * np.exp(1j * X)))
 
@@ -42,13 +45,69 @@ def test_writes_and_draws_happen_as_in_one_call(mode):
 
 
 def test_a_function_that_cannot_be_repeated_is_not():
-    def noisy(x):
-        return np.tile(x, 3) * np.random.rand()
+    def timed(x):
+        return np.tile(x, 3) * time.perf_counter_ns()
 
-    found = jacobian(noisy)(X)
+    found = jacobian(timed)(X)
     np.testing.assert_allclose(found, np.tile(np.eye(3), (3, 1)) * found[0, 0])
     with pytest.raises(s2sad.UnsupportedError, match="another value each time"):
-        jacobian(noisy, mode="forward")(X)
+        jacobian(timed, mode="forward")(X)
+
+
+def test_an_iterator_is_advanced_once():
+    def scaled(x, factors):
+        return np.tile(x, 2) * next(factors)
+
+    zeros, factors, tall = np.zeros(2), itertools.count(1), jacobian(scaled)
+    for factor in (1, 2):
+        np.testing.assert_array_equal(tall(zeros, factors)[:2], factor * np.eye(2))
+    found = hessian(lambda x, factors: np.sum(x * x) * next(factors))(zeros, factors)
+    np.testing.assert_array_equal(found, 6 * np.eye(2))
+    with pytest.raises(s2sad.UnsupportedError, match="advances an iterator"):
+        jacobian(scaled, mode="forward")(zeros, factors)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_global_generator_is_drawn_from_once(mode):
+    factor, following = np.random.RandomState(0).rand(2)
+    np.random.seed(0)
+    found = jacobian(lambda x: np.tile(x, 2) * np.random.rand(), mode=mode)(np.zeros(2))
+    np.testing.assert_array_equal(found[:2], factor * np.eye(2))
+    assert np.random.rand() == following
+
+
+def test_a_hessian_prints_once(capsys):
+    def f(a, b):
+        print("ran")
+        return np.sum(a**2) * b
+
+    np.testing.assert_allclose(hessian(f)(X, 3.0), 6 * np.eye(3))
+    np.testing.assert_allclose(hessian(f, (0, 1))(X, 3.0)[1][0], 2 * X)
+    assert capsys.readouterr().out == "ran\n" * 2
+
+
+def test_they_decorate_methods():
+    class Spring:
+        stiffness = 3.0
+
+        @jacobian
+        def slope(self, x):
+            return self.stiffness * x
+
+        @hessian
+        def curvature(self, x):
+            return self.stiffness * x**2
+
+    assert (Spring().slope(1.0), Spring().curvature(1.0)) == (3, 6)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_stored_zeros_are_part_of_a_pattern_and_gaps_are_noticed(mode):
+    at_zero = jacobian(np.square, sparsity=np.eye(3, dtype=bool), mode=mode)(np.zeros(3))
+    found = jacobian(np.square, sparsity=at_zero, mode=mode)(X)
+    np.testing.assert_allclose(found.toarray(), np.diag(2 * X))
+    with pytest.raises(ValueError, match="that the sparsity lacks"):
+        jacobian(np.cumsum, sparsity=np.eye(3) + np.eye(3, k=1), mode=mode)(X)
 
 
 def test_reverse_mode_runs_the_function_once(capsys):
@@ -91,6 +150,10 @@ def test_bad_input_names_the_remedy():
                 make(lambda x: x)(x)
     with pytest.raises(ValueError, match="sparsity has shape"):
         jacobian(np.sin, sparsity=np.eye(2))(X)
+    with pytest.raises(TypeError, match="several shapes"):
+        jacobian(lambda x: (x, x.sum()))(X)
+    with pytest.raises(TypeError, match="floats in a SimpleNamespace"):
+        flatten({"model": types.SimpleNamespace(x=X)})
     with pytest.raises(ValueError, match="mode must be"):
         jacobian(np.sin, mode="backward")
 

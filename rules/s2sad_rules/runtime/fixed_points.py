@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from s2sad_rules.cotangents import zeros_like
 from s2sad_rules.forms import Function, bookkeeping, followed
 from s2sad_rules.namespaces import field_of, is_inexact, namespace, shape_of
 from s2sad_rules.residence import to_host
@@ -17,6 +18,9 @@ from s2sad_rules.runtime.reach import reachable
 from s2sad_rules.runtime.sealed import call_sealed
 
 T = TypeVar("T")
+_FORGET_THE_START = (
+    "If the step conserves something, such as a total, make it set that itself, or write a loop"
+)
 
 
 class ConvergenceError(RuntimeError):
@@ -30,10 +34,10 @@ def fixed_point(
 ) -> T:
     """Iterate `x = step(x, *params)` until no entry changes by more than `tol * (1 + max|x|)`.
 
-    The derivative is implicit: it keeps one step, and `start` gets none. `step` must have no side
-    effects. `tol` is by default about 2e-12, or 6e-6 in single precision. If the iteration, or
-    the linear one for its derivative, has not settled after `max_iter` steps, `ConvergenceError`
-    is raised.
+    The derivative is implicit: it keeps one step, and `start` gets none, so the solution must not
+    depend on it. `step` must have no side effects. `tol` is by default about 2e-12, or 6e-6 in
+    single precision. If the iteration, or the linear one for its derivative, has not settled after
+    `max_iter` steps, `ConvergenceError` is raised.
     """
     return settle(step, start, params, tol, max_iter, None)  # type: ignore[no-any-return]
 
@@ -48,14 +52,14 @@ def settle(
         change, x = _largest(_differences(new, x)), fresh(new)
         if not math.isfinite(change):
             break
-        if change <= (_default_tolerance(x) if tol is None else tol) * (
-            (1.0 if scale is None else scale) + _largest(_floats(x))
-        ):
+        size = (1.0 if scale is None else scale) + _largest(_floats(x))
+        if change <= _tolerance(tol, x) * size:
             return x
     subject = "fixed_point" if scale is None else "the derivative of fixed_point"
     raise ConvergenceError(
         f"{subject} did not converge: step {count} still changed it by {change:.3g}. "
         "Raise max_iter or tol, or damp the step so that it contracts"
+        + ("" if scale is None else f". {_FORGET_THE_START}")
     )
 
 
@@ -73,7 +77,7 @@ def _settings(
 
 @followed(f"{__name__}.settle")
 def _follow(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    step, _, params, tol, max_iter, _ = args
+    step, start, params, tol, max_iter, scale = args
     within_reach = reachable(args)
     if not any_tracked(memory, within_reach):
         return call_unseen(memory, callee, args, {}, within_reach)
@@ -98,9 +102,10 @@ def _follow(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
             call = boundary.inner_call(_at, _floats(solution), step, params, solution)
             return boundary.value_and_tangent(call, [tangents])[1]  # type: ignore[no-any-return]
 
-        for output, tangent in zip(
-            outputs, solved(along, [memory.read(v) for v in stepped]), strict=True
-        ):
+        if scale is None and any_tracked(memory, _floats(start)):
+            _check_forgotten(along, _start_tangents(memory, start, solution), tol, max_iter)
+        tangents = solved(along, [memory.read(v) for v in stepped])
+        for output, tangent in zip(outputs, tangents, strict=True):
             memory.set(output, tangent)
         return result
 
@@ -117,6 +122,27 @@ def _follow(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     return result
 
 
+@bookkeeping
+def _start_tangents(memory: Memory, start: Any, solution: Any) -> list[Any]:
+    """They are shaped like the floats of the solution, which a scalar start may have grown into."""
+    pairs = zip(_numbers(start), _numbers(solution), strict=True)
+    return [zeros_like(end) + memory.read(first) for first, end in pairs if is_inexact(end)]
+
+
+@bookkeeping
+def _check_forgotten(
+    linear: Function, tangents: list[Any], tol: float | None, max_iter: int
+) -> None:
+    """In reverse mode, a start that is not forgotten keeps the linear iteration from settling."""
+    size = _largest(tangents)
+    if 0 < size < math.inf:
+        left = _largest(settle(linear, tangents, (), tol, max_iter, size))
+        if left > size * math.sqrt(_tolerance(tol, tangents)):
+            raise ConvergenceError(
+                f"the solution of fixed_point depends on its start. {_FORGET_THE_START}"
+            )
+
+
 def _at(floats: list[Any], step: Function, params: Args, like: Any) -> list[Any]:
     """One step, from the floats of `x` to those of the next."""
     waiting = list(reversed(fresh(floats)))
@@ -129,8 +155,13 @@ def _floats(tree: Any) -> list[Any]:
     return [leaf for leaf in trees.leaves(tree) if is_inexact(leaf)]
 
 
+@bookkeeping
+def _numbers(tree: Any) -> list[Any]:
+    return [leaf for leaf in trees.leaves(tree) if field_of(leaf)]
+
+
 def _differences(new: Any, old: Any) -> list[Any]:
-    after, before = ([leaf for leaf in trees.leaves(x) if field_of(leaf)] for x in (new, old))
+    after, before = _numbers(new), _numbers(old)
     if not after or len(after) != len(before):
         raise TypeError("the step of fixed_point must return numbers that are nested like `start`")
     return [1.0 * a - b for a, b in zip(after, before, strict=True)]
@@ -145,6 +176,8 @@ def _largest(values: list[Any]) -> float:
     return math.nan if any(map(math.isnan, sizes)) else max(sizes, default=0.0)
 
 
-def _default_tolerance(x: Any) -> float:
+def _tolerance(tol: float | None, x: Any) -> float:
+    if tol is not None:
+        return tol
     precisions = [namespace(v).finfo(getattr(v, "dtype", float)).eps for v in _floats(x)]
     return math.pow(max(precisions, default=0.0), 0.75)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, TypeVar
 
-from s2sad_rules.forms import constant
+from s2sad_rules.forms import bookkeeping, constant
 from s2sad_rules.namespaces import Array, field_of, is_array, is_inexact, namespace
 from s2sad_rules.runtime import trees
 from s2sad_rules.runtime.reach import reachable
@@ -25,13 +25,19 @@ def _fresh_leaf(value: Any) -> Array:
 
 def stop_gradient(x: T) -> T:
     """A copy of `x` that counts as a constant. `x` may be a nest of containers."""
-    for leaf in trees.leaves(x):
+    check_plain(x, "stop_gradient")
+    return fresh(x)
+
+
+@bookkeeping
+def check_plain(tree: Any, user: str) -> None:
+    """Floats in an ordinary object would be passed over in silence."""
+    for leaf in trees.leaves(tree):
         if field_of(leaf) is None and any(map(is_inexact, reachable(leaf, into_code=False))):
             raise TypeError(
-                f"stop_gradient cannot copy the floats in a {type(leaf).__name__}: "
+                f"{user} cannot get at the floats in a {type(leaf).__name__}: "
                 "give it arrays, in a dict, list, tuple or dataclass"
             )
-    return fresh(x)
 
 
 constant("s2sad_rules.stop_gradient")

@@ -12,6 +12,7 @@ import numpy as np
 from s2sad_rules.errors import Place, Refusal, current_place
 from s2sad_rules.forms import Function, bookkeeping, followed
 from s2sad_rules.namespaces import Array, is_array, is_device_array, is_inexact
+from s2sad_rules.runtime.caching import CACHED
 from s2sad_rules.runtime.foreign import writable_arrays
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.reach import reachable
@@ -25,8 +26,8 @@ T = TypeVar("T")
 def checkpoint(f: F) -> F:
     """`f`, except that a derivative keeps only its inputs, and runs it again in the pullback.
 
-    Its writes, and its draws from generators that it can reach, are replayed. If the second run
-    gives other results, the derivative is refused. Printing and the like happen twice.
+    Its writes and its random draws on the host are replayed. If it advances an iterator, or the
+    second run gives other results, the derivative is refused. Printing and the like happen twice.
     """
 
     @functools.wraps(f)
@@ -50,16 +51,21 @@ def _follow_call(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any
 
 
 def _stepped(memory: Memory, args: Args, kwargs: Kwargs) -> tuple[Any, Callable[[], None]]:
-    return memory.step(*args, **kwargs), memory.unwind
+    return memory.call(*args, **kwargs), memory.unwind
 
 
 def checkpointed(steps: Iterable[T]) -> Sequence[T]:
     """In `for t in checkpointed(range(T))`, a derivative keeps about `2 * sqrt(T)` passes' values.
 
-    The loop is cut into segments, and each is treated as `checkpoint` treats a function.
+    The loop is cut into segments, and each is treated as `checkpoint` treats a function. Unless
+    `steps` is a range, a tuple or an array, all its items are taken before the first pass.
     """
-    is_sliceable = isinstance(steps, range | list | tuple) or is_array(steps)
-    return steps if is_sliceable else list(steps)  # type: ignore[return-value]
+    return steps if _is_sliced(steps) else list(steps)  # type: ignore[return-value]
+
+
+@bookkeeping
+def _is_sliced(steps: Any) -> bool:
+    return isinstance(steps, range | tuple) or is_array(steps)
 
 
 @followed("s2sad_rules.checkpointed")
@@ -68,11 +74,7 @@ def _follow_uncut_loop(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) 
     if not (memory.is_forward or memory.is_watched):
         _warn_uncut()
     (steps,) = [*args, *kwargs.values()]
-    return (
-        callee(steps)
-        if isinstance(steps, range | list | tuple) or is_array(steps)
-        else memory.call(list, steps)
-    )
+    return steps if _is_sliced(steps) else memory.call(list, steps)
 
 
 @bookkeeping
@@ -93,14 +95,17 @@ def recomputed(function: Function, *args: Any) -> tuple[Any, Function]:
     memory = args[0] if isinstance(args[0], Memory) else None
     start, place = State(function, args), current_place()
     position = memory.position() if memory else None
-    value = function(*args)[0]
+    value = _run(memory, function, args)[0]
+    _check_replayable(start, place)
     made = _made_since(start, value)
     written = []
     if memory and position:
         written = memory.condense(position, writable_arrays(start.objects), [*start.objects, *made])
 
     def run_again(cotangents: Any, adjoints: list[Any], results: list[Array]) -> Any:
-        again, pullback = function(*args)
+        if memory:
+            memory.mark()  # where the pullback of a call that was followed at run time ends
+        again, pullback = _run(memory, function, args)
         remade = _made_since(start, again)
         _check_same(results, [*remade, *written], place)
         for twin, adjoint in zip(remade, adjoints, strict=False):
@@ -124,11 +129,34 @@ def recomputed(function: Function, *args: Any) -> tuple[Any, Function]:
     return value, pullback
 
 
+def _run(memory: Memory | None, function: Function, args: Args) -> Any:
+    """Differentiated results that it leaves in an `lru_cache` would outlive their records."""
+    if not memory:
+        return function(*args)
+    caches, memory.caches = memory.caches, {}
+    try:
+        return function(*args)
+    finally:
+        memory.caches = caches
+
+
+@bookkeeping
+def _check_replayable(start: State, place: Place | None) -> None:
+    if name := start.spent():
+        raise Refusal(
+            f"checkpointed code takes values from a `{name}`, which cannot be wound back",
+            "Take them beforehand, and pass them in an array or a list.",
+            place,
+        )
+
+
 @bookkeeping
 def _made_since(start: State, value: Any) -> list[Array]:
     """The floats that a call made and left within reach, in an order that a second call repeats."""
-    old = set(map(id, start.objects))
-    return [v for v in reachable(value, *start.roots) if id(v) not in old and is_inexact(v)]
+    found = reachable(value, *start.roots)
+    cached = reachable(*[v for v in found if type(v) is CACHED], into_code=False)  # made only once
+    old = set(map(id, [*start.objects, *cached]))
+    return [v for v in found if id(v) not in old and is_inexact(v)]
 
 
 @bookkeeping
@@ -145,6 +173,6 @@ def _check_same(first: list[Array], second: list[Array], place: Place | None) ->
     ):
         raise Refusal(
             "checkpointed code gave other results when it ran again",
-            "Draw from a Generator that it is given, and read no iterator, file or clock in it.",
+            "Read no file or clock in it, and leave no part of an `np.empty` array unwritten.",
             place,
         )

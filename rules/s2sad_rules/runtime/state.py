@@ -4,9 +4,14 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import gc
+import io
+import itertools
+import operator
 import random
+import sys
 from collections.abc import Callable, Iterator
-from types import CellType, FunctionType, MemberDescriptorType
+from types import CellType, CodeType, FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -22,13 +27,34 @@ _ABSENT = object()
 class State:
     """The references in containers, attributes and variables, and the states of generators.
 
-    The contents of arrays are not part of it.
+    The contents of arrays are not part of it. Nor are iterators and a device's random generators,
+    which cannot be wound back.
     """
 
     @bookkeeping
     def __init__(self, *roots: Any) -> None:
         self.roots, self.objects = roots, reachable(*roots)
+        self.names: set[str] = set()  # of the globals and attributes in the user's functions
+        self._variables: list[tuple[dict[str, Any], str]] = []
+        self._modules: list[ModuleType] = []
+        for value in self.objects:
+            if type(value) is FunctionType and not is_library(value.__globals__):
+                self._note_variables(value)
+        self._progress = [
+            (value, progress)
+            for value in [*self.objects, *self._modules]
+            if (progress := _progress(value)) is not None
+        ]
+        self.is_complete = not self._progress
         self._restorers = self._capture()
+
+    @bookkeeping
+    def spent(self) -> str | None:
+        """The name of something that has moved on since, and that `restore` cannot wind back."""
+        for value, progress in self._progress:
+            if _progress(value) != progress:
+                return value.__name__ if isinstance(value, ModuleType) else type(value).__name__
+        return None
 
     @bookkeeping
     def restore(self) -> None:
@@ -48,28 +74,97 @@ class State:
 
         return come_back
 
+    def _note_variables(self, function: FunctionType) -> None:
+        names, scopes = _names_in(function.__code__), [function.__globals__]
+        self.names |= names
+        for scope in scopes:
+            for name in [name for name in names if name in scope]:
+                value = scope[name]
+                if not is_library(scope):
+                    self._variables.append((scope, name))
+                if isinstance(value, ModuleType) and all(vars(value) is not s for s in scopes):
+                    scopes.append(vars(value))
+                    self._modules.append(value)
+
     def _capture(self) -> list[Restorer]:
-        return [restore for value in self.objects for restore in _restorers(value)]
+        restorers = [restore for value in self.objects for restore in _restorers(value)]
+        restorers += [_variable(scope, name) for scope, name in self._variables]
+        # Other threads may draw from the global generators, so they are left alone unless named.
+        if "random" in self.names or random in self._modules or np.random in self._modules:
+            restorers += [_numpy_generator(np.random), _python_generator(random)]
+        return restorers
+
+
+def _names_in(code: CodeType) -> set[str]:
+    inner = [_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
+    return set(code.co_names).union(*inner)
+
+
+def _progress(value: Any) -> Any:
+    """What changes as a one-way object is used; None for other objects.
+
+    Where nothing shows it, the result equals no other.
+    """
+    cls = type(value)
+    home = value.__name__ if issubclass(cls, ModuleType) else cls.__module__
+    if str(home).startswith("cupy.random") or cls is itertools.cycle:
+        return object()
+    if cls is itertools.count:
+        return repr(value)
+    is_compiled = not isinstance(getattr(cls, "__next__", None), FunctionType | None)
+    if is_compiled and not issubclass(cls, io.IOBase):
+        held = [id(part) for part in gc.get_referents(value)]
+        return operator.length_hint(value), held, getattr(value, "gi_suspended", None)
+    return None
 
 
 def _restorers(value: Any) -> Iterator[Restorer]:
-    if field_of(value) is not None or isinstance(value, tuple | type):
+    if field_of(value) is not None or isinstance(value, tuple | FunctionType):
         return
     if isinstance(value, np.random.Generator | np.random.BitGenerator):
         yield _attribute(getattr(value, "bit_generator", value), "state")
+    elif isinstance(value, np.random.SeedSequence):
+        yield _spawner(value)
     elif isinstance(value, np.random.RandomState):
-        legacy = value.get_state(legacy=False)
-        yield lambda: value.set_state(legacy)
-    elif type(value) is random.Random:
-        state = value.getstate()
-        yield lambda: value.setstate(state)
+        yield _numpy_generator(value)
+    elif isinstance(value, random.Random) and not isinstance(value, random.SystemRandom):
+        yield _python_generator(value)
     elif isinstance(value, CellType):
         yield _attribute(value, "cell_contents")
-    elif isinstance(value, FunctionType):
-        if not is_library(value.__globals__):
-            yield _globals(value)
+    elif isinstance(value, type):
+        yield from _class_attributes(value)
     else:
         yield from _members(value)
+
+
+def _numpy_generator(generator: Any) -> Restorer:
+    state = generator.get_state(legacy=False)
+    return lambda: generator.set_state(state)
+
+
+def _python_generator(generator: Any) -> Restorer:
+    state = generator.getstate()
+    return lambda: generator.setstate(state)
+
+
+def _spawner(seeds: Any) -> Restorer:
+    """Its count of children is read-only, except to `__init__`."""
+    state = seeds.state
+    return lambda: seeds.__init__(**state)
+
+
+def _class_attributes(cls: type) -> Iterator[Restorer]:
+    home = sys.modules.get(cls.__module__)
+    if home is not None and is_library(vars(home)):
+        return
+    old = dict(vars(cls))
+
+    def restore() -> None:
+        for name, value in old.items():
+            if vars(cls).get(name, _ABSENT) is not value:
+                type.__setattr__(cls, name, value)
+
+    yield restore
 
 
 def _members(value: Any) -> Iterator[Restorer]:
@@ -118,7 +213,6 @@ def _attribute(owner: Any, name: str) -> Restorer:
     return restore
 
 
-def _globals(function: FunctionType) -> Restorer:
-    scope = function.__globals__
-    old = {name: scope[name] for name in function.__code__.co_names if name in scope}
+def _variable(scope: dict[str, Any], name: str) -> Restorer:
+    old = {name: scope[name]} if name in scope else {}
     return lambda: scope.update(old)
