@@ -38,7 +38,7 @@ class Entry:
         self.compiler = RunTimeCompiler(Options(options.jit, options.is_single_use))
         self.function: Any = callee
         self.receiver: tuple[Any, ...] = ()
-        if isinstance(callee, MethodType):
+        if type(callee) is MethodType:
             self.function, self.receiver = callee.__func__, (callee.__self__,)
         elif isinstance(call := getattr(type(callee), "__call__", None), FunctionType):  # noqa: B004
             self.function, self.receiver = call, (callee,)

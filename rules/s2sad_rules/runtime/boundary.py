@@ -63,7 +63,7 @@ def default_compiler() -> Compiler | None:
 @bookkeeping
 def has_source(function: Any) -> bool:
     """Is this a Python function that is differentiated through its body, having no rule?"""
-    if not isinstance(function, FunctionType) or hasattr(function, "__s2sad_record__"):
+    if type(function) is not FunctionType or hasattr(function, "__s2sad_record__"):
         return False
     return not registry.name_of(function) and not str(
         function.__globals__.get("__name__")
