@@ -37,10 +37,10 @@ from s2sad.frontend.lower import lower
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import Definition, definition_of
 from s2sad_rules.errors import Refusal
+from s2sad_rules.forms import is_bookkeeping
 from s2sad_rules.runtime import dispatch, rebinding
 from s2sad_rules.runtime.python_calls import call_function
-from s2sad_rules.forms import is_bookkeeping
-from s2sad_rules.runtime.reach import is_installed, is_library
+from s2sad_rules.runtime.reach import is_installed, is_library, is_plumbing
 
 Simplify = Callable[[Facts], bool]
 
@@ -198,8 +198,13 @@ class Session:
         """A call to the user's function, if it can be transformed now."""
         if is_library(function.__globals__) or dispatch.route(function) is not call_function:
             return None
-        if r.is_conditional and is_installed(function.__globals__) and not self.links_everything:
-            return None  # a library has many branches, and few are ever taken
+        if is_installed(function.__globals__) and not self.links_everything:
+            # A library has many branches and helpers, and few matter. The user's own package may
+            # be installed too, which shows in a function of it being the one to differentiate.
+            root = self._running[0].scope.function.__globals__
+            is_users = self.is_active is nothing_is_active and is_installed(root)
+            if r.is_conditional or (is_plumbing(function) and not is_users):
+                return None
         action = self._link(r, function, args, kwargs)
         if action and not self.links_everything and not self.has_device and _is_idle(action):
             return replace(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dis
+import functools
 import gc
 import sys
 import sysconfig
@@ -40,6 +42,21 @@ def is_library(scope: dict[str, Any]) -> bool:
     """Do these globals belong to installed code that no differentiated value can be hiding in?"""
     package = package_of(scope)
     return (package in _STATELESS or package not in entered_packages) and is_installed(scope)
+
+
+@bookkeeping
+def is_plumbing(function: FunctionType) -> bool:
+    """Is this installed code that validates and forwards? Analysis would gain it little."""
+    scope = function.__globals__
+    return is_library(scope) or (is_installed(scope) and not _computes(function.__code__))
+
+
+@functools.lru_cache(maxsize=4096)
+def _computes(code: CodeType) -> bool:
+    """Is a fair share of it arithmetic?"""
+    steps = list(dis.get_instructions(code))
+    arithmetic = sum(step.opname == "BINARY_OP" and step.argrepr[:1] in "+-*/@" for step in steps)
+    return arithmetic * 50 >= len(steps)
 
 
 @bookkeeping
