@@ -36,7 +36,7 @@ def hvp_costs(names=HVP_WORKLOADS):
         expected = (ahead - behind) / 2e-7
         np.testing.assert_allclose(product(), expected, atol=1e-4 * np.abs(expected).max())
         calls = (functools.partial(gradient, x, *rest), product)
-        first, second = (1e3 * median_seconds(call, 0.2, least=3) for call in calls)
+        first, second = (1e3 * median_seconds(call, 0.2) for call in calls)
         for column, figure in zip(columns.values(), (first, second, second / first), strict=True):
             column[name] = figure
     return columns

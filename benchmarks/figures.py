@@ -143,8 +143,9 @@ def main():
         for name in (name for name, row in rows.items() if "problem" in row):
             print(f"Not timed: {engine}, {name}: {rows[name]['problem']}", file=sys.stderr)
 
-    medians = figure_of(results, "median")
+    medians, picture = figure_of(results, "median"), chosen.page.with_suffix(".svg")
     sections = {
+        "chart": f"![Each engine's speed relative to the fastest peer]({picture.name})",
         "setting": setting(options),
         "speed": speed_table(medians, names),
         "times": table(figure_of(results, "median", 1e-3), names),
@@ -160,7 +161,7 @@ def main():
     chosen.page.write_text(filled(PAGE.read_text(), sections))
     best = fastest([medians[engine] for engine in PEERS])
     speeds = {engine: ratios(best, times) for engine, times in medians.items()}
-    chart.draw(speeds, names, chosen.page.with_suffix(".svg"))
+    chart.draw(speeds, names, picture)
     print(f"Wrote {chosen.page} and its chart.")
 
 

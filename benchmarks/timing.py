@@ -41,10 +41,10 @@ def timed(call):
     return result, time.perf_counter() - start
 
 
-def median_seconds(call, duration, least=5):
-    """Over the least number of calls, and as many more as fit in the duration."""
+def median_seconds(call, duration):
+    """Over at least three calls, and as many more as fit in the duration."""
     times, stop = [], time.perf_counter() + duration
-    while len(times) < least or time.perf_counter() < stop:
+    while len(times) < 3 or time.perf_counter() < stop:
         times.append(timed(call)[1])
     return statistics.median(times)
 

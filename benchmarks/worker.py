@@ -23,7 +23,7 @@ def measure(engine, name, device, duration, scale):
         run, to_numpy = module.prepare(name, args, device, is_compiled)
     result, first = timed(run)
     if scale > 1:  # these take seconds a call
-        return {"first": first, "median": median_seconds(run, duration, least=3)}
+        return {"first": first, "median": median_seconds(run, duration)}
     if to_numpy:
         verify(function, args, *inputs.each(to_numpy, result))
     figures = {"first": first, "median": median_seconds(run, duration)}

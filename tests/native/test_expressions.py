@@ -239,3 +239,11 @@ def test_hessian_products_compile_too():
         found = s2sad.hvp(roughness, jit=True)(u, direction)
     assert set(outcomes) == {None}
     np.testing.assert_allclose(found, s2sad.hvp(roughness)(u, direction), atol=1e-10)
+
+
+def test_a_branch_can_read_an_element_of_a_kernels_result():
+    def branching(u, flag):
+        v = np.sin(u) / 2
+        return np.sum(u * v[1]) if flag > 0 else np.sum(v)
+
+    assert compare(branching, sample(4), 1.0) == [None, None]

@@ -65,7 +65,10 @@ def _can_have_dense_gradient(stretch: Stretch, read: Action, node: graph.Node) -
     array, facts = read.args[0], stretch.facts
     scope = ir.walk(stretch.loop.body if stretch.loop else facts.function.body)
     maker = next((s for s in scope if isinstance(s, ir.Assign) and array in ir.defines(s)), None)
-    is_made_here = maker is not None and facts.actions[maker].how in MAKERS[1:]
+    # A statement with no action yet is a kernel that has just been cut.
+    is_made_here = maker is not None and (
+        maker not in facts.actions or facts.actions[maker].how in MAKERS[1:]
+    )
     is_gather = any(isinstance(part, Input) for part in node.parts)
     return is_made_here or (not stretch.loop and (is_gather or array in facts.function.parameters))
 
