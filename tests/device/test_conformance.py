@@ -10,30 +10,25 @@ from tests.device.programs import check
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 
-def cases_in(prefix):
-    return [name for name in CASES if name.startswith(prefix)]
+each_case = pytest.mark.parametrize("name", [n for n in CASES if n.startswith("gpu_adjoints.")])
 
 
-def check_case(device, name, function=None, **options):
-    case = CASES[name]
+def check_case(device, case, function):
     positions, tolerance = judge.positions(case), judge.tolerance(case) / 10
-    return check(
-        device, function or case.function, *case.args,
-        model=case.function, argnums=positions, tolerance=tolerance, **options,
-    )  # fmt: skip
-
-
-def host_scalars(name):
-    """Their gradients are Python numbers, so each has to be downloaded."""
-    case = CASES[name]
-    chosen = trees.leaves([case.args[position] for position in judge.positions(case)])
-    return sum(isinstance(leaf, float | complex) for leaf in chosen)
-
-
-@pytest.mark.parametrize("form", ["default", "recorded"])
-@pytest.mark.parametrize("name", cases_in("gpu_adjoints."))
-def test_no_pullback_waits_or_uploads(device, name, form):
-    function = in_recorded_form(CASES[name].function) if form == "recorded" else None
-    _, backward = check_case(device, name, function)
+    _, backward = check(
+        device, function, *case.args, model=case.function, argnums=positions, tolerance=tolerance
+    )
+    # The gradient of a Python number is one too, so it has to be downloaded.
+    chosen = trees.leaves([case.args[position] for position in positions])
+    assert backward.syncs <= sum(isinstance(leaf, float | complex) for leaf in chosen)
     assert backward.uploads == 0
-    assert backward.syncs <= host_scalars(name)
+
+
+@each_case
+def test_explicit_form(device, name):
+    check_case(device, CASES[name], CASES[name].function)
+
+
+@each_case
+def test_recorded_form(any_device, name):
+    check_case(any_device, CASES[name], in_recorded_form(CASES[name].function))

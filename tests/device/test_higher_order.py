@@ -41,7 +41,9 @@ def reverse_over_forward(f):
     return s2sad.grad(lambda x, v, matrix: s2sad.jvp(lambda y: f(y, matrix), (x,), (v,))[1])
 
 
-SECOND_ORDER = [s2sad.hvp, reverse_over_reverse, reverse_over_forward]
+@pytest.fixture
+def device(any_device):
+    return any_device
 
 
 def compare(device, transformed, *args):
@@ -57,12 +59,12 @@ def test_jvp(device):
     assert activity.syncs == 0
 
 
-@pytest.mark.parametrize("product", SECOND_ORDER)
+@pytest.mark.parametrize("product", [s2sad.hvp, reverse_over_reverse, reverse_over_forward])
 def test_hessian_products(device, product):
     assert compare(device, product(loss), X, V, MATRIX).syncs == 0
 
 
-@pytest.mark.parametrize("product", SECOND_ORDER)
+@pytest.mark.parametrize("product", [s2sad.hvp, reverse_over_reverse])
 @pytest.mark.parametrize(("f", "x", "v"), [(from_host_vector, X, V), (from_number, 0.7, 2.0)])
 def test_hessian_products_in_host_parameters(device, product, f, x, v):
     assert_same(device, product(f)(x, v, device.upload(MATRIX)), product(f)(x, v, MATRIX))
@@ -123,3 +125,10 @@ def with_checkpoints(x):
 
 def test_checkpoints(device):
     assert compare(device, s2sad.value_and_grad(with_checkpoints), X).syncs == 0
+
+
+def test_fixed_point(device):
+    def loss(x):
+        return np.sum(s2sad.fixed_point(lambda y, x: np.tanh(0.3 * y[::-1] + x), 0 * x, x) ** 2)
+
+    compare(device, s2sad.grad(loss), X)

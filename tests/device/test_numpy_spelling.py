@@ -8,7 +8,6 @@ import pytest
 
 import s2sad
 from s2sad.testing import allow_host, watch_device
-from tests.rules import backends
 from tests.rules.harness import all_samples
 from tests.rules.reference import (
     assert_close,
@@ -78,11 +77,9 @@ def test_scatters_and_linear_algebra(device, sample):
         check(device, sample, allow_host() if waits else contextlib.nullcontext())
 
 
-@pytest.mark.parametrize("device", [name for name in backends.DEVICES if name != "hip"])
 @pytest.mark.parametrize("sample", OTHERS.values(), ids=OTHERS)
-def test_another_rule_is_right_or_refused(device, sample):
-    with backends.DEVICES[device]() as backend:
-        try:
-            check(backend, sample, allow_host())
-        except s2sad.UnsupportedError as refusal:
-            assert "CuPy has no" in str(refusal)
+def test_another_rule_is_right_or_refused(any_device, sample):
+    try:
+        check(any_device, sample, allow_host())
+    except s2sad.UnsupportedError as refusal:
+        assert "CuPy has no" in str(refusal)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +14,7 @@ import numpy as np
 from s2sad.testing.fake_cupy import state, streams
 from s2sad.testing.fake_cupy.modules import module_tree
 from s2sad_rules import registry
+from s2sad_rules.forms import declared
 
 
 @contextmanager
@@ -31,7 +33,7 @@ def fake_device(mode: str = "cuda", *, seed: int = 0) -> Iterator[Any]:
     state.sessions.append(state.Session(mode, np.random.default_rng(seed)))
     try:
         runtime["is_hip"] = state.is_hip()
-        registry.refresh()
+        _learn_rules(len(declared))
         yield fakes["cupy"]
     finally:
         state.sessions.pop()
@@ -39,6 +41,12 @@ def fake_device(mode: str = "cuda", *, seed: int = 0) -> Iterator[Any]:
         _swap_modules(displaced)
         if not state.sessions:
             streams.reset_thread()
+
+
+@functools.cache
+def _learn_rules(count: int) -> None:
+    """The fake's functions stay the same objects, so only more rules call for another look."""
+    registry.refresh()
 
 
 def _swap_modules(incoming: dict[str, ModuleType]) -> dict[str, ModuleType]:
