@@ -54,6 +54,8 @@ def _assign_comparisons(scope: ast.FunctionDef) -> None:
     for node in [scope, *_own_nodes(scope)]:
         is_own = node is scope or not isinstance(node, _SCOPES)
         for block in (vars(node).get(field) for field in ("body", "orelse")) if is_own else ():
-            for position, line in enumerate(block if isinstance(block, list) else ()):
+            lines = block if isinstance(block, list) else []
+            for position, line in enumerate(lines):
                 if isinstance(line, ast.Expr) and isinstance(line.value, ast.Compare):
-                    block[position] = ast.Assign([ast.Name("_unused", ast.Store())], **vars(line))  # type: ignore[index]
+                    lines[position] = ast.Assign([ast.Name("_unused", ast.Store())], line.value)
+                    vars(lines[position]).update(vars(line))  # its line number and comment
