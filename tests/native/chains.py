@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from s2sad.native import Graph, Input, Kernel, Literal, Reduction, Result, Step
+from s2sad.native import Chain, Graph, Input, Kernel, Literal, Reduction, Result, Step
 from s2sad.native.graph import Reduce
 from s2sad_rules import cotangents
 from s2sad_rules.namespaces import is_inexact, namespace
@@ -32,10 +32,10 @@ def kernel_of(expression, reduction=None, axis=None, keepdims=False, wrt=None, o
     count, calls = count or expression.__code__.co_argcount, []
     expression(*(Recorded(Input(i), calls) for i in range(count)))
     functions, steps = zip(*calls, strict=True)
-    if reduction:
-        steps += (Reduce(Result(len(steps) - 1), Reduction(reduction, axis, keepdims)),)
-    graph = Graph(count, steps, tuple(range(count)) if wrt is None else wrt)
-    return Kernel(graph, interpreter(graph.as_chain(), functions), once=once)
+    ending = reduction and Reduction(reduction, axis, keepdims)
+    chain = Chain(count, steps, ending, tuple(range(count)) if wrt is None else wrt)
+    nodes = (*steps, Reduce(Result(len(steps) - 1), ending)) if ending else steps
+    return Kernel(Graph(count, nodes, chain.wrt), interpreter(chain, functions), once=once)
 
 
 def interpreter(chain, functions):
