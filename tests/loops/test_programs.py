@@ -1,5 +1,6 @@
 """Programs that must run as C and agree with the emitted Python."""
 
+import cmath
 import collections
 import math
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import pytest
 from scipy.linalg import solve_triangular
 from scipy.special import expit, gammaln, logsumexp, softmax
 
+import s2sad
 from tests.loops.agreement import assert_agrees, normal
 
 PROGRAMS = {}
@@ -262,6 +264,29 @@ def lists_of_numbers(x):
         cells[i % 2] = math.cos(levels[i])
     squares = np.array([level**2 for level in levels])
     return np.sort(squares)[-2] + sum(cells) + np.sort(levels)[1], levels
+
+
+@program(normal(5), 1.5 + 0.1j * normal(5), argnums=(0, 1))
+def transfer_matrices(thickness, index):
+    matrix, echo = np.eye(2, dtype=complex), 0
+    for d, n in zip(thickness, index, strict=True):
+        phase = n * d
+        layer = [[np.cos(phase), 1j * np.sin(phase) / n], [1j * n * np.sin(phase), np.cos(phase)]]
+        matrix = matrix @ np.array(layer)
+        echo += cmath.exp(-1j * d) / (2 + matrix[0, 1] ** 2)
+    top, bottom = matrix[:, 0]
+    return abs(top / bottom) ** 2 + echo.imag
+
+
+@program(normal(3, 12), normal(12) + 1j * normal(12, seed=1), 0.1 - 0.2j, argnums=(0, 1, 2))
+def wave_function(potentials, start, step):
+    psi, history = start.copy(), np.zeros((3, 12), np.complex128)
+    for i, potential in enumerate(potentials):
+        psi *= np.exp(-1j * potential) * s2sad.cis(potential[0])
+        psi[1:] = 1j * psi[:-1] + step * (np.roll(psi, 1) - psi.conj())[1:]
+        psi.real[0] = psi.imag[2] * np.vdot(start, psi).real / 20
+        history[i] = psi / (1 + np.sum(np.abs(psi) ** 2))
+    return np.sum(np.fft.fft(history).real ** 3) + np.sort(psi.imag)[1]
 
 
 @program(normal(19).astype(np.float32), tolerance=1e-5)

@@ -15,7 +15,7 @@ from s2sad.native.nests import arithmetic, arrays, library, operators, sequences
 from s2sad.native.nests.builder import Builder
 from s2sad.native.nests.inputs import Outer
 from s2sad.native.nests.lists import GrowingList
-from s2sad.native.nests.values import Computed, Display, Number, Numeric, View
+from s2sad.native.nests.values import Complex, Computed, Display, Number, Numeric, View
 from s2sad_rules import registry
 from s2sad_rules.forms import Elementwise, Followed
 
@@ -28,7 +28,7 @@ class Method:
 
 
 def method_of(receiver: Any, name: str) -> Method | None:
-    if isinstance(receiver, Numeric):
+    if isinstance(receiver, Numeric | Complex):
         return Method(f"ndarray.{name}")
     if isinstance(receiver, Display | GrowingList):
         return Method(f"list.{name}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from s2sad.native.nests.values import (
     PYTHON,
     PYTHON_DTYPES,
     SCALAR,
+    Complex,
     Number,
     View,
     dense_strides,
@@ -29,14 +30,15 @@ from s2sad.native.nests.values import (
 from s2sad.native.terms import BOOL, FLOAT64, DType, Term
 
 # A parameter's position, a `Global` or a module, and then any number of steps:
-# ("item", key), ("attribute", name), `LENGTH`, `COUNT` or `ROWS`.
+# ("item", key), ("attribute", name), ("part", name), `LENGTH`, `COUNT` or `ROWS`.
 Path = tuple[Any, ...]
 Type = tuple[Any, ...]
 FindType = Callable[[Path, kinds.Kind], Type]
 LENGTH, COUNT, ROWS = ("length", None), ("count", None), ("rows", None)
 
 _FORMS = {"python": PYTHON, "scalar": SCALAR, "boxed": BOXED}
-_FIELDS = {"b": BOOL, "i": INT, "f": FLOAT64}
+_COMPLEX = np.dtype(complex)
+_FIELDS = {"c": _COMPLEX, "b": BOOL, "i": INT, "f": FLOAT64}  # the last that it may be is the usual
 _MOST_WRITTEN_OUT = 8
 _OTHER: Type = ("other",)
 
@@ -50,6 +52,17 @@ class Rows(NamedTuple):
     """A list or tuple of numbers, read as one array."""
 
     items: Sequence[Any]
+
+
+class Part(NamedTuple):
+    """The real or the imaginary part of a complex number or array."""
+
+    whole: Any
+    name: str
+
+    @property
+    def value(self) -> Any:
+        return getattr(self.whole, self.name)
 
 
 class Count(NamedTuple):
@@ -103,6 +116,8 @@ def fetch(path: Path, args: Sequence[Any], scope: Scope) -> Any:
                 value = value[key]
             elif how == "attribute":
                 value = getattr(value, key)
+            elif how == "part":
+                value = Part(value, key)
             elif how == "rows":
                 value = Rows(value)
             else:
@@ -127,6 +142,10 @@ def type_of(value: Any) -> Type:
     if cls is Rows:
         classes = set(map(type, value.items))
         return ("rows", *type_of(value.items[0])) if len(classes) == 1 else _OTHER
+    if cls is Part:
+        return type_of(value.value)
+    if cls is complex:
+        return ("python", _COMPLEX)
     if cls is Count:
         return ("fixed", int, value.length)
     if cls is str or value is None or isinstance(value, np.dtype):
@@ -139,7 +158,7 @@ def assumed_type(path: Path, kind: kinds.Kind) -> Type:
     if path[-1] == COUNT:
         return ("fixed", int, 2)
     if isinstance(kind, kinds.Numeric) and kind.rank is not None:
-        dtype = _FIELDS.get(max(kind.fields, key="bifc".index), np.dtype(complex))
+        dtype = [dtype for letter, dtype in _FIELDS.items() if letter in kind.fields][-1]
         if kind.rank:
             return ("array", dtype, (False,) * kind.rank)
         number = ("python" if kind.forms == {"python"} else "scalar", dtype)
@@ -177,6 +196,12 @@ class Inputs:
 
     def _value(self, one: Input, kind: kinds.Kind) -> Any:
         match one.type:
+            case ("python" | "scalar" | "boxed" | "array", dtype, *_) if dtype.kind == "c":
+                assert isinstance(kind, kinds.Numeric)
+                real = replace(kind, fields=frozenset("f"))
+                return Complex(
+                    *(self.read((*one.path, ("part", p)), real) for p in ("real", "imag"))
+                )
             case ("python" | "scalar" | "boxed" as form, dtype):
                 self.given.append(one)
                 return Number(self._parameter(dtype), _FORMS[form])

@@ -14,14 +14,30 @@ from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, Facts, How
 from s2sad.frontend.scope import Scope
 from s2sad.native.chain import Declined
-from s2sad.native.nests import calls, inputs, joins, library, lists, operators, sequences
+from s2sad.native.nests import (
+    calls,
+    complex_numbers,
+    inputs,
+    joins,
+    library,
+    lists,
+    operators,
+)
 from s2sad.native.nests.arithmetic import as_index
 from s2sad.native.nests.builder import Builder
 from s2sad.native.nests.inputs import Inputs, Outer
 from s2sad.native.nests.integers import LARGEST, ONE, TRUE, ZERO, minus, plus, same, smaller, whole
 from s2sad.native.nests.operators import present, truth
 from s2sad.native.nests.sequences import Items
-from s2sad.native.nests.values import UNBOUND, Numeric, from_python, literal, python_number
+from s2sad.native.nests.values import (
+    UNBOUND,
+    Complex,
+    Maybe,
+    Numeric,
+    from_python,
+    literal,
+    python_number,
+)
 from s2sad.native.terms import Term, in_order
 
 _CHECK_BOUND = ir.Helper("rules.check_bound")
@@ -102,7 +118,7 @@ class Frame:
         if isinstance(target, ir.Op):
             if any(ir.is_op(part, "star") for part in target.operands):
                 raise Declined("it unpacks with `*`")
-            items = sequences.unpacked(self.b, present(self.b, value), len(target.operands))
+            items = complex_numbers.unpacked(self.b, present(self.b, value), len(target.operands))
             for part, item in zip(target.operands, items, strict=True):
                 self.bind(part, item)
         elif target is not None:
@@ -144,9 +160,9 @@ class Frame:
     def assigned(self, expr: ir.Expr) -> Any:
         match expr:
             case ir.Op("operator", operands, name):
-                return operators.operate(self.b, name, list(map(self.value, operands)))
+                return self.operate(name, list(map(self.value, operands)))
             case ir.Op("index", (container, index)):
-                return sequences.get_item(self.b, self.used(container), self.used(index))
+                return complex_numbers.get_item(self.b, self.used(container), self.used(index))
             case ir.Op("attribute", (owner,), name):
                 return self.attribute(self.used(owner), name)
             case ir.Op("call", (callee, checked, _)) if callee == _CHECK_BOUND:
@@ -156,10 +172,17 @@ class Frame:
                 return self.call(expr)
         return self.value(expr)
 
+    def operate(self, name: str, operands: list[Any]) -> Any:
+        given = [x.value if isinstance(x, Maybe) else x for x in operands]
+        is_complex = any(isinstance(x, Complex) for x in given) and name not in ("is_", "is_not")
+        return (complex_numbers if is_complex else operators).operate(self.b, name, operands)
+
     def attribute(self, owner: Any, name: str) -> Any:
         action = self.action
         if isinstance(owner, Numeric):
             return library.attribute(self.b, owner, name)
+        if isinstance(owner, Complex):
+            return complex_numbers.attribute(self.b, owner, name)
         if action.followed:
             return self.inline(action.followed, action.args)
         if isinstance(owner, tuple) and name in (fields := getattr(owner, "_fields", ())):
@@ -182,7 +205,9 @@ class Frame:
         if callee is None or isinstance(callee, Outer):
             raise Declined("a callee is not known before the loop runs")
         named = {name: self.used(expr) for name, expr in kwargs.items()}
-        return calls.call(self.b, callee, [*receivers, *map(self.used, args)], named)
+        given = [*receivers, *map(self.used, args)]
+        is_complex = complex_numbers.is_involved([*given, *named.values()])
+        return (complex_numbers if is_complex else calls).call(self.b, callee, given, named)
 
     def callee(self, expr: ir.Expr) -> tuple[Any, list[Any]]:
         if not isinstance(expr, ir.Op):
@@ -215,11 +240,11 @@ class Frame:
         return self.value(end.value)
 
     def store(self, target: ir.Expr, value: Any, name: str | None) -> None:
-        if name and isinstance(array := self.used(target), Numeric) and array.shape:
-            operators.update(self.b, name, array, value)
+        if name and getattr(array := self.used(target), "real", array).shape:
+            self.operate(f"i{name.rstrip('_')}", [array, value])
         elif isinstance(target, ir.Op) and target.kind == "index" and not name:
             container, index = map(self.used, target.operands)
-            sequences.set_item(self.b, container, index, value)
+            complex_numbers.set_item(self.b, container, index, value)
         else:
             raise Declined("it changes an attribute, a shared variable or an array of rank 0")
 
@@ -290,7 +315,7 @@ class Frame:
     def items(self, source: ir.Expr) -> Items:
         """What a `for` loop runs through, with the `zip`, `enumerate` and `reversed` around it."""
         if not isinstance(source, ir.Op) or source.kind != "call":
-            return sequences.items_of(self.b, self.used(source))
+            return complex_numbers.items_of(self.b, self.used(source))
         b, function, (args, kwargs) = self.b, self.used(source.operands[0]), ir.arguments(source)
         parts = [self.items(arg) for arg in (args if function is zip else args[:1])]
         first, is_written_out = parts[0], all(part.is_written_out for part in parts)

@@ -12,7 +12,7 @@ from s2sad.native.nests.builder import Builder
 from s2sad.native.nests.code import Block, Value
 from s2sad.native.nests.integers import FALSE, ONE, TRUE, ZERO, minus, plus
 from s2sad.native.nests.plan import Retry, Site
-from s2sad.native.nests.values import PYTHON, UNBOUND, Computed, Maybe, Number, View
+from s2sad.native.nests.values import PYTHON, UNBOUND, Complex, Computed, Maybe, Number, View
 from s2sad.native.terms import DType, Term, call
 
 NO_BUFFER = call("nobuffer", ZERO)
@@ -60,11 +60,15 @@ def _layout(value: Any) -> Any:
         return _Array(value.dtype, len(value.shape), getattr(value, "is_writable", True))
     if isinstance(value, Maybe):
         return _Maybe(_layout(value.value), value.absent)
-    if isinstance(value, tuple):
-        return _Tuple(type(value), tuple(map(_layout, value)))
+    if isinstance(value, tuple | Complex):
+        return _Tuple(type(value), tuple(map(_layout, _items(value))))
     if isinstance(value, slice) or hasattr(value, "site"):
         raise Declined("a variable holds one of several lists or slices")
     return _Fixed(value)
+
+
+def _items(value: tuple[Any, ...] | Complex) -> tuple[Any, ...]:
+    return (value.real, value.imag) if isinstance(value, Complex) else value
 
 
 def _widened(first: Any, second: Any) -> Any:
@@ -123,7 +127,7 @@ def _parts(b: Builder, layout: Any, value: Any) -> list[Value]:
             view = arrays.in_memory(b, value)
             return list(map(b.plain, [view.buffer, view.offset, *view.shape, *view.strides]))
         case _Tuple(_, items):
-            given = [UNBOUND] * len(items) if value is UNBOUND else value
+            given = [UNBOUND] * len(items) if value is UNBOUND else _items(value)
             return [x for pair in zip(items, given, strict=True) for x in _parts(b, *pair)]
     return []
 
@@ -139,7 +143,8 @@ def _rebuilt(layout: Any, parts: Iterator[Value]) -> Any:
             buffer, offset, *rest = (next(parts).term for _ in range(2 + 2 * rank))
             return View(dtype, tuple(rest[:rank]), buffer, offset, tuple(rest[rank:]), is_writable)
         case _Tuple(cls, items):
-            return tuple.__new__(cls, [_rebuilt(item, parts) for item in items])
+            found = [_rebuilt(item, parts) for item in items]
+            return Complex(*found) if cls is Complex else tuple.__new__(cls, found)
     return layout.value
 
 

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from s2sad.native.chain import Declined
 from s2sad.native.nests.compiled import Compiled
-from s2sad.native.nests.inputs import Rows
-from s2sad.native.nests.outputs import ArrayOutput, ListOutput, Output
+from s2sad.native.nests.inputs import Part, Rows
+from s2sad.native.nests.outputs import ArrayOutput, ComplexOutput, ListOutput, Output, Result
 from s2sad.native.nests.values import BOXED, PYTHON
 from s2sad.native.nests.variants import Variant
 from s2sad.native.terms import BOOL
@@ -39,7 +39,8 @@ class Launch:
     """`dense` has each array among the `values` as the kernel sees it."""
 
     def __init__(self, compiled: Compiled, values: Sequence[Any], variant: Variant) -> None:
-        self.compiled, self.program, self.values = compiled, compiled.program, values
+        self.compiled, self.program, self.inputs = compiled, compiled.program, values
+        self.values = values = [x.value if type(x) is Part else x for x in values]
         self.dense: dict[int, Array] = {}
         size = sum(
             [getattr(values[i], "size", 0) for i in {*variant.written, *self.program.shadowed}]
@@ -47,6 +48,8 @@ class Launch:
         if size in compiled.idle_sizes:
             raise Declined(_IDLE)
         for position in variant.written:
+            if type(self.inputs[position]) is Part:
+                raise Declined("it writes to a complex array from outside")
             self.dense[position] = _private_copy(position, values)
         given: list[Any] = []
         for position, value in enumerate(values):
@@ -78,6 +81,33 @@ class Launch:
             x.item() if is_python else x for x, is_python in zip(numbers, are_python, strict=True)
         ]
 
+    def joined(self, output: ComplexOutput) -> Any:
+        """A new value, so nothing else may share the memory of its parts."""
+        real, imag = self.result(output.real), self.result(output.imag)
+        if type(real) is float:
+            return complex(real, imag)
+        leaves = self.program.lowered.outputs.leaves
+        addresses = [self.found[leaf.slot] for leaf in leaves if isinstance(leaf, ArrayOutput)]
+        for part in (output.real, output.imag):
+            if isinstance(part, ArrayOutput) and (
+                self.origin(part) >= 0 or addresses.count(self.found[part.slot]) > 1
+            ):
+                raise Declined("it leaves a complex array under two names")
+        whole = np.empty(real.shape, np.result_type(real, np.complex64))
+        whole.real, whole.imag = real, imag
+        return whole if isinstance(real, np.ndarray) else whole[()]
+
+    def has_adjoint(self, result: Result) -> bool:
+        """Is it new, and may it vary? A view of an input shares that input's adjoint."""
+        match result:
+            case ComplexOutput(real, imag):
+                return self.has_adjoint(real) or self.has_adjoint(imag)
+            case ListOutput(numbers):
+                return self.has_adjoint(numbers)
+            case ArrayOutput():
+                return result in self.program.lent and self.origin(result) < 0
+        return result in self.program.seeds
+
     def origin(self, output: ArrayOutput) -> int:
         """The position of the input that it is a view of, or -1."""
         return int(self.found[output.slot + 2])
@@ -85,6 +115,8 @@ class Launch:
     def _array(self, output: ArrayOutput) -> Array:
         address, size, origin = self.found[output.slot : output.slot + 3]
         if origin >= 0:
+            if type(self.inputs[origin]) is Part:
+                raise Declined("it leaves a view of a complex array from outside")
             given: Array = self.values[origin]
             view = self.view(output, self.dense[origin])
             if view is self.dense[origin]:
@@ -113,9 +145,14 @@ class Launch:
             return np.empty(shape, output.dtype)
         return np.ndarray(shape, output.dtype, base, offset, strides)
 
-    def pull(self, cotangents: dict[Output, Any], shadows: dict[int, Array]) -> dict[int, Any]:
+    def pull(self, cotangents: dict[Result, Any], shadows: dict[int, Array]) -> dict[int, Any]:
         """The cotangent of each input that has one. `shadows` has those that writes have left."""
         program = self.program
+        for result, cotangent in list(cotangents.items()):
+            if isinstance(result, ComplexOutput):
+                cotangents |= {result.real: np.real(cotangent), result.imag: np.imag(cotangent)}
+            elif isinstance(result, ListOutput):
+                cotangents[result.numbers] = cotangent
         for position in program.shadowed:
             if position not in shadows:
                 array = self.dense[position]

@@ -11,7 +11,7 @@ from s2sad.native.nests.builder import Builder
 from s2sad.native.nests.code import Value
 from s2sad.native.nests.lists import GrowingList
 from s2sad.native.nests.operators import present
-from s2sad.native.nests.values import Computed, Number, Range, View
+from s2sad.native.nests.values import Complex, Computed, Number, Range, View
 from s2sad.native.terms import DType, Term, call
 
 
@@ -44,11 +44,21 @@ class ListOutput:
     forms: ArrayOutput | int
 
 
+@dataclass(eq=False)
+class ComplexOutput:
+    real: Output
+    imag: Output
+
+
+Result = Output | ListOutput | ComplexOutput
+
+
 class Outputs:
     def __init__(self, b: Builder) -> None:
         self._b = b
         self.leaves: list[Output] = []
         self.lists: dict[GrowingList, ListOutput] = {}
+        self.pairs: list[ComplexOutput] = []
         self.format = ""
 
     def add(self, value: Any) -> Any:
@@ -56,6 +66,9 @@ class Outputs:
         value = present(self._b, value)
         if isinstance(value, tuple):
             return tuple.__new__(type(value), map(self.add, value))
+        if isinstance(value, Complex):
+            self.pairs.append(ComplexOutput(self.add(value.real), self.add(value.imag)))
+            return self.pairs[-1]
         if isinstance(value, Number):
             self.leaves.append(NumberOutput(len(self.format), value.value))
             self._give(value.term, value.form)
@@ -89,7 +102,7 @@ class Outputs:
             self.format += inputs.slot_format(term.dtype)
 
 
-def leaves_of(tree: Any) -> list[Output | ListOutput]:
+def leaves_of(tree: Any) -> list[Result]:
     if isinstance(tree, tuple):
         return [leaf for part in tree for leaf in leaves_of(part)]
-    return [tree] if isinstance(tree, Output | ListOutput) else []
+    return [tree] if isinstance(tree, Result) else []

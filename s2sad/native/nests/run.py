@@ -12,9 +12,13 @@ from s2sad.analysis import kinds
 from s2sad.differentiate.derivative import Derivative
 from s2sad.frontend.scope import Scope
 from s2sad.native.chain import Declined
-from s2sad.native.nests.inputs import Outer, Rows, fetch
+from s2sad.native.nests.inputs import Outer, Part, Rows, fetch
 from s2sad.native.nests.launch import Array, Launch
-from s2sad.native.nests.outputs import ArrayOutput, ListOutput, NumberOutput, Output, leaves_of
+from s2sad.native.nests.outputs import (
+    ListOutput,
+    Result,
+    leaves_of,
+)
 from s2sad.native.nests.variants import Variant
 from s2sad_rules.cotangents import zeros_like
 from s2sad_rules.indexing import take_at
@@ -62,7 +66,9 @@ class Run:
         self.values: dict[Any, Any] = {leaf: launch.result(leaf) for leaf in outputs.leaves}
         for output in outputs.lists.values():
             self.values[output] = launch.items(output)
-        self._tracked: dict[Output, Any] = {}  # for a list, its items as they are now
+        for pair in outputs.pairs:
+            self.values[pair] = launch.joined(pair)
+        self._tracked: dict[Result, Any] = {}  # for a list, its items as they are now
 
     def finish(self, args: Sequence[Any], scope: Scope) -> Any:
         """Make the kernel's writes known, and give its value."""
@@ -84,25 +90,15 @@ class Run:
                 memory.track(array)
 
     def _track_results(self, memory: Memory) -> None:
-        """A view of an input needs nothing: it shares that input's adjoint."""
-        launch, results = self.launch, self.variant.lowered.results
         for position in self.convention.escaping:
-            for leaf in leaves_of(results[position]):
+            leaves = leaves_of(self.variant.lowered.results[position])
+            for leaf in filter(self.launch.has_adjoint, leaves):
                 value = self.values[leaf]
-                if isinstance(leaf, ListOutput):
-                    if leaf.numbers in launch.program.lent:
-                        self._tracked[leaf.numbers] = tuple(value)
-                        memory.track(*value)
-                elif leaf in launch.program.seeds or (
-                    isinstance(leaf, ArrayOutput)
-                    and leaf in launch.program.lent
-                    and launch.origin(leaf) < 0
-                ):
-                    self._tracked[leaf] = value
-                    memory.track(value)
+                self._tracked[leaf] = tuple(value) if isinstance(leaf, ListOutput) else value
+                memory.track(*(value if isinstance(leaf, ListOutput) else [value]))
 
     def _built(self, tree: Any) -> Any:
-        if isinstance(tree, NumberOutput | ArrayOutput | ListOutput):
+        if isinstance(tree, Result):
             return self.values[tree]
         if isinstance(tree, tuple):
             return tuple.__new__(type(tree), map(self._built, tree))
@@ -124,12 +120,17 @@ class Run:
                 if position in launch.program.shadowed:
                     taken = take_at(memory[launch.values[position]], ...)
                     shadows[position] = np.ascontiguousarray(taken)
-        returned = {}
+        returned: dict[Any, Any] = {}
         for position, cotangent in launch.pull(cotangents, shadows).items():
+            given = launch.inputs[position]
+            if type(given) is Part and given.name == "imag":
+                cotangent = _imaginary(cotangent)
             if (parameter := variant.parameters[position]) in returns:
-                returned[parameter] = cotangent
+                returned[parameter] = (
+                    returned[parameter] + cotangent if parameter in returned else cotangent
+                )
             elif memory is not None:
-                memory.add(_held(launch.values[position]), cotangent)
+                memory.add(_held(given), cotangent)
         return tuple([returned[i] if i in returned else zeros_like(self.args[i]) for i in returns])
 
 
@@ -144,5 +145,13 @@ def _changed_part(old: Array, new: Array) -> Any:
     return np.unravel_index(np.flatnonzero(differs), old.shape)
 
 
+def _imaginary(part: Any) -> Any:
+    """`1j * part` would put NaN in the real part beside an infinity."""
+    whole = np.zeros(np.shape(part), np.result_type(part, np.complex64))
+    whole.imag = part
+    return whole if whole.ndim else whole[()]
+
+
 def _held(value: Any) -> Any:
-    return value.items if isinstance(value, Rows) else value
+    """The object that has the adjoint."""
+    return value[0] if isinstance(value, Rows | Part) else value

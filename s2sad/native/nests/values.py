@@ -73,6 +73,14 @@ Array = View | Computed
 Numeric = Number | View | Computed
 
 
+@dataclass(frozen=True, eq=False)
+class Complex:
+    """A complex number or array. Its parts are alike, and each is kept apart from the other."""
+
+    real: Numeric
+    imag: Numeric
+
+
 @dataclass(frozen=True)
 class Range:
     start: Term
@@ -107,7 +115,9 @@ class Maybe:
 def from_python(b: Builder, value: Any) -> Any:
     if type(value) is tuple:
         return tuple(from_python(b, item) for item in value)
-    if isinstance(value, complex) or (type(value) is int and abs(value) > LARGEST):
+    if type(value) is complex:
+        return Complex(*from_python(b, (value.real, value.imag)))
+    if type(value) is int and abs(value) > LARGEST:
         raise Declined(f"no kernel holds {value!r}")
     if type(value) in PYTHON_DTYPES:
         return Number(b.plain(constant(value, PYTHON_DTYPES[type(value)])), PYTHON)

@@ -39,7 +39,9 @@ class Variant:
         given, is_written = self.lowered.inputs.given, self.lowered.aliasing.is_written
         self.paths = [one.path for one in given]
         self.are_arrays = [isinstance(one.value, View) for one in given]
-        self.parameters = [path[0] if len(path) == 1 else None for path in self.paths]
+        self.parameters = [
+            path[0] if all(how == "part" for how, _ in path[1:]) else None for path in self.paths
+        ]
         self.written = [
             position
             for position, one in enumerate(given)

@@ -35,6 +35,8 @@ def attribute(b: Builder, array: Numeric, name: str) -> Any:
             return python_number(b, whole(len(array.shape)))
         case "dtype":
             return array.dtype
+        case "real":
+            return array
         case "T":
             return transpose(b, array)
     raise Declined(f"the attribute `{name}` has no loop kernel")
