@@ -29,7 +29,7 @@ from s2sad.analysis.kinds import (
 from s2sad.analysis.resolver import Resolver
 from s2sad_rules import registry
 
-_VALUES, _ITEMS, _KEYS = (type(view) for view in ({}.values(), {}.items(), {}.keys()))
+_VALUES, _ITEMS, _KEYS = type({}.values()), type({}.items()), type({}.keys())
 _SEQUENCES = (list, tuple, _VALUES, _ITEMS, _KEYS)
 
 

@@ -304,7 +304,7 @@ def _bind(
 ) -> Args | None:
     """The operand for each parameter. None if the call is wrong or needs a default object."""
     spec, kinds_ = definition.node.args, inspect.Parameter
-    positional = [(p.id, kinds_.POSITIONAL_ONLY) for p in spec.posonlyargs]
+    positional: list[tuple[str, Any]] = [(p.id, kinds_.POSITIONAL_ONLY) for p in spec.posonlyargs]
     positional += [(p.id, kinds_.POSITIONAL_OR_KEYWORD) for p in spec.args]
     values = {name: v for (name, _), v in zip(positional[::-1], defaults[::-1], strict=False)}
     values.update(keywords)

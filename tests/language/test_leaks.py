@@ -15,6 +15,7 @@ import math
 import pickle
 import pprint
 import queue
+import re
 import struct
 import subprocess
 import sys
@@ -150,6 +151,19 @@ def test_compiled_code_may_see_what_the_loss_does_not_depend_on():
     check(lambda x: x @ x if compiled_pair(x[0])[0] > 0 else x[0])
     with pytest.raises(s2sad.UnsupportedError, match="compiled_pair"):
         s2sad.grad(lambda x: x @ x + compiled_pair(x[0])[0])(POINT)
+
+
+@refuses
+def test_a_callback_that_compiled_code_ran_before_it_raised(x):
+    found = []
+
+    def replace(match):
+        found.append(x[0] ** 2)
+        raise LookupError
+
+    with contextlib.suppress(LookupError):
+        re.sub("a", replace, "a")
+    return found[0]
 
 
 def test_a_zero_cotangent_does_not_excuse_compiled_code():

@@ -29,8 +29,9 @@ def is_simple(code: Any) -> bool:
     return not any(word in step.opname for step in dis.get_instructions(code) for word in _UNSEEN)
 
 
-def evaluate(memory: Memory, code: CodeType, scope: dict[str, Any], names: Any) -> Any:
-    return _unwrapped(eval(code, {}, _Names(memory, scope, names)))
+def evaluate(memory: Memory, code: Any, scope: dict[str, Any], names: Any) -> Any:
+    operands: Any = _Names(memory, scope, names)
+    return _unwrapped(eval(code, {}, operands))
 
 
 class _Names:

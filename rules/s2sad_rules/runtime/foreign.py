@@ -62,19 +62,25 @@ def call_exposed(memory: Memory, callee: Any, args: Args, kwargs: Kwargs, refusa
         raise refusal
     arrays = writable_arrays(before)
     varying = [(array, array.copy()) for array in arrays if memory.is_tracked(array)]
+    # Unchanged bytes prove nothing: a buffer may hold the same result from an earlier call.
+    buffers = [] if isinstance(callee, np.ufunc) and len(args) == callee.nin else arrays
+
+    def watch(outcome: Any) -> None:
+        if not all(has_same_bytes(*pair) for pair in varying):
+            raise refusal
+        distrust(memory, [*buffers, *_made(before, outcome, callee, args, kwargs)], refusal)
+        _note_holders(memory, before)
+        if package := _package(callee):
+            memory.leaks.packages.add(package)
+
     try:
         result = call_unseen(memory, callee, args, kwargs, before)
     except Exception as error:
-        distrust(memory, reachable(error.args), refusal)
+        watch([error.args, vars(error)])
         raise
-    if not _is_answer(memory, result) or not all(has_same_bytes(*pair) for pair in varying):
+    if not _is_answer(memory, result):
         raise refusal
-    # Unchanged bytes prove nothing: a buffer may hold the same result from an earlier call.
-    buffers = [] if isinstance(callee, np.ufunc) and len(args) == callee.nin else arrays
-    distrust(memory, [*buffers, *_made(before, result, callee, args, kwargs)], refusal)
-    _note_holders(memory, before)
-    if package := _package(callee):
-        memory.leaks.packages.add(package)
+    watch(result)
     return result
 
 

@@ -83,7 +83,7 @@ def _runs_later(function: FunctionType) -> bool:
 
 
 @bookkeeping
-def _as_mover(memory: Memory, function: FunctionType, args: Args) -> FunctionType | None:
+def _as_mover(memory: Memory, function: Any, args: Args) -> Any:
     """A function without source that only moves references and calls globals, which are followed.
 
     Wrappers that keep a signature are generated so, and a named tuple's `__new__`.

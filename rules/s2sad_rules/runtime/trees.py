@@ -68,7 +68,7 @@ def mapped(change: Callable[[Any], Any], node: Any) -> Any:
 def leaves(node: Any) -> list[Any]:
     if (below := children(node)) is None:
         return [node]
-    found = []
+    found: list[Any] = []
     for _, item in below:
         found += (item,) if type(item) in _USUAL_LEAVES else leaves(item)
     return found
