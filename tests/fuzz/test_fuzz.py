@@ -56,6 +56,10 @@ FOUND = {
         "default",
         module("x = u.copy()", "x *= u", "w = 3 * (x + 1j * K)", "return np.sum(K * x)"),
     ),
+    "an element of a kernel's result, in a branch": (
+        "jit",
+        module("b = np.sum(u)", "i, j = 0, 1", "v = u / 2", "b /= u if i else v[j]", "return b"),
+    ),
     "nonlocal in a written module": (
         "shipped",
         module("def inner():", "    nonlocal u", "    u = u * a", "inner()", "return K @ u"),
