@@ -38,14 +38,17 @@ class Pattern(Setting):
         major = np.repeat(np.arange(len(self.indptr) - 1), np.diff(self.indptr))
         return (major, self.indices) if self.format == "csr" else (self.indices, major)
 
-    def filled_with(self, values: Array, is_transposed: bool = False) -> Any:
-        is_by_rows = (self.format == "csr") != is_transposed
-        cls = scipy.sparse.csr_array if is_by_rows else scipy.sparse.csc_array
-        return cls((values, self.indices, self.indptr), self.shape[:: -1 if is_transposed else 1])
-
 
 def product(pattern: Pattern, values: Array, x: Array, is_transposed: bool) -> Array:
-    return pattern.filled_with(values, is_transposed) @ x
+    """Straight to the kernel: making a matrix would take longer than the product."""
+    rows, columns = pattern.shape[:: -1 if is_transposed else 1]
+    layout = "csr" if (pattern.format == "csr") != is_transposed else "csc"
+    kernel = getattr(scipy.sparse._sparsetools, f"{layout}_matvec{'s' * (x.ndim - 1)}")
+    out = np.zeros((rows, *x.shape[1:]), np.result_type(values, x, np.float32))
+    kernel(
+        rows, columns, *x.shape[1:], pattern.indptr, pattern.indices, values, x.ravel(), out.ravel()
+    )
+    return out
 
 
 _PRODUCT = "s2sad_rules.families.scipy_sparse.product"
@@ -222,3 +225,41 @@ def spsolve_triangular(
     if unit_diagonal:
         half = half + scipy.sparse.eye_array(A.shape[0], dtype=A.dtype)
     return np.reshape(spsolve(half, b, "NATURAL"), np.shape(b))
+
+
+_LARGEST_DENSE = 4000
+
+
+@stand_in("scipy.sparse.linalg.eigsh")
+def eigsh(A: Any, k: int = 6, M: Any = None, *args: Any, **kwargs: Any) -> Any:
+    """ARPACK chooses the pairs, and the dense decomposition gives their derivatives."""
+    found = _by_arpack(A, k, M, args, kwargs)
+    a, b = _symmetric_part(A), None if M is None else _symmetric_part(M)
+    if not isinstance(found, tuple):
+        values = scipy.linalg.eigvalsh(a, b)
+        return values[_places_among(values, found)]
+    values, vectors = scipy.linalg.eigh(a, b)
+    chosen = _places_among(values, found[0])
+    images = vectors[:, chosen] if b is None else b @ vectors[:, chosen]
+    return values[chosen], vectors[:, chosen] * np.sign(np.sum(images * found[1], axis=0))
+
+
+@bookkeeping
+def _by_arpack(A: Any, k: int, M: Any, args: Args, kwargs: Kwargs) -> Any:
+    for matrix in [A] if M is None else [A, M]:
+        is_stored = scipy.sparse.issparse(matrix) or isinstance(matrix, np.ndarray)
+        if not is_stored or matrix.dtype.kind == "c" or matrix.shape[0] > _LARGEST_DENSE:
+            cause = f"`eigsh` has a rule for real matrices of up to {_LARGEST_DENSE} rows"
+            raise Refusal(cause, "Find the vectors of a constant copy, and use Rayleigh quotients.")
+    return scipy.sparse.linalg.eigsh(A.copy(), k, M if M is None else M.copy(), *args, **kwargs)
+
+
+def _symmetric_part(matrix: Any) -> Array:
+    dense = matrix.toarray() if scipy.sparse.issparse(matrix) else matrix
+    return (dense + dense.T) / 2
+
+
+@bookkeeping
+def _places_among(values: Array, found: Array) -> Array:
+    """One each, also where values repeat."""
+    return scipy.optimize.linear_sum_assignment((found[:, None] - values) ** 2)[1]

@@ -57,6 +57,15 @@ def parts(matrix):
     )
 
 
+def chain(x):
+    return sparse.diags([-x[1:], 4 + x, -x[1:]], [-1, 0, 1], format="csc")
+
+
+def modes(x, **options):
+    values, vectors = linalg.eigsh(chain(x), 2, v0=np.arange(5.0), **options)
+    return values, vectors * vectors[0]
+
+
 SAMPLES = [
     of("csr_array", lambda z, b: assembled(z) @ b, Z, cplx(3, 2), nested=True),
     of("csr_array", lambda x: (assembled(x) @ assembled(x * x).T - BAND).toarray(), X),
@@ -97,5 +106,7 @@ SAMPLES = [
     of("linalg.SuperLU.solve", lambda b: FACTORS.solve(b), real(3)),
     of("linalg.factorized", lambda x, b: linalg.factorized(assembled(x).tocsc())(b), X, real(3)),
     of("linalg.inv", lambda x: linalg.inv(assembled(x).tocsc()).toarray(), X),
+    of("linalg.eigsh", lambda x: modes(x, M=sparse.diags(x).tocsc(), sigma=0), X),
+    of("linalg.eigsh", lambda x: linalg.eigsh(chain(x), 2, return_eigenvectors=False), X),
     of("linalg.cg", lambda x: linalg.cg(BAND.T @ BAND + sparse.diags(x), x, rtol=1e-14)[0], X[:3]),
 ]
