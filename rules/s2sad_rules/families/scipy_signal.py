@@ -10,7 +10,7 @@ from s2sad_rules.cotangents import conj
 from s2sad_rules.errors import Refusal
 from s2sad_rules.families.padding import pad_pullback
 from s2sad_rules.forms import bookkeeping, composite, pullback
-from s2sad_rules.namespaces import Array, is_complex, namespace, shape_of
+from s2sad_rules.namespaces import Array, is_complex, is_cupy_array, namespace, shape_of
 from s2sad_rules.shaping import (
     as_array,
     between,
@@ -42,7 +42,8 @@ def _mirrored(kernel: Array) -> Array:
 def _against(d_full: Array, other: Array, mode: str = "valid") -> Array:
     if not shape_of(other):
         return d_full * conj(other)
-    return scipy_module("signal", d_full).convolve(d_full, _mirrored(other), mode)
+    method = "direct" if is_cupy_array(d_full) else "auto"  # CuPy chooses only for vectors
+    return scipy_module("signal", d_full).convolve(d_full, _mirrored(other), mode, method)
 
 
 _CONVOLVE = ("scipy.signal.convolve", "scipy.signal.fftconvolve", "scipy.signal.oaconvolve")
