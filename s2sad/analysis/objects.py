@@ -29,7 +29,8 @@ from s2sad.analysis.kinds import (
 from s2sad.analysis.resolver import Resolver
 from s2sad_rules import registry
 
-_VALUES, _ITEMS, _KEYS = type({}.values()), type({}.items()), type({}.keys())
+_EMPTY: dict[Any, Any] = {}
+_VALUES, _ITEMS, _KEYS = type(_EMPTY.values()), type(_EMPTY.items()), type(_EMPTY.keys())
 _SEQUENCES = (list, tuple, _VALUES, _ITEMS, _KEYS)
 
 

@@ -250,7 +250,7 @@ class Expressions(Builder):
         return self.emit(ir.Op("function", defaults, node), hint)
 
     def lower_Call(self, node: Node) -> ir.Expr:
-        if any(self.known(node.func) is reader for reader in _FRAME_READERS):
+        if _names_variables(node) or any(self.known(node.func) is f for f in _FRAME_READERS):
             raise NeedsRecording("it looks at its own variables by name")
         name = getattr(node.func, "id", None)
         extras: dict[str, ir.Expr] = {}
@@ -287,6 +287,14 @@ def format_fields(node: Node) -> list[Node]:
         if isinstance(part, gast.FormattedValue):
             fields += [part, *(format_fields(part.format_spec) if part.format_spec else [])]
     return fields
+
+
+def _names_variables(call: Node) -> bool:
+    """As `table.query("age > @limit")` does."""
+    if getattr(call.func, "attr", None) not in ("query", "eval") or not call.args:
+        return False
+    texts = [part.value for part in gast.walk(call.args[0]) if isinstance(part, gast.Constant)]
+    return any(isinstance(text, str) and "@" in text for text in texts)
 
 
 def _keeps(module: ModuleType, name: str) -> bool:

@@ -74,6 +74,15 @@ def test_pandas_data(frame):
     check(loss)
 
 
+def test_a_query_sees_the_callers_variables(frame):
+    def loss(x):
+        limit = 0
+        limit += 2
+        return frame.query("t > @limit").t.to_numpy() @ x[:limit] ** 2
+
+    check(loss)
+
+
 def test_pandas_alignment_is_refused(frame):
     with pytest.raises(s2sad.UnsupportedError, match="labels"):
         s2sad.grad(lambda x: (frame.t * x + frame.t[::-1]).iloc[0])(POINT)

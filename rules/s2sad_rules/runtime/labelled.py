@@ -8,10 +8,14 @@ from __future__ import annotations
 
 import inspect
 import operator
+import re
+import sys
+from types import FrameType
 from typing import Any
 
 import numpy as np
 
+from s2sad_rules.errors import place_of
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.namespaces import Array, is_inexact
 from s2sad_rules.runtime.array_likes import data_of, give_derivative, is_labelled, with_derivative
@@ -41,6 +45,8 @@ _AS_FUNCTIONS: dict[str, Any] = {"abs": abs, "dot": operator.matmul, "pow": oper
 
 
 def call_pandas(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    if callee.__name__ in ("query", "eval") and "local_dict" not in kwargs:
+        kwargs = {**kwargs, **_variables_named(args)}
     if constants := only_constants(memory, args, kwargs, callee.__closure__, callee.__defaults__):
         return call_unseen(memory, callee, args, kwargs, constants)
     name, owner = callee.__name__, _owner(args)
@@ -65,6 +71,19 @@ def in_place(memory: Memory, callee: Any, target: Any, operand: Any, value: Any)
     call_unseen(memory, plainly, [callee, [target, operand], {}], {}, reachable(target))
     give_derivative(memory, data_of(memory, value), target, callee)
     return target
+
+
+@bookkeeping
+def _variables_named(args: Args) -> dict[str, Any]:
+    """For `@name`, pandas would look in its caller's frame, which is not the user's here."""
+    names = [name for arg in args if type(arg) is str for name in re.findall(r"@(\w+)", arg)]
+    frame: FrameType | None = sys._getframe()
+    while frame and not place_of(frame, frame.f_lineno):
+        frame = frame.f_back
+    if not names or frame is None or not frame.f_code.co_name.endswith("_recorded"):
+        return {}  # only the recorded form keeps the user's names
+    variables = {**frame.f_globals, **frame.f_locals}
+    return {"local_dict": {name: variables[name] for name in names if name in variables}}
 
 
 @bookkeeping
