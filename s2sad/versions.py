@@ -226,7 +226,7 @@ def _reason_to_record(function: FunctionType) -> str | None:
     if reason := getattr(function, "__s2sad_record__", None):
         return str(reason)
     module = str(function.__globals__.get("__name__"))
-    if reach.is_library(function.__globals__) and not module.startswith("s2sad_rules.families"):
+    if reach.is_plumbing(function) and not module.startswith("s2sad_rules.families"):
         return "it is general library code"
     return None
 

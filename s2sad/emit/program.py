@@ -97,7 +97,8 @@ def _function(
 ) -> ast.FunctionDef:
     node = ast.parse(f"def {name}({', '.join(parameters)}): pass").body[0]
     assert isinstance(node, ast.FunctionDef)
-    docstring = ast.Pass(docstring=summary)  # type: ignore[call-arg]
+    docstring = ast.Pass()
+    vars(docstring).update(docstring=summary)
     node.body, node.lineno = [docstring] * bool(summary) + body, 0
     return node
 

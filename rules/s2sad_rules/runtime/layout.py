@@ -16,7 +16,7 @@ from s2sad_rules.namespaces import Array, is_array, is_device_array, namespace
 def owner_of(value: Any) -> Any:
     """The object that all views of this value's data share. A scalar is its own."""
     if isinstance(value, np.ndarray):
-        while (base := _base_of(value)) is not None:
+        while (base := _base_of(value)) is not None and base is not value:  # as in Cython's arrays
             value = base
     elif has_address(value):
         return value.data.mem
