@@ -77,6 +77,18 @@ def control(x):
     return total + sum(item**2 for item in kept["items"]) + x[0]
 
 
+def power_of(x, n):
+    return x if n == 0 else x * power_of(x, n - 1)
+
+
+def calls(x):
+    total = np.sum(power_of(x, 2)) + np.flipud(x)[0] + np.atleast_2d(x).sum() + np.ptp(x)
+    for i, value in enumerate(x):
+        if i in (1, 2):
+            late = value / x[0]
+    return total + late + np.sum(np.tan(x) ** 2 + np.arctan2(x, WEIGHTS))
+
+
 def recorded(x):
     with contextlib.nullcontext(), np.errstate(all="ignore"):
         try:
