@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import collections
+import inspect
 from collections.abc import Iterator
+from types import FunctionType
 
 from s2sad import ir
 from s2sad.analysis.actions import Action, Facts, How
 from s2sad.api import entry_of
 from s2sad.differentiate.derivative import Derivative
 from s2sad.emit.program import Program, Unit
-from s2sad.entry import Function
+from s2sad.entry import Entry, Function
 from s2sad.frontend.source import Definition
 from s2sad.optimize.tapes import needed_whole
 from s2sad.versions import transform_again
@@ -29,6 +31,10 @@ def explain(g: Function, *example_args: object) -> Report:
     The arguments are as for `source`, and the function is not run.
     """
     entry = entry_of(g, example_args)
+    if _is_wrapper(entry.callee):
+        entry = Entry(inspect.unwrap(entry.callee), entry.chosen, entry.options)
+        if example_args:
+            entry.prepare(example_args, {})
     transformed = transform_again(entry.function, entry.current())
     definition, is_jit = transformed.definition, entry.options.jit
     if transformed.recorded_because:
@@ -40,6 +46,12 @@ def explain(g: Function, *example_args: object) -> Report:
     notes.visit(transformed.derivatives[0])
     sections = [_section(*pair) for pair in notes.by_function.items()]
     return Report("\n\n".join([*sections, _footer(is_jit)]))
+
+
+def _is_wrapper(callee: Function) -> bool:
+    """A decorator's `wrapper(*args, **kwargs)` has nothing to report; what it wraps has."""
+    is_wrapping = isinstance(callee, FunctionType) and hasattr(callee, "__wrapped__")
+    return is_wrapping and not callee.__code__.co_argcount
 
 
 Lines = dict[int, dict[str, None]]  # each line's notes, in order and without repeats
@@ -82,7 +94,7 @@ class _Notes:
             yield f"followed at run time: {why}"
         elif action.callee and action.callee.is_recomputed:
             yield "checkpointed: saves the inputs of each segment, and runs it again"
-        elif self.is_jit and isinstance(statement, ir.Loop):
+        elif self.is_jit and isinstance(statement, ir.Loop) and not _is_cut(facts, statement):
             why = facts.uncompiled.get(statement, "a device is in play, or nothing in it varies")
             yield f"stays in Python: {why}"
         elif self.is_jit and action.how is How.PRIMITIVE:
@@ -114,6 +126,12 @@ class _Notes:
         for save, _, _ in derivative.logs:
             if save in logged:
                 self.add(facts, save.span, "saves what it overwrites")
+
+
+def _is_cut(facts: Facts, loop: ir.Loop) -> bool:
+    """Is this the loop over the segments of a checkpointed one, which the user did not write?"""
+    callees = [facts.actions[statement].callee for statement in loop.body]
+    return any(callee and callee.is_recomputed for callee in callees)
 
 
 def _size(facts: Facts, var: ir.Var) -> str:

@@ -11,10 +11,12 @@ from s2sad_rules.namespaces import (
     Array,
     is_array,
     is_complex,
+    is_device_array,
     is_inexact,
     namespace,
     shape_of,
 )
+from s2sad_rules.residence import to_host
 from s2sad_rules.runtime import trees
 from s2sad_rules.runtime.identity import check_plain
 
@@ -68,4 +70,5 @@ def _like(leaf: Any, entries: Array) -> Any:
     if is_array(leaf):
         xp = namespace(leaf)
         return xp.astype(xp.reshape(entries, leaf.shape), leaf.dtype)
-    return (type(leaf) if type(leaf) in PYTHON_NUMBERS else leaf.dtype.type)(entries[0])
+    (entry,) = to_host(entries) if is_device_array(entries) else entries
+    return (type(leaf) if type(leaf) in PYTHON_NUMBERS else leaf.dtype.type)(entry)

@@ -273,7 +273,9 @@ def _filled(tangent: Any, value: Any) -> Any:
 
 def _nested_like(value: Any, array: Array) -> Any:
     if isinstance(value, list | tuple):
-        return [_nested_like(item, array[i]) for i, item in enumerate(value)]
+        xp, shape = namespace(array), array.shape[1:]
+        rows = [xp.reshape(array[i : i + 1, ...], shape) for i in range(len(value))]
+        return [_nested_like(item, row) for item, row in zip(value, rows, strict=True)]
     return array
 
 

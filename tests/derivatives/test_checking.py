@@ -69,3 +69,12 @@ def test_debug_nans_names_the_line():
             jvp(np.sqrt, (0.0,), (1.0,))
         np.testing.assert_allclose(grad(root_of_clipped)(abs(X)), 1)
     assert not np.isfinite(grad(root_of_clipped)(X)).all()
+
+
+def test_debug_nans_names_the_line_in_a_second_derivative():
+    def f(x):
+        y = x**1.5
+        return np.sum(y)
+
+    with s2sad.debug_nans(), pytest.raises(FloatingPointError, match=r"y = x\*\*1.5"):
+        s2sad.hvp(f)(np.zeros(2), np.ones(2))

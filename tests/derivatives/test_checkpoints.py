@@ -262,12 +262,23 @@ ZEROS = np.zeros(4)
 )
 def test_an_iterator_that_is_advanced_is_refused(factors):
     scale = checkpoint(lambda x, factors: np.sum(x * next(factors)))
-    with pytest.raises(s2sad.UnsupportedError, match="cannot be wound back"):
+    with pytest.raises(s2sad.UnsupportedError, match="cannot be taken again"):
         grad(scale)(ZEROS, factors)
 
 
 def test_an_idle_iterator_is_harmless():
     np.testing.assert_array_equal(grad(checkpoint(lambda x, _: np.sum(x)))(X, iter([1])), 1)
+
+
+def test_the_global_generator_is_replayed_under_another_name():
+    def noisy(x, holder):
+        for _ in checkpointed(range(3)):
+            x = x * holder.xp.random.rand()
+        return np.sum(x)
+
+    np.random.seed(0)
+    found = grad(noisy)(ZEROS, types.SimpleNamespace(xp=np))
+    np.testing.assert_allclose(found, np.random.RandomState(0).rand(3).prod())
 
 
 def test_global_and_spawned_generators_are_replayed():

@@ -46,3 +46,18 @@ def test_why_a_function_is_recorded():
             return 0.0
 
     assert "records each step as it runs, in Python, because" in s2sad.explain(careful, X)
+
+
+def test_a_decorated_function_is_explained():
+    assert s2sad.explain(s2sad.checkpoint(model), X) == s2sad.explain(model, X)
+
+
+def test_a_checkpointed_loop_that_is_compiled_does_not_stay_in_python():
+    def f(x):
+        u = x.copy()
+        for _ in s2sad.checkpointed(range(9)):
+            u[1:] = np.sin(u[:-1])
+        return np.sum(u)
+
+    notes = notes_under(s2sad.explain(s2sad.grad(f, jit=True), X), "for _ in")
+    assert "checkpointed" in notes and "compiled" in notes and "stays in Python" not in notes

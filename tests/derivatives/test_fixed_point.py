@@ -82,3 +82,10 @@ def test_a_solution_that_depends_on_its_start_is_an_error_in_both_modes():
         grad(share)(np.ones(2))
     with pytest.raises(s2sad.ConvergenceError, match="conserves something"):
         s2sad.jvp(share, (np.ones(2),), (np.ones(2),))
+
+
+def test_a_slow_iteration_is_not_taken_for_one_that_keeps_its_start():
+    def slow(a):
+        return fixed_point(lambda x: 0.98 * x + a, a, tol=1e-3)
+
+    assert s2sad.jvp(slow, (1.0,), (1.0,))[1] == pytest.approx(50, rel=0.06)

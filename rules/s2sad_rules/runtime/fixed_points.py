@@ -137,7 +137,8 @@ def _check_forgotten(
     size = _largest(tangents)
     if 0 < size < math.inf:
         left = _largest(settle(linear, tangents, (), tol, max_iter, size))
-        if left > size * math.sqrt(_tolerance(tol, tangents)):
+        accuracy = _tolerance(tol, tangents)  # a slow iteration stops many changes short of zero
+        if left > size * max(math.sqrt(accuracy), accuracy * max_iter):
             raise ConvergenceError(
                 f"the solution of fixed_point depends on its start. {_FORGET_THE_START}"
             )

@@ -142,10 +142,10 @@ def _run(memory: Memory | None, function: Function, args: Args) -> Any:
 
 @bookkeeping
 def _check_replayable(start: State, place: Place | None) -> None:
-    if name := start.spent():
+    if source := start.spent():
         raise Refusal(
-            f"checkpointed code takes values from a `{name}`, which cannot be wound back",
-            "Take them beforehand, and pass them in an array or a list.",
+            f"checkpointed code takes values that cannot be taken again, from {source}",
+            "Take them beforehand and pass them in, or draw from a NumPy Generator.",
             place,
         )
 

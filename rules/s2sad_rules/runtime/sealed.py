@@ -6,7 +6,8 @@ from typing import Any
 
 from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import Function, bookkeeping
-from s2sad_rules.namespaces import is_device_array
+from s2sad_rules.namespaces import Array, is_device_array, namespace
+from s2sad_rules.residence import to_host
 from s2sad_rules.runtime import trees
 from s2sad_rules.runtime.foreign import any_tracked, call_unseen, describe
 from s2sad_rules.runtime.memory import Args, Memory
@@ -27,9 +28,17 @@ def call_sealed(memory: Memory, function: Function, args: Args, target: Any) -> 
 
 @bookkeeping
 def _changes_tracked(memory: Memory, logged: int) -> bool:
-    """A device's arrays are logged whether or not they changed, as asking would wait for it."""
-    written = [write[0] for write in memory.writes[logged:]]
-    return any(memory.is_tracked(array) and not is_device_array(array) for array in written)
+    """A device's arrays are logged whether or not they changed, so this has to wait for it."""
+    return any(
+        not is_device_array(array) or _differ(array, before)
+        for array, _, before in memory.writes[logged:]
+        if memory.is_tracked(array)
+    )
+
+
+def _differ(now: Array, before: Array) -> bool:
+    xp = namespace(now)
+    return bool(to_host(xp.any((now != before) & ~(xp.isnan(now) & xp.isnan(before)))))
 
 
 class Lent:

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.forms import bookkeeping
-from s2sad_rules.namespaces import field_of
+from s2sad_rules.namespaces import field_of, is_cupy_array
 from s2sad_rules.runtime.reach import is_library, reachable
 
 Restorer = Callable[[], None]
@@ -40,21 +40,18 @@ class State:
         for value in self.objects:
             if type(value) is FunctionType and not is_library(value.__globals__):
                 self._note_variables(value)
-        self._progress = [
-            (value, progress)
-            for value in [*self.objects, *self._modules]
-            if (progress := _progress(value)) is not None
-        ]
-        self.is_complete = not self._progress
+        self._progress = [(v, found) for v in self.objects if (found := _progress(v)) is not None]
+        self._draws_on_device = self._may_draw_on_device()
+        self.is_complete = not (self._progress or self._draws_on_device)
         self._restorers = self._capture()
 
     @bookkeeping
     def spent(self) -> str | None:
-        """The name of something that has moved on since, and that `restore` cannot wind back."""
-        for value, progress in self._progress:
-            if _progress(value) != progress:
-                return value.__name__ if isinstance(value, ModuleType) else type(value).__name__
-        return None
+        """Describes something that has moved on since, and that `restore` cannot wind back."""
+        if self._draws_on_device:
+            return "a global random generator, which on a device may be CuPy's"
+        moved = (value for value, progress in self._progress if _progress(value) != progress)
+        return next((f"a `{type(value).__name__}`" for value in moved), None)
 
     @bookkeeping
     def restore(self) -> None:
@@ -86,6 +83,15 @@ class State:
                     scopes.append(vars(value))
                     self._modules.append(value)
 
+    def _may_draw_on_device(self) -> bool:
+        """Code does not show whose generator `xp.random` is. `rng.random()` is the host's."""
+        homes = [module.__name__ for module in self._modules]
+        on_host = (np.random.Generator, np.random.RandomState, random.Random)
+        is_unclear = "random" in self.names and not any(
+            issubclass(type(value), on_host) for value in self.objects
+        )
+        return "cupy.random" in homes or (is_unclear and any(map(is_cupy_array, self.objects)))
+
     def _capture(self) -> list[Restorer]:
         restorers = [restore for value in self.objects for restore in _restorers(value)]
         restorers += [_variable(scope, name) for scope, name in self._variables]
@@ -96,8 +102,9 @@ class State:
 
 
 def _names_in(code: CodeType) -> set[str]:
+    """Emitted code names an attribute in a string where it is looked up at run time."""
     inner = [_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
-    return set(code.co_names).union(*inner)
+    return {*code.co_names, *(c for c in code.co_consts if isinstance(c, str))}.union(*inner)
 
 
 def _progress(value: Any) -> Any:
@@ -106,8 +113,7 @@ def _progress(value: Any) -> Any:
     Where nothing shows it, the result equals no other.
     """
     cls = type(value)
-    home = value.__name__ if issubclass(cls, ModuleType) else cls.__module__
-    if str(home).startswith("cupy.random") or cls is itertools.cycle:
+    if str(cls.__module__).startswith("cupy.random") or cls is itertools.cycle:
         return object()
     if cls is itertools.count:
         return repr(value)
