@@ -23,6 +23,7 @@ from s2sad.optimize.nesting import nest_expressions
 from s2sad.optimize.segments import cut_checkpointed_loops
 from s2sad.optimize.specialize import specialize
 from s2sad.optimize.squares import smooth_squares
+from s2sad.optimize.stars import unpack_stars
 from s2sad.optimize.tapes import add_tapes
 from s2sad.optimize.undo_log import drop_needless_logs
 from s2sad_rules.runtime.memory import Convention
@@ -123,7 +124,7 @@ def _analyse(
     def simplify(facts: Facts) -> bool:
         if cut_checkpointed_loops(facts, options.is_forward_mode) or specialize(facts):
             return True
-        if smooth_squares(facts, may_round=options.jit):
+        if unpack_stars(facts) or smooth_squares(facts, may_round=options.jit):
             return True
         if options.jit and not options.is_forward_mode:
             from s2sad.optimize.regions import outline  # only `jit=True` pays for this import
