@@ -58,4 +58,4 @@ def _assign_comparisons(scope: ast.FunctionDef) -> None:
             for position, line in enumerate(lines):
                 if isinstance(line, ast.Expr) and isinstance(line.value, ast.Compare):
                     lines[position] = ast.Assign([ast.Name("_unused", ast.Store())], line.value)
-                    vars(lines[position]).update(vars(line))  # its line number and comment
+                    lines[position].__dict__.update(vars(line))  # its line number and comment

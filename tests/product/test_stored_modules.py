@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import s2sad_rules
+from s2sad_rules import forms, registry
 from s2sad_rules.runtime.shipped import FORMAT
 
 STORED = Path(__file__).with_name("stored")
@@ -44,7 +45,10 @@ def test_they_run_without_the_compiler_and_agree_with_differences(project, versi
 def test_every_name_that_a_module_could_call_is_still_there(version):
     importlib.import_module("scipy")  # its pullbacks load once it has
     names = (STORED / f"format_{version}_names.txt").read_text().split()
-    assert [name for name in names if not hasattr(s2sad_rules, name)] == []
+    registry.refresh()
+    rules = (rule for rules in forms.declared.values() for rule in rules)
+    pullbacks = {p.function.__name__ for rule in rules for p in getattr(rule, "pullbacks", ())}
+    assert set(names) - pullbacks - vars(s2sad_rules).keys() == set()
 
 
 def test_a_newer_format_asks_for_an_upgrade():
