@@ -18,7 +18,7 @@ from s2sad.shortcut import Shortcut, shortcut_for
 from s2sad_rules.errors import UnsupportedError
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.namespaces import field_of, is_device_array
-from s2sad_rules.runtime import boundary
+from s2sad_rules.runtime import boundary, forward_boundary
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -173,7 +173,7 @@ def jvp(
         raise TypeError(f"there are {len(primals)} primals but {len(tangents)} tangents")
     chosen = tuple([i for i, tangent in enumerate(tangents) if _moves(primals[i], tangent)])
     call = Entry(f, chosen, FORWARD).prepare(tuple(primals), {})
-    return boundary.value_and_tangent(call, [tangents[i] for i in chosen])
+    return forward_boundary.value_and_tangent(call, [tangents[i] for i in chosen])
 
 
 @bookkeeping

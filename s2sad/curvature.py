@@ -8,8 +8,8 @@ from s2sad.api import FORWARD, grad
 from s2sad.entry import Entry, Function
 from s2sad.pipeline import Options
 from s2sad_rules.forms import bookkeeping
-from s2sad_rules.runtime import boundary, results
-from s2sad_rules.runtime.boundary import Call
+from s2sad_rules.runtime import boundary, forward_boundary, results
+from s2sad_rules.runtime.calls import Call
 
 
 class Curvature:
@@ -27,7 +27,9 @@ class Curvature:
     def along(self, direction: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if call := self.explicit_call(args, kwargs):
             return self.explicitly(call, direction)[1]
-        return boundary.value_and_tangent(self._over_gradient.prepare(args, kwargs), [direction])[1]
+        return forward_boundary.value_and_tangent(
+            self._over_gradient.prepare(args, kwargs), [direction]
+        )[1]
 
     def explicit_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
         call = self._forward.prepare(args, kwargs)

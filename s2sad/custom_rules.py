@@ -16,7 +16,7 @@ from s2sad_rules.cotangents import zeros_like
 from s2sad_rules.errors import Refusal
 from s2sad_rules.forms import Followed, Function, bookkeeping
 from s2sad_rules.namespaces import field_of, is_device_array, is_inexact, shape_of
-from s2sad_rules.runtime import boundary, results, trees
+from s2sad_rules.runtime import boundary, calls, results, trees
 from s2sad_rules.runtime.foreign import any_tracked, call_unseen, describe
 from s2sad_rules.runtime.identity import fresh
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
@@ -120,7 +120,7 @@ class _Custom:
         def linear(tangents: Any) -> tuple[Any, Any]:
             return self._pair(self.jvp, self.jvp(given, tangents, **kwargs), "tangent")
 
-        call = boundary.inner_call(linear, _ones(given))
+        call = calls.inner_call(linear, _ones(given))
         (value, image), transpose = boundary.value_and_pullback(call)
 
         def pullback(cotangent: Any) -> Any:
@@ -142,7 +142,7 @@ class _Custom:
             return [found.get(path, zeros_like(v)) for path, v, _ in directions]
 
         parts = [part for _, _, part in directions]
-        image, transpose = boundary.value_and_pullback(boundary.inner_call(linear, _ones(value)))
+        image, transpose = boundary.value_and_pullback(calls.inner_call(linear, _ones(value)))
         (tangent,) = transpose(parts)
         self._check_linear(self.vjp, "register_jvp", image, parts, tangent)
         return value, tangent

@@ -15,8 +15,8 @@ from s2sad.versions import RunTimeCompiler, Version, entry_version, generic_vers
 from s2sad_rules import registry
 from s2sad_rules.errors import Place, Refusal, UnsupportedError
 from s2sad_rules.forms import bookkeeping
-from s2sad_rules.runtime import boundary
-from s2sad_rules.runtime.boundary import Call, Slot
+from s2sad_rules.runtime import calls
+from s2sad_rules.runtime.calls import Call, Slot
 from s2sad_rules.runtime.reach import package_of
 from s2sad_rules.runtime.watching import is_watching
 
@@ -70,7 +70,7 @@ class Entry:
         given, named, slots = self._slots(args, kwargs)
         for slot in slots:
             holder: Any = named if isinstance(slot, str) else given
-            holder[slot] = boundary.as_differentiable(holder[slot], slot)
+            holder[slot] = calls.as_differentiable(holder[slot], slot)
         return given, named, slots
 
     @bookkeeping
@@ -90,7 +90,7 @@ class Entry:
             twin = self.stand_in = Entry(plain[0], self.chosen, self.options)
             return twin._call(plain[1], {}, slots)
         function, skipped = self.function, len(self.receiver)
-        count = function.__code__.co_argcount - skipped if boundary.has_source(function) else 0
+        count = function.__code__.co_argcount - skipped if calls.has_source(function) else 0
         is_direct = all(isinstance(slot, int) and slot < count for slot in slots)
         if not is_direct or not slots or is_watching() or registry.override_of(self.callee):
             return Call(self.callee, args, kwargs, slots, self.place, self.compiler), None
@@ -134,7 +134,7 @@ class Entry:
         """The latest call's version, or before any call the one that serves all kinds."""
         if self.latest:
             return self.latest
-        if not boundary.has_source(self.function):
+        if not calls.has_source(self.function):
             raise TypeError(
                 f"{self.callee!r} is followed as it runs, and has no emitted source of its own"
             )

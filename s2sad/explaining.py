@@ -152,4 +152,6 @@ def _section(definition: Definition, notes: Lines) -> str:
 def _footer(is_jit: bool) -> str:
     if not is_jit:
         return "All of it runs as emitted Python. With jit=True, chains and loops are compiled."
-    return "What is compiled runs as emitted Python on small arrays, or without a C compiler."
+    return (
+        "A kernel gives way to emitted Python on input that it does not suit, or with no compiler."
+    )

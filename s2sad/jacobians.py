@@ -21,7 +21,7 @@ from s2sad_rules.errors import Refusal, UnsupportedError
 from s2sad_rules.forms import bookkeeping
 from s2sad_rules.namespaces import Array, field_of, is_complex, namespace, shape_of
 from s2sad_rules.residence import beside
-from s2sad_rules.runtime import boundary
+from s2sad_rules.runtime import boundary, forward_boundary
 from s2sad_rules.runtime.state import State
 
 Mode = Literal["auto", "forward", "reverse"]
@@ -177,7 +177,7 @@ class _Jacobian(_Derived):
     ) -> list[Array]:
         def along(tangents: list[Array | None]) -> tuple[Any, Any]:
             repeater.reset()
-            return boundary.value_and_tangent(self._forward.prepare(args, kwargs), tangents)
+            return forward_boundary.value_and_tangent(self._forward.prepare(args, kwargs), tangents)
 
         blocks, output = [], None
         for i, x in enumerate(inputs):

@@ -21,7 +21,7 @@ from s2sad.shipping_remarks import may_use_custom_rules, remarks
 from s2sad.versions import bound_arguments
 from s2sad_rules.errors import Place, Refusal
 from s2sad_rules.runtime import reach
-from s2sad_rules.runtime.boundary import as_differentiable
+from s2sad_rules.runtime.calls import as_differentiable
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from s2sad_rules.errors import Place, Refusal
 from s2sad_rules.forms import Composite, Primitive, Refused, Update, declared
 from s2sad_rules.linearity import linearity
 from s2sad_rules.runtime import dispatch
-from s2sad_rules.runtime.boundary import has_source
+from s2sad_rules.runtime.calls import has_source
 from s2sad_rules.runtime.foreign import call_foreign, describe
 from s2sad_rules.runtime.reach import package_of
 

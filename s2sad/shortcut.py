@@ -15,8 +15,8 @@ from s2sad.analysis.signatures import nothing_is_active
 from s2sad.versions import Version
 from s2sad_rules import registry
 from s2sad_rules.forms import bookkeeping
-from s2sad_rules.runtime import boundary, results
-from s2sad_rules.runtime.boundary import Call
+from s2sad_rules.runtime import calls, results
+from s2sad_rules.runtime.calls import Call
 from s2sad_rules.runtime.watching import is_watching
 
 _SCALARS = (float, int, bool, np.float64, np.float32)
@@ -48,7 +48,7 @@ class Shortcut:
             one = _ONES.get(type(value)) or results.one_like(results.checked_loss(value, False))
             found = _quietly(pullback, one)
         except BaseException as error:
-            boundary.explain_error(error, self._place)
+            calls.explain_error(error, self._place)
             raise
         if len(found) == 1 and _is_ready(found[0], args[self._slots[0]]):
             return value, found

@@ -24,7 +24,7 @@ from s2sad.assumptions import parameter_names
 from s2sad.cli.output import Failure
 from s2sad.shipping import Target
 from s2sad_rules.errors import Place, origins
-from s2sad_rules.runtime.boundary import as_differentiable, has_source
+from s2sad_rules.runtime.calls import as_differentiable, has_source
 from s2sad_rules.runtime.reach import is_library
 
 

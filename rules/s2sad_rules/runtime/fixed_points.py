@@ -10,7 +10,7 @@ from s2sad_rules.cotangents import zeros_like
 from s2sad_rules.forms import Function, bookkeeping, followed
 from s2sad_rules.namespaces import field_of, is_inexact, namespace, shape_of
 from s2sad_rules.residence import to_host
-from s2sad_rules.runtime import boundary, trees
+from s2sad_rules.runtime import boundary, calls, forward_boundary, trees
 from s2sad_rules.runtime.foreign import any_tracked, call_unseen
 from s2sad_rules.runtime.identity import fresh
 from s2sad_rules.runtime.memory import Args, Kwargs, Memory
@@ -99,8 +99,8 @@ def _follow(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     if memory.is_forward:
 
         def along(tangents: list[Any]) -> list[Any]:
-            call = boundary.inner_call(_at, _floats(solution), step, params, solution)
-            return boundary.value_and_tangent(call, [tangents])[1]  # type: ignore[no-any-return]
+            call = calls.inner_call(_at, _floats(solution), step, params, solution)
+            return forward_boundary.value_and_tangent(call, [tangents])[1]  # type: ignore[no-any-return]
 
         if scale is None and any_tracked(memory, _floats(start)):
             _check_forgotten(along, _start_tangents(memory, start, solution), tol, max_iter)
@@ -110,7 +110,7 @@ def _follow(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
         return result
 
     _, pull = boundary.value_and_pullback(
-        boundary.inner_call(_at, _floats(solution), step, params, solution)
+        calls.inner_call(_at, _floats(solution), step, params, solution)
     )
 
     def pullback() -> None:

@@ -69,7 +69,7 @@ class PrivateCopies:
                 for original, _ in [*arrays, *containers]
             )
         if is_stale:
-            cause = "a differentiated argument is changed, and the function can also reach it another way"
+            cause = "a differentiated argument is changed, and can also be reached another way"
             raise Refusal(cause, "Pass a copy of it.")
         return arrays, containers
 

@@ -69,11 +69,12 @@ def inner(cotangent: Any, tangent: Any, like: Any) -> Array:
 
 def gradient_of(function: Function, point: Any, *constants: Any) -> Any:
     """Reverse mode, from inside another derivative call."""
-    from s2sad_rules.runtime import boundary  # it imports every kind of step, and they this file
+    from s2sad_rules.runtime import (  # it imports every kind of step, and they this file
+        boundary,
+        calls,
+    )
 
-    return boundary.value_and_gradients(boundary.inner_call(function, point, *constants), False)[1][
-        0
-    ]
+    return boundary.value_and_gradients(calls.inner_call(function, point, *constants), False)[1][0]
 
 
 @bookkeeping

@@ -7,7 +7,7 @@ from typing import Any
 
 from s2sad_rules.errors import Place
 from s2sad_rules.forms import Function, bookkeeping
-from s2sad_rules.runtime import boundary
+from s2sad_rules.runtime import boundary, calls, forward_boundary
 from s2sad_rules.runtime.expectations import check
 from s2sad_rules.runtime.memory import Convention
 
@@ -35,7 +35,7 @@ class Transformed:
             raise ImportError(f"this module has format {format}; upgrade s2sad to run it")
         self._emitted = (function, convention)
         self._expects, self._expects_globals = expects, expects_globals
-        self._slots: list[boundary.Slot] = [list(expects).index(name) for name in wrt]
+        self._slots: list[calls.Slot] = [list(expects).index(name) for name in wrt]
 
     def vjp(self, *args: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
         return boundary.value_and_pullback(self._call(args))
@@ -46,14 +46,14 @@ class Transformed:
 
     def jvp(self, args: Sequence[Any], tangents: Sequence[Any], given: int) -> tuple[Any, Any]:
         """There is a tangent for each of the `given` first arguments, or for each of `wrt`."""
-        return boundary.value_and_tangent(self._call(args), self._chosen(tangents, given))
+        return forward_boundary.value_and_tangent(self._call(args), self._chosen(tangents, given))
 
     @bookkeeping
     def _chosen(self, tangents: Sequence[Any], given: int) -> list[Any]:
         if not isinstance(tangents, tuple | list) or len(tangents) not in (given, len(self._slots)):
             raise TypeError(f"tangents must be a tuple with an item for each of {given} primals")
         slots = range(given) if len(tangents) == given else self._slots
-        by_slot: dict[boundary.Slot, Any] = dict(zip(slots, tangents, strict=True))
+        by_slot: dict[calls.Slot, Any] = dict(zip(slots, tangents, strict=True))
         chosen = [by_slot.pop(slot, None) for slot in self._slots]
         if stray := [slot for slot, tangent in by_slot.items() if tangent is not None]:
             raise TypeError(
@@ -62,15 +62,15 @@ class Transformed:
             )
         return chosen
 
-    def _call(self, given: Sequence[Any]) -> boundary.Call:
+    def _call(self, given: Sequence[Any]) -> calls.Call:
         args = [
-            boundary.as_differentiable(arg, name) if position in self._slots else arg
+            calls.as_differentiable(arg, name) if position in self._slots else arg
             for position, (name, arg) in enumerate(zip(self._expects, given, strict=True))
         ]
         self._check(args)
         function = self._emitted[0]
-        compiler = boundary.default_compiler()
-        return boundary.Call(function, args, {}, self._slots, self._place, compiler, self._emitted)
+        compiler = calls.default_compiler()
+        return calls.Call(function, args, {}, self._slots, self._place, compiler, self._emitted)
 
     @bookkeeping
     def _check(self, args: list[Any]) -> None:
