@@ -314,3 +314,14 @@ def test_library_source_that_asks_for_numpys_arrays_is_refused(device):
 
     with pytest.raises(s2sad.UnsupportedError, match="written for NumPy's own arrays"):
         s2sad.grad(loss)(device.upload(X))
+
+
+def test_a_draw_on_the_device_is_a_constant(device, form):
+    draws = []
+
+    def loss(x):
+        draws.append(device.xp.random.rand(3))
+        return np.sum(x * draws[-1])
+
+    gradient = s2sad.grad(form(loss))(device.upload(X))
+    np.testing.assert_array_equal(*map(device.xp.asnumpy, [gradient, *draws]))

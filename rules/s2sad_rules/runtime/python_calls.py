@@ -74,7 +74,8 @@ def _note_entry(function: FunctionType) -> None:
 def _may_skip(function: FunctionType) -> bool:
     """Our own runtime is always entered: scanning all that its arguments hold would be slow."""
     scope = function.__globals__
-    return is_library(scope) and not package_of(scope).startswith("s2sad")
+    is_fake_device = str(scope.get("__name__")).startswith("s2sad.testing")
+    return is_library(scope) and (is_fake_device or not package_of(scope).startswith("s2sad"))
 
 
 @bookkeeping
