@@ -43,7 +43,7 @@ class _Search:
                     self.found.discard(statement)
                 case ir.Move(pairs):
                     sources = [source for target, source in pairs if target in visible]
-                    visible = visible.difference(ir.defines(statement)).union(sources)
+                    visible = visible.difference(ir.defines(statement)).union(self.intact(sources))
                 case ir.If(_, body, orelse):
                     arms = [(self.block(arm, visible), _raises(arm)) for arm in (body, orelse)]
                     finishing = [before for before, raises in arms if not raises]
@@ -62,7 +62,7 @@ class _Search:
         return visible
 
     def spoilers(self, action: Action) -> list[ir.Expr]:
-        """The operands that spoil the result. A written one may have changed since."""
+        """The operands that spoil the result."""
         operands: list[ir.Expr] = []
         if action.how is How.ELEMENTWISE:
             positions = (0,) if is_plain_power(action) else action.rule.spoiled_by
@@ -71,6 +71,10 @@ class _Search:
             is_whole = not {"where", "dtype"} & action.kwargs.keys()
             count = 2 if action.rule.name == "numpy.matmul" else 1
             operands = [leaf for arg in action.args[:count] for leaf in ir.leaves(arg) if is_whole]
+        return self.intact(operands)
+
+    def intact(self, operands: list[ir.Expr]) -> list[ir.Expr]:
+        """Those that still hold what they were made with."""
         written = self.facts.resident | self.facts.buffers
         return [leaf for leaf in operands if isinstance(leaf, ir.Var) and leaf not in written]
 

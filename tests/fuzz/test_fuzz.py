@@ -60,6 +60,10 @@ FOUND = {
         "jit",
         module("b = np.sum(u)", "i, j = 0, 1", "v = u / 2", "b /= u if i else v[j]", "return b"),
     ),
+    "a NaN overwritten in a branch": (
+        "default",
+        module("if a:", "  v = np.sqrt(u) * u", "  v[u <= 0] = a", "  x = v", "return K @ x"),
+    ),
     "nonlocal in a written module": (
         "shipped",
         module("def inner():", "    nonlocal u", "    u = u * a", "inner()", "return K @ u"),
