@@ -97,7 +97,9 @@ def _in_dtype(
     """A ufunc's `dtype` casts its operands."""
     xp, kinds = namespace(operands), _operand_dtypes(ufunc, operands, dtype, casting)
     if dtype is not None:
-        operands = [xp.asarray(operands[i]).astype(kinds[i]) for i in range(len(operands))]
+        # A masked or labelled operand must stay one.
+        arrays = [x if hasattr(x, "astype") else xp.asarray(x) for x in operands]
+        operands = [arrays[i].astype(kinds[i]) for i in range(len(arrays))]
     result = ufunc(*operands)
     return xp.asarray(result, order=order) if order in ("C", "F") and is_array(result) else result
 

@@ -104,3 +104,9 @@ def test_a_numba_function_is_differentiated_through_its_source():
         return total
 
     check(lambda x: cubes(x) * cubes(np.ones(3)))
+
+
+def test_a_mask_survives_a_ufunc_with_a_dtype():
+    weights = np.ma.array([1.0, 2.0, 3.0], mask=[False, True, False])
+    value, gradient = s2sad.value_and_grad(lambda x: np.average(x, weights=weights))(np.ones(3))
+    assert (value, *gradient) == (1, 0.25, 0, 0.75)
