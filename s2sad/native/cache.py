@@ -21,10 +21,6 @@ from s2sad.native.toolchain import Toolchain, give_up
 _loaded: dict[str, ctypes.CDLL | str] = {}  # or why the text did not build
 
 
-def load_library(text: str, toolchain: Toolchain) -> ctypes.CDLL:
-    return load_libraries([text], toolchain)[0]
-
-
 def load_libraries(texts: Sequence[str], toolchain: Toolchain) -> list[ctypes.CDLL]:
     """Those that must be built are built at the same time."""
     keys = [_key(text, toolchain) for text in texts]

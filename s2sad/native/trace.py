@@ -33,8 +33,6 @@ from s2sad.native.terms import (
     cast,
     checked,
     constant,
-    depending_on,
-    in_order,
     select,
 )
 from s2sad_rules.forms import Elementwise
@@ -150,11 +148,6 @@ class Trace:
             if varies and self._symbols[Result(index)].dtype.kind in "fc":
                 active.add(Result(index))
         return active
-
-    def array_terms(self) -> list[Term]:
-        """The terms of the value that vary from element to element."""
-        arrays = {i for i, kind in enumerate(self.kinds) if not kind.scalar}
-        return list(depending_on(arrays, in_order(self.value.parts)))
 
 
 def _inputs_behind(steps: Sequence[Step]) -> set[Operand]:
