@@ -21,6 +21,7 @@ from s2sad_rules.cotangents import (
     real_like,
     select,
     spread,
+    sum_times,
     times,
     unbroadcast,
     zeros_like,
@@ -70,8 +71,8 @@ __all__ = [
     "device_namespace", "divide", "element", "errstate", "fixed_point", "gather", "has_keys",
     "is_sequence", "iterate", "iterate_reversed", "matched_argument", "namespace", "on_device",
     "outline", "over", "pass_on_refusal", "power", "project", "pushforward", "real_like",
-    "recomputed", "scaled", "scatter", "select", "spread", "stop_gradient", "take_at", "times",
-    "truth", "unbroadcast", "unpack", "unpack_each", "updated", "with_slope", "without",
+    "recomputed", "scaled", "scatter", "select", "spread", "stop_gradient", "sum_times", "take_at",
+    "times", "truth", "unbroadcast", "unpack", "unpack_each", "updated", "with_slope", "without",
     "zeros_like",
 ]  # fmt: skip
 

@@ -126,6 +126,24 @@ def times(cotangent: Array, partial: Array) -> Array:
     return cotangent * _replace((cotangent == 0) & unusable, 0, partial)
 
 
+def sum_times(cotangent: Array, partial: Array) -> Array:
+    """The sum of `times(cotangent, partial)`. Large arrays give it without a temporary."""
+    if _suit_dot(cotangent, partial):
+        total = np.vdot(cotangent, partial)
+        if total == total:
+            return total
+    product = times(cotangent, partial)
+    return namespace(product).sum(product)
+
+
+@bookkeeping
+def _suit_dot(first: Array, second: Array) -> bool:
+    """BLAS does not sum in pairs, so single precision would lose digits."""
+    if not (_fits_already(first, second) and first.size > _PAYS_TO_REDUCE):
+        return False
+    return bool(first.dtype == float and first.flags.c_contiguous and second.flags.c_contiguous)
+
+
 def over(cotangent: Array, divisor: Array) -> Array:
     """`cotangent / divisor`, where a zero cotangent gives zero even over zero or NaN."""
     ratio = divide(cotangent, divisor) if type(cotangent) in _RAISING else cotangent / divisor

@@ -187,6 +187,9 @@ class Cotangents:
     def _unbroadcast(self, leaf: ir.Expr, part: Symbol) -> Symbol:
         shapes = self.values.shapes(leaf)
         reduced = ir.call("xp.sum", part.expr)
+        match part.expr:
+            case ir.Op("call", (ir.Helper("rules.times"), *factors)):
+                reduced = ir.call("rules.sum_times", *factors)
         if shapes:
             reduced = ir.call("rules.unbroadcast", part.expr, self.values.shaped_like(leaf))
         return Symbol(reduced, shapes, part.is_complex)

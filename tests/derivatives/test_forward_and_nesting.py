@@ -143,3 +143,16 @@ def test_hessians_at_a_zero_residual(name):
 
     np.testing.assert_allclose(hessian(f)(X), 2 * np.eye(3))
     np.testing.assert_allclose(hvp(f)(X, X), 2 * X)
+
+
+def test_a_scalar_that_scales_a_large_array():
+    data = np.linspace(0.0, 1.0, 5000)
+
+    def f(rate, data):
+        return np.sum(np.exp(-rate * data))
+
+    curvature = s2sad.vjp(grad(f), 2.0, data, argnums=0)[1](1.0)[0]
+    assert curvature == pytest.approx(data**2 @ np.exp(-2 * data))
+    wanted = pytest.approx(-data @ np.exp(-2 * data))
+    assert grad(f)(2.0, data) == wanted
+    assert grad(f)(2.0, np.append(data, np.inf)) == wanted  # a zero meets an infinite partial
