@@ -84,11 +84,16 @@ def output_of(python, code):
 
 
 def import_time():
-    code = (
-        "import numpy, time; t = time.perf_counter(); import s2sad; print(time.perf_counter() - t)"
+    def milliseconds(statement):
+        code = f"import numpy, time; t = time.perf_counter(); {statement}"
+        code += "; print(time.perf_counter() - t)"
+        runs = [float(output_of(sys.executable, code)) for _ in range(5)]
+        return number(1e3 * statistics.median(runs))
+
+    return (
+        f"After NumPy, `import s2sad` takes {milliseconds('import s2sad')} ms. The compiler loads "
+        f"on first use, which brings that\nto {milliseconds('from s2sad import grad')} ms."
     )
-    seconds = statistics.median(float(output_of(sys.executable, code)) for _ in range(5))
-    return f"`import s2sad` takes {number(1e3 * seconds)} ms after NumPy."
 
 
 def cispi_allocation():
