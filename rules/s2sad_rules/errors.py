@@ -7,7 +7,7 @@ import linecache
 import sys
 from collections.abc import Iterable, Mapping
 from types import FrameType, FunctionType, TracebackType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from s2sad_rules.forms import bookkeeping
 
@@ -107,17 +107,15 @@ def show_user_lines(error: BaseException) -> None:
 
 
 def _traceback_at(place: Place) -> TracebackType:
-    """Only running code gets a frame, so raise from code that claims to be that line."""
+    """Only running code gets a frame, so start code that claims to be that line."""
     text = linecache.getline(place.file, place.line).rstrip().encode()
-    # A generator's frame has no link to its caller's, which would tie the error into a cycle.
-    module = ast.parse("def shown(): raise Exception; yield")
+    # A paused generator's frame has no link to its caller's, which would make a cycle.
+    module = ast.parse("def shown(): yield")
     for node in ast.walk(module.body[0]):
         vars(node).update(lineno=place.line, end_lineno=place.line)
         vars(node).update(col_offset=len(text) - len(text.lstrip()), end_col_offset=len(text))
     code = compile(module, place.file, "exec").co_consts[0].replace(co_name=place.function)
-    try:
-        next(FunctionType(code, {"<shown>": True})())
-    except Exception as raised:
-        assert raised.__traceback__ and raised.__traceback__.tb_next
-        return raised.__traceback__.tb_next
-    raise AssertionError("unreachable")
+    scope: dict[str, Any] = {}
+    paused = scope["<shown>"] = FunctionType(code, scope)()
+    next(paused)
+    return TracebackType(None, paused.gi_frame, paused.gi_frame.f_lasti, place.line)

@@ -111,6 +111,8 @@ def _operand_dtypes(ufunc: Any, operands: list[Any], dtype: Any, casting: Any) -
         type(x) if type(x) in (int, float, complex) else namespace(x).asarray(x).dtype
         for x in operands
     ]
+    is_class = isinstance(dtype, type) and issubclass(dtype, np.dtype)  # such as Float64DType
+    dtype = dtype() if is_class else dtype
     wanted = (None,) * ufunc.nin + (None if dtype is None else np.dtype(dtype),) * ufunc.nout
     resolve = getattr(np, ufunc.__name__, ufunc).resolve_dtypes
     return resolve((*given, *[None] * ufunc.nout), signature=wanted, casting=casting)

@@ -55,7 +55,7 @@ class Guards:
         names = scope.function.__globals__
         if name not in names:
             self._pin(names, name)
-            names = scope.function.__builtins__  # type: ignore[attr-defined]
+            names = getattr(scope.function, "__builtins__")  # noqa: B009 - not in every typeshed
         return self._of_entry(names, name, is_active)
 
     def of_attribute(self, module: ModuleType, name: str, is_active: IsActive) -> Kind:

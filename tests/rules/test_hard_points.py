@@ -43,7 +43,11 @@ def log_determinant(a):
 
 @pytest.mark.parametrize(
     "loss",
-    [log_determinant, lambda a: np.linalg.svd(a)[0].sum(), lambda a: np.linalg.eig(a)[1][0, 0]],
+    [
+        log_determinant,
+        lambda a: np.linalg.svd(a)[0].sum(),
+        lambda a: np.linalg.eig(a)[1][0, 0].real,
+    ],
 )
 def test_vectors_of_repeated_values_are_refused(loss):
     with pytest.raises(s2sad.UnsupportedError, match="repeat"):

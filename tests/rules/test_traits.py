@@ -6,6 +6,7 @@ import functools
 import importlib
 import inspect
 import itertools
+import math
 import operator
 import pkgutil
 import types
@@ -112,6 +113,9 @@ def code_of(rule):
 @each_rule(keep=is_public)
 def test_some_sample_reaches_the_rule(rule):
     """The methods of the ufuncs share their code, so one sample serves many."""
+    if rule.name.startswith("math.") and not hasattr(math, rule.name.removeprefix("math.")):
+        assert any(sample.rule == rule.name for sample in all_samples().values())
+        return  # this Python is too old to make the call, so its sample runs the composite itself
     assert calls_of(rule) or any(
         calls_of(other) for other in names_of_rules() if code_of(other) is code_of(rule)
     )

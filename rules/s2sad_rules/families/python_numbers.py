@@ -50,6 +50,16 @@ def fsum_pullback(cotangent: Array, terms: Sequence[float], /) -> list[Array]:
     return [cotangent] * len(terms)
 
 
+@composite("math.fma")
+def fma(x: float, y: float, z: float, /) -> float:
+    return float(x * y + z)
+
+
+@composite("math.sumprod")
+def sumprod(p: Sequence[float], q: Sequence[float], /) -> float:
+    return sum([x * y for x, y in zip(p, q, strict=True)])
+
+
 @pullback("math.hypot", wrt="coordinates", spoils=True)
 def hypot_pullback(cotangent: Array, result: float, /, *coordinates: float) -> tuple[Array, ...]:
     return tuple([times(cotangent, x / (result or 1.0)) for x in coordinates])

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import numpy as np
+import scipy
 
 from s2sad_rules.families.differences import sample_steps, trapezoid, trapezoid_areas
 from s2sad_rules.forms import composite, refused
 from s2sad_rules.namespaces import Array, namespace
 from s2sad_rules.shaping import as_array, padded
+
+_WIDENS = np.lib.NumpyVersion(scipy.__version__) < "1.18.0"
 
 composite("scipy.integrate.trapezoid")(trapezoid)
 
@@ -34,7 +37,7 @@ def simpson(y: Array, x: Array = None, *, dx: Array = 1.0, axis: int = -1) -> Ar
     total = trapezoid(y, x, dx, axis)
     if count < 3:
         return total
-    if x is not None or count % 2 == 0:  # there SciPy works in double precision
+    if _WIDENS and (x is not None or count % 2 == 0):  # there SciPy works in double precision
         total = total + np.float64(0)
     rises = xp.diff(y, axis=axis)
     steps = xp.moveaxis(xp.ones_like(xp.real(rises)) * sample_steps(y, x, dx, axis), axis, -1)

@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import scipy
 
 from s2sad_rules.cotangents import conj
 from s2sad_rules.errors import Refusal
@@ -30,6 +31,9 @@ from s2sad_rules.namespaces import Array, namespace
 
 Pair = tuple[Array, Array]
 
+# Before 1.18, `cho_factor` leaves the entries of its argument there.
+_LEAVES_OTHER_TRIANGLE = np.lib.NumpyVersion(scipy.__version__) < "1.18.0"
+
 
 @bookkeeping
 def require_finite(check_finite: bool, *arrays: Array) -> None:
@@ -50,11 +54,12 @@ def scipy_cholesky_pullback(
 
 @composite("scipy.linalg.cho_factor")
 def cho_factor(a: Array, lower: bool = False, *, check_finite: bool = True) -> tuple[Array, bool]:
-    """As in SciPy, the other triangle keeps the entries of `a`."""
     a = as_inexact(a)
     require_finite(check_finite, a)
     factor = namespace(a).linalg.cholesky(a, upper=not lower)
-    return factor + triangle(a, not lower, strict=True), lower
+    if _LEAVES_OTHER_TRIANGLE:
+        factor = factor + triangle(a, not lower, strict=True)
+    return factor, lower
 
 
 @composite("scipy.linalg.cho_solve")

@@ -153,6 +153,7 @@ def scipy_lstsq_pullback(
 ) -> Pair:
     if a.ndim > 2 or b.ndim > 2:
         raise Refusal("`lstsq` has no rule for a stack of problems", "Solve them one at a time.")
+    d_out = (d_out[0], np.real(d_out[1]), *d_out[2:])  # SciPy 1.18 stores residues as complex
     if result[3] is None:  # "gelsy" gives no singular values
         s = np.linalg.svdvals(a)
         d_out, result = (*d_out[:3], np.zeros_like(s)), (*result[:3], s)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from s2sad_rules.cotangents import conj, times
-from s2sad_rules.forms import composite, elementwise, pullback
+from s2sad_rules.forms import bookkeeping, composite, elementwise, pullback
 from s2sad_rules.guards import one_if_zero
 from s2sad_rules.namespaces import Array, Namespace, namespace
 
@@ -248,6 +248,7 @@ def lpmv_pullback(cotangent: Array, result: Array, m: Array, v: Array, x: Array,
 @composite("scipy.special.sph_harm_y")
 def sph_harm_y(n: Array, m: Array, theta: Array, phi: Array) -> Array:
     """A power of the sine times a Gegenbauer polynomial, which is smooth at the poles."""
+    dtype = _harmonic_dtype(n, m, theta, phi)
     n, m, theta = np.asarray(n), np.asarray(m), np.asarray(theta)
     order, exists = np.abs(m), np.abs(m) <= n
     degree = np.where(exists, n - order, 0)
@@ -257,4 +258,11 @@ def sph_harm_y(n: Array, m: Array, theta: Array, phi: Array) -> Array:
     polynomial = special.eval_gegenbauer(degree, order + 0.5, np.cos(theta))
     sine = np.sin(theta) * np.where(np.sin(theta) < 0, -1.0, 1.0)
     polar = sign * size * np.sqrt(2 * n + 1) / 2 * sine**order * polynomial
-    return polar * np.exp(1j * m * np.asarray(phi))
+    return (polar * np.exp(1j * m * np.asarray(phi))).astype(dtype)
+
+
+@bookkeeping
+def _harmonic_dtype(*operands: Array) -> np.dtype:
+    """Which operands give single precision differs between releases, so SciPy is asked."""
+    zeros = [type(x)(0) if np.isscalar(x) else np.zeros(1, np.asarray(x).dtype) for x in operands]
+    return np.dtype(special.sph_harm_y(*zeros).dtype)

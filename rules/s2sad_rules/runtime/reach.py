@@ -148,7 +148,10 @@ def _referents(value: Any, cls: type) -> Iterable[Any]:
     if cls is np.flatiter:
         return [value.base]
     if cls is np.nditer or cls is np.broadcast:
-        return list(value.operands if cls is np.nditer else value.iters)
+        try:
+            return list(value.operands if cls is np.nditer else value.iters)
+        except ValueError:  # it has been closed, and holds nothing
+            return []
     if issubclass(cls, weakref.ref):
         return [*gc.get_referents(value), weakref.ref.__call__(value)]
     if cls is ContextVar:

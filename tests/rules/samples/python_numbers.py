@@ -1,7 +1,12 @@
 import cmath
 import math
 
+from s2sad_rules.registry import rules_named
 from tests.rules.harness import cplx, real, sample
+
+# Where Python is too old to have these, their composites are tested in their place.
+FMA = getattr(math, "fma", rules_named("math.fma")[0].function)
+SUMPROD = getattr(math, "sumprod", rules_named("math.sumprod")[0].function)
 
 SAMPLES = [
     sample("builtins.float", lambda x: float(x) * x, real()),
@@ -14,6 +19,8 @@ SAMPLES = [
     sample("ndarray.item", lambda x: x.item(-2) * x.item(0, 1), cplx(2, 3), device=False),
     sample("ndarray.item", lambda x: x.item((1, -1)), real(2, 3), device=False),
     sample("math.fsum", lambda x, y: math.fsum([x, 2, x * y]), real(), real()),
+    sample("math.fma", lambda x, y: FMA(x, y, x), real(), real(), device=False),
+    sample("math.sumprod", lambda x, y: SUMPROD(x, y), real(3), real(3), device=False),
     sample("math.fsum", lambda x: math.fsum(x), real(4), device=False),
     sample("math.hypot", lambda x, y: math.hypot(x, y, 2.0, x), real(), real()),
     sample("math.hypot", lambda x: math.hypot(x, x, x), 0.0, expect=(0,)),
