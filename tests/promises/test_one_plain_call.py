@@ -144,7 +144,13 @@ def arrays_left():
     """Counts the large arrays' worth of memory in use, with the cycle collector off."""
     gc.disable()
     tracemalloc.start()
-    yield lambda: tracemalloc.get_traced_memory()[0] // (8 * LARGE)
+    of_arrays = [tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)]  # and not of imports
+
+    def count():
+        traces = tracemalloc.take_snapshot().filter_traces(of_arrays).traces
+        return sum(trace.size for trace in traces) // (8 * LARGE)
+
+    yield count
     tracemalloc.stop()
     gc.enable()
 
