@@ -21,6 +21,7 @@ from s2sad.emit.program import Program, Unit
 from s2sad.frontend.limits import deep_stack
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import definition_of
+from s2sad.heap_reuse import keep_freed_memory
 from s2sad.pipeline import Options, Transformed, transform
 from s2sad_rules.forms import Function, bookkeeping
 from s2sad_rules.runtime import reach
@@ -128,6 +129,7 @@ def _compile(
     describe: Describer,
     is_active: IsActive,
 ) -> Version:
+    keep_freed_memory()
     reach.entered_packages.add(reach.package_of(function.__globals__))
     with deep_stack(definition_of(function).place()):
         transformed = transform(Scope(function), arguments, options, describe, is_active)

@@ -335,13 +335,3 @@ int run(const plan *all, const char *arrays) {
         if (!run_pass(p, bases, all->buffers)) return 0;
     return 1;
 }
-
-#ifdef __GLIBC__
-/* glibc hands free memory back once there is twice as much as the largest block that it has freed,
-   so a few arrays of one size are faulted in afresh on every call. One large block, never touched,
-   raises that mark as any large temporary array would. A user's own malloc settings still rule. */
-static __attribute__((constructor)) void keep_freed_memory(void) {
-    void *volatile block = malloc(30 << 20);
-    free(block);
-}
-#endif
