@@ -262,7 +262,8 @@ def sph_harm_y(n: Array, m: Array, theta: Array, phi: Array) -> Array:
 
 
 @bookkeeping
-def _harmonic_dtype(*operands: Array) -> np.dtype:
+def _harmonic_dtype(*operands: Array) -> Any:
     """Which operands give single precision differs between releases, so SciPy is asked."""
-    zeros = [type(x)(0) if np.isscalar(x) else np.zeros(1, np.asarray(x).dtype) for x in operands]
-    return np.dtype(special.sph_harm_y(*zeros).dtype)
+    weak = (int, float)  # Python's numbers take the precision of the arrays
+    zeros = [type(x)(0) if type(x) in weak else np.zeros(1, np.asarray(x).dtype) for x in operands]
+    return special.sph_harm_y(*zeros).dtype
