@@ -7,6 +7,7 @@ flow joins. Derivatives use the same statements with nested expressions.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -234,6 +235,11 @@ def walk(block: Block) -> Iterator[Statement]:
             yield from walk(inner)
 
 
+def all_blocks(block: Block) -> list[Block]:
+    """The block, and every block inside it."""
+    return [block, *(inner for statement in walk(block) for inner in blocks(statement))]
+
+
 def copied(block: Block) -> Block:
     """New statements over the same variables, which a pass may change without harm to the old."""
     twins = [replace(statement) for statement in block]
@@ -262,6 +268,15 @@ def inputs(statement: Statement) -> list[Expr]:
 
 def reads(statement: Statement) -> list[Var]:
     return [var for expr in inputs(statement) for var in variables(expr)]
+
+
+def users(block: Block) -> defaultdict[Var, list[Statement]]:
+    """The statements that read each variable, once for each read."""
+    found = defaultdict(list)
+    for statement in walk(block):
+        for var in reads(statement):
+            found[var].append(statement)
+    return found
 
 
 def defines(statement: Statement) -> list[Var]:

@@ -27,7 +27,7 @@ def find_increments(facts: Facts) -> dict[ir.Statement, Increment]:
     body = facts.function.body
     uses = collections.Counter(var for statement in ir.walk(body) for var in ir.reads(statement))
     found: dict[ir.Statement, Increment] = {}
-    for block in [body, *(inner for statement in ir.walk(body) for inner in ir.blocks(statement))]:
+    for block in ir.all_blocks(body):
         makers: dict[ir.Expr | None, ir.Assign] = {}  # of temporaries, since the last write
         for statement in block:
             action = facts.actions[statement]

@@ -31,10 +31,7 @@ class Shapes:
         self._thin: set[ir.Expr] = set()  # they probably have an axis of length one
         # Values that hand a cotangent on to their operands without unbroadcasting it first.
         self.relays: set[ir.Expr] = set()
-        self._users: dict[ir.Var, list[ir.Statement]] = collections.defaultdict(list)
-        for statement in ir.walk(facts.function.body):
-            for var in ir.reads(statement):
-                self._users[var].append(statement)
+        self._users = ir.users(facts.function.body)
         self._visit(facts.function.body, collections.ChainMap())
 
     def __call__(self, leaf: ir.Expr) -> Shape:

@@ -21,7 +21,7 @@ def cut_checkpointed_loops(facts: Facts, is_forward_mode: bool) -> bool:
         return False
     remove_trivial_joins(body)
     remove_dead_code(body)
-    for block in [body, *(inner for statement in ir.walk(body) for inner in ir.blocks(statement))]:
+    for block in ir.all_blocks(body):
         for position, loop in enumerate(block):
             if isinstance(loop, ir.Loop) and loop.source in calls and _can_move(loop):
                 call = calls[loop.source]

@@ -5,8 +5,6 @@ Taken step by step, `abs(z)**2` has a kink at zero, and its second derivative th
 
 from __future__ import annotations
 
-import collections
-
 from s2sad import ir
 from s2sad.analysis.actions import Action, Facts, How
 from s2sad.analysis.kinds import Numeric
@@ -18,11 +16,8 @@ _KEEPS_VALUE = ir.Helper("rules.with_slope")
 def smooth_squares(facts: Facts, may_round: bool) -> bool:
     """Returns whether anything changed. Unless it `may_round`, each value keeps its last bit."""
     body = facts.function.body
-    users = collections.defaultdict(list)
-    for statement in ir.walk(body):
-        for var in ir.reads(statement):
-            users[var].append(statement)
-    blocks = [body, *(inner for statement in ir.walk(body) for inner in ir.blocks(statement))]
+    users = ir.users(body)
+    blocks = ir.all_blocks(body)
     squarer = "rules.abs2" if may_round else "rules.abs_squared"
     return sum(_smooth_block(facts, block, users, squarer) for block in blocks) > 0
 

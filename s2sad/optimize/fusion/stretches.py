@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 from dataclasses import dataclass
 
 from s2sad import ir
@@ -21,10 +20,7 @@ class Stretch:
 
 
 def stretches_of(facts: Facts) -> list[Stretch]:
-    users: Users = collections.defaultdict(list)
-    for statement in ir.walk(facts.function.body):
-        for var in ir.reads(statement):
-            users[var].append(statement)
+    users = ir.users(facts.function.body)
     stretches = [Stretch(facts, facts.function.body, users, None)]
     for stretch in stretches:
         for statement in stretch.statements:
