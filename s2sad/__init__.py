@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import importlib
+import sys
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from s2sad import testing as testing
-    from s2sad.api import grad, jvp, source, value_and_grad, vjp
-    from s2sad.checking import check_grad
-    from s2sad.custom_rules import register_jvp, register_vjp
-    from s2sad.explaining import explain
-    from s2sad.flattening import flatten
-    from s2sad.jacobians import hessian, hvp, jacobian
-    from s2sad.sharding import sharded_value_and_grad
+    from s2sad.api.checking import check_grad
+    from s2sad.api.custom_rules import register_jvp, register_vjp
+    from s2sad.api.explaining import explain
+    from s2sad.api.flattening import flatten
+    from s2sad.api.gradients import grad, jvp, source, value_and_grad, vjp
+    from s2sad.api.jacobians import hessian, hvp, jacobian
+    from s2sad.api.sharding import sharded_value_and_grad
     from s2sad_rules import (
         ConvergenceError,
         UnsupportedError,
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
         scatter,
         stop_gradient,
     )
-    from s2sad_rules.runtime.watching import debug_nans
+    from s2sad_rules.runtime.memory.watching import debug_nans
 
 __version__ = "0.1.0"
 __all__ = [
@@ -61,13 +63,13 @@ __all__ = [
 
 # Each part loads on first use, so a program pays only for those that it needs.
 _HOMES = {
-    "s2sad.api": ("grad", "jvp", "source", "value_and_grad", "vjp"),
-    "s2sad.checking": ("check_grad",),
-    "s2sad.custom_rules": ("register_jvp", "register_vjp"),
-    "s2sad.explaining": ("explain",),
-    "s2sad.flattening": ("flatten",),
-    "s2sad.jacobians": ("hessian", "hvp", "jacobian"),
-    "s2sad.sharding": ("sharded_value_and_grad",),
+    "s2sad.api.gradients": ("grad", "jvp", "source", "value_and_grad", "vjp"),
+    "s2sad.api.checking": ("check_grad",),
+    "s2sad.api.custom_rules": ("register_jvp", "register_vjp"),
+    "s2sad.api.explaining": ("explain",),
+    "s2sad.api.flattening": ("flatten",),
+    "s2sad.api.jacobians": ("hessian", "hvp", "jacobian"),
+    "s2sad.api.sharding": ("sharded_value_and_grad",),
     "s2sad_rules": (
         "ConvergenceError",
         "UnsupportedError",
@@ -81,9 +83,25 @@ _HOMES = {
         "scatter",
         "stop_gradient",
     ),
-    "s2sad_rules.runtime.watching": ("debug_nans",),
-    "s2sad.versions": ("_compiler",),
+    "s2sad_rules.runtime.memory.watching": ("debug_nans",),
+    "s2sad.driver.versions": ("_compiler",),
 }
+
+
+def _keep_old_path(name: str) -> None:
+    """Released pickles name modules of `api` as if they were still at the top."""
+
+    def find(attribute: str) -> Any:
+        if attribute.startswith("__"):
+            raise AttributeError(attribute)
+        return getattr(importlib.import_module(f"s2sad.api.{name}"), attribute)
+
+    module = sys.modules[f"s2sad.{name}"] = ModuleType(f"s2sad.{name}")
+    vars(module)["__getattr__"] = find
+
+
+for _name in "checking custom_rules explaining flattening jacobians pickling sharding".split():  # noqa: SIM905
+    _keep_old_path(_name)
 
 
 def __getattr__(name: str) -> Any:

@@ -7,12 +7,13 @@ removed or change its meaning.
 from __future__ import annotations
 
 import builtins
+import sys
 from typing import Any
 
 from numpy import errstate
 
-from s2sad_rules import registry
-from s2sad_rules.cotangents import (
+from s2sad_rules import released_paths
+from s2sad_rules.arrays.cotangents import (
     conj,
     divide,
     outline,
@@ -26,20 +27,20 @@ from s2sad_rules.cotangents import (
     unbroadcast,
     zeros_like,
 )
+from s2sad_rules.arrays.functions import abs2, abs_squared, cis, cispi, with_slope
+from s2sad_rules.arrays.indexing import add_at, at, take_at
+from s2sad_rules.arrays.namespaces import namespace
+from s2sad_rules.arrays.scatter import gather, scatter
+from s2sad_rules.arrays.tangents import as_buffer, detached, scaled
 from s2sad_rules.device import counterpart
-from s2sad_rules.errors import UnsupportedError
-from s2sad_rules.functions import abs2, abs_squared, cis, cispi, with_slope
-from s2sad_rules.indexing import add_at, at, take_at
-from s2sad_rules.namespaces import namespace
-from s2sad_rules.runtime.fixed_points import ConvergenceError, fixed_point
-from s2sad_rules.runtime.identity import stop_gradient
-from s2sad_rules.runtime.items import checked_key, iterate, iterate_reversed, unpack
-from s2sad_rules.runtime.memory import Convention
-from s2sad_rules.runtime.placing import device_namespace, on_device, updated
-from s2sad_rules.runtime.pushforwards import pushforward
-from s2sad_rules.runtime.recomputing import checkpoint, checkpointed, recomputed
-from s2sad_rules.runtime.shipped import Transformed
-from s2sad_rules.runtime.syntax import (
+from s2sad_rules.runtime.boundary.fixed_points import ConvergenceError, fixed_point
+from s2sad_rules.runtime.boundary.identity import stop_gradient
+from s2sad_rules.runtime.boundary.recomputing import checkpoint, checkpointed, recomputed
+from s2sad_rules.runtime.boundary.shipped import Transformed
+from s2sad_rules.runtime.follow.items import checked_key, iterate, iterate_reversed, unpack
+from s2sad_rules.runtime.follow.placing import device_namespace, on_device, updated
+from s2sad_rules.runtime.follow.pushforwards import pushforward
+from s2sad_rules.runtime.follow.syntax import (
     UNBOUND,
     Attributes,
     Context,
@@ -60,8 +61,9 @@ from s2sad_rules.runtime.syntax import (
     unpack_each,
     without,
 )
-from s2sad_rules.scatter import gather, scatter
-from s2sad_rules.tangents import as_buffer, detached, scaled
+from s2sad_rules.runtime.memory.memory import Convention
+from s2sad_rules.table import registry
+from s2sad_rules.table.errors import UnsupportedError
 
 __all__ = [
     "UNBOUND", "Attributes", "Context", "Convention", "ConvergenceError", "Items", "Transformed",
@@ -76,10 +78,14 @@ __all__ = [
     "zeros_like",
 ]  # fmt: skip
 
+released_paths.keep_alive()
+
 
 def __getattr__(name: str) -> Any:
     """The families are loaded when one of their pullbacks is first asked for."""
     if name.endswith("_pullback") and (pullback := registry.pullback_named(name)):
         globals()[name] = pullback
         return pullback
+    if moved := sys.modules.get(f"{__name__}.{name}"):
+        return moved
     raise AttributeError(f"module 's2sad_rules' has no attribute {name!r}")

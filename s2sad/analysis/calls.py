@@ -30,13 +30,14 @@ from s2sad.analysis.numerics import Args, Kwargs
 from s2sad.analysis.resolver import Resolver
 from s2sad.analysis.segments import call_segment
 from s2sad.frontend.source import Definition
-from s2sad_rules import namespaces, registry
-from s2sad_rules.forms import Composite, is_bookkeeping
-from s2sad_rules.runtime import dispatch, syntax
-from s2sad_rules.runtime.array_likes import ROUNDING
-from s2sad_rules.runtime.foreign import call_foreign, describe
-from s2sad_rules.runtime.hooks import SHOWING
-from s2sad_rules.runtime.reach import is_installed
+from s2sad_rules.arrays import namespaces
+from s2sad_rules.runtime.follow import dispatch, syntax
+from s2sad_rules.runtime.follow.array_likes import ROUNDING
+from s2sad_rules.runtime.follow.hooks import SHOWING
+from s2sad_rules.runtime.unseen.foreign import call_foreign, describe
+from s2sad_rules.runtime.unseen.reach import is_installed
+from s2sad_rules.table import registry
+from s2sad_rules.table.forms import Composite, is_bookkeeping
 
 # These look at their arguments, whatever those are, and keep nothing.
 _OBSERVERS: dict[Any, Kind] = {

@@ -10,9 +10,9 @@ from s2sad.analysis import kinds
 from s2sad.analysis.kinds import Kind, Outside
 from s2sad.analysis.signatures import Describer, IsActive, Signature, kind_of, literal_kind
 from s2sad.frontend.scope import MISSING, Scope, contents
-from s2sad_rules.namespaces import PYTHON_NUMBERS
-from s2sad_rules.runtime import rebinding
-from s2sad_rules.runtime.hooks import class_member
+from s2sad_rules.arrays.namespaces import PYTHON_NUMBERS
+from s2sad_rules.runtime.follow.hooks import class_member
+from s2sad_rules.runtime.unseen import rebinding
 
 Fetch = Callable[[FunctionType], Any]  # from the function being called, whose closure may differ
 

@@ -10,7 +10,7 @@ from s2sad.analysis import calls, kinds, numerics, objects, special_methods
 from s2sad.analysis.actions import Action, How, Source
 from s2sad.analysis.kinds import BOOL, NOTHING, UNKNOWN, Activity, Kind, Known, Numeric, Tuple
 from s2sad.analysis.resolver import Resolver
-from s2sad_rules.runtime.hooks import SHOWING, TESTING
+from s2sad_rules.runtime.follow.hooks import SHOWING, TESTING
 
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 

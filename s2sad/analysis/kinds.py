@@ -7,8 +7,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from s2sad_rules.runtime.expectations import ANY_KEY as ANY_KEY
-from s2sad_rules.runtime.expectations import KEYS as KEYS
+from s2sad_rules.runtime.boundary.expectations import ANY_KEY as ANY_KEY
+from s2sad_rules.runtime.boundary.expectations import KEYS as KEYS
 
 Site = Hashable  # where a mutable value was made: a statement, or `Outside`
 Sites = frozenset[Site]

@@ -12,9 +12,12 @@ from s2sad.analysis.actions import Action, How
 from s2sad.analysis.kinds import UNKNOWN, Activity, Kind, Numeric
 from s2sad.analysis.resolver import Resolver
 from s2sad.analysis.signatures import literal_kind
-from s2sad_rules import registry
 from s2sad_rules.device import is_from_usable_cupy
-from s2sad_rules.forms import (
+from s2sad_rules.runtime.follow.placing import ON_HOST
+from s2sad_rules.runtime.follow.primitives import varied_slots
+from s2sad_rules.runtime.follow.rule_steps import out_position
+from s2sad_rules.table import registry
+from s2sad_rules.table.forms import (
     Composite,
     Constant,
     Elementwise,
@@ -24,9 +27,6 @@ from s2sad_rules.forms import (
     Rule,
     Update,
 )
-from s2sad_rules.runtime.placing import ON_HOST
-from s2sad_rules.runtime.primitives import varied_slots
-from s2sad_rules.runtime.rule_steps import out_position
 
 Args = list[ir.Expr]
 Kwargs = dict[str, ir.Expr]

@@ -27,7 +27,7 @@ from s2sad.analysis.kinds import (
     Tuple,
 )
 from s2sad.analysis.resolver import Resolver
-from s2sad_rules import registry
+from s2sad_rules.table import registry
 
 _EMPTY: dict[Any, Any] = {}
 _VALUES, _ITEMS, _KEYS = type(_EMPTY.values()), type(_EMPTY.items()), type(_EMPTY.keys())

@@ -36,11 +36,12 @@ from s2sad.frontend.lifting import lift
 from s2sad.frontend.lower import lower
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import Definition, definition_of
-from s2sad_rules.errors import Refusal
-from s2sad_rules.forms import is_bookkeeping
-from s2sad_rules.runtime import dispatch, rebinding
-from s2sad_rules.runtime.python_calls import call_function
-from s2sad_rules.runtime.reach import is_installed, is_library, is_plumbing
+from s2sad_rules.runtime.follow import dispatch
+from s2sad_rules.runtime.follow.python_calls import call_function
+from s2sad_rules.runtime.unseen import rebinding
+from s2sad_rules.runtime.unseen.reach import is_installed, is_library, is_plumbing
+from s2sad_rules.table.errors import Refusal
+from s2sad_rules.table.forms import is_bookkeeping
 
 Simplify = Callable[[Facts], bool]
 

@@ -13,10 +13,10 @@ import numpy as np
 
 from s2sad.analysis import kinds
 from s2sad.analysis.kinds import ANY_KEY, KEYS, UNKNOWN, Activity, Kind, Site
-from s2sad_rules import registry
-from s2sad_rules.namespaces import PYTHON_NUMBERS, field_of, is_array
-from s2sad_rules.runtime.items import python_method
-from s2sad_rules.runtime.reach import is_library
+from s2sad_rules.arrays.namespaces import PYTHON_NUMBERS, field_of, is_array
+from s2sad_rules.runtime.follow.hooks import python_method
+from s2sad_rules.runtime.unseen.reach import is_library
+from s2sad_rules.table import registry
 
 Signature = tuple[Any, ...]
 IsActive = Callable[[Any], bool]

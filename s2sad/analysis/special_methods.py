@@ -13,7 +13,7 @@ from s2sad.analysis.actions import Action, Facts, How
 from s2sad.analysis.kinds import UNKNOWN, Kind
 from s2sad.analysis.resolver import Resolver
 from s2sad.analysis.signatures import nothing_is_active
-from s2sad_rules.runtime import hooks
+from s2sad_rules.runtime.follow import hooks
 
 _SEARCHING = ("__contains__", "__eq__", "__iter__", "__next__", "__getitem__")
 BY_FUNCTION: dict[Any, tuple[Kind, Sequence[str]]] = {

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from s2sad import catalogue, explaining, survey
-from s2sad.api import entry_of, grad
-from s2sad.checking import check_grad
-from s2sad.cli import output
+from s2sad.api import explaining
+from s2sad.api.checking import check_grad
+from s2sad.api.gradients import entry_of, grad
+from s2sad.api.repeating import Repeater
+from s2sad.cli import catalogue, output, survey
 from s2sad.cli.output import Failure
+from s2sad.cli.shipping import write_module
 from s2sad.cli.targets import find_target, positional_call, users_code
-from s2sad.repeating import Repeater
-from s2sad.shipping import write_module
 from s2sad_rules import UnsupportedError
 
 

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from s2sad import highlighting
+from s2sad.api import highlighting
 
 
 class Failure(Exception):

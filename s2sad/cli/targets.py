@@ -19,13 +19,13 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.api import Gradient
-from s2sad.assumptions import parameter_names
+from s2sad.api.gradients import Gradient
 from s2sad.cli.output import Failure
-from s2sad.shipping import Target
-from s2sad_rules.errors import Place, origins
-from s2sad_rules.runtime.calls import as_differentiable, has_source
-from s2sad_rules.runtime.reach import is_library
+from s2sad.cli.shipping import Target
+from s2sad.driver.assumptions import parameter_names
+from s2sad_rules.runtime.boundary.calls import as_differentiable, has_source
+from s2sad_rules.runtime.unseen.reach import is_library
+from s2sad_rules.table.errors import Place, origins
 
 
 @contextlib.contextmanager

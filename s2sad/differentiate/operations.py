@@ -16,8 +16,8 @@ from s2sad.differentiate import symbols
 from s2sad.differentiate.accumulate import Cotangents
 from s2sad.differentiate.increments import Increment
 from s2sad.differentiate.symbols import Symbol, SymbolicNamespace
-from s2sad_rules.forms import Elementwise, Primitive, Pullback
-from s2sad_rules.linearity import linearity
+from s2sad_rules.table.forms import Elementwise, Primitive, Pullback
+from s2sad_rules.table.linearity import linearity
 
 _EVERYTHING = ir.Literal(...)
 

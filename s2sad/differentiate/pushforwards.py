@@ -15,9 +15,9 @@ from s2sad.analysis.kinds import Numeric
 from s2sad.differentiate import symbols
 from s2sad.differentiate.symbols import Symbol, SymbolicNamespace, apply
 from s2sad.differentiate.values import Values
-from s2sad_rules.forms import Elementwise, Primitive
-from s2sad_rules.linearity import linearity
-from s2sad_rules.runtime.primitives import varied_slots
+from s2sad_rules.runtime.follow.primitives import varied_slots
+from s2sad_rules.table.forms import Elementwise, Primitive
+from s2sad_rules.table.linearity import linearity
 
 
 @dataclass

@@ -11,7 +11,7 @@ from s2sad.analysis.storage import is_local, may_vary, seeded_targets
 from s2sad.differentiate import operations
 from s2sad.differentiate.accumulate import Cotangents
 from s2sad.differentiate.derivative import Derivative
-from s2sad.differentiate.forward import Forward
+from s2sad.differentiate.primal import Forward
 from s2sad.differentiate.symbols import Symbol
 from s2sad.differentiate.values import Values
 

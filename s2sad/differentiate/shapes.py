@@ -13,7 +13,7 @@ from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, Facts, How
 from s2sad.analysis.kinds import Numeric
 from s2sad.analysis.storage import is_local
-from s2sad_rules.forms import Elementwise
+from s2sad_rules.table.forms import Elementwise
 
 Shape = frozenset[ir.Expr]
 

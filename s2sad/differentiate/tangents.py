@@ -13,7 +13,7 @@ from s2sad.analysis.actions import Action, Facts, How
 from s2sad.analysis.storage import is_local, loaded_by, may_vary, seeded_targets
 from s2sad.differentiate import pushforwards
 from s2sad.differentiate.derivative import Derivative
-from s2sad.differentiate.forward import Forward, is_mark
+from s2sad.differentiate.primal import Forward, is_mark
 from s2sad.differentiate.pushforwards import Operands
 from s2sad.differentiate.symbols import Symbol
 from s2sad.differentiate.values import Values

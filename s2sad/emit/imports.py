@@ -21,9 +21,9 @@ import s2sad_rules
 from s2sad.emit.program import Program, Unit
 from s2sad.frontend import syntax
 from s2sad.frontend.scope import MISSING
-from s2sad_rules import registry
-from s2sad_rules.errors import Refusal
-from s2sad_rules.runtime.reach import is_library
+from s2sad_rules.runtime.unseen.reach import is_library
+from s2sad_rules.table import registry
+from s2sad_rules.table.errors import Refusal
 
 
 class Imports:

@@ -13,7 +13,7 @@ from typing import Any
 import s2sad_rules
 from s2sad.emit.program import Program, Unit
 from s2sad.frontend.scope import Scope
-from s2sad_rules.errors import Place, origins
+from s2sad_rules.table.errors import Place, origins
 
 
 def text_of(program: Program) -> tuple[str, dict[int, Place]]:

@@ -19,11 +19,11 @@ from s2sad.emit.program import Program, Unit
 from s2sad.emit.unused import mark_unused
 from s2sad.frontend import syntax
 from s2sad.frontend.scope import MISSING
-from s2sad_rules import registry
-from s2sad_rules.runtime.expectations import FIELD_WORDS, name_of
-from s2sad_rules.runtime.memory import Convention
-from s2sad_rules.runtime.reach import is_library, package_of
-from s2sad_rules.runtime.shipped import FORMAT
+from s2sad_rules.runtime.boundary.expectations import FIELD_WORDS, name_of
+from s2sad_rules.runtime.boundary.shipped import FORMAT
+from s2sad_rules.runtime.memory.memory import Convention
+from s2sad_rules.runtime.unseen.reach import is_library, package_of
+from s2sad_rules.table import registry
 
 # The codes are of layout, and of idioms that mirror the user's; none of them finds a mistake here.
 _HEADER = '''"""Derivatives of {listed}, written by `s2sad transform`."""

@@ -22,7 +22,7 @@ from s2sad.frontend import syntax
 from s2sad.frontend.recorded import record
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import Definition
-from s2sad_rules.errors import Place
+from s2sad_rules.table.errors import Place
 
 _SHARED_HELPERS = ("rules", "operator", "memory", "xp", "pullback")
 

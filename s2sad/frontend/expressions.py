@@ -19,7 +19,7 @@ from s2sad.frontend.patterns import is_capture
 from s2sad.frontend.scope import MISSING, Scope
 from s2sad.frontend.source import Definition
 from s2sad.frontend.syntax import Node
-from s2sad_rules.runtime import rebinding
+from s2sad_rules.runtime.unseen import rebinding
 
 _RESULT_NAMES = {
     "add": "summed", "sub": "difference", "mul": "product", "truediv": "ratio", "pow": "power",

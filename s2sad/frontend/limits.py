@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Iterator
 
-from s2sad_rules.errors import Place, Refusal
+from s2sad_rules.table.errors import Place, Refusal
 
 MAX_STATEMENTS = 20_000
 MAX_DEPTH = 1_000  # each `elif`, and each further term of a sum, is a level of the syntax tree

@@ -19,7 +19,7 @@ from s2sad.frontend.expressions import Expressions
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import Definition, definition_of
 from s2sad.frontend.syntax import Node
-from s2sad_rules.errors import Refusal
+from s2sad_rules.table.errors import Refusal
 
 # Each takes all of a generator's items at once, so a list of them serves as well.
 _CONSUMERS = (list, tuple, set, dict, sorted, min, max, math.fsum, math.prod)

@@ -16,7 +16,7 @@ from s2sad.frontend import syntax
 from s2sad.frontend.patterns import as_if_chain, is_capture
 from s2sad.frontend.source import Definition
 from s2sad.frontend.syntax import Node, constant, load
-from s2sad_rules.errors import Refusal
+from s2sad_rules.table.errors import Refusal
 
 
 def record(

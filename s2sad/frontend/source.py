@@ -20,7 +20,7 @@ import gast
 
 from s2sad.frontend.limits import check_size, deep_stack
 from s2sad.frontend.syntax import Node, make_explicit, parameters
-from s2sad_rules.errors import Place, Refusal, origins
+from s2sad_rules.table.errors import Place, Refusal, origins
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 

@@ -6,8 +6,8 @@ import numpy as np
 
 import s2sad
 from s2sad.testing import watch_device
-from s2sad_rules.namespaces import is_inexact
-from s2sad_rules.runtime import trees
+from s2sad_rules.arrays.namespaces import is_inexact
+from s2sad_rules.runtime.memory import trees
 
 
 def assert_same(device, found, expected, tolerance=1e-10):

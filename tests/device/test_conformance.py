@@ -2,7 +2,7 @@
 
 import pytest
 
-from s2sad_rules.runtime import trees
+from s2sad_rules.runtime.memory import trees
 from tests.conformance import judge
 from tests.conformance.test_conformance import CASES, in_recorded_form
 from tests.device.programs import check

@@ -5,7 +5,7 @@ import pytest
 
 import s2sad
 from s2sad.testing import watch_device
-from s2sad_rules.runtime import trees
+from s2sad_rules.runtime.memory import trees
 from tests.device.programs import assert_same
 
 X = np.array([0.3, -1.2, 0.8])

@@ -10,8 +10,8 @@ import pytest
 import scipy.linalg
 
 import s2sad
-from s2sad_rules.families.linalg_solves import cholesky_pullback
-from s2sad_rules.matrices import substitute
+from s2sad_rules.arrays.matrices import substitute
+from s2sad_rules.families.numpy.linalg_solves import cholesky_pullback
 
 SIZE = 301
 rng = np.random.default_rng(0)

@@ -13,9 +13,9 @@ from numpy.lib.stride_tricks import as_strided
 import s2sad
 from s2sad.testing import fake_device, watch_device
 from s2sad.testing.fake_cupy.modules import with_namespace
-from s2sad_rules import registry
+from s2sad_rules.arrays.namespaces import namespace
 from s2sad_rules.device import counterpart
-from s2sad_rules.namespaces import namespace
+from s2sad_rules.table import registry
 from tests.rules.reference import leaves, mapped
 
 rng = np.random.default_rng(0)

@@ -8,8 +8,8 @@ import pytest
 
 from s2sad.testing import watch_device
 from s2sad_rules import gather, scatter
-from s2sad_rules.indexing import add_at
-from s2sad_rules.segments import product_of_others
+from s2sad_rules.arrays.indexing import add_at
+from s2sad_rules.arrays.segments import product_of_others
 from tests.rules import backends
 
 SECOND = {"device": array_api_strict.Device("device1")}

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from s2sad.testing import watch_device
+from s2sad_rules.arrays.indexing import add_at, take_at
+from s2sad_rules.arrays.namespaces import namespace
 from s2sad_rules.device import counterpart
-from s2sad_rules.indexing import add_at, take_at
-from s2sad_rules.namespaces import namespace
 from tests.rules.reference import mapped
 
 ROWS = np.array([2, 0, -2, 3, 0, 2])

@@ -8,8 +8,8 @@ import pytest
 
 from s2sad.testing import fake_device
 from s2sad.testing.fake_cupy.modules import with_namespace
-from s2sad_rules import registry
-from s2sad_rules.namespaces import namespace
+from s2sad_rules.arrays.namespaces import namespace
+from s2sad_rules.table import registry
 
 
 def test_takes_the_place_of_cupy_and_gives_it_back(monkeypatch):

@@ -11,8 +11,8 @@ import warnings
 import numpy as np
 
 import s2sad
-from s2sad.shipping import Target, write_module
-from s2sad_rules.runtime import trees
+from s2sad.cli.shipping import Target, write_module
+from s2sad_rules.runtime.memory import trees
 from tests.conformance.judge import Wrong, size
 from tests.conformance.trees import at, children, drawn_like, inner, is_inexact, leaves
 from tests.fuzz.generate import TYPES

@@ -11,8 +11,8 @@ import operator
 import numpy as np
 import pytest
 
-from s2sad_rules.runtime import trees
-from s2sad_rules.runtime.builtins_ import MOVERS, MOVES
+from s2sad_rules.runtime.follow.builtins_ import MOVERS, MOVES
+from s2sad_rules.runtime.memory import trees
 from tests.language.checks import check
 from tests.support import recorded
 

@@ -1,6 +1,6 @@
 import pytest
 
-from s2sad.native.nests.kernel import Kernel
+from s2sad.native.regions.loop_kernel import Kernel
 
 
 @pytest.fixture(scope="session")

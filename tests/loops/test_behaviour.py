@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import s2sad
-from s2sad.native.nests import compiled
+from s2sad.native.host import compiled
 from tests.loops.agreement import assert_agrees, assert_close, normal
 
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from s2sad.native import Chain, Graph, Input, Kernel, Literal, Reduction, Result, Step
-from s2sad.native.graph import Reduce
-from s2sad_rules import cotangents
-from s2sad_rules.namespaces import is_inexact, namespace
-from s2sad_rules.registry import name_of, rule_for
+from s2sad.native.arrays.graph import Graph, Reduce
+from s2sad.native.regions.array_kernel import Kernel
+from s2sad.native.scalar.chain import Chain, Input, Literal, Reduction, Result, Step
+from s2sad_rules.arrays import cotangents
+from s2sad_rules.arrays.namespaces import is_inexact, namespace
+from s2sad_rules.table.registry import name_of, rule_for
 
 
 class Recorded(np.lib.mixins.NDArrayOperatorsMixin):

@@ -6,7 +6,7 @@ from unittest import mock
 import numpy as np
 
 import s2sad
-from s2sad.native import Kernel
+from s2sad.native.regions.array_kernel import Kernel
 from tests.native.chains import assert_close, assert_same_value, sample, tolerance
 
 

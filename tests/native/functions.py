@@ -6,10 +6,10 @@ import importlib
 import numpy as np
 import scipy.special
 
-from s2sad.native import can_fuse
-from s2sad.native.chain import Declined
-from s2sad.native.symbols import apply, operand
-from s2sad_rules import forms, registry
+from s2sad.native.arrays.trace import can_fuse
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.symbols import apply, operand
+from s2sad_rules.table import forms, registry
 
 registry.refresh()
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from s2sad.native import cache, program, toolchain
+from s2sad.native.host import cache, program, toolchain
 from tests.native.chains import check, kernel_of, sample
 
 ROOT = Path(__file__).parents[2]

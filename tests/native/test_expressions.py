@@ -8,7 +8,7 @@ import pytest
 from scipy.special import logsumexp, softmax
 
 import s2sad
-from s2sad.native import cache, tiling
+from s2sad.native.host import cache, tiling
 from tests.native import expressions
 from tests.native.chains import sample
 from tests.native.compiled import compare, kernel_calls

@@ -10,12 +10,13 @@ import numpy as np
 import pytest
 import scipy.special
 
-from s2sad.native import Literal, can_fuse, terms
-from s2sad.native.inputs import Kind
-from s2sad.native.symbols import apply, operand
-from s2sad.native.trace import Trace
-from s2sad_rules.forms import Elementwise
-from s2sad_rules.registry import rules_named
+from s2sad.native.arrays.inputs import Kind
+from s2sad.native.arrays.trace import Trace, can_fuse
+from s2sad.native.scalar import terms
+from s2sad.native.scalar.chain import Literal
+from s2sad.native.scalar.symbols import apply, operand
+from s2sad_rules.table.forms import Elementwise
+from s2sad_rules.table.registry import rules_named
 from tests.native.chains import kernel_of
 from tests.native.functions import FUSED, function_named, names_for, symbolic
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from s2sad.native import cache
+from s2sad.native.host import cache
 from tests.native.chains import check, kernel_of, sample
 
 

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from s2sad.native import program
+from s2sad.native.host import program
 from tests.native.chains import check, kernel_of, sample
 
 

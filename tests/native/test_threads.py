@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from s2sad.native import tiling
+from s2sad.native.host import tiling
 from tests.native.chains import check, kernel_of, sample
 
 

@@ -1,4 +1,4 @@
-"""No module imports from a layer above its own."""
+"""No module imports from a folder above its own, and no modules import each other in a circle."""
 
 import ast
 import graphlib
@@ -7,45 +7,61 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-# From the bottom up. The modules at the top of `s2sad` that are not named lie at "*".
+RULES = "table arrays device runtime.memory runtime.unseen runtime.follow runtime.boundary families"
+NATIVE = "scalar arrays lower host device regions"
+# From the bottom up. A package's own top level, which gathers its public names, comes last.
 LAYERS = [
+    *(f"s2sad_rules.{folder}" for folder in RULES.split()),
     "s2sad_rules",
-    *("s2sad.ir", "s2sad.frontend", "s2sad.analysis", "s2sad.differentiate", "s2sad.native"),
-    *("s2sad.optimize", "s2sad.emit", "s2sad.pipeline", "*", "s2sad.cli", "s2sad.__main__"),
+    *(f"s2sad.{folder}" for folder in ("ir", "frontend", "analysis", "simplify", "differentiate")),
+    *(f"s2sad.native.{folder}" for folder in NATIVE.split()),
+    *(f"s2sad.{folder}" for folder in ("emit", "driver", "api", "testing")),
+    *("s2sad", "s2sad.cli", "s2sad.__main__"),
 ]
+# Imports inside a function, by which a lower layer hands over to one that is built on it.
+HANDOVERS = {
+    ("s2sad_rules.arrays.namespaces", "s2sad_rules.device.cupy_namespace"),
+    ("s2sad_rules.arrays.matrices", "s2sad_rules.device.linalg"),
+    ("s2sad_rules.runtime.follow.pushforwards", "s2sad_rules.runtime.boundary.calls"),
+    ("s2sad_rules.runtime.follow.pushforwards", "s2sad_rules.runtime.boundary.reverse"),
+}
 
 
-def part_of(module):
-    return "s2sad_rules" if module.startswith("s2sad_rules") else ".".join(module.split(".")[:2])
+def height(module):
+    inside = [layer for layer in LAYERS if f"{module}.".startswith(f"{layer}.")]
+    return LAYERS.index(max(inside, key=len))
 
 
-def imported_by(path):
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+def imported_by(node):
+    if isinstance(node, ast.Import):
+        yield from ((alias.name, "") for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        yield from ((node.module, alias.name) for alias in node.names)
+    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        for child in ast.iter_child_nodes(node):
+            yield from imported_by(child)
 
 
 @pytest.fixture(scope="module")
 def imports():
+    files = {
+        ".".join(path.relative_to(home).with_suffix("").parts).removesuffix(".__init__"): path
+        for home, package in [(ROOT, "s2sad"), (ROOT / "rules", "s2sad_rules")]
+        for path in (home / package).rglob("*.py")
+    }
     found = {}
-    for home, package in [(ROOT, "s2sad"), (ROOT / "rules", "s2sad_rules")]:
-        for path in (home / package).rglob("*.py"):
-            part = part_of(".".join(path.relative_to(home).with_suffix("").parts))
-            ours = {part_of(name) for name in imported_by(path) if name.startswith("s2sad")}
-            found.setdefault(part, set()).update(ours - {part})
+    for module, path in files.items():
+        pairs = imported_by(ast.parse(path.read_bytes()))
+        named = {f"{home}.{name}" if f"{home}.{name}" in files else home for home, name in pairs}
+        found[module] = {m for m in named & files.keys() - {module} if (module, m) not in HANDOVERS}
     return found
 
 
 def test_no_import_goes_up(imports):
-    def height(part):
-        return LAYERS.index(part if part in LAYERS else "*")
-
-    assert "s2sad.ir" in imports["s2sad.frontend"]
+    assert "s2sad.ir" in imports["s2sad.frontend.lower"]
     assert [(a, b) for a in imports for b in imports[a] if height(b) > height(a)] == []
 
 
-def test_the_public_modules_have_an_order(imports):
+def test_there_is_no_circle(imports):
     order = list(graphlib.TopologicalSorter(imports).static_order())
-    assert order.index("s2sad.entry") < order.index("s2sad.api")
+    assert order.index("s2sad.driver.entry") < order.index("s2sad.api.gradients")

@@ -100,7 +100,7 @@ def test_each_worker_transforms_once(client):
         return np.sum((x @ w - y) ** 2)
 
     def count_transforms():
-        from s2sad import versions
+        from s2sad.driver import versions
 
         known = versions._functions.values()
         return sum(entry.count for entry in known if entry.key[0].co_name == "loss")

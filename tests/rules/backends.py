@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.testing import allow_host, fake_device
-from s2sad_rules import registry
+from s2sad_rules.table import registry
 
 
 @dataclass

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from s2sad_rules.cotangents import conj
-from s2sad_rules.namespaces import namespace
+from s2sad_rules.arrays.cotangents import conj
+from s2sad_rules.arrays.namespaces import namespace
 
 
 def dominant(a):

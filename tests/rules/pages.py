@@ -1,4 +1,4 @@
-"""Write `s2sad/catalogue.csv` and `docs/rules.md`: run `python -m tests.rules.pages`."""
+"""Write `s2sad/cli/catalogue.csv` and `docs/rules.md`: run `python -m tests.rules.pages`."""
 
 import collections
 import importlib
@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from s2sad import catalogue
-from s2sad_rules import families
-from s2sad_rules.forms import Composite, Constant, Followed, Refused, declared
+from s2sad.cli import catalogue
+from s2sad_rules.table import registry
+from s2sad_rules.table.forms import Composite, Constant, Followed, Refused, declared
 from tests.rules.harness import all_samples
 from tests.rules.twins import complex_sample
 
@@ -23,8 +23,8 @@ HOW = {Composite: "composite", Followed: "composite"}
 
 def sampled_names():
     """For each name, the names of samples that reach its rules. Several names can share a rule."""
-    for module in pkgutil.iter_modules(families.__path__):
-        importlib.import_module(f"{families.__name__}.{module.name}")
+    for family in registry.families():
+        importlib.import_module(family)
     sampled = {sample.rule for sample in all_samples().values()}
     by_rule = collections.defaultdict(set)
     for name in sampled:

@@ -6,9 +6,9 @@ import pkgutil
 import numpy as np
 import pytest
 
-from s2sad_rules import registry
-from s2sad_rules.families import scipy_stats  # noqa: F401 (it declares the rules)
-from s2sad_rules.forms import Composite, declared
+from s2sad_rules.families.scipy import stats as _  # noqa: F401 (it declares the rules)
+from s2sad_rules.table import registry
+from s2sad_rules.table.forms import Composite, declared
 
 RESTATED = [
     name

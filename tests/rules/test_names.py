@@ -7,9 +7,9 @@ import math
 import numpy as np
 import pytest
 
-from s2sad import catalogue
-from s2sad_rules import registry
-from s2sad_rules.runtime import attributes, restating
+from s2sad.cli import catalogue
+from s2sad_rules.runtime.follow import attributes, restating
+from s2sad_rules.table import registry
 from tests.rules import pages
 from tests.rules.harness import all_samples
 from tests.rules.samples.numpy_source import BASES

@@ -8,7 +8,7 @@ import pytest
 
 import s2sad
 from s2sad.testing import DeviceViolation, allow_host, watch_device
-from s2sad_rules.namespaces import is_complex
+from s2sad_rules.arrays.namespaces import is_complex
 from tests.rules import backends
 from tests.rules.harness import all_samples
 from tests.rules.reference import (

@@ -17,12 +17,13 @@ import numpy as np
 import pytest
 
 import s2sad
-from s2sad_rules import families, registry
-from s2sad_rules.errors import Refusal
-from s2sad_rules.forms import Composite, Elementwise, Primitive, Update, declared
-from s2sad_rules.namespaces import field_of, is_array
-from s2sad_rules.runtime import rule_steps
-from s2sad_rules.runtime.layout import shares_data
+from s2sad_rules import families
+from s2sad_rules.arrays.namespaces import field_of, is_array
+from s2sad_rules.runtime.follow import rule_steps
+from s2sad_rules.runtime.memory.layout import shares_data
+from s2sad_rules.table import registry
+from s2sad_rules.table.errors import Refusal
+from s2sad_rules.table.forms import Composite, Elementwise, Primitive, Update, declared
 from tests.rules.harness import all_samples
 from tests.rules.reference import (
     assert_close,

@@ -6,7 +6,7 @@ import warnings
 
 import numpy as np
 
-from s2sad_rules.namespaces import is_complex
+from s2sad_rules.arrays.namespaces import is_complex
 from tests.rules.harness import all_samples
 from tests.rules.reference import is_inexact, leaves, plain_call
 

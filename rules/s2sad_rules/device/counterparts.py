@@ -6,7 +6,7 @@ import functools
 from typing import Any
 
 from s2sad_rules.device.library import as_operand, cupy, cupyx_scipy, holds_cupy_array
-from s2sad_rules.forms import Function, bookkeeping
+from s2sad_rules.table.forms import Function, bookkeeping
 
 # Methods that CuPy has with fewer keywords. Each takes the same arguments as NumPy's function.
 METHODS = {"all", "any", "argsort", "clip", "max", "mean", "min", "prod", "std", "sum", "take"}

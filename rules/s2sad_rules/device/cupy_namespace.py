@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from s2sad_rules import registry
+from s2sad_rules.arrays.namespaces import is_number
 from s2sad_rules.device import functions, linalg, reductions
 from s2sad_rules.device.library import as_operand, cupy
 from s2sad_rules.device.ufuncs import Ufunc
-from s2sad_rules.errors import Refusal
-from s2sad_rules.forms import Composite, Function
-from s2sad_rules.namespaces import is_number
+from s2sad_rules.table import registry
+from s2sad_rules.table.errors import Refusal
+from s2sad_rules.table.forms import Composite, Function
 
 # NumPy's names for parameters that take an array, or a sequence of arrays.
 _ARRAYS = {"a", "arr", "array", "ary", "b", "condition", "f", "m", "prototype", "v", "val"}

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from s2sad_rules.arrays.namespaces import Array, is_cupy_array, is_number
+from s2sad_rules.arrays.residence import to_host
 from s2sad_rules.device import updates
 from s2sad_rules.device.library import as_operand, cupy, holds_cupy_array, to_device
-from s2sad_rules.forms import Function
-from s2sad_rules.namespaces import Array, is_cupy_array, is_number
-from s2sad_rules.residence import to_host
+from s2sad_rules.table.forms import Function
 
 
 def array(

@@ -9,8 +9,8 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.device.library import cupy
-from s2sad_rules.namespaces import Array
 
 COMBINATIONS = {
     "add": "total + value",

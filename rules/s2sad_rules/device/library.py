@@ -6,7 +6,7 @@ import importlib
 import sys
 from typing import Any
 
-from s2sad_rules.namespaces import Array, is_cupy_array, is_number
+from s2sad_rules.arrays.namespaces import Array, is_cupy_array, is_number
 
 
 def cupy() -> Any:

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from s2sad_rules.arrays.matrices import adjoint, as_columns, hermitian_from, precision
+from s2sad_rules.arrays.namespaces import Array, is_number
 from s2sad_rules.device.functions import vecdot
 from s2sad_rules.device.library import as_operand, cupy, cupyx_scipy
-from s2sad_rules.forms import Function
-from s2sad_rules.matrices import adjoint, as_columns, hermitian_from, precision
-from s2sad_rules.namespaces import Array, is_number
+from s2sad_rules.table.forms import Function
 
 
 class EigResult(NamedTuple):

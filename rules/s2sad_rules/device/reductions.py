@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.device.library import as_operand, cupy
-from s2sad_rules.forms import Function
-from s2sad_rules.namespaces import Array
+from s2sad_rules.table.forms import Function
 
 
 def _masked(a: Array, where: Any, fill: Any) -> Array:

@@ -9,10 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad_rules.device import linalg
-from s2sad_rules.device.library import as_operand, cupy, cupyx_scipy
-from s2sad_rules.forms import Function
-from s2sad_rules.matrices import (
+from s2sad_rules.arrays.matrices import (
     as_columns,
     as_inexact,
     eigenpairs,
@@ -21,7 +18,10 @@ from s2sad_rules.matrices import (
     precision,
     substitute,
 )
-from s2sad_rules.namespaces import Array
+from s2sad_rules.arrays.namespaces import Array
+from s2sad_rules.device import linalg
+from s2sad_rules.device.library import as_operand, cupy, cupyx_scipy
+from s2sad_rules.table.forms import Function
 
 
 def cholesky(

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from s2sad_rules.arrays.namespaces import Array, is_inexact, is_number
 from s2sad_rules.device.library import as_operand, cupy, cupyx_scipy
-from s2sad_rules.forms import Function
-from s2sad_rules.namespaces import Array, is_inexact, is_number
+from s2sad_rules.table.forms import Function
 
 
 def logsumexp(

@@ -7,9 +7,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import Any
 
+from s2sad_rules.arrays.namespaces import (
+    Array,
+    Namespace,
+    cupy_namespace,
+    is_device_array,
+    namespace,
+)
 from s2sad_rules.device.library import cupy
-from s2sad_rules.forms import bookkeeping
-from s2sad_rules.namespaces import Array, Namespace, cupy_namespace, is_device_array, namespace
+from s2sad_rules.table.forms import bookkeeping
 
 
 class Placement:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from s2sad_rules.arrays.namespaces import Array
+from s2sad_rules.arrays.reduceat import reduce_segments
+from s2sad_rules.arrays.scatter import from_rows, to_rows
+from s2sad_rules.arrays.segments import running
 from s2sad_rules.device import reductions
 from s2sad_rules.device.library import as_operand, cupy, to_device
 from s2sad_rules.device.updates import ufunc_at
-from s2sad_rules.families.scattering import reduce_segments
-from s2sad_rules.namespaces import Array
-from s2sad_rules.scatter import from_rows, to_rows
-from s2sad_rules.segments import running
 
 _REDUCTIONS = {
     "add": "sum",

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from s2sad_rules.arrays.indexing import as_rows, last_with_same_key, may_repeat, resident, selection
+from s2sad_rules.arrays.namespaces import Array, is_cupy_array, is_inexact, is_number
+from s2sad_rules.arrays.residence import to_host
 from s2sad_rules.device.kernels import COMBINATIONS, combine_rows
 from s2sad_rules.device.library import as_operand, cupy, to_device
-from s2sad_rules.indexing import as_rows, last_with_same_key, may_repeat, resident, selection
-from s2sad_rules.namespaces import Array, is_cupy_array, is_inexact, is_number
-from s2sad_rules.residence import to_host
 
 
 def ufunc_at(name: str, array: Array, index: Any, values: Any = None) -> None:

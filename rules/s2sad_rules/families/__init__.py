@@ -1,7 +1,4 @@
-"""The rules, a module for each family. Every module here is loaded before the first look-up.
+"""The rules, in a folder for each library. A folder loads once the user has imported its library.
 
-A module whose name starts with an optional library's, as in `scipy_special`, is loaded only once
-the user has imported that library.
+In `python`, each module but `numbers` waits for the standard module that it is named after.
 """
-
-OPTIONAL_LIBRARIES = ("scipy", "statistics")

@@ -13,8 +13,8 @@ import numpy as np
 
 from s2sad.testing.fake_cupy import state, streams
 from s2sad.testing.fake_cupy.modules import module_tree
-from s2sad_rules import registry
-from s2sad_rules.forms import declared
+from s2sad_rules.table import registry
+from s2sad_rules.table.forms import declared
 
 
 @contextmanager

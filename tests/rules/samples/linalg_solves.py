@@ -1,7 +1,7 @@
 import numpy as np
 
-from s2sad_rules.cholesky import cholesky_tangent
-from s2sad_rules.matrices import substitute
+from s2sad_rules.arrays.cholesky import cholesky_tangent
+from s2sad_rules.arrays.matrices import substitute
 from tests.rules.harness import cplx, real, sample
 from tests.rules.matrices import dominant
 
@@ -21,19 +21,19 @@ SAMPLES = [
         for a in (real(4, 4), cplx(2, 3, 3))
     ],
     sample(
-        "s2sad_rules.cholesky.cholesky_tangent",
+        "s2sad_rules.arrays.cholesky.cholesky_tangent",
         lambda t, a: cholesky_tangent(t, np.linalg.cholesky(a)),
         cplx(2, 3, 3),
         dominant(cplx(2, 3, 3)),
     ),
     sample(
-        "s2sad_rules.matrices.substitute",
+        "s2sad_rules.arrays.matrices.substitute",
         lambda a, b: substitute(a, b, True),
         dominant(cplx(2, 3, 3)),
         real(3, 2),
     ),
     sample(
-        "s2sad_rules.matrices.substitute",
+        "s2sad_rules.arrays.matrices.substitute",
         lambda a, b: substitute(a, b, False, True),
         real(3, 3),
         cplx(3, 1),

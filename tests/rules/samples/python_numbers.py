@@ -1,7 +1,7 @@
 import cmath
 import math
 
-from s2sad_rules.registry import rules_named
+from s2sad_rules.table.registry import rules_named
 from tests.rules.harness import cplx, real, sample
 
 # Where Python is too old to have these, their composites are tested in their place.

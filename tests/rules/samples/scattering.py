@@ -3,8 +3,8 @@
 import numpy as np
 
 from s2sad_rules import scatter
-from s2sad_rules.buckets import add_gathered
-from s2sad_rules.indexing import combine_flattened
+from s2sad_rules.arrays.buckets import add_gathered
+from s2sad_rules.arrays.indexing import combine_flattened
 from tests.rules.harness import cplx, positive, real, sample
 
 BUCKET = np.array([2, 0, 2, 4, 0, -3])
@@ -132,14 +132,14 @@ SAMPLES = [
     ),
     sample("numpy.bincount", lambda i, x: np.bincount(i, x, minlength=7), BUCKET % 5, real(6)),
     sample(
-        "s2sad_rules.indexing.combine_flattened",
+        "s2sad_rules.arrays.indexing.combine_flattened",
         lambda a, x: updated(combine_flattened, a.copy(), "add", BUCKET, x),
         real(5, 2),
         real(6, 2),
         device=False,
     ),
     sample(
-        "s2sad_rules.buckets.add_gathered",
+        "s2sad_rules.arrays.buckets.add_gathered",
         lambda a, x: updated(add_gathered, a * 1, x, BUCKET, BUCKET > 0),
         real(6),
         real(5),

@@ -1,6 +1,6 @@
 import numpy as np
 
-from s2sad_rules.families.ufunc_methods import OUTER_UFUNCS
+from s2sad_rules.families.numpy.ufunc_methods import OUTER_UFUNCS
 from tests.rules.harness import cplx, positive, real, sample
 
 MASK = np.array([True, False, True])

@@ -1,0 +1,1 @@
+"""Array operations that rules share, written once for every array library."""

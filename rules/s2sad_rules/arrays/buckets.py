@@ -1,0 +1,39 @@
+"""The chain rule through rows that are combined into buckets, in both modes.
+
+Row `i` of the matrix `rows` goes to row `keys[i]` of the matrix `before`, which gives `after`.
+"""
+
+from __future__ import annotations
+
+from s2sad_rules.arrays.cotangents import conj, select, times
+from s2sad_rules.arrays.indexing import row_blocks
+from s2sad_rules.arrays.namespaces import Array, namespace
+from s2sad_rules.arrays.scatter import scatter
+from s2sad_rules.arrays.tangents import scaled
+
+# Of each entry of `after` in its entry of `before`, and of each row's bucket in that row.
+Partials = tuple[Array, Array]
+
+
+def bucket_cotangents(
+    d_after: Array, partials: Partials, keys: Array, selects: bool
+) -> tuple[Array, Array]:
+    """Those of `before` and of `rows`."""
+    in_before, in_rows = partials
+    d_gathered = namespace(d_after).take(d_after, keys, axis=0)
+    if selects:
+        return select(d_after, in_before), select(d_gathered, in_rows)
+    return times(d_after, conj(in_before)), times(d_gathered, conj(in_rows))
+
+
+def add_gathered(d_rows: Array, d_after: Array, keys: Array, shares: Array | None) -> None:
+    """Add to each row its share, by default all, of its bucket's cotangent, with no large copy."""
+    for block in row_blocks(d_rows):
+        gathered = d_after.take(keys[block], axis=0)
+        d_rows[block] += gathered if shares is None else select(gathered, shares[block])
+
+
+def bucket_tangent(t_before: Array, t_rows: Array, partials: Partials, keys: Array) -> Array:
+    """That of `after`."""
+    in_before, in_rows = partials
+    return scatter("add", scaled(t_rows, in_rows), keys, into=scaled(t_before, in_before))

@@ -1,0 +1,88 @@
+"""The derivative of a lower Cholesky factor, in both directions.
+
+Two triangular solves give it for a block. A large matrix goes by panels of columns, as the
+factorisation does, which takes a fraction of the arithmetic and puts nearly all of it in products.
+"""
+
+from __future__ import annotations
+
+from s2sad_rules.arrays.matrices import (
+    PANEL,
+    adjoint,
+    diagonal_part,
+    hermitian_from,
+    panels,
+    real_part,
+    substitute,
+    substitute_right,
+    triangle,
+)
+from s2sad_rules.arrays.namespaces import Array, namespace
+from s2sad_rules.arrays.residence import filled
+
+
+def cholesky_cotangent(d_factor: Array, factor: Array) -> Array:
+    """That of the lower triangle of the matrix, from the last panel to the first."""
+    xp, size = namespace(factor), factor.shape[-1]
+    if size <= PANEL:
+        return _block_cotangent(d_factor, factor)
+    # Until the end this holds the cotangent plus its adjoint, which is what the next panel needs.
+    d_a = filled(factor, factor.shape, 0, xp.result_type(d_factor, factor))
+    diagonal = []
+    for own, below in panels(size):
+        corner, side = factor[..., own, own], factor[..., below, own]
+        d_rows = adjoint(d_factor[..., below, own]) - adjoint(side) @ d_a[..., below, below]
+        d_rows = substitute(adjoint(corner), d_rows, False)
+        d_corner = _block_cotangent(d_factor[..., own, own] - d_rows @ side, corner)
+        d_a[..., own, below], d_a[..., below, own] = d_rows, adjoint(d_rows)
+        d_a[..., own, own] = d_corner + adjoint(d_corner)
+        diagonal.append(d_corner)
+    for (own, below), d_corner in zip(panels(size), diagonal, strict=True):
+        d_a[..., own, own], d_a[..., own, below] = d_corner, 0
+    return d_a
+
+
+def _block_cotangent(d_factor: Array, factor: Array) -> Array:
+    middle = hermitian_from(adjoint(factor) @ triangle(d_factor, True), lower=True)
+    return _lower_half(substitute_right(factor, substitute(adjoint(factor), middle, False), True))
+
+
+def cholesky_tangent(t_a: Array, factor: Array) -> Array:
+    """That of the factor, reading the lower triangle of `t_a`."""
+    xp, size = namespace(factor), factor.shape[-1]
+    if size <= PANEL:
+        return _block_tangent(t_a, factor)
+    t_factor = filled(factor, factor.shape, 0, xp.result_type(t_a, factor))
+    for own, below in reversed(panels(size)):
+        done, rest, width = slice(0, own.start), slice(own.start, size), own.stop - own.start
+        change = t_a[..., rest, own] - t_factor[..., rest, done] @ adjoint(factor[..., own, done])
+        change = change - factor[..., rest, done] @ adjoint(t_factor[..., own, done])
+        corner = factor[..., own, own]
+        t_corner = _block_tangent(change[..., :width, :], corner)
+        rows = adjoint(change[..., width:, :]) - t_corner @ adjoint(factor[..., below, own])
+        t_factor[..., own, own] = t_corner
+        t_factor[..., below, own] = adjoint(substitute(corner, rows, True))
+    return t_factor
+
+
+def _block_tangent(t_a: Array, factor: Array) -> Array:
+    half_whitened = substitute(factor, hermitian_from(t_a, lower=True), True)
+    return factor @ _lower_half(substitute(factor, adjoint(half_whitened), True))
+
+
+def _lower_half(hermitian: Array) -> Array:
+    """The lower triangle that gives the matrix when added to its adjoint."""
+    return triangle(hermitian, True, strict=True) + real_part(diagonal_part(hermitian)) / 2
+
+
+def lower_product(a: Array, lower: Array) -> Array:
+    """The lower triangle of `a @ lower`, for a lower triangular matrix `lower`."""
+    xp, size = namespace(a), a.shape[-1]
+    if size <= PANEL:
+        return triangle(a @ lower, True)
+    found = filled(a, a.shape, 0, xp.result_type(a, lower))
+    for own, below in panels(size):
+        rest = slice(own.start, size)
+        found[..., own, own] = triangle(a[..., own, rest] @ lower[..., rest, own], True)
+        found[..., below, own] = a[..., below, rest] @ lower[..., rest, own]
+    return found

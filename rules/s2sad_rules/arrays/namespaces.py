@@ -1,0 +1,113 @@
+"""Tell arrays from scalars and other objects, and find the library that computes on them."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from typing import Any
+
+import numpy as np
+
+from s2sad_rules.table.forms import bookkeeping
+
+Array = Any  # an array of any library, or a scalar
+Namespace = Any
+
+PYTHON_NUMBERS = {bool: "b", int: "i", float: "f", complex: "c"}
+HOST_ARRAYS = (np.ndarray, np.memmap)  # other subclasses have semantics of their own
+
+
+@bookkeeping
+def is_device_array(value: Any) -> bool:
+    """Is this an array of a library other than NumPy?"""
+    if isinstance(value, np.ndarray | np.generic):
+        return False
+    return hasattr(type(value), "__array_namespace__") or is_cupy_array(value)
+
+
+@bookkeeping
+def is_cupy_array(value: Any) -> bool:
+    cupy = sys.modules.get("cupy")
+    return cupy is not None and isinstance(value, cupy.ndarray)
+
+
+@bookkeeping
+def is_array(value: Any) -> bool:
+    kind = type(value)
+    return kind in HOST_ARRAYS or (kind not in PYTHON_NUMBERS and is_device_array(value))
+
+
+@bookkeeping
+def is_number(value: Any) -> bool:
+    """Is this a Python or NumPy scalar, whose value the host can read for free?"""
+    return type(value) in PYTHON_NUMBERS or isinstance(value, np.number | np.bool_)
+
+
+@bookkeeping
+def field_of(value: Any) -> str | None:
+    """One of "b", "i", "f" and "c" for a numeric array or scalar, else None."""
+    kind = type(value)
+    if kind in PYTHON_NUMBERS:
+        return PYTHON_NUMBERS[kind]
+    if kind in HOST_ARRAYS or isinstance(value, np.generic):
+        return _FIELDS.get(value.dtype.kind)
+    if not is_device_array(value):
+        return None
+    if isinstance(value.dtype, np.dtype):
+        return _FIELDS.get(value.dtype.kind)
+    isdtype = value.__array_namespace__().isdtype
+    return next(field for name, field in _STANDARD_FIELDS if isdtype(value.dtype, name))
+
+
+_FIELDS = {"b": "b", "i": "i", "u": "i", "f": "f", "c": "c"}
+_STANDARD_FIELDS = [
+    ("real floating", "f"),
+    ("complex floating", "c"),
+    ("integral", "i"),
+    ("bool", "b"),
+]
+
+
+@bookkeeping
+def is_inexact(value: Any) -> bool:
+    return field_of(value) in ("f", "c")
+
+
+@bookkeeping
+def is_complex(value: Any) -> bool:
+    return field_of(value) == "c"
+
+
+@bookkeeping
+def shape_of(value: Any) -> tuple[int, ...]:
+    return getattr(value, "shape", ())
+
+
+@bookkeeping
+def namespace(*values: Any) -> Namespace:
+    """The array library of these values: NumPy unless one of them lives elsewhere."""
+    for value in values:
+        kind = type(value)
+        if kind is np.ndarray or kind in PYTHON_NUMBERS:
+            continue
+        if kind in (list, tuple):
+            if (found := namespace(*value)) is not np:
+                return found
+        elif is_device_array(value):
+            return cupy_namespace() if is_cupy_array(value) else value.__array_namespace__()
+    return np
+
+
+@functools.cache
+def cupy_namespace() -> Namespace:
+    """CuPy with its gaps filled. The first of its arrays pays for the import."""
+    from s2sad_rules.device.cupy_namespace import xp
+
+    return xp
+
+
+@bookkeeping
+def finds_namespace(function: Any) -> bool:
+    """Is this `namespace`, or CuPy's own way to ask for an array's library?"""
+    lookup = getattr(sys.modules.get("cupy"), "get_array_module", namespace)
+    return function is namespace or function is lookup

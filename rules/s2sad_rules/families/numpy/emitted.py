@@ -1,0 +1,63 @@
+"""The helpers that emitted code calls, so that a second derivative treats each as one operation."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from s2sad_rules.arrays.cotangents import real_like, spread, unbroadcast
+from s2sad_rules.arrays.namespaces import Array, Namespace, shape_of
+from s2sad_rules.table.forms import bookkeeping, constant, elementwise, pullback
+
+Pair = tuple[Array, Array]
+
+
+@elementwise("s2sad_rules.times", "s2sad_rules.scaled", singular=True, selects=True)
+def masked_product(xp: Namespace, out: Array, x: Array, y: Array) -> Pair:
+    return y, x
+
+
+@elementwise("s2sad_rules.select", selects=True)
+def selected(xp: Namespace, out: Array, x: Array, share: Array) -> Pair:
+    return share, x
+
+
+@elementwise("s2sad_rules.over", "s2sad_rules.divide", wrt=0, singular=True, selects=True)
+def quotient_numerator(xp: Namespace, out: Array, x: Array, y: Array) -> Array:
+    return 1 / y
+
+
+@elementwise("s2sad_rules.over", wrt=1)
+def quotient_divisor(xp: Namespace, out: Array, x: Array, y: Array) -> Array:
+    """Zero where the quotient was masked."""
+    return -out / xp.where((x == 0) & ~(xp.abs(y) > 0), 1, y)
+
+
+@elementwise("s2sad_rules.conj", conjugates=True, spoiled_by=(0,), may_alias=True)
+def conjugated(xp: Namespace, out: Array, x: Array) -> Array:
+    return 1
+
+
+@pullback(
+    *("s2sad_rules.unbroadcast", "s2sad_rules.spread", "s2sad_rules.project"),
+    *("s2sad_rules.real_like", "s2sad_rules.as_buffer"),
+    wrt="direction",
+    ignores=("like",),
+    linear=True,
+    view="maybe",
+)
+def refit_pullback(d_out: Array, direction: Array, like: Array) -> Array:
+    fit = spread if _is_within(d_out, direction) else unbroadcast
+    return fit(real_like(d_out, direction), direction)
+
+
+@bookkeeping
+def _is_within(first: Array, second: Array) -> bool:
+    return np.broadcast_shapes(shape_of(first), shape_of(second)) == shape_of(second)
+
+
+@pullback("s2sad_rules.detached", wrt="tangent", linear=True, view="maybe", spoils=True)
+def detached_pullback(d_out: Array, tangent: Array) -> Array:
+    return d_out
+
+
+constant("s2sad_rules.zeros_like")

@@ -1,0 +1,1 @@
+"""Rules for Python's own numbers and its standard library."""

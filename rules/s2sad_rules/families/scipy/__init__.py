@@ -1,0 +1,1 @@
+"""Rules for SciPy, which `cupyx.scipy` shares."""

@@ -1,0 +1,100 @@
+"""`scipy.fft`'s cosine and sine transforms.
+
+Without `norm="ortho"`, some types give the first or last sample half the weight of the others.
+Apart from those weights, the transpose of each type is its inverse type.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from s2sad_rules.arrays.namespaces import Array, namespace
+from s2sad_rules.arrays.shaping import ramp, scipy_module, with_length
+from s2sad_rules.families.numpy.fft import Norm, fitted, opposite, transformed_axes
+from s2sad_rules.table.forms import bookkeeping, pullback
+
+_INVERSE_TYPE = {1: 1, 2: 3, 3: 2, 4: 4}
+_HALVED_ENDS = {("dct", 1): (0, -1), ("dct", 3): (0,), ("dst", 3): (-1,)}
+
+
+@bookkeeping
+def _weights(like: Array, axis: int, family: str, type: int) -> Array:
+    xp = namespace(like)
+    length = like.shape[axis]
+    position = ramp(like, length)
+    weights = xp.ones_like(position)
+    for end in _HALVED_ENDS.get((family, type), ()):
+        weights = xp.where(position == end % length, 0.5, weights)
+    return xp.reshape(weights, with_length((1,) * like.ndim, axis, length))
+
+
+def _transposed(
+    family: str, d_out: Array, x: Array, type: int, s: Any, axes: Any, norm: Norm
+) -> Array:
+    transform = getattr(scipy_module("fft", d_out), family)
+    axes = transformed_axes(x, s, axes)
+    inverse = _INVERSE_TYPE[type]
+    for axis in axes:
+        if norm == "ortho":
+            d_out = transform(d_out, inverse, axis=axis, norm=norm)
+        else:
+            evened = d_out / _weights(d_out, axis, family, inverse)
+            weights = _weights(d_out, axis, family, type)
+            d_out = weights * transform(evened, inverse, axis=axis, norm=norm)
+    return fitted(d_out, x, axes)
+
+
+@pullback("scipy.fft.dct", wrt="x", linear=True)
+def dct_pullback(
+    d_out: Array, x: Array, type: int = 2, n: Any = None, axis: int = -1, norm: Norm = None
+) -> Array:
+    return _transposed("dct", d_out, x, type, None, axis, norm)
+
+
+@pullback("scipy.fft.dctn", wrt="x", linear=True)
+def dctn_pullback(
+    d_out: Array, x: Array, type: int = 2, s: Any = None, axes: Any = None, norm: Norm = None
+) -> Array:
+    return _transposed("dct", d_out, x, type, s, axes, norm)
+
+
+@pullback("scipy.fft.idct", wrt="x", linear=True)
+def idct_pullback(
+    d_out: Array, x: Array, type: int = 2, n: Any = None, axis: int = -1, norm: Norm = None
+) -> Array:
+    return _transposed("dct", d_out, x, _INVERSE_TYPE[type], None, axis, opposite(norm))
+
+
+@pullback("scipy.fft.idctn", wrt="x", linear=True)
+def idctn_pullback(
+    d_out: Array, x: Array, type: int = 2, s: Any = None, axes: Any = None, norm: Norm = None
+) -> Array:
+    return _transposed("dct", d_out, x, _INVERSE_TYPE[type], s, axes, opposite(norm))
+
+
+@pullback("scipy.fft.dst", wrt="x", linear=True)
+def dst_pullback(
+    d_out: Array, x: Array, type: int = 2, n: Any = None, axis: int = -1, norm: Norm = None
+) -> Array:
+    return _transposed("dst", d_out, x, type, None, axis, norm)
+
+
+@pullback("scipy.fft.dstn", wrt="x", linear=True)
+def dstn_pullback(
+    d_out: Array, x: Array, type: int = 2, s: Any = None, axes: Any = None, norm: Norm = None
+) -> Array:
+    return _transposed("dst", d_out, x, type, s, axes, norm)
+
+
+@pullback("scipy.fft.idst", wrt="x", linear=True)
+def idst_pullback(
+    d_out: Array, x: Array, type: int = 2, n: Any = None, axis: int = -1, norm: Norm = None
+) -> Array:
+    return _transposed("dst", d_out, x, _INVERSE_TYPE[type], None, axis, opposite(norm))
+
+
+@pullback("scipy.fft.idstn", wrt="x", linear=True)
+def idstn_pullback(
+    d_out: Array, x: Array, type: int = 2, s: Any = None, axes: Any = None, norm: Norm = None
+) -> Array:
+    return _transposed("dst", d_out, x, _INVERSE_TYPE[type], s, axes, opposite(norm))

@@ -1,0 +1,265 @@
+"""Products, sums and solves of `scipy.sparse`, with derivatives for the stored values too.
+
+A sparse matrix is an ordinary object whose `data` is an array, so SciPy's own Python code is
+differentiated for everything else, down to the kernels in `scipy_sparse_kernels`.
+"""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+import scipy
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from s2sad_rules.arrays.cotangents import conj
+from s2sad_rules.arrays.namespaces import Array
+from s2sad_rules.arrays.scatter import scatter
+from s2sad_rules.runtime.follow.stand_ins import Setting, own_source, stand_in
+from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
+from s2sad_rules.table.errors import Refusal
+from s2sad_rules.table.forms import bookkeeping, followed, pullback
+
+_BASE = "scipy.sparse._base._spbase"
+_COMPRESSED = ("csr", "csc")
+
+
+class Pattern(Setting):
+    """Where the values of a compressed matrix lie."""
+
+    @bookkeeping
+    def __init__(self, matrix: Any) -> None:
+        self.format, self.shape = matrix.format, matrix.shape
+        self.indices, self.indptr = matrix.indices, matrix.indptr
+
+    @bookkeeping
+    def coordinates(self) -> tuple[Array, Array]:
+        major = np.repeat(np.arange(len(self.indptr) - 1), np.diff(self.indptr))
+        return (major, self.indices) if self.format == "csr" else (self.indices, major)
+
+
+def product(pattern: Pattern, values: Array, x: Array, is_transposed: bool) -> Array:
+    """Straight to the kernel: making a matrix would take longer than the product."""
+    rows, columns = pattern.shape[:: -1 if is_transposed else 1]
+    layout = "csr" if (pattern.format == "csr") != is_transposed else "csc"
+    kernel = getattr(scipy.sparse._sparsetools, f"{layout}_matvec{'s' * (x.ndim - 1)}")
+    out = np.zeros((rows, *x.shape[1:]), np.result_type(values, x, np.float32))
+    kernel(
+        rows, columns, *x.shape[1:], pattern.indptr, pattern.indices, values, x.ravel(), out.ravel()
+    )
+    return out
+
+
+_PRODUCT = "s2sad_rules.families.scipy.sparse.product"
+
+
+@pullback(_PRODUCT, wrt="x")
+def sparse_product_pullback(
+    d_out: Array, pattern: Pattern, values: Array, x: Array, is_transposed: bool
+) -> Array:
+    return product(pattern, conj(values), d_out, not is_transposed)
+
+
+@pullback(_PRODUCT, wrt="values")
+def sparse_product_values_pullback(
+    d_out: Array, pattern: Pattern, values: Array, x: Array, is_transposed: bool
+) -> Array:
+    return _stored_part(pattern, d_out, x, is_transposed)
+
+
+def _stored_part(pattern: Pattern, left: Array, right: Array, is_transposed: bool) -> Array:
+    """The entries of `left @ adjoint(right)` where the matrix stores one."""
+    rows, columns = pattern.coordinates()[:: -1 if is_transposed else 1]
+    terms = left[rows] * conj(right)[columns]
+    return terms if terms.ndim == 1 else np.sum(terms, axis=1)
+
+
+@followed(
+    f"{_BASE}.__matmul__",
+    f"{_BASE}._matmul_dispatch",
+    "scipy.sparse._coo._coo_base._matmul_dispatch",
+)
+def matmul(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    matrix, x = args
+    if not _is_dense_product(matrix, x):
+        return memory.call(own_source(callee), matrix, x)
+    if matrix.format not in _COMPRESSED:
+        matrix = memory.call(matrix.tocsr)
+    if not memory.holds_tracked([matrix.data, x]):
+        return matrix @ x
+    return memory.call(product, Pattern(matrix), matrix.data, x, False)
+
+
+@bookkeeping
+def _is_dense_product(matrix: Any, x: Any) -> bool:
+    is_dense = type(x) is np.ndarray and x.ndim in (1, 2) and x.dtype.kind in "biufc"
+    return is_dense and matrix.ndim == 2 and matrix.shape[1] == len(x)
+
+
+@stand_in(
+    f"{_BASE}.sum", "scipy.sparse._compressed._cs_matrix.sum", "scipy.sparse._dia._dia_base.sum"
+)
+def total(self: Any, axis: Any = None, dtype: Any = None, out: Array = None) -> Array:
+    entries = self.tocoo()
+    values = entries.data if dtype is None else entries.data.astype(dtype)
+    kept = _kept_axis(self, axis)
+    if kept is None:
+        result = np.sum(values)
+    else:
+        result = scatter("add", values, entries.coords[kept], size=self.shape[kept])
+        if scipy.sparse.isspmatrix(self):
+            result = np.expand_dims(result, 1 - kept).view(np.matrix)
+    if out is None:
+        return result
+    out[...] = np.asarray(result)
+    return out
+
+
+@bookkeeping
+def _kept_axis(matrix: Any, axis: Any) -> int | None:
+    axes = range(matrix.ndim) if axis is None else normalize_axis_tuple(axis, matrix.ndim)
+    if len(axes) == matrix.ndim:
+        return None
+    if matrix.ndim != 2 or not axes:
+        raise Refusal("a sparse sum has a rule for all entries, or for one axis of a matrix")
+    return 1 - axes[0]
+
+
+class Factors(Setting):
+    """SuperLU's factors of a matrix, and its pattern if its values may be differentiated."""
+
+    @bookkeeping
+    def __init__(self, lu: Any, pattern: Pattern | None = None) -> None:
+        self.lu, self.pattern = lu, pattern
+
+
+def solution(factors: Factors, values: Array, b: Array, trans: str) -> Array:
+    return factors.lu.solve(b, trans)
+
+
+@pullback("s2sad_rules.families.scipy.sparse.solution", wrt=("values", "b"))
+def sparse_solution_pullback(
+    d_out: Array, result: Array, factors: Factors, values: Array, b: Array, trans: str
+) -> tuple[Array, Array]:
+    d_x = np.asarray(d_out, dtype=result.dtype)
+    if trans == "T":
+        d_b = conj(solution(factors, values, conj(d_x), "N"))
+    else:
+        d_b = solution(factors, values, d_x, "H" if trans == "N" else "N")
+    if factors.pattern is None:
+        return None, d_b
+    d_values = -_stored_part(factors.pattern, d_b, result, trans != "N")
+    return conj(d_values) if trans == "H" else d_values, d_b
+
+
+@stand_in("scipy.sparse.linalg.SuperLU.solve")
+def solve_with_constant_factors(self: Any, rhs: Array, trans: str = "N") -> Array:
+    return solution(Factors(self), None, rhs, trans)
+
+
+class SuperLU:
+    """What `splu` gives for a differentiated matrix. The factors themselves have no rule."""
+
+    def __init__(self, factors: Factors, values: Array) -> None:
+        self._factors, self._values = factors, values
+        lu = factors.lu
+        self.shape, self.nnz, self.perm_r, self.perm_c = lu.shape, lu.nnz, lu.perm_r, lu.perm_c
+
+    def solve(self, rhs: Array, trans: str = "N") -> Array:
+        return solution(self._factors, self._values, rhs, trans)
+
+    @property
+    def L(self) -> Any:
+        cause = "the sparse factors of a differentiated matrix have no rule, only their `solve`"
+        raise Refusal(cause, "For a determinant, use `np.linalg.slogdet(a.toarray())`.")
+
+    U = L
+
+
+@stand_in("scipy.sparse.linalg.splu")
+def splu(A: Any, *args: Any, **kwargs: Any) -> SuperLU:
+    matrix = A.tocsc() if scipy.sparse.issparse(A) else scipy.sparse.csc_array(A)
+    matrix.sum_duplicates()
+    return SuperLU(_factorised(matrix, args, kwargs), matrix.data.copy())
+
+
+@bookkeeping
+def _factorised(matrix: Any, args: Args, kwargs: Kwargs) -> Factors:
+    matrix = matrix.copy()
+    return Factors(scipy.sparse.linalg.splu(matrix, *args, **kwargs), Pattern(matrix))
+
+
+@stand_in("scipy.sparse.linalg.spsolve")
+def spsolve(A: Any, b: Any, permc_spec: str | None = None, use_umfpack: bool = True) -> Any:
+    """As in SciPy, a single column gives a vector, and a singular matrix a warning and NaN."""
+    matrix = (
+        A if scipy.sparse.issparse(A) and A.format in _COMPRESSED else scipy.sparse.csc_array(A)
+    )
+    matrix.sum_duplicates()
+    rhs = b.toarray() if scipy.sparse.issparse(b) else np.asarray(b)
+    dtype = np.result_type(matrix.dtype, rhs.dtype, np.float32)
+    matrix = matrix.tocsc().astype(dtype)
+    factors = _factorised_if_regular(matrix, permc_spec)
+    x = rhs * np.nan if factors is None else solution(factors, matrix.data, rhs.astype(dtype), "N")
+    if x.ndim == 1 or x.shape[1] == 1:
+        return x.ravel()
+    return type(matrix)(x) if scipy.sparse.issparse(b) else x
+
+
+@bookkeeping
+def _factorised_if_regular(matrix: Any, permc_spec: str | None) -> Factors | None:
+    try:
+        return _factorised(matrix, [permc_spec], {})
+    except RuntimeError:
+        warnings.warn("Matrix is exactly singular", scipy.sparse.linalg.MatrixRankWarning, 2)
+        return None
+
+
+@stand_in("scipy.sparse.linalg.spsolve_triangular")
+def spsolve_triangular(
+    A: Any, b: Array, lower: bool = True, *, unit_diagonal: bool = False
+) -> Array:
+    skipped = int(unit_diagonal)
+    half = scipy.sparse.tril(A, -skipped) if lower else scipy.sparse.triu(A, skipped)
+    if unit_diagonal:
+        half = half + scipy.sparse.eye_array(A.shape[0], dtype=A.dtype)
+    return np.reshape(spsolve(half, b, "NATURAL"), np.shape(b))
+
+
+_LARGEST_DENSE = 4000
+
+
+@stand_in("scipy.sparse.linalg.eigsh")
+def eigsh(A: Any, k: int = 6, M: Any = None, *args: Any, **kwargs: Any) -> Any:
+    """ARPACK chooses the pairs, and the dense decomposition gives their derivatives."""
+    found = _by_arpack(A, k, M, args, kwargs)
+    a, b = _symmetric_part(A), None if M is None else _symmetric_part(M)
+    if not isinstance(found, tuple):
+        values = scipy.linalg.eigvalsh(a, b)
+        return values[_places_among(values, found)]
+    values, vectors = scipy.linalg.eigh(a, b)
+    chosen = _places_among(values, found[0])
+    images = vectors[:, chosen] if b is None else b @ vectors[:, chosen]
+    return values[chosen], vectors[:, chosen] * np.sign(np.sum(images * found[1], axis=0))
+
+
+@bookkeeping
+def _by_arpack(A: Any, k: int, M: Any, args: Args, kwargs: Kwargs) -> Any:
+    for matrix in [A] if M is None else [A, M]:
+        is_stored = scipy.sparse.issparse(matrix) or isinstance(matrix, np.ndarray)
+        if not is_stored or matrix.dtype.kind == "c" or matrix.shape[0] > _LARGEST_DENSE:
+            cause = f"`eigsh` has a rule for real matrices of up to {_LARGEST_DENSE} rows"
+            raise Refusal(cause, "Find the vectors of a constant copy, and use Rayleigh quotients.")
+    return scipy.sparse.linalg.eigsh(A.copy(), k, M if M is None else M.copy(), *args, **kwargs)
+
+
+def _symmetric_part(matrix: Any) -> Array:
+    dense = matrix.toarray() if scipy.sparse.issparse(matrix) else matrix
+    return (dense + dense.T) / 2
+
+
+@bookkeeping
+def _places_among(values: Array, found: Array) -> Array:
+    """One each, also where values repeat."""
+    return scipy.optimize.linear_sum_assignment((found[:, None] - values) ** 2)[1]

@@ -1,0 +1,112 @@
+"""Where a caller meets emitted pullbacks: the promises about results and gradients."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from s2sad_rules import device
+from s2sad_rules.arrays.cotangents import zeros_like
+from s2sad_rules.arrays.namespaces import Array, is_inexact
+from s2sad_rules.runtime.boundary import results
+from s2sad_rules.runtime.boundary.calls import Call, Guard, Slot, placement_of, run_with
+from s2sad_rules.runtime.boundary.results import Seed
+from s2sad_rules.runtime.follow import dispatch
+from s2sad_rules.runtime.memory import trees
+from s2sad_rules.runtime.memory.memory import Convention, Memory, seeded_parts
+from s2sad_rules.runtime.memory.watching import WatchedMemory, is_watching
+from s2sad_rules.runtime.unseen.snapshot import Snapshot
+from s2sad_rules.table.forms import Function
+
+Sweep = Callable[[list[Seed]], tuple[Any, ...]]
+
+
+def value_and_gradients(call: Call, has_aux: bool, part: int = 0) -> tuple[Any, tuple[Any, ...]]:
+    """With `has_aux` the value is a pair, and `part` says which of the two is the loss."""
+    place = placement_of(call)
+    with Guard(call, place):
+        value, sweep = _forward(call, place)
+        loss = results.checked_loss(value, has_aux, part)
+        return value, sweep([Seed(part if has_aux else None, loss, results.one_like(loss))])
+
+
+def value_and_pullback(call: Call) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
+    place = placement_of(call)
+    with Guard(call, place):
+        value, sweep = _forward(call, place)
+        place = call.memory.place if call.memory else place  # it may show only as the call runs
+        result = trees.outline(value)
+        snapshot = Snapshot([call.callee, call.args, call.kwargs, value])
+    lock = threading.RLock()
+
+    def pullback(cotangent: Any) -> tuple[Any, ...]:
+        """The cotangent of each chosen argument, given one that is shaped like the value."""
+        with lock, Guard(call, place):
+            seeds = results.seeds_for(result, cotangent)
+            changed = snapshot.restore()
+            try:
+                return results.zero_at_zero(sweep(seeds), seeds)
+            finally:
+                snapshot.release(changed)
+
+    return value, pullback
+
+
+def _forward(call: Call, place: device.Placement | None) -> tuple[Any, Sweep]:
+    if call.emitted and not call.emitted[1].takes_memory:
+        function, convention = call.emitted
+        if len(convention.returns) == len(call.slots):
+            return _forward_without_memory(call, function, convention)
+    return _forward_with_memory(call, place)
+
+
+def _forward_without_memory(
+    call: Call, function: Function, convention: Convention
+) -> tuple[Any, Sweep]:
+    value, pullback = function(*call.args)
+    outputs = seeded_parts(value, convention)
+
+    def sweep(seeds: list[Seed]) -> tuple[Any, ...]:
+        given = {seed.part: seed.cotangent for seed in seeds}
+        pairs = zip(convention.seeds, outputs, strict=True)
+        with np.errstate(all="ignore"):
+            found = pullback(
+                *[given[part] if part in given else zeros_like(out) for part, out in pairs]
+            )
+        gradients = results.Gradients(seeds)
+        by_slot: dict[Slot, Array] = dict(zip(convention.returns, found, strict=True))
+        return tuple([gradients.like(call.args[int(slot)], by_slot[slot]) for slot in call.slots])
+
+    return value, sweep
+
+
+def _forward_with_memory(call: Call, place: device.Placement | None) -> tuple[Any, Sweep]:
+    memory = (WatchedMemory if is_watching() else Memory)(dispatch.route, call.compiler, place)
+    outlines: list[Any] = []
+
+    def start(chosen: list[Any]) -> None:
+        outlines.extend(trees.outline(chosen))
+        memory.track(*trees.leaves(chosen))
+        memory.mark()
+
+    value = run_with(memory, call, start)
+
+    def sweep(seeds: list[Seed]) -> tuple[Any, ...]:
+        gradients = results.Gradients(seeds)
+
+        def gradient(leaf: Any) -> Any:
+            return gradients.like(leaf, memory.take(leaf)) if is_inexact(leaf) else None
+
+        try:
+            with np.errstate(all="ignore"):
+                for seed in seeds:
+                    memory.add(seed.value, seed.cotangent)
+                memory.unwind()
+                return tuple([trees.mapped(gradient, outline) for outline in outlines])
+        finally:
+            memory.rewind()
+
+    return value, sweep

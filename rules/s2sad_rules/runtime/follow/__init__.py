@@ -1,0 +1,1 @@
+"""Follow a call at run time: `dispatch` picks the handler that fits the callee."""

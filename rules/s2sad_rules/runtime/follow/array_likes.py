@@ -1,0 +1,292 @@
+"""Rules called on more than plain arrays: subclasses, labelled data and objects that convert.
+
+An object's own Python code is followed where it has some. Otherwise the call is made on the data
+inside, and only counts if it gives what the user's call gives.
+"""
+
+from __future__ import annotations
+
+import array
+import itertools
+import math
+import numbers
+import operator
+import sys
+from collections.abc import Sequence
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from s2sad_rules.arrays.namespaces import Array, field_of, is_array, is_inexact
+from s2sad_rules.arrays.residence import is_device
+from s2sad_rules.runtime.follow.hooks import python_method
+from s2sad_rules.runtime.follow.stand_ins import Setting
+from s2sad_rules.runtime.memory.layout import shares_data
+from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
+from s2sad_rules.runtime.unseen.foreign import describe, plainly, reaches_tracked
+from s2sad_rules.runtime.unseen.reach import reachable
+from s2sad_rules.table.errors import Refusal
+from s2sad_rules.table.forms import bookkeeping
+
+_OPTIONS = (str, type, slice, range, type(None), type(...), np.dtype, np.random.Generator, Setting)
+_UFUNCS = {
+    operator.add: np.add, operator.sub: np.subtract, operator.mul: np.multiply,
+    operator.truediv: np.divide, operator.floordiv: np.floor_divide, operator.mod: np.remainder,
+    operator.pow: np.power, operator.matmul: np.matmul, operator.neg: np.negative,
+    operator.pos: np.positive, operator.abs: np.absolute, abs: np.absolute,
+}  # fmt: skip
+ROUNDING = (math.floor, math.ceil, math.trunc, round)
+_REMEDY = "Convert it to a plain array first, with `np.asarray` or the like."
+
+
+@bookkeeping
+def is_plain(value: Any) -> bool:
+    """Is it made of arrays, numbers and options, with no object that runs code of its own?"""
+    if isinstance(value, list | tuple):
+        return all(map(is_plain, value))
+    if field_of(value) is not None or isinstance(value, _OPTIONS):
+        return True
+    return "DType" in str(type(value)) or is_device(value)
+
+
+@bookkeeping
+def is_subclass(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and not is_array(value)
+
+
+@bookkeeping
+def is_labelled(value: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return isinstance(value, (pandas.Series, pandas.DataFrame) if pandas else ())
+
+
+@bookkeeping
+def rounds_object(callee: Any, args: Args) -> bool:
+    """Rounding a number gives a constant, but an object's own method may give anything."""
+    return (
+        callee in ROUNDING and bool(args) and bool(python_method(args[0], f"__{callee.__name__}__"))
+    )
+
+
+def call_with_objects(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> list[Any]:
+    """The result in a list, which is empty if there is no way to follow the call."""
+    if not reaches_tracked(memory, args, kwargs):
+        return []
+    odd = odd_objects([*args, *kwargs.values()])
+    for value in odd:
+        if own := _own_code(callee, value, args, odd):
+            result = memory.call(*own, **kwargs)
+            if result is not NotImplemented:
+                return [result]
+    takes_number = getattr(callee, "__module__", None) in ("math", "cmath") or type(callee) is type
+    plain_args = [converted(memory, arg, takes_number) for arg in args]
+    plain_kwargs = {name: converted(memory, arg, False) for name, arg in kwargs.items()}
+    if not is_plain([*plain_args, *plain_kwargs.values()]):
+        return []
+    if not any(is_subclass(value) or is_labelled(value) for value in odd):
+        return [memory.call(callee, *plain_args, **plain_kwargs)]
+    _check_labels(callee, odd)
+    with np.errstate(all="ignore"):
+        twin = memory.call(callee, *plain_args, **plain_kwargs)
+    return [None if twin is None else with_derivative(memory, twin, callee, args, kwargs)]
+
+
+@bookkeeping
+def odd_objects(value: Any) -> list[Any]:
+    if isinstance(value, list | tuple):
+        return [found for item in value for found in odd_objects(item)]
+    return [] if is_plain(value) else [value]
+
+
+@bookkeeping
+def _own_code(callee: Any, value: Any, args: Args, odd: list[Any]) -> tuple[Any, ...] | None:
+    """The Python function that NumPy would hand this call to, with its arguments."""
+    ufunc = _UFUNCS.get(callee, getattr(callee, "__self__", callee))
+    if isinstance(ufunc, np.ufunc):
+        method = None if is_labelled(value) else python_method(value, "__array_ufunc__")
+        how = (
+            callee.__name__ if hasattr(callee, "__self__") and callee not in _UFUNCS else "__call__"
+        )
+        return (method, value, ufunc, how, *args) if method else None
+    source = getattr(callee, "_implementation", None)
+    if source and (method := python_method(value, "__array_function__")):
+        classes = tuple(
+            {type(part) for part in [*args, *odd] if hasattr(part, "__array_function__")}
+        )
+        return _by_array_function, method, value, callee, classes, tuple(args)
+    name = getattr(callee, "__name__", "")
+    is_masked = hasattr(value, "recordmask") and isinstance(value, np.ndarray)
+    if isinstance(source, FunctionType) and (is_masked or python_method(value, name)):
+        return source, *args
+    if callee in (*ROUNDING, pow) and value is args[0]:
+        return (method, *args) if (method := python_method(value, f"__{name}__")) else None
+    return None
+
+
+def _by_array_function(
+    method: Any, value: Any, function: Any, classes: Any, args: Args, /, **kwargs: Any
+) -> Any:
+    return method(value, function, classes, args, kwargs)
+
+
+def converted(memory: Memory, value: Any, takes_number: bool) -> Any:
+    """What NumPy would convert an object to, with that conversion differentiated."""
+    if is_plain(value):
+        return value
+    if isinstance(value, list | tuple):
+        items = [converted(memory, item, takes_number) for item in value]
+        return tuple(items) if isinstance(value, tuple) else items
+    if isinstance(value, numbers.Number):
+        return _as_builtin(value)
+    if is_subclass(value) or is_labelled(value):
+        return data_of(memory, value)
+    if takes_number and (method := python_method(value, "__float__")):
+        return memory.call(method, value)
+    if isinstance(value, np.flatiter):
+        return memory.call(operator.getitem, value, slice(None))
+    if hasattr(value, "__array__"):
+        return memory.call(value.__array__)
+    is_sequence = python_method(value, "__getitem__") and hasattr(value, "__len__")
+    if isinstance(value, Sequence | array.array) or (
+        is_sequence and not _is_other_container(value)
+    ):
+        return converted(memory, memory.call(list, value), False)
+    return value
+
+
+@bookkeeping
+def _is_other_container(value: Any) -> bool:
+    return hasattr(value, "keys") or hasattr(value, "__array_priority__")
+
+
+@bookkeeping
+def _as_builtin(value: Any) -> Any:
+    classes: list[Any] = [int, float, complex]
+    return next((cls(value) for cls in classes if isinstance(value, cls)), value)
+
+
+@bookkeeping
+def data_of(memory: Memory, wrapper: Any) -> Array:
+    """The plain array inside. It must be a view, or the derivative would stay behind."""
+    data = np.asarray(wrapper)
+    is_copy = is_labelled(wrapper) and not memory.is_tracked(data)
+    if is_copy and any(map(memory.is_tracked, reachable(wrapper, into_code=False))):
+        name = type(wrapper).__name__
+        raise Refusal(f"this {name} holds differentiated values in several arrays", _REMEDY)
+    return data
+
+
+@bookkeeping
+def _check_labels(callee: Any, operands: list[Any]) -> None:
+    """Operators pair entries by label, and plain arrays by position."""
+    if callee in _UFUNCS or isinstance(callee, np.ufunc):
+        for left, right in itertools.pairwise(filter(is_labelled, operands)):
+            is_product = callee.__name__ == "matmul"
+            pairs = zip(
+                left.axes[::-1], right.axes[:1] if is_product else right.axes[::-1], strict=False
+            )
+            if not all(first.equals(second) for first, second in pairs):
+                raise Refusal("these operands are aligned by labels that differ", _REMEDY)
+
+
+def with_derivative(memory: Memory, twin: Any, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    """The result of the user's call, with the derivative of `twin`, the same call on plain data."""
+    result = plainly(callee, args, kwargs)
+    if not memory.holds_tracked(twin):
+        return result
+    if (
+        is_plain(result)
+        and not is_array(result)
+        and type(result) is type(twin)
+        and _agree(result, twin)
+    ):
+        return twin
+    if not _is_view(memory, result):
+        give_derivative(memory, twin, result, callee)
+    return result
+
+
+def give_derivative(memory: Memory, twin: Any, result: Any, callee: Any) -> None:
+    """Write the twin's values over the result's, which are the same."""
+    data, is_valid = _target(twin, result, callee)
+    values = memory.call(np.reshape, twin, data.shape)
+    if is_valid is not ...:
+        values = memory.call(operator.getitem, values, is_valid)
+    memory.call(operator.setitem, data, is_valid, values)
+
+
+@bookkeeping
+def _is_view(memory: Memory, result: Any) -> bool:
+    """Its data has an adjoint already, or it is the constant that stands for a masked entry."""
+    if type(result).__name__ == "MaskedConstant":
+        return True
+    is_wrapper = isinstance(result, np.ndarray) or is_labelled(result)
+    return is_wrapper and memory.is_tracked(np.asarray(result))
+
+
+@bookkeeping
+def _agree(first: Any, second: Any) -> bool:
+    if isinstance(first, list | tuple):
+        return len(first) == len(second) and all(map(_agree, first, second))
+    return np.shape(first) == np.shape(second) and bool(np.all(_is_same(first, second)))
+
+
+def _is_same(first: Array, second: Array) -> Array:
+    """Libraries may sum in another order."""
+    if not is_inexact(first):
+        return first == second
+    tolerance = 1e3 * np.finfo(np.result_type(first)).eps
+    scale = np.max(np.abs(first), where=np.isfinite(first), initial=0)
+    return np.isclose(first, second, rtol=0, atol=tolerance * scale, equal_nan=True)
+
+
+@bookkeeping
+def _target(twin: Any, result: Any, callee: Any) -> tuple[Array, Any]:
+    """A writable view of the result's data, and the index of the part that is the twin's."""
+    if isinstance(result, np.ndarray) or is_labelled(result):
+        data = np.asarray(result)
+        is_hidden = np.ma.getmaskarray(result) if hasattr(result, "recordmask") else np.False_
+        if (
+            is_inexact(data)
+            and shares_data(data, np.asarray(result))
+            and data.size == np.size(twin)
+        ):
+            is_same = _is_same(data, np.reshape(twin, data.shape))
+            if np.all(is_same | is_hidden):
+                view = data.view()
+                view.flags.writeable = True
+                return view, ... if np.all(is_same) else is_same
+    name = type(result).__name__
+    raise Refusal(f"{describe(callee)} does not treat this {name} like a plain array", _REMEDY)
+
+
+def view(memory: Memory, source: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A view shares its source's adjoint, as long as it reads the bytes as the same numbers."""
+    base = np.ndarray if isinstance(source, np.ndarray) else np.generic
+    result = plainly(base.view, [source, *args], kwargs)
+    if base is np.generic and type(result) is type(source):
+        return source
+    if base is np.ndarray and _keeps_numbers(source.dtype, result.dtype):
+        return result
+    refusal = _reinterpreted(result.dtype)
+
+    def check() -> None:
+        if memory.is_tracked(source):
+            raise refusal
+
+    check()
+    memory.record(check, check)  # differentiated values may yet be written there
+    return result
+
+
+@bookkeeping
+def _keeps_numbers(old: Any, new: Any) -> bool:
+    if old.kind in "fc" and new.kind in "fc":
+        return bool(np.finfo(old).dtype == np.finfo(new).dtype and old.isnative == new.isnative)
+    return bool(old == new)
+
+
+@bookkeeping
+def _reinterpreted(dtype: Any) -> Refusal:
+    return Refusal(f"`view` reads the bytes of differentiated values as {dtype}")

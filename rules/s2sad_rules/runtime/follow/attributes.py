@@ -1,0 +1,267 @@
+"""Attribute access and construction, where properties and hooks run Python code unseen."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import inspect
+import operator
+from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from s2sad_rules.arrays.namespaces import field_of, is_array, is_cupy_array, namespace
+from s2sad_rules.runtime.follow import sparse_zeros
+from s2sad_rules.runtime.follow.hooks import class_member, python_method
+from s2sad_rules.runtime.follow.items import set_item
+from s2sad_rules.runtime.follow.rule_steps import apply_rule
+from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
+from s2sad_rules.runtime.unseen.foreign import (
+    call_foreign,
+    plainly,
+    reaches_tracked,
+    read_from_holder,
+)
+from s2sad_rules.runtime.unseen.rebinding import set_global
+from s2sad_rules.table import registry
+from s2sad_rules.table.errors import Refusal
+from s2sad_rules.table.forms import bookkeeping
+
+# What can be read from an array without a way to its values, or with one that is followed.
+LAYOUT_ATTRIBUTES = frozenset(
+    ["shape", "ndim", "size", "dtype", "itemsize", "nbytes", "strides", "flags", "device"]
+)
+_HARMLESS = LAYOUT_ATTRIBUTES | {"flat", "base", "__array_priority__", "__doc__", "__hash__"}
+_EXPOSING = ("data", "ctypes", "__array_interface__", "__array_struct__")
+_ABSENT = object()
+
+
+def get_attribute(memory: Memory, owner: Any, name: str, default: Any = _ABSENT) -> Any:
+    if default is not _ABSENT:
+        try:
+            return memory.attempt(getattr, owner, name)
+        except AttributeError:
+            return default
+    if field_of(owner) is not None:
+        return _of_number(memory, owner, name)
+    if isinstance(owner, ModuleType):
+        return getattr(owner, name)
+    if isinstance(owner, super):
+        return _of_super(memory, owner, name)
+    lookup = python_method(owner, "__getattribute__")
+    fallback = python_method(owner, "__getattr__")
+    if fallback is None:
+        return memory.call(lookup, owner, name) if lookup else look_up(memory, owner, name, getattr)
+    try:
+        return memory.attempt(lookup or object.__getattribute__, owner, name)
+    except AttributeError:
+        return memory.call(fallback, owner, name)
+
+
+def look_up(memory: Memory, owner: Any, name: str, plain: Any = object.__getattribute__) -> Any:
+    """The usual search for an attribute, with any descriptor's code differentiated."""
+    if name in sparse_zeros.STORAGE:
+        sparse_zeros.check_storage_is_plain(memory, owner)
+    member = class_member(type(owner).__mro__, name)
+    if _runs_code(member) and not _is_shadowed(owner, name, member):
+        return _through(memory, member, owner, type(owner))
+    if isinstance(owner, type):
+        member = class_member(owner.__mro__, name)
+        if getter := python_method(member, "__get__"):
+            return memory.call(getter, member, None, owner)
+        return getattr(owner, name)
+    if isinstance(owner, np.ndarray) and name in _EXPOSING:
+        return _exposed(memory, owner, name)
+    if id(owner) in memory.leaks.holders and not callable(member):
+        return read_from_holder(memory, owner, plain(owner, name))
+    return plain(owner, name)
+
+
+@bookkeeping
+def _runs_code(member: Any) -> bool:
+    return isinstance(member, property) or python_method(member, "__get__") is not None
+
+
+@bookkeeping
+def _is_shadowed(owner: Any, name: str, member: Any) -> bool:
+    is_data_descriptor = hasattr(member, "__set__") or hasattr(member, "__delete__")
+    return not is_data_descriptor and name in getattr(owner, "__dict__", ())
+
+
+def _through(memory: Memory, member: Any, owner: Any, cls: type) -> Any:
+    if getter := python_method(member, "__get__"):
+        return memory.call(getter, member, owner, cls)
+    return memory.call(member.fget, owner) if member.fget else member.__get__(owner, cls)
+
+
+def _of_super(memory: Memory, proxy: Any, name: str) -> Any:
+    order = proxy.__self_class__.__mro__
+    member = class_member(order[order.index(proxy.__thisclass__) + 1 :], name)
+    if _runs_code(member) and proxy.__self__ is not proxy.__self_class__:
+        return _through(memory, member, proxy.__self__, proxy.__self_class__)
+    return getattr(proxy, name)
+
+
+def _of_number(memory: Memory, number: Any, name: str) -> Any:
+    if name in _EXPOSING and hasattr(number, name):
+        return _exposed(memory, number, name)
+    if name == "__array_namespace__" and is_cupy_array(number):
+        return functools.partial(namespace, number)  # CuPy's arrays lack the method
+    if (
+        name in _HARMLESS
+        or not hasattr(number, name)
+        or callable(getattr(type(number), name, None))
+    ):
+        return getattr(number, name)
+    if registry.rules_named(f"ndarray.{name}"):
+        return apply_rule(memory, f"ndarray.{name}", operator.attrgetter(name), [number], {})
+    if memory.is_tracked(number):
+        raise _exposes(name)
+    return getattr(number, name)
+
+
+def _exposed(memory: Memory, array: Any, name: str) -> Any:
+    """An address is a plain integer, so the array counts as within reach of all later C calls."""
+    if memory.is_tracked(array):
+        raise _exposes(name)
+    memory.leaks.addressed[id(array)] = array
+    return getattr(array, name)
+
+
+@bookkeeping
+def _exposes(name: str) -> Refusal:
+    return Refusal(f"`.{name}` exposes a differentiated value to code that cannot be followed")
+
+
+def set_attribute(memory: Memory, owner: Any, name: str, value: Any) -> None:
+    if is_array(owner):
+        if name == "shape" and value == owner.shape:
+            return
+        if name not in ("real", "imag", "flat"):
+            cause = f"assigning to `.{name}` changes what an array's memory means"
+            raise Refusal(cause, "Use `reshape` or `astype`, which give a new array.")
+        set_item(memory, getattr(owner, name), slice(None) if name == "flat" else ..., value)
+    elif isinstance(owner, ModuleType):
+        set_global(memory, owner, name, value)
+    elif name in ("__defaults__", "__kwdefaults__") and reaches_tracked(memory, value):
+        raise Refusal("a differentiated value becomes a default after its function was defined")
+    elif method := python_method(owner, "__setattr__"):
+        memory.call(method, owner, name, value)
+    else:
+        store(memory, owner, name, value, setattr)
+
+
+def store(
+    memory: Memory, owner: Any, name: str, value: Any, plain: Any = object.__setattr__
+) -> None:
+    member = class_member(type(owner).__mro__, name)
+    if setter := python_method(member, "__set__"):
+        memory.call(setter, member, owner, value)
+    elif isinstance(member, property) and member.fset:
+        memory.call(member.fset, owner, value)
+    elif _is_compiled_setter(member) and not name.startswith("__") and type(value) is not bool:
+        call_foreign(memory, plain, (owner, name, value), {})
+    else:
+        plain(owner, name, value)
+
+
+def delete_attribute(memory: Memory, owner: Any, name: str) -> None:
+    if method := python_method(owner, "__delattr__"):
+        memory.call(method, owner, name)
+    else:
+        remove(memory, owner, name, delattr)
+
+
+def remove(memory: Memory, owner: Any, name: str, plain: Any = object.__delattr__) -> None:
+    member = class_member(type(owner).__mro__, name)
+    if deleter := python_method(member, "__delete__"):
+        memory.call(deleter, member, owner)
+    elif isinstance(member, property) and member.fdel:
+        memory.call(member.fdel, owner)
+    else:
+        plainly(plain, [owner, name], {})
+
+
+def bind(memory: Memory, member: Any, owner: Any, cls: Any = None) -> Any:
+    """A compiled descriptor's `__get__`."""
+    if isinstance(member, property) and member.fget and owner is not None:
+        return memory.call(member.fget, owner)
+    if isinstance(member, GetSetDescriptorType) and not isinstance(owner, type | None):
+        return (
+            get_attribute(memory, owner, member.__name__)
+            if is_array(owner)
+            else _got(memory, member, owner)
+        )
+    return plainly(member.__get__, [owner, cls], {})
+
+
+def _got(memory: Memory, member: Any, owner: Any) -> Any:
+    if isinstance(owner, np.ndarray) and member.__name__ not in _EXPOSING:
+        return plainly(member.__get__, [owner], {})
+    return call_foreign(memory, member.__get__, [owner], {})
+
+
+@bookkeeping
+def has_setter(owner: Any, names: list[str]) -> bool:
+    """Would assigning to one of these attributes run code?"""
+    members = (class_member(type(owner).__mro__, name) for name in names)
+    return bool(python_method(owner, "__setattr__")) or any(
+        hasattr(member, "__set__") and type(member) is not MemberDescriptorType
+        for member in members
+    )
+
+
+@bookkeeping
+def _is_compiled_setter(member: Any) -> bool:
+    return hasattr(member, "__set__") and not isinstance(member, MemberDescriptorType | property)
+
+
+def construct(memory: Memory, cls: Any, args: Args, kwargs: Kwargs) -> Any:
+    """What `type.__call__` does."""
+    new = cls.__new__
+    instance = new(cls) if new is object.__new__ else memory.call(new, cls, *args, **kwargs)
+    if isinstance(instance, cls):
+        initialise = type(instance).__init__
+        if initialise is not object.__init__:
+            memory.call(initialise, instance, *args, **kwargs)
+        elif new is object.__new__ and (args or kwargs):
+            cls(*args, **kwargs)  # raises the usual TypeError
+    return instance
+
+
+@bookkeeping
+def dataclass_of(initialiser: FunctionType, instance: Any) -> type | None:
+    """The dataclass that generated this `__init__`, which has no source."""
+    for cls in type(instance).__mro__:
+        if cls.__dict__.get("__init__") is initialiser and "__dataclass_fields__" in cls.__dict__:
+            return cls
+    return None
+
+
+def initialise_dataclass(memory: Memory, cls: Any, args: Args, kwargs: Kwargs) -> None:
+    instance, given = args[0], _bind(cls.__init__, args, kwargs)
+    stored = dataclasses.fields(cls)
+    assign = object.__setattr__ if cls.__dataclass_params__.frozen else setattr
+    for field in stored:
+        if field.name in given:
+            memory.call(assign, instance, field.name, given[field.name])
+        elif field.default_factory is not dataclasses.MISSING:
+            memory.call(assign, instance, field.name, memory.call(field.default_factory))
+        elif field.default is not dataclasses.MISSING:
+            memory.call(assign, instance, field.name, field.default)
+    if hasattr(cls, "__post_init__"):
+        parameters = _parameters(cls.__init__)
+        passed_on = [f for f in cls.__dataclass_fields__.values() if f.name in parameters]
+        extras = [given.get(f.name, f.default) for f in passed_on if f not in stored]
+        memory.call(instance.__post_init__, *extras)
+
+
+@bookkeeping
+def _parameters(function: Any) -> list[str]:
+    return list(inspect.signature(function).parameters)
+
+
+@bookkeeping
+def _bind(function: Any, args: Args, kwargs: Kwargs) -> dict[str, Any]:
+    return dict(inspect.signature(function).bind(*args, **kwargs).arguments)

@@ -1,0 +1,313 @@
+"""Decide, for any callee, how a call to it is followed.
+
+In order: what s2sad restates itself, a rule, the callee's own source, and last an unseen call
+that no differentiated value may reach.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+import types
+import weakref
+from typing import Any
+
+import numpy as np
+
+from s2sad_rules.arrays.namespaces import field_of, finds_namespace, namespace
+from s2sad_rules.runtime.follow import (
+    array_likes,
+    attributes,
+    caching,
+    computing_builtins,  # noqa: F401 - these fill HANDLERS
+    copying,
+    evaluating,  # noqa: F401
+    items,
+    labelled,
+    operators,
+    printing,
+    threads,
+)
+from s2sad_rules.runtime.follow.builtins_ import MOVERS, MOVES, method_mover
+from s2sad_rules.runtime.follow.hooks import SHOWING, python_method
+from s2sad_rules.runtime.follow.items import only_moves
+from s2sad_rules.runtime.follow.python_calls import call_function
+from s2sad_rules.runtime.follow.restating import HANDLERS
+from s2sad_rules.runtime.follow.rule_steps import apply_rule
+from s2sad_rules.runtime.memory.memory import Args, Handler, Kwargs, Memory
+from s2sad_rules.runtime.unseen.foreign import call_foreign, call_unseen, only_constants, plainly
+from s2sad_rules.runtime.unseen.reach import package_of, source_function
+from s2sad_rules.table import registry
+from s2sad_rules.table.forms import bookkeeping, is_bookkeeping
+
+_KNOWN: dict[Any, Handler] = {
+    **MOVERS,
+    **HANDLERS,
+    **printing.PRINTERS,
+    **dict.fromkeys(operators.BINARY, operators.binary),
+    **dict.fromkeys(operators.UNARY, operators.unary),
+    **dict.fromkeys(operators.IN_PLACE, operators.in_place),
+}
+_BY_PACKAGE: dict[str, Handler] = {
+    "logging": printing.log,
+    "ctypes": call_foreign,
+    "pandas": labelled.call_pandas,
+    **dict.fromkeys(threads.PACKAGES, threads.call_meeting),
+}
+_BOUND = (types.MethodType, types.BuiltinMethodType, types.MethodWrapperType)
+_UNBOUND = (types.MethodDescriptorType, types.WrapperDescriptorType)
+_HASHABLE = (type, types.FunctionType, types.BuiltinFunctionType, *_UNBOUND)
+
+
+@bookkeeping
+def route(callee: Any) -> Handler:
+    if registry.override_of(callee):
+        return _by_rule
+    if type(callee) is not callee.__class__:  # a proxy, which may do more than what it poses as
+        return _callable_object if python_method(callee, "__call__") else call_foreign
+    if isinstance(callee, _HASHABLE) or type(callee).__name__ == "_ArrayFunctionDispatcher":
+        try:
+            return _KNOWN[callee]
+        except (KeyError, TypeError):
+            pass
+    if finds_namespace(callee):
+        return _namespace
+    if isinstance(callee, _BOUND) and field_of(callee.__self__) is not None:
+        return _method_of_number
+    if registry.rules_named(registry.name_of(callee)):
+        return _by_rule
+    if isinstance(callee, types.FunctionType):
+        if is_bookkeeping(callee):
+            return MOVES
+        return _BY_PACKAGE.get(package_of(callee.__globals__), call_function)
+    if isinstance(callee, _BOUND):
+        return _route_method(callee)
+    if isinstance(callee, _UNBOUND):
+        return _route_unbound(callee)
+    if type(callee) in _WRAPPERS:
+        return _WRAPPERS[type(callee)]
+    if isinstance(callee, type):
+        return _route_class(callee)
+    if hasattr(type(callee), "runs_as_source"):
+        return _kernel
+    if type(callee).__name__ == "_ArrayFunctionDispatcher":
+        return _by_implementation
+    if source_function(callee):
+        return _by_source_function
+    if isinstance(callee, weakref.ref):
+        return _callable_object if python_method(callee, "__call__") else MOVES
+    return _callable_object if python_method(callee, "__call__") else call_foreign
+
+
+def _route_method(callee: Any) -> Handler:
+    owner = callee.__self__
+    if isinstance(callee, types.MethodType):
+        return _python_method
+    if isinstance(owner, types.GeneratorType):
+        return MOVES if only_moves(owner) else call_foreign
+    if isinstance(owner, type) and _unbound(callee) is None:
+        if callee.__name__ in ("__class_getitem__", "__init_subclass__"):
+            return MOVES
+        return method_mover(owner, callee.__name__) or call_foreign
+    if owner is None or isinstance(owner, types.ModuleType) or _unbound(callee) is None:
+        return call_foreign
+    return _compiled_method
+
+
+def _route_unbound(callee: Any) -> Handler:
+    cls, name = callee.__objclass__, callee.__name__
+    if name in SHOWING:
+        return printing.to_default_text
+    if cls is np.ndarray or issubclass(cls, np.generic) or cls in (float, complex):
+        return _unbound_method_of_number
+    if name in _BY_PROTOCOL and (name != "__next__" or cls.__module__ == "builtins"):
+        return _by_protocol
+    if cls.__module__ in threads.PACKAGES:
+        return threads.call_meeting
+    return method_mover(cls, name) or call_foreign
+
+
+def _route_class(cls: type) -> Handler:
+    if python_method(cls, "__call__"):
+        return _callable_object
+    written = [cls.__new__, cls.__init__]  # type: ignore[misc]
+    if any(isinstance(part, types.FunctionType) for part in written):
+        return attributes.construct
+    if issubclass(cls, BaseException):
+        return MOVES
+    base = next(base for base in cls.__mro__ if base in MOVERS)
+    return MOVERS[base] if written == [base.__new__, base.__init__] else call_foreign  # type: ignore[misc]
+
+
+@bookkeeping
+def _unbound(method: Any) -> Any:
+    """The compiled method behind a bound one, which `super()` may have found past an override."""
+    for cls in type(method.__self__).__mro__:
+        member = cls.__dict__.get(method.__name__)
+        if isinstance(member, _UNBOUND) and member.__get__(method.__self__, cls) == method:
+            return member
+    return None
+
+
+def _namespace(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    return namespace(*args)
+
+
+_BY_PROTOCOL = ("__get__", "__next__", "__call__")
+
+
+def _by_protocol(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    if callee.__name__ == "__get__":
+        return attributes.bind(memory, *args)
+    if callee.__name__ == "__next__":
+        return memory.call(next, *args)
+    if python_method(args[0], "__call__"):  # it has come here through `super()`
+        if handler := _WRAPPERS.get(callee.__objclass__):
+            return handler(memory, args[0], args[1:], kwargs)
+        return call_foreign(memory, callee, args, kwargs)
+    return memory.call(*args, **kwargs)
+
+
+def _by_rule(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    return apply_rule(memory, registry.name_of(callee) or "", callee, args, kwargs)
+
+
+def _python_method(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    return memory.call(callee.__func__, callee.__self__, *args, **kwargs)
+
+
+def _compiled_method(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    return memory.call(_unbound(callee), callee.__self__, *args, **kwargs)
+
+
+def _callable_object(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    return memory.call(python_method(callee, "__call__"), callee, *args, **kwargs)
+
+
+def _method_of_number(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    owner, name = callee.__self__, callee.__name__
+    if name == "__array_namespace__":
+        return callee(*args, **kwargs)
+    if name in ("setflags", *SHOWING):
+        return printing.to_default_text(memory, callee, args, kwargs)
+    if name in ("__copy__", "__deepcopy__"):
+        return copying.shallow_copy(memory, owner)
+    if name == "view" and isinstance(owner, np.ndarray | np.generic):
+        return array_likes.view(memory, owner, *args, **kwargs)
+    if name.startswith("__") and (spelled := _operator_named(name)):
+        operands = (
+            [*args, owner] if name != f"__{spelled.__name__.rstrip('_')}__" else [owner, *args]
+        )
+        return memory.call(spelled, *operands)
+    return apply_rule(memory, f"ndarray.{name}", getattr(type(owner), name), [owner, *args], kwargs)
+
+
+@bookkeeping
+def _operator_named(name: str) -> Any:
+    spellings = [name, name.replace("__r", "__", 1)]
+    builtins = {"__float__": float, "__len__": len, "__iter__": iter}
+    found = (builtins.get(s) or operator.__dict__.get(s) for s in spellings)
+    return next((f for f in found if f in _KNOWN), None)
+
+
+def _unbound_method_of_number(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    if args and field_of(args[0]) is not None:
+        return memory.call(getattr(args[0], callee.__name__), *args[1:], **kwargs)
+    if args and isinstance(args[0], np.ndarray):
+        return _method_of_subclass(memory, callee, args, kwargs)
+    return call_foreign(memory, callee, args, kwargs)
+
+
+def _method_of_subclass(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    """One of `ndarray`'s own methods, on a subclass or on an array of objects."""
+    owner, name = args[0], callee.__name__
+    if name == "__getitem__":
+        return items.read_from_subclass(memory, owner, args[1])
+    if name in ("__array_finalize__", "__array_wrap__", "__len__", "setflags"):
+        return plainly(callee, args, kwargs)
+    data = array_likes.data_of(memory, owner)
+    if field_of(data) is None or only_constants(memory, args, kwargs):
+        return call_foreign(memory, callee, args, kwargs)
+    if name == "__array_ufunc__":
+        return memory.call(getattr(args[1], args[2]), *args[3:], **kwargs)
+    others = [array_likes.converted(memory, arg, False) for arg in args[1:]]
+    twin = memory.call(getattr(data, name), *others, **kwargs)
+    if twin is None or (twin is data and name.startswith("__i")):
+        return None if twin is None else owner
+    return array_likes.with_derivative(memory, twin, callee, args, kwargs)
+
+
+def _partial(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    return memory.call(callee.func, *callee.args, *args, **{**callee.keywords, **kwargs})
+
+
+@bookkeeping
+def _settings(getter: Any) -> Any:
+    return getter.__reduce__()[1]
+
+
+def _itemgetter(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    found = [memory.call(operator.getitem, *args, key) for key in _settings(callee)]
+    return found[0] if len(found) == 1 else tuple(found)
+
+
+def _attrgetter(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    found = []
+    for path in _settings(callee):
+        (value,) = args
+        for name in path.split("."):
+            value = memory.call(getattr, value, name)
+        found.append(value)
+    return found[0] if len(found) == 1 else tuple(found)
+
+
+def _methodcaller(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    maker, settings = plainly(callee.__reduce__, [], {})
+    name, *given = list(getattr(maker, "args", [])) + list(settings)
+    return memory.call(memory.call(getattr, *args, name), *given, **getattr(maker, "keywords", {}))
+
+
+def _generic_alias(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    return memory.call(callee.__origin__, *args, **kwargs)
+
+
+def _staticmethod(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    return memory.call(callee.__func__, *args, **kwargs)
+
+
+_WRAPPERS: dict[type, Handler] = {
+    functools.partial: _partial,
+    operator.itemgetter: _itemgetter,
+    operator.attrgetter: _attrgetter,
+    operator.methodcaller: _methodcaller,
+    staticmethod: _staticmethod,
+    types.GenericAlias: _generic_alias,
+    type(functools.cmp_to_key(max)): MOVES,
+    caching.CACHED: caching.call_cached,
+}
+
+
+def _kernel(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    return memory.call(callee.fallback, *args, **kwargs)
+
+
+def _by_implementation(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    """NumPy's compiled dispatcher, in front of a function that may have source."""
+    if constants := only_constants(memory, args, kwargs):
+        return call_unseen(memory, callee, args, kwargs, constants)
+    function = callee._implementation
+    if not isinstance(function, types.FunctionType):
+        return call_foreign(memory, callee, args, kwargs)
+    return memory.call(function, *args, **kwargs)
+
+
+def _by_source_function(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    """A function that Numba has compiled. Constants still get its speed."""
+    if constants := only_constants(memory, args, kwargs, callee):
+        return call_unseen(memory, callee, args, kwargs, constants)
+    function: Any = source_function(callee)
+    if hasattr(callee, "signature") and hasattr(callee, "nin"):
+        if callee.signature is not None:
+            return call_foreign(memory, callee, args, kwargs)
+        function = plainly(np.vectorize, [function], {})
+    return memory.call(function, *args, **kwargs)

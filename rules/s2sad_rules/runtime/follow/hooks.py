@@ -1,0 +1,162 @@
+"""Special methods that compiled code calls by itself, as `sorted` calls `__lt__`.
+
+They give only truth values, counts and text, but one that fills a cache on the way leaves numbers
+behind. So such an object is handed over in a stand-in, through which its methods are followed.
+"""
+
+from __future__ import annotations
+
+import dis
+import functools
+import operator
+import sys
+from collections.abc import Collection
+from types import FunctionType, MemberDescriptorType
+from typing import Any
+
+from s2sad_rules.arrays.namespaces import field_of
+from s2sad_rules.runtime.memory.memory import Memory
+from s2sad_rules.runtime.unseen.reach import is_installed
+from s2sad_rules.table.forms import bookkeeping
+
+COMPARING = ("__lt__", "__gt__", "__le__", "__ge__", "__eq__")
+TESTING = ("__bool__", "__len__")
+SHOWING = ("__repr__", "__str__", "__format__")
+_EFFECTS = ("CALL", "STORE_ATTR", "STORE_SUBSCR", "STORE_GLOBAL", "STORE_DEREF")
+
+
+@bookkeeping
+def class_member(classes: Any, name: str) -> Any:
+    return next((cls.__dict__[name] for cls in classes if name in cls.__dict__), None)
+
+
+@bookkeeping
+def python_method(value: Any, name: str) -> FunctionType | None:
+    """The method of this name, if the value's class has one written in Python."""
+    for cls in type(value).__mro__:
+        if name in cls.__dict__:
+            found = cls.__dict__[name]
+            return found if type(found) is FunctionType and field_of(value) is None else None
+    return None
+
+
+@bookkeeping
+def hook(cls: type, name: str) -> FunctionType | None:
+    """The class's special method, if it could leave something behind."""
+    method = class_member(cls.__mro__, name)
+    if type(method) is not FunctionType or method.__code__.co_filename == "<string>":
+        return None
+    home = sys.modules.get(method.__globals__.get("__name__", ""))
+    if (
+        cls is not _StandIn
+        and home
+        and is_installed(vars(home))
+        and (name in SHOWING or hasattr(cls, "__array__"))
+    ):
+        return None
+    attributes = _attributes_read(method.__code__)
+    if attributes is None or hasattr(cls, "__getattr__"):
+        return method
+    members = (class_member(cls.__mro__, attribute) for attribute in attributes)
+    is_computed = any(
+        hasattr(m, "__get__") and type(m) is not MemberDescriptorType for m in members
+    )
+    return method if is_computed else None
+
+
+@functools.lru_cache(maxsize=1024)
+def _attributes_read(code: Any) -> tuple[str, ...] | None:
+    """None if the code does more than read and compare."""
+    if any(step.opname.startswith(_EFFECTS) for step in dis.get_instructions(code)):
+        return None
+    return tuple(code.co_names)
+
+
+@bookkeeping
+def has_hooks(value: Any, names: Collection[str], depth: int = 4) -> bool:
+    """A long list counts as being like its ends, so that a heap's steps stay logarithmic."""
+    cls = type(value)
+    if cls in (*SEQUENCES, dict):
+        items = list(value.values()) if cls is dict else value
+        sample = items if len(items) <= 8 else [*items[:2], items[-1]]
+        return depth > 0 and any(has_hooks(item, names, depth - 1) for item in sample)
+    return cls not in _SIMPLE and field_of(value) is None and any(hook(cls, n) for n in names)
+
+
+_SIMPLE = {float, int, str, type(None)}
+
+
+@bookkeeping
+def stand_in(memory: Memory, value: Any, names: Collection[str]) -> Any:
+    if not has_hooks(value, names):
+        return value
+    if type(value) is dict:
+        return {key: stand_in(memory, item, names) for key, item in value.items()}
+    if type(value) in SEQUENCES:
+        twin = _Tuple if isinstance(value, tuple) else _List
+        return twin(stand_in(memory, item, names) for item in value).standing_for(value)
+    return _StandIn(memory, value)
+
+
+@bookkeeping
+def original(value: Any) -> Any:
+    return value.original if isinstance(value, _StandIn | _Container) else value
+
+
+class _Container:
+    def standing_for(self, original: Any) -> _Container:
+        self.original = original
+        return self
+
+
+class _Tuple(_Container, tuple[Any, ...]):
+    pass
+
+
+class _List(_Container, list[Any]):
+    pass
+
+
+SEQUENCES = (list, tuple, _List, _Tuple)  # a nested derivative meets the inner one's stand-ins
+
+
+class _StandIn:
+    def __init__(self, memory: Memory, original: Any) -> None:
+        self._call, self.original = memory.attempt, original
+
+    def __lt__(self, other: Any) -> Any:
+        return self._call(operator.lt, self.original, original(other))
+
+    def __gt__(self, other: Any) -> Any:
+        return self._call(operator.gt, self.original, original(other))
+
+    def __le__(self, other: Any) -> Any:
+        return self._call(operator.le, self.original, original(other))
+
+    def __ge__(self, other: Any) -> Any:
+        return self._call(operator.ge, self.original, original(other))
+
+    def __eq__(self, other: Any) -> Any:
+        other = original(other)
+        return self.original is other or self._call(operator.eq, self.original, other)
+
+    def __repr__(self) -> Any:
+        return self._call(repr, self.original)
+
+    def __str__(self) -> Any:
+        return self._call(str, self.original)
+
+    def __format__(self, specification: str) -> Any:
+        return self._call(format, self.original, specification)
+
+    def __getattr__(self, name: str) -> Any:
+        return self._call(getattr, self.original, name)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._call(operator.getitem, self.original, key)
+
+    def __float__(self) -> Any:
+        return self._call(float, self.original)
+
+    def __int__(self) -> Any:
+        return self._call(int, self.original)

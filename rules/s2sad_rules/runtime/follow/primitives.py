@@ -1,0 +1,90 @@
+"""One call of a function whose rule is a `Primitive`, as both modes need it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from s2sad_rules.arrays.namespaces import namespace
+from s2sad_rules.runtime.memory.tape import frozen
+from s2sad_rules.table.forms import Function, Primitive, bookkeeping
+
+Slot = int | str  # a position or a keyword
+
+
+class Application:
+    """`given` has the arguments as they were passed, and `operands` has lists made arrays."""
+
+    def __init__(
+        self, rule: Primitive, args: Sequence[Any], kwargs: Mapping[str, Any], result: Any
+    ) -> None:
+        self._note(rule, args, kwargs, result)
+        for slot in self.varied:
+            if rule.sequence or isinstance(self.given[slot], list | tuple | range):
+                self.operands[slot] = as_arrays(
+                    namespace(self.result), self.given[slot], rule.sequence
+                )
+
+    @bookkeeping
+    def _note(
+        self, rule: Primitive, args: Sequence[Any], kwargs: Mapping[str, Any], result: Any
+    ) -> None:
+        self.rule, self.result = rule, frozen(result)
+        self.slots = rule.slots(len(args), tuple(kwargs)) or {}
+        self.varied = varied_slots(rule, self.slots)
+        passed: list[tuple[Slot, Any]] = [*enumerate(args), *kwargs.items()]
+        self.given = {slot: frozen(value) for slot, value in passed}
+        self.operands = dict(self.given)
+
+    def cotangents(self, cotangent: Any, wanted: Collection[Slot]) -> list[tuple[Slot, Any]]:
+        """What the pullbacks give for these operands, before it is unbroadcast."""
+        args, kwargs = _split(self.operands)
+        found = []
+        for part in self.rule.pullbacks:
+            places = [self.slots.get(name) for name in part.wrt]
+            if not any(slot in wanted for slot in _flat_slots(places)):
+                continue
+            answers = part.function(cotangent, *[self.result] * part.reads_result, *args, **kwargs)
+            for place, answer in zip(
+                places, answers if part.returns_tuple else [answers], strict=True
+            ):
+                if isinstance(place, tuple):
+                    found += [pair for pair in zip(place, answer, strict=True) if pair[0] in wanted]
+                elif place in wanted:
+                    found.append((place, answer))
+        return found
+
+    def again(self, callee: Function, replaced: Mapping[Slot, Any]) -> Any:
+        """The same call with some other operands."""
+        args, kwargs = _split({**self.operands, **replaced})
+        return callee(*args, **kwargs)
+
+    def with_own_pushforward(self, tangents: Mapping[Slot, Any]) -> Any:
+        assert self.rule.pushforward
+        named = {name: tangents[slot] for name, slot in self.slots.items() if slot in tangents}
+        args, kwargs = _split(self.operands)
+        return self.rule.pushforward(named, self.result, *args, **kwargs)
+
+
+@bookkeeping
+def _split(operands: Mapping[Slot, Any]) -> tuple[list[Any], dict[str, Any]]:
+    args = [value for slot, value in operands.items() if isinstance(slot, int)]
+    return args, {slot: value for slot, value in operands.items() if isinstance(slot, str)}
+
+
+@bookkeeping
+def varied_slots(rule: Primitive, slots: dict[str, Any]) -> list[Slot]:
+    return _flat_slots([slots.get(name) for part in rule.pullbacks for name in part.wrt])
+
+
+@bookkeeping
+def _flat_slots(places: list[Any]) -> list[Slot]:
+    """A `*parameter` has a tuple of slots, and one that was not given has none."""
+    spread = (place if isinstance(place, tuple) else [place] for place in places)
+    return [slot for slots in spread for slot in slots if slot is not None]
+
+
+def as_arrays(xp: Any, value: Any, is_sequence: bool) -> Any:
+    if is_sequence:
+        return [as_arrays(xp, item, False) for item in value]
+    return xp.asarray(value) if isinstance(value, list | tuple | range) else value

@@ -1,0 +1,122 @@
+"""Calls to Python functions: transformed if they have source and a differentiated value is near."""
+
+from __future__ import annotations
+
+import dis
+import functools
+import inspect
+from types import CodeType, FunctionType
+from typing import Any
+
+from s2sad_rules.runtime.follow import attributes
+from s2sad_rules.runtime.follow.placing import check_source_applies
+from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
+from s2sad_rules.runtime.unseen.foreign import (
+    call_exposed,
+    call_foreign,
+    call_unseen,
+    describe,
+    only_constants,
+)
+from s2sad_rules.runtime.unseen.reach import entered_packages, is_library, package_of
+from s2sad_rules.table.errors import Refusal
+from s2sad_rules.table.forms import bookkeeping
+
+_MOVING_CODES = (
+    *("LOAD_FAST", "STORE_FAST", "LOAD_CONST", "LOAD_SMALL_INT", "LOAD_DEREF", "LOAD_GLOBAL"),
+    *("BUILD_TUPLE", "BUILD_LIST", "BUILD_MAP", "BUILD_CONST_KEY_MAP", "DICT_MERGE", "STORE_ATTR"),
+    *("RETURN_VALUE", "RETURN_CONST", "RESUME", "COPY", "SWAP", "POP_TOP", "NOP", "EXTENDED_ARG"),
+    *("IS_OP", "POP_JUMP", "JUMP_FORWARD", "TO_BOOL", "NOT_TAKEN", "PRECALL", "KW_NAMES"),
+    *("PUSH_NULL", "LIST_EXTEND", "LIST_TO_TUPLE", "CALL"),
+)
+
+
+def call_function(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    if _may_skip(callee) and (constants := only_constants(memory, args, kwargs, callee)):
+        return call_unseen(memory, callee, args, kwargs, constants)
+    return call_source(memory, callee, args, kwargs)
+
+
+def call_source(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    if callee.__code__.co_filename == "<string>":
+        if args and (cls := attributes.dataclass_of(callee, args[0])):
+            return attributes.initialise_dataclass(memory, cls, args, kwargs)
+        if mover := _as_mover(memory, callee, args):
+            return mover(*args, **kwargs)
+    if memory.compiler is None:
+        cause = f"{describe(callee)} was not known when this module was written"
+        return call_foreign(memory, callee, args, kwargs, f"{cause} (`import s2sad` to compile it)")
+    if memory.place:
+        check_source_applies(callee, args)
+    _note_entry(callee)
+    try:
+        function, convention, arguments = memory.compiler(memory, callee, args, kwargs)
+    except Refusal as refusal:
+        failure = refusal.with_traceback(None)
+    else:
+        return memory.run(function, convention, arguments)
+    if mover := _as_mover(memory, callee, args):
+        return mover(*args, **kwargs)
+    if constants := only_constants(memory, args, kwargs, callee):
+        return call_unseen(memory, callee, args, kwargs, constants)
+    if _runs_later(callee):
+        raise failure
+    return call_exposed(memory, callee, args, kwargs, failure)
+
+
+@bookkeeping
+def _note_entry(function: FunctionType) -> None:
+    """Before it is transformed, so that its first version is the one that later calls use."""
+    entered_packages.add(package_of(function.__globals__))
+
+
+@bookkeeping
+def _may_skip(function: FunctionType) -> bool:
+    """Our own runtime is always entered: scanning all that its arguments hold would be slow."""
+    scope = function.__globals__
+    is_fake_device = str(scope.get("__name__")).startswith("s2sad.testing")
+    return is_library(scope) and (is_fake_device or not package_of(scope).startswith("s2sad"))
+
+
+@bookkeeping
+def _runs_later(function: FunctionType) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+
+
+@bookkeeping
+def _as_mover(memory: Memory, function: Any, args: Args) -> Any:
+    """A function without source that only moves references and calls globals, which are followed.
+
+    Wrappers that keep a signature are generated so, and a named tuple's `__new__`.
+    """
+    code, scope = function.__code__, function.__globals__
+    if scope.get("_tuple_new") is tuple.__new__:
+        return function
+    found = _callees_and_stores(code)
+    if found is None or (found[1] and any(attributes.has_setter(a, found[1]) for a in args)):
+        return None
+    if not found[0]:
+        return function
+    names = {**function.__builtins__, **scope}
+    followed = {n: functools.partial(memory.attempt, names[n]) for n in found[0] if n in names}
+    twin = FunctionType(
+        code, {**scope, **followed}, None, function.__defaults__, function.__closure__
+    )
+    twin.__kwdefaults__ = function.__kwdefaults__
+    return twin
+
+
+@functools.lru_cache(maxsize=1024)
+def _callees_and_stores(code: CodeType) -> tuple[list[str], list[str]] | None:
+    steps = list(dis.get_instructions(code))
+    names = [step.opname for step in steps]
+    if not all(name.startswith(_MOVING_CODES) for name in names):
+        return None
+    is_spreading = "LIST_EXTEND" in names or "CALL_FUNCTION_EX" in names
+    if is_spreading and not code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
+        return None
+    # The low bit of the argument marks a global that is loaded in order to be called.
+    callees = [s.argval for s in steps if s.opname == "LOAD_GLOBAL" and (s.arg or 0) & 1]
+    calls = [name for name in names if name.startswith("CALL") and "INTRINSIC" not in name]
+    stores = [step.argval for step in steps if step.opname == "STORE_ATTR"]
+    return (callees, stores) if len(callees) == len(calls) else None

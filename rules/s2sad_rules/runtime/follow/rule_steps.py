@@ -1,0 +1,303 @@
+"""Apply a rule at run time: call the function as the user did, and record its pullback."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from typing import Any
+
+import numpy as np
+
+from s2sad_rules.arrays.cotangents import conj, select, times, unbroadcast, zeros_like
+from s2sad_rules.arrays.indexing import resident
+from s2sad_rules.arrays.namespaces import (
+    PYTHON_NUMBERS,
+    Array,
+    field_of,
+    is_array,
+    is_device_array,
+    is_inexact,
+    namespace,
+)
+from s2sad_rules.arrays.tangents import scaled
+from s2sad_rules.runtime.follow import placing, pushforwards
+from s2sad_rules.runtime.follow.array_likes import (
+    call_with_objects,
+    is_plain,
+    is_subclass,
+    odd_objects,
+    rounds_object,
+)
+from s2sad_rules.runtime.follow.items import set_item
+from s2sad_rules.runtime.follow.primitives import Application, as_arrays
+from s2sad_rules.runtime.follow.spellings import call_respelled
+from s2sad_rules.runtime.follow.update_steps import apply_update
+from s2sad_rules.runtime.memory.layout import has_address, shares_data
+from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
+from s2sad_rules.runtime.memory.tape import frozen
+from s2sad_rules.runtime.unseen.foreign import call_foreign, call_unseen, describe, reaches_tracked
+from s2sad_rules.runtime.unseen.texts import check_not_parsed_back
+from s2sad_rules.table import registry
+from s2sad_rules.table.errors import Refusal, current_place
+from s2sad_rules.table.forms import (
+    Composite,
+    Constant,
+    Elementwise,
+    Followed,
+    Primitive,
+    Refused,
+    Update,
+    bookkeeping,
+)
+
+
+def apply_rule(memory: Memory, name: str, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    rule = registry.rule_for(name, args, kwargs)
+    if isinstance(rule, Followed):
+        return rule.function(memory, callee, args, kwargs)
+    if rule is None or isinstance(rule, Constant):
+        target, rest, options = _split_out(callee, args, kwargs)
+        if target is not None:
+            return _call_into(memory, target, callee, rest, options)
+    if rule is None or isinstance(rule, Refused):
+        return _without_rule(memory, rule, callee, args, kwargs)
+    is_observer = isinstance(rule, Constant) and not rounds_object(callee, args)
+    if not is_observer and not is_plain([*args, *kwargs.values()]):
+        return _with_objects(memory, callee, args, kwargs)
+    run = callee
+    if placing.is_placed(memory, args):
+        run = placing.runner(memory, name, callee)
+        if name.startswith(placing.ON_HOST):
+            args = [placing.as_python_number(memory, arg) for arg in args]
+        args, kwargs = _placed(memory, rule, args, kwargs)
+    if isinstance(rule, Constant):
+        return run(*args, **kwargs)
+    if isinstance(rule, Update):
+        return apply_update(memory, rule, run, args)
+    if not memory.holds_tracked([*args, *kwargs.values()]):
+        if isinstance(rule, Composite) and rule.writes:
+            return call_unseen(memory, run, args, kwargs, [*args[:1], *kwargs.values()])
+        result = run(*args, **kwargs)
+        check_not_parsed_back(memory, result, args)
+        return result
+    if isinstance(rule, Composite):
+        return memory.call(rule.function, *args, **kwargs)
+    if isinstance(rule, Elementwise):
+        return _elementwise(memory, rule, run, args)
+    assert isinstance(rule, Primitive)
+    return _primitive(memory, rule, run, args, kwargs)
+
+
+def _placed(memory: Memory, rule: Any, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
+    is_elementwise = isinstance(rule, Elementwise)
+    if is_elementwise:
+        args = [memory.call(np.asarray, a) if isinstance(a, list | tuple) else a for a in args]
+    if isinstance(rule, Update) or getattr(rule, "writes", False):
+        placing.check_target(args[0], args[1:])
+    args, kwargs = placing.brought_together(memory, args, kwargs, allows_indices=not is_elementwise)
+    has_index = isinstance(rule, Update) or (rule.name == "numpy.take" and len(args) > 1)
+    if has_index and is_device_array(args[0]):
+        args = [args[0], resident(args[1], args[0]), *args[2:]]
+    return args, kwargs
+
+
+def _without_rule(memory: Memory, rule: Any, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    if isinstance(rule, Refused):
+        cause = f"{describe(callee)} is not differentiable ({rule.reason})"
+        return call_foreign(memory, callee, args, kwargs, cause)
+    if found := call_respelled(memory, callee, args, kwargs):
+        return found[0]
+    options = "".join(f", {keyword}=" for keyword in kwargs)
+    cause = f"{describe(callee)} has no rule for a call with {len(args)} arguments{options}"
+    return call_foreign(memory, callee, args, kwargs, cause)
+
+
+def _with_objects(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    found = call_with_objects(memory, callee, args, kwargs)
+    if found := found or call_respelled(memory, callee, args, kwargs):
+        return found[0]
+    odd = type(odd_objects([*args, *kwargs.values()])[0]).__name__
+    cause = f"{describe(callee)} is given a {odd} that s2sad cannot see into"
+    return call_foreign(memory, callee, args, kwargs, cause)
+
+
+@bookkeeping
+def _split_out(callee: Any, args: Args, kwargs: Kwargs) -> tuple[Any, Args, Kwargs]:
+    """The `out` argument of a call, if it has one, and the call without it."""
+    if "out" in kwargs:
+        target = kwargs["out"]
+        target = target[0] if isinstance(target, tuple) and len(target) == 1 else target
+        rest = {keyword: value for keyword, value in kwargs.items() if keyword != "out"}
+        return (_NO_TARGET if target is None else target), args, rest
+    if getattr(callee, "nout", 1) > 1 and len(args) == callee.nargs:
+        return tuple(args[callee.nin :]), args[: callee.nin], kwargs
+    if len(args) > 1 and len(args) - 1 == out_position(callee):
+        return (_NO_TARGET if args[-1] is None else args[-1]), args[:-1], kwargs
+    return None, args, kwargs
+
+
+_NO_TARGET = object()
+
+
+@functools.lru_cache(maxsize=1024)
+def out_position(callee: Any) -> int | None:
+    if hasattr(callee, "nin"):
+        return int(callee.nin) if callee.nout == 1 else None
+    try:
+        parameters = list(inspect.signature(callee).parameters.values())
+    except (TypeError, ValueError):
+        return None
+    positional = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    return positional.index("out") if "out" in positional else None
+
+
+def _call_into(memory: Memory, target: Any, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    """`f(..., out=target)` is `target[...] = f(...)`."""
+    if target is _NO_TARGET:
+        return memory.call(callee, *args, **kwargs)
+    targets = target if isinstance(target, tuple) else (target,)
+    are_arrays = all(is_array(part) or is_subclass(part) for part in targets)
+    if not are_arrays or not (memory.place or reaches_tracked(memory, target, args, kwargs)):
+        return call_foreign(memory, callee, args, {**kwargs, "out": target})
+    options = dict(kwargs)
+    casting = options.pop("casting", "same_kind")
+    mask = options.pop("where", True) if hasattr(callee, "nin") else True
+    with np.errstate(all=None if mask is True else "ignore"):
+        result = memory.call(callee, *args, **options)
+    pairs = list(zip(targets, result if isinstance(target, tuple) else [result], strict=True))
+    if not all(np.can_cast(value.dtype, part.dtype, casting) for part, value in pairs):
+        return call_foreign(memory, callee, args, {**kwargs, "out": target})
+    for part, value in pairs:
+        if mask is not True:
+            value = memory.call(namespace(part).where, mask, value, part)
+        set_item(memory, part, ..., value)
+    return target
+
+
+def _elementwise(memory: Memory, rule: Elementwise, callee: Any, args: Args) -> Any:
+    result = callee(*args)
+    active = [i for i in rule.partials if memory.holds_tracked(args[i])]
+    if not active or not is_inexact(result):
+        return _checked(memory, result, callee) if active else result
+    if any(result is arg or (rule.may_alias and shares_data(result, arg)) for arg in args):
+        return result
+    sources = frozen(list(args))
+    xp = namespace(result)
+    operands = [_as_operand(xp, arg, result) for arg in args]
+    chain = select if rule.selects else times
+
+    def pullback() -> None:
+        cotangent = memory.take_if_any(result)
+        if cotangent is None:
+            return
+        out = _as_operand(xp, result, result)
+        for position in active:
+            partial = rule.partial(position, xp, out, operands)
+            part = chain(conj(cotangent) if rule.conjugates else cotangent, conj(partial))
+            _add_broadcast(memory, sources[position], operands[position], part)
+
+    def pushforward() -> None:
+        out, parts = _as_operand(xp, result, result), []
+        for position in active:
+            tangent = as_arrays(xp, memory[sources[position]], False)
+            partial = rule.partial(position, xp, out, operands)
+            parts.append(scaled(conj(tangent) if rule.conjugates else tangent, partial))
+        memory.set(result, sum(parts[1:], parts[0]))
+
+    memory.track(result)
+    memory.record(pullback, pushforward)
+    return result
+
+
+def _add_broadcast(memory: Memory, source: Any, as_array: Array, cotangent: Array) -> None:
+    if isinstance(source, list | tuple):
+        cotangent = unbroadcast(cotangent, as_array)
+    memory.add(source, cotangent)
+
+
+def _as_operand(xp: Any, value: Any, result: Array) -> Array:
+    """NumPy's scalars give infinities in a partial where Python's would raise."""
+    if isinstance(value, list | tuple | range):
+        return xp.asarray(value)
+    if type(value) not in PYTHON_NUMBERS or not isinstance(getattr(result, "dtype", _F8), np.dtype):
+        return value
+    precision = type(result) if type(result) in PYTHON_NUMBERS else np.finfo(result.dtype).dtype
+    return np.result_type(precision, value).type(value)
+
+
+_F8 = np.dtype(float)
+
+
+def _checked(memory: Memory, result: Any, callee: Any) -> Any:
+    """An integer result has no derivative, but text or objects would hide one."""
+    if field_of(result) is None and result is not None:
+        kind = getattr(result, "dtype", type(result).__name__)
+        raise Refusal(f"{describe(callee)} turns a differentiated value into {kind} data")
+    return result
+
+
+def _primitive(memory: Memory, rule: Primitive, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    result = callee(*args, **kwargs)
+    call = Application(rule, args, kwargs, result)
+    wanted = _tracked_slots(memory, call, callee)
+    is_several = isinstance(result, list | tuple)
+    outputs = list(result) if is_several else [result]
+    inputs = [call.given[slot] for slot in call.varied]
+    fresh = [_is_fresh(memory, _checked(memory, out, callee), inputs) for out in outputs]
+    if not any(fresh):
+        return result
+    caller = current_place(8)
+
+    def pullback() -> None:
+        found = [memory.take_if_any(o) if f else None for o, f in zip(outputs, fresh, strict=True)]
+        if all(cotangent is None for cotangent in found):
+            return
+        filled = [zeros_like(o) if d is None else d for o, d in zip(outputs, found, strict=True)]
+        if memory.place:
+            filled = [placing.for_operands(d, list(call.operands.values())) for d in filled]
+        try:
+            pieces = call.cotangents(tuple(filled) if is_several else filled[0], wanted)
+        except Refusal as refusal:
+            refusal.places += [caller] if caller else []
+            raise
+        for slot, piece in pieces:
+            if not rule.sequence:
+                _add_broadcast(memory, call.given[slot], call.operands[slot], piece)
+            elif is_array(call.given[slot]):
+                memory.add(call.given[slot], namespace(call.given[slot]).stack(piece))
+            else:
+                memory.add(call.given[slot], piece)
+
+    def pushforward() -> None:
+        found = pushforwards.pushed(
+            call, {slot: memory[call.given[slot]] for slot in wanted}, callee
+        )
+        for output, is_fresh, tangent in zip(
+            outputs, fresh, found if is_several else [found], strict=True
+        ):
+            if is_fresh:
+                memory.set(output, tangent)
+
+    memory.track(*[out for out, is_fresh in zip(outputs, fresh, strict=True) if is_fresh])
+    memory.record(pullback, pushforward)
+    return result
+
+
+@bookkeeping
+def _tracked_slots(memory: Memory, call: Application, callee: Any) -> list[int | str]:
+    ignored = [call.slots.get(name) for name in call.rule.ignores]
+    tracked = [s for s, v in call.given.items() if s not in ignored and memory.holds_tracked(v)]
+    for slot in tracked:
+        if slot not in call.varied:
+            raise Refusal(f"{describe(callee)} has no derivative in its argument {slot!r}")
+    return tracked
+
+
+@bookkeeping
+def _is_fresh(memory: Memory, output: Any, inputs: list[Any]) -> bool:
+    """A result that is an input, or a view of one, already has its adjoint."""
+    if not is_inexact(output):
+        return False
+    if has_address(output):
+        return not any(shares_data(output, value) for value in inputs)
+    return not memory.is_tracked(output)

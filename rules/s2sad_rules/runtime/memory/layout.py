@@ -1,0 +1,136 @@
+"""Where an array's data lives, so that every view of one allocation finds the same adjoint."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from s2sad_rules.arrays.namespaces import Array, is_array, is_device_array, namespace
+from s2sad_rules.table.errors import Refusal
+from s2sad_rules.table.forms import bookkeeping
+
+
+@bookkeeping
+def owner_of(value: Any) -> Any:
+    """The object that all views of this value's data share. A scalar is its own."""
+    if isinstance(value, np.ndarray):
+        while (base := _base_of(value)) is not None and base is not value:  # as in Cython's arrays
+            value = base
+    elif has_address(value):
+        return value.data.mem
+    return value
+
+
+def _base_of(value: Any) -> Any:
+    return value.obj if isinstance(value, memoryview) else getattr(value, "base", None)
+
+
+@bookkeeping
+def has_address(value: Any) -> bool:
+    """Arrays without one are told apart by identity, like scalars, and cannot be written to."""
+    if isinstance(value, np.ndarray):
+        return True
+    return is_array(value) and hasattr(getattr(value, "data", None), "ptr")
+
+
+@bookkeeping
+def shares_data(first: Any, second: Any) -> bool:
+    return owner_of(first) is owner_of(second)
+
+
+@bookkeeping
+def overlaps_itself(array: Array) -> bool:
+    """Might two entries have one address, as after `broadcast_to`?"""
+    if array.flags.c_contiguous or array.flags.f_contiguous:
+        return False
+    reach = array.itemsize
+    for stride, size in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if size > 1:
+            if stride < reach:
+                return True
+            reach += stride * (size - 1)
+    return False
+
+
+class Shadow:
+    """Zeros laid out like one allocation. They hold the adjoint of every view of it."""
+
+    @bookkeeping
+    def __init__(self, array: Array) -> None:
+        self.owner = owner = owner_of(array)
+        self.dtype = np.finfo(array.dtype).dtype
+        self.whole: Array | None = None
+        self.flat: Array
+        if not isinstance(array, np.ndarray):
+            self.start, size = owner.ptr, owner.size
+        elif isinstance(owner, np.ndarray):
+            self.start, size = byte_bounds(owner)[0], owner.nbytes
+        else:
+            exported = np.frombuffer(owner, np.uint8) if _exports(owner) else _outermost(array)
+            self.start, end = byte_bounds(exported)
+            size = end - self.start
+        if owner is array and array.flags.c_contiguous:
+            self.whole = np.zeros(array.shape, array.dtype)
+            self.flat = self.whole.reshape(-1).view(self.dtype)
+        else:
+            self.flat = namespace(array).zeros(size // self.dtype.itemsize, dtype=self.dtype)
+
+    @bookkeeping
+    def view(self, array: Array) -> Array:
+        """The part of the zeros that lies where `array` lies in its allocation."""
+        if array is self.owner and self.whole is not None:
+            return self.whole
+        if array.size == 0:
+            return namespace(array).zeros_like(array)
+        offset = self._offset(array)
+        if isinstance(array, np.ndarray):
+            return np.ndarray(array.shape, array.dtype, self.flat, offset, array.strides)
+        return type(array)(array.shape, array.dtype, self.flat.data + offset, array.strides)
+
+    @bookkeeping
+    def positions(self, array: Array) -> Array:
+        """For each entry of `array`, the index in `flat` of its real part."""
+        xp = namespace(array)
+        offsets = xp.full((), self._offset(array))
+        for size, stride in zip(array.shape, array.strides, strict=True):
+            offsets = offsets[..., None] + stride * xp.arange(size)
+        return offsets // self.dtype.itemsize
+
+    def _offset(self, array: Array) -> int:
+        if np.finfo(array.dtype).dtype != self.dtype:
+            raise Refusal(f"differentiated {self.dtype} data is read as {array.dtype}")
+        is_host = isinstance(array, np.ndarray)
+        address = array.__array_interface__["data"][0] if is_host else array.data.ptr
+        return int(address - self.start)
+
+
+def _exports(owner: Any) -> bool:
+    try:
+        return memoryview(owner).c_contiguous
+    except TypeError:
+        return False
+
+
+def _outermost(array: Array) -> Array:
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
+
+
+@bookkeeping
+def empty_with_layout(array: Array) -> Array:
+    """New memory with the same strides, since strides decide whether `reshape` gives a view."""
+    xp = namespace(array)
+    if array.flags.c_contiguous or array.flags.f_contiguous or overlaps_itself(array):
+        return xp.empty_like(array)
+    if is_device_array(array):
+        reaches = [step * (size - 1) for step, size in zip(array.strides, array.shape, strict=True)]
+        entries = xp.empty(sum(map(abs, reaches)) // array.itemsize + 1, array.dtype)
+        start = entries.data + sum(-reach for reach in reaches if reach < 0)
+        return type(array)(array.shape, array.dtype, start, array.strides)
+    low, high = byte_bounds(array)
+    offset = array.__array_interface__["data"][0] - low
+    backing = np.empty(-((low - high) // array.itemsize), array.dtype)
+    return np.ndarray(array.shape, array.dtype, backing, offset, array.strides)

@@ -1,0 +1,127 @@
+"""The one object that emitted code carries through a derivative call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from s2sad_rules.arrays.cotangents import zeros_like
+from s2sad_rules.runtime.memory.leaks import Leaks
+from s2sad_rules.runtime.memory.tape import Tape
+from s2sad_rules.table.errors import Refusal, UnsupportedError
+from s2sad_rules.table.forms import Function, bookkeeping
+
+Args = Sequence[Any]
+Kwargs = Mapping[str, Any]
+Handler = Callable[["Memory", Any, Args, Kwargs], Any]
+
+
+@dataclass(frozen=True)
+class Convention:
+    """How to call an emitted function. All of its parameters are positional."""
+
+    takes_memory: bool
+    # The parts of the result whose cotangents the pullback takes: None for the whole, or a
+    # position in a tuple. Other parts have their adjoints in memory.
+    seeds: tuple[int | None, ...] = ()
+    # The parameters whose cotangents the pullback returns. Others get theirs through memory.
+    returns: tuple[int, ...] = ()
+    is_recorded: bool = False  # it records its own pullbacks and returns the value alone
+    # It changes nothing outside, reads only what its source names, and has no checkpoint.
+    is_closed: bool = False
+
+
+class Compiler(Protocol):
+    def __call__(
+        self, memory: Memory, function: Any, args: Args, kwargs: Kwargs
+    ) -> tuple[Function, Convention, Args]:
+        """The emitted version of a Python function for these arguments, and them by position."""
+
+
+class Memory(Tape):
+    is_forward = False
+    is_watched = False  # every step must pass through here, to be checked
+
+    @bookkeeping
+    def __init__(
+        self, route: Callable[[Any], Handler], compiler: Compiler | None, place: Any = None
+    ) -> None:
+        super().__init__()
+        self.route = route
+        self.roots: list[Any] = []  # the callee and its arguments
+        self.host_data: dict[int, Any] = {}  # with a device, the host arrays from before the call
+        self.place = place  # the device of the call's arrays, if they are not on the host
+        self.compiler = compiler
+        self.leaks = Leaks()
+        self.caches: dict[Any, dict[Any, Any]] = {}  # each `lru_cache`'s differentiated calls
+        self.attempts = 0  # how many running calls may have their exceptions caught
+        self.failure: BaseException | None = None  # raised at the end if something swallowed it
+        self.gap: Refusal | None = None  # raised at the end unless the exception behind it is
+        self.is_open = True
+
+    def call(self, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Call anything, and record whatever its derivative needs."""
+        if not self.is_open:  # a generator or iterator has outlived the derivative call
+            return callee(*args, **kwargs)
+        try:
+            return self.route(callee)(self, callee, args, kwargs)
+        except (Refusal, UnsupportedError) as refusal:
+            self.failure = self.failure or refusal
+            raise
+
+    def step(self, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """`call`, as one step of an explicit function, which its pullback will `unwind`."""
+        self.mark()
+        return self.call(callee, *args, **kwargs)
+
+    def step_method(self, owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        return self.call(self.step(getattr, owner, name), *args, **kwargs)
+
+    def attempt(self, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """`call`, where an exception may be caught, so the work before it must stay recorded."""
+        self.attempts += 1
+        try:
+            return self.call(callee, *args, **kwargs)
+        finally:
+            self.attempts -= 1
+
+    @bookkeeping
+    def release(self) -> None:
+        """Let go of every value now. Records refer back to this object, which would else keep
+        them until the cycle collector runs, or for as long as a stored closure or generator does.
+        """
+        Tape.__init__(self)
+        self.roots, self.host_data, self.failure, self.gap = [], {}, None, None
+        self.leaks, self.caches = Leaks(), {}
+
+    def run(self, function: Function, convention: Convention, args: Args) -> Any:
+        """Call an emitted function and record its pullback."""
+        if convention.is_recorded:
+            return function(self, *args)
+        try:
+            value, pullback = function(self, *args) if convention.takes_memory else function(*args)
+        except Exception:
+            if convention.takes_memory:
+                cause = "an exception was caught after the function that raised it had side effects"
+                self.gap = self.gap or Refusal(cause)
+            raise
+        outputs = seeded_parts(value, convention)
+        self.track(*outputs)
+
+        def run_pullback() -> None:
+            found = [self.take_if_any(output) for output in outputs]
+            if not convention.takes_memory and all(cotangent is None for cotangent in found):
+                return
+            pairs = zip(outputs, found, strict=True)
+            cotangents = [zeros_like(output) if d is None else d for output, d in pairs]
+            for position, cotangent in zip(convention.returns, pullback(*cotangents), strict=True):
+                self.add(args[position], cotangent)
+
+        self.record(run_pullback)
+        return value
+
+
+@bookkeeping
+def seeded_parts(value: Any, convention: Convention) -> list[Any]:
+    return [value if seed is None else value[seed] for seed in convention.seeds]

@@ -1,0 +1,115 @@
+"""Differentiated values may be printed and saved, but a number read back has no derivative."""
+
+from __future__ import annotations
+
+import io
+import numbers
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from s2sad_rules.arrays.namespaces import field_of, is_inexact
+from s2sad_rules.runtime.memory.memory import Args, Memory
+from s2sad_rules.runtime.unseen.reach import reachable
+from s2sad_rules.table.errors import Refusal
+from s2sad_rules.table.forms import bookkeeping
+
+_NUMBER = re.compile(r"(?<![A-Za-z\d])\d+\.?\d*(?:[eE][-+]?\d+)?")
+_ON_HOST = (np.ndarray, np.generic, float, complex)
+
+
+@bookkeeping
+def note_printed(memory: Memory, text: Any, *sources: Any) -> None:
+    """Remember the numbers in a text that was made from differentiated values."""
+    if isinstance(text, str | bytes) and any(map(memory.is_tracked, reachable(*sources))):
+        found = _numbers_in(text)
+        for number in _numbers_in(sources):  # those of a template are no value's
+            if number in found:
+                found.remove(number)
+        memory.leaks.written.update(found)
+
+
+@bookkeeping
+def note_saved(memory: Memory, *sources: Any) -> None:
+    for value in reachable(*sources, into_code=False):
+        if memory.is_tracked(value) and isinstance(value, _ON_HOST):
+            memory.leaks.written.update(_magnitudes(value).tolist())
+
+
+@bookkeeping
+def note_programs(memory: Memory, callee: Any) -> None:
+    if memory.leaks.written and (
+        getattr(callee, "__module__", None) == "subprocess"
+        or callee is os.system
+        or callee is os.popen
+    ):
+        memory.leaks.has_run_program = True
+
+
+@bookkeeping
+def has_printed_number(memory: Memory, value: Any) -> bool:
+    """Is there text in it with a number that may stem from a differentiated value?"""
+    if not memory.leaks.written:
+        return False
+    found = set(_numbers_in(value))
+    return bool((found if memory.leaks.has_run_program else found & memory.leaks.written) - {0})
+
+
+@bookkeeping
+def check_not_parsed_back(memory: Memory, result: Any, args: Args) -> None:
+    if not memory.leaks.written:
+        return
+    if has_printed_number(memory, args) and any(map(_is_fractional, _leaves(result))):
+        raise read_back()
+    if any(map(_is_stored_data, _leaves(args))):
+        written = list(memory.leaks.written - {0})
+        for value in reachable(result, into_code=False):
+            is_number = is_inexact(value) and isinstance(value, _ON_HOST)
+            if is_number and (
+                memory.leaks.has_run_program or np.isin(_magnitudes(value), written).any()
+            ):
+                raise read_back()
+
+
+@bookkeeping
+def read_back() -> Refusal:
+    cause = "this number is read back from the text or file of a differentiated value"
+    return Refusal(cause, "Pass the value itself, not its text.")
+
+
+def _magnitudes(value: Any) -> Any:
+    return np.abs([np.real(value), np.imag(value)]).ravel()
+
+
+def _numbers_in(value: Any) -> list[float]:
+    texts = (leaf for leaf in _leaves(value) if isinstance(leaf, str | bytes | bytearray))
+    decoded = (text if isinstance(text, str) else text.decode("latin-1") for text in texts)
+    return [float(number) for text in decoded for number in _NUMBER.findall(text)]
+
+
+def _leaves(value: Any, depth: int = 8) -> Iterator[Any]:
+    if isinstance(value, np.ndarray) and value.dtype.kind in "SUTO":
+        value = value.ravel().tolist()
+    if isinstance(value, list | tuple | dict) and depth:
+        for item in dict.values(value) if isinstance(value, dict) else value:
+            yield from _leaves(item, depth - 1)
+    else:
+        yield value
+
+
+def _is_fractional(value: Any) -> bool:
+    """Decimals and fractions count too."""
+    if field_of(value) is not None:
+        return is_inexact(value)
+    return isinstance(value, numbers.Number) and not isinstance(value, numbers.Integral)
+
+
+def _is_stored_data(value: Any) -> bool:
+    if isinstance(value, str):
+        return os.path.isfile(value)
+    return isinstance(value, bytes | bytearray | memoryview | os.PathLike | io.IOBase) or (
+        hasattr(type(value), "__getattr__") and hasattr(value, "read")  # a wrapper of a file
+    )

@@ -1,0 +1,124 @@
+"""Refusals, and the way from a line of emitted code back to the user's line."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from types import FrameType, FunctionType, TracebackType
+from typing import Any, NamedTuple
+
+from s2sad_rules.table.forms import bookkeeping
+
+RESTRUCTURE = "Keep differentiated values away from it, or write that step with NumPy operations."
+
+HOME = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")  # of this package
+
+
+class Place(NamedTuple):
+    """A line of the user's source."""
+
+    file: str
+    line: int
+    function: str
+
+    def __str__(self) -> str:
+        text = linecache.getline(self.file, self.line).strip()
+        where = f"{self.file}:{self.line}, in {self.function}"
+        return f"{where}\n      {text}" if text else where
+
+
+# For each file of emitted code, where each of its lines came from.
+origins: dict[str, Mapping[int, Place]] = {}
+
+
+class UnsupportedError(Exception):
+    """s2sad cannot give the right derivative here, so it gives none."""
+
+    __module__ = "s2sad"
+
+
+class Refusal(BaseException):
+    """A refusal on its way out of the user's code, where `except Exception` must not stop it.
+
+    The entry points turn it into an `UnsupportedError`.
+    """
+
+    def __init__(self, cause: str, remedy: str = RESTRUCTURE, place: Place | None = None) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.remedy = remedy
+        self.places = [*_running_places(), *([place] if place else [])]
+
+    def as_error(self, fallback: Place) -> UnsupportedError:
+        *callers, place = self.places or [fallback]
+        lines = [f"cannot differentiate: {self.cause}", f"  at {place}"]
+        lines += [f"  called from {caller}" for caller in reversed(callers)]
+        return UnsupportedError("\n".join([*lines, self.remedy]))
+
+
+def place_of(frame: FrameType, line: int) -> Place | None:
+    """The user's line behind a line of emitted code; None for any other code."""
+    code = frame.f_code
+    if code.co_filename in origins:
+        place = origins[code.co_filename].get(line)
+        return None if place is None or _is_ours(place.file) else place
+    if "S2SAD_FORMAT" in frame.f_globals:
+        return Place(code.co_filename, line, code.co_name)
+    return None
+
+
+@bookkeeping
+def current_place(depth: int = sys.maxsize) -> Place | None:
+    """The user's line that is running now, if it is within this many frames."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and depth:
+        if place := place_of(frame, frame.f_lineno):
+            return place
+        frame, depth = frame.f_back, depth - 1
+    return None
+
+
+def _is_ours(file: str) -> bool:
+    return file.startswith(HOME)
+
+
+def _running_places() -> Iterable[Place]:
+    places = []
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        if place := place_of(frame, frame.f_lineno):
+            places.append(place)
+        frame = frame.f_back
+    return reversed(places)
+
+
+@bookkeeping
+def show_user_lines(error: BaseException) -> None:
+    """After each frame of emitted code in a traceback, add one for the user's line behind it."""
+    entry = error.__traceback__
+    while entry:
+        place = place_of(entry.tb_frame, entry.tb_lineno)
+        following = entry.tb_next
+        is_shown = following is not None and "<shown>" in following.tb_frame.f_globals
+        if place and place.file != entry.tb_frame.f_code.co_filename and not is_shown:
+            entry.tb_next = _traceback_at(place)
+            entry.tb_next.tb_next = following
+        entry = following
+
+
+def _traceback_at(place: Place) -> TracebackType:
+    """Only running code gets a frame, so start code that claims to be that line."""
+    text = linecache.getline(place.file, place.line).rstrip().encode()
+    # A paused generator's frame has no link to its caller's, which would make a cycle.
+    module = ast.parse("def shown(): yield")
+    for node in ast.walk(module.body[0]):
+        vars(node).update(lineno=place.line, end_lineno=place.line)
+        vars(node).update(col_offset=len(text) - len(text.lstrip()), end_col_offset=len(text))
+    code = compile(module, place.file, "exec").co_consts[0].replace(co_name=place.function)
+    scope: dict[str, Any] = {}
+    paused = scope["<shown>"] = FunctionType(code, scope)()
+    next(paused)
+    return TracebackType(None, paused.gi_frame, paused.gi_frame.f_lasti, place.line)

@@ -1,0 +1,152 @@
+"""Find the rules of a callee by the object itself, under whatever name it was imported."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import pkgutil
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from s2sad_rules.table.forms import Function, Primitive, Rule, bookkeeping, declared
+
+_FAMILIES = Path(__file__).parents[1] / "families"
+_lock = threading.RLock()
+_names: dict[int, tuple[Any, str]] = {}  # the callee is kept so that its id stays its own
+_overrides: dict[Any, tuple[Any, str]] = {}  # callees with rules of the user's
+_modules_seen = 0
+
+
+@bookkeeping
+def name_of(callee: Any) -> str | None:
+    """The name that a callee's rules are declared under."""
+    if len(sys.modules) != _modules_seen:
+        refresh()
+    if _overrides and (override := _overrides.get(_identity(callee))):
+        return override[1]
+    if found := _names.get(id(callee)):
+        return found[1]
+    owner = getattr(callee, "__self__", None) if _is_method(callee) else None
+    if owner is not None and (found := _names.get(id(owner))):
+        return f"{found[1]}.{callee.__name__}"
+    return None
+
+
+@bookkeeping
+def rules_named(name: str | None) -> Sequence[Rule]:
+    if len(sys.modules) != _modules_seen:
+        refresh()
+    return declared.get(name or "", ())
+
+
+@bookkeeping
+def rule_for(name: str | None, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Rule | None:
+    """The first rule under `name` that accepts a call of this form."""
+    for rule in rules_named(name):
+        if rule.accepts(args, kwargs):
+            return rule
+    return None
+
+
+def override(callee: Any, rule: Rule) -> None:
+    """Make `rule` the only one for this callee. Its name must be new."""
+    with _lock:
+        declared[rule.name] = [rule]
+        _overrides[_identity(callee)] = (callee, rule.name)
+
+
+@bookkeeping
+def override_of(callee: Any) -> Rule | None:
+    found = _overrides.get(_identity(callee)) if _overrides else None
+    return declared[found[1]][0] if found else None
+
+
+@bookkeeping
+def rule_count() -> int:
+    """It changes whenever a rule is added or replaced."""
+    return len(declared)
+
+
+def has_overrides(instance: Any) -> bool:
+    """Has it a method with a rule of the user's, which only the run time can tell from others?"""
+    return any(getattr(callee, "__self__", None) is instance for callee, _ in _overrides.values())
+
+
+def _identity(callee: Any) -> Any:
+    """A bound method is a new object each time that it is looked up."""
+    return (id(callee.__self__), callee.__name__) if _is_method(callee) else id(callee)
+
+
+def pullback_named(name: str) -> Function | None:
+    """The pullback that emitted code calls as `rules.<name>`."""
+    refresh()
+    for rules in declared.values():
+        for rule in rules:
+            for part in rule.pullbacks if isinstance(rule, Primitive) else ():
+                if part.function.__name__ == name:
+                    return part.function
+    return None
+
+
+def _is_method(callee: Any) -> bool:
+    return type(callee).__name__ in ("builtin_function_or_method", "method")
+
+
+def refresh() -> None:
+    """Load the families, and learn the objects, of every library imported by now."""
+    global _modules_seen
+    with _lock:
+        for family, library in families().items():
+            if library is None or sys.modules.get(library):
+                importlib.import_module(family)
+        prefixes = mirrors()
+        for name in declared:
+            spellings = [name]
+            spellings += [
+                twin + name.removeprefix(home) for twin, home in prefixes if name.startswith(home)
+            ]
+            for spelling in spellings:
+                _learn(spelling, name)
+        _modules_seen = len(sys.modules)
+
+
+@functools.cache
+def families() -> dict[str, str | None]:
+    """Each module of rules, with the library that the user must have imported for it to load."""
+    found = {}
+    for folder in pkgutil.iter_modules([str(_FAMILIES)]):
+        for module in pkgutil.iter_modules([str(_FAMILIES / folder.name)]):
+            library = folder.name if folder.name != "python" else module.name
+            name = f"s2sad_rules.families.{folder.name}.{module.name}"
+            found[name] = None if library == "numbers" else library
+    return found
+
+
+def mirrors() -> list[tuple[str, str]]:
+    """Prefixes of libraries that repeat NumPy's or SciPy's functions, and so share their rules."""
+    return [
+        ("cupy.", "numpy."),
+        ("cupy.ndarray.", "ndarray."),
+        ("cupyx.scipy.", "scipy."),
+        ("array_api_strict.", "numpy."),
+        ("array_api_strict._fft.", "numpy.fft."),  # its extensions have no public module
+        ("array_api_strict._linalg.", "numpy.linalg."),
+        ("s2sad_rules.device.cupy_namespace.xp.", "numpy."),
+    ]
+
+
+def _learn(spelling: str, name: str) -> None:
+    # Going through __dict__ imports no lazy submodule and raises no deprecation warning.
+    root, *path = spelling.split(".")
+    found: Any = np.ndarray if root == "ndarray" else sys.modules.get(root)
+    for attribute in path:
+        scopes = found.__mro__ if isinstance(found, type) else [found]
+        members = (getattr(scope, "__dict__", {}) for scope in scopes)
+        found = next((scope[attribute] for scope in members if attribute in scope), None)
+    if found is not None:
+        _names.setdefault(id(found), (found, name))

@@ -1,0 +1,53 @@
+"""The derivative of a gradient along a direction, by whichever nesting of the modes is quicker."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from s2sad.api.gradients import FORWARD, grad
+from s2sad.driver.entry import Entry, Function
+from s2sad.driver.pipeline import Options
+from s2sad_rules.runtime.boundary import forward, results, reverse
+from s2sad_rules.runtime.boundary.calls import Call
+from s2sad_rules.table.forms import bookkeeping
+
+
+class Curvature:
+    """Forward mode emits plain code, with no closure or tape, unless it needs memory.
+
+    Its gradient is then as explicit as any function's. Otherwise forward mode runs over the
+    gradient, which keeps no more than that does.
+    """
+
+    def __init__(self, function: Function, argnum: int | str, jit: bool) -> None:
+        self._forward = Entry(function, argnum, FORWARD)
+        self._over_gradient = Entry(grad(function, argnum), argnum, FORWARD)
+        self._options = Options(jit, is_single_use=True, is_entry=True, seeded=(1,))
+
+    def along(self, direction: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if call := self.explicit_call(args, kwargs):
+            return self.explicitly(call, direction)[1]
+        return forward.value_and_tangent(self._over_gradient.prepare(args, kwargs), [direction])[1]
+
+    def explicit_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+        call = self._forward.prepare(args, kwargs)
+        return call if _is_plain_code(call) else None
+
+    def explicitly(self, call: Call, direction: Any) -> tuple[Any, Any]:
+        """The function's value, and its Hessian times the direction."""
+        assert call.emitted
+        (seed,) = results.directions_for(call.chosen(), [direction])
+        slope = Entry(call.emitted[0], call.slots[0], self._options)
+        found, gradients = reverse.value_and_gradients(
+            slope.prepare((*call.args, seed.cotangent), {}), has_aux=True, part=1
+        )
+        return results.checked_loss(found[0], has_aux=False), gradients[0]
+
+
+@bookkeeping
+def _is_plain_code(call: Call) -> bool:
+    if not call.emitted:
+        return False
+    convention = call.emitted[1]
+    is_direct = not convention.takes_memory and list(convention.returns) == call.slots
+    return is_direct and convention.seeds == (None,) and convention.is_closed

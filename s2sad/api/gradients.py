@@ -1,0 +1,208 @@
+"""`grad`, `value_and_grad`, `vjp`, `jvp` and `source`."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from types import FunctionType, MethodType
+from typing import Any, Literal, ParamSpec, TypeVar, overload
+
+import numpy as np
+
+from s2sad.api import pickling
+from s2sad.api.highlighting import Source
+from s2sad.driver.entry import Argnums, Entry, Function, as_tuple
+from s2sad.driver.pipeline import Options
+from s2sad.driver.shortcut import Shortcut, shortcut_for
+from s2sad_rules.arrays.namespaces import field_of, is_device_array
+from s2sad_rules.runtime.boundary import forward, reverse
+from s2sad_rules.table.errors import UnsupportedError
+from s2sad_rules.table.forms import bookkeeping
+
+P = ParamSpec("P")
+R = TypeVar("R")
+FORWARD = Options(is_entry=True, is_forward_mode=True)
+_SLOPE = Options(is_entry=True, is_forward_mode=True, is_slope=True)
+
+
+class Gradient:
+    """The gradient of a function, called as that function is."""
+
+    def __init__(
+        self, function: Function, argnums: Argnums, has_aux: bool, jit: bool, with_value: bool
+    ) -> None:
+        if not callable(function):
+            raise TypeError(f"expected a function to differentiate, not {type(function).__name__}")
+        self._settings = (argnums, has_aux, jit, with_value)
+        self._entry = Entry(function, argnums, Options(jit, True, True, (0,) if has_aux else None))
+        self._shortcut: Shortcut | None = None
+        is_bare = not (has_aux or with_value or isinstance(argnums, tuple | list))
+        self._slope = Entry(function, argnums, _SLOPE) if is_bare else None
+        for name in ("__module__", "__name__", "__qualname__", "__doc__"):
+            setattr(self, name, getattr(function, name, getattr(type(function), name, None)))
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        argnums, has_aux, _, with_value = self._settings
+        if (shortcut := self._shortcut) and not kwargs and shortcut.fits(args):
+            value, gradients = shortcut.value_and_gradients(args)
+        else:
+            call, version = self._entry.prepared(args, kwargs)
+            if not (kwargs or has_aux):
+                self._shortcut = shortcut_for(self._entry.callee, args, call, version)
+            value, gradients = reverse.value_and_gradients(call, has_aux)
+        gradient = gradients if isinstance(argnums, (tuple, list)) else gradients[0]
+        if with_value:
+            return value, gradient
+        return (gradient, value[1]) if has_aux else gradient
+
+    @bookkeeping
+    def __get__(self, instance: Any, owner: type | None = None) -> Gradient:
+        """As a method it differentiates the bound method, so positions skip `self`."""
+        function = self._entry.callee
+        if instance is None:
+            return self._unbound
+        return Gradient(MethodType(function, instance), *self._settings)
+
+    @functools.cached_property
+    def _unbound(self) -> Gradient:
+        argnums, *others = self._settings
+        shifted = [n + 1 if isinstance(n, int) and n >= 0 else n for n in as_tuple(argnums)]
+        chosen = tuple(shifted) if isinstance(argnums, tuple | list) else shifted[0]
+        return Gradient(self._entry.callee, chosen, *others)
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return inspect.signature(self._entry.callee)
+
+    @property
+    def __wrapped__(self) -> FunctionType:
+        """The emitted function, which is what `inspect.getsource` then shows."""
+        try:
+            entry = self._entry.stand_in or self._entry
+            return entry.current().loaded.function_for(entry.function)
+        except (TypeError, UnsupportedError) as error:  # doctest and others probe with `hasattr`
+            raise AttributeError(f"there is no emitted function: {error}") from None
+
+    def _repr_html_(self) -> str | None:
+        return source(self)._repr_html_() if hasattr(self, "__wrapped__") else None
+
+    @functools.cached_property
+    def undecorated(self) -> FunctionType:
+        """Where `pickle` finds the function once `@grad` has taken its name."""
+        return pickling.twin_within(self._entry.callee, "undecorated")
+
+    def definition(self) -> tuple[Function, tuple[int | str, ...]]:
+        """The function that is differentiated, and its chosen arguments."""
+        return self._entry.callee, self._entry.chosen
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickling.reduced(Gradient, self._entry.callee, *self._settings)
+
+    def __repr__(self) -> str:
+        name = "value_and_grad" if self._settings[3] else "grad"
+        return f"<s2sad.{name} of {self._entry.callee!r}>"
+
+
+def _gradient(function: Any, argnums: Argnums, has_aux: bool, jit: bool, with_value: bool) -> Any:
+    if function is None:
+        return lambda function: Gradient(function, argnums, has_aux, jit, with_value)
+    return Gradient(function, argnums, has_aux, jit, with_value)
+
+
+@overload
+def grad(
+    f: Callable[P, Any], argnums: Argnums = 0, *, has_aux: bool = False, jit: bool = False
+) -> Callable[P, Any]: ...
+@overload
+def grad(
+    *, argnums: Argnums = 0, has_aux: bool = False, jit: bool = False
+) -> Callable[[Callable[P, Any]], Callable[P, Any]]: ...
+@bookkeeping
+def grad(f: Any = None, argnums: Argnums = 0, *, has_aux: bool = False, jit: bool = False) -> Any:
+    """A function with the signature of `f` that returns its gradient. Also a decorator.
+
+    `argnums` is a position, a parameter's name, or a tuple of them, which gives a tuple. With
+    `has_aux`, `f` returns `(loss, aux)` and the result is `(gradient, aux)`. `jit=True` compiles
+    elementwise chains to native code, and changes results only by rounding.
+    """
+    return _gradient(f, argnums, has_aux, jit, with_value=False)
+
+
+@overload
+def value_and_grad(
+    f: Callable[P, R], argnums: Argnums = 0, *, has_aux: bool = False, jit: bool = False
+) -> Callable[P, tuple[R, Any]]: ...
+@overload
+def value_and_grad(
+    *, argnums: Argnums = 0, has_aux: bool = False, jit: bool = False
+) -> Callable[[Callable[P, R]], Callable[P, tuple[R, Any]]]: ...
+@bookkeeping
+def value_and_grad(
+    f: Any = None, argnums: Argnums = 0, *, has_aux: bool = False, jit: bool = False
+) -> Any:
+    """Like `grad`, but the result is `(value, gradient)`, or `((value, aux), gradient)`."""
+    return _gradient(f, argnums, has_aux, jit, with_value=True)
+
+
+def vjp(
+    f: Callable[..., R], *args: Any, argnums: Argnums | None = None, jit: bool = False
+) -> tuple[R, Callable[[Any], tuple[Any, ...]]]:
+    """`f(*args)` and its pullback, which maps a cotangent to a tuple of the arguments' cotangents.
+
+    All arguments are chosen unless `argnums` says otherwise. The pullback can be called many
+    times, also after the arguments or the value have been changed.
+    """
+    chosen = tuple(range(len(args))) if argnums is None else argnums
+    return reverse.value_and_pullback(
+        Entry(f, chosen, Options(jit, is_entry=True)).prepare(args, {})
+    )
+
+
+def jvp(
+    f: Callable[..., R], primals: Sequence[Any], tangents: Sequence[Any], *, jit: bool = False
+) -> tuple[R, Any]:
+    """`f(*primals)` and its derivative in the direction `tangents`, by forward mode.
+
+    Each tangent is shaped like its argument, or is None for one that stays constant. Forward mode
+    always runs as emitted Python, whatever `jit` says.
+    """
+    if not (isinstance(primals, tuple | list) and isinstance(tangents, tuple | list)):
+        raise TypeError("primals and tangents must be tuples, with an item for each argument")
+    if len(primals) != len(tangents):
+        raise TypeError(f"there are {len(primals)} primals but {len(tangents)} tangents")
+    chosen = tuple([i for i, tangent in enumerate(tangents) if _moves(primals[i], tangent)])
+    call = Entry(f, chosen, FORWARD).prepare(tuple(primals), {})
+    return forward.value_and_tangent(call, [tangents[i] for i in chosen])
+
+
+@bookkeeping
+def _moves(primal: Any, tangent: Any) -> bool:
+    """A count or an index with a tangent of zeros stays what it is."""
+    is_whole = field_of(primal) in ("b", "i") and not is_device_array(tangent)
+    return tangent is not None and not (
+        is_whole and type(tangent) is not float and not np.any(tangent)
+    )
+
+
+def source(
+    g: Function, *example_args: Any, mode: Literal["reverse", "forward"] = "reverse"
+) -> Source:
+    """The emitted Python for a gradient function, or for `grad` of a plain one.
+
+    Example arguments give the version for their kinds; the function is not run. Without them it is
+    the version of the latest call, or before any call the one that serves all kinds. With
+    `mode="forward"` it is the code that `jvp` runs for the same arguments.
+    """
+    return Source(entry_of(g, example_args, mode).current().loaded.text)
+
+
+def entry_of(g: Function, example_args: tuple[Any, ...], mode: str = "reverse") -> Entry:
+    if mode not in ("reverse", "forward"):
+        raise ValueError(f'mode must be "reverse" or "forward", not {mode!r}')
+    entry: Entry = (g if isinstance(g, Gradient) else grad(g))._entry  # type: ignore[attr-defined]
+    if mode == "forward":
+        entry = Entry(entry.callee, entry.chosen, FORWARD)
+    if example_args:
+        entry.prepare(example_args, {})
+    return entry.stand_in or entry

@@ -1,0 +1,177 @@
+"""The compiler from top to bottom: a function and its arguments' kinds in, emitted Python out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from s2sad import ir
+from s2sad.analysis import kinds
+from s2sad.analysis.actions import Facts
+from s2sad.analysis.guards import Guards
+from s2sad.analysis.session import FoundDevice, FoundRebinding, Session
+from s2sad.analysis.signatures import Describer, IsActive
+from s2sad.differentiate.derivative import Derivative
+from s2sad.differentiate.portability import needs_call_device
+from s2sad.differentiate.reverse import reverse
+from s2sad.differentiate.tangents import as_slope, forward_mode
+from s2sad.differentiate.tapes import add_tapes
+from s2sad.differentiate.undo_log import drop_needless_logs
+from s2sad.emit.nesting import nest_expressions
+from s2sad.emit.program import Program, Unit
+from s2sad.frontend.builder import NeedsRecording
+from s2sad.frontend.scope import Scope
+from s2sad.frontend.source import Definition, definition_of
+from s2sad.ir.dead_code import remove_dead_code
+from s2sad.simplify.segments import cut_checkpointed_loops
+from s2sad.simplify.specialize import specialize
+from s2sad.simplify.squares import smooth_squares
+from s2sad.simplify.stars import unpack_stars
+from s2sad_rules.runtime.memory.memory import Convention
+
+
+@dataclass(frozen=True)
+class Options:
+    jit: bool = False
+    is_single_use: bool = False  # each pullback is called at most once
+    is_entry: bool = False  # nothing but the caller of `grad` or `vjp` sees the result
+    seeded: tuple[int, ...] | None = None  # if only these items of the result get a cotangent
+    has_device: bool = False
+    is_shipped: bool = False  # the code must run without the compiler
+    recorded_because: str | None = None
+    is_forward_mode: bool = False
+    is_slope: bool = False  # forward mode, as a function that returns the derivative in one scalar
+
+
+@dataclass
+class Transformed:
+    """Either `derivatives`, the entry point first, or the reason for the recorded form."""
+
+    definition: Definition
+    scope: Scope
+    guards: Guards
+    derivatives: list[Derivative]
+    recorded_because: str | None = None
+
+    @property
+    def convention(self) -> Convention:
+        if not self.derivatives:
+            return Convention(takes_memory=True, is_recorded=True)
+        entry = self.derivatives[0]
+        summary = entry.facts.summary
+        is_closed = all(_is_closed(derivative.facts) for derivative in self.derivatives)
+        return Convention(entry.takes_memory, summary.seeds, summary.returns, is_closed=is_closed)
+
+    @property
+    def definitions(self) -> list[Definition]:
+        return [self.definition, *(d.facts.definition for d in self.derivatives)]
+
+    def add_to(self, program: Program, prefix: str = "") -> Unit:
+        if self.recorded_because:
+            return program.add_recorded(self.definition, self.scope, self.recorded_because, prefix)
+        return program.add_derivatives(self.derivatives, prefix)
+
+
+def transform(
+    scope: Scope,
+    arguments: tuple[kinds.Kind, ...],
+    options: Options,
+    describe: Describer,
+    is_active: IsActive,
+) -> Transformed:
+    definition = definition_of(scope.function)
+    try:
+        if options.recorded_because:
+            raise NeedsRecording(options.recorded_because)
+        facts, guards = _analyse(definition, scope, arguments, options, describe, is_active)
+        if options.is_slope and not _is_real_scalar(facts.summary.result):
+            raise NeedsRecording("its result may not be a real scalar")
+    except NeedsRecording as reason:
+        return Transformed(definition, scope, Guards(scope, describe), [], str(reason))
+
+    derivatives: dict[tuple[Facts, bool], Derivative] = {}
+
+    def differentiate(facts: Facts, result_is_visible: bool) -> Derivative:
+        if (facts, result_is_visible) not in derivatives:
+            derivative = Derivative(facts, options.is_forward_mode)
+            derivatives[facts, result_is_visible] = derivative
+            if options.is_forward_mode:
+                forward_mode(derivative, result_is_visible, lambda f: differentiate(f, False))
+                if options.is_slope and facts.is_entry:
+                    as_slope(derivative)
+            else:
+                reverse(derivative, result_is_visible, differentiate)
+            blocks = (derivative.forward, derivative.backward)
+            remove_dead_code(*blocks)
+            drop_needless_logs(derivative)
+            remove_dead_code(*blocks)
+            nest_expressions(*blocks)
+            add_tapes(derivative)
+            derivative.takes_memory = _uses_memory(derivative) or needs_call_device(facts)
+        return derivatives[facts, result_is_visible]
+
+    differentiate(facts, options.is_entry)
+    return Transformed(definition, scope, guards, list(derivatives.values()))
+
+
+def _analyse(
+    definition: Definition,
+    scope: Scope,
+    arguments: tuple[kinds.Kind, ...],
+    options: Options,
+    describe: Describer,
+    is_active: IsActive,
+) -> tuple[Facts, Guards]:
+    def simplify(facts: Facts) -> bool:
+        if cut_checkpointed_loops(facts, options.is_forward_mode) or specialize(facts):
+            return True
+        if unpack_stars(facts) or smooth_squares(facts, may_round=options.jit):
+            return True
+        if options.jit and not options.is_forward_mode:
+            from s2sad.native.regions.choice import outline  # only `jit=True` pays for this import
+
+            return outline(facts)
+        return False
+
+    has_device = options.has_device or any(map(kinds.has_device, arguments))
+    while True:
+        session = Session(
+            scope,
+            describe,
+            is_active,
+            simplify,
+            has_device=has_device,
+            links_everything=options.is_shipped,
+        )
+        try:
+            facts = session.analyse(
+                definition, scope, arguments, seeded=options.seeded, is_entry=options.is_entry
+            )
+        except FoundDevice:
+            has_device = True
+        except FoundRebinding:
+            continue
+        else:
+            return facts, session.guards
+
+
+def _is_real_scalar(kind: kinds.Kind) -> bool:
+    return isinstance(kind, kinds.Numeric) and kind.rank == 0 and not kind.may_be_complex
+
+
+def _is_closed(facts: Facts) -> bool:
+    imports = any(ir.is_op(getattr(s, "value", None), "import") for s in facts.actions)
+    is_pure = not (facts.summary.is_opaque or (facts.is_entry and facts.summary.writes))
+    return is_pure and not imports and not facts.has_checkpoints
+
+
+def _uses_memory(derivative: Derivative) -> bool:
+    """A call to itself counts for nothing; one to another function that is not finished counts."""
+    waiting = [e for s in ir.walk(derivative.forward + derivative.backward) for e in ir.inputs(s)]
+    for expr in waiting:
+        if isinstance(expr, ir.Helper) and expr.name.partition(".")[0] == "memory":
+            return True
+        if isinstance(expr, ir.Op):
+            if expr.kind == "link" and expr.detail is not derivative and expr.detail.takes_memory:
+                return True
+            waiting.extend(expr.operands)
+    return False

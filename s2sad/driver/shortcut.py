@@ -1,0 +1,88 @@
+"""The quick way through a gradient call that is just like the one before it.
+
+It serves plain NumPy arguments of code that needs no memory. On small arrays the general way's
+checks cost more than the arithmetic.
+"""
+
+from __future__ import annotations
+
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from s2sad.analysis.signatures import nothing_is_active
+from s2sad.driver.versions import Version
+from s2sad_rules.runtime.boundary import calls, results
+from s2sad_rules.runtime.boundary.calls import Call
+from s2sad_rules.runtime.memory.watching import is_watching
+from s2sad_rules.table import registry
+from s2sad_rules.table.forms import bookkeeping
+
+_SCALARS = (float, int, bool, np.float64, np.float32)
+_ONES = {float: np.float64(1), np.float64: np.float64(1), np.float32: np.float32(1)}
+
+
+class Shortcut:
+    @bookkeeping
+    def __init__(self, function: FunctionType, version: Version, call: Call) -> None:
+        assert call.emitted
+        self._function, self._code, self._guards = function, function.__code__, version.guards
+        self._emitted, self._place = call.emitted[0], call.place
+        self._outline, self._rule_count = _outline(call.args), registry.rule_count()
+        self._slots = call.emitted[1].returns
+
+    @bookkeeping
+    def fits(self, args: tuple[Any, ...]) -> bool:
+        return (
+            _outline(args) == self._outline
+            and self._function.__code__ is self._code
+            and self._guards.hold(self._function, nothing_is_active)
+            and registry.rule_count() == self._rule_count
+            and not is_watching()
+        )
+
+    def value_and_gradients(self, args: tuple[Any, ...]) -> tuple[Any, Any]:
+        try:
+            value, pullback = self._emitted(*args)
+            one = _ONES.get(type(value)) or results.one_like(results.checked_loss(value, False))
+            found = _quietly(pullback, one)
+        except BaseException as error:
+            calls.explain_error(error, self._place)
+            raise
+        if len(found) == 1 and _is_ready(found[0], args[self._slots[0]]):
+            return value, found
+        own = results.Gradients([])
+        return value, tuple([own.like(args[i], d) for i, d in zip(self._slots, found, strict=True)])
+
+
+@bookkeeping
+def shortcut_for(
+    function: Any, args: tuple[Any, ...], call: Call, version: Version | None
+) -> Shortcut | None:
+    if not (call.emitted and version) or call.callee is not function:
+        return None
+    convention = call.emitted[1]
+    is_direct = not convention.takes_memory and list(convention.returns) == call.slots
+    are_plain = all(type(arg) is np.ndarray or type(arg) in _SCALARS for arg in args)
+    is_as_given = are_plain and _outline(args) == _outline(call.args)
+    is_usual = is_direct and is_as_given and convention.seeds == (None,)
+    return Shortcut(function, version, call) if is_usual else None
+
+
+@bookkeeping
+def _outline(args: Any) -> list[Any]:
+    return [(arg.dtype, arg.ndim) if type(arg) is np.ndarray else type(arg) for arg in args]
+
+
+@bookkeeping
+def _is_ready(gradient: Any, argument: Any) -> bool:
+    if type(gradient) is not np.ndarray or type(argument) is not np.ndarray:
+        return False
+    is_own = gradient.base is None and gradient.flags.writeable
+    return is_own and gradient.dtype == argument.dtype and gradient.shape == argument.shape
+
+
+def _quietly(pullback: Any, cotangent: Any) -> Any:
+    with np.errstate(all="ignore"):
+        return pullback(cotangent)

@@ -1,0 +1,239 @@
+"""Keep each function's compiled versions, and pick the one that fits a call."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import sys
+import threading
+from collections.abc import Collection
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+from s2sad.analysis.guards import Guards
+from s2sad.analysis.kinds import Kind, Outside
+from s2sad.analysis.signatures import Describer, IsActive, Signature, kind_of, nothing_is_active
+from s2sad.driver.assumptions import assumed_kinds
+from s2sad.driver.heap_reuse import keep_freed_memory
+from s2sad.driver.pipeline import Options, Transformed, transform
+from s2sad.emit.loader import Loaded
+from s2sad.emit.program import Program, Unit
+from s2sad.frontend.limits import deep_stack
+from s2sad.frontend.scope import Scope
+from s2sad.frontend.source import definition_of
+from s2sad_rules.runtime.memory.memory import Args, Convention, Kwargs, Memory
+from s2sad_rules.runtime.unseen import reach
+from s2sad_rules.table.forms import Function, bookkeeping
+
+_MAX_EXACT_VERSIONS = 12  # beyond it, functions made at run time are no longer told apart
+_MAX_VERSIONS = 48  # beyond it, the recorded form serves every call
+_MAX_FUNCTIONS = 4096
+_MAX_NESTED_FRAMES = 8000  # well within a thread's C stack
+_FORWARD = Options(is_forward_mode=True)
+_WATCHED = "it is watched for derivatives that are not finite"
+_lock = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Version:
+    guards: Guards
+    loaded: Loaded
+    convention: Convention
+    recipe: tuple[tuple[Kind, ...], Options, Describer]  # what it was transformed for
+
+
+class _Versions:
+    """All versions of one piece of code, whichever closure it is called with."""
+
+    def __init__(self, function: FunctionType) -> None:
+        self.key = (function.__code__, function.__globals__)  # held, so their ids stay their own
+        self.binder = _binder_code(function)
+        self.by_signature: dict[Any, list[Version]] = {}
+        self.count = 0
+
+    def bind(self, function: FunctionType, args: Args, kwargs: Kwargs) -> Args:
+        """The arguments by position. A wrong call raises what the function itself would."""
+        code = function.__code__
+        if len(args) == code.co_argcount == self.binder.co_nlocals and not kwargs:
+            return args
+        binder = FunctionType(self.binder, {}, None, function.__defaults__)
+        binder.__kwdefaults__, binder.__qualname__ = function.__kwdefaults__, function.__qualname__
+        return binder(*args, **kwargs)  # type: ignore[no-any-return]
+
+    def describer(self, options: Options) -> Describer:
+        return _describer(options.is_entry, self.count < _MAX_EXACT_VERSIONS)
+
+    def find(
+        self,
+        function: FunctionType,
+        signatures: tuple[Signature, ...],
+        options: Options,
+        is_active: IsActive,
+    ) -> Version:
+        key = (options, signatures)
+        for version in self.by_signature.get(key, ()):
+            if version.guards.hold(function, is_active):
+                return version
+        if self.count > _MAX_VERSIONS and not options.recorded_because:
+            return self.recorded(function, options, "it is called with too many kinds of argument")
+        arguments = tuple(kind_of(signature, Outside(i)) for i, signature in enumerate(signatures))
+        with _lock:
+            version = _compile(function, arguments, options, self.describer(options), is_active)
+            self.by_signature[key] = [version, *self.by_signature.get(key, ())]
+            self.count += 1
+        return version
+
+    def recorded(self, function: FunctionType, options: Options, reason: str) -> Version:
+        return self.find(function, (), Options(recorded_because=reason), nothing_is_active)
+
+
+_functions: dict[tuple[int, int], _Versions] = {}
+
+
+def _versions_of(function: FunctionType) -> _Versions:
+    key = (id(function.__code__), id(function.__globals__))
+    if (versions := _functions.get(key)) is None:
+        with _lock:
+            if len(_functions) >= _MAX_FUNCTIONS:
+                del _functions[next(iter(_functions))]
+            versions = _functions[key] = _Versions(function)
+    return versions
+
+
+@functools.cache
+def _describer(is_entry: bool, knows_closures: bool) -> Describer:
+    return Describer(knows_closures=knows_closures, **({} if is_entry else {"max_length": 64}))
+
+
+def _binder_code(function: FunctionType) -> Any:
+    """Code with the function's parameters that returns them all."""
+    definition = definition_of(function)
+    spec = definition.node.args
+    header = (
+        [p.id for p in spec.posonlyargs]
+        + ["/"] * bool(spec.posonlyargs)
+        + [p.id for p in spec.args]
+    )
+    header += [f"*{spec.vararg.id}"] if spec.vararg else ["*"] * bool(spec.kwonlyargs)
+    header += [p.id for p in spec.kwonlyargs] + ([f"**{spec.kwarg.id}"] if spec.kwarg else [])
+    returned = "".join(f"{name}, " for name in definition.parameters)
+    return eval(f"lambda {', '.join(header)}: ({returned})").__code__
+
+
+def _compile(
+    function: FunctionType,
+    arguments: tuple[Kind, ...],
+    options: Options,
+    describe: Describer,
+    is_active: IsActive,
+) -> Version:
+    keep_freed_memory()
+    reach.entered_packages.add(reach.package_of(function.__globals__))
+    with deep_stack(definition_of(function).place()):
+        transformed = transform(Scope(function), arguments, options, describe, is_active)
+        program = Program.avoiding(transformed.definitions)
+        transformed.add_to(program)
+        loaded = Loaded(program, functools.partial(_kernel_maker, options=options))
+    transformed.guards.seal()
+    recipe = (arguments, options, describe)
+    return Version(transformed.guards, loaded, transformed.convention, recipe)
+
+
+def transform_again(function: FunctionType, version: Version) -> Transformed:
+    """The compiler's own view of an entry point. A version drops it, to pin no closure."""
+    with deep_stack(definition_of(function).place()):
+        return transform(Scope(function), *version.recipe, nothing_is_active)
+
+
+def _kernel_maker(unit: Unit, options: Options) -> Any:
+    if not unit.derivative or not (region := unit.derivative.facts.region):
+        return None
+    return functools.partial(region.kernel, unit.derivative, once=options.is_single_use)
+
+
+def forget_versions() -> None:
+    """After a new rule, any version may be stale."""
+    with _lock:
+        _functions.clear()
+
+
+def bound_arguments(function: FunctionType, args: Args, kwargs: Kwargs) -> Args:
+    return _versions_of(function).bind(function, args, kwargs)
+
+
+def _everything_is_active(value: Any) -> bool:
+    return True
+
+
+@bookkeeping
+def entry_version(
+    function: FunctionType, args: Args, kwargs: Kwargs, positions: Collection[int], options: Options
+) -> tuple[Version, Args]:
+    """The version in which the parameters at `positions` vary and nothing else does."""
+    versions = _versions_of(function)
+    args, describe = versions.bind(function, args, kwargs), versions.describer(options)
+    signatures = tuple(
+        [
+            describe(arg, _everything_is_active if i in positions else nothing_is_active)
+            for i, arg in enumerate(args)
+        ]
+    )
+    return versions.find(function, signatures, options, nothing_is_active), args
+
+
+@dataclass(frozen=True)
+class RunTimeCompiler:
+    """Transforms the callees that only the running code can name."""
+
+    options: Options
+
+    @bookkeeping
+    def __call__(
+        self, memory: Memory, function: Any, args: Args, kwargs: Kwargs
+    ) -> tuple[Function, Convention, Args]:
+        if function is Memory.call:
+            _make_room_for_nesting()
+        versions = _versions_of(function)
+        args, options = versions.bind(function, args, kwargs), self.options
+        if reason := _WATCHED if memory.is_watched else _reason_to_record(function):
+            version = versions.recorded(function, options, reason)
+        else:
+            if memory.is_forward:
+                options = _FORWARD
+            if memory.place:
+                options = dataclasses.replace(options, has_device=True)
+            describe = versions.describer(options)
+            signatures = tuple([describe(arg, memory.is_tracked) for arg in args])
+            version = versions.find(function, signatures, options, memory.is_tracked)
+            if memory.attempts and version.convention.takes_memory:
+                version = versions.recorded(function, options, "a caller may catch its exceptions")
+        return version.loaded.function_for(function), version.convention, args
+
+
+_compiler = RunTimeCompiler(Options())  # for written modules, and rules that differentiate
+
+
+def _make_room_for_nesting() -> None:
+    """A derivative that follows another's run time takes several frames for each of its frames."""
+    limit = sys.getrecursionlimit()
+    with contextlib.suppress(ValueError):  # the stack is not that deep
+        sys._getframe(limit // 4)
+        sys.setrecursionlimit(max(limit, min(2 * limit, _MAX_NESTED_FRAMES)))
+
+
+def _reason_to_record(function: FunctionType) -> str | None:
+    """Analysis gains little on a library's general code, or on s2sad's own when it is nested."""
+    if reason := getattr(function, "__s2sad_record__", None):
+        return str(reason)
+    module = str(function.__globals__.get("__name__"))
+    if reach.is_plumbing(function) and not module.startswith("s2sad_rules.families"):
+        return "it is general library code"
+    return None
+
+
+def generic_version(function: FunctionType, varying: Collection[str], options: Options) -> Version:
+    """A version for reading, made with no arguments to go by."""
+    arguments = assumed_kinds(function, varying)
+    return _compile(function, arguments, options, Describer(), nothing_is_active)

@@ -1,0 +1,1 @@
+"""Lower array expressions to passes over their elements."""

@@ -1,0 +1,57 @@
+"""What kernels accept as inputs, and what their text may depend on in one."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.symbols import DTYPES
+from s2sad.native.scalar.terms import DType
+from s2sad_rules.arrays.namespaces import PYTHON_NUMBERS, is_number, shape_of
+
+
+class Kind(NamedTuple):
+    dtype: DType
+    weak: bool = False  # a Python number
+    scalar: bool = False  # a Python number or a NumPy scalar
+
+
+def kind_of(value: Any) -> Kind:
+    scalar = is_number(value)
+    dtype = np.asarray(value).dtype if scalar else value.dtype
+    if dtype not in DTYPES:
+        raise Declined(f"a kernel cannot read {dtype}")
+    return Kind(dtype, type(value) in PYTHON_NUMBERS, scalar)
+
+
+def host_array(value: Any) -> NDArray[Any]:
+    """A number or a plain array, as an array that C can read."""
+    if type(value) is not np.ndarray and not is_number(value):
+        raise Declined(f"a kernel cannot read a {type(value).__name__}")
+    array = np.asarray(value)
+    if array.dtype not in DTYPES:
+        raise Declined(f"a kernel cannot read this array of {array.dtype}")
+    return array
+
+
+def is_cupy_array(value: Any) -> bool:
+    cupy = sys.modules.get("cupy")
+    return cupy is not None and type(value) is cupy.ndarray
+
+
+def device_kind(value: Any) -> Kind:
+    if not (is_cupy_array(value) or is_number(value)):
+        raise Declined(f"a device kernel cannot read a {type(value).__name__}")
+    return kind_of(value)
+
+
+def broadcast_shape(inputs: Sequence[Any]) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(*map(shape_of, inputs))
+    except ValueError as error:
+        raise Declined("the shapes do not broadcast") from error

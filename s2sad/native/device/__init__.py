@@ -1,0 +1,1 @@
+"""Print kernels for CuPy, and run them on a GPU."""

@@ -1,0 +1,1 @@
+"""Print kernels as C, build them, and run them on the CPU."""

@@ -1,0 +1,193 @@
+"""Run a compiled region on one call's values, keeping the promises of its emitted Python.
+
+The kernel works on copies of the arrays that it writes, so until it has finished nothing outside
+has changed, and the emitted Python can start from the beginning.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from s2sad.native.host.compiled import Compiled
+from s2sad.native.host.variants import Variant
+from s2sad.native.lower.inputs import Part, Rows
+from s2sad.native.lower.outputs import ArrayOutput, ComplexOutput, ListOutput, Output, Result
+from s2sad.native.lower.values import BOXED, PYTHON
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.terms import BOOL
+from s2sad_rules.runtime.memory.layout import overlaps_itself
+
+Array = NDArray[Any]
+
+# Written and varying inputs are copied whole, which a loop that is called often cannot afford.
+_LARGE = 2**15
+_ELEMENTS_PER_PASS = 2**10  # they take about as long to copy as Python takes for one pass
+_IDLE = "it does too little with large arrays to pay for copying them"
+
+
+def address_of(array: Array) -> int:
+    return array.ctypes.data
+
+
+class Launch:
+    """`dense` has each array among the `values` as the kernel sees it."""
+
+    def __init__(self, compiled: Compiled, values: Sequence[Any], variant: Variant) -> None:
+        self.compiled, self.program, self.inputs = compiled, compiled.program, values
+        self.values = values = [x.value if type(x) is Part else x for x in values]
+        self.dense: dict[int, Array] = {}
+        size = sum(
+            [getattr(values[i], "size", 0) for i in {*variant.written, *self.program.shadowed}]
+        )
+        if size in compiled.idle_sizes:
+            raise Declined(_IDLE)
+        for position in variant.written:
+            if type(self.inputs[position]) is Part:
+                raise Declined("it writes to a complex array from outside")
+            self.dense[position] = _private_copy(position, values)
+        given: list[Any] = []
+        for position, value in enumerate(values):
+            if not variant.are_arrays[position]:
+                given.append(value.item() if hasattr(value, "item") else value)
+                continue
+            if (array := self.dense.get(position)) is None:
+                array = self.dense[position] = _dense(value)
+            given += (address_of(array), *array.shape)
+        self.workspace, self.found = compiled.forward(given)
+        if size > _LARGE and size > _ELEMENTS_PER_PASS * self.workspace.work:
+            compiled.idle_sizes.add(size)
+            raise Declined(_IDLE)
+        self._bases: dict[int, Array] = {}
+
+    def result(self, output: Output) -> Any:
+        if isinstance(output, ArrayOutput):
+            return self._array(output)
+        number, form = self.found[output.slot : output.slot + 2]
+        if form == PYTHON.value:
+            return bool(number) if output.dtype == BOOL else number
+        return np.array(number, output.dtype) if form == BOXED.value else output.dtype.type(number)
+
+    def items(self, output: ListOutput) -> list[Any]:
+        numbers = self._array(output.numbers)
+        forms = output.forms if isinstance(output.forms, int) else self._array(output.forms)
+        are_python = np.broadcast_to(forms == PYTHON.value, numbers.shape).tolist()
+        return [
+            x.item() if is_python else x for x, is_python in zip(numbers, are_python, strict=True)
+        ]
+
+    def joined(self, output: ComplexOutput) -> Any:
+        """A new value, so nothing else may share the memory of its parts."""
+        real, imag = self.result(output.real), self.result(output.imag)
+        if type(real) is float:
+            return complex(real, imag)
+        leaves = self.program.lowered.outputs.leaves
+        addresses = [self.found[leaf.slot] for leaf in leaves if isinstance(leaf, ArrayOutput)]
+        for part in (output.real, output.imag):
+            if isinstance(part, ArrayOutput) and (
+                self.origin(part) >= 0 or addresses.count(self.found[part.slot]) > 1
+            ):
+                raise Declined("it leaves a complex array under two names")
+        whole = np.empty(real.shape, np.result_type(real, np.complex64))
+        whole.real, whole.imag = real, imag
+        return whole if isinstance(real, np.ndarray) else whole[()]
+
+    def has_adjoint(self, result: Result) -> bool:
+        """Is it new, and may it vary? A view of an input shares that input's adjoint."""
+        match result:
+            case ComplexOutput(real, imag):
+                return self.has_adjoint(real) or self.has_adjoint(imag)
+            case ListOutput(numbers):
+                return self.has_adjoint(numbers)
+            case ArrayOutput():
+                return result in self.program.lent and self.origin(result) < 0
+        return result in self.program.seeds
+
+    def origin(self, output: ArrayOutput) -> int:
+        """The position of the input that it is a view of, or -1."""
+        return int(self.found[output.slot + 2])
+
+    def _array(self, output: ArrayOutput) -> Array:
+        address, size, origin = self.found[output.slot : output.slot + 3]
+        if origin >= 0:
+            if type(self.inputs[origin]) is Part:
+                raise Declined("it leaves a view of a complex array from outside")
+            given: Array = self.values[origin]
+            view = self.view(output, self.dense[origin])
+            if view is self.dense[origin]:
+                return given
+            if not given.flags.c_contiguous:
+                raise Declined("it leaves a view of an array that is not contiguous")
+            return self.view(output, given)
+        if address not in self._bases:
+            shape, count = self._layout(output)[1], size // output.dtype.itemsize
+            base = np.empty(shape if math.prod(shape) == count else count, output.dtype)
+            ctypes.memmove(address_of(base), address, base.nbytes)
+            self._bases[address] = base
+        return self.view(output, self._bases[address])
+
+    def _layout(self, output: ArrayOutput) -> tuple[int, tuple[int, ...], tuple[int, ...]]:
+        start, rank, size = output.slot + 4, output.rank, output.dtype.itemsize
+        strides = tuple([size * step for step in self.found[start + rank : start + 2 * rank]])
+        return size * self.found[start - 1], self.found[start : start + rank], strides
+
+    def view(self, output: ArrayOutput, base: Array) -> Array:
+        """The part of `base` that lies where the output lies in its buffer."""
+        offset, shape, strides = self._layout(output)
+        if not offset and shape == base.shape and (strides == base.strides or not base.size):
+            return base
+        if 0 in shape:
+            return np.empty(shape, output.dtype)
+        return np.ndarray(shape, output.dtype, base, offset, strides)
+
+    def pull(self, cotangents: dict[Result, Any], shadows: dict[int, Array]) -> dict[int, Any]:
+        """The cotangent of each input that has one. `shadows` has those that writes have left."""
+        program = self.program
+        for result, cotangent in list(cotangents.items()):
+            if isinstance(result, ComplexOutput):
+                cotangents |= {result.real: np.real(cotangent), result.imag: np.imag(cotangent)}
+            elif isinstance(result, ListOutput):
+                cotangents[result.numbers] = cotangent
+        for position in program.shadowed:
+            if position not in shadows:
+                array = self.dense[position]
+                shadows[position] = np.zeros(array.shape, array.dtype)
+        given = [float(cotangents.get(seed, 0.0)) for seed in program.seeds]
+        given += [address_of(shadows[position]) for position in program.shadowed]
+        lent: dict[int, Array] = {}
+        for output in program.lent:
+            address, origin = self.found[output.slot], self.origin(output)
+            if origin < 0 and address not in lent:
+                lent[address] = np.zeros_like(self._bases[address])
+            shadow = lent[address] if origin < 0 else shadows[origin]
+            if output in cotangents:
+                self.view(output, shadow)[...] += cotangents[output]
+            given.append(address_of(shadow))
+        found = self.compiled.reverse(self.workspace, given)
+        numbers = zip(program.wanted, found, strict=True)
+        return {**shadows, **{i: np.result_type(self.values[i]).type(x) for i, x in numbers}}
+
+
+def _dense(value: Array | Rows) -> Array:
+    if isinstance(value, Rows):
+        array = np.array(value.items)
+        if array.dtype != np.result_type(type(value.items[0])):
+            raise Declined("an integer outgrows 64 bits")
+        return array
+    flags = value.flags
+    return value if flags.c_contiguous and flags.aligned else value.copy()
+
+
+def _private_copy(position: int, values: Sequence[Any]) -> Array:
+    array = values[position]
+    if type(array) is not np.ndarray or not array.flags.writeable or overlaps_itself(array):
+        raise Declined("it may write to an array that is read-only or overlaps itself")
+    for other, value in enumerate(values):
+        if other != position and type(value) is np.ndarray and np.may_share_memory(array, value):
+            raise Declined("it writes to an array that it also reaches by another name")
+    return array.copy()

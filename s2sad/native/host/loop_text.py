@@ -1,0 +1,259 @@
+"""Print a region's forward and reverse code as C."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from pathlib import Path
+from typing import NamedTuple
+
+from s2sad.native.host.c_text import shipped_text
+from s2sad.native.host.lanes import Irregular, Lanes, lane_count
+from s2sad.native.host.spelling import Scalars, braced, type_name
+from s2sad.native.host.toolchain import Toolchain
+from s2sad.native.lower.program import Program
+from s2sad.native.scalar import code
+from s2sad.native.scalar.code import Block, Write
+from s2sad.native.scalar.integers import ONE
+from s2sad.native.scalar.terms import BOOL, FLOAT64, Term, constant
+
+IDENTITIES = {"sum": 0.0, "max": -float("inf"), "min": float("inf")}
+_SLOT = 8  # bytes of tape for each number
+
+
+class CSource(NamedTuple):
+    text: str
+    length: int  # of its generated part, in lines
+    reasons: list[str]  # behind each check, counting from 1
+
+
+def c_source(program: Program, toolchain: Toolchain, is_reverse: bool) -> CSource:
+    """Each direction is a library of its own, so that the two can be compiled at the same time."""
+    sweep = _Sweep(program, toolchain, is_reverse)
+    function = sweep.function(program.reverse if is_reverse else program.lowered.body)
+    lines = [
+        f"#define LANES {lane_count(toolchain)}",
+        f"#define IS_REVERSE {int(is_reverse)}",
+        shipped_text("vectors.h"),
+        _headers(),
+        *sweep.definitions,
+        *function,
+    ]
+    return CSource("\n".join(lines) + "\n", len(function), sweep.reasons)
+
+
+@functools.cache
+def _headers() -> str:
+    names = ("runtime.h", "lanes.h", "products.h")
+    return "\n".join(Path(__file__).with_name(name).read_text() for name in names)
+
+
+class _Sweep:
+    def __init__(self, program: Program, toolchain: Toolchain, is_reverse: bool) -> None:
+        self.program, self.toolchain, self.is_reverse = program, toolchain, is_reverse
+        self.family = program.lowered.aliasing.family
+        self.c = Scalars()
+        self.reasons: list[str] = []
+        self.definitions: dict[str, None] = {}
+
+    def function(self, body: Block) -> list[str]:
+        self.c.line("char *top = IS_REVERSE ? w->top : w->tape;", "i64 fuel = SHORT_RUN;")
+        self.block(body)
+        self.c.line("if (!IS_REVERSE) w->top = top, w->work -= fuel;", "return DONE;")
+        head = "APART int sweep(workspace *w, const slot *in, slot *out)"
+        return braced(head, self.c.scopes[0].lines)
+
+    def block(self, block: Block) -> None:
+        size = _SLOT * len(block.taped)
+        slots = [f"({type_name(t.dtype)} *)(top + {_SLOT * k})" for k, t in enumerate(block.taped)]
+        if size and self.is_reverse:
+            self.c.line(f"top -= {size};")
+        self.statements(block, slots, *[f"RESERVE({size});"] * bool(size))
+        if size and not self.is_reverse:
+            self.c.line(f"top += {size};")
+
+    def statements(self, block: Block, slots: list[str], *before_saving: str) -> None:
+        """`slots` has the address on the tape of each of the block's terms."""
+        c, taped = self.c, list(zip(block.taped, slots, strict=True))
+        for term, slot in taped if self.is_reverse else ():
+            c.define(term, f"*({slot})")
+        for statement in block.statements:
+            self.statement(statement)
+        if not self.is_reverse:
+            c.line(*before_saving, *[f"*({slot}) = {c.name(term)};" for term, slot in taped])
+
+    def statement(self, statement: code.Statement) -> None:
+        c = self.c
+        match statement:
+            case code.Let(target):
+                c.name(target.term)
+            case code.Load(target):
+                place = f"*({c.address(statement, target.term.dtype)})"
+                c.define(target.term, f"{place} != 0" if target.term.dtype == BOOL else place)
+            case code.Store(value, how=how):
+                sign = "+=" if how is Write.ADD else "="
+                c.line(f"*({c.address(statement, value.term.dtype)}) {sign} {c.name(value.term)};")
+            case code.Allocate(buffer, size, is_zeroed):
+                options = f"{int(is_zeroed)}, {self.disposal(buffer)}"
+                c.define(buffer, f"allocate(w, {c.name(size)}, {options})")
+            case code.Resize(target, buffer, size):
+                c.define(target, f"resize(w, {c.name(buffer)}, {c.name(size)})")
+            case code.Check(condition, reason):
+                self.reasons.append(reason)
+                c.line(f"if (RARELY(!{c.name(condition)})) return {len(self.reasons)};")
+            case code.Call(target, function, args):
+                text = f"{function}({', '.join(map(c.name, args))})"
+                c.line(f"{text};") if target is None else c.define(target, text)
+            case code.Branch():
+                self.branch(statement)
+            case code.Product(dtype, (m, k, n)):
+                parts = [c.name(size) for size in (m, k, n)]
+                for x in (statement.left, statement.right, statement.result):
+                    parts += [c.address(x, dtype), c.name(x.down), c.name(x.across)]
+                c.line(f"product_{type_name(dtype)}(w, {', '.join(parts)});")
+                c.line(f"SPEND(ELEMENTS({c.name(m * k * n)} / LANES));")
+            case code.Loop(is_flat=True):
+                self.flat_loop(statement)
+            case code.Loop():
+                self.loop(statement)
+
+    def disposal(self, buffer: Term) -> str:
+        if self.family(buffer) in self.program.reread:
+            return "KEEP"
+        return "FREE_DATA" if self.family(buffer) in self.program.active else "FREE_ALL"
+
+    def branch(self, branch: code.Branch) -> None:
+        c = self.c
+        test, results = c.name(branch.test), [c.fresh("j") for _ in branch.joins]
+        arms = []
+        for position, arm in enumerate(branch.arms):
+            with c.nested(is_arm=True) as scope:
+                self.block(arm)
+                for result, join in zip(results, branch.joins, strict=True):
+                    c.line(f"{result} = {c.name(join.sources[position].term)};")
+            arms.append(scope.lines)
+        for result, join in zip(results, branch.joins, strict=True):
+            c.line(f"{type_name(join.result.term.dtype)} {result};")
+            c.scopes[-1].names[join.result.term] = result
+        c.line(*braced(f"if ({test})", arms[0]), *(braced("else", arms[1]) if arms[1] else ()))
+
+    def loop(self, loop: code.Loop) -> None:
+        c = self.c
+        count, counter = c.name(loop.count), c.fresh("i")
+        carried = {one: c.fresh("v") for one in loop.carried}
+        folds = {fold: c.fresh("f") for fold in loop.folds}
+        c.line(
+            *[
+                f"{type_name(x.start.term.dtype)} {v} = {c.name(x.start.term)};"
+                for x, v in carried.items()
+            ]
+        )
+        for fold, name in folds.items():
+            c.line(self.start_of(fold, name))
+        mark = self.mark(loop)
+        with c.nested() as scope:
+            scope.names[loop.counter] = counter
+            scope.names.update((one.inside.term, name) for one, name in carried.items())
+            if loop.going is not None:
+                c.line(f"if (!{c.name(loop.going)}) break;")
+            self.block(loop.body)
+            for fold, name in folds.items():
+                c.line(f"{name} = {fold.combine}_of({name}, {c.name(fold.item.term)});")
+            self.advance(carried, mark)
+            c.line("SPEND(1);")
+        if self.is_reverse:
+            c.line(
+                *braced(
+                    f"for (i64 {counter} = {count} - 1; {counter} >= 0; {counter}--)", scope.lines
+                )
+            )
+        else:
+            c.line(f"i64 {counter} = 0;")
+            c.line(*braced(f"for (; {counter} < {count}; {counter}++)", scope.lines))
+        if loop.trips is not None:
+            c.scopes[-1].names[loop.trips] = counter
+        c.scopes[-1].names.update((one.result.term, name) for one, name in carried.items())
+        for fold, name in folds.items():
+            c.define(fold.result.term, name)
+
+    def flat_loop(self, loop: code.Loop) -> None:
+        """Each term that it saves has a row of the tape, so that vectors of them are contiguous."""
+        c, taped = self.c, loop.body.taped
+        count, counter = c.name(loop.count), c.fresh("i")
+        folds = {fold: c.fresh("f") for fold in loop.folds}
+        size = f"{_SLOT * len(taped)} * {count}"
+        slots = [
+            f"({type_name(term.dtype)} *)(top + {_SLOT * k} * {count}) + {counter}"
+            for k, term in enumerate(taped)
+        ]
+        c.line(*(self.start_of(fold, name) for fold, name in folds.items()), f"i64 {counter} = 0;")
+        if taped:
+            c.line(f"top -= {size};" if self.is_reverse else f"RESERVE({size});")
+        with contextlib.suppress(Irregular):
+            c.line(*self.vector_loop(loop, counter, slots, folds))
+        with c.nested() as scope:
+            scope.names[loop.counter] = counter
+            self.statements(loop.body, slots)
+            for fold, name in folds.items():
+                c.line(f"{name} = {fold.combine}_of({name}, {c.name(fold.item.term)});")
+        c.line(
+            *braced(f"for (; {counter} < {count}; {counter}++)", scope.lines),
+            f"SPEND(ELEMENTS({count}));",
+        )
+        if taped and not self.is_reverse:
+            c.line(f"top += {size};")
+        for fold, name in folds.items():
+            c.define(fold.result.term, name)
+
+    def vector_loop(
+        self, loop: code.Loop, counter: str, slots: list[str], folds: dict[code.Fold, str]
+    ) -> list[str]:
+        c, count = self.c, self.c.name(loop.count)
+        lanes = Lanes(c, loop, self.toolchain)
+        taped = list(zip(loop.body.taped, slots, strict=True))
+        with c.nested() as scope:
+            scope.names[loop.counter] = counter
+            for term, slot in taped if self.is_reverse else ():
+                lanes.read(term, slot, ONE)
+            lanes.lines += [
+                f"{'BEHIND' if self.is_reverse else 'AHEAD'}({slot});" for slot in slots
+            ]
+            for statement in loop.body.statements:
+                lanes.statement(statement, counter)
+            for term, slot in () if self.is_reverse else taped:
+                lanes.write(term, slot, ONE)
+            ends = [lanes.fold(fold, name) for fold, name in folds.items()]
+        loop_lines = lanes.text(counter, count, scope.lines)
+        lines = [*(start for start, _ in ends), *loop_lines, *(end for _, end in ends)]
+        self.definitions |= lanes.definitions
+        return braced(f"if ({count} >= LANES)", lines)
+
+    def start_of(self, fold: code.Fold, name: str) -> str:
+        """Floats are folded as doubles, so that a long sum of singles keeps its accuracy."""
+        identity = IDENTITIES[fold.combine]
+        if fold.item.term.dtype.kind == "f":
+            return f"f64 {name} = {self.c.name(constant(identity, FLOAT64))};"
+        limit = {"sum": "0", "max": "-__LONG_LONG_MAX__ - 1", "min": "__LONG_LONG_MAX__"}
+        return f"i64 {name} = {limit[fold.combine]};"
+
+    def mark(self, loop: code.Loop) -> str | None:
+        """Note the newest buffer, if the loop makes any that a later pass can use again."""
+        made = (s.buffer for s in code.walk(loop.body) if isinstance(s, code.Allocate))
+        if all(self.disposal(buffer) == "KEEP" for buffer in made):
+            return None
+        mark = self.c.fresh("mark")
+        self.c.line(f"buffer *const {mark} = w->newest;")
+        return mark
+
+    def advance(self, carried: dict[code.Carried, str], mark: str | None) -> None:
+        c = self.c
+        for one, name in carried.items():
+            following = one.following.term
+            c.line(f"const {type_name(following.dtype)} next_{name} = {c.name(following)};")
+        c.line(*[f"{name} = next_{name};" for name in carried.values()])
+        if mark:
+            families = set(map(self.family, self.program.lowered.builder.roots))
+            kept = [
+                name for one, name in carried.items() if self.family(one.inside.term) in families
+            ]
+            c.line(f"collect(w, {mark}, {len(kept)}, (const i64[]){{{', '.join([*kept, '0'])}}});")

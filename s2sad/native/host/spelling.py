@@ -1,0 +1,102 @@
+"""Name terms in nested scopes of C, each computed once, outside the loops that leave it alone."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from s2sad.native.scalar.code import Load, Matrix, Store, unknown_parts
+from s2sad.native.scalar.statements import Printer
+from s2sad.native.scalar.terms import BOOL, DType, Term, call
+
+
+@dataclass
+class Scope:
+    is_arm: bool = False
+    lines: list[str] = field(default_factory=list)
+    names: dict[Term, str] = field(default_factory=dict)
+
+
+def type_name(dtype: DType) -> str:
+    return "u8" if dtype == BOOL else f"{dtype.kind}{8 * dtype.itemsize}"
+
+
+def braced(head: str, lines: list[str]) -> list[str]:
+    return [f"{head} {{".lstrip(), *(f"    {line}" for line in lines), "}"]
+
+
+class Scalars(Printer):
+    def __init__(self) -> None:
+        super().__init__(())
+        self.scopes = [Scope()]
+        self._numbers = itertools.count()
+
+    def fresh(self, stem: str = "t") -> str:
+        return f"{stem}_{next(self._numbers)}"
+
+    def line(self, *lines: str) -> None:
+        self.scopes[-1].lines += lines
+
+    @contextlib.contextmanager
+    def nested(self, is_arm: bool = False) -> Iterator[Scope]:
+        self.scopes.append(Scope(is_arm))
+        try:
+            yield self.scopes[-1]
+        finally:
+            self.scopes.pop()
+
+    def define(self, term: Term, expression: str, depth: int = -1) -> None:
+        scope, name = self.scopes[depth], self.fresh()
+        scope.lines.append(f"const {type_name(term.dtype)} {name} = {expression};")
+        scope.names[term] = name
+
+    def depth_of(self, term: Term) -> int | None:
+        """The innermost scope that has a name for it."""
+        if term.op == "constant":
+            return 0
+        depths = range(len(self.scopes) - 1, -1, -1)
+        return next((depth for depth in depths if term in self.scopes[depth].names), None)
+
+    def name(self, term: Term) -> str:
+        if term.op == "constant":
+            return self.constant(term)
+        for part in unknown_parts(term, lambda one: self.depth_of(one) is not None):
+            depth = max((self.depth_of(arg) or 0 for arg in part.args), default=0)
+            while depth + 1 < len(self.scopes) and self.scopes[depth + 1].is_arm:
+                depth += 1
+            self.define(part, self._expression(part), depth)
+        return self.scopes[self.depth_of(term) or 0].names[term]
+
+    def address(self, access: Load | Store | Matrix, dtype: DType) -> str:
+        base = self.name(call("shadow" if access.in_shadow else "data", access.buffer))
+        return f"({type_name(dtype)} *){base} + {self.name(access.offset)}"
+
+    def type_name(self, dtype: DType) -> str:
+        return type_name(dtype)
+
+    def constant(self, term: Term) -> str:
+        if term.dtype.kind != "f":
+            return f"{int(term.value)}LL" if term.value >= 0 else f"(-{-term.value - 1}LL - 1)"
+        text = '__builtin_nan("")' if math.isnan(term.value) else repr(term.value)
+        return f"({type_name(term.dtype)})({text.replace('inf', '__builtin_inf()')})"
+
+    def load(self, term: Term) -> str:
+        raise AssertionError("a leaf is read outside the block that defines it")
+
+    def comparison(self, text: str) -> str:
+        return text
+
+    def invert(self, text: str, dtype: DType) -> str:
+        return f"!{text}" if dtype == BOOL else f"~{text}"
+
+    def cast(self, text: str, dtype: DType) -> str:
+        return f"({type_name(dtype)}){text}"
+
+    def select(self, args: list[str], dtype: DType) -> str:
+        return "{} ? {} : {}".format(*args)
+
+    def function(self, name: str, dtype: DType) -> str:
+        return f"__builtin_{name}{'f' * (dtype.itemsize == 4)}" if dtype.kind == "f" else name

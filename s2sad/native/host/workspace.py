@@ -1,0 +1,67 @@
+"""The memory that a kernel keeps between its forward and its reverse code."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import struct
+from collections.abc import Callable
+
+from s2sad.native.lower.blas import find_blas
+
+_SIZE = 4096  # runtime.h checks that its structure fits
+_HEAD = struct.Struct("PPPPPqq")
+_COUNTS = struct.Struct("qq")
+_MOST_IDLE = 4
+_MOST_IDLE_BYTES = 2**30
+
+Release = Callable[[int], None]
+
+
+class _Memory:
+    def __init__(self, release: Release) -> None:
+        self.block = (ctypes.c_int64 * (_SIZE // 8))()
+        self.address, self.release = ctypes.addressof(self.block), release
+        _HEAD.pack_into(self.block, 0, *_settings())
+
+    @property
+    def held(self) -> int:
+        return int(_COUNTS.unpack_from(self.block, _HEAD.size)[0])
+
+    def __del__(self) -> None:
+        self.release(self.address)
+
+
+# Fresh pages cost more than most kernels take to run, so a few workspaces are kept for later.
+_idle: list[_Memory] = []
+
+
+class Workspace:
+    """It is free for another call once nothing refers to it."""
+
+    def __init__(self, release: Release) -> None:
+        try:
+            self._memory = _idle.pop()
+        except IndexError:
+            self._memory = _Memory(release)
+        self.address = self._memory.address
+
+    @property
+    def work(self) -> int:
+        """About how many passes of a loop the forward code ran."""
+        return int(_COUNTS.unpack_from(self._memory.block, _HEAD.size)[1])
+
+    def __del__(self, idle: list[_Memory] = _idle) -> None:
+        held = sum([memory.held for memory in [*idle, self._memory]])
+        if len(idle) < _MOST_IDLE and held <= _MOST_IDLE_BYTES:
+            idle.append(self._memory)
+
+
+@functools.cache
+def _settings() -> tuple[int, ...]:
+    """The functions that a kernel calls, and the most memory that it may hold."""
+    names = ("PyEval_SaveThread", "PyEval_RestoreThread", "PyErr_CheckSignals")
+    functions = [ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p) for name in names]
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return (*(function.value or 0 for function in functions), *find_blas(), physical // 2)

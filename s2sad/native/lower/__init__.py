@@ -1,0 +1,1 @@
+"""Lower loop nests to scalar code, and differentiate that code."""

@@ -1,0 +1,331 @@
+"""Make, read and write arrays. An expression is computed in the loop that consumes it."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from s2sad.native.lower import arithmetic
+from s2sad.native.lower.values import (
+    BOXED,
+    Array,
+    Computed,
+    Index,
+    Number,
+    Numeric,
+    Shape,
+    View,
+    dense_strides,
+    static_shape,
+)
+from s2sad.native.scalar.builder import Builder
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.code import Value, Write
+from s2sad.native.scalar.integers import (
+    FALSE,
+    INT,
+    ONE,
+    ZERO,
+    fits,
+    known,
+    plus,
+    same,
+    times,
+    whole,
+)
+from s2sad.native.scalar.plan import Site
+from s2sad.native.scalar.terms import DType, Term
+from s2sad_rules.table.forms import Elementwise
+
+TWO_NAMES = "an assignment reads the array that it writes, under another name"
+
+_MOST_UNROLLED = 9  # elements; more would take long to compile
+_LONGEST_UNROLLED_AXIS = 3
+_LONGEST_AXIS = 2**33
+_CHEAP = 1  # the operations that are quicker done again than stored
+
+Element = Callable[[Index], Value]
+A = TypeVar("A", bound=Array)
+
+
+def is_small(shape: Shape) -> bool:
+    sizes = static_shape(shape)
+    return sizes is not None and math.prod(max(size, 1) for size in sizes) <= _MOST_UNROLLED
+
+
+def positions(shape: Shape) -> list[Index]:
+    sizes = static_shape(shape)
+    assert sizes is not None
+    return list(itertools.product(*([whole(i) for i in range(size)] for size in sizes)))
+
+
+def is_unrolled(shape: Shape, axis: int) -> bool:
+    """Is the loop over this axis written out, pass by pass?"""
+    rest = shape[axis:]
+    is_short_row = is_small(rest) and len(positions(rest)) <= _LONGEST_UNROLLED_AXIS
+    return is_small(shape) or shape[axis] is ONE or is_short_row
+
+
+def each(b: Builder, shape: Shape, body: Callable[[Index], None], index: Index = ()) -> None:
+    """Loop over independent elements."""
+    axis = len(index)
+    if axis == len(shape):
+        body(index)
+    elif is_unrolled(shape, axis):
+        for (position,) in positions((shape[axis],)):
+            each(b, shape, body, (*index, position))
+    else:
+        b.parallel(shape[axis], lambda counter: each(b, shape, body, (*index, counter)))
+
+
+def checked_length(b: Builder, length: Term) -> Term:
+    """Every length that a program makes up comes through here, so that no sum of them overflows."""
+    holds = (length >= 0) & (length < _LONGEST_AXIS)
+    if holds is FALSE:
+        raise Declined("an array cannot have this shape")
+    b.check(holds, "an array cannot have this shape")
+    return length
+
+
+def size_in_bytes(b: Builder, shape: Shape, dtype: DType) -> Term:
+    size = whole(dtype.itemsize)
+    for length in reversed(shape):
+        b.check(fits("product", size, length), "an array cannot have this shape")
+        size = times(size, length)
+    return size
+
+
+def allocate(b: Builder, shape: Shape, dtype: DType, is_zeroed: bool = False) -> View:
+    buffer = b.allocate(size_in_bytes(b, shape, dtype), is_zeroed)
+    return View(dtype, shape, buffer, ZERO, dense_strides(shape))
+
+
+def offset_of(view: View, index: Index) -> Term:
+    offset = view.offset
+    for position, stride in zip(index, view.strides, strict=True):
+        offset = plus(offset, times(position, stride))
+    return offset
+
+
+def fill(b: Builder, view: View, element: Element, how: Write = Write.FILL) -> View:
+    def store(index: Index) -> None:
+        value = arithmetic.convert(b, element(index), view.dtype)
+        b.store(value, view.buffer, offset_of(view, index), how)
+
+    each(b, view.shape, store)
+    return view
+
+
+def stored(b: Builder, shape: Shape, dtype: DType, element: Element) -> Numeric:
+    """A new array whose elements are computed now."""
+    if is_small(shape):
+        return computed(b, shape, dtype, element)
+    return fill(b, allocate(b, shape, dtype), element)
+
+
+def computed(b: Builder, shape: Shape, dtype: DType, element: Element, cost: int = 1) -> Numeric:
+    """A new array, which is put in memory only if an earlier attempt found that it must be."""
+    if not shape:
+        return Number(arithmetic.convert(b, element(()), dtype))
+    site = b.site()
+    if b.plan.get(site):
+        return fill(b, allocate(b, shape, dtype), element)
+    if is_small(shape):
+        table = {index: arithmetic.convert(b, element(index), dtype) for index in positions(shape)}
+        return Computed(
+            dtype, shape, lambda index: table.get(index) or _lacks(b, site, dtype), site
+        )
+    return Computed(dtype, shape, _deferred(b, site, dtype, element, cost), site, cost)
+
+
+def _lacks(b: Builder, site: Site, dtype: DType) -> Value:
+    """Withdraw the guess that an array needs no memory. Any value will do for this attempt."""
+    b.plan.note(site)
+    return b.leaf(dtype)
+
+
+def _deferred(b: Builder, site: Site, dtype: DType, element: Element, cost: int) -> Element:
+    """Put the array in memory if its elements would be computed too late or too often."""
+    writes, depth = b.writes, b.depth
+    patterns: set[Hashable] = set()
+
+    def at(index: Index) -> Value:
+        done = b.open[-1].known
+        if (at, index) not in done:
+            pattern = tuple(map(known, index))
+            reach = b.outermost(*map(b.depth_of, index))
+            loops = [one for one in b.open[depth + 1 : reach + 1] if not one.block.is_arm]
+            is_repeated = (b.copies, pattern) in patterns or len(loops) > pattern.count(None)
+            is_late = b.writes != writes or not all(one.is_parallel for one in loops)
+            if cost and (is_late or (is_repeated and cost > _CHEAP)):
+                return _lacks(b, site, dtype)
+            patterns.add((b.copies, pattern))
+            done[at, index] = arithmetic.convert(b, element(index), dtype)
+        value: Value = done[at, index]
+        return value
+
+    return at
+
+
+def read(b: Builder, array: Numeric, index: Index) -> Value:
+    """The element at an index that is in bounds."""
+    if isinstance(array, View):
+        return b.load(array.buffer, offset_of(array, index), array.dtype)
+    return array.value if isinstance(array, Number) else array.element(index)
+
+
+def reader(b: Builder, array: Numeric) -> Element:
+    return lambda index: read(b, array, index)
+
+
+def read_broadcast(b: Builder, array: Numeric, index: Index) -> Value:
+    own = index[len(index) - len(array.shape) :]
+    pairs = zip(own, array.shape, strict=True)
+    return read(b, array, tuple(ZERO if size is ONE else position for position, size in pairs))
+
+
+def cost_of(*arrays: Numeric) -> int:
+    return sum(array.cost for array in arrays if isinstance(array, Computed))
+
+
+def copy_of(b: Builder, array: Numeric, dtype: DType | None = None) -> Numeric:
+    dtype = array.dtype if dtype is None else dtype
+    return computed(b, array.shape, dtype, reader(b, array), cost_of(array) + 1)
+
+
+def in_memory(b: Builder, array: Array) -> View:
+    if isinstance(array, View):
+        return array
+    buffer = _lacks(b, array.site, INT).term
+    return View(array.dtype, array.shape, buffer, ZERO, dense_strides(array.shape))
+
+
+def rearranged(array: A, shape: Shape, origin: Index, axes: Sequence[tuple[int, Term] | None]) -> A:
+    """A view from `origin` on. Each new axis steps along one old axis, or along none."""
+    if isinstance(array, View):
+        strides = tuple(times(array.strides[a[0]], a[1]) if a else ZERO for a in axes)
+        return replace(array, shape=shape, offset=offset_of(array, origin), strides=strides)
+
+    def element(index: Index) -> Value:
+        old = list(origin)
+        for position, axis in zip(index, axes, strict=True):
+            if axis:
+                old[axis[0]] = plus(old[axis[0]], times(position, axis[1]))
+        return array.element(tuple(old))
+
+    return replace(array, shape=shape, element=element)
+
+
+def window(array: A, axis: int, start: Term, length: Term) -> A:
+    """A stretch of one axis, which is known to be in bounds."""
+    rank = len(array.shape)
+    shape = (*array.shape[:axis], length, *array.shape[axis + 1 :])
+    origin = tuple(start if other == axis else ZERO for other in range(rank))
+    return rearranged(array, shape, origin, [(other, ONE) for other in range(rank)])
+
+
+def equal_size(b: Builder, first: Term, second: Term) -> Term:
+    b.check(same(first, second), "the shapes do not match")
+    if first.op == second.op == "constant" and first is not second:
+        raise Declined("the shapes do not match")
+    return second if second.op == "constant" else first
+
+
+def broadcast(b: Builder, *shapes: Shape) -> Shape:
+    """Only an axis that is known to have length 1 is stretched."""
+    result: list[Term] = []
+    for sizes in itertools.zip_longest(*(shape[::-1] for shape in shapes), fillvalue=ONE):
+        size = ONE
+        for other in sizes:
+            if other is not ONE:
+                size = other if size is ONE else equal_size(b, size, other)
+        result.insert(0, size)
+    return tuple(result)
+
+
+def elementwise(b: Builder, rule: Elementwise, operands: Sequence[Numeric]) -> Numeric:
+    arithmetic.settle_promotion(b, operands)
+    shape = broadcast(b, *(x.shape for x in operands))
+    samples = [x if isinstance(x, Number) else Number(b.leaf(x.dtype)) for x in operands]
+
+    def element(index: Index) -> Value:
+        items = [
+            x if isinstance(x, Number) else Number(read_broadcast(b, x, index)) for x in operands
+        ]
+        return arithmetic.compute(b, rule, items)
+
+    is_light = rule.name in ("numpy.add", "numpy.subtract", "numpy.multiply", "numpy.negative")
+    cost = cost_of(*operands) + (1 if is_light else 2)
+    result = computed(b, shape, arithmetic.result_dtype(rule, samples), element, cost)
+    return boxed(result) if rule.name == "numpy.where" else result
+
+
+def mapped(
+    b: Builder, function: Callable[..., Value], operands: Sequence[Numeric], dtype: DType
+) -> Numeric:
+    """A function of one element of each operand, which costs more than a sum."""
+    shape = broadcast(b, *(x.shape for x in operands))
+
+    def element(index: Index) -> Value:
+        return function(
+            *(arithmetic.convert(b, read_broadcast(b, x, index), dtype) for x in operands)
+        )
+
+    return computed(b, shape, dtype, element, cost_of(*operands) + 2)
+
+
+def boxed(array: Numeric) -> Numeric:
+    """The result of a function that gives an array even at rank 0."""
+    return replace(array, form=BOXED) if isinstance(array, Number) else array
+
+
+def writable(b: Builder, array: Array) -> View:
+    view = in_memory(b, array)
+    if not view.is_writable:
+        raise Declined("it writes to an array that a list holds, or that is read-only")
+    return view
+
+
+def fitted(b: Builder, shape: Shape, source: Numeric) -> Shape:
+    """The shape of an assignment's target, which the source must broadcast to."""
+    if len(source.shape) > len(shape):
+        raise Declined("the assigned array has more axes than its target")
+    sizes = [ONE] * (len(shape) - len(source.shape)) + list(source.shape)
+    pairs = zip(shape, sizes, strict=True)
+    return tuple(size if other is ONE else equal_size(b, size, other) for size, other in pairs)
+
+
+def assign(b: Builder, target: View, source: Numeric, how: Write = Write.REPLACE) -> None:
+    """`target[...] = source`, with the source read as if before any element is written."""
+    target, site = replace(target, shape=fitted(b, target.shape, source)), b.site()
+    if is_small(target.shape):
+        table = {index: read_broadcast(b, source, index) for index in positions(target.shape)}
+        fill(b, target, table.__getitem__, how)
+    elif source.shape and (b.plan.get(site) or b.plan.is_wary):
+        held = fill(b, allocate(b, source.shape, source.dtype), reader(b, source))
+        fill(b, target, lambda index: read_broadcast(b, held, index), how)
+    else:
+        _assign_directly(b, target, source, how, site)
+    b.writes += 1
+
+
+def _assign_directly(b: Builder, target: View, source: Numeric, how: Write, site: Site) -> None:
+    others: dict[Term, None] = {}
+
+    def element(index: Index) -> Value:
+        start = len(b.loads)
+        value = read_broadcast(b, source, index)
+        for buffer, offset in b.loads[start:]:
+            if buffer is not target.buffer:
+                others[buffer] = None
+            elif offset is not offset_of(target, index):
+                b.plan.note(site)
+        return value
+
+    fill(b, target, element, how)
+    for buffer in others:
+        if not {buffer, target.buffer} <= b.roots:
+            b.check(buffer.differs(target.buffer), TWO_NAMES)

@@ -1,0 +1,87 @@
+"""Calls to functions that a kernel computes itself: elementwise rules, and those of `library`."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from s2sad.native.lower import arithmetic, arrays, library, operators, sequences
+from s2sad.native.lower.inputs import Outer
+from s2sad.native.lower.lists import GrowingList
+from s2sad.native.lower.values import Complex, Computed, Display, Number, Numeric, View
+from s2sad.native.scalar.builder import Builder
+from s2sad.native.scalar.chain import Declined
+from s2sad_rules.table import registry
+from s2sad_rules.table.forms import Elementwise, Followed
+
+
+@dataclass(frozen=True)
+class Method:
+    """What is called by `receiver.name(...)`. The receiver is the first argument."""
+
+    name: str
+
+
+def method_of(receiver: Any, name: str) -> Method | None:
+    if isinstance(receiver, Numeric | Complex):
+        return Method(f"ndarray.{name}")
+    if isinstance(receiver, Display | GrowingList):
+        return Method(f"list.{name}")
+    if isinstance(receiver, Outer) and receiver.kind.cls is list:
+        raise Declined("it changes a list that was made too far before the loop")
+    return None
+
+
+def name_of(callee: Any) -> str:
+    if isinstance(callee, Method):
+        return callee.name
+    owner, name = getattr(callee, "__self__", None), getattr(callee, "__name__", "")
+    if isinstance(owner, np.ufunc):
+        return f"{name_of(owner)}.{name}"
+    module = str(getattr(callee, "__module__", None))
+    is_own = getattr(sys.modules.get(module), "__dict__", {}).get(name) is callee
+    return registry.name_of(callee) or (f"{module}.{name}" if is_own else name or "a callee")
+
+
+def implementation_of(callee: Any) -> library.Implementation | None:
+    name = name_of(callee)
+    if any(isinstance(rule, Followed) for rule in registry.rules_named(name)):
+        raise Declined(f"`{name}` has a rule that runs in Python")
+    return library.IMPLEMENTATIONS.get(name)
+
+
+def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    name = name_of(callee)
+    if implementation := implementation_of(callee):
+        try:
+            inspect.signature(implementation).bind(b, *args, **kwargs)
+        except TypeError as error:
+            raise Declined(f"`{name}` has no loop kernel for these arguments") from error
+        return implementation(b, *args, **kwargs)
+    out = kwargs.get("out")
+    rule = registry.rule_for(name, args, {k: v for k, v in kwargs.items() if k != "out"})
+    if not isinstance(rule, Elementwise) or rule.may_alias:
+        raise Declined(f"`{name}` has no loop kernel")
+    library_name, _, function = name.partition(".")
+    if library_name == "operator":
+        return operators.operate(b, function, args)
+    if library_name == "math" and all(isinstance(x, Number) for x in args):
+        return arithmetic.from_math(b, rule, args)
+    if library_name in ("math", "cmath", "builtins"):
+        raise Declined(f"`{name}` has no loop kernel for these arguments")
+    return _array_function(b, rule, args, out)
+
+
+def _array_function(b: Builder, rule: Elementwise, args: Sequence[Any], out: Any) -> Any:
+    result = arrays.elementwise(b, rule, [sequences.as_numeric(b, x) for x in args])
+    if out is None:
+        return result
+    if not isinstance(out, View | Computed):
+        raise Declined("`out=` is not an array")
+    operators.write_result(b, out, result)
+    return out

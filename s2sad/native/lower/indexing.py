@@ -1,0 +1,204 @@
+"""Read and write the items of an array by integers, slices and integer arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from s2sad.native.lower import arithmetic, arrays
+from s2sad.native.lower.arithmetic import as_index
+from s2sad.native.lower.values import Array, Computed, Index, Number, Numeric, Shape, View
+from s2sad.native.scalar.builder import Builder
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.code import Write
+from s2sad.native.scalar.integers import (
+    INT,
+    ONE,
+    TRUE,
+    ZERO,
+    known,
+    larger,
+    minus,
+    plus,
+    smaller,
+    steps_within,
+    whole,
+)
+from s2sad.native.scalar.terms import BOOL, Term, cast, select
+
+
+def in_bounds(b: Builder, position: Term, length: Term) -> Term:
+    """A position counted from the start."""
+    found = select(position < 0, plus(position, length), position)
+    holds = (found >= 0) & (found < length)
+    if holds.op == "constant" and holds is not TRUE:
+        raise Declined("an index is out of bounds")
+    b.check(holds, "an index is out of bounds")
+    return found
+
+
+def slice_range(b: Builder, part: slice, length: Term) -> tuple[Term, Term, Term]:
+    """The start, step and length that `slice.indices` gives."""
+    step = ONE if part.step is None else as_index(part.step)
+    b.check(step.differs(0) & (step > -(2**62)), "a slice has no usable step")
+    is_backward = step < 0
+    low = select(is_backward, whole(-1), ZERO)
+    high = plus(length, low)
+
+    def bound(given: Any, default: Term) -> Term:
+        if given is None:
+            return default
+        at = as_index(given)
+        return select(at < 0, larger(plus(at, length), low), smaller(at, high))
+
+    start = bound(part.start, select(is_backward, high, low))
+    stop = bound(part.stop, select(is_backward, low, high))
+    if part.start is None and part.stop is None and known(step) in (1, -1):
+        return start, step, length
+    if part.start is not None and known(as_index(part.start)) == 0 and step is ONE:
+        return ZERO, step, stop
+    return start, step, steps_within(minus(stop, start), step)
+
+
+@dataclass
+class _Selection:
+    """A view in which the axes that integer arrays index are still whole."""
+
+    view: Array
+    tables: dict[int, Array] = field(default_factory=dict)  # those arrays, by axis of the view
+    are_adjacent: bool = True
+
+
+def _select(b: Builder, array: Array, index: Any) -> _Selection:
+    parts = _spelled_out(index, len(array.shape))
+    shape: list[Term] = []
+    origin: list[Term] = []
+    axes: list[tuple[int, Term] | None] = []
+    tables: dict[int, Array] = {}
+    for part in parts:
+        if part is None:
+            shape.append(ONE)
+            axes.append(None)
+            continue
+        length = array.shape[len(origin)]
+        if isinstance(part, View | Computed):
+            if part.dtype.kind not in "iu":
+                raise Declined("indexing by a mask gives a length that depends on the data")
+            tables[len(shape)], part = part, slice(None)
+        if isinstance(part, slice):
+            start, step, count = slice_range(b, part, length)
+            shape.append(count)
+            axes.append((len(origin), step))
+            origin.append(start)
+        else:
+            origin.append(in_bounds(b, as_index(part), length))
+    given = index if type(index) is tuple else ()
+    advanced = [i for i, part in enumerate(given) if isinstance(part, Numeric)]
+    are_adjacent = not advanced or advanced[-1] - advanced[0] == len(advanced) - 1
+    view = arrays.rearranged(array, tuple(shape), tuple(origin), axes)
+    return _Selection(view, tables, are_adjacent)
+
+
+def _spelled_out(index: Any, rank: int) -> list[Any]:
+    parts = list(index) if type(index) is tuple else [index]
+    ellipses = [i for i, part in enumerate(parts) if part is ...]
+    missing = rank - sum(part is not None and part is not ... for part in parts)
+    if missing < 0 or len(ellipses) > 1:
+        raise Declined("the index does not fit the array")
+    at = ellipses[0] if ellipses else len(parts)
+    return [*parts[:at], *[slice(None)] * missing, *parts[at + 1 :]]
+
+
+def _gathering(b: Builder, chosen: _Selection) -> tuple[Shape, Callable[[Index], Index]]:
+    """The shape that advanced indexing gives, and where in the view each of its elements is."""
+    view, tables = chosen.view, chosen.tables
+    common = arrays.broadcast(b, *(table.shape for table in tables.values()))
+    rest = [size for axis, size in enumerate(view.shape) if axis not in tables]
+    first = min(tables) if chosen.are_adjacent else 0
+    last = first + len(common)
+
+    def locate(index: Index) -> Index:
+        others = iter(index[:first] + index[last:])
+        found = []
+        for axis, size in enumerate(view.shape):
+            if axis in tables:
+                position = arrays.read_broadcast(b, tables[axis], index[first:last])
+                found.append(in_bounds(b, cast(position.term, INT), size))
+            else:
+                found.append(next(others))
+        return tuple(found)
+
+    return (*rest[:first], *common, *rest[first:]), locate
+
+
+def get_items(b: Builder, array: Array, index: Any) -> Numeric:
+    chosen = _select(b, array, index)
+    view = chosen.view
+    if chosen.tables:
+        shape, locate = _gathering(b, chosen)
+        if isinstance(view, Computed) and view.cost > 1:
+            view = arrays.in_memory(b, view)
+        # Now, so that a bad index is found even if nothing reads its element.
+        return arrays.stored(b, shape, view.dtype, lambda i: arrays.read(b, view, locate(i)))
+    if view.shape:
+        return view
+    if index is ... or (type(index) is tuple and any(part is ... for part in index)):
+        raise Declined("a view of rank 0 has no loop kernel")
+    return Number(arrays.read(b, view, ()))
+
+
+def set_items(
+    b: Builder, array: Array, index: Any, source: Numeric, how: Write = Write.REPLACE
+) -> None:
+    if isinstance(index, View | Computed) and index.dtype == BOOL and how is Write.REPLACE:
+        _set_where(b, arrays.writable(b, array), index, source)
+        return
+    chosen = _select(b, arrays.writable(b, array), index)
+    view = chosen.view
+    assert isinstance(view, View)
+    if not chosen.tables:
+        arrays.assign(b, view, source, how)
+        return
+    shape, locate = _gathering(b, chosen)
+    arrays.fitted(b, shape, source)
+    held = arrays.stored(b, source.shape, source.dtype, arrays.reader(b, source))
+    for table in chosen.tables.values():
+        if table.dtype == view.dtype:
+            b.check(arrays.in_memory(b, table).buffer.differs(view.buffer), "it indexes itself")
+
+    def write(index: Index) -> None:
+        value = arithmetic.convert(b, arrays.read_broadcast(b, held, index), view.dtype)
+        b.store(value, view.buffer, arrays.offset_of(view, locate(index)), how)
+
+    in_order(b, shape, write)
+    b.writes += 1
+
+
+def _set_where(b: Builder, view: View, mask: Array, source: Numeric) -> None:
+    if not isinstance(source, Number) or len(mask.shape) != len(view.shape):
+        raise Declined("a mask has a loop kernel only for assigning one number")
+    for sizes in zip(view.shape, mask.shape, strict=True):
+        arrays.equal_size(b, *sizes)
+    value = Number(arithmetic.convert(b, source.value, view.dtype))
+    where = arithmetic.rule_named("numpy.where", 3)
+    arrays.assign(b, view, arrays.elementwise(b, where, [mask, value, view]))
+
+
+def in_order(b: Builder, shape: Shape, body: Callable[[Index], None], index: Index = ()) -> None:
+    """Loop over elements one after another, because they may repeat or depend on each other."""
+    if len(index) == len(shape):
+        body(index)
+    elif arrays.is_unrolled(shape, len(index)):
+        for (position,) in arrays.positions((shape[len(index)],)):
+            in_order(b, shape, body, (*index, position))
+    else:
+        b.repeat(shape[len(index)], lambda counter: in_order(b, shape, body, (*index, counter)))
+
+
+def row(b: Builder, array: Array, position: Term) -> Numeric:
+    """`array[position]`, where that is known to be in bounds."""
+    rank = len(array.shape)
+    origin = (position, *[ZERO] * (rank - 1))
+    view = arrays.rearranged(array, array.shape[1:], origin, [(a, ONE) for a in range(1, rank)])
+    return view if view.shape else Number(arrays.read(b, view, ()))

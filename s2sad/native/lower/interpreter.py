@@ -1,0 +1,340 @@
+"""Lower a region to scalar code by running its IR on stand-ins, with every helper inlined."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from s2sad import ir
+from s2sad.analysis import kinds
+from s2sad.analysis.actions import Action, Facts, How
+from s2sad.frontend.scope import Scope
+from s2sad.native.lower import calls, complex_numbers, inputs, joins, library, lists, operators
+from s2sad.native.lower.arithmetic import as_index
+from s2sad.native.lower.inputs import Inputs, Outer
+from s2sad.native.lower.operators import present, truth
+from s2sad.native.lower.sequences import Items
+from s2sad.native.lower.values import (
+    UNBOUND,
+    Complex,
+    Maybe,
+    Numeric,
+    from_python,
+    literal,
+    python_number,
+)
+from s2sad.native.scalar.builder import Builder
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.integers import LARGEST, ONE, TRUE, ZERO, minus, plus, same, smaller, whole
+from s2sad.native.scalar.terms import Term, in_order
+
+_CHECK_BOUND = ir.Helper("rules.check_bound")
+_MOST_STATEMENTS = 3000  # after inlining; more would take too long to compile
+# What a stand-in raises when it is used as the real value could not be either.
+MISUSES = (TypeError, ValueError, AttributeError, ArithmeticError, LookupError)
+
+
+class Unsupported(Declined):
+    """The statement that cannot be lowered comes last in `trail`, after those around it."""
+
+    def __init__(self, reason: str, trail: tuple[ir.Statement, ...]) -> None:
+        super().__init__(reason)
+        self.trail = trail
+
+
+class Frame:
+    """One call of a function. Its facts say what each global and callee is."""
+
+    def __init__(
+        self, b: Builder, given: Inputs, facts: Facts, caller: Frame | None = None
+    ) -> None:
+        self.b, self.inputs, self.facts, self.caller = b, given, facts, caller
+        self.root: Frame = caller.root if caller else self
+        self.values: dict[ir.Expr, Any] = {}
+        self.trail: tuple[ir.Statement, ...] = caller.trail if caller else ()
+        self.lowered = 0
+        self.has_loop = False  # one that is not written out
+
+    def block(self, block: Sequence[ir.Statement]) -> None:
+        outer = self.trail
+        for statement in block:
+            self.trail = (*outer, statement)
+            self.locate()
+            try:
+                self.statement(statement)
+            except Unsupported:
+                raise
+            except (Declined, *MISUSES) as refusal:
+                reason = f"{self.location(statement)}: {refusal}"
+                raise Unsupported(reason, (*outer, statement)) from refusal
+        self.trail = outer
+
+    def locate(self) -> None:
+        self.b.enter(self.trail, self.location(self.trail[-1]))
+
+    def location(self, statement: ir.Statement) -> str:
+        place = self.facts.definition.place(statement.span.line if statement.span else None)
+        return f"`{place.function}`, line {place.line}"
+
+    @property
+    def action(self) -> Action:
+        if (action := self.facts.actions.get(self.trail[-1])) is None:
+            raise Declined("it is recursive")
+        return action
+
+    def statement(self, statement: ir.Statement) -> None:
+        self.root.lowered += 1
+        if self.root.lowered > _MOST_STATEMENTS:
+            raise Declined("it is too long to compile quickly")
+        match statement:
+            case ir.Assign(target, value):
+                self.bind(target, self.assigned(value))
+            case ir.Store(target, value, _, name):
+                self.store(target, self.used(value), name)
+            case ir.Move(pairs):
+                self.values.update([(var, self.value(source)) for var, source in pairs])
+            case ir.If():
+                self.branch(statement)
+            case ir.Loop():
+                self.loop(statement)
+            case ir.With(manager, body) if self.used(manager) is np.errstate:
+                self.block(body)
+            case _:
+                raise Declined(f"it has a `{type(statement).__name__.lower()}` statement")
+
+    def bind(self, target: ir.Expr | None, value: Any) -> None:
+        if isinstance(target, ir.Op):
+            if any(ir.is_op(part, "star") for part in target.operands):
+                raise Declined("it unpacks with `*`")
+            items = complex_numbers.unpacked(self.b, present(self.b, value), len(target.operands))
+            for part, item in zip(target.operands, items, strict=True):
+                self.bind(part, item)
+        elif target is not None:
+            self.values[target] = value
+
+    def used(self, expr: ir.Expr) -> Any:
+        return present(self.b, self.value(expr))
+
+    def value(self, expr: ir.Expr) -> Any:
+        """An operand, which may be a variable that has no value on some paths."""
+        match expr:
+            case ir.Var():
+                return self.values[expr]
+            case ir.Literal(value):
+                return from_python(self.b, value)
+            case ir.Helper() if expr == ir.UNBOUND:
+                return UNBOUND
+            case ir.Global() | ir.Helper():
+                return self.named(expr)
+            case ir.Op("tuple", parts):
+                return tuple(map(self.value, parts))
+            case ir.Op("list", parts):
+                return lists.new_list(self.b, list(map(self.used, parts)))
+            case ir.Op("slice", parts):
+                return slice(*map(self.used, parts))
+        raise Declined(f"it has {_DESCRIPTIONS.get(expr.kind, f'a {expr.kind}')}")
+
+    def named(self, expr: ir.Global | ir.Helper) -> Any:
+        kind = self.action.seen[expr]
+        if (value := getattr(kind, "value", None)) is not None:
+            return from_python(self.b, value)
+        if isinstance(expr, ir.Helper):
+            raise Declined(f"`{expr.name}` has no loop kernel")
+        scope: Scope | None = (
+            None if self.facts.scope == self.root.facts.scope else self.facts.scope
+        )
+        return self.inputs.read((inputs.Global(scope, expr.path),), kind)
+
+    def assigned(self, expr: ir.Expr) -> Any:
+        match expr:
+            case ir.Op("operator", operands, name):
+                return self.operate(name, list(map(self.value, operands)))
+            case ir.Op("index", (container, index)):
+                return complex_numbers.get_item(self.b, self.used(container), self.used(index))
+            case ir.Op("attribute", (owner,), name):
+                return self.attribute(self.used(owner), name)
+            case ir.Op("call", (callee, checked, _)) if callee == _CHECK_BOUND:
+                operators.is_none(self.b, self.value(checked))
+                return None
+            case ir.Op("call"):
+                return self.call(expr)
+        return self.value(expr)
+
+    def operate(self, name: str, operands: list[Any]) -> Any:
+        given = [x.value if isinstance(x, Maybe) else x for x in operands]
+        is_complex = any(isinstance(x, Complex) for x in given) and name not in ("is_", "is_not")
+        return (complex_numbers if is_complex else operators).operate(self.b, name, operands)
+
+    def attribute(self, owner: Any, name: str) -> Any:
+        action = self.action
+        if isinstance(owner, Numeric):
+            return library.attribute(self.b, owner, name)
+        if isinstance(owner, Complex):
+            return complex_numbers.attribute(self.b, owner, name)
+        if action.followed:
+            return self.inline(action.followed, action.args)
+        if isinstance(owner, tuple) and name in (fields := getattr(owner, "_fields", ())):
+            return owner[fields.index(name)]
+        if isinstance(owner, Outer) and action.how is How.LOAD:
+            return self.inputs.read((*owner.path, ("attribute", name)), action.result)
+        if isinstance(owner, ModuleType) and isinstance(action.result, kinds.Known):
+            return action.result.value
+        if isinstance(owner, ModuleType) and action.how is How.LOAD:
+            return self.inputs.read((owner, ("attribute", name)), action.result)
+        raise Declined(f"the attribute `{name}` is not known before the loop runs")
+
+    def call(self, op: ir.Op) -> Any:
+        action, (args, kwargs) = self.action, ir.arguments(op)
+        if None in kwargs:
+            raise Declined("it has a call with `**` arguments")
+        callee, receivers = self.callee(op.operands[0])
+        if action.followed and not calls.implementation_of(callee):
+            return self.inline(action.followed, action.args)
+        if callee is None or isinstance(callee, Outer):
+            raise Declined("a callee is not known before the loop runs")
+        named = {name: self.used(expr) for name, expr in kwargs.items()}
+        given = [*receivers, *map(self.used, args)]
+        is_complex = complex_numbers.is_involved([*given, *named.values()])
+        return (complex_numbers if is_complex else calls).call(self.b, callee, given, named)
+
+    def callee(self, expr: ir.Expr) -> tuple[Any, list[Any]]:
+        if not isinstance(expr, ir.Op):
+            return self.used(expr), []
+        owner = self.used(expr.operands[0])
+        if isinstance(owner, np.ufunc | ModuleType):
+            return getattr(owner, expr.detail, None), []
+        return calls.method_of(owner, expr.detail), [owner]
+
+    def inline(self, facts: Facts, args: Sequence[ir.Expr]) -> Any:
+        if facts.is_recomputed:
+            raise Declined("it is checkpointed, so each of its segments is compiled instead")
+        frame: Frame | None = self
+        while frame:
+            if frame.facts.function is facts.function:
+                raise Declined("it is recursive")
+            frame = frame.caller
+        frame = Frame(self.b, self.inputs, facts, self)
+        frame.values.update(zip(facts.function.parameters, map(self.value, args), strict=True))
+        result = frame.run(facts.function.body)
+        self.b.enter((self.trail, "returned"), self.location(self.trail[-1]))
+        return result
+
+    def run(self, body: ir.Block) -> Any:
+        *statements, end = body
+        assert isinstance(end, ir.Return)
+        self.block(statements)
+        self.trail = (*self.trail, end)
+        self.locate()
+        return self.value(end.value)
+
+    def store(self, target: ir.Expr, value: Any, name: str | None) -> None:
+        if name and getattr(array := self.used(target), "real", array).shape:
+            self.operate(f"i{name.rstrip('_')}", [array, value])
+        elif isinstance(target, ir.Op) and target.kind == "index" and not name:
+            container, index = map(self.used, target.operands)
+            complex_numbers.set_item(self.b, container, index, value)
+        else:
+            raise Declined("it changes an attribute, a shared variable or an array of rank 0")
+
+    def branch(self, branch: ir.If) -> None:
+        test = truth(self.b, self.used(branch.test))
+        arms = ir.blocks(branch)
+        raises = [bool(arm) and isinstance(arm[-1], ir.Raise) for arm in arms]
+        site = self.b.site()
+        raises = [ends or bool(self.b.plan.get((site, i))) for i, ends in enumerate(raises)]
+        if test.op == "constant":
+            self.block(arms[not test.value])
+        elif any(raises):
+            reason = self.b.plan.get((site, raises.index(True)), "it raises an exception")
+            self.b.check(test if raises[1] else ~test, reason)
+            self.block(arms[raises[0]])
+        else:
+            joined = list(dict.fromkeys(var for arm in arms for var in _moved(arm)))
+
+            def lower(position: int) -> tuple[Any, ...]:
+                try:
+                    self.block(arms[position])
+                except Unsupported as obstacle:
+                    if not self.b.plan.has_changed and self.may_be_rare(test):
+                        self.b.plan.note((site, position), f"a branch runs as Python: {obstacle}")
+                    raise
+                return tuple(self.values[var] for var in joined)
+
+            results = joins.branch(self.b, test, *(functools.partial(lower, i) for i in (0, 1)))
+            self.values.update(zip(joined, results, strict=True))
+
+    def may_be_rare(self, test: Term) -> bool:
+        """Is it a flag or a test on data? Then a loop is worth compiling without one arm."""
+        b = self.b
+        if all(one.block.is_arm for one in b.open[1:]):
+            return False
+        while b.depth_of(test) and test in b.guards:
+            test = b.guards[test]
+        return not b.depth_of(test) or any(term.dtype.kind == "f" for term in in_order([test]))
+
+    def loop(self, loop: ir.Loop) -> None:
+        items = None if loop.target is None else self.items(loop.source)
+        if items and items.is_written_out and loop.stop is None:
+            for position in range(items.length.value):
+                with self.b.copy(position):
+                    self.bind(loop.target, items.at(whole(position)))
+                    self.block(loop.body)
+            return
+        carried, self.root.has_loop = _moved(loop.body), True
+
+        def one_pass(counter: Term, given: tuple[Any, ...]) -> tuple[tuple[Any, ...], Term]:
+            self.values.update(zip(carried, given, strict=True))
+            going = TRUE if items else truth(self.b, self.used(loop.source))
+            if loop.stop is not None:
+                going = going & ~truth(self.b, self.used(loop.stop))
+            if items:
+                self.bind(loop.target, items.at(counter))
+            self.block(loop.body)
+            self.locate()
+            return tuple(self.values[var] for var in carried), going
+
+        starts = tuple(self.values[var] for var in carried)
+        results = joins.loop(self.b, items.length if items else whole(LARGEST), starts, one_pass)
+        self.values.update(zip(carried, results, strict=True))
+        for source in self.facts.sources.get(loop, ()):
+            if items and isinstance(listed := self.used(source.iterable), lists.GrowingList):
+                self.b.check(same(listed.length(), items.length), "a list grows as it is read")
+
+    def items(self, source: ir.Expr) -> Items:
+        """What a `for` loop runs through, with the `zip`, `enumerate` and `reversed` around it."""
+        if not isinstance(source, ir.Op) or source.kind != "call":
+            return complex_numbers.items_of(self.b, self.used(source))
+        b, function, (args, kwargs) = self.b, self.used(source.operands[0]), ir.arguments(source)
+        parts = [self.items(arg) for arg in (args if function is zip else args[:1])]
+        first, is_written_out = parts[0], all(part.is_written_out for part in parts)
+        if function is reversed:
+            last = minus(first.length, ONE)
+            return Items(first.length, lambda i: first.at(minus(last, i)), is_written_out)
+        if function is enumerate:
+            given = [*args[1:], *kwargs.values()]
+            start = as_index(self.used(given[0])) if given else ZERO
+            b.check(start < LARGEST // 2, "an integer outgrows 64 bits")
+            counts = Items(first.length, lambda i: python_number(b, plus(start, i)))
+            parts.insert(0, counts)
+        elif literal(self.used(kwargs.get("strict", ir.Literal(False)))):
+            for part in parts[1:]:
+                b.check(same(part.length, first.length), "the lengths that `zip` is given differ")
+        length = functools.reduce(smaller, (part.length for part in parts))
+        return Items(length, lambda i: tuple(part.at(i) for part in parts), is_written_out)
+
+
+_DESCRIPTIONS = {
+    "format": "an f-string",
+    "function": "a nested function that is used as a value",
+    "import": "an import",
+    "variable": "a variable that other code can rebind",
+    "star": "a `*` argument",
+}
+
+
+def _moved(block: ir.Block) -> list[ir.Var]:
+    return ir.defines(block[-1]) if block and isinstance(block[-1], ir.Move) else []

@@ -1,0 +1,28 @@
+"""Library functions as forward code. They need no derivatives: that of the code is found later."""
+
+from s2sad.native.lower.library import (
+    creation,
+    emitted,
+    gamma,
+    linalg,
+    products,
+    python,
+    reductions,
+    shapes,
+)
+from s2sad.native.lower.library.shapes import attribute
+from s2sad.native.lower.library.table import IMPLEMENTATIONS, Implementation
+
+__all__ = [
+    "IMPLEMENTATIONS",
+    "Implementation",
+    "attribute",
+    "creation",
+    "emitted",
+    "gamma",
+    "linalg",
+    "products",
+    "python",
+    "reductions",
+    "shapes",
+]

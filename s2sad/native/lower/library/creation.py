@@ -1,0 +1,211 @@
+"""New arrays, and copies of old ones."""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import replace
+from typing import Any
+
+from s2sad.native.lower import arithmetic, arrays, indexing, sequences
+from s2sad.native.lower.library.table import IMPLEMENTATIONS, as_array, as_shape, implements
+from s2sad.native.lower.sequences import as_numeric
+from s2sad.native.lower.values import (
+    Computed,
+    Index,
+    Number,
+    Numeric,
+    Shape,
+    View,
+    from_python,
+    literal,
+    supported,
+)
+from s2sad.native.scalar.builder import Builder
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.code import Value, Write
+from s2sad.native.scalar.integers import INT, ONE, ZERO, same, smaller
+from s2sad.native.scalar.terms import FLOAT64, DType
+
+
+def _dtype(given: Any, default: DType) -> DType:
+    if isinstance(given, Numeric | tuple):
+        raise Declined("the dtype is not known before the loop runs")
+    return default if given is None else supported(given)
+
+
+def _filled(b: Builder, shape: Shape, dtype: DType, value: Numeric) -> Numeric:
+    shape = arrays.fitted(b, tuple(arrays.checked_length(b, size) for size in shape), value)
+    cost = arrays.cost_of(value) + bool(value.shape)
+    return arrays.boxed(
+        arrays.computed(b, shape, dtype, lambda i: arrays.read_broadcast(b, value, i), cost)
+    )
+
+
+@implements("full")
+def full(b: Builder, shape: Any, fill_value: Any, dtype: Any = None) -> Numeric:
+    value = as_numeric(b, fill_value)
+    return _filled(b, as_shape(shape), _dtype(dtype, value.dtype), value)
+
+
+@implements("full_like")
+def full_like(b: Builder, a: Any, fill_value: Any, dtype: Any = None) -> Numeric:
+    like = as_numeric(b, a)
+    return _filled(b, like.shape, _dtype(dtype, like.dtype), as_numeric(b, fill_value))
+
+
+@implements("zeros", "empty")
+def zeros(b: Builder, shape: Any, dtype: Any = None) -> Numeric:
+    return full(b, shape, Number(b.plain(ZERO)), _dtype(dtype, FLOAT64))
+
+
+@implements("ones")
+def ones(b: Builder, shape: Any, dtype: Any = None) -> Numeric:
+    return full(b, shape, Number(b.plain(ONE)), _dtype(dtype, FLOAT64))
+
+
+@implements("zeros_like", "empty_like")
+def zeros_like(b: Builder, a: Any, /, dtype: Any = None) -> Numeric:
+    return full_like(b, a, Number(b.plain(ZERO)), dtype)
+
+
+@implements("ones_like")
+def ones_like(b: Builder, a: Any, /, dtype: Any = None) -> Numeric:
+    return full_like(b, a, Number(b.plain(ONE)), dtype)
+
+
+@implements("eye", "identity")
+def eye(b: Builder, n: Any, /, *, dtype: Any = None) -> Numeric:
+    like = zeros(b, (n, n), dtype)
+    return arrays.computed(b, like.shape, like.dtype, lambda i: b.plain(same(*i)), cost=0)
+
+
+@implements("arange")
+def arange(
+    b: Builder, first: Any, second: Any = None, third: Any = None, /, dtype: Any = None
+) -> Any:
+    numbers = as_numeric(b, arithmetic.make_range(b, first, second, third))
+    return arrays.computed(b, numbers.shape, _dtype(dtype, INT), arrays.reader(b, numbers), cost=0)
+
+
+@implements("array")
+def array(b: Builder, source: Any, /, dtype: Any = None) -> Numeric:
+    found = as_numeric(b, source)
+    if found is source or _dtype(dtype, found.dtype) != found.dtype:
+        found = arrays.copy_of(b, found, _dtype(dtype, found.dtype))
+    return arrays.boxed(found)
+
+
+@implements("asarray", "asanyarray")
+def asarray(b: Builder, a: Any, dtype: Any = None) -> Numeric:
+    is_ready = isinstance(a, View | Computed) and _dtype(dtype, a.dtype) == a.dtype
+    return a if is_ready else array(b, a, dtype)
+
+
+@implements("copy")
+def copy(b: Builder, a: Any) -> Numeric:
+    return array(b, a)
+
+
+@implements("ndarray.copy")
+def copy_method(b: Builder, a: Numeric, /) -> Numeric:
+    return a if isinstance(a, Number) else array(b, a)
+
+
+@implements("ndarray.astype")
+def astype(b: Builder, a: Numeric, /, dtype: Any) -> Numeric:
+    return arrays.copy_of(b, a, _dtype(dtype, FLOAT64))
+
+
+def _scalar_type(dtype: str, b: Builder, value: Any, /) -> Numeric:
+    if not isinstance(value, Number):
+        raise Declined(f"`{dtype}` is given something other than a number")
+    return Number(arithmetic.convert(b, value.value, supported(dtype)))
+
+
+for _name in ("float64", "float32", "int64", "int32"):
+    IMPLEMENTATIONS[f"numpy.{_name}"] = functools.partial(_scalar_type, _name)
+
+
+@implements("diag")
+def diag(b: Builder, v: Any) -> Numeric:
+    given = as_array(b, v)
+    if len(given.shape) > 1:
+        return diagonal(b, given)
+    zero = arithmetic.zero(b, given.dtype)
+
+    def element(index: Index) -> Value:
+        return arithmetic.choose(b, same(*index), arrays.read(b, given, index[:1]), zero)
+
+    return arrays.computed(b, given.shape * 2, given.dtype, element, arrays.cost_of(given) + 1)
+
+
+def triangle(is_lower: bool, b: Builder, m: Any, k: Any = None) -> Numeric:
+    given, shift = as_array(b, m), ZERO if k is None else arithmetic.as_index(k)
+    if len(given.shape) < 2:
+        raise Declined("only a matrix has a triangle in a loop kernel")
+    zero = arithmetic.zero(b, given.dtype)
+
+    def element(index: Index) -> Value:
+        band = index[-1] - index[-2]
+        is_kept = band <= shift if is_lower else band >= shift
+        return arithmetic.choose(b, is_kept, arrays.read(b, given, index), zero)
+
+    return arrays.computed(b, given.shape, given.dtype, element, arrays.cost_of(given) + 1)
+
+
+IMPLEMENTATIONS["numpy.tril"] = functools.partial(triangle, True)
+IMPLEMENTATIONS["numpy.triu"] = functools.partial(triangle, False)
+
+
+@implements("diagonal", "ndarray.diagonal")
+def diagonal(b: Builder, a: Any) -> View:
+    return replace(_diagonal(b, a), is_writable=False)
+
+
+def _diagonal(b: Builder, a: Any) -> View:
+    matrix = arrays.in_memory(b, as_array(b, a))
+    if len(matrix.shape) != 2:
+        raise Declined("only a matrix has a diagonal in a loop kernel")
+    stride = matrix.strides[0] + matrix.strides[1]
+    return replace(matrix, shape=(smaller(*matrix.shape),), strides=(stride,))
+
+
+@implements("fill_diagonal")
+def fill_diagonal(b: Builder, a: Any, val: Any) -> None:
+    if not isinstance(val, Number) or not isinstance(a, View | Computed):
+        raise Declined("`fill_diagonal` has a loop kernel only for one number")
+    arrays.assign(b, arrays.writable(b, _diagonal(b, a)), val)
+
+
+@implements("ndarray.fill")
+def fill(b: Builder, a: Any, value: Any, /) -> None:
+    if not isinstance(value, Number):
+        raise Declined("`fill` is given something other than a number")
+    arrays.assign(b, arrays.writable(b, as_array(b, a)), value)
+
+
+@implements("numpy.add.at")
+def add_at(b: Builder, a: Any, indices: Any, values: Any, /) -> None:
+    source = as_numeric(b, values)
+    if not isinstance(a, View | Computed) or a.dtype != FLOAT64:
+        raise Declined("`np.add.at` has a loop kernel only for arrays of float64")
+    indexing.set_items(b, a, sequences.array_index(b, indices), source, Write.ADD)
+
+
+@implements("clip", "ndarray.clip")
+def clip(b: Builder, a: Any, low: Any, high: Any, /) -> Numeric:
+    given = as_numeric(b, a)
+    if given.dtype.kind != "f" and (low is None or high is None):
+        raise Declined("`clip` of integers has a loop kernel only with both bounds")
+    pairs = [(low, -math.inf), (high, math.inf)]
+    bounds = [from_python(b, end) if x is None else as_numeric(b, x) for x, end in pairs]
+    return arrays.elementwise(b, arithmetic.rule_named("numpy.clip", 3), [given, *bounds])
+
+
+@implements("take", "ndarray.take")
+def take(b: Builder, a: Any, indices: Any, axis: Any = None) -> Numeric:
+    given = as_array(b, a)
+    if literal(axis) != 0 and (axis is not None or len(given.shape) > 1):
+        raise Declined("`take` has a loop kernel only along the first axis")
+    return arrays.copy_of(b, indexing.get_items(b, given, as_numeric(b, indices)))

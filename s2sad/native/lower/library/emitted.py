@@ -1,0 +1,84 @@
+"""The helpers that emitted forward-mode code calls, so that `hvp` can compile its loops."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from s2sad.native.lower import arithmetic, arrays
+from s2sad.native.lower.arithmetic import choose, ufunc
+from s2sad.native.lower.library import creation
+from s2sad.native.lower.library.table import IMPLEMENTATIONS, implements
+from s2sad.native.lower.sequences import as_numeric
+from s2sad.native.lower.values import Computed, Number, Numeric, View, from_python
+from s2sad.native.scalar.builder import Builder
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.code import Value
+from s2sad.native.scalar.integers import ONE, ZERO
+from s2sad.native.scalar.real_formulas import is_finite
+from s2sad.native.scalar.terms import FLOAT64
+
+
+def _usable(b: Builder, factor: Value, other: Value) -> Value:
+    """Zero in place of a factor that is not finite, where the other one is zero."""
+    is_masked = other.term.equals(0) & ~is_finite(factor.term)
+    return choose(b, is_masked, arithmetic.zero(b, factor.term.dtype), factor)
+
+
+def _scaled(b: Builder, x: Value, y: Value) -> Value:
+    return ufunc(b, "multiply", _usable(b, x, y), _usable(b, y, x))
+
+
+def _divide(b: Builder, x: Value, y: Value) -> Value:
+    return ufunc(b, "divide", x, y)
+
+
+def _binary(formula: Callable[..., Value], b: Builder, x: Any, y: Any, /) -> Numeric:
+    operands = [as_numeric(b, x), as_numeric(b, y)]
+    arithmetic.settle_promotion(b, operands)
+    dtype = arithmetic.common_dtype(operands)
+    result = arrays.mapped(
+        b, functools.partial(formula, b), operands, dtype if dtype.kind == "f" else FLOAT64
+    )
+    if isinstance(result, Number):
+        return replace(result, form=arithmetic.result_form([x, y]))
+    return result
+
+
+for _name, _formula in {"scaled": _scaled, "select": _scaled, "divide": _divide}.items():
+    IMPLEMENTATIONS[f"s2sad_rules.{_name}"] = functools.partial(_binary, _formula)
+
+
+@implements("s2sad_rules.zeros_like")
+def zeros_like(b: Builder, value: Any, /) -> Any:
+    if not isinstance(value, View | Computed):
+        return from_python(b, 0.0)
+    return creation.zeros_like(b, value, value.dtype if value.dtype.kind == "f" else FLOAT64)
+
+
+@implements("s2sad_rules.spread")
+def spread(b: Builder, direction: Any, like: Any, /) -> Numeric:
+    given, model = as_numeric(b, direction), as_numeric(b, like)
+    shape = arrays.fitted(b, model.shape, given)
+    if isinstance(given, Number):
+        return (
+            creation.full_like(b, model, given, arithmetic.common_dtype([given, model]))
+            if shape
+            else given
+        )
+    added = len(shape) - len(given.shape)
+    axes = [None if size is ONE else (axis, ONE) for axis, size in enumerate(given.shape)]
+    if not added and all(axes):
+        return given
+    view = arrays.in_memory(b, given)
+    stretched = arrays.rearranged(view, shape, (ZERO,) * len(axes), [*[None] * added, *axes])
+    return replace(stretched, is_writable=False)
+
+
+@implements("s2sad_rules.detached")
+def detached(b: Builder, tangent: Any, /) -> Numeric:
+    if not isinstance(tangent, Numeric):
+        raise Declined("a tangent is not a number or an array")
+    return creation.copy_method(b, tangent)

@@ -1,0 +1,48 @@
+"""The logarithm of the gamma function, which likelihoods of counts are full of."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from s2sad.native.lower import arithmetic, arrays
+from s2sad.native.lower.library.python import to_float
+from s2sad.native.lower.library.table import implements
+from s2sad.native.lower.sequences import as_numeric
+from s2sad.native.lower.values import PYTHON, Number, Numeric
+from s2sad.native.scalar.builder import Builder
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.code import Value
+from s2sad.native.scalar.terms import FLOAT64, Term, call, constant
+
+_BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66, 12: -691 / 2730}
+_SHIFT = 12  # from here on the asymptotic series is exact to rounding
+
+
+def _digamma(x: Term) -> Term:
+    """For positive x, by recurrence and the asymptotic series (DLMF 5.5.2 and 5.11.2)."""
+    far, series, steps = x + _SHIFT, constant(0, FLOAT64), constant(0, FLOAT64)
+    inverse_square = 1 / (far * far)
+    for order, number in reversed(_BERNOULLI.items()):
+        series = (series + number / order) * inverse_square
+    for step in reversed(range(_SHIFT)):
+        steps = steps + 1 / (x + step)
+    return call("log", far) - 0.5 / far - series - steps
+
+
+def _log_gamma(b: Builder, value: Value) -> Value:
+    x = arithmetic.convert(b, value, FLOAT64)
+    b.check((x.term > 0) & (x.term < 1e300), "the gamma function is given an awkward number")
+    return b.let("lgamma", call("lgamma", x.term), {0: x}, lambda _: _digamma(x.term))
+
+
+@implements("math.lgamma")
+def lgamma(b: Builder, x: Any, /) -> Number:
+    return Number(_log_gamma(b, to_float(b, x).value), PYTHON)
+
+
+@implements("scipy.special.gammaln")
+def gammaln(b: Builder, x: Any, /) -> Numeric:
+    given = as_numeric(b, x)
+    if given.dtype.itemsize < FLOAT64.itemsize:
+        raise Declined("`gammaln` has a loop kernel only in double precision")
+    return arrays.mapped(b, lambda value: _log_gamma(b, value), [given], FLOAT64)

@@ -1,0 +1,197 @@
+"""Solves and factors of small matrices, by elimination."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from s2sad.native.lower import arithmetic, arrays
+from s2sad.native.lower.arithmetic import ufunc
+from s2sad.native.lower.contraction import fold
+from s2sad.native.lower.library.creation import eye, triangle
+from s2sad.native.lower.library.table import as_array, implements
+from s2sad.native.lower.sequences import with_unit_axis
+from s2sad.native.lower.values import Array, Number, Numeric, View, literal, python_number
+from s2sad.native.scalar.builder import Builder
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.code import Value, Write
+from s2sad.native.scalar.integers import ONE, TRUE, ZERO, minus, plus
+from s2sad.native.scalar.real_formulas import is_finite
+from s2sad.native.scalar.terms import FLOAT64, Term, constant, select
+
+_LARGEST = 24  # about where LAPACK, called from Python, becomes the quicker way
+
+
+class SlogdetResult(NamedTuple):
+    sign: Number
+    logabsdet: Number
+
+
+@dataclass
+class _Table:
+    """A matrix that is worked on in place."""
+
+    b: Builder
+    view: View
+
+    def __getitem__(self, index: tuple[Term, Term]) -> Value:
+        return arrays.read(self.b, self.view, index)
+
+    def put(self, index: tuple[Term, Term], value: Value, how: Write = Write.REPLACE) -> None:
+        self.b.store(value, self.view.buffer, arrays.offset_of(self.view, index), how)
+
+    def subtract_row(self, row: Term, other: Term, factor: Value, start: Term) -> None:
+        b, negated = self.b, ufunc(self.b, "negative", factor)
+
+        def one(step: Term) -> None:
+            column = plus(start, step)
+            self.put((row, column), ufunc(b, "multiply", negated, self[other, column]), Write.ADD)
+
+        b.repeat(minus(self.view.shape[1], start), one)
+
+
+def _square(b: Builder, a: Any) -> tuple[Array, Term]:
+    matrix = as_array(b, a)
+    if len(matrix.shape) != 2 or matrix.dtype != FLOAT64:
+        raise Declined("linear algebra has a loop kernel only for one matrix of float64")
+    size = arrays.equal_size(b, *matrix.shape)
+    b.check(size <= _LARGEST, "a matrix is large enough for LAPACK")
+    return matrix, size
+
+
+def _eliminated(b: Builder, size: Term, *parts: Array) -> tuple[_Table, Term]:
+    """The parts side by side, the first made upper triangular, and the sign of the row swaps."""
+    starts = [ZERO]
+    for part in parts:
+        arrays.equal_size(b, part.shape[0], size)
+        starts.append(plus(starts[-1], part.shape[1]))
+    table = _Table(b, arrays.allocate(b, (size, starts[-1]), FLOAT64))
+    for start, part in zip(starts, parts, strict=False):
+        arrays.fill(b, arrays.window(table.view, 1, start, part.shape[1]), arrays.reader(b, part))
+
+    def clear_column(k: Term, carried: list[Value]) -> tuple[list[Value], Term]:
+        pivot, following = _pivot_row(table, k, size), plus(k, ONE)
+
+        def swap(column: Term) -> None:
+            upper, lower = table[k, column], table[pivot, column]
+            table.put((k, column), lower)
+            table.put((pivot, column), upper)
+
+        def clear(step: Term) -> None:
+            row = plus(following, step)
+            table.subtract_row(row, k, ufunc(b, "divide", table[row, k], table[k, k]), following)
+
+        b.repeat(select(pivot.equals(k), ZERO, starts[-1]), swap)
+        b.repeat(minus(size, following), clear)
+        sign = carried[0].term
+        return [b.plain(select(pivot.equals(k), sign, -sign))], TRUE
+
+    return table, b.serial(size, [b.plain(constant(1, FLOAT64))], clear_column)[0].term
+
+
+def _pivot_row(table: _Table, k: Term, size: Term) -> Term:
+    b = table.b
+
+    def look(step: Term, carried: list[Value]) -> tuple[list[Value], Term]:
+        (best, where), row = (x.term for x in carried), plus(k, step)
+        magnitude = abs(table[row, k].term)
+        b.check(is_finite(magnitude), "a matrix is not finite")
+        wins = magnitude > best
+        return [b.plain(select(wins, magnitude, best)), b.plain(select(wins, row, where))], TRUE
+
+    best, where = b.serial(minus(size, k), [arithmetic.zero(b, FLOAT64), b.plain(k)], look)
+    b.check(best.term > 0, "a matrix is singular")
+    return where.term
+
+
+@implements("numpy.linalg.solve")
+def solve(b: Builder, a: Any, right: Any, /) -> Numeric:
+    (matrix, size), given = _square(b, a), as_array(b, right)
+    if len(given.shape) > 2:
+        raise Declined("`solve` has a loop kernel only for one system")
+    columns = given if len(given.shape) == 2 else with_unit_axis(b, given, 1)
+    table, _ = _eliminated(b, size, matrix, columns)
+
+    def substitute(step: Term) -> None:
+        k = minus(minus(size, ONE), step)
+        pivot = table[k, k]
+
+        def divide(column: Term) -> None:
+            place = (k, plus(size, column))
+            table.put(place, ufunc(b, "divide", table[place], pivot))
+
+        b.repeat(columns.shape[1], divide)
+        b.repeat(k, lambda row: table.subtract_row(row, k, table[row, k], size))
+
+    b.repeat(size, substitute)
+    axes = [(axis, ONE) for axis in range(len(given.shape))]
+    return arrays.copy_of(b, arrays.rearranged(table.view, given.shape, (ZERO, size), axes))
+
+
+@implements("scipy.linalg.solve_triangular")
+def solve_triangular(b: Builder, a: Any, right: Any, /, *, lower: Any = False) -> Numeric:
+    (matrix, _), given = _square(b, a), as_array(b, right)
+    for array in (matrix, given):  # SciPy refuses what is not finite, in either triangle
+        total = fold(b, array.shape, FLOAT64, arrays.reader(b, array), "sum")
+        b.check(is_finite(total.term), "a matrix is not finite")
+    return solve(b, triangle(bool(literal(lower)), b, matrix), given)
+
+
+@implements("numpy.linalg.inv")
+def inverse(b: Builder, a: Any) -> Numeric:
+    matrix, size = _square(b, a)
+    return solve(b, matrix, eye(b, python_number(b, size)))
+
+
+@implements("numpy.linalg.slogdet")
+def slogdet(b: Builder, a: Any) -> SlogdetResult:
+    matrix, size = _square(b, a)
+    table, swaps = _eliminated(b, size, matrix)
+
+    def logarithm(index: tuple[Term, ...]) -> Value:
+        return ufunc(b, "log", ufunc(b, "absolute", table[index[0], index[0]]))
+
+    def is_negative(index: tuple[Term, ...]) -> Value:
+        return b.plain(table[index[0], index[0]].term < 0)
+
+    negatives = fold(b, (size,), ZERO.dtype, is_negative, "sum").term
+    sign = b.plain(select((negatives & ONE).equals(0), swaps, -swaps))
+    return SlogdetResult(Number(sign), Number(fold(b, (size,), FLOAT64, logarithm, "sum")))
+
+
+@implements("numpy.linalg.det")
+def determinant(b: Builder, a: Any) -> Number:
+    matrix, size = _square(b, a)
+    table, swaps = _eliminated(b, size, matrix)
+
+    def one_pass(k: Term, carried: list[Value]) -> tuple[list[Value], Term]:
+        return [ufunc(b, "multiply", carried[0], table[k, k])], TRUE
+
+    return Number(b.serial(size, [b.plain(swaps)], one_pass)[0])
+
+
+@implements("numpy.linalg.cholesky")
+def cholesky(b: Builder, a: Any, /) -> View:
+    """Like LAPACK, it reads only the lower triangle."""
+    matrix, size = _square(b, a)
+    table = _Table(b, arrays.allocate(b, (size, size), FLOAT64, is_zeroed=True))
+
+    def remainder(i: Term, j: Term) -> Value:
+        def item(index: tuple[Term, ...]) -> Value:
+            return ufunc(b, "multiply", table[i, index[0]], table[j, index[0]])
+
+        return ufunc(
+            b, "subtract", arrays.read(b, matrix, (i, j)), fold(b, (j,), FLOAT64, item, "sum")
+        )
+
+    def row(i: Term) -> None:
+        def entry(j: Term) -> None:
+            table.put((i, j), ufunc(b, "divide", remainder(i, j), table[j, j]), Write.FILL)
+
+        b.repeat(i, entry)
+        square = remainder(i, i)
+        b.check(square.term > 0, "a matrix is not positive definite")
+        table.put((i, i), ufunc(b, "sqrt", square), Write.FILL)
+
+    b.repeat(size, row)
+    return table.view

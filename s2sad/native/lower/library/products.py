@@ -1,0 +1,106 @@
+"""Products of small arrays."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from s2sad.native.lower import arithmetic, arrays, contraction, indexing, operators, sequences
+from s2sad.native.lower.contraction import contract
+from s2sad.native.lower.library.table import as_array, implements
+from s2sad.native.lower.sequences import as_numeric
+from s2sad.native.lower.values import Numeric, View, python_number
+from s2sad.native.scalar.builder import Builder
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.integers import ONE, ZERO, minus, plus, quotient, whole
+
+
+@implements("matmul", "numpy.linalg.matmul")
+def matmul(b: Builder, x: Any, y: Any, /) -> Numeric:
+    return contraction.matmul(b, as_numeric(b, x), as_numeric(b, y))
+
+
+@implements("dot", "ndarray.dot")
+def dot(b: Builder, x: Any, y: Any, /) -> Numeric:
+    left, right = as_numeric(b, x), as_numeric(b, y)
+    if len(right.shape) > 2:
+        raise Declined("`dot` has a loop kernel only for vectors and matrices")
+    if left.shape and right.shape:
+        return contraction.matmul(b, left, right)
+    labels = range(len(left.shape) + len(right.shape))
+    return contract(b, [(x, labels[: len(x.shape)]) for x in (left, right)], labels)
+
+
+def _vectors(b: Builder, *given: Any) -> list[Numeric]:
+    found = [as_numeric(b, x) for x in given]
+    if any(len(x.shape) != 1 for x in found):
+        raise Declined("this product has a loop kernel only for vectors")
+    return found
+
+
+@implements("inner", "vdot")
+def inner(b: Builder, x: Any, y: Any, /) -> Numeric:
+    return contraction.matmul(b, *_vectors(b, x, y))
+
+
+@implements("outer")
+def outer(b: Builder, x: Any, y: Any, /) -> Numeric:
+    return contract(b, list(zip(_vectors(b, x, y), "ij", strict=True)), "ij")
+
+
+@implements("trace", "ndarray.trace")
+def trace(b: Builder, a: Any) -> Numeric:
+    matrix = as_array(b, a)
+    if len(matrix.shape) != 2 or matrix.dtype.kind != "f":
+        raise Declined("`trace` has a loop kernel only for a matrix of floats")
+    return contract(b, [(matrix, "ii")], "")
+
+
+@implements("einsum")
+def einsum(b: Builder, subscripts: Any, /, *operands: Any) -> Numeric:
+    given, arrow, kept = str(subscripts).replace(" ", "").partition("->")
+    labels, found = given.split(","), [as_numeric(b, x) for x in operands]
+    letters = "".join(labels)
+    if not arrow:
+        kept = "".join(sorted(letter for letter in letters if letters.count(letter) == 1))
+    is_plain = (
+        letters.isascii() and letters.isalpha() and sorted(set(kept) & set(letters)) == sorted(kept)
+    )
+    is_view = len(found) == 1 and set(kept) == set(letters)
+    if not is_plain or is_view or list(map(len, labels)) != [len(x.shape) for x in found]:
+        raise Declined("`einsum` has no loop kernel for these subscripts")
+    return contract(b, list(zip(found, labels, strict=True)), kept)
+
+
+@implements("convolve")
+def convolve(b: Builder, a: Any, v: Any, mode: Any = "full") -> Numeric:
+    signal, weights = (arrays.in_memory(b, as_array(b, x)) for x in _vectors(b, a, v))
+    (length,), (width,) = signal.shape, weights.shape
+    if mode not in ("full", "same", "valid"):
+        raise Declined("`convolve` has no such mode")
+    b.check((width > 0) & (width <= length), "a signal is shorter than its weights")
+    reach = minus(width, ONE)
+    before = {"full": reach, "same": quotient(width, whole(2)), "valid": ZERO}[mode]
+    size = {"full": plus(length, reach), "same": length, "valid": minus(length, reach)}[mode]
+    padded = arrays.allocate(b, (plus(size, reach),), signal.dtype, is_zeroed=True)
+    arrays.fill(b, arrays.window(padded, 0, before, length), arrays.reader(b, signal))
+    shifted = View(signal.dtype, (width, size), padded.buffer, reach, (whole(-1), ONE))
+    return contract(b, [(weights, "k"), (shifted, "ki")], "i")
+
+
+@implements("cross", "numpy.linalg.cross")
+def cross(b: Builder, x: Any, y: Any, /) -> Numeric:
+    def components(given: Any) -> list[Numeric]:
+        array = as_array(b, given)
+        arrays.equal_size(b, array.shape[-1], whole(3))
+        leading = (slice(None),) * (len(array.shape) - 1)
+        return [
+            indexing.get_items(b, array, (*leading, python_number(b, whole(i)))) for i in range(3)
+        ]
+
+    def component(i: int, j: int) -> Numeric:
+        products = [operators.operate(b, "mul", pair) for pair in ((u[i], v[j]), (u[j], v[i]))]
+        return arrays.elementwise(b, arithmetic.rule_named("numpy.subtract", 2), products)
+
+    u, v = components(x), components(y)
+    parts = [component(1, 2), component(2, 0), component(0, 1)]
+    return sequences.stacked(b, parts, len(parts[0].shape))

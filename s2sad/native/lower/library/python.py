@@ -1,0 +1,154 @@
+"""Python's builtins, the methods of a list, and what `math` has beyond elementwise rules."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from s2sad.native.lower import arithmetic, arrays, joins, lists, operators, sequences
+from s2sad.native.lower.arithmetic import convert, rule_named
+from s2sad.native.lower.library.reductions import root_of
+from s2sad.native.lower.library.table import IMPLEMENTATIONS, implements
+from s2sad.native.lower.values import PYTHON, Number, python_number
+from s2sad.native.scalar.builder import Builder
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.integers import INT, ONE, TRUE, ZERO, minus, plus, whole
+from s2sad.native.scalar.real_formulas import is_finite
+from s2sad.native.scalar.terms import FLOAT64, Term, call, select
+
+
+def _number(value: Any) -> Number:
+    if not isinstance(value, Number):
+        raise Declined("a function of numbers is given something else")
+    return value
+
+
+@implements("builtins.len")
+def length(b: Builder, sequence: Any, /) -> Number:
+    return python_number(b, sequences.length_of(b, sequence))
+
+
+implements("builtins.range")(arithmetic.make_range)
+
+
+@implements("builtins.bool")
+def to_bool(b: Builder, value: Any, /) -> Number:
+    return python_number(b, operators.truth(b, value))
+
+
+@implements("builtins.float")
+def to_float(b: Builder, value: Any, /) -> Number:
+    return Number(convert(b, _number(value).value, FLOAT64), PYTHON)
+
+
+@implements("builtins.int", "math.trunc")
+def to_int(b: Builder, value: Any, /) -> Number:
+    return Number(convert(b, _number(value).value, INT), PYTHON)
+
+
+def _rounded(function: str, b: Builder, value: Any, /) -> Number:
+    term = _number(value).term
+    return to_int(b, python_number(b, call(function, term) if term.dtype.kind == "f" else term))
+
+
+for _name, _function in [
+    ("math.floor", "floor"),
+    ("math.ceil", "ceil"),
+    ("builtins.round", "rint"),
+]:
+    IMPLEMENTATIONS[_name] = functools.partial(_rounded, _function)
+
+
+@implements("ndarray.item")
+def item(b: Builder, array: Any, /) -> Number:
+    for size in array.shape:
+        arrays.equal_size(b, size, ONE)
+    value = arrays.read(b, array, (ZERO,) * len(array.shape))
+    wide = {"f": FLOAT64, "i": INT, "u": INT}.get(array.dtype.kind, array.dtype)
+    return Number(convert(b, value, wide), PYTHON)
+
+
+@implements("builtins.abs")
+def absolute(b: Builder, value: Any, /) -> Any:
+    return operators.operate(b, "abs", [value])
+
+
+@implements("builtins.pow")
+def power(b: Builder, base: Any, exponent: Any, /) -> Any:
+    return operators.operate(b, "pow", [base, exponent])
+
+
+@implements("builtins.divmod")
+def divide_with_remainder(b: Builder, x: Any, y: Any, /) -> tuple[Any, Any]:
+    return operators.operate(b, "floordiv", [x, y]), operators.operate(b, "mod", [x, y])
+
+
+@implements("math.log")
+def logarithm(b: Builder, x: Any, base: Any = None, /) -> Any:
+    result = arithmetic.from_math(b, rule_named("numpy.log", 1), [_number(x)])
+    return result if base is None else operators.operate(b, "truediv", [result, logarithm(b, base)])
+
+
+@implements("math.hypot")
+def hypot(b: Builder, *coordinates: Any) -> Number:
+    values = [to_float(b, x).value for x in coordinates]
+    squares = [arithmetic.ufunc(b, "multiply", x, x) for x in values]
+    add = functools.partial(arithmetic.ufunc, b, "add")
+    total = functools.reduce(add, squares, arithmetic.zero(b, FLOAT64))
+    are_zero = functools.reduce(Term.__and__, (x.term.equals(0) for x in values), TRUE)
+    b.check(is_finite(total.term) & ((total.term > 1e-290) | are_zero), "a square is out of range")
+    return Number(root_of(b, total), PYTHON)
+
+
+def _reduce(b: Builder, combine: Any, items: sequences.Items, first: Any, start: Term) -> Any:
+    if items.is_written_out:
+        rest = [items.at(whole(at)) for at in range(start.value, items.length.value)]
+        return functools.reduce(combine, rest, first)
+
+    def one_pass(counter: Term, carried: tuple[Any, ...]) -> tuple[tuple[Any, ...], Term]:
+        return (combine(carried[0], items.at(plus(counter, start))),), TRUE
+
+    return joins.loop(b, minus(items.length, start), (first,), one_pass)[0]
+
+
+@implements("builtins.sum")
+def total(b: Builder, iterable: Any, /, start: Any = None) -> Any:
+    def add(x: Any, y: Any) -> Any:
+        return operators.operate(b, "add", [x, y])
+
+    start = python_number(b, ZERO) if start is None else start
+    return _reduce(b, add, sequences.items_of(b, iterable), start, ZERO)
+
+
+def _extreme(beats: str, b: Builder, *values: Any) -> Any:
+    """The first of the best, as in Python."""
+
+    def better(best: Any, other: Any) -> Number:
+        wins = operators.truth(b, operators.operate(b, beats, [_number(other), _number(best)]))
+        dtype = arithmetic.common_dtype([best, other])
+        chosen = arithmetic.choose(b, wins, *(convert(b, x.value, dtype) for x in (other, best)))
+        return Number(chosen, select(wins, other.form, best.form))
+
+    items = sequences.items_of(b, values[0] if len(values) == 1 else values)
+    if items.length is ZERO:
+        raise Declined("`max` or `min` is given nothing")
+    b.check(items.length > 0, "`max` or `min` is given nothing")
+    return _reduce(b, better, items, items.at(ZERO), ONE)
+
+
+IMPLEMENTATIONS["builtins.max"] = functools.partial(_extreme, "gt")
+IMPLEMENTATIONS["builtins.min"] = functools.partial(_extreme, "lt")
+
+
+@implements("errstate")
+def errstate(b: Builder, **actions: Any) -> Any:
+    if not all(action in ("ignore", "warn") for action in actions.values()):
+        raise Declined("np.errstate asks for floating-point errors")
+    return np.errstate
+
+
+@implements("list.append")
+def append(b: Builder, items: Any, value: Any, /) -> None:
+    lists.growing(b, items, value).append(value)

@@ -1,0 +1,290 @@
+"""Reductions and scans."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sad.native.lower import arithmetic, arrays, operators
+from s2sad.native.lower.arithmetic import convert, rule_named, ufunc
+from s2sad.native.lower.contraction import contract, fold
+from s2sad.native.lower.library.shapes import permuted
+from s2sad.native.lower.library.table import IMPLEMENTATIONS, as_array, as_axes, implements
+from s2sad.native.lower.sequences import as_numeric, with_unit_axis
+from s2sad.native.lower.values import (
+    Array,
+    Index,
+    Number,
+    Numeric,
+    Shape,
+    literal,
+    python_number,
+    supported,
+)
+from s2sad.native.scalar.builder import Builder
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.code import Value, Write
+from s2sad.native.scalar.integers import INT, ONE, TRUE, ZERO, product
+from s2sad.native.scalar.real_formulas import is_finite
+from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, Term, call, cast, constant, select
+
+Reducer = Callable[[Shape, arrays.Element], Value]
+
+
+def _sum_dtype(array: Numeric) -> DType:
+    return supported(np.zeros(0, array.dtype).sum().dtype)
+
+
+def _float_dtype(array: Numeric) -> DType:
+    return array.dtype if array.dtype.kind == "f" else FLOAT64
+
+
+def _with_axes(b: Builder, result: Numeric, axes: Sequence[int], keepdims: Any) -> Numeric:
+    for axis in sorted(axes) if literal(keepdims) else ():
+        result = with_unit_axis(b, result, axis)
+    return result
+
+
+def _reduced(
+    b: Builder, array: Array, axis: Any, keepdims: Any, dtype: DType, reducer: Reducer
+) -> Numeric:
+    """Apply `reducer` to the shape and the elements of each stretch, none of which is empty."""
+    axes = as_axes(axis, len(array.shape))
+    kept = [other for other in range(len(array.shape)) if other not in axes]
+    moved = permuted(array, [*kept, *sorted(axes)])
+    outer, inner = moved.shape[: len(kept)], moved.shape[len(kept) :]
+    b.check(product(inner) > 0, "a reduction is given nothing")
+
+    def element(index: Index) -> Value:
+        return reducer(inner, lambda rest: arrays.read(b, moved, index + rest))
+
+    return _with_axes(b, arrays.stored(b, outer, dtype, element), axes, keepdims)
+
+
+@implements("sum", "ndarray.sum")
+def total(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Numeric:
+    array = as_numeric(b, a)
+    labels, axes = range(len(array.shape)), as_axes(axis, len(array.shape))
+    kept = [label for label in labels if label not in axes]
+    return _with_axes(b, contract(b, [(array, labels)], kept, _sum_dtype(array)), axes, keepdims)
+
+
+@implements("mean", "ndarray.mean")
+def mean(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    array = as_numeric(b, a)
+    count = product(array.shape[along] for along in as_axes(axis, len(array.shape)))
+    b.check(count > 0, "a reduction is given nothing")
+    summed = total(b, arrays.copy_of(b, array, _float_dtype(array)), axis, keepdims=keepdims)
+    return operators.operate(b, "truediv", [summed, python_number(b, count)])
+
+
+@implements("var", "ndarray.var")
+def variance(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    array = as_array(b, a)
+    deviation = operators.operate(b, "sub", [array, mean(b, array, axis, keepdims=True)])
+    squares = arrays.elementwise(b, rule_named("numpy.square", 1), [deviation])
+    return mean(b, squares, axis, keepdims=keepdims)
+
+
+@implements("std", "ndarray.std")
+def deviation(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Numeric:
+    return _roots(b, variance(b, a, axis, keepdims=keepdims))
+
+
+def root_of(b: Builder, square: Value) -> Value:
+    """A square root whose slope at zero is zero, as at the kink of a norm."""
+    root = call("sqrt", square.term)
+    return b.let("root", root, {0: square}, lambda _: select(root.equals(0), 0, 0.5 / root))
+
+
+def _roots(b: Builder, squares: Numeric) -> Numeric:
+    return arrays.mapped(b, functools.partial(root_of, b), [squares], squares.dtype)
+
+
+@implements("numpy.linalg.norm")
+def norm(b: Builder, x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Numeric:
+    array = as_array(b, x)
+    count = len(as_axes(axis, len(array.shape)))
+    is_euclidean = literal(ord) in (None, {1: 2, 2: "fro"}.get(count))
+    if not is_euclidean or (axis is not None and count not in (1, 2)):
+        raise Declined("only the Euclidean norm has a loop kernel")
+    floats = arrays.copy_of(b, array, _float_dtype(array))
+    squares = arrays.elementwise(b, rule_named("numpy.square", 1), [floats])
+    return _roots(b, total(b, squares, axis, keepdims=keepdims))
+
+
+def _extreme(combine: str, b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    """Its derivative is that of the mean of the elements that attain it."""
+    array = as_array(b, a)
+    dtype = array.dtype
+
+    def reducer(shape: Shape, item: arrays.Element) -> Value:
+        best = fold(b, shape, dtype, item, combine).term
+        if dtype.kind != "f":
+            return b.plain(best)
+        b.check(best.equals(best), "an extreme is NaN")
+
+        def attaining(index: Index) -> Value:
+            value = item(index)
+            return arithmetic.choose(b, value.term.equals(best), value, arithmetic.zero(b, dtype))
+
+        ties = fold(b, shape, dtype, lambda i: b.plain(item(i).term.equals(best)), "sum").term
+        return b.let(
+            combine, best, {0: fold(b, shape, dtype, attaining, "sum")}, lambda _: 1 / ties
+        )
+
+    return _reduced(b, array, axis, keepdims, dtype, reducer)
+
+
+def _truth(is_all: bool, b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    array = as_numeric(b, a)
+    if isinstance(array, Number):
+        return Number(convert(b, array.value, BOOL))
+
+    def reducer(shape: Shape, item: arrays.Element) -> Value:
+        def is_exception(index: Index) -> Value:
+            truth = cast(item(index).term, BOOL)
+            return b.plain(~truth if is_all else truth)
+
+        exceptions = fold(b, shape, FLOAT64, is_exception, "sum").term
+        return b.plain(exceptions.equals(0) if is_all else exceptions > 0)
+
+    return _reduced(b, array, axis, keepdims, BOOL, reducer)
+
+
+def _position(is_max: bool, b: Builder, a: Any, axis: Any = None) -> Numeric:
+    array = as_array(b, a)
+    if len(as_axes(axis, len(array.shape))) != 1 or isinstance(axis, tuple):
+        raise Declined("`argmax` and `argmin` have a loop kernel only along one axis")
+
+    def reducer(shape: Shape, item: arrays.Element) -> Value:
+        def one_pass(at: Term, carried: list[Value]) -> tuple[list[Value], Term]:
+            (best, where), value = (x.term for x in carried), item((at,)).term
+            b.check(value.equals(value), "an extreme is NaN")
+            wins = at.equals(0) | (value > best if is_max else value < best)
+            return [b.plain(select(wins, value, best)), b.plain(select(wins, at, where))], TRUE
+
+        return b.serial(shape[0], [arithmetic.zero(b, array.dtype), b.plain(ZERO)], one_pass)[1]
+
+    return _reduced(b, array, axis, False, INT, reducer)
+
+
+for _prefix in ("numpy", "ndarray"):
+    for _name in ("max", "min"):
+        IMPLEMENTATIONS[f"{_prefix}.{_name}"] = functools.partial(_extreme, _name)
+        IMPLEMENTATIONS[f"numpy.a{_name}"] = functools.partial(_extreme, _name)
+        IMPLEMENTATIONS[f"{_prefix}.arg{_name}"] = functools.partial(_position, _name == "max")
+    for _name in ("all", "any"):
+        IMPLEMENTATIONS[f"{_prefix}.{_name}"] = functools.partial(_truth, _name == "all")
+
+
+@implements("scipy.special.logsumexp")
+def logsumexp(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Numeric:
+    array = as_array(b, a)
+    dtype = _float_dtype(array)
+
+    def reducer(shape: Shape, item: arrays.Element) -> Value:
+        peak = b.plain(fold(b, shape, dtype, item, "max").term)
+        b.check(is_finite(peak.term), "`logsumexp` has no finite maximum")
+
+        def weight(index: Index) -> Value:
+            return ufunc(b, "exp", ufunc(b, "subtract", convert(b, item(index), dtype), peak))
+
+        return ufunc(b, "add", ufunc(b, "log", fold(b, shape, dtype, weight, "sum")), peak)
+
+    return _reduced(b, array, axis, keepdims, dtype, reducer)
+
+
+def _reduce(
+    function: Callable[..., Any], b: Builder, a: Any, axis: Any = 0, *, keepdims: Any = False
+) -> Any:
+    return function(b, a, axis, keepdims=keepdims)
+
+
+for _name, _function in {
+    "add": total,
+    "maximum": IMPLEMENTATIONS["numpy.max"],
+    "minimum": IMPLEMENTATIONS["numpy.min"],
+    "logaddexp": logsumexp,
+}.items():
+    IMPLEMENTATIONS[f"numpy.{_name}.reduce"] = functools.partial(_reduce, _function)
+
+
+@implements("scipy.special.softmax")
+def softmax(b: Builder, x: Any, axis: Any = None) -> Numeric:
+    array = as_array(b, x)
+    peak = _reduced(
+        b,
+        array,
+        axis,
+        True,
+        array.dtype,
+        lambda shape, item: fold(b, shape, array.dtype, item, "max"),
+    )
+    shifted = operators.operate(b, "sub", [array, peak])
+    weights = arrays.elementwise(b, rule_named("numpy.exp", 1), [shifted])
+    return operators.operate(b, "truediv", [weights, total(b, weights, axis, keepdims=True)])  # type: ignore[no-any-return]
+
+
+def _scan(
+    b: Builder,
+    name: str,
+    length: Term,
+    dtype: DType,
+    item: Callable[[Term], Value],
+    keep: Any = None,
+) -> Value:
+    """Combine the items in order with `add` or `multiply`, handing `keep` each result."""
+
+    def one_pass(at: Term, carried: list[Value]) -> tuple[list[Value], Term]:
+        value = ufunc(b, name, carried[0], convert(b, item(at), dtype))
+        if keep:
+            keep(at, value)
+        return [value], TRUE
+
+    return b.serial(length, [b.plain(constant(name == "multiply", dtype))], one_pass)[0]
+
+
+@implements("prod", "ndarray.prod")
+def prod(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Numeric:
+    array = as_array(b, a)
+    dtype = _sum_dtype(array)
+
+    def reducer(shape: Shape, item: arrays.Element, index: Index = ()) -> Value:
+        if len(index) == len(shape):
+            return item(index)
+        return _scan(
+            b, "multiply", shape[len(index)], dtype, lambda at: reducer(shape, item, (*index, at))
+        )
+
+    return _reduced(b, array, axis, keepdims, dtype, reducer)
+
+
+def _cumulative(name: str, b: Builder, a: Any, axis: Any = None) -> Array:
+    array = as_array(b, a)
+    axes = as_axes(axis, len(array.shape))
+    if len(axes) != 1 or isinstance(axis, tuple):
+        raise Declined("a scan has a loop kernel only along one axis")
+    (along,), result = axes, arrays.allocate(b, array.shape, _sum_dtype(array))
+
+    def scan(index: Index) -> None:
+        def at(position: Term) -> Index:
+            return (*index[:along], position, *index[along + 1 :])
+
+        def keep(position: Term, value: Value) -> None:
+            b.store(value, result.buffer, arrays.offset_of(result, at(position)), Write.FILL)
+
+        _scan(
+            b, name, array.shape[along], result.dtype, lambda i: arrays.read(b, array, at(i)), keep
+        )
+
+    arrays.each(b, arrays.window(result, along, ZERO, ONE).shape, scan)
+    return result
+
+
+for _prefix in ("numpy", "ndarray"):
+    IMPLEMENTATIONS[f"{_prefix}.cumsum"] = functools.partial(_cumulative, "add")
+    IMPLEMENTATIONS[f"{_prefix}.cumprod"] = functools.partial(_cumulative, "multiply")

@@ -1,0 +1,255 @@
+"""Functions that only move elements about."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from s2sad.native.lower import arithmetic, arrays, sequences
+from s2sad.native.lower.arithmetic import as_index
+from s2sad.native.lower.library.table import as_array, as_axes, as_axis, as_shape, implements
+from s2sad.native.lower.lists import GrowingList
+from s2sad.native.lower.sequences import as_numeric, joined, with_unit_axis
+from s2sad.native.lower.values import (
+    Array,
+    Number,
+    Numeric,
+    View,
+    dense_strides,
+    literal,
+    python_number,
+)
+from s2sad.native.scalar import integers
+from s2sad.native.scalar.builder import Builder
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.integers import ONE, TRUE, ZERO, fits, larger, minus, plus, product, whole
+
+
+def attribute(b: Builder, array: Numeric, name: str) -> Any:
+    match name:
+        case "shape":
+            return tuple(python_number(b, size) for size in array.shape)
+        case "size":
+            return python_number(b, product(array.shape))
+        case "ndim":
+            return python_number(b, whole(len(array.shape)))
+        case "dtype":
+            return array.dtype
+        case "real":
+            return array
+        case "T":
+            return transpose(b, array)
+    raise Declined(f"the attribute `{name}` has no loop kernel")
+
+
+@implements("shape")
+def shape(b: Builder, a: Any) -> Any:
+    return attribute(b, as_numeric(b, a), "shape")
+
+
+@implements("size")
+def size(b: Builder, a: Any) -> Any:
+    return attribute(b, as_numeric(b, a), "size")
+
+
+def permuted(array: Array, order: Sequence[int]) -> Array:
+    sizes = tuple(array.shape[axis] for axis in order)
+    return arrays.rearranged(array, sizes, (ZERO,) * len(order), [(axis, ONE) for axis in order])
+
+
+@implements("transpose", "permute_dims")
+def transpose(b: Builder, a: Any, axes: Any = None) -> Array:
+    array = as_array(b, a)
+    order = as_axes(axes, len(array.shape))
+    if len(order) != len(array.shape):
+        raise Declined("the axes do not fit the array")
+    return permuted(array, order[::-1] if axes is None else order)
+
+
+@implements("ndarray.transpose")
+def transpose_method(b: Builder, a: Any, /, *axes: Any) -> Array:
+    return transpose(b, a, axes[0] if len(axes) == 1 else axes or None)
+
+
+@implements("swapaxes", "ndarray.swapaxes")
+def swapaxes(b: Builder, a: Any, axis1: Any, axis2: Any) -> Array:
+    array = as_array(b, a)
+    order = list(range(len(array.shape)))
+    first, second = as_axis(axis1, len(order)), as_axis(axis2, len(order))
+    order[first], order[second] = second, first
+    return permuted(array, order)
+
+
+@implements("expand_dims")
+def expand_dims(b: Builder, a: Any, axis: Any) -> Array:
+    array = as_array(b, a)
+    return with_unit_axis(b, array, as_axis(axis, len(array.shape) + 1))
+
+
+@implements("reshape")
+def reshape(b: Builder, a: Any, /, shape: Any) -> View:
+    view, sizes = arrays.in_memory(b, as_array(b, a)), list(as_shape(shape))
+    if len(view.shape) > 1:  # NumPy's array may be in another order, and then this is a copy
+        b.pin(view.buffer, "an array changes after it has been reshaped")
+        if view.strides != dense_strides(view.shape):
+            view = arrays.fill(
+                b, arrays.allocate(b, view.shape, view.dtype), arrays.reader(b, view)
+            )
+            b.pin(view.buffer, "an array changes after it has been reshaped")
+    total, stated, holds = product(view.shape), ONE, TRUE
+    unknown = [axis for axis, size in enumerate(sizes) if size.is_constant(-1)]
+    if len(unknown) > 1 or not sizes:
+        raise Declined("the new shape has no loop kernel")
+    for size in (size for axis, size in enumerate(sizes) if axis not in unknown):
+        holds, stated = (
+            holds & (size > 0) & (size < 2**33) & fits("product", stated, size),
+            stated * size,
+        )
+    for axis in unknown:
+        sizes[axis] = integers.quotient(total, stated)
+    b.check(holds & integers.same(product(sizes), total), "the new shape does not fit")
+    if any(size.op == "constant" and size.value < 0 for size in sizes):
+        raise Declined("the new shape does not fit")
+    strides = tuple(integers.times(step, view.strides[-1]) for step in dense_strides(tuple(sizes)))
+    return replace(view, shape=tuple(sizes), strides=strides)
+
+
+@implements("ndarray.reshape")
+def reshape_method(b: Builder, a: Any, /, *shape: Any) -> View:
+    return reshape(b, a, shape[0] if len(shape) == 1 else shape)
+
+
+@implements("ravel", "ndarray.ravel")
+def ravel(b: Builder, a: Any) -> View:
+    flat = reshape(b, a, python_number(b, whole(-1)))
+    b.pin(flat.buffer, "an array changes after it has been flattened")
+    return flat
+
+
+@implements("ndarray.flatten")
+def flatten(b: Builder, a: Any, /) -> View:
+    array = as_array(b, a)
+    copy = arrays.fill(b, arrays.allocate(b, array.shape, array.dtype), arrays.reader(b, array))
+    return replace(copy, shape=(product(array.shape),), strides=(ONE,))
+
+
+def _parts(b: Builder, sequence: Any) -> list[Numeric]:
+    if not (parts := sequences.written_out(sequence)):
+        raise Declined("it joins a number of arrays that varies")
+    return [as_numeric(b, part) for part in parts]
+
+
+@implements("stack")
+def stack(b: Builder, arrays: Any, axis: Any = 0) -> Numeric:
+    if isinstance(arrays, GrowingList):
+        rows = as_array(b, arrays)
+        order = list(range(1, len(rows.shape)))
+        order.insert(as_axis(axis, len(rows.shape)), 0)
+        return permuted(rows, order)
+    parts = _parts(b, arrays)
+    return sequences.stacked(b, parts, as_axis(axis, len(parts[0].shape) + 1))
+
+
+@implements("concatenate", "concat")
+def concatenate(b: Builder, arrays: Any, /, axis: Any = 0) -> Numeric:
+    parts = [as_array(b, part) for part in _parts(b, arrays)]
+    return joined(b, parts, as_axis(axis, len(parts[0].shape)))
+
+
+def _at_least(b: Builder, array: Numeric, rank: int, axis: int = 0) -> Array:
+    while isinstance(array, Number) or len(array.shape) < rank:
+        array = with_unit_axis(b, array, min(axis, len(array.shape)))
+    return array
+
+
+@implements("hstack")
+def hstack(b: Builder, tup: Any) -> Numeric:
+    parts = [_at_least(b, part, 1) for part in _parts(b, tup)]
+    return joined(b, parts, int(len(parts[0].shape) > 1))
+
+
+@implements("vstack")
+def vstack(b: Builder, tup: Any) -> Numeric:
+    if isinstance(tup, GrowingList) and len(tup.layout.sizes) == 1:
+        return stack(b, tup)
+    return joined(b, [_at_least(b, part, 2) for part in _parts(b, tup)], 0)
+
+
+@implements("column_stack")
+def column_stack(b: Builder, tup: Any) -> Numeric:
+    return joined(b, [_at_least(b, part, 2, axis=1) for part in _parts(b, tup)], 1)
+
+
+@implements("append")
+def append(b: Builder, arr: Any, values: Any) -> Numeric:
+    if any(len(part.shape) > 1 for part in _parts(b, (arr, values))):
+        raise Declined("`np.append` has a loop kernel only for vectors")
+    return hstack(b, (arr, values))
+
+
+@implements("roll")
+def roll(b: Builder, a: Any, shift: Any, axis: Any = None) -> Array:
+    array, shifts = as_array(b, a), as_shape(shift)
+    axes = as_axes(axis, len(array.shape))
+    if len(axes) != len(shifts) or (axis is None and len(axes) > 1) or not axes:
+        raise Declined("`np.roll` has a loop kernel only for one shift along each axis")
+    for along, amount in zip(axes, shifts, strict=True):
+        length, source = array.shape[along], arrays.in_memory(b, array)
+        moved = integers.modulo(amount, larger(length, ONE))
+        stays = minus(length, moved)
+        array = arrays.allocate(b, source.shape, source.dtype)
+        for start, origin, count in ((ZERO, stays, moved), (moved, ZERO, stays)):
+            part = arrays.window(source, along, origin, count)
+            arrays.fill(b, arrays.window(array, along, start, count), arrays.reader(b, part))
+    return array
+
+
+@implements("flip")
+def flip(b: Builder, m: Any, axis: Any = None) -> Any:
+    array = as_array(b, m)
+    axes, backward = as_axes(axis, len(array.shape)), python_number(b, whole(-1))
+    steps = [backward if along in axes else None for along in range(len(array.shape))]
+    return sequences.get_item(b, array, tuple(slice(None, None, step) for step in steps))
+
+
+@implements("diff")
+def diff(b: Builder, a: Any, n: Any = 1, axis: Any = -1) -> Numeric:
+    array = as_array(b, a)
+    along = as_axis(axis, len(array.shape))
+    if literal(n) not in (1, 2):
+        raise Declined("`np.diff` has a loop kernel only for the first and second differences")
+    for _ in range(literal(n)):
+        length = larger(minus(array.shape[along], ONE), ZERO)
+        ends = [arrays.window(array, along, start, length) for start in (ONE, ZERO)]
+        array = as_array(b, arrays.elementwise(b, arithmetic.rule_named("numpy.subtract", 2), ends))
+    return array
+
+
+@implements("pad")
+def pad(b: Builder, array: Any, pad_width: Any, mode: Any = "constant") -> View:
+    inner, width = as_array(b, array), as_index(pad_width)
+    if mode not in ("constant", "edge", "wrap"):
+        raise Declined("`np.pad` has no loop kernel for this mode")
+    b.check((width >= 0) & (width < 2**31), "a width is out of range")
+    sizes = tuple(plus(size, plus(width, width)) for size in inner.shape)
+    middle = padded = arrays.allocate(b, sizes, inner.dtype, is_zeroed=mode == "constant")
+    for axis, size in enumerate(inner.shape):
+        middle = arrays.window(middle, axis, width, size)
+    arrays.fill(b, middle, arrays.reader(b, inner))
+    for axis, size in enumerate(inner.shape if mode != "constant" else ()):
+        b.check((size >= width) & (size > 0), "an array is shorter than its padding")
+        # All of the earlier axes, which are padded by now, and the middle of the later ones.
+        slab = padded
+        for later in range(axis + 1, len(sizes)):
+            slab = arrays.window(slab, later, width, inner.shape[later])
+        end = plus(width, size)
+        origins = (size, width) if mode == "wrap" else (width, minus(end, ONE))
+        for start, origin in zip((ZERO, end), origins, strict=True):
+            source = arrays.window(slab, axis, origin, width)
+            if mode == "edge":
+                source = replace(
+                    source, strides=(*source.strides[:axis], ZERO, *source.strides[axis + 1 :])
+                )
+            arrays.fill(b, arrays.window(slab, axis, start, width), arrays.reader(b, source))
+    return padded

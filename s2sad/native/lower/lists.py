@@ -1,0 +1,156 @@
+"""A list that a region makes and changes: numbers, or arrays of one shape, in a growing buffer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from s2sad.native.lower import arithmetic, arrays
+from s2sad.native.lower.values import BOXED, Display, Number, Numeric, Shape, View, dense_strides
+from s2sad.native.scalar import code
+from s2sad.native.scalar.builder import Builder
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.code import Write
+from s2sad.native.scalar.integers import INT, ONE, ZERO, known, plus, product, same, times, whole
+from s2sad.native.scalar.plan import Retry, Site
+from s2sad.native.scalar.terms import FLOAT64, DType, Term
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """What all the items have in common. None is for what varies."""
+
+    dtype: DType
+    sizes: tuple[int | None, ...]
+    form: Term | None
+
+
+def _layout_of(item: Any) -> _Layout:
+    if not isinstance(item, Numeric):
+        raise Declined("it changes a list that holds more than numbers and arrays")
+    form = item.form if isinstance(item, Number) and item.form.op == "constant" else None
+    return _Layout(item.dtype, tuple(map(known, item.shape)), form)
+
+
+def _widened(old: _Layout, new: _Layout) -> _Layout:
+    are_alike = old.dtype == new.dtype or (
+        not old.sizes and {old.dtype, new.dtype} == {INT, FLOAT64}
+    )
+    if len(old.sizes) != len(new.sizes) or not are_alike:
+        raise Declined("the items of a list differ in rank or dtype")
+    sizes = tuple(x if x == y else None for x, y in zip(old.sizes, new.sizes, strict=True))
+    dtype = np.result_type(old.dtype, new.dtype)
+    return _Layout(dtype, sizes, old.form if old.form is new.form else None)
+
+
+class GrowingList:
+    """Its items are copies, so an array that it has been given must not change afterwards."""
+
+    def __init__(self, b: Builder, site: Site, layout: _Layout) -> None:
+        self.b, self.site, self.layout = b, site, layout
+        self._state = arrays.allocate(b, (whole(1 + len(layout.sizes)),), INT, is_zeroed=True)
+        self._items, self._forms = b.allocate(ZERO), b.allocate(ZERO)
+
+    def length(self) -> Term:
+        return self._get(0)
+
+    def _get(self, slot: int) -> Term:
+        return self.b.load(self._state.buffer, whole(slot), INT).term
+
+    def _set(self, slot: int, value: Term) -> None:
+        self.b.store(self.b.plain(value), self._state.buffer, whole(slot), Write.REPLACE)
+
+    def _item_shape(self) -> Shape:
+        sizes = enumerate(self.layout.sizes, 1)
+        return tuple(self._get(slot) if size is None else whole(size) for slot, size in sizes)
+
+    def _current(self, buffer: Term, size: Term = ZERO) -> Term:
+        target = self.b.leaf(INT).term
+        self.b.emit(code.Resize(target, buffer, size))
+        return target
+
+    def _admit(self, item: Any) -> None:
+        if (layout := _widened(self.layout, _layout_of(item))) != self.layout:
+            self.b.plan.note(self.site, layout)
+            raise Retry
+        if isinstance(item, Number):
+            self.b.check(item.form.differs(BOXED), "a list is given an array of rank 0")
+        elif isinstance(item, View):
+            self.b.pin(item.buffer, "an array changes after a list has been given it")
+
+    def append(self, item: Numeric) -> None:
+        self._admit(item)
+        b, length = self.b, self.length()
+        for slot, (size, old) in enumerate(zip(item.shape, self._item_shape(), strict=True), 1):
+            if old.op != "constant":
+                b.check(length.equals(0) | same(size, old), "the items of a list differ in shape")
+                self._set(slot, size)
+        self._set(0, plus(length, ONE))
+        self._put(length, item, Write.FILL)
+
+    def replace(self, position: Term, item: Numeric) -> None:
+        if self.layout.sizes:
+            raise Declined("it replaces an array in a list")
+        self._admit(item)
+        self._put(position, item, Write.REPLACE)
+        self.b.writes += 1
+
+    def _put(self, position: Term, item: Numeric, how: Write) -> None:
+        b, dtype, count = self.b, self.layout.dtype, product(item.shape)
+        length = plus(position, ONE)
+        buffer = self._current(self._items, arrays.size_in_bytes(b, (length, *item.shape), dtype))
+        place = View(dtype, item.shape, buffer, times(position, count), dense_strides(item.shape))
+        arrays.fill(b, place, arrays.reader(b, item), how)
+        if isinstance(item, Number) and self.layout.form is None:
+            forms = self._current(self._forms, times(length, whole(INT.itemsize)))
+            b.store(b.plain(item.form), forms, position, how)
+
+    def as_view(self) -> View:
+        shape = (self.length(), *self._item_shape())
+        buffer = self._current(self._items)
+        return View(self.layout.dtype, shape, buffer, ZERO, dense_strides(shape), False)
+
+    def forms(self) -> View | Term:
+        """The form of each number, or the one that they all have."""
+        if self.layout.form is not None:
+            return self.layout.form
+        return View(INT, (self.length(),), self._current(self._forms), ZERO, (ONE,), False)
+
+    def form_at(self, position: Term) -> Term:
+        forms = self.forms()
+        return arrays.read(self.b, forms, (position,)).term if isinstance(forms, View) else forms
+
+
+def new_list(b: Builder, items: Sequence[Any]) -> Display | GrowingList:
+    site = b.site()
+    if (layout := b.plan.get(site)) is None:
+        return Display(tuple(items), site)
+    grown = GrowingList(b, site, layout)
+    for item in items:
+        grown.append(item)
+    return grown
+
+
+def growing(b: Builder, items: Display | GrowingList, example: Any) -> GrowingList:
+    """The list, in the form that can change."""
+    if isinstance(items, Display):
+        b.plan.note(items.site, _layout_of(example))
+        raise Retry
+    return items
+
+
+def repeated(b: Builder, items: Display, count: Any) -> GrowingList:
+    """`[x] * count`."""
+    if not items.items or not all(isinstance(item, Number) for item in items.items):
+        raise Declined("it repeats a list that holds more than numbers")
+    grown = growing(b, new_list(b, []), items.items[0])
+
+    def append_all(_: Term) -> None:
+        for item in items.items:
+            grown.append(item)
+
+    b.repeat(arithmetic.as_index(count), append_all)
+    return grown

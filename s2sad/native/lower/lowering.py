@@ -1,0 +1,88 @@
+"""Lower a region from end to end, attempting it again until no guess has to be withdrawn."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from s2sad import ir
+from s2sad.analysis.actions import Facts
+from s2sad.analysis.kinds import Kind
+from s2sad.native.lower.inputs import FindType, Inputs
+from s2sad.native.lower.interpreter import Frame, Unsupported
+from s2sad.native.lower.outputs import Outputs
+from s2sad.native.scalar import code
+from s2sad.native.scalar.aliasing import Aliasing
+from s2sad.native.scalar.builder import Builder
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.plan import Plan, Retry
+
+_MOST_ATTEMPTS = 60
+
+
+@dataclass
+class Source:
+    """Statements of a function that `facts` describes, what they read, and what they leave."""
+
+    facts: Facts
+    parameters: dict[ir.Var, Kind]
+    body: Sequence[ir.Statement]
+    results: Sequence[ir.Expr]
+
+
+@dataclass
+class Lowered:
+    builder: Builder
+    body: code.Block
+    inputs: Inputs
+    outputs: Outputs
+    results: tuple[Any, ...]
+    aliasing: Aliasing
+
+
+def lower(source: Source, find_type: FindType, is_wary: bool) -> Lowered:
+    plan = Plan(is_wary)
+    for _ in range(_MOST_ATTEMPTS):
+        plan.has_changed = False
+        b = Builder(plan)
+        inputs, outputs = Inputs(b, find_type), Outputs(b)
+        try:
+            results = _attempt(source, Frame(b, inputs, source.facts), outputs)
+        except (Retry, Declined):
+            if not plan.has_changed:
+                raise
+        except RecursionError as error:
+            raise Declined("its expressions are nested too deeply") from error
+        if plan.has_changed:
+            continue
+        body = b.open[0].block
+        aliasing = Aliasing(body, b.roots)
+        for pin in aliasing.broken_pins:
+            if pin.remedy is None:
+                raise Declined(pin.reason)
+            plan.note(pin.remedy)
+        if not aliasing.broken_pins:
+            return Lowered(b, body, inputs, outputs, results, aliasing)
+    raise Declined("the types of its variables do not settle")
+
+
+def _attempt(source: Source, frame: Frame, outputs: Outputs) -> tuple[Any, ...]:
+    for position, (var, kind) in enumerate(source.parameters.items()):
+        try:
+            frame.values[var] = frame.inputs.read((position,), kind)
+        except Declined as refusal:
+            reader = next(s for s in source.body if any(var in ir.reads(t) for t in ir.walk([s])))
+            raise Unsupported(f"`{var.hint}`: {refusal}", (reader,)) from refusal
+    frame.block(source.body)
+    if not frame.has_loop:
+        raise Declined("it runs through a few items, so there is little to gain")
+    results = []
+    for result in source.results:
+        try:
+            results.append(outputs.add(frame.value(result)))
+        except Declined as refusal:
+            makers = [s for s in source.body if any(result in ir.defines(t) for t in ir.walk([s]))]
+            name = getattr(result, "hint", "a result")
+            raise Unsupported(f"`{name}`: {refusal}", (makers[-1],)) from refusal
+    return tuple(results)

@@ -1,0 +1,108 @@
+"""What a region gives back: the numbers that the kernel writes out, and how they make values."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from s2sad.native.lower import arrays, inputs
+from s2sad.native.lower.lists import GrowingList
+from s2sad.native.lower.operators import present
+from s2sad.native.lower.values import Complex, Computed, Number, Range, View
+from s2sad.native.scalar.builder import Builder
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.code import Value
+from s2sad.native.scalar.terms import DType, Term, call
+
+
+@dataclass(eq=False)
+class NumberOutput:
+    slot: int  # of its value, which its form follows
+    value: Value
+
+    @property
+    def dtype(self) -> DType:
+        return self.value.term.dtype
+
+
+@dataclass(eq=False)
+class ArrayOutput:
+    slot: (
+        int  # of its buffer's address, size and origin, which its offset, shape and strides follow
+    )
+    buffer: Term
+    dtype: DType
+    rank: int
+
+
+Output = NumberOutput | ArrayOutput
+
+
+@dataclass(eq=False)
+class ListOutput:
+    numbers: ArrayOutput
+    forms: ArrayOutput | int
+
+
+@dataclass(eq=False)
+class ComplexOutput:
+    real: Output
+    imag: Output
+
+
+Result = Output | ListOutput | ComplexOutput
+
+
+class Outputs:
+    def __init__(self, b: Builder) -> None:
+        self._b = b
+        self.leaves: list[Output] = []
+        self.lists: dict[GrowingList, ListOutput] = {}
+        self.pairs: list[ComplexOutput] = []
+        self.format = ""
+
+    def add(self, value: Any) -> Any:
+        """The value, with an `Output` in place of each number and array."""
+        value = present(self._b, value)
+        if isinstance(value, tuple):
+            return tuple.__new__(type(value), map(self.add, value))
+        if isinstance(value, Complex):
+            self.pairs.append(ComplexOutput(self.add(value.real), self.add(value.imag)))
+            return self.pairs[-1]
+        if isinstance(value, Number):
+            self.leaves.append(NumberOutput(len(self.format), value.value))
+            self._give(value.term, value.form)
+            return self.leaves[-1]
+        if isinstance(value, View | Computed):
+            view = arrays.in_memory(self._b, value)
+            if not view.is_writable:
+                raise Declined("an item of a list, or a read-only view, outlives the loop")
+            return self._array(view)
+        if isinstance(value, GrowingList) and not value.layout.sizes:
+            return self.lists.get(value) or self.lists.setdefault(value, self._list(value))
+        if isinstance(value, Range | slice) or hasattr(value, "site"):
+            raise Declined("a list, range or slice that it makes is still needed afterwards")
+        return value
+
+    def _array(self, view: View) -> ArrayOutput:
+        output = ArrayOutput(len(self.format), view.buffer, view.dtype, len(view.shape))
+        header = [call(name, view.buffer) for name in ("data", "size", "origin")]
+        self._give(*header, view.offset, *view.shape, *view.strides)
+        self.leaves.append(output)
+        return output
+
+    def _list(self, items: GrowingList) -> ListOutput:
+        forms = items.forms()
+        given = self._array(forms) if isinstance(forms, View) else forms.value
+        return ListOutput(self._array(items.as_view()), given)
+
+    def _give(self, *terms: Term) -> None:
+        for term in terms:
+            self._b.emit(inputs.give(term, len(self.format)))
+            self.format += inputs.slot_format(term.dtype)
+
+
+def leaves_of(tree: Any) -> list[Result]:
+    if isinstance(tree, tuple):
+        return [leaf for part in tree for leaf in leaves_of(part)]
+    return [tree] if isinstance(tree, Result) else []

@@ -1,0 +1,190 @@
+"""Differentiate scalar code. The adjoint of a value is a term, and that of a buffer its shadow."""
+
+from __future__ import annotations
+
+import collections
+import math
+from collections.abc import Iterable
+
+from s2sad.native.lower.lowering import Lowered
+from s2sad.native.lower.saving import Saver
+from s2sad.native.scalar import code
+from s2sad.native.scalar.code import Block, Value, Write
+from s2sad.native.scalar.terms import BOOL, Term, cast, constant, select
+
+Adjoints = dict[Value, Term]
+Active = set[Value | Term]  # values, and families of buffers
+
+
+def find_active(lowered: Lowered, sources: Iterable[Value | Term]) -> Active:
+    family = lowered.aliasing.family
+    feeds: dict[Value | Term, list[Value | Term]] = collections.defaultdict(list)
+    for statement in code.walk(lowered.body):
+        for merged, source in code.merges(statement):
+            feeds[source].append(merged)
+        match statement:
+            case code.Let(target, operands):
+                for operand in operands.values():
+                    feeds[operand].append(target)
+            case code.Load(target, buffer):
+                feeds[family(buffer)].append(target)
+            case code.Store(value, buffer):
+                feeds[value].append(family(buffer))
+            case code.Product(left=left, right=right, result=result):
+                for factor in (left, right):
+                    feeds[family(factor.buffer)].append(family(result.buffer))
+            case code.Loop(folds=folds):
+                for fold in folds:
+                    feeds[fold.item] += [fold.result] * (fold.combine == "sum")
+    active: Active = set()
+    waiting = list(sources)
+    while waiting:
+        if (node := waiting.pop()) not in active:
+            active.add(node)
+            waiting += feeds[node]
+    return active
+
+
+class Reverse:
+    def __init__(self, lowered: Lowered, active: Active, saver: Saver) -> None:
+        self._leaf, self._family = lowered.builder.leaf, lowered.aliasing.family
+        self._active, self._saver = active, saver
+        self._path: tuple[Block, ...] = ()
+        self.mirrors: dict[Block, Block] = {}
+
+    def add(self, adjoints: Adjoints, value: Value, amount: Term | None) -> None:
+        if amount is not None and value in self._active:
+            amount = cast(amount, value.term.dtype)
+            adjoints[value] = adjoints[value] + amount if value in adjoints else amount
+
+    def block(self, forward: Block, adjoints: Adjoints) -> Block:
+        """The mirror of a block. What it leaves in `adjoints` is for values from outside it."""
+        mirror = self.mirrors[forward] = Block(is_arm=forward.is_arm)
+        self._path = (*self._path, forward)
+        for statement in reversed(forward.statements):
+            mirror.statements += self._statement(statement, adjoints)
+        self._path = self._path[:-1]
+        return mirror
+
+    def _steers(self, *terms: Term) -> None:
+        for term in terms:
+            self._saver.need(term, self._path, steers=True)
+
+    def _statement(self, statement: code.Statement, adjoints: Adjoints) -> list[code.Statement]:
+        match statement:
+            case code.Let(target) if target in adjoints:
+                self._let(statement, adjoints.pop(target), adjoints)
+            case code.Load(target, buffer, offset) if target in adjoints:
+                self._steers(buffer, offset)
+                return [code.Store(Value(adjoints.pop(target)), buffer, offset, Write.ADD, True)]
+            case code.Store(buffer=buffer) if self._family(buffer) in self._active:
+                return self._store(statement, adjoints)
+            case code.Allocate(buffer) if self._family(buffer) in self._active:
+                self._steers(buffer)
+                return [code.Call(None, "drop_shadow", (buffer,))]
+            case code.Product():
+                return self._product(statement)
+            case code.Branch():
+                return self._branch(statement, adjoints)
+            case code.Loop():
+                return self._loop(statement, adjoints)
+        return []
+
+    def _let(self, let: code.Let, cotangent: Term, adjoints: Adjoints) -> None:
+        for position, operand in let.operands.items():
+            if operand in self._active:
+                partial = let.partial(position)
+                self._saver.need(partial, self._path, steers=False)
+                self.add(adjoints, operand, _pulled(cotangent, partial, let.selects))
+
+    def _store(self, store: code.Store, adjoints: Adjoints) -> list[code.Statement]:
+        done: list[code.Statement] = []
+        dtype = store.value.term.dtype
+        if store.value in self._active:
+            taken = self._leaf(dtype)
+            done.append(code.Load(taken, store.buffer, store.offset, True))
+            self.add(adjoints, store.value, taken.term)
+        if store.how is Write.REPLACE:
+            zero = Value(constant(0, dtype))
+            done.append(code.Store(zero, store.buffer, store.offset, Write.REPLACE, True))
+        if done:
+            self._steers(store.buffer, store.offset)
+        return done
+
+    def _product(self, product: code.Product) -> list[code.Statement]:
+        (m, k, n), left, right = product.sizes, product.left, product.right
+        d_left, d_right, d_result = (
+            x._replace(in_shadow=True) for x in (left, right, product.result)
+        )
+        done: list[code.Statement] = []
+        if self._family(left.buffer) in self._active:
+            done.append(
+                code.Product(product.dtype, (m, n, k), d_result, right.transposed(), d_left)
+            )
+            self._saver.reread.add(self._family(right.buffer))
+        if self._family(right.buffer) in self._active:
+            done.append(
+                code.Product(product.dtype, (k, m, n), left.transposed(), d_result, d_right)
+            )
+            self._saver.reread.add(self._family(left.buffer))
+        if done:
+            self._steers(m, k, n, *left[:4], *right[:4], *d_result[:4])
+        return done
+
+    def _branch(self, branch: code.Branch, adjoints: Adjoints) -> list[code.Statement]:
+        given = {join: adjoints.pop(join.result, None) for join in branch.joins}
+        found: list[Adjoints] = [{}, {}]
+        arms = []
+        for position, (arm, inner) in enumerate(zip(branch.arms, found, strict=True)):
+            for join, cotangent in given.items():
+                self.add(inner, join.sources[position], cotangent)
+            arms.append(self.block(arm, inner))
+        joins = []
+        for value in {**found[0], **found[1]}:
+            sources = tuple(Value(_or_zero(inner, value)) for inner in found)
+            joins.append(code.Join(self._leaf(value.term.dtype), sources))
+            self.add(adjoints, value, joins[-1].result.term)
+        if not joins and not any(arm.statements for arm in arms):
+            return []
+        self._steers(branch.test)
+        return [code.Branch(branch.test, tuple(arms), joins)]
+
+    def _loop(self, loop: code.Loop, adjoints: Adjoints) -> list[code.Statement]:
+        inner: Adjoints = {}
+        incoming = {
+            c: self._leaf(c.inside.term.dtype) for c in loop.carried if c.inside in self._active
+        }
+        for one, cotangent in incoming.items():
+            self.add(inner, one.following, cotangent.term)
+        for fold in loop.folds:
+            self.add(inner, fold.item, adjoints.pop(fold.result, None))
+        body = self.block(loop.body, inner)
+        mirror = code.Loop(loop.counter, loop.count, body, loop.is_flat)
+        for one, cotangent in incoming.items():
+            start, result = Value(_or_zero(adjoints, one.result)), self._leaf(cotangent.term.dtype)
+            following = Value(_or_zero(inner, one.inside))
+            mirror.carried.append(code.Carried(cotangent, start, following, result))
+            self.add(adjoints, one.start, result.term)
+        for value, amount in inner.items():
+            mirror.folds.append(code.Fold("sum", Value(amount), self._leaf(amount.dtype)))
+            self.add(adjoints, value, mirror.folds[-1].result.term)
+        if not (body.statements or mirror.carried or mirror.folds):
+            return []
+        mirror.count = loop.count if loop.trips is None else loop.trips
+        self._steers(mirror.count)
+        return [mirror]
+
+
+def _or_zero(adjoints: Adjoints, value: Value) -> Term:
+    return adjoints.pop(value) if value in adjoints else constant(0, value.term.dtype)
+
+
+def _pulled(cotangent: Term, partial: Term, selects: bool) -> Term:
+    """A zero cotangent gives zero whatever the partial, as does an operand that was not chosen."""
+    if selects and partial.dtype == BOOL:
+        return select(partial, cotangent, 0)
+    partial = cast(partial, cotangent.dtype)
+    product = cotangent * partial
+    if partial.op != "constant" or not math.isfinite(partial.value):
+        product = select(cotangent.equals(0), 0, product)
+    return select(partial.equals(0), 0, product) if selects else product

@@ -1,0 +1,195 @@
+"""Anything with a length and items: ranges, arrays, tuples and lists, and arrays made of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from s2sad.native.lower import arithmetic, arrays, indexing, lists
+from s2sad.native.lower.arithmetic import as_index
+from s2sad.native.lower.inputs import Outer
+from s2sad.native.lower.lists import GrowingList
+from s2sad.native.lower.values import (
+    Computed,
+    Display,
+    Index,
+    Number,
+    Numeric,
+    Range,
+    View,
+    literal,
+    python_number,
+    supported,
+)
+from s2sad.native.scalar.builder import Builder
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.code import Value
+from s2sad.native.scalar.integers import ONE, ZERO, known, plus, same, times, whole
+from s2sad.native.scalar.terms import DType, Term, select
+
+
+@dataclass(frozen=True)
+class Items:
+    length: Term
+    at: Callable[[Term], Any]  # for a position that is in bounds
+    is_written_out: bool = False  # the position must be a constant
+
+
+def written_out(value: Any) -> tuple[Any, ...] | None:
+    """The items, if their number is fixed."""
+    if isinstance(value, Outer):
+        return value.written_out()
+    if isinstance(value, Display):
+        return value.items
+    return value if isinstance(value, tuple) else None
+
+
+def items_of(b: Builder, value: Any) -> Items:
+    if isinstance(value, Range):
+        start, step = value.start, value.step
+        return Items(value.length, lambda i: python_number(b, plus(start, times(i, step))))
+    if isinstance(value, View | Computed):
+        return Items(value.shape[0], lambda i: indexing.row(b, value, i))
+    if (parts := written_out(value)) is not None:
+        return Items(whole(len(parts)), lambda i: _chosen(b, parts, i), is_written_out=True)
+    if isinstance(value, Outer):
+        rows, form = value.rows()
+        return Items(rows.shape[0], lambda i: Number(arrays.read(b, rows, (i,)), form))
+    if isinstance(value, GrowingList):
+        return Items(value.length(), lambda i: _listed(b, value, i))
+    raise Declined("it takes the items of something that is not a sequence")
+
+
+def _listed(b: Builder, items: GrowingList, position: Term) -> Numeric:
+    item = indexing.row(b, items.as_view(), position)
+    return Number(item.value, items.form_at(position)) if isinstance(item, Number) else item
+
+
+def _chosen(b: Builder, parts: Sequence[Any], position: Term) -> Any:
+    if (at := known(position)) is not None:
+        return parts[at]
+    if not all(isinstance(x, Number) and x.dtype == parts[0].dtype for x in parts) or not parts:
+        raise Declined("it picks by a variable from items that are not numbers of one type")
+    value, form = parts[0].value, parts[0].form
+    for at, part in enumerate(parts[1:], 1):
+        value = arithmetic.choose(b, position.equals(at), part.value, value)
+        form = select(position.equals(at), part.form, form)
+    return Number(value, form)
+
+
+def length_of(b: Builder, value: Any) -> Term:
+    if isinstance(value, Outer) and value.kind.cls not in (list, tuple, dict):
+        raise Declined("it asks an object for its length")
+    is_counted = isinstance(value, Outer) and value.written_out() is None
+    return value.length() if is_counted else items_of(b, value).length
+
+
+def unpacked(b: Builder, value: Any, count: int) -> list[Any]:
+    is_outer = isinstance(value, Outer) and value.kind.cls in (list, tuple)
+    holds = same(value.length() if is_outer else length_of(b, value), whole(count))
+    if holds.op == "constant" and not holds.value:
+        raise Declined("there are too many or too few values to unpack")
+    b.check(holds, "there are too many or too few values to unpack")
+    if is_outer:
+        return [value.item(position) for position in range(count)]
+    return [items_of(b, value).at(whole(position)) for position in range(count)]
+
+
+def get_item(b: Builder, container: Any, index: Any) -> Any:
+    if isinstance(container, View | Computed):
+        return indexing.get_items(b, container, array_index(b, index))
+    if isinstance(container, Outer) and container.kind.cls in (dict, list, tuple):
+        is_whole = isinstance(index, Number) and index.dtype.kind == "i"
+        if isinstance(index, str) or (is_whole and index.term.op == "constant"):
+            return container.item(literal(index))
+    if isinstance(index, slice):
+        if (parts := written_out(container)) is None:
+            raise Declined("it slices a list whose length varies")
+        chosen = parts[slice(*literal((index.start, index.stop, index.step)))]
+        is_tuple = isinstance(container, tuple) or (
+            isinstance(container, Outer) and container.kind.cls is tuple
+        )
+        return chosen if is_tuple else lists.new_list(b, chosen)
+    items = items_of(b, container)
+    return items.at(indexing.in_bounds(b, as_index(index), items.length))
+
+
+def set_item(b: Builder, container: Any, index: Any, value: Any) -> None:
+    if isinstance(container, View | Computed):
+        indexing.set_items(b, container, array_index(b, index), as_numeric(b, value))
+    elif isinstance(container, Display | GrowingList):
+        items = lists.growing(b, container, value)
+        items.replace(indexing.in_bounds(b, as_index(index), items.length()), value)
+    else:
+        raise Declined("it changes a container that was made outside")
+
+
+def array_index(b: Builder, index: Any) -> Any:
+    def part(one: Any) -> Any:
+        return one if one is None or one is ... or isinstance(one, slice) else as_numeric(b, one)
+
+    return tuple(map(part, index)) if isinstance(index, tuple) else part(index)
+
+
+def as_numeric(b: Builder, value: Any) -> Numeric:
+    """The value as `np.asarray` reads it. A number keeps its form."""
+    if isinstance(value, Numeric):
+        return value
+    if isinstance(value, Outer) and value.written_out() is None:
+        return arrays.copy_of(b, value.rows()[0])
+    if isinstance(value, GrowingList):
+        b.check(value.length() > 0, "an empty list has no dtype or shape")
+        return arrays.copy_of(b, value.as_view())
+    if isinstance(value, Range):
+        at, length = items_of(b, value).at, arrays.checked_length(b, value.length)
+        return arrays.computed(b, (length,), ZERO.dtype, lambda i: at(i[0]).value, cost=0)
+    if not (parts := written_out(value)):
+        raise Declined("an operand is not a number or an array")
+    return stacked(b, [as_numeric(b, part) for part in parts], 0)
+
+
+def stacked(b: Builder, parts: Sequence[Numeric], axis: int) -> Numeric:
+    rank = len(parts[0].shape)
+    if any(len(part.shape) != rank for part in parts):
+        raise Declined("the arrays differ in rank")
+    return joined(b, [with_unit_axis(b, part, axis) for part in parts], axis)
+
+
+def with_unit_axis(b: Builder, array: Numeric, axis: int) -> View | Computed:
+    if isinstance(array, Number):
+        value = array.value
+        return arrays.computed(b, (ONE,), array.dtype, lambda _: value)  # type: ignore[return-value]
+    shape = list(array.shape)
+    axes: list[tuple[int, Term] | None] = [(old, ONE) for old in range(len(shape))]
+    shape.insert(axis, ONE)
+    axes.insert(axis, None)
+    return arrays.rearranged(array, tuple(shape), (ZERO,) * len(array.shape), axes)
+
+
+def joined(b: Builder, parts: Sequence[View | Computed], axis: int) -> Numeric:
+    """`np.concatenate`."""
+    shape, starts = list(parts[0].shape), [ZERO]
+    for part in parts:
+        if len(part.shape) != len(shape):
+            raise Declined("the arrays differ in rank")
+        for other in set(range(len(shape))) - {axis}:
+            shape[other] = arrays.equal_size(b, shape[other], part.shape[other])
+        starts.append(plus(starts[-1], part.shape[axis]))
+    shape[axis] = arrays.checked_length(b, starts[-1])
+    dtype: DType = supported(np.result_type(*(part.dtype for part in parts)))
+
+    def element(index: Index) -> Value:
+        at = index[axis].value
+        start, part = [x for x in zip(starts, parts, strict=False) if x[0].value <= at][-1]
+        return arrays.read(b, part, (*index[:axis], whole(at - start.value), *index[axis + 1 :]))
+
+    if arrays.is_small(tuple(shape)):
+        return arrays.computed(b, tuple(shape), dtype, element)
+    whole_array = arrays.allocate(b, tuple(shape), dtype)
+    for start, part in zip(starts, parts, strict=False):
+        place = arrays.window(whole_array, axis, start, part.shape[axis])
+        arrays.fill(b, place, arrays.reader(b, part))
+    return whole_array

@@ -1,0 +1,180 @@
+"""Take each loop that a kernel can run, with the statements around it, out into a region.
+
+The neighbours come along so that the arrays and lists that a loop fills are mostly the region's
+own. Whether a stretch can be compiled is found by lowering it for the usual dtypes.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from s2sad import ir
+from s2sad.analysis.actions import Facts, Region
+from s2sad.analysis.kinds import Kind
+
+if TYPE_CHECKING:
+    from s2sad.native.host.variants import Variant
+    from s2sad.native.lower.interpreter import Unsupported
+
+_NO_RESULT = ir.Literal(None)
+_SUMMARY = "A loop nest that runs as one kernel"
+_DEEPEST_CALL = 4  # helpers are searched for loops this far down
+
+
+def cut_loops(facts: Facts) -> bool:
+    """Returns whether a region was made. Loops that are left get their reasons in the facts."""
+    return not facts.may_meet_device and _Cutter(facts).block(facts.function.body)
+
+
+class _Cutter:
+    def __init__(self, facts: Facts) -> None:
+        self.facts = facts
+
+    def block(self, block: ir.Block) -> bool:
+        """Make at most one region, since the facts are then out of date."""
+        if any(map(self.is_seed, block)):
+            _sink_lists(block)
+            is_closed = isinstance(block[-1], ir.Move | ir.Return | ir.Raise)
+            stretches = _between(block[: len(block) - is_closed], self.is_better_outside)
+            for stretch in stretches:
+                if not any(map(self.is_seed, stretch)) or _is_one_call(stretch):
+                    continue
+                usual = self.lowered(stretch)
+                if usual.refusal is None:
+                    start = block.index(stretch[0])
+                    block[start : start + len(stretch)] = [self.outlined(stretch, usual)]
+                    return True
+                stretches += _between(stretch, {self.obstacle(stretch, usual.refusal)}.__contains__)
+        return any(self.block(inner) for statement in block for inner in ir.blocks(statement))
+
+    def is_seed(self, statement: ir.Statement) -> bool:
+        """Is it a loop that is still to be tried, or a call to a helper that has one?"""
+        if isinstance(statement, ir.Loop):
+            return statement not in self.facts.uncompiled
+        action = self.facts.actions.get(statement)
+        if not action or not action.followed or action.followed.region:
+            return False
+        return any(isinstance(s, ir.Loop) for _, s in _reached(self.facts, statement))
+
+    def is_better_outside(self, statement: ir.Statement) -> bool:
+        """Is it a loop that has failed, or work that a kernel does only at small sizes?"""
+        if isinstance(statement, ir.Loop):
+            return statement in self.facts.uncompiled
+        reached = _reached(self.facts, statement, enters_loops=False)
+        names = (getattr(facts.actions.get(one), "name", "") for facts, one in reached)
+        return any(name.endswith("einsum") or ".linalg." in name for name in names)
+
+    def lowered(self, stretch: ir.Block) -> Variant:
+        # These are slow to import, and most functions have no loop.
+        from s2sad.native.host.variants import Variant
+        from s2sad.native.lower.inputs import assumed_type
+        from s2sad.native.lower.lowering import Source
+
+        results: Sequence[ir.Expr] = self.outputs(stretch) or [_NO_RESULT]
+        return Variant(Source(self.facts, self.inputs(stretch), stretch, results), assumed_type)
+
+    def obstacle(self, stretch: ir.Block, refusal: Unsupported) -> ir.Statement:
+        """The statement that keeps the stretch from being compiled."""
+        culprit = (*refusal.trail, *filter(self.is_seed, stretch))[0]
+        if isinstance(culprit, ir.Move):
+            culprit = stretch[stretch.index(culprit) + 1]
+        if isinstance(culprit, ir.Loop):
+            self.facts.uncompiled[culprit] = str(refusal)
+        return culprit
+
+    def inputs(self, stretch: ir.Block) -> dict[ir.Var, Kind]:
+        statements = list(ir.walk(stretch))
+        own = {var for statement in statements for var in ir.defines(statement)}
+        return {
+            var: self.facts.actions[statement].seen[var]
+            for statement in statements
+            for var in ir.reads(statement)
+            if var not in own
+        }
+
+    def outputs(self, stretch: ir.Block) -> list[ir.Var]:
+        inside = dict.fromkeys(ir.walk(stretch))
+        outside = (s for s in ir.walk(self.facts.function.body) if s not in inside)
+        read = {var for statement in outside for var in ir.reads(statement)}
+        return list(dict.fromkeys(var for s in inside for var in ir.defines(s) if var in read))
+
+    def outlined(self, stretch: ir.Block, usual: Variant) -> ir.Assign:
+        inputs, outputs = list(self.inputs(stretch)), self.outputs(stretch)
+        span = next(filter(self.is_seed, stretch)).span
+        for facts, inner in (pair for s in stretch for pair in _reached(self.facts, s)):
+            if isinstance(inner, ir.Loop):  # a helper's loop may compile only along with its caller
+                facts.uncompiled.pop(inner, None)
+        parameters = {var: ir.Var(var.hint, is_temp=False) for var in inputs}
+        body = [*stretch, ir.Return(_packed(outputs, _NO_RESULT), stretch[-1].span)]
+        ir.substitute(body, parameters)
+        function = ir.Function(f"{self.facts.function.name}_loop", list(parameters.values()), body)
+        region = Region(function, functools.partial(_kernel, {}, usual), _SUMMARY, reads_scope=True)
+        target = _packed(outputs, ir.Var("_", is_temp=False))
+        return ir.Assign(target, ir.call(ir.Literal(region), *inputs), span)
+
+
+def _reached(
+    facts: Facts, statement: ir.Statement, enters_loops: bool = True, depth: int = 0
+) -> Iterator[tuple[Facts, ir.Statement]]:
+    """The statement, those inside it, and those of the helpers that they call."""
+    yield facts, statement
+    if enters_loops or not isinstance(statement, ir.Loop):
+        for inner in (inner for block in ir.blocks(statement) for inner in block):
+            yield from _reached(facts, inner, enters_loops, depth)
+    action = facts.actions.get(statement)
+    if action and (callee := action.followed) and depth < _DEEPEST_CALL:
+        for inner in callee.function.body:
+            yield from _reached(callee, inner, enters_loops, depth + (not callee.region))
+
+
+def _is_one_call(stretch: ir.Block) -> bool:
+    return len(stretch) == 1 and not isinstance(stretch[0], ir.Loop)
+
+
+def _sink_lists(block: ir.Block) -> None:
+    """Make each new list just before its first use, so that nothing parts it from its loop."""
+    for maker in list(block):
+        if not isinstance(maker, ir.Assign) or not ir.is_op(maker.value, "list"):
+            continue
+        if (
+            any(isinstance(leaf, ir.Global) for leaf in ir.leaves(maker.value))
+            or not maker.is_removable
+        ):
+            continue
+        users = (s for s in block if any(maker.target in ir.reads(t) for t in ir.walk([s])))
+        if isinstance(user := next(users, None), ir.Loop):
+            block.remove(maker)
+            place = block.index(user)
+            block.insert(place - (place > 0 and isinstance(block[place - 1], ir.Move)), maker)
+
+
+def _packed(variables: list[ir.Var], otherwise: ir.Expr) -> ir.Expr:
+    if len(variables) > 1:
+        return ir.Op("tuple", tuple(variables))
+    return variables[0] if variables else otherwise
+
+
+def _between(statements: ir.Block, is_barrier: Callable[[ir.Statement], bool]) -> list[ir.Block]:
+    """The stretches between barriers. The `Move` that starts a loop stays with that loop."""
+    stretches: list[ir.Block] = [[]]
+    for statement in statements:
+        if not is_barrier(statement):
+            stretches[-1].append(statement)
+            continue
+        if stretches[-1] and isinstance(stretches[-1][-1], ir.Move):
+            stretches[-1].pop()
+        stretches.append([])
+    return stretches
+
+
+def _kernel(
+    nests: dict[Any, Any], usual: Variant, derivative: Any, fallback: Any, once: bool, scope: Any
+) -> Any:
+    """Each closure gets a kernel of its own, and they share what has been compiled."""
+    from s2sad.native.regions.loop_kernel import Kernel, Nest
+
+    if derivative not in nests:
+        nests[derivative] = Nest(derivative, usual)
+    return Kernel(nests[derivative], fallback, scope)

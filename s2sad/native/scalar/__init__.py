@@ -1,0 +1,1 @@
+"""The scalar terms and code that every kernel is made of."""

@@ -1,0 +1,189 @@
+"""Append scalar code to the open blocks, sharing equal work and hoisting it out of array loops."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from s2sad.native.scalar import code
+from s2sad.native.scalar.code import Block, Value, Write
+from s2sad.native.scalar.integers import INT, TRUE
+from s2sad.native.scalar.plan import Plan, Site
+from s2sad.native.scalar.terms import DType, Term, load
+
+
+@dataclass
+class Open:
+    """A block that is being built."""
+
+    block: Block
+    is_parallel: bool = False
+    known: dict[Hashable, Any] = field(default_factory=dict)  # what it has computed already
+
+
+class Builder:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.open = [Open(Block())]
+        self.location = ""  # in the user's source, for the reasons that checks give
+        self.writes = 0  # how many of the user's writes have been lowered
+        self.loads: list[tuple[Term, Term]] = []  # each buffer and offset that was asked for
+        self.roots: set[Term] = set()  # buffers that are certainly not each other
+        self.guards: dict[Term, Term] = {}  # for a condition, one without which it is false
+        self._place: Hashable = None
+        self._made = 0
+        self.copies: Hashable = None
+        self._epoch = 0  # two loads of one element are equal within an epoch
+        self._depths: dict[Term, int] = {}
+        self._leaves = 0
+        self._plain: dict[Term, Value] = {}
+
+    @property
+    def depth(self) -> int:
+        return len(self.open) - 1
+
+    def enter(self, place: Hashable, location: str) -> None:
+        self._place, self._made, self.location = place, 0, location
+
+    def site(self) -> Site:
+        self._made += 1
+        return (self._place, self._made, self.copies)
+
+    @contextlib.contextmanager
+    def copy(self, key: Hashable) -> Iterator[None]:
+        """Lower statements once more, with guesses of their own."""
+        outer, self.copies = self.copies, (self.copies, key)
+        try:
+            yield
+        finally:
+            self.copies = outer
+
+    def leaf(self, dtype: DType, depth: int | None = None) -> Value:
+        self._leaves += 1
+        term = load(self._leaves, 0, dtype)
+        self._depths[term] = self.depth if depth is None else depth
+        return Value(term, self._depths[term])
+
+    def depth_of(self, term: Term) -> int:
+        for part in code.unknown_parts(term, self._depths.__contains__):
+            self._depths[part] = max((self._depths[arg] for arg in part.args), default=0)
+        return self._depths[term]
+
+    def plain(self, term: Term) -> Value:
+        """A value without a derivative."""
+        if term not in self._plain:
+            self._plain[term] = Value(term, self.depth_of(term))
+        return self._plain[term]
+
+    def emit(self, statement: code.Statement, depth: int = -1) -> None:
+        self.open[depth].block.statements.append(statement)
+
+    def outermost(self, *depths: int) -> int:
+        """Where something that needs these blocks can go: array loops are all it may leave."""
+        floor = self.depth
+        while self.open[floor].is_parallel:
+            floor -= 1
+        return max(floor, *depths)
+
+    def _recall(self, key: Hashable) -> Any:
+        return next((one.known[key] for one in reversed(self.open) if key in one.known), None)
+
+    def let(
+        self,
+        name: Hashable,
+        term: Term,
+        operands: dict[int, Value],
+        partial: Callable[[int], Term],
+        selects: bool = False,
+    ) -> Value:
+        operands = {i: x for i, x in operands.items() if self._plain.get(x.term) is not x}
+        if term.dtype.kind != "f" or not operands:
+            return self.plain(term)
+        key = (name, term, *operands.items())
+        if (value := self._recall(key)) is None:
+            depth = self.outermost(self.depth_of(term), *(x.depth for x in operands.values()))
+            value = self.open[depth].known[key] = Value(term, depth)
+            self.emit(code.Let(value, operands, partial, selects), depth)
+        return value  # type: ignore[no-any-return]
+
+    def check(self, condition: Term, reason: str) -> None:
+        if condition is not TRUE and not self._recall(condition):
+            depth = self.outermost(self.depth_of(condition))
+            self.open[depth].known[condition] = True
+            self.emit(code.Check(condition, f"{self.location}: {reason}"), depth)
+
+    def load(self, buffer: Term, offset: Term, dtype: DType) -> Value:
+        self.loads.append((buffer, offset))
+        key = (buffer, offset, self._epoch)
+        if (value := self._recall(key)) is None:
+            depth = self.outermost(self.depth_of(offset))
+            value = self.open[depth].known[key] = self.leaf(dtype, depth)
+            self.emit(code.Load(value, buffer, offset), depth)
+        return value  # type: ignore[no-any-return]
+
+    def store(self, value: Value, buffer: Term, offset: Term, how: Write) -> None:
+        self._epoch += how is not Write.FILL
+        self.emit(code.Store(value, buffer, offset, how))
+
+    def allocate(self, size: Term, is_zeroed: bool = False) -> Term:
+        buffer = self.leaf(INT).term
+        self.roots.add(buffer)
+        self.emit(code.Allocate(buffer, size, is_zeroed))
+        return buffer
+
+    def pin(self, buffer: Term, reason: str, remedy: Site = None) -> None:
+        self.emit(code.Pin(buffer, f"{self.location}: {reason}", remedy))
+
+    @contextlib.contextmanager
+    def inside(self, block: Block, is_parallel: bool = False) -> Iterator[None]:
+        self._epoch += not (is_parallel or block.is_arm)  # a later pass may have stored
+        self.open.append(Open(block, is_parallel))
+        try:
+            yield
+        finally:
+            self.open.pop()
+
+    def parallel(
+        self, count: Term, body: Callable[[Term], Value | None], combine: str = "sum"
+    ) -> Value | None:
+        """A loop over independent elements. What `body` gives is folded into the result."""
+        loop = code.Loop(self.leaf(INT, self.depth + 1).term, count, Block())
+        with self.inside(loop.body, is_parallel=True):
+            item = body(loop.counter)
+        loop.is_flat = not any(map(code.blocks, loop.body.statements))
+        self.emit(loop)
+        if item is None:
+            return None
+        loop.folds.append(code.Fold(combine, item, self.leaf(item.term.dtype)))
+        return loop.folds[0].result
+
+    def serial(
+        self,
+        count: Term,
+        starts: Sequence[Value],
+        body: Callable[[Term, list[Value]], tuple[Sequence[Value], Term]],
+    ) -> list[Value]:
+        """A loop whose `body` gives the next carried values, and whether this pass is to run."""
+        block = Block()
+        with self.inside(block):
+            counter = self.leaf(INT).term
+            insides = [self.leaf(start.term.dtype) for start in starts]
+            followings, going = body(counter, insides)
+        results = [self.leaf(start.term.dtype) for start in starts]
+        carried = list(map(code.Carried, insides, starts, followings, results))
+        loop = code.Loop(counter, count, block, carried=carried)
+        if going is not TRUE:
+            loop.going, loop.trips = going, self.leaf(INT).term
+        self.emit(loop)
+        return results
+
+    def repeat(self, count: Term, body: Callable[[Term], None]) -> None:
+        """A loop whose passes must run in order."""
+
+        def one_pass(counter: Term, _: list[Value]) -> tuple[list[Value], Term]:
+            body(counter)
+            return [], TRUE
+
+        self.serial(count, [], one_pass)

@@ -1,0 +1,211 @@
+"""The scalar code that a nest is lowered to: loops, branches, loads and stores around terms.
+
+Terms are pure and never trap, so they may be computed anywhere below their leaves. Each leaf is
+defined by one statement. A buffer is an integer term, the address of its header.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from s2sad.native.scalar.terms import DType, Term
+
+
+@dataclass(eq=False)
+class Value:
+    """A term with a history. Equal terms can have different derivatives, as at a tie."""
+
+    term: Term
+    depth: int = 0  # of the block that defines it
+
+
+@dataclass(eq=False)
+class Let:
+    target: Value
+    operands: dict[int, Value]  # those that have a partial derivative, by position
+    partial: Callable[[int], Term]
+    selects: bool = False  # a zero partial stops even a NaN cotangent
+
+
+@dataclass(eq=False)
+class Load:
+    target: Value
+    buffer: Term
+    offset: Term
+    in_shadow: bool = False  # the shadow holds the buffer's adjoint
+
+
+class Write(enum.Enum):
+    FILL = "the first value of this element"
+    REPLACE = "a new value"
+    ADD = "an amount to add"
+
+
+@dataclass(eq=False)
+class Store:
+    value: Value
+    buffer: Term
+    offset: Term
+    how: Write
+    in_shadow: bool = False
+
+
+class Matrix(NamedTuple):
+    buffer: Term
+    offset: Term
+    down: Term
+    across: Term
+    in_shadow: bool = False
+
+    def transposed(self) -> Matrix:
+        return self._replace(down=self.across, across=self.down)
+
+
+@dataclass(eq=False)
+class Product:
+    """`result += left @ right`. The reverse code reads both factors, so neither may change."""
+
+    dtype: DType
+    sizes: tuple[Term, Term, Term]  # rows, inner length, columns
+    left: Matrix
+    right: Matrix
+    result: Matrix
+
+
+@dataclass(eq=False)
+class Allocate:
+    buffer: Term
+    size: Term  # in bytes
+    is_zeroed: bool
+
+
+@dataclass(eq=False)
+class Resize:
+    """Give a buffer at least this size. Its data may move, so `target` is a new name for it."""
+
+    target: Term
+    buffer: Term
+    size: Term
+
+
+@dataclass(eq=False)
+class Pin:
+    """The code is right only if nothing is written to the buffer from here on."""
+
+    buffer: Term
+    reason: str
+    remedy: Hashable = None  # a site in the plan, where a note does away with the need
+
+
+@dataclass(eq=False)
+class Check:
+    """The kernel gives up unless the condition holds."""
+
+    condition: Term
+    reason: str
+
+
+@dataclass(eq=False)
+class Call:
+    """A call to runtime.h."""
+
+    target: Term | None
+    function: str
+    args: tuple[Term, ...]
+
+
+@dataclass(eq=False)
+class Block:
+    statements: list[Statement] = field(default_factory=list)
+    is_arm: bool = False
+    # A forward block ends by putting these on the tape, and its mirror starts by taking them off.
+    taped: list[Term] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Join:
+    result: Value
+    sources: tuple[Value, ...]  # one for each arm
+
+
+@dataclass(eq=False)
+class Branch:
+    test: Term
+    arms: tuple[Block, ...]
+    joins: list[Join]
+
+
+@dataclass(eq=False)
+class Carried:
+    inside: Value
+    start: Value
+    following: Value
+    result: Value
+
+
+@dataclass(eq=False)
+class Fold:
+    combine: str  # "sum", "max" or "min". Only sums have derivatives.
+    item: Value
+    result: Value
+
+
+@dataclass(eq=False)
+class Loop:
+    """At most `count` passes. With `going`, which is tested before each, `trips` counts them.
+
+    A flat loop has no loop inside it, and its passes carry nothing and may run in any order.
+    """
+
+    counter: Term
+    count: Term
+    body: Block
+    is_flat: bool = False
+    carried: list[Carried] = field(default_factory=list)
+    folds: list[Fold] = field(default_factory=list)
+    going: Term | None = None
+    trips: Term | None = None
+
+
+Statement = Let | Load | Store | Product | Allocate | Resize | Pin | Check | Call | Branch | Loop
+
+
+def blocks(statement: Statement) -> tuple[Block, ...]:
+    if isinstance(statement, Branch):
+        return statement.arms
+    return (statement.body,) if isinstance(statement, Loop) else ()
+
+
+def walk(block: Block) -> Iterator[Statement]:
+    for statement in block.statements:
+        yield statement
+        for inner in blocks(statement):
+            yield from walk(inner)
+
+
+def merges(statement: Statement) -> Iterator[tuple[Value, Value]]:
+    """Each value at which control flow joins, paired with each of its sources."""
+    if isinstance(statement, Branch):
+        yield from ((join.result, source) for join in statement.joins for source in join.sources)
+    elif isinstance(statement, Loop):
+        for one in statement.carried:
+            yield from [(one.inside, one.start), (one.inside, one.following)]
+            yield one.result, one.inside
+
+
+def unknown_parts(root: Term, is_known: Callable[[Term], bool]) -> list[Term]:
+    """The terms from `root` down to the known ones, each after its arguments."""
+    found: dict[Term, None] = {}
+    stack = [root]
+    while stack:
+        term = stack[-1]
+        if term in found or is_known(term):
+            stack.pop()
+        elif waiting := [arg for arg in term.args if arg not in found and not is_known(arg)]:
+            stack += reversed(waiting)
+        else:
+            found[stack.pop()] = None
+    return list(found)

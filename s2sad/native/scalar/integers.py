@@ -1,0 +1,88 @@
+"""Terms for sizes and positions. They are folded, so that equal ones are mostly the same term."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+
+import numpy as np
+
+from s2sad.native.scalar.terms import BOOL, Term, call, constant, select
+
+INT = np.dtype(np.int64)
+LARGEST = 2**63 - 1
+TRUE, FALSE = constant(True, BOOL), constant(False, BOOL)
+
+
+@functools.lru_cache(1024)
+def whole(number: int) -> Term:
+    return constant(number, INT)
+
+
+ZERO, ONE = whole(0), whole(1)
+
+
+def known(term: Term) -> int | None:
+    return int(term.value) if term.op == "constant" else None
+
+
+def plus(x: Term, y: Term) -> Term:
+    if x.op == "constant":
+        x, y = y, x
+    if y is ZERO:
+        return x
+    if y.op == "constant" and x.op == "+" and x.args[1].op == "constant":
+        return plus(x.args[0], x.args[1] + y)
+    return x + y
+
+
+def minus(x: Term, y: Term) -> Term:
+    if x is y:
+        return ZERO
+    return plus(x, -y) if y.op == "constant" else x - y
+
+
+def times(x: Term, y: Term) -> Term:
+    return ZERO if x is ZERO or y is ZERO else x * y
+
+
+def product(factors: Iterable[Term]) -> Term:
+    return functools.reduce(times, factors, ONE)
+
+
+def larger(x: Term, y: Term) -> Term:
+    return select(x < y, y, x)
+
+
+def smaller(x: Term, y: Term) -> Term:
+    return select(y < x, y, x)
+
+
+def same(x: Term, y: Term) -> Term:
+    return TRUE if x is y else x.equals(y)
+
+
+def quotient(x: Term, y: Term) -> Term:
+    """Python's `//`, and zero where that would raise or overflow."""
+    if y is ONE:
+        return x
+    if x.op == y.op == "constant" and y.value not in (0, -1):
+        return whole(x.value // y.value)
+    return call("quotient", x, y)
+
+
+def modulo(x: Term, y: Term) -> Term:
+    return minus(x, times(quotient(x, y), y))
+
+
+def fits(operation: str, x: Term, y: Term) -> Term:
+    """Is the exact "sum", "difference" or "product" a 64-bit integer?"""
+    if x.op == y.op == "constant":
+        exact = {"sum": x.value + y.value, "difference": x.value - y.value}
+        return TRUE if abs(exact.get(operation, x.value * y.value)) <= LARGEST else FALSE
+    return call(f"{operation}fits", x, y).differs(0)
+
+
+def steps_within(distance: Term, step: Term) -> Term:
+    """The length of `range(0, distance, step)`."""
+    return larger(-quotient(-distance, step), ZERO)

@@ -1,1 +1,0 @@
-"""Rewrites that remove work or clutter and change no result."""
