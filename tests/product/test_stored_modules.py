@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import s2sad_rules
-from s2sad_rules import forms, registry
-from s2sad_rules.runtime.shipped import FORMAT
+from s2sad_rules.runtime.boundary.shipped import FORMAT
+from s2sad_rules.table import forms, registry
 
 STORED = Path(__file__).with_name("stored")
 X, DIRECTION = np.array([0.35, 0.9, 0.55, 0.7]), np.array([1.0, -2.0, 0.5, 1.5])
@@ -54,3 +54,22 @@ def test_every_name_that_a_module_could_call_is_still_there(version):
 def test_a_newer_format_asks_for_an_upgrade():
     with pytest.raises(ImportError, match="upgrade s2sad"):
         s2sad_rules.Transformed(abs, None, format=FORMAT + 1, wrt=[], expects={})
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_every_path_that_a_module_could_import_is_still_there(project, version):
+    rows = map(str.split, (STORED / f"format_{version}_paths.txt").read_text().splitlines())
+    imports = [f"from {path} import {', '.join(names)}" for path, *names in rows]
+    script = "\n".join([*imports, "import s2sad_rules", "print(callable(s2sad_rules.scatter))"])
+    assert project.without_compiler(script) == "True\n"
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_pickled_derivatives_load(project, version):
+    shutil.copy(STORED / "pickled.py", project.folder)
+    script = f"""
+import pathlib, pickle
+stored = pickle.loads(pathlib.Path({str(STORED / f"format_{version}.pickle")!r}).read_bytes())
+print(*[float(derivative(2.0)) for derivative in stored])
+"""
+    assert project.python(project.write("load.py", script)).split() == ["12.0"] * 9
