@@ -207,8 +207,8 @@ def test_an_unfinished_factor_is_noticed(monkeypatch, last_pivot):
 
 def test_importing_the_rules_loads_no_optional_library():
     script = """if True:
-        import sys, s2sad_rules.device, s2sad_rules.registry
-        s2sad_rules.registry.refresh()
+        import sys, s2sad_rules.device, s2sad_rules.table.registry
+        s2sad_rules.table.registry.refresh()
         print({"cupy", "scipy", "s2sad", "s2sad_rules.device.cupy_namespace"} & set(sys.modules))
     """
     found = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

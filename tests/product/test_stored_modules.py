@@ -61,7 +61,7 @@ def test_every_path_that_a_module_could_import_is_still_there(project, version):
     rows = map(str.split, (STORED / f"format_{version}_paths.txt").read_text().splitlines())
     imports = [f"from {path} import {', '.join(names)}" for path, *names in rows]
     script = "\n".join([*imports, "import s2sad_rules", "print(callable(s2sad_rules.scatter))"])
-    assert project.without_compiler(script) == "True\n"
+    assert project.python(project.write("load.py", script)) == "True\n"
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
