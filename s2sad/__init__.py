@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from s2sad.api.sharding import sharded_value_and_grad
     from s2sad_rules import (
         ConvergenceError,
+        GradientWarning,
         UnsupportedError,
         abs2,
         checkpoint,
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "ConvergenceError",
+    "GradientWarning",
     "UnsupportedError",
     "abs2",
     "check_grad",
@@ -72,6 +74,7 @@ _HOMES = {
     "s2sad.api.sharding": ("sharded_value_and_grad",),
     "s2sad_rules": (
         "ConvergenceError",
+        "GradientWarning",
         "UnsupportedError",
         "abs2",
         "checkpoint",

@@ -63,19 +63,19 @@ from s2sad_rules.runtime.follow.syntax import (
 )
 from s2sad_rules.runtime.memory.memory import Convention
 from s2sad_rules.table import registry
-from s2sad_rules.table.errors import UnsupportedError
+from s2sad_rules.table.errors import GradientWarning, UnsupportedError
 
 __all__ = [
-    "UNBOUND", "Attributes", "Context", "Convention", "ConvergenceError", "Items", "Transformed",
-    "UnsupportedError", "abs2", "abs_squared", "add_at", "as_buffer", "at", "builtins",
-    "check_bound", "checked_key", "checkpoint", "checkpointed", "cis", "cispi", "class_checker",
-    "class_option", "compared", "conj", "contains", "counterpart", "decorator", "detached",
-    "device_namespace", "divide", "element", "errstate", "fixed_point", "gather", "has_keys",
-    "is_sequence", "iterate", "iterate_reversed", "matched_argument", "namespace", "on_device",
-    "outline", "over", "pass_on_refusal", "power", "project", "pushforward", "real_like",
-    "recomputed", "scaled", "scatter", "select", "spread", "stop_gradient", "sum_times", "take_at",
-    "times", "truth", "unbroadcast", "unpack", "unpack_each", "updated", "with_slope", "without",
-    "zeros_like",
+    "UNBOUND", "Attributes", "Context", "Convention", "ConvergenceError", "GradientWarning",
+    "Items", "Transformed", "UnsupportedError", "abs2", "abs_squared", "add_at", "as_buffer", "at",
+    "builtins", "check_bound", "checked_key", "checkpoint", "checkpointed", "cis", "cispi",
+    "class_checker", "class_option", "compared", "conj", "contains", "counterpart", "decorator",
+    "detached", "device_namespace", "divide", "element", "errstate", "fixed_point", "gather",
+    "has_keys", "is_sequence", "iterate", "iterate_reversed", "matched_argument", "namespace",
+    "on_device", "outline", "over", "pass_on_refusal", "power", "project", "pushforward",
+    "real_like", "recomputed", "scaled", "scatter", "select", "spread", "stop_gradient",
+    "sum_times", "take_at", "times", "truth", "unbroadcast", "unpack", "unpack_each", "updated",
+    "with_slope", "without", "zeros_like",
 ]  # fmt: skip
 
 released_paths.keep_alive()

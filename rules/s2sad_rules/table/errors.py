@@ -1,4 +1,4 @@
-"""Refusals, and the way from a line of emitted code back to the user's line."""
+"""Refusals and warnings, and the way from a line of emitted code back to the user's line."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import ast
 import linecache
 import os
 import sys
+import warnings
 from collections.abc import Iterable, Mapping
 from types import FrameType, FunctionType, TracebackType
 from typing import Any, NamedTuple
@@ -36,6 +37,12 @@ origins: dict[str, Mapping[int, Place]] = {}
 
 class UnsupportedError(Exception):
     """s2sad cannot give the right derivative here, so it gives none."""
+
+    __module__ = "s2sad"
+
+
+class GradientWarning(UserWarning):
+    """The derivative is that of the code that ran, but probably not the one that was meant."""
 
     __module__ = "s2sad"
 
@@ -79,6 +86,18 @@ def current_place(depth: int = sys.maxsize) -> Place | None:
             return place
         frame, depth = frame.f_back, depth - 1
     return None
+
+
+# Which warnings were shown, so that an optimiser's loop gets each of them once.
+_shown: dict[Any, Any] = {}
+
+
+@bookkeeping
+def warn_of_gradient(cause: str, remedy: str, place: Place | None = None) -> None:
+    """Issue a `GradientWarning` at `place`, by default the user's line that is running."""
+    place = place or current_place() or Place("<unknown>", 0, "<unknown>")
+    text = f"{cause}\n  at {place}\n{remedy}"
+    warnings.warn_explicit(text, GradientWarning, place.file, place.line, registry=_shown)
 
 
 def _is_ours(file: str) -> bool:
