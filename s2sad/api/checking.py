@@ -31,12 +31,14 @@ def check_grad(
 ) -> None:
     """Raise `AssertionError`, naming the argument and entry, if differences contradict s2sad.
 
-    All arguments that hold floats are checked, unless `argnums` says otherwise. A result that is
+    All arguments that hold floats are checked, unless `argnums` says otherwise. An object or a
+    table counts as data, unless it is first and no other argument has floats. A result that is
     not a scalar is weighted at random. `rtol` is by default 1e-5, or 1e-2 in single precision.
     `f` is called many times, each time from the same state, and the arguments end unchanged.
     """
     if argnums is None:
         floats = [i for i, arg in enumerate(args) if any(map(is_inexact, trees.leaves(arg)))]
+        floats = floats or [i for i, arg in enumerate(args[:1]) if trees.children(arg, deep=True)]
         argnums = tuple(floats or [i for i, arg in enumerate(args[:1]) if type(arg) is int])
     if not as_tuple(argnums):
         raise TypeError("no argument holds floats, so there is nothing to check")
@@ -47,7 +49,7 @@ def check_grad(
     try:
         value, pullback = vjp(f, *given, argnums=argnums, jit=jit)
         flat, unflatten = _flattened(value)
-        if not any(map(field_of, trees.leaves(value))):
+        if not any(map(field_of, trees.leaves(value, deep=True))):
             raise TypeError("the result holds no numbers, so there is nothing to check")
         size = len(flat)
         weights = np.ones(1) if size == 1 else np.random.default_rng(0).uniform(0.5, 1.5, size)
@@ -70,7 +72,7 @@ class _Comparison:
         repeater.reset()
         self.like, self.unflatten = flatten(args[slot])
         self.point = to_host(self.like)
-        leaves = [leaf for leaf in trees.leaves([args[slot], value]) if is_inexact(leaf)]
+        leaves = [leaf for leaf in trees.leaves([args[slot], value], deep=True) if is_inexact(leaf)]
         self.eps = max(float(namespace(v).finfo(getattr(v, "dtype", float)).eps) for v in leaves)
         self.centre = self.at(0.0)
 
@@ -148,7 +150,7 @@ class _Comparison:
         return next(name for i, name in enumerate(self.entry_names()) if i == position)
 
     def entry_names(self) -> Iterator[str]:
-        for path, leaf, _ in results.paired(self.args[self.slot], None, "argument"):
+        for path, leaf, _ in results.paired(self.args[self.slot], None, "argument", deep=True):
             parts = [" (real part)", " (imaginary part)"] if is_complex(leaf) else [""]
             for part in parts if is_inexact(leaf) else ():
                 for index in np.ndindex(leaf.shape if is_array(leaf) else ()):

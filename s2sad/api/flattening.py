@@ -24,14 +24,15 @@ T = TypeVar("T")
 
 
 def flatten(tree: T) -> tuple[Array, Callable[[Array], T]]:
-    """`(vector, unflatten)`: all the floats of a nest of containers in one float64 vector.
+    """`(vector, unflatten)`: the floats of nested containers and objects, in one float64 vector.
 
     A complex leaf gives its real parts, then its imaginary parts, so the flattened gradient is the
     gradient in the vector. Other leaves are kept as they are. Both ways can be differentiated.
     """
-    outline = trees.outline(tree)
-    check_plain(outline, "flatten")
-    leaves = [leaf for leaf in trees.leaves(outline) if is_inexact(leaf)]
+    outline = trees.outline(tree, deep=True)
+    every_leaf = trees.leaves(outline, deep=True)
+    check_plain(every_leaf, "flatten")
+    leaves = [leaf for leaf in every_leaf if is_inexact(leaf)]
     xp = namespace(leaves)
     pieces = [xp.zeros(0, dtype=xp.float64)]
     for leaf in leaves:
@@ -61,7 +62,7 @@ def flatten(tree: T) -> tuple[Array, Callable[[Array], T]]:
             entries = taken(size) + 1j * taken(size) if is_complex(leaf) else taken(size)
             return _like(leaf, entries)
 
-        return trees.mapped(rebuilt, outline)  # type: ignore[no-any-return]
+        return trees.mapped(rebuilt, outline, deep=True)  # type: ignore[no-any-return]
 
     return flat, unflatten
 

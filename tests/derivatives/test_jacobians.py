@@ -152,8 +152,8 @@ def test_bad_input_names_the_remedy():
         jacobian(np.sin, sparsity=np.eye(2))(X)
     with pytest.raises(TypeError, match="several shapes"):
         jacobian(lambda x: (x, x.sum()))(X)
-    with pytest.raises(TypeError, match="floats in a SimpleNamespace"):
-        flatten({"model": types.SimpleNamespace(x=X)})
+    with pytest.raises(TypeError, match="floats in a set"):
+        flatten({"model": types.SimpleNamespace(x={1.0})})
     with pytest.raises(ValueError, match="mode must be"):
         jacobian(np.sin, mode="backward")
 

@@ -1,5 +1,6 @@
 """Bad input gives a clear error, and a refusal names its line."""
 
+import collections
 import struct
 import traceback
 import types
@@ -15,13 +16,13 @@ from tests.promises.checks import X, line_with
     ("f", "argument", "remedy"),
     [
         (lambda x: x, X, "sum it, or use vjp"),
-        (lambda x: x[:1], X, "sum it, or use vjp"),
+        (lambda x: x[:0], X, "sum it, or use vjp"),
         (lambda x: x * 1j, 1.0, r"\.real"),
         (lambda x: (x, x), 1.0, "has_aux"),
         (lambda x: None, 1.0, "NoneType"),
         (lambda x: np.sum(x), np.arange(3), r"astype\(float\)"),
-        (lambda x: x.rate, types.SimpleNamespace(rate=1.0), "dataclass"),
-        (lambda x: x[0].rate, [types.SimpleNamespace(rate=1.0)], "dataclass"),
+        (lambda x: x[0], collections.deque([1.0]), "deque.*object of your own"),
+        (lambda x: x.a, types.SimpleNamespace(a=1.0, b={2.0}), "set.*object of your own"),
     ],
 )
 def test_a_type_error_names_the_remedy(grad, f, argument, remedy):

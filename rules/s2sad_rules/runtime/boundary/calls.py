@@ -5,7 +5,8 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from types import FunctionType
+from functools import partial
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -78,20 +79,24 @@ def as_differentiable(argument: Any, slot: Slot) -> Any:
             f"argument {slot!r} is an array of {argument.dtype}, which has no gradient: "
             "convert it with .astype(float), or leave it out of argnums"
         )
-    for leaf in trees.leaves(argument):
+    for leaf in trees.leaves(argument, deep=True):
+        if trees.is_table(argument) and argument.ndim == 1:
+            as_differentiable(leaf, slot)
         if field_of(leaf) is None and _holds_floats(leaf):
             raise TypeError(
                 f"argument {slot!r} holds floats in a {type(leaf).__name__}, which has no "
-                "gradient: pass plain arrays, in a dict, list, tuple, named tuple or dataclass"
+                "gradient: pass plain arrays, in a dict, list, tuple or object of your own"
             )
     return argument
 
 
 def _holds_floats(value: Any) -> bool:
-    if value is None or isinstance(value, str | type | FunctionType):
+    if value is None or isinstance(value, str | type | FunctionType | MethodType | partial):
         return False
     if isinstance(value, np.ndarray):
         return value.dtype.kind in "fcO"
+    if hasattr(type(value), "dropna"):  # a table's column, whose gaps are floats
+        return any(map(is_inexact, value.dropna()))
     return any(map(is_inexact, reachable(value, into_code=False)))
 
 
@@ -108,8 +113,7 @@ def inner_call(function: Function, point: Any, *constants: Any) -> Call:
 
 @bookkeeping
 def placement_of(call: Call) -> device.Placement | None:
-    given = [*call.args, *call.kwargs.values()]
-    leaves = trees.leaves(given)
+    leaves = trees.leaves(call.chosen(), deep=True) + trees.leaves(_others(call))
     return None if _ON_HOST.issuperset(map(type, leaves)) else device.placement(leaves)
 
 
@@ -176,6 +180,8 @@ def _are_private(call: Call) -> bool:
     if not call.emitted or not call.emitted[1].is_closed:
         return False
     leaves = trees.leaves(call.chosen())
+    if any(trees.children(leaf, deep=True) for leaf in leaves):
+        return False
     if sum([getattr(leaf, "nbytes", 0) for leaf in leaves]) < _WORTH_SPARING:
         return False
     leaves = [leaf for leaf in leaves if is_inexact(leaf)]

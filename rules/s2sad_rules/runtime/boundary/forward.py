@@ -32,7 +32,7 @@ def value_and_tangent(call: Call, tangents: Sequence[Any]) -> tuple[Any, Any]:
         memory = kind(dispatch.route, call.compiler, place)
 
         def start(chosen: list[Any]) -> None:
-            twins = [leaf for leaf in trees.leaves(chosen) if is_inexact(leaf)]
+            twins = [leaf for leaf in trees.leaves(chosen, deep=True) if is_inexact(leaf)]
             for twin, direction in zip(twins, directions, strict=True):
                 memory.set(twin, direction.cotangent)
                 memory.keep_writes_to(twin, direction.value)
@@ -41,7 +41,7 @@ def value_and_tangent(call: Call, tangents: Sequence[Any]) -> tuple[Any, Any]:
             return own.like(leaf, memory.read(leaf)) if results.varies(leaf) else None
 
         value = run_with(memory, call, start)
-        return value, trees.mapped(tangent, value)
+        return value, trees.mapped(tangent, value, deep=True)
 
 
 def _tangent_without_memory(
@@ -60,7 +60,7 @@ def _tangent_without_memory(
 
     def tangent(part: int | None, item: Any) -> Any:
         is_found = part in by_part and is_inexact(item)
-        return own.like(item, by_part[part]) if is_found else trees.mapped(zero, item)
+        return own.like(item, by_part[part]) if is_found else trees.mapped(zero, item, deep=True)
 
     if None in by_part or not by_part:
         return value, tangent(None, value)

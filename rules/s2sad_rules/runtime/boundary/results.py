@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -41,6 +42,10 @@ def checked_loss(value: Any, has_aux: bool, part: int = 0) -> Array:
     if has_aux and not (isinstance(value, tuple | list) and len(value) == 2):
         raise TypeError("with has_aux=True the function must return a pair, (loss, aux)")
     loss = value[part] if has_aux else value
+    if field_of(loss) is None and (isinstance(loss, np.ndarray) or trees.is_table(loss)):
+        if np.ma.is_masked(loss):
+            raise TypeError("the result is masked, so it has no gradient")
+        loss = np.asarray(loss)
     field = field_of(loss)
     if field == "c":
         raise TypeError("the result is complex: return its .real or abs(...)**2, or use vjp")
@@ -51,13 +56,20 @@ def checked_loss(value: Any, has_aux: bool, part: int = 0) -> Array:
             else "use vjp"
         )
         raise TypeError(f"the result is a {type(loss).__name__}, not a real scalar: {remedy}")
-    if shape_of(loss):
+    if math.prod(shape_of(loss)) != 1:
         raise TypeError(f"the result has shape {loss.shape}, not a scalar's: sum it, or use vjp")
     return loss
 
 
 @bookkeeping
 def one_like(loss: Array) -> Array:
+    """The cotangent of a loss."""
+    is_shaped = shape_of(loss) and is_inexact(loss)
+    return filled(loss, loss.shape, 1.0) if is_shaped else _one_of_type(loss)
+
+
+@bookkeeping
+def _one_of_type(loss: Array) -> Array:
     """Never a Python float, which would raise on division by zero."""
     if type(loss) in PYTHON_NUMBERS or isinstance(loss, float) or not is_inexact(loss):
         return _ONE
@@ -71,7 +83,7 @@ def seeds_for(result: Any, cotangent: Any) -> list[Seed]:
     """Pair each value in a result with its cotangent. None stands for zero."""
     return [
         Seed(_part(path), value, _checked_direction(value, given, named("cotangent", path)))
-        for path, value, given in paired(result, cotangent, "cotangent")
+        for path, value, given in paired(result, cotangent, "cotangent", deep=True)
         if given is not None and varies(value)
     ]
 
@@ -81,7 +93,7 @@ def directions_for(arguments: Sequence[Any], tangents: Sequence[Any]) -> list[Se
     if not isinstance(tangents, list | tuple) or len(tangents) != len(arguments):
         raise TypeError(f"expected a tuple of {len(arguments)} tangents, one for each argument")
     directions = []
-    for path, value, given in paired(list(arguments), tangents, "tangent"):
+    for path, value, given in paired(list(arguments), tangents, "tangent", deep=True):
         name = named("tangent", path)
         if is_inexact(value):
             if is_complex(given) and not is_complex(value):
@@ -92,16 +104,37 @@ def directions_for(arguments: Sequence[Any], tangents: Sequence[Any]) -> list[Se
 
 
 @bookkeeping
-def paired(tree: Any, other: Any, noun: str, path: Path = ()) -> list[tuple[Path, Any, Any]]:
+def paired(tree: Any, other: Any, noun: str, deep: bool = False) -> list[tuple[Path, Any, Any]]:
     """Each leaf of a tree, with what another that is nested like it has in its place."""
-    below = trees.children(tree)
-    if below is None:
-        return [(path, tree, other)]
-    given = dict.fromkeys(dict(below)) if other is None else dict(trees.children(other) or [])
-    if given.keys() != dict(below).keys():
-        kind = type(tree).__name__
-        raise TypeError(f"the {named(noun, path)} must be nested like the value, a {kind}")
-    return [pair for key, item in below for pair in paired(item, given[key], noun, (*path, key))]
+    visits = trees.Visits()
+
+    def pairs(node: Any, match: Any, path: Path) -> list[tuple[Path, Any, Any]]:
+        if (below := trees.children(node, deep)) is None:
+            return [(path, node, match)]
+        if id(node) in visits.made:
+            return []
+        given = dict.fromkeys(dict(below)) if match is None else _items_against(node, match, deep)
+        if given.keys() != dict(below).keys():
+            kind = type(node).__name__
+            raise TypeError(f"the {named(noun, path)} must be nested like the value, a {kind}")
+        visits.enter(node)
+        found = [pair for key, item in below for pair in pairs(item, given[key], (*path, key))]
+        visits.leave(node)
+        return found
+
+    return pairs(tree, other, ())
+
+
+def _items_against(node: Any, match: Any, deep: bool) -> dict[Any, Any]:
+    """A table is matched by one with its labels, or by a plain array."""
+    if trees.is_table(node):
+        if isinstance(match, np.ndarray) and match.shape == node.shape:
+            return dict(enumerate([match] if match.ndim == 1 else match.T))
+        if not trees.is_table(match) or match.ndim != node.ndim:
+            return {}
+        if not all(a.equals(b) for a, b in zip(node.axes, match.axes, strict=True)):
+            return {}
+    return dict(trees.children(match, deep) or [])
 
 
 @bookkeeping
@@ -118,7 +151,7 @@ def named(noun: str, path: Path) -> str:
 def varies(leaf: Any) -> bool:
     if field_of(leaf) is None and any(map(is_inexact, reachable(leaf, into_code=False))):
         cause = f"the result holds floats in a {type(leaf).__name__}, which has no cotangent"
-        raise Refusal(cause, "Return arrays, in a dict, list, tuple or dataclass.")
+        raise Refusal(cause, "Return arrays, in a dict, list, tuple or object of your own.")
     return is_inexact(leaf)
 
 
@@ -128,7 +161,7 @@ def _checked_direction(value: Array, cotangent: Any, name: str) -> Array:
         if field_of(cotangent) is None:
             raise TypeError(f"the {name} must be a number or an array")
         cotangent = (
-            cotangent * one_like(value) if is_inexact(cotangent) else _cast(cotangent, value)
+            cotangent * _one_of_type(value) if is_inexact(cotangent) else _cast(cotangent, value)
         )
     if shape_of(cotangent) != shape_of(value):
         raise ValueError(
@@ -148,11 +181,11 @@ def zero_at_zero(gradients: tuple[Any, ...], seeds: list[Seed]) -> tuple[Any, ..
         return gradients
 
     def masked(gradient: Any) -> Any:
-        if isinstance(gradient, np.ndarray):
-            gradient[np.isnan(gradient)] = 0
+        if isinstance(gradient, np.ndarray) and is_inexact(gradient):
+            return np.where(np.isnan(gradient), 0, gradient)
         return type(gradient)(0) if is_number(gradient) and gradient != gradient else gradient
 
-    return tuple(trees.mapped(masked, gradients))
+    return tuple(trees.mapped(masked, gradients, deep=True))
 
 
 class Gradients:

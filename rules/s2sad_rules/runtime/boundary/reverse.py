@@ -38,7 +38,7 @@ def value_and_pullback(call: Call) -> tuple[Any, Callable[[Any], tuple[Any, ...]
     with Guard(call, place):
         value, sweep = _forward(call, place)
         place = call.memory.place if call.memory else place  # it may show only as the call runs
-        result = trees.outline(value)
+        result = trees.outline(value, deep=True)
         snapshot = Snapshot([call.callee, call.args, call.kwargs, value])
     lock = threading.RLock()
 
@@ -88,8 +88,8 @@ def _forward_with_memory(call: Call, place: device.Placement | None) -> tuple[An
     outlines: list[Any] = []
 
     def start(chosen: list[Any]) -> None:
-        outlines.extend(trees.outline(chosen))
-        memory.track(*trees.leaves(chosen))
+        outlines.extend(trees.outline(chosen, deep=True))
+        memory.track(*trees.leaves(chosen, deep=True))
         memory.mark()
 
     value = run_with(memory, call, start)
@@ -105,7 +105,7 @@ def _forward_with_memory(call: Call, place: device.Placement | None) -> tuple[An
                 for seed in seeds:
                     memory.add(seed.value, seed.cotangent)
                 memory.unwind()
-                return tuple([trees.mapped(gradient, outline) for outline in outlines])
+                return tuple([trees.mapped(gradient, tree, deep=True) for tree in outlines])
         finally:
             memory.rewind()
 
