@@ -55,3 +55,10 @@ def broadcast_shape(inputs: Sequence[Any]) -> tuple[int, ...]:
         return np.broadcast_shapes(*map(shape_of, inputs))
     except ValueError as error:
         raise Declined("the shapes do not broadcast") from error
+
+
+def is_in_c_order(array: NDArray[Any]) -> bool:
+    """Do its strides descend? It need not be contiguous."""
+    pairs = zip(array.strides, array.shape, strict=True)
+    steps = [abs(step) for step, extent in pairs if extent > 1]
+    return steps == sorted(steps, reverse=True)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from s2sad.native.arrays.access import Buffer
 from s2sad.native.arrays.composites import evaluate
 from s2sad.native.arrays.graph import Graph
-from s2sad.native.arrays.inputs import host_array, kind_of
+from s2sad.native.arrays.inputs import host_array, is_in_c_order, kind_of
 from s2sad.native.arrays.lowering import Lowering
 from s2sad.native.arrays.stand_ins import Array, Arrays
 from s2sad.native.arrays.trace import declining
@@ -62,7 +62,7 @@ class HostCall:
 
         result = self._result = self._lowering.result.access.buffer
         order = list(range(len(result.shape)))
-        is_doubtful = arrays.is_reordered or not all(map(_is_in_c_order, given))
+        is_doubtful = arrays.is_reordered or not all(map(is_in_c_order, given))
         if is_doubtful and sum(extent > 1 for extent in result.shape) > 1:
             order = _memory_order(plain_value().strides)
         self._gives_scalar = not result.shape and not graph.gives_array
@@ -142,13 +142,6 @@ class HostCall:
 def _memory_order(strides: Sequence[int]) -> list[int]:
     """The axes from the slowest to the fastest."""
     return sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
-
-
-def _is_in_c_order(array: NDArray[Any]) -> bool:
-    steps = [
-        abs(step) for step, extent in zip(array.strides, array.shape, strict=True) if extent > 1
-    ]
-    return steps == sorted(steps, reverse=True)
 
 
 def _maker(buffer: Buffer, order: list[int]) -> Maker:

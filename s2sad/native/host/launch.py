@@ -17,10 +17,10 @@ from numpy.typing import NDArray
 from s2sad.native.host.compiled import Compiled
 from s2sad.native.host.variants import Variant
 from s2sad.native.lower.inputs import Part, Rows
+from s2sad.native.lower.mixed_numbers import number_of
 from s2sad.native.lower.outputs import ArrayOutput, ComplexOutput, ListOutput, Output, Result
-from s2sad.native.lower.values import BOXED, PYTHON
+from s2sad.native.lower.values import PYTHON
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.terms import BOOL
 from s2sad_rules.runtime.memory.layout import overlaps_itself
 
 Array = NDArray[Any]
@@ -68,18 +68,14 @@ class Launch:
     def result(self, output: Output) -> Any:
         if isinstance(output, ArrayOutput):
             return self._array(output)
-        number, form = self.found[output.slot : output.slot + 2]
-        if form == PYTHON.value:
-            return bool(number) if output.dtype == BOOL else number
-        return np.array(number, output.dtype) if form == BOXED.value else output.dtype.type(number)
+        return number_of(*self.found[output.slot : output.slot + 2], output.dtype)
 
     def items(self, output: ListOutput) -> list[Any]:
         numbers = self._array(output.numbers)
-        forms = output.forms if isinstance(output.forms, int) else self._array(output.forms)
-        are_python = np.broadcast_to(forms == PYTHON.value, numbers.shape).tolist()
-        return [
-            x.item() if is_python else x for x, is_python in zip(numbers, are_python, strict=True)
-        ]
+        if isinstance(output.forms, int):
+            return numbers.tolist() if output.forms == PYTHON.value else list(numbers)
+        pairs = zip(numbers.tolist(), self._array(output.forms).tolist(), strict=True)
+        return [number_of(number, tag, numbers.dtype) for number, tag in pairs]
 
     def joined(self, output: ComplexOutput) -> Any:
         """A new value, so nothing else may share the memory of its parts."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from typing import Any
 
 import numpy as np
@@ -25,18 +26,25 @@ def thread_count() -> int:
 
 # NumPy puts a new object here at each change. It is private, but `geterr` takes ten times as long.
 _ERROR_STATE = getattr(getattr(np, "_core").umath, "_extobj_contextvar", None)  # noqa: B009
-_quiet_state: Any = None
+_known_state: tuple[Any, frozenset[Any]] = (None, frozenset())
+FLOATING_ERRORS_RAISE = "`np.errstate` or a warning filter makes floating-point errors raise"
 
 
 def raises_floating_errors() -> bool:
-    """Does `np.errstate` ask for more than a warning? A kernel cannot tell what would raise."""
-    global _quiet_state
+    """Would a floating-point error do more than warn? A kernel cannot tell where NumPy has one."""
+    global _known_state
     state = _ERROR_STATE.get() if _ERROR_STATE else object()
-    if state is _quiet_state:
-        return False
-    if not {"ignore", "warn"}.issuperset(np.geterr().values()):
-        return True
-    _quiet_state = state
+    if state is not _known_state[0]:
+        _known_state = state, frozenset(np.geterr().values())
+    actions = _known_state[1]
+    return not actions <= {"ignore", "warn"} or ("warn" in actions and _warnings_raise())
+
+
+def _warnings_raise() -> bool:
+    for action, message, category, module, line in warnings.filters:
+        may_decide = action == "error" or not (message or module or line)
+        if may_decide and issubclass(RuntimeWarning, category):
+            return action == "error"
     return False
 
 

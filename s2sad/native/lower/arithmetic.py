@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.native.lower.values import PYTHON, SCALAR, Number, Range, supported
+from s2sad.native.lower import mixed_numbers
+from s2sad.native.lower.values import PYTHON, SCALAR, Number, Numeric, Range, supported
 from s2sad.native.scalar import integers
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Value, unknown_parts
-from s2sad.native.scalar.integers import INT, LARGEST, ONE, ZERO, fits, minus, steps_within
+from s2sad.native.scalar.integers import FALSE, INT, LARGEST, ONE, ZERO, fits, minus, steps_within
 from s2sad.native.scalar.real_formulas import is_finite
 from s2sad.native.scalar.symbols import Symbol, SymbolicNamespace, apply, as_symbol
-from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, Term, call, cast, constant
+from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, Term, call, cast, constant, select
 from s2sad_rules.table import registry
 from s2sad_rules.table.forms import Elementwise
 
@@ -152,7 +153,50 @@ def operate(b: Builder, name: str, rule: Elementwise, operands: Sequence[Number]
             b.check(fits(_EXACT[rule.name], *terms), _OVERFLOW)
         elif rule.name in ("numpy.negative", "numpy.absolute"):
             b.check(terms[0] >= -LARGEST, _OVERFLOW)
-    return Number(result, form)
+    elif result.term.dtype.kind in "iu":
+        b.check(is_numpy, "a variable that may hold a narrow integer holds one of Python's")
+    return Number(result, form, is_integer_result(b, rule, operands, result.term))
+
+
+def is_integer_result(
+    b: Builder, rule: Elementwise, operands: Sequence[Numeric], result: Term | None
+) -> Term:
+    """The flag of a result that is held as a float. That of an array, given as None, is false."""
+    is_integer = mixed_numbers.are_integers(operands)
+    if is_integer is FALSE or not _keeps_integers(rule):
+        return FALSE
+    is_narrow = any(x.dtype.kind in "iu" and x.dtype != INT for x in operands)
+    if result is None or is_narrow or result.dtype.kind != "f":
+        mixed_numbers.forbid(b, is_integer)
+        return FALSE
+    mixed_numbers.require_exact(b, is_integer, result, result.dtype)
+    if rule.name == "numpy.power":
+        assert isinstance(operands[1], Number)
+        b.check(~is_integer | (operands[1].term >= 0), "an integer has a negative power")
+    return is_integer
+
+
+@functools.cache
+def _keeps_integers(rule: Elementwise) -> bool:
+    try:
+        return result_dtype(rule, [Number(Value(ONE))] * rule.arity).kind in "iu"
+    except Declined:
+        return True
+
+
+def held_as(b: Builder, number: Number, dtype: DType) -> Number:
+    """A number as a variable of this dtype holds it."""
+    is_integer = mixed_numbers.flag_in(b, number, dtype)
+    return Number(convert(b, number.value, dtype), number.form, is_integer)
+
+
+def either(b: Builder, condition: Term, chosen: Number, otherwise: Number) -> Number:
+    """`chosen if condition else otherwise`."""
+    if (chosen.dtype == BOOL) != (otherwise.dtype == BOOL):
+        raise Declined("it picks between a boolean and a number")
+    x, y = (held_as(b, number, common_dtype([chosen, otherwise])) for number in (chosen, otherwise))
+    flags = select(condition, x.form, y.form), select(condition, x.is_integer, y.is_integer)
+    return Number(choose(b, condition, x.value, y.value), *flags)
 
 
 def result_form(operands: Sequence[Number]) -> Term:

@@ -200,7 +200,8 @@ def in_memory(b: Builder, array: Array) -> View:
     if isinstance(array, View):
         return array
     buffer = _lacks(b, array.site, INT).term
-    return View(array.dtype, array.shape, buffer, ZERO, dense_strides(array.shape))
+    view = View(array.dtype, array.shape, buffer, ZERO, dense_strides(array.shape))
+    return replace(view, may_be_reordered=array.may_be_reordered)
 
 
 def rearranged(array: A, shape: Shape, origin: Index, axes: Sequence[tuple[int, Term] | None]) -> A:
@@ -260,6 +261,11 @@ def elementwise(b: Builder, rule: Elementwise, operands: Sequence[Numeric]) -> N
     is_light = rule.name in ("numpy.add", "numpy.subtract", "numpy.multiply", "numpy.negative")
     cost = cost_of(*operands) + (1 if is_light else 2)
     result = computed(b, shape, arithmetic.result_dtype(rule, samples), element, cost)
+    if isinstance(result, Number):
+        is_integer = arithmetic.is_integer_result(b, rule, operands, result.term)
+        result = replace(result, is_integer=is_integer)
+    else:
+        arithmetic.is_integer_result(b, rule, operands, None)
     return boxed(result) if rule.name == "numpy.where" else result
 
 

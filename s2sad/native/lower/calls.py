@@ -10,14 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.native.lower import arithmetic, arrays, library, operators, sequences
+from s2sad.native.lower import arithmetic, arrays, library, memory_order, operators, sequences
 from s2sad.native.lower.inputs import Outer
 from s2sad.native.lower.lists import GrowingList
+from s2sad.native.lower.mixed_numbers import require_a_float
 from s2sad.native.lower.values import Complex, Computed, Display, Number, Numeric, View
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad_rules.table import registry
 from s2sad_rules.table.forms import Elementwise, Followed
+
+_KEEP_NUMBERS = frozenset(["ndarray.item", "numpy.float64", "numpy.float32", "numpy.clip"])
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,9 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
             inspect.signature(implementation).bind(b, *args, **kwargs)
         except TypeError as error:
             raise Declined(f"`{name}` has no loop kernel for these arguments") from error
-        return implementation(b, *args, **kwargs)
+        if name.startswith(("numpy.", "ndarray.")) and name not in _KEEP_NUMBERS:
+            require_a_float(b, [*args, *kwargs.values()])
+        return memory_order.following(name, args, implementation(b, *args, **kwargs), False)
     out = kwargs.get("out")
     rule = registry.rule_for(name, args, {k: v for k, v in kwargs.items() if k != "out"})
     if not isinstance(rule, Elementwise) or rule.may_alias:
@@ -80,7 +85,7 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
 def _array_function(b: Builder, rule: Elementwise, args: Sequence[Any], out: Any) -> Any:
     result = arrays.elementwise(b, rule, [sequences.as_numeric(b, x) for x in args])
     if out is None:
-        return result
+        return memory_order.following(rule.name, args, result, is_elementwise=True)
     if not isinstance(out, View | Computed):
         raise Declined("`out=` is not an array")
     operators.write_result(b, out, result)

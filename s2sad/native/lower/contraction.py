@@ -9,6 +9,7 @@ import numpy as np
 
 from s2sad.native.lower import arithmetic, arrays, joins
 from s2sad.native.lower.blas import find_blas
+from s2sad.native.lower.memory_order import following
 from s2sad.native.lower.values import Index, Number, Numeric, Shape, View, dense_strides, supported
 from s2sad.native.scalar import code, real_formulas
 from s2sad.native.scalar.builder import Builder
@@ -136,7 +137,8 @@ def matmul(b: Builder, left: Numeric, right: Numeric) -> Numeric:
     rows, columns = ["row"] * (len(left.shape) > 1), ["column"] * (len(right.shape) > 1)
     first: Labels = [*stacks[0], *rows, "inner"]
     second: Labels = [*stacks[1], "inner", *columns]
-    return contract(b, [(left, first), (right, second)], [*max(stacks, key=len), *rows, *columns])
+    result = contract(b, [(left, first), (right, second)], [*max(stacks, key=len), *rows, *columns])
+    return following("stacked products", [left, right], result, False) if any(stacks) else result
 
 
 def _matrix_product(b: Builder, left: Numeric, right: Numeric) -> View:

@@ -8,6 +8,7 @@ from typing import Any
 
 from s2sad.native.lower import arithmetic, arrays
 from s2sad.native.lower.arithmetic import as_index
+from s2sad.native.lower.memory_order import following, reordered
 from s2sad.native.lower.values import Array, Computed, Index, Number, Numeric, Shape, View
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
@@ -140,7 +141,10 @@ def get_items(b: Builder, array: Array, index: Any) -> Numeric:
         if isinstance(view, Computed) and view.cost > 1:
             view = arrays.in_memory(b, view)
         # Now, so that a bad index is found even if nothing reads its element.
-        return arrays.stored(b, shape, view.dtype, lambda i: arrays.read(b, view, locate(i)))
+        found = arrays.stored(b, shape, view.dtype, lambda i: arrays.read(b, view, locate(i)))
+        if chosen.are_adjacent and min(chosen.tables):  # NumPy gathers first, and then transposes
+            return reordered(found)
+        return following("indexing", [array, *chosen.tables.values()], found, False)
     if view.shape:
         return view
     if index is ... or (type(index) is tuple and any(part is ... for part in index)):

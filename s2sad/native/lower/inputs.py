@@ -11,6 +11,7 @@ import numpy as np
 from s2sad.analysis import kinds
 from s2sad.analysis.heap import entry
 from s2sad.frontend.scope import Scope
+from s2sad.native.arrays.inputs import is_in_c_order
 from s2sad.native.lower.arithmetic import make_range
 from s2sad.native.lower.values import (
     BOXED,
@@ -91,9 +92,12 @@ class Outer:
         """The items of a list that holds more than numbers. The code then depends on its length."""
         if self.kind.cls not in (list, tuple) or getattr(entry(self.kind), "rank", None) == 0:
             return None
+        return self.all_items()
+
+    def all_items(self) -> tuple[Any, ...]:
         count = self.inputs.read((*self.path, COUNT), kinds.UNKNOWN)
         if count > _MOST_WRITTEN_OUT:
-            raise Declined("it runs through a long list that holds more than numbers")
+            raise Declined("it needs each item of a long list")
         return tuple(map(self.item, range(count)))
 
     def rows(self) -> tuple[View, Term]:
@@ -133,8 +137,9 @@ def type_of(value: Any) -> Type:
     if cls is np.ndarray:
         shape = value.shape
         if len(shape) > 1:
-            return ("array", value.dtype, tuple([size == 1 for size in shape]))
-        return ("array", value.dtype, (False,)) if shape else ("boxed", value.dtype)
+            units = tuple([size == 1 for size in shape])
+            return ("array", value.dtype, units, value.flags.c_contiguous or is_in_c_order(value))
+        return ("array", value.dtype, (False,), True) if shape else ("boxed", value.dtype)
     if cls in PYTHON_DTYPES:
         return ("python", PYTHON_DTYPES[cls])
     if isinstance(value, np.number | np.bool_):
@@ -160,7 +165,7 @@ def assumed_type(path: Path, kind: kinds.Kind) -> Type:
     if isinstance(kind, kinds.Numeric) and kind.rank is not None:
         dtype = [dtype for letter, dtype in _FIELDS.items() if letter in kind.fields][-1]
         if kind.rank:
-            return ("array", dtype, (False,) * kind.rank)
+            return ("array", dtype, (False,) * kind.rank, True)
         number = ("python" if kind.forms == {"python"} else "scalar", dtype)
         return ("rows", *number) if path[-1] == ROWS else number
     if isinstance(kind, kinds.Tuple):
@@ -205,8 +210,8 @@ class Inputs:
             case ("python" | "scalar" | "boxed" as form, dtype):
                 self.given.append(one)
                 return Number(self._parameter(dtype), _FORMS[form])
-            case ("array", dtype, units):
-                return self._array(one, dtype, units)
+            case ("array", dtype, units, is_ordered):
+                return replace(self._array(one, dtype, units), may_be_reordered=not is_ordered)
             case ("rows", "python" | "scalar", dtype):
                 return self._array(one, dtype, (False,))
             case ("tuple", cls, length) if isinstance(kind, kinds.Tuple):

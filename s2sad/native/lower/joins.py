@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from s2sad.native.lower import arithmetic, arrays
+from s2sad.native.lower.memory_order import is_in_c_order
 from s2sad.native.lower.values import PYTHON, UNBOUND, Complex, Computed, Maybe, Number, View
 from s2sad.native.scalar import code
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Block, Value
-from s2sad.native.scalar.integers import FALSE, ONE, TRUE, ZERO, minus, plus
+from s2sad.native.scalar.integers import FALSE, INT, ONE, TRUE, ZERO, minus, plus
 from s2sad.native.scalar.plan import Retry, Site
-from s2sad.native.scalar.terms import DType, Term, call
+from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, Term, call
 
 NO_BUFFER = call("nobuffer", ZERO)
 _RANKS = "biuf"
@@ -35,6 +36,7 @@ class _Array:
     dtype: DType
     rank: int
     is_writable: bool
+    may_be_reordered: bool
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,8 @@ def _layout(value: Any) -> Any:
     if isinstance(value, Number):
         return _Number(value.dtype, value.form is PYTHON)
     if isinstance(value, View | Computed):
-        return _Array(value.dtype, len(value.shape), getattr(value, "is_writable", True))
+        is_writable, is_ordered = getattr(value, "is_writable", True), is_in_c_order(value)
+        return _Array(value.dtype, len(value.shape), is_writable, not is_ordered)
     if isinstance(value, Maybe):
         return _Maybe(_layout(value.value), value.absent)
     if isinstance(value, tuple | Complex):
@@ -79,7 +82,9 @@ def _widened(first: Any, second: Any) -> Any:
         case _Number(), _Number():
             return _wider_number(first, second)
         case _Array(), _Array() if (first.dtype, first.rank) == (second.dtype, second.rank):
-            return _Array(first.dtype, first.rank, False)
+            is_writable = first.is_writable and second.is_writable
+            may_be_reordered = first.may_be_reordered or second.may_be_reordered
+            return _Array(first.dtype, first.rank, is_writable, may_be_reordered)
         case _Tuple(), _Tuple() if first.cls is second.cls and len(first.items) == len(
             second.items
         ):
@@ -97,13 +102,12 @@ def _widened(first: Any, second: Any) -> Any:
 
 
 def _wider_number(first: _Number, second: _Number) -> _Number:
-    """A number may be held in a wider kind, and one of Python's in a narrower dtype."""
+    """An integer may be held in a float, and one of Python's numbers in a narrower dtype."""
     is_python = first.is_python and second.is_python
     low, high = sorted([first, second], key=lambda x: (_RANKS.index(x.dtype.kind), not x.is_python))
-    if low.dtype != high.dtype and not (low.is_python or high.dtype.itemsize == 8):
+    can_hold = (low.is_python and low.dtype != BOOL) or (low.dtype, high.dtype) == (INT, FLOAT64)
+    if low.dtype != high.dtype and not can_hold:
         raise _Unalike("a variable changes its dtype")
-    if low.dtype.kind == high.dtype.kind == "f" and low.dtype != high.dtype and not low.is_python:
-        raise _Unalike("a variable changes its precision")
     return _Number(high.dtype, is_python)
 
 
@@ -116,12 +120,13 @@ def _parts(b: Builder, layout: Any, value: Any) -> list[Value]:
                 value, is_present = value.value, value.is_present
             return [b.plain(is_present), *_parts(b, inner, UNBOUND if value is absent else value)]
         case _Number(dtype) if value is UNBOUND:
-            return [arithmetic.zero(b, dtype), b.plain(PYTHON)]
+            return [arithmetic.zero(b, dtype), b.plain(PYTHON), b.plain(FALSE)]
         case _Number(dtype):
             is_narrowed = value.dtype.kind == "f" and value.dtype.itemsize > dtype.itemsize
             if is_narrowed and value.term.op != "constant":
                 raise _Unalike("a variable changes its precision")
-            return [arithmetic.convert(b, value.value, dtype), b.plain(value.form)]
+            held = arithmetic.held_as(b, value, dtype)
+            return [held.value, b.plain(held.form), b.plain(held.is_integer)]
         case _Array(rank=rank) if value is UNBOUND:
             return [b.plain(NO_BUFFER), *[b.plain(ZERO)] * (1 + 2 * rank)]
         case _Array():
@@ -139,10 +144,11 @@ def _rebuilt(layout: Any, parts: Iterator[Value]) -> Any:
             is_present = next(parts).term
             return Maybe(_rebuilt(inner, parts), is_present, absent)
         case _Number():
-            return Number(next(parts), next(parts).term)
-        case _Array(dtype, rank, is_writable):
+            return Number(next(parts), next(parts).term, next(parts).term)
+        case _Array(dtype, rank, is_writable, may_be_reordered):
             buffer, offset, *rest = (next(parts).term for _ in range(2 + 2 * rank))
-            return View(dtype, tuple(rest[:rank]), buffer, offset, tuple(rest[rank:]), is_writable)
+            shape, strides = tuple(rest[:rank]), tuple(rest[rank:])
+            return View(dtype, shape, buffer, offset, strides, is_writable, may_be_reordered)
         case _Tuple(cls, items):
             found = [_rebuilt(item, parts) for item in items]
             return Complex(*found) if cls is Complex else tuple.__new__(cls, found)
@@ -155,7 +161,7 @@ def _numbers(layout: Any) -> Iterator[bool]:
         case _Maybe(inner):
             yield from [False, *_numbers(inner)]
         case _Number():
-            yield from [True, False]
+            yield from [True, False, False]
         case _Array(rank=rank):
             yield from [False] * (2 + 2 * rank)
         case _Tuple(_, items):

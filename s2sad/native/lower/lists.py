@@ -3,20 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from s2sad.native.lower import arithmetic, arrays
+from s2sad.native.lower.memory_order import is_in_c_order
+from s2sad.native.lower.mixed_numbers import INTEGER_TAG, forbid, tag_of
 from s2sad.native.lower.values import BOXED, Display, Number, Numeric, Shape, View, dense_strides
 from s2sad.native.scalar import code
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Write
-from s2sad.native.scalar.integers import INT, ONE, ZERO, known, plus, product, same, times, whole
+from s2sad.native.scalar.integers import (
+    FALSE,
+    INT,
+    ONE,
+    ZERO,
+    known,
+    plus,
+    product,
+    same,
+    times,
+    whole,
+)
 from s2sad.native.scalar.plan import Retry, Site
-from s2sad.native.scalar.terms import FLOAT64, DType, Term
+from s2sad.native.scalar.terms import FLOAT64, DType, Term, cast
 
 
 @dataclass(frozen=True)
@@ -26,13 +39,19 @@ class _Layout:
     dtype: DType
     sizes: tuple[int | None, ...]
     form: Term | None
+    has_integers: bool = False  # among floats
+    may_be_reordered: bool = False
 
 
 def _layout_of(item: Any) -> _Layout:
     if not isinstance(item, Numeric):
         raise Declined("it changes a list that holds more than numbers and arrays")
-    form = item.form if isinstance(item, Number) and item.form.op == "constant" else None
-    return _Layout(item.dtype, tuple(map(known, item.shape)), form)
+    if not isinstance(item, Number):
+        sizes = tuple(map(known, item.shape))
+        return _Layout(item.dtype, sizes, None, may_be_reordered=not is_in_c_order(item))
+    is_mixed = item.is_integer is not FALSE
+    form = item.form if item.form.op == "constant" and not is_mixed else None
+    return _Layout(item.dtype, (), form, is_mixed)
 
 
 def _widened(old: _Layout, new: _Layout) -> _Layout:
@@ -43,7 +62,9 @@ def _widened(old: _Layout, new: _Layout) -> _Layout:
         raise Declined("the items of a list differ in rank or dtype")
     sizes = tuple(x if x == y else None for x, y in zip(old.sizes, new.sizes, strict=True))
     dtype = np.result_type(old.dtype, new.dtype)
-    return _Layout(dtype, sizes, old.form if old.form is new.form else None)
+    is_mixed = old.has_integers or new.has_integers or old.dtype != new.dtype
+    form = old.form if old.form is new.form and not is_mixed else None
+    return _Layout(dtype, sizes, form, is_mixed, old.may_be_reordered or new.may_be_reordered)
 
 
 class GrowingList:
@@ -106,22 +127,34 @@ class GrowingList:
         arrays.fill(b, place, arrays.reader(b, item), how)
         if isinstance(item, Number) and self.layout.form is None:
             forms = self._current(self._forms, times(length, whole(INT.itemsize)))
-            b.store(b.plain(item.form), forms, position, how)
+            b.store(b.plain(tag_of(arithmetic.held_as(b, item, dtype))), forms, position, how)
 
     def as_view(self) -> View:
         shape = (self.length(), *self._item_shape())
         buffer = self._current(self._items)
-        return View(self.layout.dtype, shape, buffer, ZERO, dense_strides(shape), False)
+        view = View(self.layout.dtype, shape, buffer, ZERO, dense_strides(shape), False)
+        return replace(view, may_be_reordered=self.layout.may_be_reordered)
 
     def forms(self) -> View | Term:
-        """The form of each number, or the one that they all have."""
+        """The tag of each number, or the form that they all have."""
         if self.layout.form is not None:
             return self.layout.form
         return View(INT, (self.length(),), self._current(self._forms), ZERO, (ONE,), False)
 
-    def form_at(self, position: Term) -> Term:
-        forms = self.forms()
-        return arrays.read(self.b, forms, (position,)).term if isinstance(forms, View) else forms
+    def number_at(self, position: Term) -> Number:
+        value, tags = arrays.read(self.b, self.as_view(), (position,)), self.forms()
+        tag = arrays.read(self.b, tags, (position,)).term if isinstance(tags, View) else tags
+        if not self.layout.has_integers:
+            return Number(value, tag)
+        return Number(value, tag & whole(INTEGER_TAG - 1), tag >= INTEGER_TAG)
+
+    def require_a_float(self) -> None:
+        """Before it becomes an array, which would else be one of integers."""
+        if self.layout.has_integers:
+            b, length = self.b, self.length()
+            count = b.parallel(length, lambda i: b.plain(cast(self.number_at(i).is_integer, INT)))
+            assert count
+            forbid(b, same(count.term, length))
 
 
 def new_list(b: Builder, items: Sequence[Any]) -> Display | GrowingList:

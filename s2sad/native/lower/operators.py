@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.analysis.numerics import is_in_place, pure_name
-from s2sad.native.lower import arithmetic, arrays, lists, sequences
+from s2sad.native.lower import arithmetic, arrays, lists, memory_order, sequences
 from s2sad.native.lower.contraction import matmul
 from s2sad.native.lower.values import (
     BOXED,
@@ -81,7 +81,8 @@ def operate(b: Builder, name: str, operands: Sequence[Any]) -> Any:
         given = [sequences.as_numeric(b, x) for x in operands]
         if name == "matmul":
             return matmul(b, *given)
-        return arrays.elementwise(b, arithmetic.rule_named(f"operator.{name}", len(given)), given)
+        rule = arithmetic.rule_named(f"operator.{name}", len(given))
+        return memory_order.following(rule.name, given, arrays.elementwise(b, rule, given), True)
     if all(isinstance(x, Number) for x in operands):
         rule = arithmetic.rule_named(f"operator.{name}", len(operands))
         return arithmetic.operate(b, name, rule, operands)

@@ -7,6 +7,8 @@ from typing import Any
 
 from s2sad.native.lower import arrays, inputs
 from s2sad.native.lower.lists import GrowingList
+from s2sad.native.lower.memory_order import is_in_c_order
+from s2sad.native.lower.mixed_numbers import tag_of
 from s2sad.native.lower.operators import present
 from s2sad.native.lower.values import Complex, Computed, Number, Range, View
 from s2sad.native.scalar.builder import Builder
@@ -17,7 +19,7 @@ from s2sad.native.scalar.terms import DType, Term, call
 
 @dataclass(eq=False)
 class NumberOutput:
-    slot: int  # of its value, which its form follows
+    slot: int  # of its value, which its tag follows
     value: Value
 
     @property
@@ -71,12 +73,14 @@ class Outputs:
             return self.pairs[-1]
         if isinstance(value, Number):
             self.leaves.append(NumberOutput(len(self.format), value.value))
-            self._give(value.term, value.form)
+            self._give(value.term, tag_of(value))
             return self.leaves[-1]
         if isinstance(value, View | Computed):
             view = arrays.in_memory(self._b, value)
             if not view.is_writable:
                 raise Declined("an item of a list, or a read-only view, outlives the loop")
+            if not is_in_c_order(value):
+                raise Declined("an array that may not be in C order outlives the loop")
             return self._array(view)
         if isinstance(value, GrowingList) and not value.layout.sizes:
             return self.lists.get(value) or self.lists.setdefault(value, self._list(value))

@@ -12,6 +12,7 @@ from s2sad.native.lower import arithmetic, arrays, indexing, lists
 from s2sad.native.lower.arithmetic import as_index
 from s2sad.native.lower.inputs import Outer
 from s2sad.native.lower.lists import GrowingList
+from s2sad.native.lower.mixed_numbers import require_a_float
 from s2sad.native.lower.values import (
     Computed,
     Display,
@@ -28,7 +29,7 @@ from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Value
 from s2sad.native.scalar.integers import ONE, ZERO, known, plus, same, times, whole
-from s2sad.native.scalar.terms import DType, Term, select
+from s2sad.native.scalar.terms import DType, Term
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,9 @@ def items_of(b: Builder, value: Any) -> Items:
 
 
 def _listed(b: Builder, items: GrowingList, position: Term) -> Numeric:
-    item = indexing.row(b, items.as_view(), position)
-    return Number(item.value, items.form_at(position)) if isinstance(item, Number) else item
+    if items.layout.sizes:
+        return indexing.row(b, items.as_view(), position)
+    return items.number_at(position)
 
 
 def _chosen(b: Builder, parts: Sequence[Any], position: Term) -> Any:
@@ -73,11 +75,10 @@ def _chosen(b: Builder, parts: Sequence[Any], position: Term) -> Any:
         return parts[at]
     if not all(isinstance(x, Number) and x.dtype == parts[0].dtype for x in parts) or not parts:
         raise Declined("it picks by a variable from items that are not numbers of one type")
-    value, form = parts[0].value, parts[0].form
+    found = parts[0]
     for at, part in enumerate(parts[1:], 1):
-        value = arithmetic.choose(b, position.equals(at), part.value, value)
-        form = select(position.equals(at), part.form, form)
-    return Number(value, form)
+        found = arithmetic.either(b, position.equals(at), part, found)
+    return found
 
 
 def length_of(b: Builder, value: Any) -> Term:
@@ -131,24 +132,33 @@ def array_index(b: Builder, index: Any) -> Any:
     def part(one: Any) -> Any:
         return one if one is None or one is ... or isinstance(one, slice) else as_numeric(b, one)
 
+    if isinstance(index, Outer) and index.kind.cls is tuple:
+        index = index.all_items()
     return tuple(map(part, index)) if isinstance(index, tuple) else part(index)
 
 
 def as_numeric(b: Builder, value: Any) -> Numeric:
     """The value as `np.asarray` reads it. A number keeps its form."""
+    if isinstance(value, tuple | Display):
+        require_a_float(b, [value])
+    return _converted(b, value)
+
+
+def _converted(b: Builder, value: Any) -> Numeric:
     if isinstance(value, Numeric):
         return value
     if isinstance(value, Outer) and value.written_out() is None:
         return arrays.copy_of(b, value.rows()[0])
     if isinstance(value, GrowingList):
         b.check(value.length() > 0, "an empty list has no dtype or shape")
+        value.require_a_float()
         return arrays.copy_of(b, value.as_view())
     if isinstance(value, Range):
         at, length = items_of(b, value).at, arrays.checked_length(b, value.length)
         return arrays.computed(b, (length,), ZERO.dtype, lambda i: at(i[0]).value, cost=0)
     if not (parts := written_out(value)):
         raise Declined("an operand is not a number or an array")
-    return stacked(b, [as_numeric(b, part) for part in parts], 0)
+    return stacked(b, [_converted(b, part) for part in parts], 0)
 
 
 def stacked(b: Builder, parts: Sequence[Numeric], axis: int) -> Numeric:

@@ -15,7 +15,7 @@ import numpy as np
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Value
-from s2sad.native.scalar.integers import INT, LARGEST, ONE, known, times, whole
+from s2sad.native.scalar.integers import FALSE, INT, LARGEST, ONE, known, times, whole
 from s2sad.native.scalar.plan import Site
 from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, Term, constant
 
@@ -32,6 +32,7 @@ PYTHON, SCALAR, BOXED = whole(0), whole(1), whole(3)
 class Number:
     value: Value
     form: Term = SCALAR  # which may depend on the path taken
+    is_integer: Term = FALSE  # though it is held as a float: see mixed_numbers.py
 
     @property
     def term(self) -> Term:
@@ -56,6 +57,7 @@ class View:
     offset: Term
     strides: tuple[Term, ...]
     is_writable: bool = True
+    may_be_reordered: bool = False  # NumPy's array may not be in C order
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +69,7 @@ class Computed:
     element: Callable[[Index], Value]
     site: Site  # a note here in the plan puts it in memory
     cost: int = 0  # how many operations an element takes
+    may_be_reordered: bool = False
 
 
 Array = View | Computed

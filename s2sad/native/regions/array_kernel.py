@@ -13,7 +13,7 @@ from s2sad.native.arrays.graph import Fourier, Graph
 from s2sad.native.arrays.inputs import device_kind, is_cupy_array
 from s2sad.native.host.array_call import HostCall
 from s2sad.native.host.fourier import FourierCall
-from s2sad.native.host.settings import min_size, raises_floating_errors
+from s2sad.native.host.settings import FLOATING_ERRORS_RAISE, min_size, raises_floating_errors
 from s2sad.native.scalar.chain import Declined, Pullback
 from s2sad_rules.runtime.memory.memory import Memory
 
@@ -66,7 +66,7 @@ class Kernel:
         if isinstance(call, str):
             self.declined = call
         elif raises_floating_errors():
-            self.declined = "np.errstate asks for floating-point errors"
+            self.declined = FLOATING_ERRORS_RAISE
         else:
             try:
                 self.declined = None

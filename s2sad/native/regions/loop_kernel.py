@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from s2sad import ir
 from s2sad.differentiate.derivative import Derivative
 from s2sad.frontend.scope import Scope
 from s2sad.native.host.run import Convention, Run
+from s2sad.native.host.settings import FLOATING_ERRORS_RAISE, raises_floating_errors
 from s2sad.native.host.variants import Variant
 from s2sad.native.lower.arrays import TWO_NAMES
 from s2sad.native.lower.inputs import fetch, type_of
@@ -21,7 +20,6 @@ from s2sad_rules.runtime.memory.memory import Memory
 Pullback = Callable[..., tuple[Any, ...]]
 
 _MOST_VARIANTS = 16
-_QUIET_ERRORS = frozenset(["ignore", "warn"])
 
 
 class Nest:
@@ -76,8 +74,8 @@ class Kernel:
         return self.fallback(*args)  # type: ignore[no-any-return]
 
     def _run(self, memory: Memory | None, args: Sequence[Any]) -> Run:
-        if not _QUIET_ERRORS.issuperset(np.geterr().values()):
-            raise Declined("np.errstate asks for floating-point errors")
+        if raises_floating_errors():
+            raise Declined(FLOATING_ERRORS_RAISE)
         variant, values = self.nest.variant_for(args, self.scope)
         try:
             return Run(self.nest.convention, variant, memory, values)

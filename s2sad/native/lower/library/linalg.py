@@ -10,6 +10,7 @@ from s2sad.native.lower.arithmetic import ufunc
 from s2sad.native.lower.contraction import fold
 from s2sad.native.lower.library.creation import eye, triangle
 from s2sad.native.lower.library.table import as_array, implements
+from s2sad.native.lower.memory_order import reordered
 from s2sad.native.lower.sequences import with_unit_axis
 from s2sad.native.lower.values import Array, Number, Numeric, View, literal, python_number
 from s2sad.native.scalar.builder import Builder
@@ -20,6 +21,8 @@ from s2sad.native.scalar.real_formulas import is_finite
 from s2sad.native.scalar.terms import FLOAT64, Term, constant, select
 
 _LARGEST = 24  # about where LAPACK, called from Python, becomes the quicker way
+# A pivot that has cancelled to this part of its size is rounding error, so LAPACK may find a zero.
+_CANCELLED = 1e-13
 
 
 class SlogdetResult(NamedTuple):
@@ -100,7 +103,8 @@ def _pivot_row(table: _Table, k: Term, size: Term) -> Term:
         return [b.plain(select(wins, magnitude, best)), b.plain(select(wins, row, where))], TRUE
 
     best, where = b.serial(minus(size, k), [arithmetic.zero(b, FLOAT64), b.plain(k)], look)
-    b.check(best.term > 0, "a matrix is singular")
+    above = fold(b, (k,), FLOAT64, lambda i: b.plain(abs(table[i[0], k].term)), "sum")
+    b.check(best.term > _CANCELLED * above.term, "a matrix is singular, or nearly so")
     return where.term
 
 
@@ -134,7 +138,7 @@ def solve_triangular(b: Builder, a: Any, right: Any, /, *, lower: Any = False) -
     for array in (matrix, given):  # SciPy refuses what is not finite, in either triangle
         total = fold(b, array.shape, FLOAT64, arrays.reader(b, array), "sum")
         b.check(is_finite(total.term), "a matrix is not finite")
-    return solve(b, triangle(bool(literal(lower)), b, matrix), given)
+    return reordered(solve(b, triangle(bool(literal(lower)), b, matrix), given))
 
 
 @implements("numpy.linalg.inv")
@@ -190,7 +194,8 @@ def cholesky(b: Builder, a: Any, /) -> View:
 
         b.repeat(i, entry)
         square = remainder(i, i)
-        b.check(square.term > 0, "a matrix is not positive definite")
+        least = _CANCELLED * abs(arrays.read(b, matrix, (i, i)).term)
+        b.check(square.term > least, "a matrix is not clearly positive definite")
         table.put((i, i), ufunc(b, "sqrt", square), Write.FILL)
 
     b.repeat(size, row)

@@ -7,6 +7,7 @@ from typing import Any
 from s2sad.native.lower import arithmetic, arrays, contraction, indexing, operators, sequences
 from s2sad.native.lower.contraction import contract
 from s2sad.native.lower.library.table import as_array, implements
+from s2sad.native.lower.memory_order import has_one_order, reordered
 from s2sad.native.lower.sequences import as_numeric
 from s2sad.native.lower.values import Numeric, View, python_number
 from s2sad.native.scalar.builder import Builder
@@ -68,7 +69,8 @@ def einsum(b: Builder, subscripts: Any, /, *operands: Any) -> Numeric:
     is_view = len(found) == 1 and set(kept) == set(letters)
     if not is_plain or is_view or list(map(len, labels)) != [len(x.shape) for x in found]:
         raise Declined("`einsum` has no loop kernel for these subscripts")
-    return contract(b, list(zip(found, labels, strict=True)), kept)
+    result = contract(b, list(zip(found, labels, strict=True)), kept)
+    return result if has_one_order(*labels, kept) else reordered(result)
 
 
 @implements("convolve")

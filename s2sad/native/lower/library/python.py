@@ -14,9 +14,9 @@ from s2sad.native.lower.library.table import IMPLEMENTATIONS, implements
 from s2sad.native.lower.values import PYTHON, Number, python_number
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.integers import INT, ONE, TRUE, ZERO, minus, plus, whole
+from s2sad.native.scalar.integers import FALSE, INT, ONE, TRUE, ZERO, minus, plus, whole
 from s2sad.native.scalar.real_formulas import is_finite
-from s2sad.native.scalar.terms import FLOAT64, Term, call, select
+from s2sad.native.scalar.terms import FLOAT64, Term, call
 
 
 def _number(value: Any) -> Number:
@@ -67,7 +67,7 @@ def item(b: Builder, array: Any, /) -> Number:
         arrays.equal_size(b, size, ONE)
     value = arrays.read(b, array, (ZERO,) * len(array.shape))
     wide = {"f": FLOAT64, "i": INT, "u": INT}.get(array.dtype.kind, array.dtype)
-    return Number(convert(b, value, wide), PYTHON)
+    return Number(convert(b, value, wide), PYTHON, getattr(array, "is_integer", FALSE))
 
 
 @implements("builtins.abs")
@@ -127,9 +127,7 @@ def _extreme(beats: str, b: Builder, *values: Any) -> Any:
 
     def better(best: Any, other: Any) -> Number:
         wins = operators.truth(b, operators.operate(b, beats, [_number(other), _number(best)]))
-        dtype = arithmetic.common_dtype([best, other])
-        chosen = arithmetic.choose(b, wins, *(convert(b, x.value, dtype) for x in (other, best)))
-        return Number(chosen, select(wins, other.form, best.form))
+        return arithmetic.either(b, wins, other, best)
 
     items = sequences.items_of(b, values[0] if len(values) == 1 else values)
     if items.length is ZERO:

@@ -10,6 +10,7 @@ from s2sad.native.lower import arithmetic, arrays, sequences
 from s2sad.native.lower.arithmetic import as_index
 from s2sad.native.lower.library.table import as_array, as_axes, as_axis, as_shape, implements
 from s2sad.native.lower.lists import GrowingList
+from s2sad.native.lower.memory_order import reordered
 from s2sad.native.lower.sequences import as_numeric, joined, with_unit_axis
 from s2sad.native.lower.values import (
     Array,
@@ -55,7 +56,8 @@ def size(b: Builder, a: Any) -> Any:
 
 def permuted(array: Array, order: Sequence[int]) -> Array:
     sizes = tuple(array.shape[axis] for axis in order)
-    return arrays.rearranged(array, sizes, (ZERO,) * len(order), [(axis, ONE) for axis in order])
+    moved = arrays.rearranged(array, sizes, (ZERO,) * len(order), [(axis, ONE) for axis in order])
+    return moved if list(order) == sorted(order) else reordered(moved)
 
 
 @implements("transpose", "permute_dims")
@@ -146,7 +148,7 @@ def stack(b: Builder, arrays: Any, axis: Any = 0) -> Numeric:
         rows = as_array(b, arrays)
         order = list(range(1, len(rows.shape)))
         order.insert(as_axis(axis, len(rows.shape)), 0)
-        return permuted(rows, order)
+        return replace(permuted(rows, order), may_be_reordered=rows.may_be_reordered)
     parts = _parts(b, arrays)
     return sequences.stacked(b, parts, as_axis(axis, len(parts[0].shape) + 1))
 

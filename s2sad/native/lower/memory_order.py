@@ -1,0 +1,68 @@
+"""Follow which arrays NumPy would lay out in C order, as a kernel lays out all that it makes.
+
+Inside a kernel the difference cannot be seen. An array that may have another order must not leave.
+"""
+
+from __future__ import annotations
+
+import graphlib
+import itertools
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from s2sad.native.lower.values import Array, Complex, Computed, Display, View
+from s2sad.native.scalar.integers import ONE
+
+# Whatever they are given, these give C order.
+_ALWAYS_C = frozenset([
+    "ndarray.copy", "ndarray.dot", "numpy.dot",
+    "numpy.linalg.solve", "numpy.linalg.inv", "numpy.linalg.cholesky",
+])  # fmt: skip
+
+
+def _long_axes(array: Array) -> int:
+    return sum(size is not ONE for size in array.shape)
+
+
+def is_in_c_order(array: Array) -> bool:
+    return not array.may_be_reordered or _long_axes(array) < 2
+
+
+def reordered(value: Any) -> Any:
+    is_matrix = isinstance(value, View | Computed) and _long_axes(value) > 1
+    return replace(value, may_be_reordered=True) if is_matrix else value
+
+
+def following(name: str, operands: Iterable[Any], result: Any, is_elementwise: bool) -> Any:
+    """The result of a function. NumPy keeps its operands' order, and prefers C if they differ."""
+    given = list(_arrays_in(operands))
+    if name in _ALWAYS_C or all(map(is_in_c_order, given)):
+        return result
+    if isinstance(result, tuple):
+        return tuple.__new__(type(result), map(reordered, result))
+    for made in _arrays_in([result] if is_elementwise else []):
+        if any(is_in_c_order(x) and _long_axes(x) == len(made.shape) for x in given):
+            return result
+    return reordered(result)
+
+
+def has_one_order(*labellings: Sequence[Hashable]) -> bool:
+    """Can the axes of a product be run through in an order that suits each of its arrays?"""
+    sorter: graphlib.TopologicalSorter[Hashable] = graphlib.TopologicalSorter()
+    for labels in labellings:
+        for outer, inner in itertools.pairwise(labels):
+            sorter.add(inner, outer)
+    try:
+        sorter.prepare()
+    except graphlib.CycleError:
+        return False
+    return True
+
+
+def _arrays_in(values: Iterable[Any]) -> Iterator[Array]:
+    for value in values:
+        if isinstance(value, tuple | Display):
+            yield from _arrays_in(value if isinstance(value, tuple) else value.items)
+        elif isinstance(array := value.real if isinstance(value, Complex) else value, Array):
+            yield array
