@@ -19,7 +19,7 @@ import pytest
 import s2sad
 from s2sad_rules import families
 from s2sad_rules.arrays.namespaces import field_of, is_array
-from s2sad_rules.runtime.follow import rule_steps
+from s2sad_rules.runtime.follow import elementwise_steps, rule_steps
 from s2sad_rules.runtime.memory.layout import shares_data
 from s2sad_rules.table import registry
 from s2sad_rules.table.errors import Refusal
@@ -91,7 +91,8 @@ def calls_made_by(sample):
 
     args = mapped(copied, list(sample.args))
     watched = types.SimpleNamespace(**{**vars(registry), "rule_for": spy})
-    with mock.patch.object(rule_steps, "registry", watched), np.errstate(all="ignore"):
+    no_shortcut = mock.patch.object(elementwise_steps, "_active_if_real", return_value=None)
+    with mock.patch.object(rule_steps, "registry", watched), no_shortcut, np.errstate(all="ignore"):
         s2sad.vjp(recorded(sample.function), *args, argnums=varied(args))
     return calls
 

@@ -15,12 +15,14 @@ Namespace = Any
 
 PYTHON_NUMBERS = {bool: "b", int: "i", float: "f", complex: "c"}
 HOST_ARRAYS = (np.ndarray, np.memmap)  # other subclasses have semantics of their own
+_PYTHONS_OWN = frozenset([*PYTHON_NUMBERS, type(None), str, list, tuple, dict, slice, type])
+_NUMPYS_OWN = (np.ndarray, np.generic)
 
 
 @bookkeeping
 def is_device_array(value: Any) -> bool:
     """Is this an array of a library other than NumPy?"""
-    if isinstance(value, np.ndarray | np.generic):
+    if type(value) in _PYTHONS_OWN or isinstance(value, _NUMPYS_OWN):
         return False
     return hasattr(type(value), "__array_namespace__") or is_cupy_array(value)
 

@@ -11,7 +11,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal, TypeVar
 
 Function = Callable[..., Any]
@@ -111,7 +111,12 @@ class Composite(Rule):
     writes: bool = False  # it changes its first argument
 
     def accepts(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
-        return _bind(inspect.signature(self.function), len(args), tuple(kwargs)) is not None
+        return _can_be_called(self.function, len(args), tuple(kwargs))
+
+
+@cache
+def _can_be_called(function: Function, count: int, keywords: tuple[str, ...]) -> bool:
+    return _bind(inspect.signature(function), count, keywords) is not None
 
 
 @dataclass(eq=False)

@@ -35,9 +35,17 @@ LAYOUT_ATTRIBUTES = frozenset(
 _HARMLESS = LAYOUT_ATTRIBUTES | {"flat", "base", "__array_priority__", "__doc__", "__hash__"}
 _EXPOSING = ("data", "ctypes", "__array_interface__", "__array_struct__")
 _ABSENT = object()
+_BUILTIN_OWNERS = frozenset([list, tuple, dict, set, str])
+# Members of a class that run no code when they are read or assigned.
+_PASSIVE = frozenset([type(None), FunctionType, MemberDescriptorType, bool, int, float, str])
 
 
 def get_attribute(memory: Memory, owner: Any, name: str, default: Any = _ABSENT) -> Any:
+    if type(owner) is ModuleType and default is _ABSENT:
+        return getattr(owner, name)
+    found = _without_code(memory, owner, name)
+    if found is not _ABSENT:
+        return found
     if default is not _ABSENT:
         try:
             return memory.attempt(getattr, owner, name)
@@ -57,6 +65,22 @@ def get_attribute(memory: Memory, owner: Any, name: str, default: Any = _ABSENT)
         return memory.attempt(lookup or object.__getattribute__, owner, name)
     except AttributeError:
         return memory.call(fallback, owner, name)
+
+
+@bookkeeping
+def _without_code(memory: Memory, owner: Any, name: str) -> Any:
+    """The usual cases, which only fetch a reference: a stored value, a method, an array's shape."""
+    cls = type(owner)
+    if cls in _BUILTIN_OWNERS or (cls is np.ndarray and name in LAYOUT_ATTRIBUTES):
+        return getattr(owner, name, _ABSENT)
+    if cls.__getattribute__ is not object.__getattribute__ or name in sparse_zeros.STORAGE:
+        return _ABSENT
+    if type(class_member(cls.__mro__, name)) not in _PASSIVE or id(owner) in memory.leaks.holders:
+        return _ABSENT
+    try:
+        return object.__getattribute__(owner, name)
+    except AttributeError:
+        return _ABSENT
 
 
 def look_up(memory: Memory, owner: Any, name: str, plain: Any = object.__getattribute__) -> Any:
@@ -135,7 +159,9 @@ def _exposes(name: str) -> Refusal:
 
 
 def set_attribute(memory: Memory, owner: Any, name: str, value: Any) -> None:
-    if is_array(owner):
+    if _only_stores(type(owner), name):
+        setattr(owner, name, value)
+    elif is_array(owner):
         if name == "shape" and value == owner.shape:
             return
         if name not in ("real", "imag", "flat"):
@@ -150,6 +176,12 @@ def set_attribute(memory: Memory, owner: Any, name: str, value: Any) -> None:
         memory.call(method, owner, name, value)
     else:
         store(memory, owner, name, value, setattr)
+
+
+@bookkeeping
+def _only_stores(cls: Any, name: str) -> bool:
+    is_plain = cls.__setattr__ is object.__setattr__
+    return is_plain and type(class_member(cls.__mro__, name)) in _PASSIVE
 
 
 def store(

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import sys
 import types
 import weakref
 from typing import Any
@@ -29,6 +30,7 @@ from s2sad_rules.runtime.follow import (
     threads,
 )
 from s2sad_rules.runtime.follow.builtins_ import MOVERS, MOVES, method_mover
+from s2sad_rules.runtime.follow.elementwise_steps import with_shortcut
 from s2sad_rules.runtime.follow.hooks import SHOWING, python_method
 from s2sad_rules.runtime.follow.items import only_moves
 from s2sad_rules.runtime.follow.python_calls import call_function
@@ -36,9 +38,9 @@ from s2sad_rules.runtime.follow.restating import HANDLERS
 from s2sad_rules.runtime.follow.rule_steps import apply_rule
 from s2sad_rules.runtime.memory.memory import Args, Handler, Kwargs, Memory
 from s2sad_rules.runtime.unseen.foreign import call_foreign, call_unseen, only_constants, plainly
-from s2sad_rules.runtime.unseen.reach import package_of, source_function
+from s2sad_rules.runtime.unseen.reach import is_compiled_class, package_of, source_function
 from s2sad_rules.table import registry
-from s2sad_rules.table.forms import bookkeeping, is_bookkeeping
+from s2sad_rules.table.forms import Elementwise, bookkeeping, declared, is_bookkeeping
 
 _KNOWN: dict[Any, Handler] = {
     **MOVERS,
@@ -56,16 +58,71 @@ _BY_PACKAGE: dict[str, Handler] = {
 }
 _BOUND = (types.MethodType, types.BuiltinMethodType, types.MethodWrapperType)
 _UNBOUND = (types.MethodDescriptorType, types.WrapperDescriptorType)
+_DISPATCHER = type(np.sum)
 _HASHABLE = (type, types.FunctionType, types.BuiltinFunctionType, *_UNBOUND)
+
+
+_MOST_REMEMBERED = 8192
+_BUILTIN_OWNERS = frozenset([list, tuple, dict, set, str])
+
+
+class _Routes:
+    """The handlers of callees that outlive a call. A new module or rule may change any of them."""
+
+    def __init__(self) -> None:
+        self.by_identity: dict[int, tuple[Handler, Any]] = {}  # the callee keeps its id its own
+        self.edition = 0
+
+
+_routes = _Routes()
 
 
 @bookkeeping
 def route(callee: Any) -> Handler:
+    if _routes.edition != len(sys.modules) + len(declared):
+        _routes.by_identity, _routes.edition = {}, len(sys.modules) + len(declared)
+    if known := _routes.by_identity.get(id(callee)):
+        return known[0]
+    handler = _find_route(callee)
+    if _is_lasting(callee) and len(_routes.by_identity) < _MOST_REMEMBERED:
+        if rule := _elementwise_rule(callee, handler):
+            handler = with_shortcut(rule, handler)
+        _routes.by_identity[id(callee)] = (handler, callee)
+    return handler
+
+
+def _is_lasting(callee: Any) -> bool:
+    """Remembering a closure or a bound method would keep its data alive. A class can be edited."""
+    cls = type(callee)
+    if cls is types.FunctionType:
+        return "<" not in callee.__code__.co_qualname
+    if cls is types.BuiltinFunctionType:
+        return callee.__self__ is None or type(callee.__self__) is types.ModuleType
+    if cls is type:
+        return is_compiled_class(callee)
+    return cls is np.ufunc or cls in _UNBOUND or cls is _DISPATCHER
+
+
+def _elementwise_rule(callee: Any, handler: Handler) -> Elementwise | None:
+    name = None
+    if handler is _by_rule:
+        name = registry.name_of(callee)
+    elif handler in (operators.binary, operators.unary):
+        name = f"operator.{callee.__name__}"
+    rule = next(iter(registry.rules_named(name)), None)
+    return rule if isinstance(rule, Elementwise) else None
+
+
+def _find_route(callee: Any) -> Handler:
     if registry.override_of(callee):
         return _by_rule
+    if type(callee) is types.BuiltinMethodType and type(callee.__self__) in _BUILTIN_OWNERS:
+        member = vars(type(callee.__self__)).get(callee.__name__)
+        if type(member) is types.MethodDescriptorType and route(member) is MOVES:
+            return MOVES
     if type(callee) is not callee.__class__:  # a proxy, which may do more than what it poses as
         return _callable_object if python_method(callee, "__call__") else call_foreign
-    if isinstance(callee, _HASHABLE) or type(callee).__name__ == "_ArrayFunctionDispatcher":
+    if isinstance(callee, _HASHABLE) or type(callee) is _DISPATCHER:
         try:
             return _KNOWN[callee]
         except (KeyError, TypeError):
@@ -90,7 +147,7 @@ def route(callee: Any) -> Handler:
         return _route_class(callee)
     if hasattr(type(callee), "runs_as_source"):
         return _kernel
-    if type(callee).__name__ == "_ArrayFunctionDispatcher":
+    if type(callee) is _DISPATCHER:
         return _by_implementation
     if source_function(callee):
         return _by_source_function

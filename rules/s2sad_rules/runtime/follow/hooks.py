@@ -22,17 +22,23 @@ from s2sad_rules.table.forms import bookkeeping
 COMPARING = ("__lt__", "__gt__", "__le__", "__ge__", "__eq__")
 TESTING = ("__bool__", "__len__")
 SHOWING = ("__repr__", "__str__", "__format__")
+_COMPILED = frozenset([type(None), bool, int, float, str, list, tuple, dict, type, FunctionType])
 _EFFECTS = ("CALL", "STORE_ATTR", "STORE_SUBSCR", "STORE_GLOBAL", "STORE_DEREF")
 
 
 @bookkeeping
 def class_member(classes: Any, name: str) -> Any:
-    return next((cls.__dict__[name] for cls in classes if name in cls.__dict__), None)
+    for cls in classes:
+        if name in cls.__dict__:
+            return cls.__dict__[name]
+    return None
 
 
 @bookkeeping
 def python_method(value: Any, name: str) -> FunctionType | None:
     """The method of this name, if the value's class has one written in Python."""
+    if type(value) in _COMPILED:
+        return None
     for cls in type(value).__mro__:
         if name in cls.__dict__:
             found = cls.__dict__[name]
@@ -80,10 +86,7 @@ def has_hooks(value: Any, names: Collection[str], depth: int = 4) -> bool:
         items = list(value.values()) if cls is dict else value
         sample = items if len(items) <= 8 else [*items[:2], items[-1]]
         return depth > 0 and any(has_hooks(item, names, depth - 1) for item in sample)
-    return cls not in _SIMPLE and field_of(value) is None and any(hook(cls, n) for n in names)
-
-
-_SIMPLE = {float, int, str, type(None)}
+    return cls not in _COMPILED and field_of(value) is None and any(hook(cls, n) for n in names)
 
 
 @bookkeeping
@@ -93,8 +96,8 @@ def stand_in(memory: Memory, value: Any, names: Collection[str]) -> Any:
     if type(value) is dict:
         return {key: stand_in(memory, item, names) for key, item in value.items()}
     if type(value) in SEQUENCES:
-        twin = _Tuple if isinstance(value, tuple) else _List
-        return twin(stand_in(memory, item, names) for item in value).standing_for(value)
+        wrapper = _Tuple if isinstance(value, tuple) else _List
+        return wrapper(stand_in(memory, item, names) for item in value).standing_for(value)
     return _StandIn(memory, value)
 
 

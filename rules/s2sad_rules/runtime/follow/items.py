@@ -34,6 +34,7 @@ CONTAINERS: tuple[Any, ...] = (
     bytes,
     range,
 )
+_PLAIN_CONTAINERS = frozenset([list, tuple, dict, str, range])
 _MOVING_MODULES = ("builtins", "itertools", "collections", "_collections")
 _CALLING = ("map", "filter", "accumulate", "starmap", "takewhile", "dropwhile", "filterfalse")
 _SEQUENCE_ITERATOR = type(iter(np.zeros(1)))
@@ -41,6 +42,8 @@ _BUFFER_ITERATOR = type(iter(memoryview(b"")))
 
 
 def get_item(memory: Memory, container: Any, index: Any) -> Any:
+    if type(container) in _PLAIN_CONTAINERS:
+        return container[index]
     if field_of(container) is not None:
         return array_items.read(memory, container, index)
     if method := python_method(container, "__getitem__"):
@@ -135,6 +138,8 @@ def checked_key(memory: Memory, key: Any) -> Any:
 
 @bookkeeping
 def _is_equal_by_value(key: Any) -> bool:
+    if type(key) is str or type(key) is int:
+        return False
     if isinstance(key, tuple):
         return any(map(_is_equal_by_value, key))
     is_computed = python_method(key, "__hash__") and python_method(key, "__eq__")
@@ -143,6 +148,8 @@ def _is_equal_by_value(key: Any) -> bool:
 
 def iterate(memory: Memory, iterable: Any) -> Any:
     """An iterator that records what it does, so that even compiled code may advance it."""
+    if type(iterable) in _PLAIN_CONTAINERS:
+        return iter(iterable)
     if is_array(iterable):
         if not is_inexact(iterable) or iterable.ndim == 0:
             return iter(iterable)
@@ -234,7 +241,9 @@ def unpack(memory: Memory, iterable: Any, pattern: Any) -> Any:
 
     `pattern` has an entry for each target: None for a name, "*" for a starred one, or a pattern.
     """
-    if pattern is None or not _is_iterable(iterable):
+    if pattern is None or (type(iterable) is tuple and not any(pattern)):
+        return iterable
+    if not _is_iterable(iterable):
         return iterable
     limit = None if "*" in pattern else len(pattern) + 1
     items = list(itertools.islice(iterate(memory, iterable), limit))

@@ -19,9 +19,11 @@ from s2sad_rules.runtime.unseen.foreign import call_foreign, plainly, reaches_tr
 from s2sad_rules.table.forms import bookkeeping
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and_ or_ xor lshift rshift"
-_MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
+_REFLECTED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
+_IMMUTABLE_NUMBERS = frozenset([int, float, complex, np.float64])
+_NOT_NUMBERS = frozenset([str, type(None), type(np.dtype(float))])
 
-BINARY = [getattr(operator, name) for name in [*_ARITHMETIC.split(), *_MIRRORED]]
+BINARY = [getattr(operator, name) for name in [*_ARITHMETIC.split(), *_REFLECTED]]
 UNARY = [operator.neg, operator.pos, operator.invert, operator.abs, abs]
 IN_PLACE = {
     getattr(operator, f"i{name.rstrip('_')}"): getattr(operator, name)
@@ -38,9 +40,11 @@ def unary(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
 
 def binary(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     left, right = args
+    if type(left) in _NOT_NUMBERS and type(right) in _NOT_NUMBERS and callee is not operator.mod:
+        return callee(left, right)
     if _is_numeric(callee, left, right):
         return apply_rule(memory, f"operator.{callee.__name__}", callee, args, kwargs)
-    is_comparison = callee.__name__ in _MIRRORED
+    is_comparison = callee.__name__ in _REFLECTED
     if is_labelled(left) or is_labelled(right):
         if is_comparison:
             return plainly(callee, args, kwargs)
@@ -83,7 +87,7 @@ def _is_builtin(value: Any) -> bool:
 @bookkeeping
 def _has_source(method: Any) -> bool:
     """Comparisons that dataclasses generate have none, and give only truth values."""
-    is_comparison = method.__name__.strip("_") in _MIRRORED
+    is_comparison = method.__name__.strip("_") in _REFLECTED
     return not (is_comparison and method.__code__.co_filename == "<string>")
 
 
@@ -92,8 +96,8 @@ def _overloads(callee: Any, left: Any, right: Any) -> list[tuple[Any, Any, Any]]
     """The methods written in Python that the operator would try, in order."""
     name = callee.__name__.rstrip("_")
     own = python_method(left, f"__{name}__")
-    reflected = python_method(right, f"__{_MIRRORED.get(name, 'r' + name)}__")
-    if (type(left) is type(right) and name not in _MIRRORED) or not _defers(left, right):
+    reflected = python_method(right, f"__{_REFLECTED.get(name, 'r' + name)}__")
+    if (type(left) is type(right) and name not in _REFLECTED) or not _defers(left, right):
         reflected = None
     tries = [(own, left, right), (reflected, right, left)]
     if isinstance(right, type(left)) and reflected is not python_method(left, f"__r{name}__"):
@@ -117,6 +121,8 @@ def _defers(left: Any, right: Any) -> bool:
 
 def in_place(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     left, right = args
+    if type(left) in _IMMUTABLE_NUMBERS:
+        return memory.call(IN_PLACE[callee], left, right)
     if is_array(left) and (left.ndim or not is_device_array(left)):
         return _into_array(memory, callee, left, right)
     if is_labelled(left) and reaches_tracked(memory, left, right):
@@ -145,7 +151,7 @@ def _into_array(memory: Memory, callee: Any, target: Array, operand: Any) -> Arr
         memory.write(target, ..., callee, target, operand)
         memory.record(memory.undo)
         return target
-    result = binary(memory, IN_PLACE[callee], (target, operand), {})
+    result = memory.call(IN_PLACE[callee], target, operand)
     if not _fits(result, target):
         return callee(target, operand)  # raises NumPy's own error
     set_item(memory, target, ..., result)

@@ -8,18 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from s2sad_rules.arrays.cotangents import conj, select, times, unbroadcast, zeros_like
+from s2sad_rules.arrays.cotangents import zeros_like
 from s2sad_rules.arrays.indexing import resident
 from s2sad_rules.arrays.namespaces import (
-    PYTHON_NUMBERS,
-    Array,
-    field_of,
     is_array,
     is_device_array,
     is_inexact,
     namespace,
 )
-from s2sad_rules.arrays.tangents import scaled
 from s2sad_rules.runtime.follow import placing, pushforwards
 from s2sad_rules.runtime.follow.array_likes import (
     call_with_objects,
@@ -28,13 +24,17 @@ from s2sad_rules.runtime.follow.array_likes import (
     odd_objects,
     rounds_object,
 )
+from s2sad_rules.runtime.follow.elementwise_steps import (
+    add_broadcast,
+    apply_elementwise,
+    checked_numeric,
+)
 from s2sad_rules.runtime.follow.items import set_item
-from s2sad_rules.runtime.follow.primitives import Application, as_arrays
+from s2sad_rules.runtime.follow.primitives import Application
 from s2sad_rules.runtime.follow.spellings import call_respelled
 from s2sad_rules.runtime.follow.update_steps import apply_update
 from s2sad_rules.runtime.memory.layout import has_address, shares_data
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
-from s2sad_rules.runtime.memory.tape import frozen
 from s2sad_rules.runtime.unseen.foreign import call_foreign, call_unseen, describe, reaches_tracked
 from s2sad_rules.runtime.unseen.texts import check_not_parsed_back
 from s2sad_rules.table import registry
@@ -83,7 +83,7 @@ def apply_rule(memory: Memory, name: str, callee: Any, args: Args, kwargs: Kwarg
     if isinstance(rule, Composite):
         return memory.call(rule.function, *args, **kwargs)
     if isinstance(rule, Elementwise):
-        return _elementwise(memory, rule, run, args)
+        return apply_elementwise(memory, rule, run, args)
     assert isinstance(rule, Primitive)
     return _primitive(memory, rule, run, args, kwargs)
 
@@ -174,68 +174,6 @@ def _call_into(memory: Memory, target: Any, callee: Any, args: Args, kwargs: Kwa
     return target
 
 
-def _elementwise(memory: Memory, rule: Elementwise, callee: Any, args: Args) -> Any:
-    result = callee(*args)
-    active = [i for i in rule.partials if memory.holds_tracked(args[i])]
-    if not active or not is_inexact(result):
-        return _checked(memory, result, callee) if active else result
-    if any(result is arg or (rule.may_alias and shares_data(result, arg)) for arg in args):
-        return result
-    sources = frozen(list(args))
-    xp = namespace(result)
-    operands = [_as_operand(xp, arg, result) for arg in args]
-    chain = select if rule.selects else times
-
-    def pullback() -> None:
-        cotangent = memory.take_if_any(result)
-        if cotangent is None:
-            return
-        out = _as_operand(xp, result, result)
-        for position in active:
-            partial = rule.partial(position, xp, out, operands)
-            part = chain(conj(cotangent) if rule.conjugates else cotangent, conj(partial))
-            _add_broadcast(memory, sources[position], operands[position], part)
-
-    def pushforward() -> None:
-        out, parts = _as_operand(xp, result, result), []
-        for position in active:
-            tangent = as_arrays(xp, memory[sources[position]], False)
-            partial = rule.partial(position, xp, out, operands)
-            parts.append(scaled(conj(tangent) if rule.conjugates else tangent, partial))
-        memory.set(result, sum(parts[1:], parts[0]))
-
-    memory.track(result)
-    memory.record(pullback, pushforward)
-    return result
-
-
-def _add_broadcast(memory: Memory, source: Any, as_array: Array, cotangent: Array) -> None:
-    if isinstance(source, list | tuple):
-        cotangent = unbroadcast(cotangent, as_array)
-    memory.add(source, cotangent)
-
-
-def _as_operand(xp: Any, value: Any, result: Array) -> Array:
-    """NumPy's scalars give infinities in a partial where Python's would raise."""
-    if isinstance(value, list | tuple | range):
-        return xp.asarray(value)
-    if type(value) not in PYTHON_NUMBERS or not isinstance(getattr(result, "dtype", _F8), np.dtype):
-        return value
-    precision = type(result) if type(result) in PYTHON_NUMBERS else np.finfo(result.dtype).dtype
-    return np.result_type(precision, value).type(value)
-
-
-_F8 = np.dtype(float)
-
-
-def _checked(memory: Memory, result: Any, callee: Any) -> Any:
-    """An integer result has no derivative, but text or objects would hide one."""
-    if field_of(result) is None and result is not None:
-        kind = getattr(result, "dtype", type(result).__name__)
-        raise Refusal(f"{describe(callee)} turns a differentiated value into {kind} data")
-    return result
-
-
 def _primitive(memory: Memory, rule: Primitive, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     result = callee(*args, **kwargs)
     call = Application(rule, args, kwargs, result)
@@ -243,7 +181,7 @@ def _primitive(memory: Memory, rule: Primitive, callee: Any, args: Args, kwargs:
     is_several = isinstance(result, list | tuple)
     outputs = list(result) if is_several else [result]
     inputs = [call.given[slot] for slot in call.varied]
-    fresh = [_is_fresh(memory, _checked(memory, out, callee), inputs) for out in outputs]
+    fresh = [_is_fresh(memory, checked_numeric(out, callee), inputs) for out in outputs]
     if not any(fresh):
         return result
     caller = current_place(8)
@@ -262,7 +200,7 @@ def _primitive(memory: Memory, rule: Primitive, callee: Any, args: Args, kwargs:
             raise
         for slot, piece in pieces:
             if not rule.sequence:
-                _add_broadcast(memory, call.given[slot], call.operands[slot], piece)
+                add_broadcast(memory, call.given[slot], call.operands[slot], piece)
             elif is_array(call.given[slot]):
                 memory.add(call.given[slot], namespace(call.given[slot]).stack(piece))
             else:

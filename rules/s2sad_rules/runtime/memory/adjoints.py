@@ -20,6 +20,8 @@ from s2sad_rules.table.forms import bookkeeping
 
 _REALS = frozenset([float, np.float64, np.float32])
 _SCALARS = _REALS | {complex, np.complex128, np.complex64}
+_WITHOUT_VIEWS = _SCALARS | {int, bool, str, type(None)}
+_SEQUENCES = (list, tuple)
 
 
 class Adjoints:
@@ -39,6 +41,8 @@ class Adjoints:
                 self._tracked[id(value)] = value
             elif id(value) in self._tracked:
                 continue
+            elif type(value) is np.ndarray and value.base is None and value.dtype.kind in "fc":
+                self._tracked[id(value)] = value
             elif is_inexact(value):
                 owner = owner_of(value)
                 if isinstance(owner, np.ndarray) and owner.dtype.kind not in "fc":
@@ -49,12 +53,12 @@ class Adjoints:
     def is_tracked(self, value: Any) -> bool:
         if id(value) in self._tracked:
             return True
-        return type(value) not in _SCALARS and id(owner_of(value)) in self._tracked
+        return type(value) not in _WITHOUT_VIEWS and id(owner_of(value)) in self._tracked
 
     @bookkeeping
     def holds_tracked(self, value: Any) -> bool:
         """Is this value tracked, or anything in its nested lists and tuples?"""
-        if isinstance(value, list | tuple):
+        if isinstance(value, _SEQUENCES):
             return any(map(self.holds_tracked, value))
         return self.is_tracked(value)
 
@@ -67,7 +71,7 @@ class Adjoints:
             key, sums = id(value), self._sums
             if key in self._tracked:
                 sums[key] = sums[key] + cotangent if key in sums else cotangent
-        elif isinstance(value, list | tuple):
+        elif isinstance(value, _SEQUENCES):
             rows = rows_of(cotangent)
             for position, item in enumerate(value):
                 if id(item) in self._tracked or self.holds_tracked(item):
@@ -94,6 +98,8 @@ class Adjoints:
 
     def take_if_any(self, value: Any) -> Array | None:
         """Like `take`, but None if nothing was ever added."""
+        if type(value) in _SCALARS and not (self._pending or self.has_host_pullbacks):
+            return self._sums.pop(id(value), None)
         if self._pending:
             self._settle()
         if self._is_by_identity(value):

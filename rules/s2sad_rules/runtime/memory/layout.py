@@ -15,6 +15,8 @@ from s2sad_rules.table.forms import bookkeeping
 @bookkeeping
 def owner_of(value: Any) -> Any:
     """The object that all views of this value's data share. A scalar is its own."""
+    if type(value) is np.ndarray and value.base is None:
+        return value
     if isinstance(value, np.ndarray):
         while (base := _base_of(value)) is not None and base is not value:  # as in Cython's arrays
             value = base

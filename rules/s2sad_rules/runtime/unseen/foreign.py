@@ -223,7 +223,9 @@ def describe(callee: Any) -> str:
 def writable_arrays(values: list[Any]) -> list[Array]:
     """A subclass's data is given as a plain array, to which no semantics of its own apply."""
     arrays = (
-        np.asarray(value) if issubclass(type(value), np.ndarray) else value for value in values
+        np.asarray(value) if issubclass(type(value), np.ndarray) else value
+        for value in values
+        if type(value) not in _NEVER_TRACKED
     )
     return [
         array

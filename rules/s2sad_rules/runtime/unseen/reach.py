@@ -8,7 +8,7 @@ import gc
 import sys
 import sysconfig
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, GeneratorType, ModuleType
 from typing import Any
@@ -16,7 +16,7 @@ from weakref import ProxyTypes
 
 import numpy as np
 
-from s2sad_rules.arrays.namespaces import field_of
+from s2sad_rules.arrays.namespaces import HOST_ARRAYS, PYTHON_NUMBERS, field_of
 from s2sad_rules.runtime.memory.tape import Tape
 from s2sad_rules.table.forms import bookkeeping
 
@@ -61,8 +61,13 @@ def _computes(code: CodeType) -> bool:
 
 @bookkeeping
 def is_installed(scope: dict[str, Any]) -> bool:
-    package, file = package_of(scope), scope.get("__file__")
-    if package == "__main__" or not isinstance(file, str):
+    file = scope.get("__file__")
+    return _is_installed(package_of(scope), file if isinstance(file, str) else None)
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_installed(package: str, file: str | None) -> bool:
+    if package == "__main__" or file is None:
         return package in _STATELESS and package != "__main__"
     return file.startswith(_INSTALLED) or "site-packages" in file or package.startswith("s2sad")
 
@@ -74,12 +79,15 @@ def has_own_state(value: Any) -> bool:
     return not issubclass(cls, type) and any(map(_is_opaque, cls.__mro__))
 
 
+@bookkeeping
+def is_compiled_class(cls: type) -> bool:
+    return bool(cls.__flags__ & _IMMUTABLE)
+
+
 def _is_opaque(cls: type) -> bool:
-    is_compiled = (
-        cls.__flags__ & _IMMUTABLE or type(vars(cls).get("__new__")) is BuiltinFunctionType
-    )
+    is_compiled = is_compiled_class(cls) or type(vars(cls).get("__new__")) is BuiltinFunctionType
     is_function = cls.__name__ == "cython_function_or_method"
-    return bool(is_compiled) and not is_function and str(cls.__module__) not in TRANSPARENT
+    return is_compiled and not is_function and str(cls.__module__) not in TRANSPARENT
 
 
 @bookkeeping
@@ -112,16 +120,40 @@ def walk(*roots: Any, into_code: bool = True) -> Iterator[Any]:
         seen[id(value)] = value
         if cls in _CONTAINERS:
             waiting += gc.get_referents(value)
-        elif cls in ProxyTypes:
-            waiting += _behind(value)
-            continue
-        elif issubclass(cls, _ATOMS):
-            continue
-        elif into_code or not issubclass(cls, FunctionType | type):
             yield value
-            waiting += _referents(value, cls)
             continue
-        yield value
+        referents = _readers.get(id(cls), _UNKNOWN)[0] or _new_reader(cls)
+        if referents is _behind:
+            waiting += _behind(value)
+        elif referents is not _of_atom:
+            yield value
+            if into_code or referents not in _OF_CODE:
+                waiting += referents(value)
+
+
+Reader = Callable[[Any], Iterable[Any]]  # gives what an object refers to
+# For each class by id, the reader of its instances, and a reference that drops the entry with it.
+_readers: dict[int, tuple[Reader, Any]] = {}
+_UNKNOWN = (None, None)
+
+
+def _new_reader(cls: type) -> Reader:
+    key = id(cls)
+    _readers[key] = (_reader_for(cls), weakref.ref(cls, lambda _: _readers.pop(key, None)))
+    return _readers[key][0]
+
+
+def _reader_for(cls: type) -> Reader:
+    if cls in ProxyTypes:
+        return _behind
+    for bases, reader in _READERS:
+        if issubclass(cls, bases):
+            return reader
+    if cls in PYTHON_NUMBERS or issubclass(cls, np.number | np.bool_):
+        return _of_number
+    if hasattr(cls, "__array_namespace__") or str(cls.__module__).startswith(_WITH_DEVICES):
+        return _of_library_object
+    return _of_object
 
 
 def _behind(proxy: Any) -> list[Any]:
@@ -131,51 +163,83 @@ def _behind(proxy: Any) -> list[Any]:
         return []
 
 
-def _referents(value: Any, cls: type) -> Iterable[Any]:
-    if cls is float:
-        return ()
-    if cls is FunctionType:
-        held = [value.__closure__, value.__defaults__, value.__kwdefaults__, value.__dict__]
-        return [*held, *named_globals(value.__code__, value.__globals__)]
-    if issubclass(cls, type):
-        home = sys.modules.get(value.__module__)
-        is_users = home is None or not is_library(vars(home))
-        return [*vars(value).values(), *value.__bases__] if is_users else ()
-    if issubclass(cls, np.ndarray) and np.ndarray.dtype.__get__(value).hasobject:
-        return list(np.asarray(value).flat)
+def _of_atom(value: Any) -> Iterable[Any]:
+    """It is not even reported."""
+    return ()
+
+
+def _of_number(value: Any) -> Iterable[Any]:
+    return ()
+
+
+def _of_object(value: Any) -> Iterable[Any]:
+    return [*gc.get_referents(value), type(value)]
+
+
+def _of_function(function: FunctionType) -> Iterable[Any]:
+    held = [function.__closure__, function.__defaults__, function.__kwdefaults__, vars(function)]
+    return [*filter(None, held), *named_globals(function.__code__, function.__globals__)]
+
+
+def _of_class(cls: type) -> Iterable[Any]:
+    home = sys.modules.get(cls.__module__)
+    is_users = home is None or not is_library(vars(home))
+    return [*vars(cls).values(), *cls.__bases__] if is_users else ()
+
+
+def _of_array(array: Any) -> Iterable[Any]:
+    objects = np.asarray(array).ravel().tolist() if _DTYPE.__get__(array).hasobject else []
+    return objects if type(array) in HOST_ARRAYS else [*objects, *_of_object(array)]
+
+
+def _of_library_object(value: Any) -> Iterable[Any]:
+    """It may be a device's array, or a function that Numba has compiled."""
     if field_of(value) is not None:
         return ()
-    if cls is np.flatiter:
-        return [value.base]
-    if cls is np.nditer or cls is np.broadcast:
-        try:
-            return list(value.operands if cls is np.nditer else value.iters)
-        except ValueError:  # it has been closed, and holds nothing
-            return []
-    if issubclass(cls, weakref.ref):
-        return [*gc.get_referents(value), weakref.ref.__call__(value)]
-    if cls is ContextVar:
-        return [value.get(None)]
-    if cls is GeneratorType and (frame := value.gi_frame):
-        return [*gc.get_referents(value), *named_globals(frame.f_code, frame.f_globals)]
-    if function := source_function(value):
-        return [function]
-    return [*gc.get_referents(value), cls]
+    return [function] if (function := source_function(value)) else _of_object(value)
+
+
+def _of_array_iterator(iterator: Any) -> Iterable[Any]:
+    try:
+        return list(iterator.operands if type(iterator) is np.nditer else iterator.iters)
+    except ValueError:  # it has been closed, and holds nothing
+        return []
+
+
+def _of_generator(generator: Any) -> Iterable[Any]:
+    frame = generator.gi_frame
+    names = named_globals(frame.f_code, frame.f_globals) if frame else ()
+    return [*gc.get_referents(generator), *names]
+
+
+_DTYPE: Any = vars(np.ndarray)["dtype"]
+_WITH_DEVICES = ("cupy", "numba", "s2sad.testing")  # packages whose objects need a closer look
+_OF_CODE = (_of_function, _of_class)
+_READERS: list[tuple[Any, Reader]] = [
+    (_ATOMS, _of_atom),
+    (FunctionType, _of_function),
+    (type, _of_class),
+    (np.ndarray, _of_array),
+    (np.flatiter, lambda flat: [flat.base]),
+    ((np.nditer, np.broadcast), _of_array_iterator),
+    (weakref.ref, lambda link: [*gc.get_referents(link), weakref.ref.__call__(link)]),
+    (ContextVar, lambda variable: [variable.get(None)]),
+    (GeneratorType, _of_generator),
+]
 
 
 def named_globals(code: CodeType, scope: dict[str, Any]) -> Iterator[Any]:
-    names = set(_names_in(code))
     scopes = [scope]
     for scope in scopes:
         if not is_library(scope):
-            for value in (scope[name] for name in names if name in scope):
-                if isinstance(value, ModuleType) and all(vars(value) is not s for s in scopes):
+            for value in [scope[name] for name in _names_in(code) if name in scope]:
+                is_module = issubclass(type(value), ModuleType)
+                if is_module and all(vars(value) is not s for s in scopes):
                     scopes.append(vars(value))
                 yield value
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+@functools.lru_cache(maxsize=8192)
+def _names_in(code: CodeType) -> frozenset[str]:
+    inner = [_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
+    return frozenset(code.co_names).union(*inner)
