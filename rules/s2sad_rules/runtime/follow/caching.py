@@ -12,8 +12,15 @@ from s2sad_rules.arrays.namespaces import field_of
 from s2sad_rules.runtime.follow.hooks import python_method
 from s2sad_rules.runtime.follow.restating import restates
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
-from s2sad_rules.runtime.unseen.foreign import call_foreign, reaches_tracked
-from s2sad_rules.runtime.unseen.reach import reachable
+from s2sad_rules.runtime.unseen.foreign import (
+    call_foreign,
+    distrust,
+    has_tracked_data,
+    plainly,
+    reaches_tracked,
+    refusal_for,
+)
+from s2sad_rules.runtime.unseen.reach import is_installed, reachable
 from s2sad_rules.table.forms import bookkeeping
 
 CACHED: Any = type(functools.cache(len))
@@ -24,6 +31,8 @@ def call_cached(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     remembered = _remembered(memory, callee)
     if key in remembered:
         return remembered[key]
+    if _is_librarys_own(memory, callee, args, kwargs):
+        return _call_for_library(memory, callee, args, kwargs)
     if not _is_differentiated_miss(memory, callee, [*args, *kwargs.values()]):
         return call_foreign(memory, callee, args, kwargs, "its result may come from a cache")
     result = memory.call(callee.__wrapped__, *args, **kwargs)
@@ -33,6 +42,30 @@ def call_cached(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
 
 
 _KEYWORDS = object()
+
+
+@bookkeeping
+def _is_librarys_own(memory: Memory, cached: Any, args: Args, kwargs: Kwargs) -> bool:
+    """Is it a cache of installed code, in use already, and asked about constants?"""
+    scope = getattr(cached.__wrapped__, "__globals__", {})
+    if not is_installed(scope) or not cached.cache_info().currsize:
+        return False
+    return not has_tracked_data(memory, args, kwargs)
+
+
+def _call_for_library(memory: Memory, cached: Any, args: Args, kwargs: Kwargs) -> Any:
+    """A hit runs no code, so only a miss needs the long scan of what that code could read."""
+    misses = _misses(cached)
+    result = plainly(cached, args, kwargs)
+    if _misses(cached) > misses and reaches_tracked(memory, cached, args, kwargs):
+        cause = "its result may come from a cache"
+        distrust(memory, reachable(result, into_code=False), refusal_for(cause))
+    return result
+
+
+@bookkeeping
+def _misses(cached: Any) -> int:
+    return int(cached.cache_info().misses)
 
 
 @restates(CACHED.cache_clear)
@@ -64,7 +97,7 @@ def _key(memory: Memory, value: Any) -> Any:
         return tuple(_key(memory, item) for item in value)
     hash(value)  # raises what the cache would
     is_compared = field_of(value) is not None or python_method(value, "__eq__")
-    return _Identity(value) if is_compared and reaches_tracked(memory, value) else value
+    return _Identity(value) if is_compared and has_tracked_data(memory, value) else value
 
 
 class _Identity:

@@ -18,7 +18,7 @@ from s2sad_rules.runtime.follow.hooks import python_method
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.memory import Memory
 from s2sad_rules.runtime.unseen import texts
-from s2sad_rules.runtime.unseen.foreign import call_foreign, plainly, reaches_tracked
+from s2sad_rules.runtime.unseen.foreign import call_foreign, has_tracked_data, plainly
 from s2sad_rules.table.errors import Refusal, origins
 from s2sad_rules.table.forms import bookkeeping
 
@@ -130,7 +130,7 @@ def _takes_reference(array: Any, index: Any, value: Any) -> bool:
 
 def checked_key(memory: Memory, key: Any) -> Any:
     """Equal keys are merged, whatever their derivatives are."""
-    if _is_equal_by_value(key) and reaches_tracked(memory, key):
+    if _is_equal_by_value(key) and has_tracked_data(memory, key):
         cause = "a differentiated value is used as a dict key"
         raise Refusal(cause, "Keep the values in a list, or key them by position.")
     return key

@@ -81,7 +81,9 @@ def _is_builtin(value: Any) -> bool:
     """Is it no number that could be differentiated, and nothing that computes with one?"""
     if is_inexact(value):
         return False
-    return value is None or isinstance(value, (*CONTAINERS, type, int, float, complex, np.integer))
+    if isinstance(value, (*CONTAINERS, type, int, float, complex, np.integer)):
+        return True
+    return type(value).__module__ in ("builtins", "types", "typing")
 
 
 @bookkeeping

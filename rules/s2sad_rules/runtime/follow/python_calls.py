@@ -5,6 +5,7 @@ from __future__ import annotations
 import dis
 import functools
 import inspect
+import sys
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -29,10 +30,21 @@ _MOVING_CODES = (
     *("IS_OP", "POP_JUMP", "JUMP_FORWARD", "TO_BOOL", "NOT_TAKEN", "PRECALL", "KW_NAMES"),
     *("PUSH_NULL", "LIST_EXTEND", "LIST_TO_TUPLE", "CALL"),
 )
+# Their functions only pass a call on to the object, so following one is quicker than a long scan.
+_FORWARDING_MODULES = (
+    "collections",
+    "collections.abc",
+    "contextlib",
+    "copy",
+    "functools",
+    "weakref",
+)
+_FEW_OBJECTS = 24
 
 
 def call_function(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    if _may_skip(callee) and (constants := only_constants(memory, args, kwargs, callee)):
+    most = _worth_scanning(callee)
+    if most and (constants := only_constants(memory, args, kwargs, callee, most=most)):
         return call_unseen(memory, callee, args, kwargs, constants)
     return call_source(memory, callee, args, kwargs)
 
@@ -71,11 +83,17 @@ def _note_entry(function: FunctionType) -> None:
 
 
 @bookkeeping
-def _may_skip(function: FunctionType) -> bool:
-    """Our own runtime is always entered: scanning all that its arguments hold would be slow."""
+def _worth_scanning(function: FunctionType) -> int:
+    """How many objects to look at, in the hope that the call has only constants and can be skipped.
+
+    Our own runtime is always entered: scanning all that its arguments hold would be slow.
+    """
     scope = function.__globals__
-    is_fake_device = str(scope.get("__name__")).startswith("s2sad.testing")
-    return is_library(scope) and (is_fake_device or not package_of(scope).startswith("s2sad"))
+    module = str(scope.get("__name__"))
+    is_ours = module.startswith("s2sad") and not module.startswith("s2sad.testing")
+    if is_ours or not is_library(scope):
+        return 0
+    return _FEW_OBJECTS if module in _FORWARDING_MODULES else sys.maxsize
 
 
 @bookkeeping
@@ -99,11 +117,11 @@ def _as_mover(memory: Memory, function: Any, args: Args) -> Any:
         return function
     names = {**function.__builtins__, **scope}
     followed = {n: functools.partial(memory.attempt, names[n]) for n in found[0] if n in names}
-    twin = FunctionType(
+    copy = FunctionType(
         code, {**scope, **followed}, None, function.__defaults__, function.__closure__
     )
-    twin.__kwdefaults__ = function.__kwdefaults__
-    return twin
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
 
 
 @functools.lru_cache(maxsize=1024)

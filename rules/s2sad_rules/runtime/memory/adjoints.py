@@ -56,6 +56,11 @@ class Adjoints:
         return type(value) not in _WITHOUT_VIEWS and id(owner_of(value)) in self._tracked
 
     @bookkeeping
+    def owns_tracked_data(self, value: Any) -> bool:
+        """`is_tracked`, for a value that cannot be a view."""
+        return id(value) in self._tracked
+
+    @bookkeeping
     def holds_tracked(self, value: Any) -> bool:
         """Is this value tracked, or anything in its nested lists and tuples?"""
         if isinstance(value, _SEQUENCES):

@@ -7,6 +7,7 @@ cotangent arrives at anything that the call could have computed.
 from __future__ import annotations
 
 import numbers
+import sys
 from types import BuiltinFunctionType, CellType, FunctionType
 from typing import Any
 
@@ -16,7 +17,13 @@ from s2sad_rules.arrays.namespaces import Array, field_of, is_array, is_inexact
 from s2sad_rules.runtime.memory.layout import overlaps_itself
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.unseen import texts
-from s2sad_rules.runtime.unseen.reach import TRANSPARENT, has_own_state, reachable, walk
+from s2sad_rules.runtime.unseen.reach import (
+    TRANSPARENT,
+    has_own_state,
+    may_be_array,
+    reachable,
+    walk,
+)
 from s2sad_rules.table.errors import RESTRUCTURE, Refusal
 from s2sad_rules.table.forms import bookkeeping
 
@@ -188,7 +195,9 @@ def any_tracked(memory: Memory, values: Any) -> bool:
 def _is_differentiated(memory: Memory, value: Any) -> bool:
     if type(value) in _NEVER_TRACKED:
         return False
-    return id(value) in memory.leaks.holders or memory.is_tracked(value)
+    if id(value) in memory.leaks.holders or memory.owns_tracked_data(value):
+        return True
+    return may_be_array(value) and memory.is_tracked(value)
 
 
 _NEVER_TRACKED = {list, tuple, dict, type, property, FunctionType, BuiltinFunctionType, CellType}
@@ -200,11 +209,17 @@ def reaches_tracked(memory: Memory, *roots: Any) -> bool:
 
 
 @bookkeeping
-def only_constants(memory: Memory, *roots: Any) -> list[Any] | None:
-    """All that is within reach of the roots; None as soon as a differentiated value is."""
-    found = []
+def has_tracked_data(memory: Memory, *roots: Any) -> bool:
+    """Like `reaches_tracked`, but blind to what the objects' code could get at."""
+    return any_tracked(memory, walk(*roots, into_code=False))
+
+
+@bookkeeping
+def only_constants(memory: Memory, *roots: Any, most: int = sys.maxsize) -> list[Any] | None:
+    """All that is within reach of the roots, unless some is differentiated or there is too much."""
+    found: list[Any] = []
     for value in walk(*roots):
-        if _is_differentiated(memory, value):
+        if len(found) == most or _is_differentiated(memory, value):
             return None
         found.append(value)
     return found
@@ -225,7 +240,7 @@ def writable_arrays(values: list[Any]) -> list[Array]:
     arrays = (
         np.asarray(value) if issubclass(type(value), np.ndarray) else value
         for value in values
-        if type(value) not in _NEVER_TRACKED
+        if may_be_array(value)
     )
     return [
         array

@@ -21,7 +21,15 @@ from s2sad_rules.runtime.memory.tape import Tape
 from s2sad_rules.table.forms import bookkeeping
 
 # These keep no user values between calls, so nothing is looked for in their globals.
-_STATELESS = sys.stdlib_module_names | {"numpy", "scipy", "cupy", "cupyx", "s2sad", "s2sad_rules"}
+_STATELESS = sys.stdlib_module_names | {
+    "numpy",
+    "scipy",
+    "pandas",
+    "cupy",
+    "cupyx",
+    "s2sad",
+    "s2sad_rules",
+}
 _INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 _ATOMS = (str, bytes, int, type(None), range, CodeType, FrameType, ModuleType, np.dtype, Tape)
 _COMMON_ATOMS = {str, int, bool, type(None)}
@@ -135,6 +143,12 @@ Reader = Callable[[Any], Iterable[Any]]  # gives what an object refers to
 # For each class by id, the reader of its instances, and a reference that drops the entry with it.
 _readers: dict[int, tuple[Reader, Any]] = {}
 _UNKNOWN = (None, None)
+
+
+def may_be_array(value: Any) -> bool:
+    """A quick test by class, which most other objects fail."""
+    reader = _readers.get(id(type(value)), _UNKNOWN)[0] or _new_reader(type(value))
+    return reader is _of_array or reader is _of_library_object
 
 
 def _new_reader(cls: type) -> Reader:
