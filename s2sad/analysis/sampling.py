@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import importlib
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +13,7 @@ import numpy as np
 from s2sad.analysis import kinds
 from s2sad.analysis.kinds import NOTHING, UNKNOWN, Box, Inert, Kind, Known, Numeric, Tuple
 from s2sad.analysis.signatures import Describer, kind_of, nothing_is_active
+from s2sad_rules.table.interpreter import without_warnings
 
 _ORDER = "bifc"
 _TYPES = {"b": bool, "i": int, "f": float, "c": complex}
@@ -152,7 +152,7 @@ def _try(
     try:
         values = [_sample(kind, trial, pick) for kind in given.items]
         split = len(values) - len(keywords)
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        with without_warnings(), np.errstate(all="ignore"):
             result = function(*values[:split], **dict(zip(keywords, values[split:], strict=True)))
     except Exception:
         return None

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import functools
-import sys
-import threading
 from collections.abc import Collection
 from dataclasses import dataclass
 from types import FunctionType
@@ -16,7 +13,6 @@ from s2sad.analysis.guards import Guards
 from s2sad.analysis.kinds import Kind, Outside
 from s2sad.analysis.signatures import Describer, IsActive, Signature, kind_of, nothing_is_active
 from s2sad.driver.assumptions import assumed_kinds
-from s2sad.driver.heap_reuse import keep_freed_memory
 from s2sad.driver.pipeline import Options, Transformed, transform
 from s2sad.emit.loader import Loaded
 from s2sad.emit.program import Program, Unit
@@ -25,15 +21,16 @@ from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import definition_of
 from s2sad_rules.runtime.memory.memory import Args, Convention, Kwargs, Memory
 from s2sad_rules.runtime.unseen import reach
+from s2sad_rules.table.errors import own_work
 from s2sad_rules.table.forms import Function, bookkeeping
+from s2sad_rules.table.interpreter import fork_safe_lock
 
 _MAX_EXACT_VERSIONS = 12  # beyond it, functions made at run time are no longer told apart
 _MAX_VERSIONS = 48  # beyond it, the recorded form serves every call
 _MAX_FUNCTIONS = 4096
-_MAX_NESTED_FRAMES = 8000  # well within a thread's C stack
 _FORWARD = Options(is_forward_mode=True)
 _WATCHED = "it is watched for derivatives that are not finite"
-_lock = threading.RLock()
+_lock = fork_safe_lock()
 
 
 @dataclass(frozen=True)
@@ -129,9 +126,8 @@ def _compile(
     describe: Describer,
     is_active: IsActive,
 ) -> Version:
-    keep_freed_memory()
     reach.entered_packages.add(reach.package_of(function.__globals__))
-    with deep_stack(definition_of(function).place()):
+    with deep_stack(definition_of(function).place()), own_work():
         transformed = transform(Scope(function), arguments, options, describe, is_active)
         program = Program.avoiding(transformed.definitions)
         transformed.add_to(program)
@@ -193,8 +189,6 @@ class RunTimeCompiler:
     def __call__(
         self, memory: Memory, function: Any, args: Args, kwargs: Kwargs
     ) -> tuple[Function, Convention, Args]:
-        if function is Memory.call:
-            _make_room_for_nesting()
         versions = _versions_of(function)
         args, options = versions.bind(function, args, kwargs), self.options
         if reason := _WATCHED if memory.is_watched else _reason_to_record(function):
@@ -213,14 +207,6 @@ class RunTimeCompiler:
 
 
 _compiler = RunTimeCompiler(Options())  # for written modules, and rules that differentiate
-
-
-def _make_room_for_nesting() -> None:
-    """A derivative that follows another's run time takes several frames for each of its frames."""
-    limit = sys.getrecursionlimit()
-    with contextlib.suppress(ValueError):  # the stack is not that deep
-        sys._getframe(limit // 4)
-        sys.setrecursionlimit(max(limit, min(2 * limit, _MAX_NESTED_FRAMES)))
 
 
 def _reason_to_record(function: FunctionType) -> str | None:

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import sys
-import threading
 from collections.abc import Iterator
 
 from s2sad_rules.table.errors import Place, Refusal
+from s2sad_rules.table.interpreter import SpareFrames
 
 MAX_STATEMENTS = 20_000
 MAX_DEPTH = 1_000  # each `elif`, and each further term of a sum, is a level of the syntax tree
 _SPARE_FRAMES = 10 * MAX_DEPTH
 _SPLIT = "Split it into smaller functions."
-_lock = threading.RLock()
 
 
 def check_size(function: ast.AST, place: Place) -> None:
@@ -37,9 +35,7 @@ def deep_stack(place: Place) -> Iterator[None]:
 
     Python's parser and compiler have fixed limits of their own, which emitted code can still meet.
     """
-    with _lock:  # the limit is the whole interpreter's
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(limit + _SPARE_FRAMES)
+    with SpareFrames(_SPARE_FRAMES):
         try:
             yield
         except (RecursionError, SyntaxError, MemoryError) as error:
@@ -47,8 +43,6 @@ def deep_stack(place: Place) -> Iterator[None]:
                 raise
             cause = f"`{place.function}` is nested too deeply to transform"
             raise Refusal(cause, _SPLIT, place) from error
-        finally:
-            sys.setrecursionlimit(limit)
 
 
 def _is_parsers_limit(error: BaseException) -> bool:

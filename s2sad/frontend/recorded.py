@@ -118,6 +118,8 @@ class _Recorder(gast.NodeTransformer):  # type: ignore[misc]
 
     def visit_Call(self, node: Node) -> Node:
         name = getattr(node.func, "id", None)
+        if (path := syntax.dotted_path(node.func) or ())[-2:-1] == ("builtins",):
+            name = path[-1]  # as in recorded code, which a higher derivative records again
         if (
             name in ("locals", "vars", "globals", "super")
             and name not in self.locals

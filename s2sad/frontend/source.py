@@ -10,7 +10,6 @@ import functools
 import importlib.util
 import io
 import linecache
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType
@@ -21,6 +20,7 @@ import gast
 from s2sad.frontend.limits import check_size, deep_stack
 from s2sad.frontend.syntax import Node, make_explicit, parameters
 from s2sad_rules.table.errors import Place, Refusal, origins
+from s2sad_rules.table.interpreter import without_warnings
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
@@ -120,7 +120,7 @@ _received: collections.deque[tuple[str, list[str]]] = collections.deque(maxlen=2
 @functools.lru_cache(maxsize=64)
 def _parse(text: str, file: str) -> _Module | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             return _Module(ast.parse(text, file), file)
     except (SyntaxError, ValueError):
         return None
@@ -160,7 +160,7 @@ class _Module:
     def _compile(self, body: list[ast.stmt], inherited: int) -> list[CodeType]:
         module, flags = ast.Module(body, []), inherited | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with without_warnings():
                 return list(_codes_in(compile(module, self.file, "exec", flags, True)))
         except SyntaxError:
             return []
@@ -189,6 +189,8 @@ def _could_be(node: Any, code: CodeType) -> bool:
     start, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
     spans = [span for span in code.co_positions() if span[3]]
     inside = [start <= (a, c) and (b, d) <= end for a, b, c, d in spans]
+    if not {arg.arg for arg in node.args.args} <= set(code.co_varnames):
+        return False  # as when the code is that of a lambda which only returns this one
     whole = (node.lineno, node.end_lineno, node.col_offset, node.end_col_offset)
     return code.co_name == "<lambda>" and all(
         is_inside or span == whole for is_inside, span in zip(inside, spans, strict=True)

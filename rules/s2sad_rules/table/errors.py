@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import linecache
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from types import FrameType, FunctionType, TracebackType
 from typing import Any, NamedTuple
 
@@ -64,6 +65,29 @@ class Refusal(BaseException):
         lines = [f"cannot differentiate: {self.cause}", f"  at {place}"]
         lines += [f"  called from {caller}" for caller in reversed(callers)]
         return UnsupportedError("\n".join([*lines, self.remedy]))
+
+
+@contextlib.contextmanager
+def own_work() -> Iterator[None]:
+    """A block that the plain call does not run, so no handler of the user's is meant for it."""
+    try:
+        yield
+    except Exception as error:
+        mark_as_own(error)
+        raise
+
+
+@bookkeeping
+def mark_as_own(error: Exception) -> None:
+    vars(error)["_s2sad_own"] = True
+
+
+@bookkeeping
+def is_own_failure(error: Exception) -> bool:
+    """Would the plain call not have raised it? A derivative takes more frames and memory too."""
+    if isinstance(error, RecursionError | MemoryError | GradientWarning):
+        return True
+    return "_s2sad_own" in vars(error)
 
 
 def place_of(frame: FrameType, line: int) -> Place | None:

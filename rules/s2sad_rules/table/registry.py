@@ -6,7 +6,6 @@ import functools
 import importlib
 import pkgutil
 import sys
-import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.table.forms import Function, Primitive, Rule, bookkeeping, declared
+from s2sad_rules.table.interpreter import fork_safe_lock
 
 _FAMILIES = Path(__file__).parents[1] / "families"
-_lock = threading.RLock()
+_lock = fork_safe_lock()
 _names: dict[int, tuple[Any, str]] = {}  # the callee is kept so that its id stays its own
 _overrides: dict[Any, tuple[Any, str]] = {}  # callees with rules of the user's
 _modules_seen = 0

@@ -22,9 +22,12 @@ from s2sad_rules.runtime.unseen.reach import reachable
 from s2sad_rules.table import registry
 from s2sad_rules.table.errors import Place, Refusal, show_user_lines
 from s2sad_rules.table.forms import Function, bookkeeping
+from s2sad_rules.table.interpreter import SpareFrames
 
 Slot = int | str
 _ON_HOST = {np.ndarray, np.float64, *PYTHON_NUMBERS}
+# A call that is followed takes several frames. This many are well within a thread's C stack.
+_FOLLOWING = SpareFrames(7000)
 _WORTH_SPARING = 1 << 19  # bytes that take longer to copy than the search for other ways takes
 
 
@@ -128,9 +131,11 @@ class Guard:
     def __enter__(self) -> None:
         if self.place:
             self.place.__enter__()
+        _FOLLOWING.__enter__()
 
     @bookkeeping
     def __exit__(self, cls: Any, error: BaseException | None, traceback: Any) -> None:
+        _FOLLOWING.__exit__()
         if self.place:
             self.place.__exit__(cls, error, traceback)
         if error is not None:
@@ -167,7 +172,7 @@ def run_with(memory: Memory, call: Call, start: Callable[[list[Any]], None]) -> 
     finally:
         memory.is_open = False
         if memory.failure:
-            raise memory.failure
+            raise memory.failure from memory.failure.__cause__
         copies.write_back(memory, ways_in)
     if memory.gap:
         raise memory.gap

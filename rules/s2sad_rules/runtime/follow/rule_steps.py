@@ -35,10 +35,16 @@ from s2sad_rules.runtime.follow.spellings import call_respelled
 from s2sad_rules.runtime.follow.update_steps import apply_update
 from s2sad_rules.runtime.memory.layout import has_address, shares_data
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
-from s2sad_rules.runtime.unseen.foreign import call_foreign, call_unseen, describe, reaches_tracked
+from s2sad_rules.runtime.unseen.foreign import (
+    call_foreign,
+    call_unseen,
+    describe,
+    plainly,
+    reaches_tracked,
+)
 from s2sad_rules.runtime.unseen.texts import check_not_parsed_back
 from s2sad_rules.table import registry
-from s2sad_rules.table.errors import Refusal, current_place
+from s2sad_rules.table.errors import Refusal, current_place, mark_as_own
 from s2sad_rules.table.forms import (
     Composite,
     Constant,
@@ -81,11 +87,26 @@ def apply_rule(memory: Memory, name: str, callee: Any, args: Args, kwargs: Kwarg
         check_not_parsed_back(memory, result, args)
         return result
     if isinstance(rule, Composite):
+        if memory.attempts and not rule.writes:
+            return _composite_under_handler(memory, rule, run, args, kwargs)
         return memory.call(rule.function, *args, **kwargs)
     if isinstance(rule, Elementwise):
         return apply_elementwise(memory, rule, run, args)
     assert isinstance(rule, Primitive)
     return _primitive(memory, rule, run, args, kwargs)
+
+
+def _composite_under_handler(
+    memory: Memory, rule: Composite, callee: Any, args: Args, kwargs: Kwargs
+) -> Any:
+    """The user's handler gets the real function's error, and never one of the composite alone."""
+    try:
+        return memory.call(rule.function, *args, **kwargs)
+    except Exception as error:
+        if not any(map(callable, args)):  # a callback must not run twice
+            plainly(callee, args, kwargs)
+            mark_as_own(error)
+        raise
 
 
 def _placed(memory: Memory, rule: Any, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:

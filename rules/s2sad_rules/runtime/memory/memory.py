@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from s2sad_rules.arrays.cotangents import zeros_like
 from s2sad_rules.runtime.memory.leaks import Leaks
 from s2sad_rules.runtime.memory.tape import Tape
-from s2sad_rules.table.errors import Refusal, UnsupportedError
+from s2sad_rules.table.errors import Refusal, UnsupportedError, is_own_failure
 from s2sad_rules.table.forms import Function, bookkeeping
 
 Args = Sequence[Any]
@@ -69,6 +69,11 @@ class Memory(Tape):
         except (Refusal, UnsupportedError) as refusal:
             self.failure = self.failure or refusal
             raise
+        except Exception as error:
+            if not is_own_failure(error):
+                raise
+            self.failure = self.failure or error
+            raise Refusal(f"s2sad itself raised {error!r}") from error  # past the user's handlers
 
     def step(self, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
         """`call`, as one step of an explicit function, which its pullback will `unwind`."""

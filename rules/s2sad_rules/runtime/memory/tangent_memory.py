@@ -14,7 +14,7 @@ from s2sad_rules.arrays.tangents import detached, fitted
 from s2sad_rules.runtime.memory.layout import has_address, owner_of
 from s2sad_rules.runtime.memory.memory import Args, Convention, Memory, seeded_parts
 from s2sad_rules.runtime.memory.tape import check_write_target
-from s2sad_rules.table.errors import Refusal
+from s2sad_rules.table.errors import Refusal, mark_as_own
 from s2sad_rules.table.forms import Function, bookkeeping
 
 _SWEEP_ENTRIES = 4096
@@ -39,8 +39,12 @@ class TangentMemory(Memory):
         self, pullback: Callable[[], None], pushforward: Callable[[], None] | None = None
     ) -> None:
         if pushforward:
-            with np.errstate(all="ignore"):
-                pushforward()
+            try:
+                with np.errstate(all="ignore"):
+                    pushforward()
+            except Exception as error:
+                mark_as_own(error)
+                raise
         elif pullback != self.undo:
             raise Refusal("this step has no forward mode", "Use grad or vjp.")
 

@@ -218,8 +218,12 @@ def has_tracked_data(memory: Memory, *roots: Any) -> bool:
 def only_constants(memory: Memory, *roots: Any, most: int = sys.maxsize) -> list[Any] | None:
     """All that is within reach of the roots, unless some is differentiated or there is too much."""
     found: list[Any] = []
-    for value in walk(*roots):
-        if len(found) == most or _is_differentiated(memory, value):
+    for value in walk(*roots, with_tapes=True):
+        if value is memory:
+            continue
+        # An inner derivative's memory holds values and cotangents that vary for this one.
+        is_inner = issubclass(type(value), Memory)
+        if len(found) == most or is_inner or _is_differentiated(memory, value):
             return None
         found.append(value)
     return found

@@ -117,7 +117,7 @@ def reachable(*roots: Any, into_code: bool = True) -> list[Any]:
     return list(walk(*roots, into_code=into_code))
 
 
-def walk(*roots: Any, into_code: bool = True) -> Iterator[Any]:
+def walk(*roots: Any, into_code: bool = True, with_tapes: bool = False) -> Iterator[Any]:
     """Like `reachable`, nearest first. Only types are asked: an object may run code."""
     seen: dict[int, Any] = {}
     waiting = list(roots)
@@ -133,7 +133,7 @@ def walk(*roots: Any, into_code: bool = True) -> Iterator[Any]:
         referents = _readers.get(id(cls), _UNKNOWN)[0] or _new_reader(cls)
         if referents is _behind:
             waiting += _behind(value)
-        elif referents is not _of_atom:
+        elif referents is not _of_atom or (with_tapes and issubclass(cls, Tape)):
             yield value
             if into_code or referents not in _OF_CODE:
                 waiting += referents(value)
