@@ -9,7 +9,7 @@ from scipy import optimize
 
 import s2sad
 from s2sad.driver import versions
-from s2sad_rules.table.forms import declared
+from s2sad_rules.table import registry
 from tests.promises.checks import X, close
 from tests.support import recorded
 
@@ -71,7 +71,7 @@ def test_a_crash_of_the_compiler_passes_the_users_handlers(monkeypatch):
 
 
 def test_an_error_in_a_pushforward_passes_the_users_handlers(monkeypatch):
-    (rule,) = declared["numpy.exp"]
+    (rule,) = registry.rules_named("numpy.exp")
     monkeypatch.setitem(rule.partials, 0, (lambda xp, out, x: out @ np.ones(5), None))
     handled = []
     with pytest.raises(ValueError, match="matmul"):
@@ -101,7 +101,7 @@ def test_deep_recursion_works_and_leaves_the_limit_alone():
 
 
 def test_an_error_of_a_composite_alone_passes_the_users_handlers(monkeypatch):
-    (rule,) = declared["numpy.polyval"]
+    (rule,) = registry.rules_named("numpy.polyval")
     monkeypatch.setattr(rule, "function", lambda p, x: p[7])
     handled = []
     loss = recorded(lambda x: np.polyval(x, 2.0))
