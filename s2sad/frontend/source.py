@@ -8,6 +8,7 @@ import collections
 import contextlib
 import functools
 import importlib.util
+import inspect
 import io
 import linecache
 from collections.abc import Iterator
@@ -17,12 +18,15 @@ from typing import Any
 
 import gast
 
+from s2sad.frontend import magics
 from s2sad.frontend.limits import check_size, deep_stack
 from s2sad.frontend.syntax import Node, make_explicit, parameters
 from s2sad_rules.table.errors import Place, Refusal, origins
 from s2sad_rules.table.interpreter import without_warnings
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_STARS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
+Found = tuple[ast.AST, str | None]  # a definition, and the name of the class it is written in
 
 
 @dataclass(eq=False)
@@ -68,31 +72,45 @@ _definitions: dict[tuple[CodeType, str], Definition] = {}
 
 
 def _find(function: FunctionType, place: Place) -> Definition:
-    code, has_file = function.__code__, False
+    code, tried = function.__code__, []
     for file, lines in _possible_sources(function):
-        has_file |= bool(lines) and file == code.co_filename and not file.startswith("<")
-        module = _parse("".join(lines), file)
-        if module and (found := module.locate(code)):
-            node, owner = found
-            if file not in origins:  # emitted code is a few times the size of what it came from
-                check_size(node, place)
-            if file not in linecache.cache and file != "<string>":  # for refusals and tracebacks
-                linecache.cache[file] = (0, None, lines, file)
-            tree = make_explicit(gast.ast_to_gast(node), owner, "__class__" in code.co_freevars)
-            return Definition(tree, file, lines, code.co_freevars, module.rebindable)
-    if has_file:
+        tried.append((file, lines))
+        if definition := _read(code, file, lines, place, has_moved=False):
+            return definition
+    # An edit above it moves a function, and IPython's autoreload numbers its lines from 1.
+    for file, lines in reversed(tried) if code.co_filename != "<string>" else ():
+        if definition := _read(code, file, lines, place, has_moved=True):
+            return definition
+    if any(lines and file == code.co_filename and file[:1] != "<" for file, lines in tried):
         cause = f"the source of `{code.co_name}` has changed on disk since it was imported"
         raise Refusal(cause, "Reload its module, or restart Python.", place)
     remedy = (
         "Define it in a file, a notebook cell, IPython or the prompt of Python 3.13 or later. "
-        "`exec`, standard input and `%%time` cells keep no source."
+        "`exec` and standard input keep no source."
     )
     raise Refusal(f"the source of `{code.co_name}` cannot be found", remedy, place)
+
+
+def _read(
+    code: CodeType, file: str, lines: list[str], place: Place, has_moved: bool
+) -> Definition | None:
+    module = _parse("".join(lines), file)
+    if not module or not (found := module.search(code) if has_moved else module.locate(code)):
+        return None
+    node, owner = found
+    if file not in origins:  # emitted code is a few times the size of what it came from
+        check_size(node, place)
+    if file not in linecache.cache and file != "<string>":  # for refusals and tracebacks
+        linecache.cache[file] = (0, None, lines, file)
+    tree = make_explicit(gast.ast_to_gast(node), owner, "__class__" in code.co_freevars)
+    return Definition(tree, file, lines, code.co_freevars, module.rebindable)
 
 
 def _possible_sources(function: FunctionType) -> Iterator[tuple[str, list[str]]]:
     """Texts that may hold the function. None is believed until it compiles to the same code."""
     code, file, scope = function.__code__, function.__code__.co_filename, function.__globals__
+    if file in magics.FILES:
+        yield from magics.timed_sources()
     for _ in range(2):  # the cached text may be older than the function
         with contextlib.suppress(UnicodeError):  # a zip archive is always read as UTF-8
             yield file, linecache.getlines(file, scope)
@@ -134,44 +152,72 @@ class _Module:
         declared = (node.names for node in nodes if isinstance(node, ast.Global | ast.Nonlocal))
         self.rebindable = frozenset(name for names in declared for name in names)
 
-    def locate(self, code: CodeType) -> tuple[ast.AST, str | None] | None:
-        """The definition behind `code`, and the name of the class it is written in."""
+    def locate(self, code: CodeType) -> Found | None:
+        """The definition behind `code`, on the line that it names."""
         for statement in self.tree.body:
             if not _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
                 continue
-            found = [pair for pair in _definitions_in(statement, None) if _could_be(pair[0], code)]
-            if found and self._compiles_to(statement, code):
-                return found[-1]
+            is_emitted = self.file in origins  # such text cannot change
+            for candidate in [code] if is_emitted else self._compilations(statement, code):
+                if candidate.co_firstlineno != code.co_firstlineno:
+                    continue
+                is_same = _is_same(candidate, code) or _is_rewritten(candidate, code)
+                if is_same and (found := _definition_behind(candidate, statement, statement)):
+                    return found
         return None
 
-    def _compiles_to(self, statement: ast.stmt, code: CodeType) -> bool:
-        if self.file in origins:
-            return True  # emitted text cannot change
-        # Imports change the bytecode around them, and a notebook compiles each statement alone.
-        inherited = code.co_flags & __future__.annotations.compiler_flag  # maybe from another cell
+    def search(self, code: CodeType) -> Found | None:
+        """A definition of the same name that compiles to `code`, on any line."""
+        for statement in self.tree.body:
+            names = (getattr(node, "name", "<lambda>") for node, _ in _definitions_in(statement))
+            if code.co_name not in names:
+                continue
+            # Line breaks show in bytecode, and autoreload compiles a function as `ast` prints it.
+            printed = ast.parse(ast.unparse(statement)).body[0]
+            for laid_out, compiled in [
+                (statement, self._compilations(statement, code)),
+                (printed, self._compile([printed], _inherited_flags(code))),
+            ]:
+                for candidate in compiled:
+                    if candidate.co_name == code.co_name and _is_same(candidate, code):
+                        return _definition_behind(candidate, laid_out, statement)
+        return None
+
+    def _compilations(self, statement: ast.stmt, like: CodeType) -> Iterator[CodeType]:
+        """Imports change the bytecode around them, and a notebook compiles each statement alone."""
+        lines = range(_first_line(statement), (statement.end_lineno or 0) + 1)
         for body in ([statement], self.tree.body):
-            key = (id(body[0]), len(body), inherited)
+            key = (id(body[0]), len(body), _inherited_flags(like))
             if key not in self.compiled:
-                self.compiled[key] = self._compile(body, inherited)
-            if any(_is_same(candidate, code) for candidate in self.compiled[key]):
-                return True
-        return False
+                self.compiled[key] = self._compile(body, key[2])
+            yield from (code for code in self.compiled[key] if code.co_firstlineno in lines)
 
     def _compile(self, body: list[ast.stmt], inherited: int) -> list[CodeType]:
         module, flags = ast.Module(body, []), inherited | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
         try:
             with without_warnings():
-                return list(_codes_in(compile(module, self.file, "exec", flags, True)))
+                return list(_codes_in(compile(module, self.file, "exec", flags, True)))[1:]
         except SyntaxError:
             return []
+
+
+def _inherited_flags(code: CodeType) -> int:
+    return code.co_flags & __future__.annotations.compiler_flag  # maybe from another cell
+
+
+def _definition_behind(code: CodeType, laid_out: ast.stmt, statement: ast.stmt) -> Found | None:
+    """`code` was compiled from `laid_out`, which is `statement` with perhaps other positions."""
+    pairs = zip(_definitions_in(laid_out), _definitions_in(statement), strict=True)
+    found = [definition for (node, _), definition in pairs if _could_be(node, code)]
+    return found[-1] if found else None
 
 
 def _first_line(node: Any) -> int:
     return int(min(part.lineno for part in [node, *getattr(node, "decorator_list", ())]))
 
 
-def _definitions_in(node: ast.AST, owner: str | None) -> Iterator[tuple[ast.AST, str | None]]:
-    waiting = [(node, owner)]
+def _definitions_in(statement: ast.stmt) -> Iterator[Found]:
+    waiting: list[Found] = [(statement, None)]
     for node, owner in waiting:
         if isinstance(node, _DEFINITIONS):
             yield node, owner
@@ -205,17 +251,23 @@ def _codes_in(code: CodeType) -> Iterator[CodeType]:
 
 
 def _is_same(fresh: CodeType, code: CodeType) -> bool:
-    if fresh.co_firstlineno != code.co_firstlineno:
-        return False
-    if any("@pytest_ar" in inner.co_names for inner in _codes_in(code)):
-        # pytest rewrites assertions as it imports, so only the names can be compared.
-        return set(fresh.co_varnames + fresh.co_names) <= set(code.co_varnames + code.co_names)
-    return _fingerprint(fresh) == _fingerprint(code)
+    return fresh is code or _fingerprint(fresh) == _fingerprint(code)
+
+
+def _is_rewritten(fresh: CodeType, code: CodeType) -> bool:
+    """pytest rewrites assertions as it imports, so only the names can be compared."""
+    has_names = set(fresh.co_varnames + fresh.co_names) <= set(code.co_varnames + code.co_names)
+    is_tested = any("@pytest_ar" in inner.co_names for inner in _codes_in(code))
+    return is_tested and has_names and fresh.co_name == code.co_name
 
 
 def _fingerprint(code: CodeType) -> tuple[Any, ...]:
     constants = [_fingerprint(c) if isinstance(c, CodeType) else _exact(c) for c in code.co_consts]
-    return code.co_code, code.co_names, code.co_varnames, code.co_freevars, constants
+    if constants and isinstance(first := code.co_consts[0], str) and "\n" in first:
+        constants[0] = first.split()  # a docstring, which autoreload indents again
+    names = (code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars)
+    counts = (code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount)
+    return code.co_code, code.co_exceptiontable, names, counts, code.co_flags & _STARS, constants
 
 
 def _exact(constant: Any) -> Any:

@@ -82,6 +82,54 @@ def test_a_refusal_quotes_the_cell(cell):
     assert ":3, in f\n      return zlib.crc32(x)" in shown["error"]
 
 
+def test_timed_code(cell):
+    assert cell("%time s2sad.grad(lambda x:   x**3)(2.0)") == {"text/plain": "12.0"}
+    assert cell("%timeit -n 1 -r1 -q assert s2sad.grad(lambda x: x**4)(2.0) == 32") == {}
+    for power, slope in [(2, "4.0"), (3, "12.0")]:
+        assert cell(f"%%time\ndef timed(x):\n    y = x**{power}\n    return y") == {}
+        assert cell("s2sad.grad(timed)(2.0)") == {"text/plain": slope}
+    shown = cell("%%time\nimport zlib\ns2sad.grad(lambda x: zlib.crc32(x))(np.ones(2))")
+    assert "s2sad.grad(lambda x: zlib.crc32(x))" in shown["error"]
+
+
+EDITED = """
+import numpy as np
+
+def helper(x):
+    try: return sum(map(lambda y: y**POWER, [x]))
+    finally:
+        pass
+
+class Model:
+    def loss(self, x):
+        '''A method.
+
+        With a docstring.
+        '''
+        return (POWER *
+                np.abs(helper(x)))
+"""
+
+
+def test_autoreload(cell, tmp_path):
+    path = tmp_path / "edited.py"
+    path.write_text(EDITED.replace("POWER", "1"))
+    cell(f"%load_ext autoreload\n%autoreload 2\nimport sys\nsys.path.append({str(tmp_path)!r})")
+    cell("import edited\nslope = s2sad.grad(lambda x: edited.Model().loss(x))")
+    for power in (1, 2, 3):
+        path.write_text("# A note.\n" * power + EDITED.replace("POWER", str(power)))
+        os.utime(path, (path.stat().st_mtime + 2 * power,) * 2)
+        assert cell("slope(2.0)") == {"text/plain": str(power**2 * 2.0 ** (power - 1))}
+    cell("%autoreload 0")
+
+
+def test_a_function_is_found_after_its_file_is_rearranged(project):
+    project.write("model.py", "def f(x):\n    return x**3\ng = lambda x: 2*x, lambda x: 3*x\n")
+    model = project.load("model")
+    project.write("model.py", "\n\ng = lambda x: 3*x, lambda x: 2*x\ndef f(x): return x**3\n")
+    assert [s2sad.grad(f)(2.0) for f in (model.f, *model.g)] == [12, 2, 3]
+
+
 def test_a_doctest():
     text = """
     >>> def f(x):
