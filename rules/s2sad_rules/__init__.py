@@ -18,6 +18,7 @@ from s2sad_rules.arrays.cotangents import (
     divide,
     outline,
     over,
+    over_norm,
     project,
     real_like,
     select,
@@ -72,10 +73,10 @@ __all__ = [
     "class_checker", "class_option", "compared", "conj", "contains", "counterpart", "decorator",
     "detached", "device_namespace", "divide", "element", "errstate", "fixed_point", "gather",
     "has_keys", "is_sequence", "iterate", "iterate_reversed", "matched_argument", "namespace",
-    "on_device", "outline", "over", "pass_on_refusal", "power", "project", "pushforward",
-    "real_like", "recomputed", "scaled", "scatter", "select", "spread", "stop_gradient",
-    "sum_times", "take_at", "times", "truth", "unbroadcast", "unpack", "unpack_each", "updated",
-    "with_slope", "without", "zeros_like",
+    "on_device", "outline", "over", "over_norm", "pass_on_refusal", "power", "project",
+    "pushforward", "real_like", "recomputed", "scaled", "scatter", "select", "spread",
+    "stop_gradient", "sum_times", "take_at", "times", "truth", "unbroadcast", "unpack",
+    "unpack_each", "updated", "with_slope", "without", "zeros_like",
 ]  # fmt: skip
 
 released_paths.keep_alive()

@@ -107,6 +107,8 @@ class Facts:
     decided: dict[ir.If, bool] = field(default_factory=dict)  # branches that kinds alone settle
     shared: set[Site] = field(default_factory=set)  # sites that unseen code could reach
     activated: dict[Site, Activity] = field(default_factory=dict)  # sites that are written to
+    # Sites of supposed integers that a varying value is written to. They may be floats after all.
+    doubted: set[Site] = field(default_factory=set)
     changes_outside: bool = False  # it has an opaque step, or stores into an outside container
     resident: set[ir.Expr] = field(default_factory=set)  # arrays whose adjoints are in memory
     buffers: set[ir.Expr] = field(default_factory=set)  # written arrays that need no look-up
@@ -124,4 +126,4 @@ class Facts:
         """Start again, because the function has changed."""
         for table in (self.kinds, self.actions, self.sources, self.decided, self.activated):
             table.clear()
-        self.shared, self.changes_outside = set(), False
+        self.shared, self.doubted, self.changes_outside = set(), set(), False

@@ -45,6 +45,8 @@ class Heap:
             return kind
         is_stale = self.has_stale_globals and Outside(None) in kind.sites
         if isinstance(kind, Numeric):
+            if "i" in kind.fields and not self.facts.doubted.isdisjoint(kind.sites):
+                return replace(kind, fields=kind.fields | {"f"}, activity=Activity.UNCERTAIN)
             level = self._activity(kind.sites, is_stale) if kind.may_vary else kind.activity
             return replace(kind, activity=level) if level > kind.activity else kind
         if self.is_volatile or is_stale:
@@ -87,6 +89,11 @@ class Heap:
         for site in sites:
             if activity > self.facts.activated.get(site, -1):
                 self.facts.activated[site], self.has_grown = activity, True
+
+    def doubt(self, sites: Sites) -> None:
+        """Samples miss that `uint64 - int64` and `np.sum([])` are floats, so ask at run time."""
+        self.has_grown |= not sites <= self.facts.doubted
+        self.facts.doubted |= sites
 
     def disturb(self) -> None:
         self.is_volatile = self.facts.changes_outside = True

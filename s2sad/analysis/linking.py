@@ -42,4 +42,5 @@ def call_action(r: Resolver, callee: Facts, args: Args, given: list[Kind]) -> Ac
     for site, activity in summary.writes:
         action.writes |= inward(frozenset([site]))
         r.heap.write(inward(frozenset([site])), activity)
+    r.heap.doubt(inward(frozenset(s for s in callee.doubted if isinstance(s, Outside))))
     return action

@@ -71,6 +71,8 @@ def apply_rule(r: Resolver, name: str, callee: Any, args: Args, kwargs: Kwargs) 
         return replace(r.opaque(*given), is_opaque=not is_harmless)
     aliases = _aliased(r, rule, args, kwargs)
     activity = r.activity(*_differentiable(rule, args, kwargs))
+    if activity and isinstance(result, Numeric) and _takes_integer_type(r, given, result):
+        result, activity = replace(result, fields=result.fields | {"f"}), Activity.UNCERTAIN
     if is_from_usable_cupy(callee) and (name in _ARRAY_MAKERS or not r.sites(*given)):
         r.session.note_device()  # it makes a device array out of host data
     result = kinds.with_origin(result, r.here | r.sites(*aliases), activity)
@@ -85,6 +87,12 @@ def apply_rule(r: Resolver, name: str, callee: Any, args: Args, kwargs: Kwargs) 
         is_view = isinstance(rule, Primitive) and rule.view == "always" and _are_arrays(r, aliases)
         return replace(action, how=how, is_view=is_view)
     return replace(r.step(result, *given), aliases=aliases, rule=rule)
+
+
+def _takes_integer_type(r: Resolver, given: Args, result: Numeric) -> bool:
+    """Is a varying value cast to the type of another, whose being integer is only a guess?"""
+    is_named = any(isinstance(r.kind(expr), kinds.Known) for expr in given)  # as `astype(int)`
+    return result.fields == {"i"} and len(given) > 1 and not is_named
 
 
 def _differentiable(rule: Rule, args: Args, kwargs: Kwargs) -> Args:
@@ -251,7 +259,8 @@ def write_items(r: Resolver, array: ir.Expr, index: ir.Expr, value: ir.Expr) -> 
 def _write(r: Resolver, action: Action, array: ir.Expr, value: ir.Expr, is_static: bool) -> Action:
     if not all(kinds.is_plain(r.kind(arg)) for arg in action.args):
         return r.opaque(*action.args)
-    is_uncertain = r.activity(value) is Activity.UNCERTAIN
+    may_truncate = "i" in getattr(r.kind(array), "fields", "") and r.activity(value)
+    is_uncertain = may_truncate or r.activity(value) is Activity.UNCERTAIN
     if not is_static or is_uncertain or needs_moving(r, kinds.NONE, action.args):
         action = r.step(kinds.NONE, *action.args)
     return r.written(action, array, value)

@@ -86,6 +86,8 @@ class Resolver:
         """Note that an action writes what it computes from `sources` into the array `target`."""
         kind = self.kind(target)
         assert isinstance(kind, Numeric)
+        if "i" in kind.fields and self.activity(*sources):
+            self.heap.doubt(kind.sites)
         self.heap.write(kind.sites, self.activity(*sources) if kind.may_vary else Activity.CONSTANT)
         return replace(action, writes=kind.sites)
 

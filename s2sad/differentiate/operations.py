@@ -25,7 +25,13 @@ _EVERYTHING = ir.Literal(...)
 def elementwise(
     c: Cotangents, action: Action, var: ir.Var, cotangent: Symbol, is_visible: bool
 ) -> None:
-    _splice(c, action, var, c.values.symbol(var), cotangent, is_visible)
+    out = c.values.symbol(var)
+    if c.values.squares.under_root(action):
+        half = symbols.chain(cotangent, 0.5, is_masked=False)
+        part = symbols.apply("rules.over_norm", half, symbols.conjugate(out))
+        c.add_projected(action.args[0], part, is_broadcast=False)
+    else:
+        _splice(c, action, var, out, cotangent, is_visible)
 
 
 def _splice(
@@ -33,7 +39,10 @@ def _splice(
 ) -> None:
     rule: Elementwise = action.rule
     varying = [i for i in sorted(rule.partials) if action.varies(action.args[i])]
-    operands = c.values.rule_operands(action)
+    operands = c.values.rule_operands(action, out)
+    if result in c.values.steep:  # even an integer may be the zero that has to stop an infinity
+        operands = [replace(x, is_finite=False) if isinstance(x, Symbol) else x for x in operands]
+        is_visible = False
     is_masked = not is_visible or (rule.singular and not is_plain_power(action))
     shapes = c.values.shapes(result) | cotangent.shapes
     is_square = rule.name == "numpy.multiply" and action.args[0] is action.args[1]

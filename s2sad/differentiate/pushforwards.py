@@ -60,7 +60,7 @@ class Operands:
 def elementwise(operands: Operands, result: ir.Expr, out: Symbol) -> Symbol | None:
     action, values = operands.action, operands.values
     rule: Elementwise = action.rule
-    given = values.rule_operands(action)
+    given = values.rule_operands(action, out)
     total, is_finite = None, not _is_singular(action)
     for position in sorted(rule.partials):
         if (tangent := operands.tangent(action.args[position])) is None:

@@ -41,7 +41,8 @@ class _Reverse:
     def callee(self, call: ir.Statement) -> Derivative:
         facts = self.facts.actions[call].callee
         assert facts
-        return self.link(facts, call in self.visible)
+        is_steep = not self.c.values.steep.isdisjoint(ir.defines(call))
+        return self.link(facts, call in self.visible and not is_steep)
 
     def run(self) -> None:
         function, c = self.facts.function, self.c

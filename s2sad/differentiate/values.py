@@ -9,8 +9,9 @@ from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, Facts, How
 from s2sad.analysis.kinds import Numeric
+from s2sad.analysis.steepness import Squares, with_infinite_cotangents
 from s2sad.differentiate.shapes import Shapes
-from s2sad.differentiate.symbols import Symbol, combine
+from s2sad.differentiate.symbols import Symbol, apply, combine, expr_of
 
 _MAX_CHEAP_SIZE = 4
 
@@ -19,6 +20,8 @@ class Values:
     def __init__(self, facts: Facts, *, recomputes: bool = True) -> None:
         self.facts = facts
         self.shapes = Shapes(facts)
+        self.squares = Squares(facts)
+        self.steep = with_infinite_cotangents(facts, self.squares)
         self._cheap: dict[ir.Expr, ir.Expr] = {}
         for statement in ir.walk(facts.function.body) if recomputes else ():
             var, action = getattr(statement, "target", None), facts.actions[statement]
@@ -85,18 +88,27 @@ class Values:
             is_finite=not kind.may_vary or (kind.value is not None and kind.value * 0 == 0),
         )
 
-    def rule_operands(self, action: Action) -> list[Any]:
+    def rule_operands(self, action: Action, out: Symbol) -> list[Any]:
         """What an elementwise rule is run on. It sees a literal exponent as a number."""
         operands = [self.symbol(arg) for arg in action.args]
         exponent = getattr(action.seen[action.args[-1]], "value", None)
         if action.rule.name == "numpy.power" and exponent:
             operands[1] = exponent
+        if action.rule.name == "numpy.power" and _may_turn_complex(action):
+            base = Symbol(expr_of(operands[0]), self.shapes(action.args[0]), True, is_python=True)
+            operands[0] = base if exponent else base - apply("xp.zeros_like", out)
         return operands
 
     def combined(self, operator: str, array: ir.Expr, operand: ir.Expr) -> Symbol:
         """The result of `array <operator>= operand`, from the array's old contents."""
         out = combine(operator, self.symbol(array), self.symbol(operand))
         return replace(out, divides=None)  # type: ignore[no-any-return]
+
+
+def _may_turn_complex(power: Action) -> bool:
+    """In Python, a negative float to a fractional power is complex."""
+    given = [power.result, *(power.seen[arg] for arg in power.args)]
+    return [getattr(kind, "may_be_complex", False) for kind in given] == [True, False, False]
 
 
 def _is_python(kind: object) -> bool:

@@ -1,10 +1,12 @@
 """Where differences say nothing: zero cotangents, kinks, ties, and the derivative of what ran."""
 
+import math
+
 import numpy as np
 import pytest
 
 import s2sad
-from tests.promises.checks import close
+from tests.promises.checks import close, differences
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -94,3 +96,84 @@ def test_a_zero_cotangent_given_to_a_pullback():
 )
 def test_a_zero_cotangent_keeps_its_own_derivative(f, expected):
     close(s2sad.grad(s2sad.grad(f))(1.0), expected)
+
+
+TIMES = np.arange(4.0)
+POINTS = np.array([[0.3, 1.1], [0.6, 1.9], [0.2, 0.8]])
+
+
+def scaled_times(x):
+    return np.arange(4) / x[0]
+
+
+def self_distances(x):
+    gaps = (POINTS[:, None] - POINTS) * x
+    return np.sum(np.sqrt(np.einsum("ijk,ijk->ij", gaps, gaps)))
+
+
+def distances_in_a_loop(x):
+    total = 0.0
+    for first in POINTS:
+        for second in POINTS:
+            gap = (first - second) / x
+            total += math.sqrt(gap[0] ** 2 + gap[1] * gap[1])
+    return total
+
+
+ZEROS_IN_THE_DATA = {
+    "stretched": lambda x: np.sum(np.exp(-((TIMES / x[0]) ** x[1]))),
+    "whole times": lambda x: np.sum(np.sqrt(np.arange(4) * x[0] * x[1])),
+    "hill": lambda x: np.sum((TIMES / x[0]) ** x[1] / (1 + (TIMES / x[0]) ** x[1])),
+    "saturating": lambda x: np.sum(np.sqrt(x[1] * (1 - np.exp(-x[0] * TIMES)))),
+    "used twice": lambda x: np.sum((y := TIMES * x[0]) + np.cbrt(y * x[1])),
+    "root in a helper": lambda x: np.sum((y := TIMES * x[0]) + root(y)),
+    "product in a helper": lambda x: np.sum(scaled_times(x) ** x[1]),
+    "distances": lambda x: np.sum(np.sum(((POINTS[:, None] - POINTS) / x) ** 2, -1) ** 0.5),
+    "weighted": lambda x: np.sum(np.sqrt(np.sum(x * (POINTS[:, None] - POINTS) ** 2, -1))),
+    "in a loop": distances_in_a_loop,
+}
+
+
+@pytest.mark.parametrize("f", ZEROS_IN_THE_DATA.values(), ids=ZEROS_IN_THE_DATA)
+def test_a_zero_factor_stops_an_infinite_slope(grad, f):
+    x = np.array([2.0, 0.6])
+    close(grad(f)(x), differences(f, x), 1e-7)
+
+
+def test_the_root_of_an_inner_product_is_a_norm():
+    x = np.array([2.0, 0.6])
+    close(s2sad.grad(self_distances)(x), differences(self_distances, x), 1e-7)
+    close(s2sad.grad(lambda x: np.sqrt(x @ x))(np.zeros(2)), [0, 0])
+
+
+def test_an_infinite_slope_stays_infinite(grad):
+    assert list(grad(lambda x: np.sum(np.sqrt(2 * x)))(np.array([0.0, 0.5]))) == [np.inf, 1]
+
+
+def fill(row, x):
+    row[0] = x[0] * x[1]
+
+
+def floats_filled_by_a_helper(x):
+    row = np.ones(2, np.uint64) - np.arange(2)
+    fill(row, x)
+    return row @ row
+
+
+def integers_filled_by_a_helper(x):
+    row = np.arange(2)
+    fill(row, x)
+    return row @ x
+
+
+def cast_like_an_empty_sum(x):
+    counts = [1 for item in x if item > 100]
+    return np.sum(x.astype(np.sum(counts).dtype) ** 2)
+
+
+@pytest.mark.parametrize(
+    "f", [floats_filled_by_a_helper, integers_filled_by_a_helper, cast_like_an_empty_sum]
+)
+def test_supposed_integers_are_checked(grad, f):
+    x = np.array([2.3, 0.6])
+    close(grad(f)(x), differences(f, x), 1e-7)

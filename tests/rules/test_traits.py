@@ -297,7 +297,8 @@ def variants_of_the_same_kinds(rule, call):
         yield changed(call, everywhere, lambda v, f=factor: scaled(v, f) if is_inexact(v) else v)
     for length in (1, 2):
         yield changed(call, everywhere, lambda v, n=length: cropped(v, n) if is_array(v) else v)
-    for slot in set(everywhere) - set(slots_of(rule, call, ["axis"])):
+    axes = slots_of(rule, call, ["axis"]) if isinstance(rule, Primitive) else everywhere
+    for slot in set(everywhere) - set(axes):
         if type(given(call, slot)) is int:
             yield from (changed(call, [slot], lambda _, n=number: n) for number in (0, 1, 2))
 
@@ -313,7 +314,7 @@ def cropped(array, length):
     return array[(*[slice(length)] * array.ndim, ...)].copy()
 
 
-@each_rule(Primitive, lambda rule: not rule.varying)
+@each_rule(Primitive | Composite, lambda rule: not rule.varying)
 def test_kinds_of_the_arguments_decide_the_kind_of_the_result(rule):
     for call in calls_of(rule):
         for variant in variants_of_the_same_kinds(rule, call):

@@ -112,18 +112,13 @@ def conj(value: Array) -> Array:
 
 
 def times(cotangent: Array, partial: Array) -> Array:
-    """`cotangent * partial`, where a zero cotangent gives zero even if the partial is not finite.
-
-    The partial is masked, not the product: a branch on the cotangent would lose second derivatives.
-    """
+    """`cotangent * partial`, where a zero on either side gives zero whatever the other is."""
     product = cotangent * partial
     if (product == product) if isinstance(product, float) else has_no_nan(product):
         return product
-    if is_finite_number(partial):
+    if is_finite_number(partial) and partial != 0:
         return product
-    partial = beside(product, partial)
-    unusable = ~namespace(product).isfinite(partial)
-    return cotangent * _replace((cotangent == 0) & unusable, 0, partial)
+    return _replace(((cotangent == 0) | (partial == 0)) & (product != product), 0, product)
 
 
 def sum_times(cotangent: Array, partial: Array) -> Array:
@@ -156,6 +151,18 @@ def over(cotangent: Array, divisor: Array) -> Array:
     return divide(cotangent, _replace((cotangent == 0) & unusable, 1, divisor))
 
 
+def over_norm(cotangent: Array, norm: Array) -> Array:
+    """`over(cotangent, norm)`, but zero at the kink, where the norm is zero."""
+    return over(cotangent, norm if _has_no_zero(norm) else _replace(norm == 0, math.inf, norm))
+
+
+@bookkeeping
+def _has_no_zero(value: Array) -> bool:
+    if isinstance(value, np.ndarray):
+        return bool(value.all())
+    return not is_device_array(value) and bool(value)
+
+
 def select(cotangent: Array, share: Array) -> Array:
     """`cotangent * share`, where what was not chosen gets zero whatever the cotangent is."""
     if type(share) in _FLAGS and isinstance(cotangent, float):
@@ -180,7 +187,7 @@ _RAISING = (bool, int, float, complex)
 _USUAL_SHARES = {bool, float, np.bool_, np.float64, np.ndarray}  # spared the look-ups for devices
 
 
-def _replace(mask: Array, fill: int, values: Array) -> Array:
+def _replace(mask: Array, fill: float, values: Array) -> Array:
     xp = namespace(mask, values)
     replaced = xp.where(mask, fill, values)
     return replaced[()] if xp is np else replaced

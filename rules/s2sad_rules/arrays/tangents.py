@@ -8,14 +8,13 @@ from __future__ import annotations
 import numpy as np
 
 from s2sad_rules.arrays.cotangents import (
-    has_no_nan,
     is_finite_number,
     real_like,
     spread,
+    times,
     zeros_like,
 )
-from s2sad_rules.arrays.namespaces import Array, is_array, namespace
-from s2sad_rules.arrays.residence import beside
+from s2sad_rules.arrays.namespaces import Array, is_array
 
 
 def scaled(tangent: Array, partial: Array) -> Array:
@@ -27,13 +26,7 @@ def scaled(tangent: Array, partial: Array) -> Array:
     if is_finite_number(tangent) and is_finite_number(partial):
         return tangent * partial
     with np.errstate(all="ignore"):
-        product = tangent * partial
-        if has_no_nan(product):
-            return product
-        xp = namespace(product)
-        tangent, partial = beside(product, tangent), beside(product, partial)
-        usable_tangent = xp.where((partial == 0) & ~xp.isfinite(tangent), 0, tangent)
-        return usable_tangent * xp.where((tangent == 0) & ~xp.isfinite(partial), 0, partial)
+        return times(tangent, partial)
 
 
 def fitted(tangent: Array, like: Array) -> Array:

@@ -109,6 +109,7 @@ class Composite(Rule):
 
     function: Function
     writes: bool = False  # it changes its first argument
+    varying: bool = False  # as for `Primitive`
 
     def accepts(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
         return _can_be_called(self.function, len(args), tuple(kwargs))
@@ -244,11 +245,11 @@ def pushforward(name: str) -> Callable[[F], F]:
     return declare
 
 
-def composite(*names: str, writes: bool = False) -> Callable[[F], F]:
+def composite(*names: str, writes: bool = False, varying: bool = False) -> Callable[[F], F]:
     """Declare a function with the same parameters and result, built from others."""
 
     def declare(function: F) -> F:
-        _declare(names, Composite(names[0], function, writes))
+        _declare(names, Composite(names[0], function, writes, varying))
         return function
 
     return declare

@@ -44,7 +44,7 @@ def logm_pullback(d_out: Array, result: Array, A: Array) -> Array:
     return conj(scipy.linalg.logm(doubled)[..., :size, size:]) * scale
 
 
-@composite("scipy.linalg.fractional_matrix_power")
+@composite("scipy.linalg.fractional_matrix_power", varying=True)
 def fractional_matrix_power(A: Array, t: Array) -> Array:
     if isinstance(t, int):
         return np.linalg.matrix_power(A, t)
