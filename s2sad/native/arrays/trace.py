@@ -190,7 +190,7 @@ def _masked(mask: Term, number: Sparse) -> Sparse:
 
 
 def _pull(rule: Elementwise, cotangent: Sparse, partial: Symbol, precision: DType) -> Sparse:
-    """`cotangent * conj(partial)`, or zero if the cotangent is or the operand was not chosen."""
+    """`cotangent * conj(partial)`, or zero if either factor is."""
     real, imag = cotangent[0], _minus(cotangent[1]) if rule.conjugates else cotangent[1]
     if rule.selects and partial.dtype == BOOL:
         return _masked(~partial.parts[0], (real, imag))
@@ -200,7 +200,7 @@ def _pull(rule: Elementwise, cotangent: Sparse, partial: Symbol, precision: DTyp
         _plus(_times(imag, along), _minus(_times(real, across))),
     )
     if not all(part.op == "constant" and math.isfinite(part.value) for part in partial.parts):
-        product = _masked(_is_zero(cotangent), product)
+        return _masked(_is_zero(cotangent) | _is_zero((along, across)), product)
     return _masked(_is_zero((along, across)), product) if rule.selects else product
 
 
