@@ -50,6 +50,7 @@ class Reverse:
         self._leaf, self._family = lowered.builder.leaf, lowered.aliasing.family
         self._active, self._saver = active, saver
         self._path: tuple[Block, ...] = ()
+        self._may_be_infinite = False  # a cotangent, from here on; a zero partial must stop it
         self.mirrors: dict[Block, Block] = {}
 
     def add(self, adjoints: Adjoints, value: Value, amount: Term | None) -> None:
@@ -94,8 +95,10 @@ class Reverse:
         for position, operand in let.operands.items():
             if operand in self._active:
                 partial = let.partial(position)
+                selects = let.selects or (self._may_be_infinite and partial.op != "constant")
                 self._saver.need(partial, self._path, steers=False)
-                self.add(adjoints, operand, _pulled(cotangent, partial, let.selects))
+                self.add(adjoints, operand, _pulled(cotangent, partial, selects))
+        self._may_be_infinite |= _is_steep(let.target.term)
 
     def _store(self, store: code.Store, adjoints: Adjoints) -> list[code.Statement]:
         done: list[code.Statement] = []
@@ -173,6 +176,13 @@ class Reverse:
         mirror.count = loop.count if loop.trips is None else loop.trips
         self._steers(mirror.count)
         return [mirror]
+
+
+def _is_steep(term: Term) -> bool:
+    """Can its slope be infinite where its value is not?"""
+    if term.op in ("checked", "cast"):
+        return _is_steep(term.args[0])
+    return term.op in ("sqrt", "cbrt", "pow", "asin", "acos", "acosh")
 
 
 def _or_zero(adjoints: Adjoints, value: Value) -> Term:
