@@ -60,7 +60,8 @@ def _is_ordinary(cls: Any) -> bool:
         return True
     if str(cls.__module__).partition(".")[0] in _CLOSED_PACKAGES or issubclass(cls, enum.Enum):
         return False
-    is_special = any(hasattr(cls, name) for name in ("__del__", "__array_ufunc__"))
+    protocols = ("__del__", "__array_ufunc__", "__array_namespace__")
+    is_special = any(hasattr(cls, name) for name in protocols)
     makers = [vars(base).get("__new__") for base in cls.__mro__[:-1]]
     return not is_special and all(isinstance(maker, staticmethod | None) for maker in makers)
 
