@@ -31,14 +31,7 @@ _MOVING_CODES = (
     *("PUSH_NULL", "LIST_EXTEND", "LIST_TO_TUPLE", "CALL"),
 )
 # Their functions only pass a call on to the object, so following one is quicker than a long scan.
-_FORWARDING_MODULES = (
-    "collections",
-    "collections.abc",
-    "contextlib",
-    "copy",
-    "functools",
-    "weakref",
-)
+_FORWARDING_MODULES = ("collections", "collections.abc", "contextlib", "functools", "weakref")
 _FEW_OBJECTS = 24
 
 
