@@ -8,6 +8,7 @@ import pkgutil
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -146,6 +147,8 @@ def _learn(spelling: str, name: str) -> None:
     found: Any = np.ndarray if root == "ndarray" else sys.modules.get(root)
     for attribute in path:
         scopes = found.__mro__ if isinstance(found, type) else [found]
+        if isinstance(found, property):
+            scopes = [SimpleNamespace(fget=found.fget)]
         members = (getattr(scope, "__dict__", {}) for scope in scopes)
         found = next((scope[attribute] for scope in members if attribute in scope), None)
     if found is not None:

@@ -31,7 +31,7 @@ from s2sad_rules.runtime.follow import (
 )
 from s2sad_rules.runtime.follow.builtins_ import MOVERS, MOVES, method_mover
 from s2sad_rules.runtime.follow.elementwise_steps import with_shortcut
-from s2sad_rules.runtime.follow.hooks import SHOWING, python_method
+from s2sad_rules.runtime.follow.hooks import SHOWING, class_member, python_method
 from s2sad_rules.runtime.follow.items import only_moves
 from s2sad_rules.runtime.follow.python_calls import call_function
 from s2sad_rules.runtime.follow.restating import HANDLERS
@@ -153,7 +153,13 @@ def _find_route(callee: Any) -> Handler:
         return _by_source_function
     if isinstance(callee, weakref.ref):
         return _callable_object if python_method(callee, "__call__") else MOVES
-    return _callable_object if python_method(callee, "__call__") else call_foreign
+    has_rule = registry.name_of(_call_method(callee))
+    return _callable_object if has_rule or python_method(callee, "__call__") else call_foreign
+
+
+@bookkeeping
+def _call_method(callee: Any) -> Any:
+    return class_member(type(callee).__mro__, "__call__")
 
 
 def _route_method(callee: Any) -> Handler:
@@ -238,7 +244,7 @@ def _compiled_method(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) ->
 
 
 def _callable_object(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    return memory.call(python_method(callee, "__call__"), callee, *args, **kwargs)
+    return memory.call(_call_method(callee), callee, *args, **kwargs)
 
 
 def _method_of_number(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:

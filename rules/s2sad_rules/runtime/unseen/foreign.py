@@ -85,7 +85,7 @@ def call_exposed(memory: Memory, callee: Any, args: Args, kwargs: Kwargs, refusa
     except Exception as error:
         watch([error.args, vars(error)])
         raise
-    if not _is_answer(memory, result):
+    if not _is_answer(memory, callee, result):
         raise refusal
     watch(result)
     return result
@@ -141,8 +141,12 @@ def _made(before: list[Any], result: Any, *roots: Any) -> list[Any]:
 
 
 @bookkeeping
-def _is_answer(memory: Memory, result: Any) -> bool:
-    """Bytes and integers may encode a value, and a call without a result is made for its effect."""
+def _is_answer(memory: Memory, callee: Any, result: Any) -> bool:
+    """Bytes may encode a value, and a call without a result is made for its effect.
+
+    Integers from Python's own library or NumPy may encode one too. Elsewhere they are positions,
+    labels or counts, which have no derivative.
+    """
     parts = result if isinstance(result, list | tuple) else [result]
     if _calls_c(reachable(result, into_code=False)):
         return False
@@ -152,7 +156,9 @@ def _is_answer(memory: Memory, result: Any) -> bool:
         return False
     if any(isinstance(part, numbers.Number) and field_of(part) is None for part in parts):
         return False
-    return not parts or not all(part is None or field_of(part) == "i" for part in parts)
+    package = _package(callee).partition(".")[0]
+    may_encode = not package or package in sys.stdlib_module_names
+    return not parts or not all(p is None or (may_encode and field_of(p) == "i") for p in parts)
 
 
 @bookkeeping
