@@ -55,7 +55,8 @@ def table():
     for name, covering in sampled_names().items():
         rules = [
             rule
-            for rule in declared.get(name.replace("s2sad.", "s2sad_rules."), ())
+            for member in ("", ".__init__", ".__call__")
+            for rule in declared.get(name.replace("s2sad.", "s2sad_rules.") + member, ())
             if not isinstance(rule, Constant | Refused)
         ]
         how = HOW.get(type(rules[0]), "rule") if rules else "source"

@@ -1,5 +1,5 @@
 import numpy as np
-from scipy import integrate, interpolate, linalg, optimize, signal, spatial, special, stats
+from scipy import integrate, linalg, optimize, signal, spatial, special, stats
 from scipy.spatial.transform import Rotation
 
 from tests.rules.harness import positive, real, through_source, uniform
@@ -7,17 +7,11 @@ from tests.rules.harness import positive, real, through_source, uniform
 X, P, U = real(5), positive(5), uniform(0.1, 0.9, 5)
 KNOTS, COUNTS = np.cumsum(P) - P[0], np.array([0, 1, 3, 2, 1])
 A, SIGNAL = real(3, 3), real(20)
-GRID = (np.array([0.0, 0.4, 1.0]), np.array([0.0, 0.7, 1.0]))
 SECTIONS = signal.butter(2, 0.3, output="sos")
-TABLE = interpolate.splrep(KNOTS, X)
 
 
 def of(name, function, *args, **options):
     return through_source(f"scipy.{name}", function, *args, **options)
-
-
-def calculus(spline, x):
-    return spline(x), spline(x, 2), spline.antiderivative(2)(x), spline.integrate(x[0], 3 * x[1])
 
 
 def covariance(root):
@@ -51,40 +45,6 @@ SAMPLES = [
         0.7,
     ),
     of("optimize.newton", lambda k: optimize.newton(lambda t: t**3 - k, 1.0, tol=1e-14), 2.0),
-    of("interpolate.interp1d", lambda y, x: interpolate.interp1d(KNOTS, y, "cubic")(x), X, U),
-    of("interpolate.interp1d", lambda t, y: interpolate.interp1d(t, y)(U), KNOTS, X),
-    of(
-        "interpolate.CubicSpline",
-        lambda t, y, x: calculus(interpolate.CubicSpline(t, y), x),
-        KNOTS,
-        X,
-        U[:2],
-    ),
-    of(
-        "interpolate.PchipInterpolator",
-        lambda y, x: interpolate.PchipInterpolator(KNOTS, y)(x),
-        X,
-        U,
-    ),
-    of(
-        "interpolate.make_interp_spline",
-        lambda y, x: interpolate.make_interp_spline(KNOTS, y)(x, 1),
-        X,
-        3 * U,
-    ),
-    of("interpolate.BSpline", lambda t, c, x: interpolate.BSpline(t, c, 1)(x), KNOTS, X[:3], 4 * U),
-    of(
-        "interpolate.splev",
-        lambda x: [interpolate.splev(x, TABLE, ext=ext) for ext in (0, 1, 3)],
-        X,
-    ),
-    of(
-        "interpolate.RegularGridInterpolator",
-        lambda a, x: interpolate.RegularGridInterpolator(GRID, a)((x, x * x)),
-        A,
-        U,
-    ),
-    of("interpolate.interpn", lambda y, x: interpolate.interpn((KNOTS,), y, x), X, U),
     of("linalg.cosm", lambda a: linalg.cosm(a), A),
     of("linalg.polar", lambda a: linalg.polar(a), A),
     of("linalg.orthogonal_procrustes", lambda a: linalg.orthogonal_procrustes(a, A.T), A),

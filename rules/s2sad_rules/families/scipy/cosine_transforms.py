@@ -1,6 +1,6 @@
 """`scipy.fft`'s cosine and sine transforms.
 
-Without `norm="ortho"`, some types give the first or last sample half the weight of the others.
+Unless orthogonalized, some types give the first or last sample half the weight of the others.
 Apart from those weights, the transpose of each type is its inverse type.
 """
 
@@ -29,72 +29,134 @@ def _weights(like: Array, axis: int, family: str, type: int) -> Array:
 
 
 def _transposed(
-    family: str, d_out: Array, x: Array, type: int, s: Any, axes: Any, norm: Norm
+    family: str, d_out: Array, x: Array, type: int, s: Any, axes: Any, norm: Norm, flag: Any
 ) -> Array:
+    """`flag` is `orthogonalize`, which CuPy's functions do not take."""
+    options = {"norm": norm} if flag is None else {"norm": norm, "orthogonalize": flag}
     transform = getattr(scipy_module("fft", d_out), family)
     axes = transformed_axes(x, s, axes)
     inverse = _INVERSE_TYPE[type]
     for axis in axes:
-        if norm == "ortho":
-            d_out = transform(d_out, inverse, axis=axis, norm=norm)
+        if norm == "ortho" if flag is None else flag:
+            d_out = transform(d_out, inverse, axis=axis, **options)
         else:
             evened = d_out / _weights(d_out, axis, family, inverse)
             weights = _weights(d_out, axis, family, type)
-            d_out = weights * transform(evened, inverse, axis=axis, norm=norm)
+            d_out = weights * transform(evened, inverse, axis=axis, **options)
     return fitted(d_out, x, axes)
 
 
 @pullback("scipy.fft.dct", wrt="x", linear=True)
 def dct_pullback(
-    d_out: Array, x: Array, type: int = 2, n: Any = None, axis: int = -1, norm: Norm = None
+    d_out: Array,
+    x: Array,
+    type: int = 2,
+    n: Any = None,
+    axis: int = -1,
+    norm: Norm = None,
+    *,
+    orthogonalize: Any = None,
 ) -> Array:
-    return _transposed("dct", d_out, x, type, None, axis, norm)
+    return _transposed("dct", d_out, x, type, None, axis, norm, orthogonalize)
 
 
 @pullback("scipy.fft.dctn", wrt="x", linear=True)
 def dctn_pullback(
-    d_out: Array, x: Array, type: int = 2, s: Any = None, axes: Any = None, norm: Norm = None
+    d_out: Array,
+    x: Array,
+    type: int = 2,
+    s: Any = None,
+    axes: Any = None,
+    norm: Norm = None,
+    *,
+    orthogonalize: Any = None,
 ) -> Array:
-    return _transposed("dct", d_out, x, type, s, axes, norm)
+    return _transposed("dct", d_out, x, type, s, axes, norm, orthogonalize)
 
 
 @pullback("scipy.fft.idct", wrt="x", linear=True)
 def idct_pullback(
-    d_out: Array, x: Array, type: int = 2, n: Any = None, axis: int = -1, norm: Norm = None
+    d_out: Array,
+    x: Array,
+    type: int = 2,
+    n: Any = None,
+    axis: int = -1,
+    norm: Norm = None,
+    *,
+    orthogonalize: Any = None,
 ) -> Array:
-    return _transposed("dct", d_out, x, _INVERSE_TYPE[type], None, axis, opposite(norm))
+    return _transposed(
+        "dct", d_out, x, _INVERSE_TYPE[type], None, axis, opposite(norm), orthogonalize
+    )
 
 
 @pullback("scipy.fft.idctn", wrt="x", linear=True)
 def idctn_pullback(
-    d_out: Array, x: Array, type: int = 2, s: Any = None, axes: Any = None, norm: Norm = None
+    d_out: Array,
+    x: Array,
+    type: int = 2,
+    s: Any = None,
+    axes: Any = None,
+    norm: Norm = None,
+    *,
+    orthogonalize: Any = None,
 ) -> Array:
-    return _transposed("dct", d_out, x, _INVERSE_TYPE[type], s, axes, opposite(norm))
+    return _transposed("dct", d_out, x, _INVERSE_TYPE[type], s, axes, opposite(norm), orthogonalize)
 
 
 @pullback("scipy.fft.dst", wrt="x", linear=True)
 def dst_pullback(
-    d_out: Array, x: Array, type: int = 2, n: Any = None, axis: int = -1, norm: Norm = None
+    d_out: Array,
+    x: Array,
+    type: int = 2,
+    n: Any = None,
+    axis: int = -1,
+    norm: Norm = None,
+    *,
+    orthogonalize: Any = None,
 ) -> Array:
-    return _transposed("dst", d_out, x, type, None, axis, norm)
+    return _transposed("dst", d_out, x, type, None, axis, norm, orthogonalize)
 
 
 @pullback("scipy.fft.dstn", wrt="x", linear=True)
 def dstn_pullback(
-    d_out: Array, x: Array, type: int = 2, s: Any = None, axes: Any = None, norm: Norm = None
+    d_out: Array,
+    x: Array,
+    type: int = 2,
+    s: Any = None,
+    axes: Any = None,
+    norm: Norm = None,
+    *,
+    orthogonalize: Any = None,
 ) -> Array:
-    return _transposed("dst", d_out, x, type, s, axes, norm)
+    return _transposed("dst", d_out, x, type, s, axes, norm, orthogonalize)
 
 
 @pullback("scipy.fft.idst", wrt="x", linear=True)
 def idst_pullback(
-    d_out: Array, x: Array, type: int = 2, n: Any = None, axis: int = -1, norm: Norm = None
+    d_out: Array,
+    x: Array,
+    type: int = 2,
+    n: Any = None,
+    axis: int = -1,
+    norm: Norm = None,
+    *,
+    orthogonalize: Any = None,
 ) -> Array:
-    return _transposed("dst", d_out, x, _INVERSE_TYPE[type], None, axis, opposite(norm))
+    return _transposed(
+        "dst", d_out, x, _INVERSE_TYPE[type], None, axis, opposite(norm), orthogonalize
+    )
 
 
 @pullback("scipy.fft.idstn", wrt="x", linear=True)
 def idstn_pullback(
-    d_out: Array, x: Array, type: int = 2, s: Any = None, axes: Any = None, norm: Norm = None
+    d_out: Array,
+    x: Array,
+    type: int = 2,
+    s: Any = None,
+    axes: Any = None,
+    norm: Norm = None,
+    *,
+    orthogonalize: Any = None,
 ) -> Array:
-    return _transposed("dst", d_out, x, _INVERSE_TYPE[type], s, axes, opposite(norm))
+    return _transposed("dst", d_out, x, _INVERSE_TYPE[type], s, axes, opposite(norm), orthogonalize)

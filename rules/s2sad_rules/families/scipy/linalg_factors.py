@@ -187,9 +187,13 @@ def lu_pullback(d_out: Any, result: Any, a: Array, *, check_finite: bool = True)
 
 
 @composite("scipy.linalg.lu")
-def lu(a: Array, permute_l: bool, *, check_finite: bool = True) -> Any:
+def lu(
+    a: Array, permute_l: bool = False, *, check_finite: bool = True, p_indices: bool = False
+) -> Any:
     p, lower, upper = scipy.linalg.lu(a, check_finite=check_finite)
-    return (p @ lower, upper) if permute_l else (p, lower, upper)
+    if permute_l:
+        return p @ lower, upper
+    return (np.argmax(p, axis=-1).astype(np.int32) if p_indices else p), lower, upper
 
 
 @pullback("scipy.linalg.lu_factor", wrt="a", several=True)

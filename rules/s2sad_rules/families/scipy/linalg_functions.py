@@ -15,6 +15,10 @@ from s2sad_rules.table.forms import bookkeeping, composite, pullback
 
 Pair = tuple[Array, Array]
 
+# Before these releases, the functions flatten their arguments. Since then they take stacks.
+_FLATTENS_TOEPLITZ = np.lib.NumpyVersion(scipy.__version__) < "1.17.0"
+_FLATTENS_CIRCULANT = np.lib.NumpyVersion(scipy.__version__) < "1.15.0"
+
 
 @pullback("scipy.linalg.expm", wrt="A")
 def expm_pullback(d_out: Array, result: Array, A: Array) -> Array:
@@ -108,11 +112,16 @@ def _block_size(block: Array) -> tuple[int, ...]:
     return (1, 1, *np.shape(block))[-2:]
 
 
+def _vectors(given: Array, is_flattened: bool) -> Array:
+    xp = namespace(given)
+    return xp.reshape(given, (-1,)) if is_flattened else xp.atleast_1d(given)
+
+
 @composite("scipy.linalg.toeplitz")
 def toeplitz(c: Array, r: Array | None = None) -> Array:
     xp = namespace(c, r)
-    c = xp.atleast_1d(xp.asarray(c))
-    r = conj(c) if r is None else xp.atleast_1d(xp.asarray(r))
+    c = _vectors(xp.asarray(c), _FLATTENS_TOEPLITZ)
+    r = conj(c) if r is None else _vectors(xp.asarray(r), _FLATTENS_TOEPLITZ)
     offsets = counting(c, c.shape[-1])[:, None] - counting(c, r.shape[-1])
     below = xp.take(c, xp.maximum(offsets, 0), axis=-1)
     return xp.where(offsets >= 0, below, xp.take(r, xp.maximum(-offsets, 0), axis=-1))
@@ -121,7 +130,7 @@ def toeplitz(c: Array, r: Array | None = None) -> Array:
 @composite("scipy.linalg.circulant")
 def circulant(c: Array) -> Array:
     xp = namespace(c)
-    c = xp.atleast_1d(xp.asarray(c))
+    c = _vectors(xp.asarray(c), _FLATTENS_CIRCULANT)
     positions = counting(c, c.shape[-1])
     return xp.take(c, (positions[:, None] - positions) % c.shape[-1], axis=-1)
 

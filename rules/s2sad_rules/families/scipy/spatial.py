@@ -8,7 +8,7 @@ import numpy as np
 
 from s2sad_rules.arrays.namespaces import Array, namespace
 from s2sad_rules.table.errors import Refusal
-from s2sad_rules.table.forms import composite, constant, pullback, refused
+from s2sad_rules.table.forms import composite, constant, pullback
 
 
 def _points(values: Array) -> Array:
@@ -103,8 +103,3 @@ def squareform_pullback(d_out: Array, X: Array, force: Any = "no", checks: bool 
 
 
 constant("scipy.optimize.linear_sum_assignment")
-refused(
-    "scipy.spatial.KDTree", "scipy.spatial.cKDTree", "scipy.spatial.Delaunay",
-    "scipy.spatial.ConvexHull", "scipy.spatial.Voronoi",
-    reason="build it from `stop_gradient(points)`, and index the points with what it finds",
-)  # fmt: skip
