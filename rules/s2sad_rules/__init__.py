@@ -32,13 +32,14 @@ from s2sad_rules.arrays.functions import abs2, abs_squared, cis, cispi, with_slo
 from s2sad_rules.arrays.indexing import add_at, at, take_at
 from s2sad_rules.arrays.namespaces import namespace
 from s2sad_rules.arrays.scatter import gather, scatter
-from s2sad_rules.arrays.tangents import as_buffer, detached, scaled
+from s2sad_rules.arrays.tangents import as_buffer, detached, scaled, tangent_of
 from s2sad_rules.device import counterpart
 from s2sad_rules.runtime.boundary.fixed_points import ConvergenceError, fixed_point
 from s2sad_rules.runtime.boundary.identity import stop_gradient
 from s2sad_rules.runtime.boundary.recomputing import checkpoint, checkpointed, recomputed
 from s2sad_rules.runtime.boundary.shipped import Transformed
 from s2sad_rules.runtime.follow.items import checked_key, iterate, iterate_reversed, unpack
+from s2sad_rules.runtime.follow.kinks import note_kink
 from s2sad_rules.runtime.follow.placing import device_namespace, on_device, updated
 from s2sad_rules.runtime.follow.pushforwards import pushforward
 from s2sad_rules.runtime.follow.syntax import (
@@ -73,10 +74,10 @@ __all__ = [
     "class_checker", "class_option", "compared", "conj", "contains", "counterpart", "decorator",
     "detached", "device_namespace", "divide", "element", "errstate", "fixed_point", "gather",
     "has_keys", "is_sequence", "iterate", "iterate_reversed", "matched_argument", "namespace",
-    "on_device", "outline", "over", "over_norm", "pass_on_refusal", "power", "project",
+    "note_kink", "on_device", "outline", "over", "over_norm", "pass_on_refusal", "power", "project",
     "pushforward", "real_like", "recomputed", "scaled", "scatter", "select", "spread",
-    "stop_gradient", "sum_times", "take_at", "times", "truth", "unbroadcast", "unpack",
-    "unpack_each", "updated", "with_slope", "without", "zeros_like",
+    "stop_gradient", "sum_times", "take_at", "tangent_of", "times", "truth", "unbroadcast",
+    "unpack", "unpack_each", "updated", "with_slope", "without", "zeros_like",
 ]  # fmt: skip
 
 released_paths.keep_alive()

@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
-from s2sad.api.gradients import FORWARD, grad
-from s2sad.driver.entry import Entry, Function
+from s2sad.api.gradients import FORWARD, Gradient
+from s2sad.driver.entry import Argnums, Entry, Function
 from s2sad.driver.pipeline import Options
 from s2sad_rules.runtime.boundary import forward, results, reverse
 from s2sad_rules.runtime.boundary.calls import Call
 from s2sad_rules.table.forms import bookkeeping
+
+
+class SidedGradient(Gradient):
+    """A gradient to differentiate in forward mode, whose tangent then picks the side of a kink."""
+
+    def __init__(self, function: Function, argnums: Argnums, jit: bool) -> None:
+        super().__init__(function, argnums, has_aux=False, jit=jit, with_value=False)
+        self._entry = Entry(function, argnums, replace(self._entry.options, picks_sides=True))
+        self._slope = None
 
 
 class Curvature:
@@ -20,8 +30,8 @@ class Curvature:
     """
 
     def __init__(self, function: Function, argnum: int | str, jit: bool) -> None:
-        self._forward = Entry(function, argnum, FORWARD)
-        self._over_gradient = Entry(grad(function, argnum), argnum, FORWARD)
+        self._forward = Entry(function, argnum, replace(FORWARD, picks_sides=True))
+        self._over_gradient = Entry(SidedGradient(function, argnum, jit=False), argnum, FORWARD)
         self._options = Options(jit, is_single_use=True, is_entry=True, seeded=(1,))
 
     def along(self, direction: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -11,8 +11,8 @@ from typing import Any, Literal
 import numpy as np
 
 from s2sad.api import pickling
-from s2sad.api.curvature import Curvature
-from s2sad.api.gradients import FORWARD, grad
+from s2sad.api.curvature import Curvature, SidedGradient
+from s2sad.api.gradients import FORWARD
 from s2sad.api.repeating import Repeater, Unrepeatable, same_again
 from s2sad.api.sparsity import Pattern
 from s2sad.driver.entry import Argnums, Entry, Function, as_tuple
@@ -20,8 +20,9 @@ from s2sad.driver.pipeline import Options
 from s2sad_rules.arrays.namespaces import Array, field_of, is_complex, namespace, shape_of
 from s2sad_rules.arrays.residence import beside
 from s2sad_rules.runtime.boundary import forward, reverse
+from s2sad_rules.runtime.follow.kinks import watching_for_kinks
 from s2sad_rules.runtime.unseen.state import State
-from s2sad_rules.table.errors import Refusal, UnsupportedError
+from s2sad_rules.table.errors import Refusal, UnsupportedError, warn_of_gradient
 from s2sad_rules.table.forms import bookkeeping
 
 Mode = Literal["auto", "forward", "reverse"]
@@ -195,19 +196,29 @@ class _Jacobian(_Derived):
             blocks.append(_shaped(block, output, x))
         return blocks
 
+    def _columns_at_kink(
+        self, inputs: list[Array], repeater: Repeater, args: Any, kwargs: Any
+    ) -> list[Array] | None:
+        try:
+            return self._by_columns(inputs, repeater, args, kwargs)
+        except Unrepeatable:
+            cause = "this Hessian is taken at a kink, and the function cannot be run again"
+            warn_of_gradient(cause, "Use `hvp`, which runs it once.", self._forward.place())
+            return None
+
 
 class _Hessian(_Jacobian):
     _maker = "hessian"
 
     def __init__(self, function: Function, argnum: int | str, jit: bool) -> None:
-        super().__init__(grad(function, argnum, jit=jit), argnum, "reverse", None, jit)
+        super().__init__(SidedGradient(function, argnum, jit), argnum, "reverse", None, jit)
         self._recipe, self._curvature = (function, argnum, jit), Curvature(function, argnum, jit)
 
     def _blocks(self, inputs: list[Array], args: Any, kwargs: Any) -> list[Array]:
         (x,), call = inputs, self._curvature.explicit_call(args, kwargs)
         start, value, rows = State(self._recipe[0], args, kwargs), None, []
         if call is None or not start.is_complete or "print" in start.names:
-            return super()._blocks(inputs, args, kwargs)  # which runs the function once
+            return self._from_one_run(inputs, args, kwargs)
         try:
             for seed in _seeds(x, None):
                 start.restore()
@@ -216,21 +227,40 @@ class _Hessian(_Jacobian):
                 rows.append(row)
         except Unrepeatable:
             start.restore()
-            return super()._blocks(inputs, args, kwargs)
+            return self._from_one_run(inputs, args, kwargs)
         return [_shaped(_stacked(rows, x, 0), _as_array(x), x)]
+
+    def _from_one_run(self, inputs: list[Array], args: Any, kwargs: Any) -> list[Array]:
+        """Unless it hits a kink, whose side each column must pick for itself."""
+        repeater = Repeater(self._forward.callee, args, kwargs)
+        with watching_for_kinks() as met:
+            gradient, pullback = reverse.value_and_pullback(self._reverse.prepare(args, kwargs))
+        columns = self._columns_at_kink(inputs, repeater, args, kwargs) if met else None
+        return columns or self._by_rows(inputs, gradient, pullback)
 
 
 class _HessianBlocks(_Jacobian):
     _maker = "hessian"
 
     def __init__(self, function: Function, argnums: Argnums, jit: bool) -> None:
-        super().__init__(grad(function, argnums, jit=jit), argnums, "reverse", None, jit)
+        super().__init__(SidedGradient(function, argnums, jit), argnums, "reverse", None, jit)
         self._recipe = (function, argnums, jit)
 
     def _blocks(self, inputs: list[Array], args: Any, kwargs: Any) -> list[Array]:
-        gradients, pullback = reverse.value_and_pullback(self._reverse.prepare(args, kwargs))
+        repeater = Repeater(self._forward.callee, args, kwargs)
+        with watching_for_kinks() as met:
+            gradients, pullback = reverse.value_and_pullback(self._reverse.prepare(args, kwargs))
 
         def row(i: int) -> tuple[Array, ...]:
+            def gradient(*args: Any, **kwargs: Any) -> Any:
+                return self._reverse.callee(*args, **kwargs)[i]
+
+            if met:
+                slots = tuple(self._reverse.locate(args, kwargs)[2])
+                part = _Jacobian(gradient, slots, "forward", None, jit=False)
+                if columns := part._columns_at_kink(inputs, repeater, args, kwargs):
+                    return tuple(columns)
+
             def of_one(seed: Array) -> Any:
                 return pullback([seed if j == i else None for j in range(len(inputs))])
 

@@ -166,6 +166,8 @@ class _Tangents(Forward):
 
     def assignment(self, statement: ir.Assign, action: Action) -> ir.Block:
         primal, target = self._statement(statement), statement.target
+        if action.name == "s2sad_rules.tangent_of" and action.how is How.PLAIN:
+            return [ir.Assign(target, self.kept(action.args[0], action), is_removable=True)]
         is_live = any(self.is_live(leaf, action) for leaf in action.seen)
         if action.how in (How.LOAD, How.STEP):
             return [*primal, *self.loads(statement)]

@@ -35,7 +35,9 @@ class Entry:
         self.chosen = as_tuple(argnums)
         if not all(isinstance(n, str) or type(n) is int for n in self.chosen):
             raise TypeError(f"argnums must be positions or parameter names, not {argnums!r}")
-        self.compiler = RunTimeCompiler(Options(options.jit, options.is_single_use))
+        self.compiler = RunTimeCompiler(
+            Options(options.jit, options.is_single_use, picks_sides=options.picks_sides)
+        )
         self.function: Any = callee
         self.receiver: tuple[Any, ...] = ()
         if type(callee) is MethodType:

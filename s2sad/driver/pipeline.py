@@ -22,6 +22,7 @@ from s2sad.frontend.builder import NeedsRecording
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import Definition, definition_of
 from s2sad.ir.dead_code import remove_dead_code
+from s2sad.simplify.kinks import pick_sides
 from s2sad.simplify.segments import cut_checkpointed_loops
 from s2sad.simplify.specialize import specialize
 from s2sad.simplify.squares import smooth_squares
@@ -40,6 +41,7 @@ class Options:
     recorded_because: str | None = None
     is_forward_mode: bool = False
     is_slope: bool = False  # forward mode, as a function that returns the derivative in one scalar
+    picks_sides: bool = False  # for a second derivative, the tangent chooses the side of each kink
 
 
 @dataclass
@@ -125,6 +127,8 @@ def _analyse(
         if cut_checkpointed_loops(facts, options.is_forward_mode) or specialize(facts):
             return True
         if unpack_stars(facts) or smooth_squares(facts, may_round=options.jit):
+            return True
+        if options.picks_sides and pick_sides(facts, options.is_forward_mode):
             return True
         if options.jit and not options.is_forward_mode:
             from s2sad.native.regions.choice import outline  # only `jit=True` pays for this import

@@ -185,6 +185,10 @@ class RunTimeCompiler:
 
     options: Options
 
+    @property
+    def picks_sides(self) -> bool:
+        return self.options.picks_sides
+
     @bookkeeping
     def __call__(
         self, memory: Memory, function: Any, args: Args, kwargs: Kwargs

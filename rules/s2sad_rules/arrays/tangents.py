@@ -46,3 +46,8 @@ def as_buffer(tangent: Array, like: Array) -> Array:
 def detached(tangent: Array) -> Array:
     """A tangent that later writes to the buffer behind it leave alone."""
     return tangent.copy() if is_array(tangent) and hasattr(tangent, "copy") else tangent
+
+
+def tangent_of(value: Array) -> Array:
+    """Zeros, except that forward mode gives the value's tangent instead."""
+    return zeros_like(value)

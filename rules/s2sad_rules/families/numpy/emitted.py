@@ -6,7 +6,7 @@ import numpy as np
 
 from s2sad_rules.arrays.cotangents import real_like, spread, unbroadcast
 from s2sad_rules.arrays.namespaces import Array, Namespace, shape_of
-from s2sad_rules.table.forms import bookkeeping, constant, elementwise, pullback
+from s2sad_rules.table.forms import bookkeeping, constant, elementwise, pullback, stepwise
 
 Pair = tuple[Array, Array]
 
@@ -61,3 +61,4 @@ def detached_pullback(d_out: Array, tangent: Array) -> Array:
 
 
 constant("s2sad_rules.zeros_like")
+stepwise("s2sad_rules.tangent_of")

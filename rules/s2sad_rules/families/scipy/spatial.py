@@ -38,6 +38,8 @@ def _distances(u: Array, v: Array, metric: str, p: float, w: Array, V: Array, VI
     xp = namespace(u, v)
     if u.shape[-1] != v.shape[-1]:
         raise ValueError("XA and XB must have the same number of columns.")
+    if metric == "euclidean" and w is None:
+        return xp.linalg.norm(u - v, axis=-1)
     w = xp.ones(u.shape[-1]) if w is None else xp.asarray(w)
     if metric in ("cosine", "correlation"):
         return _angular(u, v, metric == "correlation", w)

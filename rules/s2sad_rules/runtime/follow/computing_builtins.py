@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.arrays.namespaces import field_of
+from s2sad_rules.arrays.tangents import tangent_of
 from s2sad_rules.runtime.follow import array_likes, attributes, hooks, items
 from s2sad_rules.runtime.follow.builtins_ import MOVERS, SPECIAL_METHODS, Mover
 from s2sad_rules.runtime.follow.hooks import python_method
@@ -73,6 +74,11 @@ def _is_mantissa(memory: Memory, value: Any) -> bool:
 def _set_in_list(memory: Memory, target: list[Any], index: Any, value: Any, /) -> None:
     value = iterate(memory, value) if isinstance(index, slice) else value
     list.__setitem__(target, index, value)
+
+
+@restates(tangent_of)
+def _tangent_of(memory: Memory, value: Any) -> Any:
+    return memory.read(value) if memory.is_forward else tangent_of(value)
 
 
 @restates(operator.call)

@@ -33,6 +33,10 @@ class Convention:
 
 
 class Compiler(Protocol):
+    @property
+    def picks_sides(self) -> bool:
+        """Does a tangent choose the side of each kink, as a second derivative needs?"""
+
     def __call__(
         self, memory: Memory, function: Any, args: Args, kwargs: Kwargs
     ) -> tuple[Function, Convention, Args]:
