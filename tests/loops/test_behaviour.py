@@ -127,9 +127,9 @@ def test_a_result_can_be_the_argument_itself(outcomes):
 
 
 def row_by_row(x, rows):
-    table = np.zeros((rows, len(x)))
+    table, x = np.zeros((rows, len(x))), x.copy()
     for i in range(3):
-        x = np.sort(x)
+        x.sort()
         for j in range(len(x)):
             table[i, j] = np.sin(table[i - 1, j - 1] + x[j])
     return np.sum(table**2)
@@ -245,4 +245,4 @@ def sorted_each_pass(x):
 
 def test_explain_says_why_a_loop_stays_in_python():
     report = str(s2sad.explain(s2sad.grad(sorted_each_pass, jit=True), normal(3)))
-    assert "`numpy.sort` has no loop kernel" in " ".join(report.split())
+    assert "most of its work is in library calls" in report

@@ -134,3 +134,25 @@ def logarithms_in_turn(x):
 def test_a_warning_that_is_set_to_raise_does(function):
     with warnings.catch_warnings(action="error"), pytest.raises(RuntimeWarning, match="log"):
         s2sad.grad(function, jit=True)(np.ones(3))
+
+
+def chain(start, levels):
+    x, path = start, [start]
+    for level in levels:
+        if level > 0:
+            x = np.sin(x * level)
+        path.append(x)
+    path.reverse()
+    path[1] *= 2  # which may be `x` too, or another item
+    return sum(np.sum(np.sort(item) ** 2) for item in [*path, x]), (path, x, start)
+
+
+@pytest.mark.parametrize("levels", [[1.0, 2.0, 3.0], [-1.0, 2.0, -1.0], [-1.0, -1.0]])
+def test_a_list_of_arrays_outlives_its_loop(levels, outcomes):
+    def observed(jit):
+        function = s2sad.value_and_grad(chain, (0, 1), has_aux=True, jit=jit)
+        (value, (path, *others)), gradients = function(normal(3), np.array(levels))
+        return value, gradients, path, [a is b for a in path for b in [*path, *others]]
+
+    assert_close(observed(jit=True), observed(jit=False))
+    assert outcomes[0] is None

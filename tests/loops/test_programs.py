@@ -350,6 +350,56 @@ def unchosen_branches(x):
     return total
 
 
+@program(normal(6, 2), normal(6))
+def masks(points, radii):
+    total = 0.0
+    for _ in range(2):
+        offsets = points[:, None] - points
+        squares = np.sum((offsets - 3 * np.round(offsets / 3)) ** 2, axis=-1)
+        near, push = (squares < 1.5) & (squares > 0), np.zeros_like(squares)
+        push[near] = np.sqrt(squares[near]) * (radii[:, None] + radii)[near]
+        points = points + 0.1 * np.einsum("ij,ijk->ik", push, offsets)
+        points[radii > 0] *= 0.9
+        points[radii < -9, 0] += 1.0
+        total += np.sum(offsets[:, radii > 0, 1] ** 3) + np.sum(radii[radii > 9])
+    return total + np.sum(points**2)
+
+
+@program(normal(4, 4, 5), [normal(5), normal(5, seed=1)], argnums=(0, 1))
+def short_loops_that_choose_axes_and_items(field, weights):
+    for _ in range(len(field)):
+        for axis in range(field.ndim):
+            field = field + 0.1 * np.roll(field, 1 - axis * 3, axis) * weights[axis % 2]
+        left, right = np.split(field, 2, axis=1)
+        field = np.concatenate([np.tanh(right), *np.split(left, [1], 1)], axis=1)
+    return np.sum(field**2)
+
+
+@program(normal(11) + 1j * normal(11, seed=1), 0.3, argnums=(0, 1))
+def functions_of_complex_values(z, rate):
+    turn = 1j
+    for step in range(2):
+        turn = cmath.sqrt(turn + rate) / (2 + turn) ** step
+        z = np.sqrt(1 - z**2) * np.tanh(z / 3) + np.log(z + turn) ** rate + np.angle(z)
+    return np.sum(np.abs(z) ** 2) + abs(turn)
+
+
+@program(normal(3, 2))
+def lists_that_are_joined(x):
+    blocks, columns = [], []
+    for step in range(3):
+        x = np.sin(x + step)
+        blocks.append(x)
+        columns.append(x[:, 0] * step)
+    joined = [
+        np.concatenate(blocks),
+        np.hstack(blocks),
+        np.column_stack(columns),
+        np.dstack(blocks),
+    ]
+    return sum([np.sum(np.cumsum(np.cumsum(part, axis=0), axis=1) ** 2) for part in joined])
+
+
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_runs_as_c_and_agrees(name, outcomes):
     function, args, options = PROGRAMS[name]

@@ -27,7 +27,7 @@ def load_libraries(texts: Sequence[str], toolchain: Toolchain) -> list[ctypes.CD
 
     def load(key: str, text: str) -> None:
         try:
-            _loaded[key] = _load_or_build(key, text, toolchain)
+            _loaded[key] = load_or_build(text, toolchain)
         except OSError as error:
             _loaded[key] = str(error)
 
@@ -47,8 +47,8 @@ def _key(text: str, toolchain: Toolchain) -> str:
     return hashlib.sha256(identity.encode()).hexdigest()[:40]
 
 
-def _load_or_build(key: str, text: str, toolchain: Toolchain) -> ctypes.CDLL:
-    directory = _private_directory()
+def load_or_build(text: str, toolchain: Toolchain) -> ctypes.CDLL:
+    key, directory = _key(text, toolchain), _private_directory()
     if directory is not None:
         entry = directory / f"{key}.so"
         with contextlib.suppress(OSError):

@@ -9,17 +9,20 @@ from dataclasses import replace
 from typing import Any
 
 from s2sad.native.host.cache import load_libraries
+from s2sad.native.host.call_outs import Caller
+from s2sad.native.host.compilers import find_toolchain
 from s2sad.native.host.loop_text import c_source
-from s2sad.native.host.toolchain import find_toolchain
+from s2sad.native.host.pullbacks import Differentiated
 from s2sad.native.host.workspace import Workspace
 from s2sad.native.lower.program import Program
 from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.plan import Lesson
 
 _NO_MEMORY = -2
 # By lines of C: a short kernel compiles quickly whatever the flags, and a long one does not.
 _SHORT, _THOROUGH = 200, ("-O2", "-fno-tree-slp-vectorize")
 _LONG, _HASTY = 800, ("-fno-ivopts", "-fno-tree-ch")
-# These hold Python's lock at first, and raise what a signal handler has raised meanwhile.
+# These hold Python's lock at first, and raise what a signal handler or a call-out has raised.
 _SWEEP = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
 _RELEASE = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)
 
@@ -43,7 +46,11 @@ class Compiled:
     def __init__(self, program: Program) -> None:
         toolchain, lowered = find_toolchain(), program.lowered
         sources = [c_source(program, toolchain, is_reverse) for is_reverse in (False, True)]
-        self.program, self._reasons = program, sources[0].reasons
+        self.program, self._checks = program, sources[0].checks
+        self.differentiated = {
+            number: Differentiated(lowered.builder.call_outs[number], varying)
+            for number, varying in program.varying.items()
+        }
         self.idle_sizes: set[int] = set()  # of inputs, at which a call has not been worth it
         length = max(source.length for source in sources)
         is_hasty = length > _LONG and "#define __clang__ " not in toolchain.macros
@@ -55,12 +62,16 @@ class Compiled:
         seeds = "d" * len(program.seeds) + "q" * (len(program.shadowed) + len(program.lent))
         self._reverse = _Sweep(reverse, seeds, "d" * len(program.wanted))
 
-    def forward(self, given: Sequence[Any]) -> tuple[Workspace, tuple[Any, ...]]:
-        workspace = Workspace(self._release)
+    def forward(
+        self, given: Sequence[Any], caller: Caller | None
+    ) -> tuple[Workspace, tuple[Any, ...]]:
+        workspace = Workspace(self._release, caller)
         status, found = self._forward(workspace, given)
+        if status == _NO_MEMORY:
+            raise Declined("it needs too much memory")
         if status:
-            is_full = status == _NO_MEMORY
-            raise Declined("it needs too much memory" if is_full else self._reasons[status - 1])
+            check = self._checks[status - 1]
+            raise Lesson(check.reason, check.remedy) if check.remedy else Declined(check.reason)
         return workspace, found
 
     def reverse(self, workspace: Workspace, given: Sequence[Any]) -> tuple[Any, ...]:

@@ -9,9 +9,9 @@ from s2sad.native.host.spelling import Scalars, braced, type_name
 from s2sad.native.host.toolchain import Toolchain
 from s2sad.native.host.vector_text import VectorSpelling
 from s2sad.native.scalar import code
-from s2sad.native.scalar.code import Write, unknown_parts
+from s2sad.native.scalar.code import Write
 from s2sad.native.scalar.integers import INT, ONE, ZERO, minus, plus, times
-from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, Term, cast
+from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, Term, cast, unknown_parts
 
 _TILE = 128  # elements
 
@@ -100,6 +100,10 @@ class Lanes(VectorSpelling):
                 self.name(target.term)
             case _:
                 raise Irregular
+
+    def check(self, condition: Term, number: int) -> None:
+        mask = self.name(condition)
+        self.lines.append(f"if (RARELY(!ALL({mask}))) return {number};")
 
     def _postpone(self, store: code.Store, counter: str) -> None:
         """A load that overlaps a recent store stalls, so each further sum has its own loop."""

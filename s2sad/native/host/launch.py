@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from s2sad.native.host.call_outs import Caller
 from s2sad.native.host.compiled import Compiled
 from s2sad.native.host.variants import Variant
 from s2sad.native.lower.inputs import Part, Rows
@@ -29,6 +30,7 @@ Array = NDArray[Any]
 _LARGE = 2**15
 _ELEMENTS_PER_PASS = 2**10  # they take about as long to copy as Python takes for one pass
 _IDLE = "it does too little with large arrays to pay for copying them"
+_PART = np.empty(())  # stands for memory that no whole array has
 
 
 def address_of(array: Array) -> int:
@@ -38,7 +40,9 @@ def address_of(array: Array) -> int:
 class Launch:
     """`dense` has each array among the `values` as the kernel sees it."""
 
-    def __init__(self, compiled: Compiled, values: Sequence[Any], variant: Variant) -> None:
+    def __init__(
+        self, compiled: Compiled, values: Sequence[Any], variant: Variant, caller: Caller | None
+    ) -> None:
         self.compiled, self.program, self.inputs = compiled, compiled.program, values
         self.values = values = [x.value if type(x) is Part else x for x in values]
         self.dense: dict[int, Array] = {}
@@ -59,7 +63,7 @@ class Launch:
             if (array := self.dense.get(position)) is None:
                 array = self.dense[position] = _dense(value)
             given += (address_of(array), *array.shape)
-        self.workspace, self.found = compiled.forward(given)
+        self.workspace, self.found = compiled.forward(given, caller)
         if size > _LARGE and size > _ELEMENTS_PER_PASS * self.workspace.work:
             compiled.idle_sizes.add(size)
             raise Declined(_IDLE)
@@ -70,12 +74,39 @@ class Launch:
             return self._array(output)
         return number_of(*self.found[output.slot : output.slot + 2], output.dtype)
 
-    def items(self, output: ListOutput) -> list[Any]:
-        numbers = self._array(output.numbers)
-        if isinstance(output.forms, int):
-            return numbers.tolist() if output.forms == PYTHON.value else list(numbers)
-        pairs = zip(numbers.tolist(), self._array(output.forms).tolist(), strict=True)
-        return [number_of(number, tag, numbers.dtype) for number, tag in pairs]
+    def items(self, output: ListOutput, arrays: dict[int, Array]) -> list[Any]:
+        """`arrays` has, by serial number, those that an item may be. New ones are added to it."""
+        rows = self._array(output.rows)
+        if isinstance(output.tags, int):
+            return rows.tolist() if output.tags == PYTHON.value else list(rows)
+        tags = self._array(output.tags).tolist()
+        if rows.ndim == 1:
+            return [
+                number_of(x, tag, rows.dtype) for x, tag in zip(rows.tolist(), tags, strict=True)
+            ]
+        found = []
+        for row, source in zip(rows, tags, strict=True):
+            if abs(source) not in arrays:
+                found.append(row.copy())
+                arrays[abs(source)] = found[-1] if source > 0 else _PART
+            elif source > 0 and arrays[source].shape == row.shape:
+                found.append(arrays[source])
+            else:
+                raise Declined("it leaves a list that holds a view of another array")
+        return found
+
+    def arrays_by_serial(self, results: dict[Any, Any]) -> dict[int, Array]:
+        found = {
+            position + 1: _PART if type(self.inputs[position]) is Part else self.values[position]
+            for position in self.dense
+        }
+        for leaf, value in results.items():
+            if isinstance(leaf, ArrayOutput) and self.origin(leaf) < 0:
+                found[self.found[leaf.slot + 3]] = value if value.base is None else _PART
+        for pair in self.program.lowered.outputs.pairs:
+            parts = (part for part in (pair.real, pair.imag) if isinstance(part, ArrayOutput))
+            found.update((self.found[part.slot + 3], _PART) for part in parts)
+        return found
 
     def joined(self, output: ComplexOutput) -> Any:
         """A new value, so nothing else may share the memory of its parts."""
@@ -98,8 +129,8 @@ class Launch:
         match result:
             case ComplexOutput(real, imag):
                 return self.has_adjoint(real) or self.has_adjoint(imag)
-            case ListOutput(numbers):
-                return self.has_adjoint(numbers)
+            case ListOutput(rows):
+                return self.has_adjoint(rows)
             case ArrayOutput():
                 return result in self.program.lent and self.origin(result) < 0
         return result in self.program.seeds
@@ -128,7 +159,7 @@ class Launch:
         return self.view(output, self._bases[address])
 
     def _layout(self, output: ArrayOutput) -> tuple[int, tuple[int, ...], tuple[int, ...]]:
-        start, rank, size = output.slot + 4, output.rank, output.dtype.itemsize
+        start, rank, size = output.slot + 5, output.rank, output.dtype.itemsize
         strides = tuple([size * step for step in self.found[start + rank : start + 2 * rank]])
         return size * self.found[start - 1], self.found[start : start + rank], strides
 
@@ -148,7 +179,7 @@ class Launch:
             if isinstance(result, ComplexOutput):
                 cotangents |= {result.real: np.real(cotangent), result.imag: np.imag(cotangent)}
             elif isinstance(result, ListOutput):
-                cotangents[result.numbers] = cotangent
+                cotangents[result.rows] = cotangent
         for position in program.shadowed:
             if position not in shadows:
                 array = self.dense[position]
@@ -161,7 +192,7 @@ class Launch:
             if origin < 0 and address not in lent:
                 lent[address] = np.zeros_like(self._bases[address])
             shadow = lent[address] if origin < 0 else shadows[origin]
-            if output in cotangents:
+            if output in cotangents and np.size(cotangents[output]):
                 self.view(output, shadow)[...] += cotangents[output]
             given.append(address_of(shadow))
         found = self.compiled.reverse(self.workspace, given)

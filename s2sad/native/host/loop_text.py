@@ -24,7 +24,7 @@ _SLOT = 8  # bytes of tape for each number
 class CSource(NamedTuple):
     text: str
     length: int  # of its generated part, in lines
-    reasons: list[str]  # behind each check, counting from 1
+    checks: list[code.Check]  # as the kernel numbers them, counting from 1
 
 
 def c_source(program: Program, toolchain: Toolchain, is_reverse: bool) -> CSource:
@@ -39,7 +39,7 @@ def c_source(program: Program, toolchain: Toolchain, is_reverse: bool) -> CSourc
         *sweep.definitions,
         *function,
     ]
-    return CSource("\n".join(lines) + "\n", len(function), sweep.reasons)
+    return CSource("\n".join(lines) + "\n", len(function), sweep.checks)
 
 
 @functools.cache
@@ -53,7 +53,7 @@ class _Sweep:
         self.program, self.toolchain, self.is_reverse = program, toolchain, is_reverse
         self.family = program.lowered.aliasing.family
         self.c = Scalars()
-        self.reasons: list[str] = []
+        self.checks: list[code.Check] = []
         self.definitions: dict[str, None] = {}
 
     def function(self, body: Block) -> list[str]:
@@ -98,9 +98,8 @@ class _Sweep:
                 c.define(buffer, f"allocate(w, {c.name(size)}, {options})")
             case code.Resize(target, buffer, size):
                 c.define(target, f"resize(w, {c.name(buffer)}, {c.name(size)})")
-            case code.Check(condition, reason):
-                self.reasons.append(reason)
-                c.line(f"if (RARELY(!{c.name(condition)})) return {len(self.reasons)};")
+            case code.Check(condition):
+                c.line(f"if (RARELY(!{c.name(condition)})) return {self.number_of(statement)};")
             case code.Call(target, function, args):
                 text = f"{function}({', '.join(map(c.name, args))})"
                 c.line(f"{text};") if target is None else c.define(target, text)
@@ -116,6 +115,10 @@ class _Sweep:
                 self.flat_loop(statement)
             case code.Loop():
                 self.loop(statement)
+
+    def number_of(self, check: code.Check) -> int:
+        self.checks.append(check)
+        return len(self.checks)
 
     def disposal(self, buffer: Term) -> str:
         if self.family(buffer) in self.program.reread:
@@ -219,7 +222,10 @@ class _Sweep:
                 f"{'BEHIND' if self.is_reverse else 'AHEAD'}({slot});" for slot in slots
             ]
             for statement in loop.body.statements:
-                lanes.statement(statement, counter)
+                if isinstance(statement, code.Check):
+                    lanes.check(statement.condition, self.number_of(statement))
+                else:
+                    lanes.statement(statement, counter)
             for term, slot in () if self.is_reverse else taped:
                 lanes.write(term, slot, ONE)
             ends = [lanes.fold(fold, name) for fold, name in folds.items()]

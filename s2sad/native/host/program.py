@@ -14,10 +14,11 @@ from s2sad.native.arrays.access import Access, Buffer
 from s2sad.native.arrays.passes import Pass, scheduled
 from s2sad.native.host.c_text import Body, c_source, shipped_text
 from s2sad.native.host.cache import load_libraries
+from s2sad.native.host.compilers import find_toolchain
 from s2sad.native.host.settings import thread_count
 from s2sad.native.host.stages import is_library_call
 from s2sad.native.host.tiling import MOST_AXES, Tiling, tiling_of
-from s2sad.native.host.toolchain import Toolchain, find_toolchain, give_up
+from s2sad.native.host.toolchain import Toolchain, give_up
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.symbols import part_dtype
 from s2sad.native.scalar.terms import cast

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +12,10 @@ import numpy as np
 from s2sad.analysis import kinds
 from s2sad.differentiate.derivative import Derivative
 from s2sad.frontend.scope import Scope
+from s2sad.native.host.call_outs import Caller
 from s2sad.native.host.launch import Array, Launch
 from s2sad.native.host.variants import Variant
-from s2sad.native.lower.inputs import Outer, Part, Rows, fetch
+from s2sad.native.lower.inputs import Handle, Outer, Part, Rows, fetch
 from s2sad.native.lower.outputs import ListOutput, Result, leaves_of
 from s2sad.native.scalar.chain import Declined
 from s2sad_rules.arrays.cotangents import zeros_like
@@ -48,27 +50,47 @@ class Run:
     """Making it runs the forward code, or raises `Declined` with nothing changed."""
 
     def __init__(
-        self, convention: Convention, variant: Variant, memory: Memory | None, values: list[Any]
+        self,
+        convention: Convention,
+        variant: Variant,
+        memory: Memory | None,
+        values: list[Any],
+        args: Sequence[Any],
+        scope: Scope,
     ) -> None:
         self.convention, self.variant, self.memory = convention, variant, memory
+        self.args, self.scope = args, scope
         if variant.written and memory is None:
             raise Declined("it may write to an array from outside")
         varies = [parameter in convention.returns for parameter in variant.parameters]
         if memory is not None:
             for position, value in enumerate(values):
                 varies[position] = varies[position] or memory.holds_tracked(_held(value))
-        self.launch = launch = Launch(variant.compiled(tuple(varies)), values, variant)
-        outputs = variant.lowered.outputs
+        compiled, self.caller = variant.compiled(tuple(varies)), None
+        if call_outs := variant.lowered.builder.call_outs:
+            find = functools.partial(fetch, args=args, scope=scope)
+            self.caller = Caller(call_outs, compiled.differentiated, find)
+        try:
+            self._start(Launch(compiled, values, variant, self.caller))
+        except Declined:
+            if self.caller:
+                self.caller.take_back()
+            raise
+
+    def _start(self, launch: Launch) -> None:
+        self.launch, outputs = launch, self.variant.lowered.outputs
         self.values: dict[Any, Any] = {leaf: launch.result(leaf) for leaf in outputs.leaves}
+        arrays = launch.arrays_by_serial(self.values) if outputs.lists else {}
         for output in outputs.lists.values():
-            self.values[output] = launch.items(output)
+            self.values[output] = launch.items(output, arrays)
         for pair in outputs.pairs:
             self.values[pair] = launch.joined(pair)
         self._tracked: dict[Result, Any] = {}  # for a list, its items as they are now
 
-    def finish(self, args: Sequence[Any], scope: Scope) -> Any:
-        """Make the kernel's writes known, and give its value."""
-        self.args, self.scope = args, scope
+    def finish(self) -> Any:
+        """Make the kernel's writes and messages known, and give its value."""
+        if self.caller:
+            self.caller.show_messages()
         if self.memory is not None:
             self._write_back(self.memory)
             self._track_results(self.memory)
@@ -90,7 +112,10 @@ class Run:
             leaves = leaves_of(self.variant.lowered.results[position])
             for leaf in filter(self.launch.has_adjoint, leaves):
                 value = self.values[leaf]
-                self._tracked[leaf] = tuple(value) if isinstance(leaf, ListOutput) else value
+                if isinstance(leaf, ListOutput):  # an input in it keeps its own adjoint
+                    given = {id(x) for x in self.launch.values if type(x) is np.ndarray}
+                    value = tuple([x.copy() if id(x) in given else x for x in value])
+                self._tracked[leaf] = value
                 memory.track(*(value if isinstance(leaf, ListOutput) else [value]))
 
     def _built(self, tree: Any) -> Any:
@@ -98,7 +123,7 @@ class Run:
             return self.values[tree]
         if isinstance(tree, tuple):
             return tuple.__new__(type(tree), map(self._built, tree))
-        return fetch(tree.path, self.args, self.scope) if isinstance(tree, Outer) else tree
+        return fetch(tree.path, self.args, self.scope) if isinstance(tree, Outer | Handle) else tree
 
     def pullback(self, *seeds: Any) -> tuple[Any, ...]:
         memory, launch, variant = self.memory, self.launch, self.variant

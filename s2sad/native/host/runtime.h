@@ -24,6 +24,7 @@ enum { KEEP, FREE_DATA, FREE_ALL };
 typedef struct buffer {
     char *data, *shadow;
     i64 size, origin; /* the origin is the position of an input, or -1 */
+    i64 serial;       /* no other has it. An input's is its position plus one */
     i64 sweep;        /* the shadow belongs to this run of the reverse code */
     int disposal, is_lent;
     struct buffer *older;
@@ -35,21 +36,25 @@ enum { GRAIN = 64, CLASSES = 256, LARGEST_CHUNK = 1 << 26, SHORT_RUN = 1 << 16, 
 
 /* It outlives a call, so that the next one finds its memory mapped. Python sets all before `held`. */
 typedef struct {
+    i64 exchange[256]; /* what a call-out is passed, and what it returns */
+    void *caller;
     void *(*leave_python)(void);
     void (*enter_python)(void *);
     int (*check_signals)(void);
+    void *(*call_function)(void *, const char *, ...);
+    void (*drop_reference)(void *);
     void *dgemm, *sgemm;
     i64 blas_is_64_bit, limit, held, work;
     chunk *chunks, **unused;
     char *next, *end, *tape, *tape_end, *top;
     void *thread;
     buffer *newest, none;
-    i64 sweep;
+    i64 sweep, serial;
     void *spare[CLASSES];
     jmp_buf exit;
 } workspace;
 
-_Static_assert(sizeof(workspace) <= 4096, "workspace.py reserves this much");
+_Static_assert(sizeof(workspace) <= 8192, "workspace.py reserves this much");
 
 APART void *more_memory(workspace *w, void *old, i64 old_size, i64 size) {
     void *found = size <= w->limit - w->held + old_size ? __builtin_realloc(old, size) : 0;
@@ -100,7 +105,7 @@ INLINE void put_back(workspace *w, void *block, i64 size) {
 
 APART i64 allocate(workspace *w, i64 size, int is_zeroed, int disposal) {
     buffer *made = (buffer *)take(w, sizeof(buffer));
-    *made = (buffer){take(w, size), 0, size, -1, 0, disposal, 0, w->newest};
+    *made = (buffer){take(w, size), 0, size, -1, ++w->serial, 0, disposal, 0, w->newest};
     if (disposal != KEEP) w->newest = made;
     if (is_zeroed) __builtin_memset(made->data, 0, size);
     return (i64)made;
@@ -136,7 +141,7 @@ APART void collect(workspace *w, buffer *mark, int count, const i64 *kept) {
 
 APART i64 adopt_input(workspace *w, i64 address, i64 origin) {
     buffer *made = (buffer *)take(w, sizeof(buffer));
-    *made = (buffer){(char *)address, 0, 0, origin};
+    *made = (buffer){(char *)address, 0, 0, origin, origin + 1};
     return (i64)made;
 }
 
@@ -179,6 +184,15 @@ APART i64 pause_for_python(workspace *w, i64 fuel) {
     return LONG_RUN;
 }
 
+/* An exception that Python raises here is raised again once the kernel has returned. */
+APART void call_python(workspace *w, i64 number) {
+    if (w->thread) w->enter_python(w->thread);
+    w->thread = 0;
+    void *nothing = w->call_function(w->caller, "L", number);
+    if (!nothing) _longjmp(w->exit, INTERRUPTED);
+    w->drop_reference(nothing);
+}
+
 /* Integer functions that cannot trap. Checks elsewhere see to it that their results are right. */
 INLINE i64 quotient(i64 x, i64 y) {
     if (y == 0 || y == -1) return x * y;
@@ -209,9 +223,14 @@ INLINE i64 productfits(i64 x, i64 y) { return !__builtin_mul_overflow(x, y, &x);
 #define data(one) ((i64)((buffer *)(one))->data)
 #define size(one) (((buffer *)(one))->size)
 #define origin(one) (((buffer *)(one))->origin)
+#define serial(one) (((buffer *)(one))->serial)
 #define shadow(one) shadow_of(w, (buffer *)(one))
 #define lend(one, address) lend_shadow(w, (buffer *)(one), address)
 #define drop_shadow(one) free_shadow(w, (buffer *)(one))
+#define pass(k, x) w->exchange[k] = (x)
+#define call_out(number) call_python(w, number)
+#define returned(k) w->exchange[k]
+#define receive(one, address) __builtin_memcpy((void *)data(one), (void *)(address), size(one))
 #define RESERVE(bytes) if (RARELY(w->tape_end - top < (bytes))) top = longer_tape(w, top, bytes)
 /* Work is counted in passes of a loop, each of which is worth a few dozen array elements. */
 #define ELEMENTS(count) (1 + (i64)((unsigned long long)(count) / 32))
@@ -228,6 +247,7 @@ int run(workspace *w, const slot *in, slot *out) {
         w->next = w->end = 0;
         w->newest = 0;
         w->work = SHORT_RUN;
+        w->serial = __INT_MAX__;
     }
     int status = _setjmp(w->exit);
     if (!status) status = sweep(w, in, out);

@@ -8,9 +8,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from s2sad.native.scalar.code import Load, Matrix, Store, unknown_parts
+from s2sad.native.scalar.code import Load, Matrix, Store
 from s2sad.native.scalar.statements import Printer
-from s2sad.native.scalar.terms import BOOL, DType, Term, call
+from s2sad.native.scalar.terms import BOOL, DType, Term, call, unknown_parts
 
 
 @dataclass

@@ -1,29 +1,16 @@
-"""Find the C compiler and what it targets, and run it."""
+"""A C compiler: what it targets, and how it is run."""
 
 from __future__ import annotations
 
 import ctypes
-import functools
-import importlib.util
-import os
-import shlex
-import shutil
 import subprocess
-import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from s2sad.native.scalar.chain import Declined
 
-# The text is vectorised already: -O2 doubles the time to compile and gains little.
-# Contraction is off because `a*a - b*b` must be zero when `a == b`, as it is in NumPy.
-_FLAGS = (
-    "-O1", "-fno-tree-vectorize", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math",
-    "-fno-strict-aliasing", "-fwrapv", "-fPIC", "-w",
-)  # fmt: skip
-_TUNINGS = (("-march=native",), ("-mcpu=native",), ())
 _X86_ABIS = {16: "b", 32: "d", 64: "e"}  # by register size, in the names of libmvec's functions
 
 
@@ -52,23 +39,14 @@ class Toolchain:
 
     def compile(self, source: Path, library: Path) -> None:
         libraries = [] if "-nostdlib" in self.command else ["-lm"]
-        _run([*self.command, "-shared", str(source), "-o", str(library), *libraries])
+        output_of([*self.command, "-shared", str(source), "-o", str(library), *libraries])
 
 
-def _run(command: Sequence[str]) -> str:
+def output_of(command: Sequence[str]) -> str:
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise OSError(f"{command[0]} failed: {done.stderr.strip()[:500]}")
     return done.stdout
-
-
-def find_toolchain() -> Toolchain:
-    chosen = os.environ.get("CC", "").strip()
-    found = _toolchain(chosen)
-    if found is None:
-        cause = f"CC={chosen} is not a working C compiler" if chosen else "found no C compiler"
-        raise give_up(f"{cause}; install s2sad[compiler], gcc or clang, or name one in CC")
-    return found
 
 
 _warned = False
@@ -81,35 +59,3 @@ def give_up(cause: str) -> Declined:
         _warned = True
         warnings.warn(f"jit=True runs as Python: {cause}", RuntimeWarning, stacklevel=2)
     return Declined(cause)
-
-
-@functools.cache
-def _toolchain(chosen: str) -> Toolchain | None:
-    if os.name != "posix":
-        return None
-    for compiler in [chosen] if chosen else _installed():
-        for tuning in _TUNINGS:
-            try:
-                command = (*shlex.split(compiler), *_FLAGS, *tuning)
-                defined = _run([*command, "-dM", "-E", "-x", "c", os.devnull])
-            except (OSError, ValueError):
-                continue
-            macros = "\n".join(sorted(defined.splitlines()))
-            return Toolchain(command, macros, _vector_math() if "__x86_64__" in macros else None)
-    return None
-
-
-def _installed() -> Iterator[str]:
-    yield from filter(shutil.which, ("cc", "gcc", "clang"))
-    if (zig := importlib.util.find_spec("ziglang")) and zig.origin:
-        # Zig takes seconds to build a C library to link to, and Python has one loaded already.
-        unlinked = ["-nostdlib"] if sys.platform == "linux" else []
-        yield shlex.join([str(Path(zig.origin).with_name("zig")), "cc", "-g0", "-s", *unlinked])
-
-
-def _vector_math() -> ctypes.CDLL | None:
-    # Loaded globally, not linked, so that it serves a compiler that has a C library of its own.
-    try:
-        return ctypes.CDLL("libmvec.so.1", mode=ctypes.RTLD_GLOBAL)
-    except OSError:
-        return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from s2sad.analysis.kinds import Kind
@@ -15,14 +15,15 @@ from s2sad.native.lower.lowering import Source, lower
 from s2sad.native.lower.program import differentiate
 from s2sad.native.lower.values import View
 from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.plan import Site
 
 
 class Variant:
     """One that could not be lowered has a `refusal`, which holds for the same types."""
 
-    def __init__(self, source: Source, find_type: FindType, is_wary: bool = False) -> None:
+    def __init__(self, source: Source, find_type: FindType, lessons: Mapping[Site, Any]) -> None:
         self.types: dict[Path, Type] = {}
-        self.is_wary = is_wary
+        self.lessons = lessons
         self.refusal: Unsupported | None = None
         self._compiled: dict[tuple[bool, ...], Compiled | str] = {}
         self._lock = threading.Lock()
@@ -32,7 +33,7 @@ class Variant:
             return self.types[path]
 
         try:
-            self.lowered = lower(source, noted_type, is_wary)
+            self.lowered = lower(source, noted_type, lessons)
         except Declined as refusal:
             self.refusal = Unsupported(str(refusal), getattr(refusal, "trail", ()))
             return

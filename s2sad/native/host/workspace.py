@@ -8,10 +8,13 @@ import os
 import struct
 from collections.abc import Callable
 
+from s2sad.native.host.call_outs import Caller
 from s2sad.native.lower.blas import find_blas
+from s2sad.native.lower.call_outs import EXCHANGE
 
-_SIZE = 4096  # runtime.h checks that its structure fits
-_HEAD = struct.Struct("PPPPPqq")
+_SIZE = 8192  # runtime.h checks that its structure fits
+_CALLER = EXCHANGE  # the word that follows the exchange
+_HEAD = struct.Struct(f"{8 * (_CALLER + 1)}xPPPPPPPqq")
 _COUNTS = struct.Struct("qq")
 _MOST_IDLE = 4
 _MOST_IDLE_BYTES = 2**30
@@ -40,12 +43,15 @@ _idle: list[_Memory] = []
 class Workspace:
     """It is free for another call once nothing refers to it."""
 
-    def __init__(self, release: Release) -> None:
+    def __init__(self, release: Release, caller: Caller | None) -> None:
         try:
             self._memory = _idle.pop()
         except IndexError:
             self._memory = _Memory(release)
-        self.address = self._memory.address
+        self.address, self._caller = self._memory.address, caller
+        if caller:
+            caller.exchange = self._memory.block
+            caller.exchange[_CALLER] = id(caller)
 
     @property
     def work(self) -> int:
@@ -61,7 +67,8 @@ class Workspace:
 @functools.cache
 def _settings() -> tuple[int, ...]:
     """The functions that a kernel calls, and the most memory that it may hold."""
-    names = ("PyEval_SaveThread", "PyEval_RestoreThread", "PyErr_CheckSignals")
+    names = ["PyEval_SaveThread", "PyEval_RestoreThread", "PyErr_CheckSignals"]
+    names += ["PyObject_CallFunction", "Py_DecRef"]
     functions = [ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p) for name in names]
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return (*(function.value or 0 for function in functions), *find_blas(), physical // 2)

@@ -13,11 +13,21 @@ from s2sad.native.lower.values import PYTHON, SCALAR, Number, Numeric, Range, su
 from s2sad.native.scalar import integers
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.code import Value, unknown_parts
+from s2sad.native.scalar.code import Value
 from s2sad.native.scalar.integers import FALSE, INT, LARGEST, ONE, ZERO, fits, minus, steps_within
 from s2sad.native.scalar.real_formulas import is_finite
 from s2sad.native.scalar.symbols import Symbol, SymbolicNamespace, apply, as_symbol
-from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, Term, call, cast, constant, select
+from s2sad.native.scalar.terms import (
+    BOOL,
+    FLOAT64,
+    DType,
+    Term,
+    call,
+    cast,
+    constant,
+    select,
+    unknown_parts,
+)
 from s2sad_rules.table import registry
 from s2sad_rules.table.forms import Elementwise
 
@@ -47,7 +57,7 @@ def compute(b: Builder, rule: Elementwise, operands: Sequence[Number]) -> Value:
     _require_unchecked(out.parts[0], operands)
 
     def partial(position: int) -> Term:
-        given = [_literal_or(x) for x in symbols]
+        given = [literal_or(x) for x in symbols]
         try:
             (found,) = as_symbol(rule.partial(position, _xp, out, given)).parts
         except (TypeError, AttributeError, ArithmeticError, ValueError) as error:
@@ -74,10 +84,10 @@ def _require_unchecked(term: Term, operands: Sequence[Number]) -> None:
         raise Declined("a function has a kernel only for some values")
 
 
-def _literal_or(symbol: Symbol) -> Any:
+def literal_or(symbol: Symbol) -> Any:
     """Rules branch on literals, such as an exponent."""
-    (term,) = symbol.parts
-    return term.value if symbol.weak and term.op == "constant" else symbol
+    term, *imaginary = symbol.parts
+    return term.value if symbol.weak and term.op == "constant" and not imaginary else symbol
 
 
 def result_dtype(rule: Elementwise, operands: Sequence[Number]) -> DType:

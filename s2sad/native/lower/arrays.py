@@ -40,8 +40,7 @@ from s2sad.native.scalar.plan import Site
 from s2sad.native.scalar.terms import DType, Term
 from s2sad_rules.table.forms import Elementwise
 
-TWO_NAMES = "an assignment reads the array that it writes, under another name"
-
+_TWO_NAMES = "an assignment reads the array that it writes, under another name"
 _MOST_UNROLLED = 9  # elements; more would take long to compile
 _LONGEST_UNROLLED_AXIS = 3
 _LONGEST_AXIS = 2**33
@@ -310,7 +309,7 @@ def assign(b: Builder, target: View, source: Numeric, how: Write = Write.REPLACE
     if is_small(target.shape):
         table = {index: read_broadcast(b, source, index) for index in positions(target.shape)}
         fill(b, target, table.__getitem__, how)
-    elif source.shape and (b.plan.get(site) or b.plan.is_wary):
+    elif source.shape and (b.plan.get(site) or b.plan.get(_TWO_NAMES)):
         held = fill(b, allocate(b, source.shape, source.dtype), reader(b, source))
         fill(b, target, lambda index: read_broadcast(b, held, index), how)
     else:
@@ -334,4 +333,4 @@ def _assign_directly(b: Builder, target: View, source: Numeric, how: Write, site
     fill(b, target, element, how)
     for buffer in others:
         if not {buffer, target.buffer} <= b.roots:
-            b.check(buffer.differs(target.buffer), TWO_NAMES)
+            b.check(buffer.differs(target.buffer), _TWO_NAMES, remedy=_TWO_NAMES)

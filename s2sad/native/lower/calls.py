@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.native.lower import arithmetic, arrays, library, memory_order, operators, sequences
-from s2sad.native.lower.inputs import Outer
+from s2sad.native.lower.inputs import Handle, Outer
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.mixed_numbers import require_a_float
 from s2sad.native.lower.values import Complex, Computed, Display, Number, Numeric, View
@@ -27,22 +27,26 @@ _KEEP_NUMBERS = frozenset(["ndarray.item", "numpy.float64", "numpy.float32", "nu
 class Method:
     """What is called by `receiver.name(...)`. The receiver is the first argument."""
 
+    owner: type
     name: str
 
 
 def method_of(receiver: Any, name: str) -> Method | None:
     if isinstance(receiver, Numeric | Complex):
-        return Method(f"ndarray.{name}")
+        return Method(np.ndarray, name)
     if isinstance(receiver, Display | GrowingList):
-        return Method(f"list.{name}")
+        return Method(list, name)
     if isinstance(receiver, Outer) and receiver.kind.cls is list:
         raise Declined("it changes a list that was made too far before the loop")
-    return None
+    if isinstance(receiver, Handle):
+        return Method(receiver.cls, name)
+    return Method(str, name) if isinstance(receiver, str) else None
 
 
 def name_of(callee: Any) -> str:
     if isinstance(callee, Method):
-        return callee.name
+        home = "numpy.random." * callee.owner.__module__.startswith("numpy.random")
+        return f"{home}{callee.owner.__name__}.{callee.name}"
     owner, name = getattr(callee, "__self__", None), getattr(callee, "__name__", "")
     if isinstance(owner, np.ufunc):
         return f"{name_of(owner)}.{name}"

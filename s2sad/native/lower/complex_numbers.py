@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,13 +9,31 @@ from typing import Any
 import numpy as np
 
 from s2sad.analysis.numerics import is_in_place, pure_name
-from s2sad.native.lower import arithmetic, arrays, calls, library, operators, sequences
+from s2sad.native.lower import (
+    arithmetic,
+    calls,
+    complex_elements,
+    library,
+    operators,
+    sequences,
+)
 from s2sad.native.lower.library.creation import zeros_like
 from s2sad.native.lower.library.table import implements
-from s2sad.native.lower.values import BOXED, Complex, Display, Number, Numeric
+from s2sad.native.lower.values import (
+    BOXED,
+    PYTHON,
+    Complex,
+    Display,
+    Number,
+    Numeric,
+    python_number,
+)
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.code import Value
+from s2sad.native.scalar.integers import ZERO
+from s2sad.native.scalar.real_formulas import is_finite
+from s2sad_rules.table import registry
+from s2sad_rules.table.forms import Elementwise
 
 # Each part of the result comes from the same part of the first argument.
 _LINEAR = frozenset([
@@ -82,12 +99,20 @@ def operate(b: Builder, name: str, operands: Sequence[Any]) -> Any:
         return Complex(*map(real, *(_parts(b, x) for x in operands)))
     if name in ("mul", "matmul") or (name == "truediv" and not isinstance(rest[0], Complex)):
         return _bilinear(b, real, first, *rest)
-    if name == "truediv":
-        numerator = operate(b, "mul", [first, _conjugate(b, rest[0])])
-        return _bilinear(b, real, numerator, _moderate(b, _square_of_size(b, rest[0])))
-    if name == "pow" and isinstance(rest[0], Number) and rest[0].term.is_constant(2):
-        return operate(b, "mul", [first, first])
-    raise Declined("this operator has no loop kernel for complex numbers")
+    rule = arithmetic.rule_named(f"operator.{name}", len(operands))
+    return _as_python_would(b, complex_elements.elementwise(b, rule, operands), operands)
+
+
+def _as_python_would(b: Builder, result: Any, operands: Sequence[Any]) -> Any:
+    """An operator gives a Python number if its operands are, and raises if that is not finite."""
+    parts = _parts(b, result) if isinstance(result, Complex) else (result,)
+    if not isinstance(parts[0], Number):
+        return result
+    form = arithmetic.result_form([getattr(x, "real", x) for x in operands])
+    for part in (part for part in parts if part.dtype.kind == "f"):
+        b.check(form.differs(PYTHON) | is_finite(part.term), "a complex result is not finite")
+    found = [replace(part, form=form) for part in parts]
+    return Complex(*found) if len(found) > 1 else found[0]
 
 
 def _update(b: Builder, name: str, target: Any, operand: Any) -> Any:
@@ -101,24 +126,6 @@ def _update(b: Builder, name: str, target: Any, operand: Any) -> Any:
 
 def _conjugate(b: Builder, z: Complex) -> Complex:
     return Complex(operators.operate(b, "pos", [z.real]), operators.operate(b, "neg", [z.imag]))
-
-
-def _square_of_size(b: Builder, z: Complex) -> Any:
-    squares = [operators.operate(b, "mul", [part, part]) for part in (z.real, z.imag)]
-    return operators.operate(b, "add", squares)
-
-
-def _moderate(b: Builder, square: Numeric) -> Numeric:
-    """The square of a divisor's size, which must leave room for the products that go with it."""
-    limit = float(np.finfo(square.dtype).max) ** 0.5
-
-    def checked(value: Value) -> Value:
-        b.check((value.term > 1 / limit) & (value.term < limit), "a complex divisor is extreme")
-        return value
-
-    if isinstance(square, Number):
-        return replace(square, value=checked(square.value))
-    return arrays.mapped(b, checked, [square], square.dtype)
 
 
 def get_item(b: Builder, container: Any, index: Any) -> Any:
@@ -184,9 +191,21 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
     if is_numpy and name == "vdot" and not dtypes:
         left, right = args
         return _bilinear(b, real, _conjugate(b, left) if isinstance(left, Complex) else left, right)
-    if len(args) == 1 and isinstance(args[0], Complex) and not kwargs:
-        return _function(b, callee, f"{home}.{name}", args[0])
-    raise Declined(f"`{home}.{name}` has no loop kernel for complex numbers")
+    if isinstance(z := args[0] if len(args) == 1 and not kwargs else None, Complex):
+        if callee is len:
+            return calls.call(b, len, [z.real], {})
+        if callee is abs:
+            return operate(b, "abs", args)
+        if is_numpy and name in ("real", "imag", "conj", "conjugate"):
+            return _conjugate(b, z) if name.startswith("conj") else getattr(z, name)
+    rule = registry.rule_for(calls.name_of(callee), args, kwargs)
+    are_numbers = all(isinstance(x, Numeric | Complex) for x in args)
+    if not isinstance(rule, Elementwise) or rule.may_alias or not are_numbers or home == "math":
+        raise Declined(f"`{home}.{name}` has no loop kernel for complex numbers")
+    result = complex_elements.elementwise(b, rule, args)
+    if home == "cmath":
+        return _as_python_would(b, result, [python_number(b, ZERO)])
+    return _as_python_would(b, result, args) if home in ("operator", "builtins") else result
 
 
 @implements("s2sad_rules.cis")
@@ -196,43 +215,3 @@ def cis(b: Builder, angle: Any, /) -> Complex:
 
 def _real_dtype(value: Any) -> Any:
     return np.finfo(value).dtype if _is_complex_dtype(value) else value
-
-
-def _function(b: Builder, callee: Any, name: str, z: Complex) -> Any:
-    def of(function: str, *parts: Any) -> Any:
-        home = math if getattr(callee, "__module__", None) == "cmath" else np
-        return calls.call(b, getattr(home, function), parts, {})
-
-    def times(x: Any, y: Any) -> Any:
-        return operators.operate(b, "mul", [x, y])
-
-    match name.removeprefix("numpy.").removeprefix("ndarray.").removeprefix("cmath."):
-        case "builtins.len":
-            return calls.call(b, len, [z.real], {})
-        case "real" | "imag" as part:
-            return getattr(z, part)
-        case "conj" | "conjugate":
-            return _conjugate(b, z)
-        case "absolute" | "abs":
-            return of("hypot", z.real, z.imag)
-        case "s2sad_rules.abs2":
-            return _square_of_size(b, z)
-        case "builtins.abs":
-            size = of("hypot", z.real, z.imag)
-            return (
-                replace(size, form=arithmetic.result_form([z.real]))
-                if isinstance(z.real, Number)
-                else size
-            )
-        case "exp":
-            size = of("exp", z.real)
-            return Complex(times(size, of("cos", z.imag)), times(size, of("sin", z.imag)))
-        case "sin":
-            return Complex(
-                times(of("sin", z.real), of("cosh", z.imag)),
-                times(of("cos", z.real), of("sinh", z.imag)),
-            )
-        case "cos":
-            imag = operators.operate(b, "neg", [times(of("sin", z.real), of("sinh", z.imag))])
-            return Complex(times(of("cos", z.real), of("cosh", z.imag)), imag)
-    raise Declined(f"`{name}` has no loop kernel for complex numbers")

@@ -62,7 +62,7 @@ def contract(
             sizes[label] = arrays.equal_size(b, sizes.get(label, size), size)
     summed = [label for label in sizes if label not in kept]
     if summed and all(len(set(labels)) < len(sizes) for _, labels in operands):
-        b.check(product(sizes.values()) <= _MOST_PRODUCTS, _LARGE)
+        b.check(product(sizes.values()) <= _MOST_PRODUCTS, _LARGE, b.calling_out)
 
     def item(order: Labels, index: Index) -> Value:
         at = dict(zip(order, index, strict=True))
@@ -144,7 +144,7 @@ def matmul(b: Builder, left: Numeric, right: Numeric) -> Numeric:
 def _matrix_product(b: Builder, left: Numeric, right: Numeric) -> View:
     sizes = (left.shape[0], arrays.equal_size(b, left.shape[1], right.shape[0]), right.shape[1])
     if not find_blas().dgemm:
-        b.check(product(sizes) <= _MOST_PRODUCTS, _LARGE)
+        b.check(product(sizes) <= _MOST_PRODUCTS, _LARGE, b.calling_out)
     factors = [_factor(b, left), _factor(b, right)]
     result = arrays.allocate(b, (sizes[0], sizes[2]), left.dtype, is_zeroed=True)
     matrices = (

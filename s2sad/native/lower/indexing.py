@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from s2sad.native.lower import arithmetic, arrays
+from s2sad.native.lower import arithmetic, arrays, masks
 from s2sad.native.lower.arithmetic import as_index
 from s2sad.native.lower.memory_order import following, reordered
 from s2sad.native.lower.values import Array, Computed, Index, Number, Numeric, Shape, View
@@ -72,7 +72,11 @@ class _Selection:
 
 
 def _select(b: Builder, array: Array, index: Any) -> _Selection:
-    parts = _spelled_out(index, len(array.shape))
+    given = index if type(index) is tuple else (index,)
+    masked: dict[Array, Term] = {}  # the length that a mask has along each table's axis
+    parts = _spelled_out(
+        [x for part in given for x in _unmasked(b, part, masked)], len(array.shape)
+    )
     shape: list[Term] = []
     origin: list[Term] = []
     axes: list[tuple[int, Term] | None] = []
@@ -85,7 +89,8 @@ def _select(b: Builder, array: Array, index: Any) -> _Selection:
         length = array.shape[len(origin)]
         if isinstance(part, View | Computed):
             if part.dtype.kind not in "iu":
-                raise Declined("indexing by a mask gives a length that depends on the data")
+                raise Declined("an index is an array of floats")
+            arrays.equal_size(b, masked.get(part, length), length)
             tables[len(shape)], part = part, slice(None)
         if isinstance(part, slice):
             start, step, count = slice_range(b, part, length)
@@ -94,15 +99,21 @@ def _select(b: Builder, array: Array, index: Any) -> _Selection:
             origin.append(start)
         else:
             origin.append(in_bounds(b, as_index(part), length))
-    given = index if type(index) is tuple else ()
     advanced = [i for i, part in enumerate(given) if isinstance(part, Numeric)]
     are_adjacent = not advanced or advanced[-1] - advanced[0] == len(advanced) - 1
     view = arrays.rearranged(array, tuple(shape), tuple(origin), axes)
     return _Selection(view, tables, are_adjacent)
 
 
-def _spelled_out(index: Any, rank: int) -> list[Any]:
-    parts = list(index) if type(index) is tuple else [index]
+def _unmasked(b: Builder, part: Any, lengths: dict[Array, Term]) -> Sequence[Any]:
+    if not isinstance(part, View | Computed) or part.dtype != BOOL:
+        return [part]
+    tables = masks.positions_of(b, part)
+    lengths.update(zip(tables, part.shape, strict=True))
+    return tables
+
+
+def _spelled_out(parts: list[Any], rank: int) -> list[Any]:
     ellipses = [i for i, part in enumerate(parts) if part is ...]
     missing = rank - sum(part is not None and part is not ... for part in parts)
     if missing < 0 or len(ellipses) > 1:
@@ -155,7 +166,9 @@ def get_items(b: Builder, array: Array, index: Any) -> Numeric:
 def set_items(
     b: Builder, array: Array, index: Any, source: Numeric, how: Write = Write.REPLACE
 ) -> None:
-    if isinstance(index, View | Computed) and index.dtype == BOOL and how is Write.REPLACE:
+    is_mask = isinstance(index, View | Computed) and index.dtype == BOOL
+    covers_all = is_mask and len(index.shape) == len(array.shape)
+    if covers_all and isinstance(source, Number) and how is Write.REPLACE:
         _set_where(b, arrays.writable(b, array), index, source)
         return
     chosen = _select(b, arrays.writable(b, array), index)
@@ -179,9 +192,7 @@ def set_items(
     b.writes += 1
 
 
-def _set_where(b: Builder, view: View, mask: Array, source: Numeric) -> None:
-    if not isinstance(source, Number) or len(mask.shape) != len(view.shape):
-        raise Declined("a mask has a loop kernel only for assigning one number")
+def _set_where(b: Builder, view: View, mask: Array, source: Number) -> None:
     for sizes in zip(view.shape, mask.shape, strict=True):
         arrays.equal_size(b, *sizes)
     value = Number(arithmetic.convert(b, source.value, view.dtype))

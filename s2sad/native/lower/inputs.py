@@ -14,10 +14,8 @@ from s2sad.frontend.scope import Scope
 from s2sad.native.arrays.inputs import is_in_c_order
 from s2sad.native.lower.arithmetic import make_range
 from s2sad.native.lower.values import (
-    BOXED,
-    PYTHON,
+    FORMS,
     PYTHON_DTYPES,
-    SCALAR,
     Complex,
     Number,
     View,
@@ -37,7 +35,6 @@ Type = tuple[Any, ...]
 FindType = Callable[[Path, kinds.Kind], Type]
 LENGTH, COUNT, ROWS = ("length", None), ("count", None), ("rows", None)
 
-_FORMS = {"python": PYTHON, "scalar": SCALAR, "boxed": BOXED}
 _COMPLEX = np.dtype(complex)
 _FIELDS = {"c": _COMPLEX, "b": BOOL, "i": INT, "f": FLOAT64}  # the last that it may be is the usual
 _MOST_WRITTEN_OUT = 8
@@ -73,6 +70,14 @@ class Count(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Handle:
+    """An object from outside that only Python can use, such as a generator or a logger."""
+
+    path: Path
+    cls: type
+
+
+@dataclass(frozen=True)
 class Outer:
     """A list, dict or instance from outside, which the region only reads."""
 
@@ -105,7 +110,7 @@ class Outer:
         path, item = (*self.path, ROWS), entry(self.kind)
         if self.kind.cls not in (list, tuple) or getattr(item, "rank", None) != 0:
             raise Declined("it runs through a container that does not hold just numbers")
-        return self.inputs.read(path, item), _FORMS[self.inputs.found[path].type[1]]
+        return self.inputs.read(path, item), FORMS[self.inputs.found[path].type[1]]
 
 
 def fetch(path: Path, args: Sequence[Any], scope: Scope) -> Any:
@@ -209,7 +214,7 @@ class Inputs:
                 )
             case ("python" | "scalar" | "boxed" as form, dtype):
                 self.given.append(one)
-                return Number(self._parameter(dtype), _FORMS[form])
+                return Number(self._parameter(dtype), FORMS[form])
             case ("array", dtype, units, is_ordered):
                 return replace(self._array(one, dtype, units), may_be_reordered=not is_ordered)
             case ("rows", "python" | "scalar", dtype):
@@ -223,6 +228,8 @@ class Inputs:
                 paths = [(*one.path, ("attribute", name)) for name in ("start", "stop", "step")]
                 parts = [self.read(path, kinds.INT) for path in paths]
                 return slice(*parts) if cls is slice else make_range(self._b, *parts)
+            case ("object", cls) if isinstance(kind, kinds.Inert):
+                return Handle(one.path, cls)
             case ("fixed", _, value):
                 return value
         raise Declined("it reads a value that is not known to be a number or an array")

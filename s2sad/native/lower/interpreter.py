@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -12,16 +13,28 @@ import numpy as np
 from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, Facts, How
+from s2sad.analysis.numerics import is_in_place
 from s2sad.frontend.scope import Scope
-from s2sad.native.lower import calls, complex_numbers, inputs, joins, library, lists, operators
+from s2sad.native.lower import (
+    call_outs,
+    calls,
+    complex_numbers,
+    inputs,
+    joins,
+    library,
+    lists,
+    messages,
+    operators,
+)
 from s2sad.native.lower.arithmetic import as_index
 from s2sad.native.lower.inputs import Inputs, Outer
 from s2sad.native.lower.operators import present, truth
-from s2sad.native.lower.sequences import Items
+from s2sad.native.lower.sequences import Items, each_item
 from s2sad.native.lower.values import (
     UNBOUND,
     Complex,
     Maybe,
+    NotConstant,
     Numeric,
     from_python,
     literal,
@@ -29,11 +42,26 @@ from s2sad.native.lower.values import (
 )
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.integers import LARGEST, ONE, TRUE, ZERO, minus, plus, same, smaller, whole
+from s2sad.native.scalar.integers import (
+    LARGEST,
+    ONE,
+    TRUE,
+    ZERO,
+    known,
+    minus,
+    plus,
+    same,
+    smaller,
+    whole,
+)
+from s2sad.native.scalar.plan import Retry
 from s2sad.native.scalar.terms import Term, in_order
 
 _CHECK_BOUND = ir.Helper("rules.check_bound")
 _MOST_STATEMENTS = 3000  # after inlining; more would take too long to compile
+_MOST_WRITTEN_OUT = 8  # passes of a loop
+_PASSES = 16  # what a loop is assumed to run
+_CALL_OUT_COST = 4  # in statements of emitted Python
 # What a stand-in raises when it is used as the real value could not be either.
 MISUSES = (TypeError, ValueError, AttributeError, ArithmeticError, LookupError)
 
@@ -57,6 +85,7 @@ class Frame:
         self.values: dict[ir.Expr, Any] = {}
         self.trail: tuple[ir.Statement, ...] = caller.trail if caller else ()
         self.lowered = 0
+        self.gain = 0  # about how many of Python's statements it saves, less what call-outs cost
         self.has_loop = False  # one that is not written out
 
     def block(self, block: Sequence[ir.Statement]) -> None:
@@ -69,9 +98,18 @@ class Frame:
             except Unsupported:
                 raise
             except (Declined, *MISUSES) as refusal:
+                self.write_out_loops_for(refusal)
                 reason = f"{self.location(statement)}: {refusal}"
                 raise Unsupported(reason, (*outer, statement)) from refusal
         self.trail = outer
+
+    def write_out_loops_for(self, refusal: Exception) -> None:
+        """If a value must be constant and only short loops change it, write those out."""
+        if isinstance(refusal, NotConstant):
+            leaves = [term for term in in_order([refusal.term]) if term.op == "load"]
+            if all(leaf in self.b.short_loops for leaf in leaves):
+                for leaf in leaves:
+                    self.b.plan.note(self.b.short_loops[leaf])
 
     def locate(self) -> None:
         self.b.enter(self.trail, self.location(self.trail[-1]))
@@ -88,6 +126,7 @@ class Frame:
 
     def statement(self, statement: ir.Statement) -> None:
         self.root.lowered += 1
+        self.count(1)
         if self.root.lowered > _MOST_STATEMENTS:
             raise Declined("it is too long to compile quickly")
         match statement:
@@ -105,6 +144,9 @@ class Frame:
                 self.block(body)
             case _:
                 raise Declined(f"it has a `{type(statement).__name__.lower()}` statement")
+
+    def count(self, gain: int) -> None:
+        self.root.gain += gain * _PASSES ** sum(not one.block.is_arm for one in self.b.open)
 
     def bind(self, target: ir.Expr | None, value: Any) -> None:
         if isinstance(target, ir.Op):
@@ -131,12 +173,20 @@ class Frame:
             case ir.Global() | ir.Helper():
                 return self.named(expr)
             case ir.Op("tuple", parts):
-                return tuple(map(self.value, parts))
+                return tuple(self.spread(parts, self.value))
             case ir.Op("list", parts):
-                return lists.new_list(self.b, list(map(self.used, parts)))
+                return lists.new_list(self.b, list(self.spread(parts, self.used)))
             case ir.Op("slice", parts):
                 return slice(*map(self.used, parts))
         raise Declined(f"it has {_DESCRIPTIONS.get(expr.kind, f'a {expr.kind}')}")
+
+    def spread(self, parts: Sequence[ir.Expr], evaluate: Callable[[ir.Expr], Any]) -> Iterator[Any]:
+        for part in parts:
+            if isinstance(part, ir.Op) and part.kind == "star":
+                items = complex_numbers.items_of(self.b, self.used(part.operands[0]))
+                yield from each_item(items)
+            else:
+                yield evaluate(part)
 
     def named(self, expr: ir.Global | ir.Helper) -> Any:
         kind = self.action.seen[expr]
@@ -160,6 +210,9 @@ class Frame:
             case ir.Op("call", (callee, checked, _)) if callee == _CHECK_BOUND:
                 operators.is_none(self.b, self.value(checked))
                 return None
+            case ir.Op("format", fields, node):
+                given = [messages.template_of(node), *map(self.used, fields)]
+                return self.apply(calls.Method(str, "format"), given, {})
             case ir.Op("call"):
                 return self.call(expr)
         return self.value(expr)
@@ -167,7 +220,11 @@ class Frame:
     def operate(self, name: str, operands: list[Any]) -> Any:
         given = [x.value if isinstance(x, Maybe) else x for x in operands]
         is_complex = any(isinstance(x, Complex) for x in given) and name not in ("is_", "is_not")
-        return (complex_numbers if is_complex else operators).operate(self.b, name, operands)
+        module = complex_numbers if is_complex else operators
+        natively = functools.partial(module.operate, self.b, name, operands)
+        if is_in_place(name) or not hasattr(operator, name) or given != operands:
+            return natively()
+        return self.apply(getattr(operator, name), operands, {}, natively)
 
     def attribute(self, owner: Any, name: str) -> Any:
         action = self.action
@@ -192,14 +249,53 @@ class Frame:
         if None in kwargs:
             raise Declined("it has a call with `**` arguments")
         callee, receivers = self.callee(op.operands[0])
+        natively = None
         if action.followed and not calls.implementation_of(callee):
-            return self.inline(action.followed, action.args)
+            natively = functools.partial(self.inline, action.followed, action.args)
+            if not call_outs.is_possible(callee, [*receivers, *args], kwargs):
+                return natively()
         if callee is None or isinstance(callee, Outer):
             raise Declined("a callee is not known before the loop runs")
         named = {name: self.used(expr) for name, expr in kwargs.items()}
-        given = [*receivers, *map(self.used, args)]
-        is_complex = complex_numbers.is_involved([*given, *named.values()])
-        return (complex_numbers if is_complex else calls).call(self.b, callee, given, named)
+        return self.apply(callee, [*receivers, *self.spread(args, self.used)], named, natively)
+
+    def apply(
+        self,
+        callee: Any,
+        args: list[Any],
+        kwargs: dict[str, Any],
+        natively: Callable[[], Any] | None = None,
+    ) -> Any:
+        """A call as the kernel's own code if it can be, and else as a call-out.
+
+        Outside a loop there is no call-out: the region ends there, which costs less, unless
+        the call takes one of its lists.
+        """
+        b, site = self.b, self.b.calling_out
+        is_in_loop = any(isinstance(statement, ir.Loop) for statement in self.trail)
+        if is_in_loop and (effect := messages.effect_of(callee, args, kwargs)):
+            return call_outs.perform(b, effect, callee, args, kwargs)
+        if not b.plan.get(site):
+            before = b.place, len(b.open[-1].block.statements)
+            is_complex = complex_numbers.is_involved([*args, *kwargs.values()])
+            module = complex_numbers if is_complex else calls
+            try:
+                return natively() if natively else module.call(b, callee, args, kwargs)
+            except (Declined, *MISUSES) as refusal:
+                self.write_out_loops_for(refusal)
+                takes_list = any(isinstance(x, lists.GrowingList) for x in args)
+                is_possible = (is_in_loop or takes_list) and call_outs.is_possible(
+                    callee, args, kwargs
+                )
+                if b.plan.has_changed or not is_possible:
+                    raise
+            if before != (b.place, len(b.open[-1].block.statements)):
+                b.plan.note(site)
+                raise Retry
+        elif not call_outs.is_possible(callee, args, kwargs):
+            raise Declined(f"`{calls.name_of(callee)}` has no loop kernel at this size")
+        self.count(-_CALL_OUT_COST)
+        return call_outs.compute(b, callee, args, kwargs)
 
     def callee(self, expr: ir.Expr) -> tuple[Any, list[Any]]:
         if not isinstance(expr, ir.Op):
@@ -278,7 +374,10 @@ class Frame:
 
     def loop(self, loop: ir.Loop) -> None:
         items = None if loop.target is None else self.items(loop.source)
-        if items and items.is_written_out and loop.stop is None:
+        site, length = (self.trail, "written out"), known(items.length) if items else None
+        is_short = length is not None and length <= _MOST_WRITTEN_OUT and loop.stop is None
+        is_written_out = is_short and self.b.plan.get(site)
+        if items and (is_written_out or (items.is_written_out and loop.stop is None)):
             for position in range(items.length.value):
                 with self.b.copy(position):
                     self.bind(loop.target, items.at(whole(position)))
@@ -288,6 +387,8 @@ class Frame:
 
         def one_pass(counter: Term, given: tuple[Any, ...]) -> tuple[tuple[Any, ...], Term]:
             self.values.update(zip(carried, given, strict=True))
+            if is_short:
+                self.b.short_loops[counter] = site
             going = TRUE if items else truth(self.b, self.used(loop.source))
             if loop.stop is not None:
                 going = going & ~truth(self.b, self.used(loop.stop))
@@ -328,11 +429,9 @@ class Frame:
 
 
 _DESCRIPTIONS = {
-    "format": "an f-string",
     "function": "a nested function that is used as a value",
     "import": "an import",
     "variable": "a variable that other code can rebind",
-    "star": "a `*` argument",
 }
 
 

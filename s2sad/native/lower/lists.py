@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -29,7 +31,7 @@ from s2sad.native.scalar.integers import (
     whole,
 )
 from s2sad.native.scalar.plan import Retry, Site
-from s2sad.native.scalar.terms import FLOAT64, DType, Term, cast
+from s2sad.native.scalar.terms import FLOAT64, DType, Term, call, cast, select
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class GrowingList:
     def __init__(self, b: Builder, site: Site, layout: _Layout) -> None:
         self.b, self.site, self.layout = b, site, layout
         self._state = arrays.allocate(b, (whole(1 + len(layout.sizes)),), INT, is_zeroed=True)
-        self._items, self._forms = b.allocate(ZERO), b.allocate(ZERO)
+        self._items, self._tags = b.allocate(ZERO), b.allocate(ZERO)
 
     def length(self) -> Term:
         return self._get(0)
@@ -111,6 +113,18 @@ class GrowingList:
                 self._set(slot, size)
         self._set(0, plus(length, ONE))
         self._put(length, item, Write.FILL)
+        if not isinstance(item, Number) and b.plan.get((self.site, "outlives")):
+            self._note_source(length, arrays.in_memory(b, item))
+
+    def _note_source(self, position: Term, item: View) -> None:
+        """Its buffer's serial number, negated if the item is not all of that in order."""
+        if not item.is_writable:
+            raise Declined("a list that holds a read-only view outlives the loop")
+        b, serial = self.b, call("serial", item.buffer)
+        tests = map(same, (item.offset, *item.strides), (ZERO, *dense_strides(item.shape)))
+        source = select(functools.reduce(operator.and_, tests), serial, -serial)
+        sources = self._current(self._tags, times(plus(position, ONE), whole(INT.itemsize)))
+        b.store(b.plain(source), sources, position, Write.FILL)
 
     def replace(self, position: Term, item: Numeric) -> None:
         if self.layout.sizes:
@@ -126,8 +140,8 @@ class GrowingList:
         place = View(dtype, item.shape, buffer, times(position, count), dense_strides(item.shape))
         arrays.fill(b, place, arrays.reader(b, item), how)
         if isinstance(item, Number) and self.layout.form is None:
-            forms = self._current(self._forms, times(length, whole(INT.itemsize)))
-            b.store(b.plain(tag_of(arithmetic.held_as(b, item, dtype))), forms, position, how)
+            tags = self._current(self._tags, times(length, whole(INT.itemsize)))
+            b.store(b.plain(tag_of(arithmetic.held_as(b, item, dtype))), tags, position, how)
 
     def as_view(self) -> View:
         shape = (self.length(), *self._item_shape())
@@ -135,14 +149,14 @@ class GrowingList:
         view = View(self.layout.dtype, shape, buffer, ZERO, dense_strides(shape), False)
         return replace(view, may_be_reordered=self.layout.may_be_reordered)
 
-    def forms(self) -> View | Term:
-        """The tag of each number, or the form that they all have."""
+    def tags(self) -> View | Term:
+        """The source of each array, the tag of each number, or the form that all numbers have."""
         if self.layout.form is not None:
             return self.layout.form
-        return View(INT, (self.length(),), self._current(self._forms), ZERO, (ONE,), False)
+        return View(INT, (self.length(),), self._current(self._tags), ZERO, (ONE,), False)
 
     def number_at(self, position: Term) -> Number:
-        value, tags = arrays.read(self.b, self.as_view(), (position,)), self.forms()
+        value, tags = arrays.read(self.b, self.as_view(), (position,)), self.tags()
         tag = arrays.read(self.b, tags, (position,)).term if isinstance(tags, View) else tags
         if not self.layout.has_integers:
             return Number(value, tag)

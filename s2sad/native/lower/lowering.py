@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ from s2sad.native.scalar import code
 from s2sad.native.scalar.aliasing import Aliasing
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.plan import Plan, Retry
+from s2sad.native.scalar.plan import Plan, Retry, Site
 
 _MOST_ATTEMPTS = 60
 
@@ -41,8 +41,8 @@ class Lowered:
     aliasing: Aliasing
 
 
-def lower(source: Source, find_type: FindType, is_wary: bool) -> Lowered:
-    plan = Plan(is_wary)
+def lower(source: Source, find_type: FindType, lessons: Mapping[Site, Any]) -> Lowered:
+    plan = Plan(lessons)
     for _ in range(_MOST_ATTEMPTS):
         plan.has_changed = False
         b = Builder(plan)
@@ -77,6 +77,8 @@ def _attempt(source: Source, frame: Frame, outputs: Outputs) -> tuple[Any, ...]:
     frame.block(source.body)
     if not frame.has_loop:
         raise Declined("it runs through a few items, so there is little to gain")
+    if frame.gain < 0:
+        raise Declined("most of its work is in library calls, so there is little to gain")
     results = []
     for result in source.results:
         try:

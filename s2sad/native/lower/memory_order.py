@@ -9,10 +9,12 @@ import graphlib
 import itertools
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from s2sad.native.lower.values import Array, Complex, Computed, Display, View
 from s2sad.native.scalar.integers import ONE
+
+T = TypeVar("T")
 
 # Whatever they are given, these give C order.
 _ALWAYS_C = frozenset([
@@ -29,18 +31,19 @@ def is_in_c_order(array: Array) -> bool:
     return not array.may_be_reordered or _long_axes(array) < 2
 
 
-def reordered(value: Any) -> Any:
-    is_matrix = isinstance(value, View | Computed) and _long_axes(value) > 1
-    return replace(value, may_be_reordered=True) if is_matrix else value
+def reordered(value: T) -> T:
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), map(reordered, value))
+    if isinstance(value, View | Computed) and _long_axes(value) > 1:
+        return replace(value, may_be_reordered=True)
+    return value
 
 
-def following(name: str, operands: Iterable[Any], result: Any, is_elementwise: bool) -> Any:
+def following(name: str, operands: Iterable[Any], result: T, is_elementwise: bool) -> T:
     """The result of a function. NumPy keeps its operands' order, and prefers C if they differ."""
     given = list(_arrays_in(operands))
     if name in _ALWAYS_C or all(map(is_in_c_order, given)):
         return result
-    if isinstance(result, tuple):
-        return tuple.__new__(type(result), map(reordered, result))
     for made in _arrays_in([result] if is_elementwise else []):
         if any(is_in_c_order(x) and _long_axes(x) == len(made.shape) for x in given):
             return result

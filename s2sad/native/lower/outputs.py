@@ -29,9 +29,7 @@ class NumberOutput:
 
 @dataclass(eq=False)
 class ArrayOutput:
-    slot: (
-        int  # of its buffer's address, size and origin, which its offset, shape and strides follow
-    )
+    slot: int  # of its buffer's address, size, origin and serial, then its offset, shape, strides
     buffer: Term
     dtype: DType
     rank: int
@@ -42,8 +40,8 @@ Output = NumberOutput | ArrayOutput
 
 @dataclass(eq=False)
 class ListOutput:
-    numbers: ArrayOutput
-    forms: ArrayOutput | int
+    rows: ArrayOutput
+    tags: ArrayOutput | int  # see `GrowingList.tags`
 
 
 @dataclass(eq=False)
@@ -79,25 +77,27 @@ class Outputs:
             view = arrays.in_memory(self._b, value)
             if not view.is_writable:
                 raise Declined("an item of a list, or a read-only view, outlives the loop")
-            if not is_in_c_order(value):
-                raise Declined("an array that may not be in C order outlives the loop")
             return self._array(view)
-        if isinstance(value, GrowingList) and not value.layout.sizes:
+        if isinstance(value, GrowingList):
             return self.lists.get(value) or self.lists.setdefault(value, self._list(value))
         if isinstance(value, Range | slice) or hasattr(value, "site"):
             raise Declined("a list, range or slice that it makes is still needed afterwards")
         return value
 
     def _array(self, view: View) -> ArrayOutput:
+        if not is_in_c_order(view):
+            raise Declined("an array that may not be in C order outlives the loop")
         output = ArrayOutput(len(self.format), view.buffer, view.dtype, len(view.shape))
-        header = [call(name, view.buffer) for name in ("data", "size", "origin")]
+        header = [call(name, view.buffer) for name in ("data", "size", "origin", "serial")]
         self._give(*header, view.offset, *view.shape, *view.strides)
         self.leaves.append(output)
         return output
 
     def _list(self, items: GrowingList) -> ListOutput:
-        forms = items.forms()
-        given = self._array(forms) if isinstance(forms, View) else forms.value
+        if items.layout.sizes:
+            self._b.plan.note((items.site, "outlives"))
+        tags = items.tags()
+        given = self._array(tags) if isinstance(tags, View) else tags.value
         return ListOutput(self._array(items.as_view()), given)
 
     def _give(self, *terms: Term) -> None:

@@ -33,6 +33,7 @@ class Program:
     shadowed: list[int]  # positions among the inputs that are given
     lent: list[ArrayOutput]
     wanted: list[int]
+    varying: dict[int, list[bool]]  # the operands of each call-out that has a derivative
 
 
 def differentiate(lowered: Lowered, varies: Sequence[bool]) -> Program:
@@ -77,4 +78,6 @@ def differentiate(lowered: Lowered, varies: Sequence[bool]) -> Program:
             inputs.give(adjoints.get(value, constant(0, value.term.dtype)), slot)
         )
     saver.supply(reverse.mirrors)
-    return Program(lowered, block, active, saver.reread, seeds, shadowed, lent, wanted)
+    return Program(
+        lowered, block, active, saver.reread, seeds, shadowed, lent, wanted, reverse.varying
+    )

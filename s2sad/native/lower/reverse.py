@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import itertools
 import math
 from collections.abc import Iterable
 
@@ -10,7 +11,8 @@ from s2sad.native.lower.lowering import Lowered
 from s2sad.native.lower.saving import Saver
 from s2sad.native.scalar import code
 from s2sad.native.scalar.code import Block, Value, Write
-from s2sad.native.scalar.terms import BOOL, Term, cast, constant, select
+from s2sad.native.scalar.integers import whole
+from s2sad.native.scalar.terms import BOOL, Term, call, cast, constant, select
 
 Adjoints = dict[Value, Term]
 Active = set[Value | Term]  # values, and families of buffers
@@ -33,6 +35,9 @@ def find_active(lowered: Lowered, sources: Iterable[Value | Term]) -> Active:
             case code.Product(left=left, right=right, result=result):
                 for factor in (left, right):
                     feeds[family(factor.buffer)].append(family(result.buffer))
+            case code.External(inputs=inputs, outputs=outputs):
+                for buffer in inputs:
+                    feeds[family(buffer)] += map(family, outputs)
             case code.Loop(folds=folds):
                 for fold in folds:
                     feeds[fold.item] += [fold.result] * (fold.combine == "sum")
@@ -52,6 +57,7 @@ class Reverse:
         self._path: tuple[Block, ...] = ()
         self._may_be_infinite = False  # a cotangent, from here on; a zero partial must stop it
         self.mirrors: dict[Block, Block] = {}
+        self.varying: dict[int, list[bool]] = {}  # the operands of each call-out that it pulls
 
     def add(self, adjoints: Adjoints, value: Value, amount: Term | None) -> None:
         if amount is not None and value in self._active:
@@ -85,6 +91,8 @@ class Reverse:
                 return [code.Call(None, "drop_shadow", (buffer,))]
             case code.Product():
                 return self._product(statement)
+            case code.External():
+                return self._external(statement)
             case code.Branch():
                 return self._branch(statement, adjoints)
             case code.Loop():
@@ -133,6 +141,17 @@ class Reverse:
         if done:
             self._steers(m, k, n, *left[:4], *right[:4], *d_result[:4])
         return done
+
+    def _external(self, external: code.External) -> list[code.Statement]:
+        varying = [self._family(buffer) in self._active for buffer in external.inputs]
+        if not (any(varying) and external.outputs):
+            return []
+        self.varying[external.number] = varying
+        buffers = [*external.outputs, *itertools.compress(external.inputs, varying)]
+        self._steers(external.ticket, *buffers)
+        shadows = enumerate(call("shadow", buffer) for buffer in buffers)
+        passing = [code.Call(None, "pass", (whole(slot), shadow)) for slot, shadow in shadows]
+        return [*passing, code.Call(None, "call_out", (~external.ticket,))]
 
     def _branch(self, branch: code.Branch, adjoints: Adjoints) -> list[code.Statement]:
         given = {join: adjoints.pop(join.result, None) for join in branch.joins}

@@ -11,7 +11,7 @@ import collections
 from s2sad.native.lower.lowering import Lowered
 from s2sad.native.scalar import code
 from s2sad.native.scalar.code import Block
-from s2sad.native.scalar.terms import Term, in_order
+from s2sad.native.scalar.terms import Term, in_order, unknown_parts
 
 Path = tuple[Block, ...]
 
@@ -80,7 +80,7 @@ class Saver:
                 loads[part] = None
             return part in lost or part in loads
 
-        parts = code.unknown_parts(term, is_settled)
+        parts = unknown_parts(term, is_settled)
         home = self._home(term, path)
         if sum(self._home(part, path) is home for part in lost) > 1:
             self._saved[home][term] = None

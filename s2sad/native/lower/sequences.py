@@ -17,6 +17,7 @@ from s2sad.native.lower.values import (
     Computed,
     Display,
     Index,
+    NotConstant,
     Number,
     Numeric,
     Range,
@@ -30,6 +31,8 @@ from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Value
 from s2sad.native.scalar.integers import ONE, ZERO, known, plus, same, times, whole
 from s2sad.native.scalar.terms import DType, Term
+
+_MOST_LISTED = 64
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,12 @@ def items_of(b: Builder, value: Any) -> Items:
     raise Declined("it takes the items of something that is not a sequence")
 
 
+def each_item(items: Items) -> tuple[Any, ...]:
+    if (count := known(items.length)) is None or count > _MOST_LISTED:
+        raise Declined("it lists many items, or a number that varies")
+    return tuple(items.at(whole(position)) for position in range(count))
+
+
 def _listed(b: Builder, items: GrowingList, position: Term) -> Numeric:
     if items.layout.sizes:
         return indexing.row(b, items.as_view(), position)
@@ -74,7 +83,7 @@ def _chosen(b: Builder, parts: Sequence[Any], position: Term) -> Any:
     if (at := known(position)) is not None:
         return parts[at]
     if not all(isinstance(x, Number) and x.dtype == parts[0].dtype for x in parts) or not parts:
-        raise Declined("it picks by a variable from items that are not numbers of one type")
+        raise NotConstant("it picks by a variable from items that are not alike", position)
     found = parts[0]
     for at, part in enumerate(parts[1:], 1):
         found = arithmetic.either(b, position.equals(at), part, found)

@@ -26,6 +26,7 @@ DTYPES = frozenset(np.dtype(code) for code in "?bhiqBHIfd")
 PYTHON_DTYPES = {bool: BOOL, int: INT, float: FLOAT64}
 # The forms of a number: Python's, a NumPy scalar, or an array of rank 0. NumPy's two are odd.
 PYTHON, SCALAR, BOXED = whole(0), whole(1), whole(3)
+FORMS = {"python": PYTHON, "scalar": SCALAR, "boxed": BOXED}
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +132,14 @@ def python_number(b: Builder, term: Term) -> Number:
     return Number(b.plain(term), PYTHON)
 
 
+class NotConstant(Declined):
+    """The code depends on the value of `term`, which writing a loop out may make a constant."""
+
+    def __init__(self, reason: str, term: Term) -> None:
+        super().__init__(reason)
+        self.term = term
+
+
 def literal(value: Any) -> Any:
     """An option, such as an axis, as the Python value that it must be known to have."""
     if isinstance(value, Number) and value.term.op == "constant":
@@ -139,7 +148,8 @@ def literal(value: Any) -> Any:
         return tuple(map(literal, value if isinstance(value, tuple) else value.items))
     if value is None or isinstance(value, str | bool | int | float):
         return value
-    raise Declined("an option is not written out as a literal")
+    reason = "an option is not written out as a literal"
+    raise NotConstant(reason, value.term) if isinstance(value, Number) else Declined(reason)
 
 
 def static_shape(shape: Shape) -> tuple[int, ...] | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from s2sad import ir
@@ -11,15 +11,15 @@ from s2sad.frontend.scope import Scope
 from s2sad.native.host.run import Convention, Run
 from s2sad.native.host.settings import FLOATING_ERRORS_RAISE, raises_floating_errors
 from s2sad.native.host.variants import Variant
-from s2sad.native.lower.arrays import TWO_NAMES
 from s2sad.native.lower.inputs import fetch, type_of
 from s2sad.native.lower.lowering import Source
 from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.plan import Lesson, Site
 from s2sad_rules.runtime.memory.memory import Memory
 
 Pullback = Callable[..., tuple[Any, ...]]
 
-_MOST_VARIANTS = 16
+_MOST_VARIANTS = 24
 
 
 class Nest:
@@ -39,13 +39,13 @@ class Nest:
         for variant in self.variants:
             if (values := variant.values_for(args, scope)) is not None:
                 return variant, values
-        self.add_variant(args, scope, is_wary=False)
+        self.add_variant(args, scope, {})
         return self.variant_for(args, scope)
 
-    def add_variant(self, args: Sequence[Any], scope: Scope, is_wary: bool) -> None:
+    def add_variant(self, args: Sequence[Any], scope: Scope, lessons: Mapping[Site, Any]) -> None:
         if len(self.variants) >= _MOST_VARIANTS:
             raise Declined("it is called with too many types of value")
-        variant = Variant(self.source, lambda path, _: type_of(fetch(path, args, scope)), is_wary)
+        variant = Variant(self.source, lambda path, _: type_of(fetch(path, args, scope)), lessons)
         self.variants = [variant, *self.variants]
 
 
@@ -70,7 +70,7 @@ class Kernel:
             nest.declined = str(refusal)
         else:
             nest.declined = None
-            return run.finish(given, self.scope), run.pullback
+            return run.finish(), run.pullback
         return self.fallback(*args)  # type: ignore[no-any-return]
 
     def _run(self, memory: Memory | None, args: Sequence[Any]) -> Run:
@@ -78,9 +78,9 @@ class Kernel:
             raise Declined(FLOATING_ERRORS_RAISE)
         variant, values = self.nest.variant_for(args, self.scope)
         try:
-            return Run(self.nest.convention, variant, memory, values)
-        except Declined as refusal:
-            if variant.is_wary or not str(refusal).endswith(TWO_NAMES):
+            return Run(self.nest.convention, variant, memory, values, args, self.scope)
+        except Lesson as lesson:
+            if variant.lessons.get(lesson.site) == lesson.note:
                 raise
-        self.nest.add_variant(args, self.scope, is_wary=True)
+            self.nest.add_variant(args, self.scope, {**variant.lessons, lesson.site: lesson.note})
         return self._run(memory, args)

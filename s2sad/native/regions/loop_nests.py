@@ -73,7 +73,7 @@ class _Cutter:
         from s2sad.native.lower.lowering import Source
 
         results: Sequence[ir.Expr] = self.outputs(stretch) or [_NO_RESULT]
-        return Variant(Source(self.facts, self.inputs(stretch), stretch, results), assumed_type)
+        return Variant(Source(self.facts, self.inputs(stretch), stretch, results), assumed_type, {})
 
     def obstacle(self, stretch: ir.Block, refusal: Unsupported) -> ir.Statement:
         """The statement that keeps the stretch from being compiled."""
@@ -110,9 +110,15 @@ class _Cutter:
         body = [*stretch, ir.Return(_packed(outputs, _NO_RESULT), stretch[-1].span)]
         ir.substitute(body, parameters)
         function = ir.Function(f"{self.facts.function.name}_loop", list(parameters.values()), body)
-        region = Region(function, functools.partial(_kernel, {}, usual), _SUMMARY, reads_scope=True)
+        kernel = functools.partial(_kernel, {}, usual)
+        region = Region(function, kernel, _summary(usual), reads_scope=True)
         target = _packed(outputs, ir.Var("_", is_temp=False))
         return ir.Assign(target, ir.call(ir.Literal(region), *inputs), span)
+
+
+def _summary(variant: Variant) -> str:
+    names = dict.fromkeys(f"`{call.name}`" for call in variant.lowered.builder.call_outs)
+    return f"{_SUMMARY}, and calls {', '.join(names)} in Python" if names else _SUMMARY
 
 
 def _reached(

@@ -11,7 +11,7 @@ from s2sad.native.scalar import code
 from s2sad.native.scalar.code import Block, Value, Write
 from s2sad.native.scalar.integers import INT, TRUE
 from s2sad.native.scalar.plan import Plan, Site
-from s2sad.native.scalar.terms import DType, Term, load
+from s2sad.native.scalar.terms import DType, Term, load, unknown_parts
 
 
 @dataclass
@@ -32,7 +32,9 @@ class Builder:
         self.loads: list[tuple[Term, Term]] = []  # each buffer and offset that was asked for
         self.roots: set[Term] = set()  # buffers that are certainly not each other
         self.guards: dict[Term, Term] = {}  # for a condition, one without which it is false
-        self._place: Hashable = None
+        self.call_outs: list[Any] = []
+        self.short_loops: dict[Term, Site] = {}  # by counter; a note there writes the loop out
+        self.place: Hashable = None  # the statement at hand, and the calls that led to it
         self._made = 0
         self.copies: Hashable = None
         self._epoch = 0  # two loads of one element are equal within an epoch
@@ -45,11 +47,16 @@ class Builder:
         return len(self.open) - 1
 
     def enter(self, place: Hashable, location: str) -> None:
-        self._place, self._made, self.location = place, 0, location
+        self.place, self._made, self.location = place, 0, location
 
     def site(self) -> Site:
         self._made += 1
-        return (self._place, self._made, self.copies)
+        return (self.place, self._made, self.copies)
+
+    @property
+    def calling_out(self) -> Site:
+        """A note here leaves the operation at hand to Python."""
+        return ("call out", self.place)
 
     @contextlib.contextmanager
     def copy(self, key: Hashable) -> Iterator[None]:
@@ -67,7 +74,7 @@ class Builder:
         return Value(term, self._depths[term])
 
     def depth_of(self, term: Term) -> int:
-        for part in code.unknown_parts(term, self._depths.__contains__):
+        for part in unknown_parts(term, self._depths.__contains__):
             self._depths[part] = max((self._depths[arg] for arg in part.args), default=0)
         return self._depths[term]
 
@@ -76,6 +83,9 @@ class Builder:
         if term not in self._plain:
             self._plain[term] = Value(term, self.depth_of(term))
         return self._plain[term]
+
+    def is_plain(self, value: Value) -> bool:
+        return self._plain.get(value.term) is value
 
     def emit(self, statement: code.Statement, depth: int = -1) -> None:
         self.open[depth].block.statements.append(statement)
@@ -98,7 +108,7 @@ class Builder:
         partial: Callable[[int], Term],
         selects: bool = False,
     ) -> Value:
-        operands = {i: x for i, x in operands.items() if self._plain.get(x.term) is not x}
+        operands = {i: x for i, x in operands.items() if not self.is_plain(x)}
         if term.dtype.kind != "f" or not operands:
             return self.plain(term)
         key = (name, term, *operands.items())
@@ -108,11 +118,11 @@ class Builder:
             self.emit(code.Let(value, operands, partial, selects), depth)
         return value  # type: ignore[no-any-return]
 
-    def check(self, condition: Term, reason: str) -> None:
+    def check(self, condition: Term, reason: str, remedy: Site = None) -> None:
         if condition is not TRUE and not self._recall(condition):
             depth = self.outermost(self.depth_of(condition))
             self.open[depth].known[condition] = True
-            self.emit(code.Check(condition, f"{self.location}: {reason}"), depth)
+            self.emit(code.Check(condition, f"{self.location}: {reason}", remedy), depth)
 
     def load(self, buffer: Term, offset: Term, dtype: DType) -> Value:
         self.loads.append((buffer, offset))

@@ -106,6 +106,7 @@ class Check:
 
     condition: Term
     reason: str
+    remedy: Hashable = None  # as for a `Pin`
 
 
 @dataclass(eq=False)
@@ -115,6 +116,16 @@ class Call:
     target: Term | None
     function: str
     args: tuple[Term, ...]
+
+
+@dataclass(eq=False)
+class External:
+    """Python has filled `outputs` from `inputs`, and keeps the pullback under `ticket`."""
+
+    number: int  # of the call-out
+    ticket: Term
+    inputs: tuple[Term, ...]
+    outputs: tuple[Term, ...]
 
 
 @dataclass(eq=False)
@@ -170,7 +181,8 @@ class Loop:
     trips: Term | None = None
 
 
-Statement = Let | Load | Store | Product | Allocate | Resize | Pin | Check | Call | Branch | Loop
+Simple = Let | Load | Store | Product | Allocate | Resize | Pin | Check | Call | External
+Statement = Simple | Branch | Loop
 
 
 def blocks(statement: Statement) -> tuple[Block, ...]:
@@ -194,18 +206,3 @@ def merges(statement: Statement) -> Iterator[tuple[Value, Value]]:
         for one in statement.carried:
             yield from [(one.inside, one.start), (one.inside, one.following)]
             yield one.result, one.inside
-
-
-def unknown_parts(root: Term, is_known: Callable[[Term], bool]) -> list[Term]:
-    """The terms from `root` down to the known ones, each after its arguments."""
-    found: dict[Term, None] = {}
-    stack = [root]
-    while stack:
-        term = stack[-1]
-        if term in found or is_known(term):
-            stack.pop()
-        elif waiting := [arg for arg in term.args if arg not in found and not is_known(arg)]:
-            stack += reversed(waiting)
-        else:
-            found[stack.pop()] = None
-    return list(found)

@@ -6,9 +6,10 @@ size alone. A guess that proves wrong is noted here, and that attempt's code is 
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping
 from typing import Any
+
+from s2sad.native.scalar.chain import Declined
 
 Site = Hashable  # a statement, the calls that led to it, and a count of what it has made
 
@@ -17,11 +18,18 @@ class Retry(Exception):
     """The attempt cannot go on with the guess that it has just withdrawn."""
 
 
-@dataclass
+class Lesson(Declined):
+    """A guess has proved wrong as the kernel ran. Lowered again with this note, it may succeed."""
+
+    def __init__(self, reason: str, site: Site, note: Any = True) -> None:
+        super().__init__(reason)
+        self.site, self.note = site, note
+
+
 class Plan:
-    is_wary: bool = False  # an array may have two names, so no assignment reads as it writes
-    has_changed: bool = False
-    _notes: dict[Site, Any] = field(default_factory=dict)
+    def __init__(self, lessons: Mapping[Site, Any]) -> None:
+        self.has_changed = False
+        self._notes = dict(lessons)
 
     def get(self, site: Site, default: Any = None) -> Any:
         return self._notes.get(site, default)

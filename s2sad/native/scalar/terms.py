@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import operator
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -231,6 +231,21 @@ def in_order(roots: Iterable[Term], with_checks: bool = True) -> list[Term]:
     return list(done)
 
 
+def unknown_parts(root: Term, is_known: Callable[[Term], bool]) -> list[Term]:
+    """The terms from `root` down to the known ones, each after its arguments."""
+    found: dict[Term, None] = {}
+    stack = [root]
+    while stack:
+        term = stack[-1]
+        if term in found or is_known(term):
+            stack.pop()
+        elif waiting := [arg for arg in term.args if arg not in found and not is_known(arg)]:
+            stack += reversed(waiting)
+        else:
+            found[stack.pop()] = None
+    return list(found)
+
+
 def depending_on(operands: set[int], ordered: list[Term]) -> set[Term]:
     """Those of the terms, given in order, that vary with any of these operands."""
     found: set[Term] = set()
@@ -238,3 +253,17 @@ def depending_on(operands: set[int], ordered: list[Term]) -> set[Term]:
         if (term.op == "load" and term.value[0] in operands) or not found.isdisjoint(term.args):
             found.add(term)
     return found
+
+
+def without_checks(root: Term, leaves: set[Term]) -> Term:
+    """The term with its `checked` parts unwrapped, down to `leaves`, which have none."""
+    if root in leaves or not root.args:
+        return root
+    found: dict[Term, Term] = {}
+    for term in unknown_parts(root, lambda part: part in leaves or not part.args):
+        args = tuple(found.get(arg, arg) for arg in term.args)
+        is_wrapper = term.op == "checked"
+        found[term] = (
+            args[0] if is_wrapper else _make(term.op, term.dtype, args, None, term.vanishes)
+        )
+    return found[root]

@@ -209,3 +209,11 @@ def take(b: Builder, a: Any, indices: Any, axis: Any = None) -> Numeric:
     if literal(axis) != 0 and (axis is not None or len(given.shape) > 1):
         raise Declined("`take` has a loop kernel only along the first axis")
     return arrays.copy_of(b, indexing.get_items(b, given, as_numeric(b, indices)))
+
+
+@implements("round", "around", "ndarray.round")
+def rounded(b: Builder, a: Any, /) -> Numeric:
+    given = as_numeric(b, a)
+    if given.dtype.kind != "f":
+        raise Declined("`round` has a loop kernel only for floats")
+    return arrays.elementwise(b, arithmetic.rule_named("numpy.rint", 1), [given])

@@ -58,7 +58,7 @@ def _square(b: Builder, a: Any) -> tuple[Array, Term]:
     if len(matrix.shape) != 2 or matrix.dtype != FLOAT64:
         raise Declined("linear algebra has a loop kernel only for one matrix of float64")
     size = arrays.equal_size(b, *matrix.shape)
-    b.check(size <= _LARGEST, "a matrix is large enough for LAPACK")
+    b.check(size <= _LARGEST, "a matrix is large enough for LAPACK", b.calling_out)
     return matrix, size
 
 

@@ -33,6 +33,16 @@ def length(b: Builder, sequence: Any, /) -> Number:
 implements("builtins.range")(arithmetic.make_range)
 
 
+@implements("builtins.tuple")
+def to_tuple(b: Builder, iterable: Any, /) -> tuple[Any, ...]:
+    return sequences.each_item(sequences.items_of(b, iterable))
+
+
+@implements("builtins.list")
+def to_list(b: Builder, iterable: Any = (), /) -> Any:
+    return lists.new_list(b, to_tuple(b, iterable))
+
+
 @implements("builtins.bool")
 def to_bool(b: Builder, value: Any, /) -> Number:
     return python_number(b, operators.truth(b, value))
@@ -136,6 +146,17 @@ def _extreme(beats: str, b: Builder, *values: Any) -> Any:
     return _reduce(b, better, items, items.at(ZERO), ONE)
 
 
+def _truth_of_items(is_all: bool, b: Builder, iterable: Any, /) -> Number:
+    def combine(found: Number, item: Any) -> Number:
+        truth = operators.truth(b, item)
+        return python_number(b, found.term & truth if is_all else found.term | truth)
+
+    start = python_number(b, TRUE if is_all else FALSE)
+    return _number(_reduce(b, combine, sequences.items_of(b, iterable), start, ZERO))
+
+
+IMPLEMENTATIONS["builtins.all"] = functools.partial(_truth_of_items, True)
+IMPLEMENTATIONS["builtins.any"] = functools.partial(_truth_of_items, False)
 IMPLEMENTATIONS["builtins.max"] = functools.partial(_extreme, "gt")
 IMPLEMENTATIONS["builtins.min"] = functools.partial(_extreme, "lt")
 

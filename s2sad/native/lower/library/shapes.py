@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,11 +10,12 @@ from typing import Any
 from s2sad.native.lower import arithmetic, arrays, sequences
 from s2sad.native.lower.arithmetic import as_index
 from s2sad.native.lower.library.table import as_array, as_axes, as_axis, as_shape, implements
-from s2sad.native.lower.lists import GrowingList
+from s2sad.native.lower.lists import GrowingList, new_list
 from s2sad.native.lower.memory_order import reordered
 from s2sad.native.lower.sequences import as_numeric, joined, with_unit_axis
 from s2sad.native.lower.values import (
     Array,
+    Index,
     Number,
     Numeric,
     View,
@@ -24,7 +26,9 @@ from s2sad.native.lower.values import (
 from s2sad.native.scalar import integers
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.code import Value
 from s2sad.native.scalar.integers import ONE, TRUE, ZERO, fits, larger, minus, plus, product, whole
+from s2sad.native.scalar.terms import Term, select
 
 
 def attribute(b: Builder, array: Numeric, name: str) -> Any:
@@ -143,20 +147,31 @@ def _parts(b: Builder, sequence: Any) -> list[Numeric]:
 
 
 @implements("stack")
-def stack(b: Builder, arrays: Any, axis: Any = 0) -> Numeric:
-    if isinstance(arrays, GrowingList):
-        rows = as_array(b, arrays)
+def stack(b: Builder, items: Any, /, axis: Any = 0) -> Numeric:
+    if isinstance(items, GrowingList):
+        rows = as_array(b, items)
         order = list(range(1, len(rows.shape)))
         order.insert(as_axis(axis, len(rows.shape)), 0)
-        return replace(permuted(rows, order), may_be_reordered=rows.may_be_reordered)
-    parts = _parts(b, arrays)
+        moved = arrays.copy_of(b, permuted(rows, order))
+        return replace(as_array(b, moved), may_be_reordered=rows.may_be_reordered)
+    parts = _parts(b, items)
     return sequences.stacked(b, parts, as_axis(axis, len(parts[0].shape) + 1))
 
 
 @implements("concatenate", "concat")
 def concatenate(b: Builder, arrays: Any, /, axis: Any = 0) -> Numeric:
+    if isinstance(arrays, GrowingList):
+        return _end_to_end(b, arrays, as_axis(axis, len(arrays.layout.sizes)))
     parts = [as_array(b, part) for part in _parts(b, arrays)]
     return joined(b, parts, as_axis(axis, len(parts[0].shape)))
+
+
+def _end_to_end(b: Builder, items: GrowingList, axis: int) -> View:
+    stacked = flatten(b, stack(b, items, axis))
+    count, *sizes = items.as_view().shape
+    sizes[axis] = integers.times(count, sizes[axis])
+    joined = replace(stacked, shape=tuple(sizes), strides=dense_strides(tuple(sizes)))
+    return replace(joined, may_be_reordered=items.layout.may_be_reordered)
 
 
 def _at_least(b: Builder, array: Numeric, rank: int, axis: int = 0) -> Array:
@@ -167,19 +182,24 @@ def _at_least(b: Builder, array: Numeric, rank: int, axis: int = 0) -> Array:
 
 @implements("hstack")
 def hstack(b: Builder, tup: Any) -> Numeric:
+    if isinstance(tup, GrowingList):
+        rank = len(tup.layout.sizes)
+        return _end_to_end(b, tup, int(rank > 1)) if rank else stack(b, tup)
     parts = [_at_least(b, part, 1) for part in _parts(b, tup)]
     return joined(b, parts, int(len(parts[0].shape) > 1))
 
 
 @implements("vstack")
 def vstack(b: Builder, tup: Any) -> Numeric:
-    if isinstance(tup, GrowingList) and len(tup.layout.sizes) == 1:
-        return stack(b, tup)
+    if isinstance(tup, GrowingList) and tup.layout.sizes:
+        return stack(b, tup) if len(tup.layout.sizes) == 1 else _end_to_end(b, tup, 0)
     return joined(b, [_at_least(b, part, 2) for part in _parts(b, tup)], 0)
 
 
 @implements("column_stack")
 def column_stack(b: Builder, tup: Any) -> Numeric:
+    if isinstance(tup, GrowingList) and tup.layout.sizes:
+        return stack(b, tup, 1) if len(tup.layout.sizes) == 1 else _end_to_end(b, tup, 1)
     return joined(b, [_at_least(b, part, 2, axis=1) for part in _parts(b, tup)], 1)
 
 
@@ -199,12 +219,42 @@ def roll(b: Builder, a: Any, shift: Any, axis: Any = None) -> Array:
     for along, amount in zip(axes, shifts, strict=True):
         length, source = array.shape[along], arrays.in_memory(b, array)
         moved = integers.modulo(amount, larger(length, ONE))
+        if along + 1 < len(source.shape) and not arrays.is_small(source.shape):
+            array = _rolled_rows(b, source, along, moved)
+            continue
         stays = minus(length, moved)
         array = arrays.allocate(b, source.shape, source.dtype)
         for start, origin, count in ((ZERO, stays, moved), (moved, ZERO, stays)):
             part = arrays.window(source, along, origin, count)
             arrays.fill(b, arrays.window(array, along, start, count), arrays.reader(b, part))
     return array
+
+
+def _rolled_rows(b: Builder, source: View, axis: int, moved: Term) -> Array:
+    """Rows stay whole, so the loop that reads them can find them where they are."""
+
+    def element(index: Index) -> Value:
+        behind = minus(index[axis], moved)
+        origin = select(behind < 0, plus(behind, source.shape[axis]), behind)
+        return arrays.read(b, source, (*index[:axis], origin, *index[axis + 1 :]))
+
+    return as_array(b, arrays.computed(b, source.shape, source.dtype, element))
+
+
+@implements("split")
+def split(b: Builder, ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
+    array = as_array(b, ary)
+    along = as_axis(axis, len(array.shape))
+    if (cuts := sequences.written_out(indices_or_sections)) is not None:
+        bounds = itertools.pairwise([None, *cuts, None])
+        leading = (slice(None),) * along
+        return new_list(b, [sequences.get_item(b, array, (*leading, slice(*x))) for x in bounds])
+    if type(count := literal(indices_or_sections)) is not int or count < 1:
+        raise Declined("`np.split` is given no number of sections")
+    length = integers.quotient(array.shape[along], whole(count))
+    b.check(integers.same(length * count, array.shape[along]), "an array does not split evenly")
+    starts = (integers.times(length, whole(i)) for i in range(count))
+    return new_list(b, [arrays.window(array, along, start, length) for start in starts])
 
 
 @implements("flip")

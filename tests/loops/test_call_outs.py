@@ -1,0 +1,115 @@
+"""A loop stays compiled around what only Python can do: library calls, draws and messages."""
+
+import logging
+
+import numpy as np
+import pytest
+import scipy.linalg
+import scipy.special
+
+import s2sad
+from tests.loops.agreement import assert_agrees, assert_close, normal
+
+log = logging.getLogger(__name__)
+
+
+def smoothed(y):
+    y = y + 0.1 * np.tanh(y)
+    return 0.9 * y - 0.1 * np.sin(y * y)
+
+
+def transforms_and_sorts(x, scale):
+    total, y = 0.0, x
+    for step in range(3):
+        y = smoothed(smoothed(np.fft.irfft(np.fft.rfft(y) * scale, len(y))))
+        z = np.fft.fft(y * np.exp(1j * x), norm="ortho")
+        y = smoothed(smoothed(np.sort(y) + z.imag[np.argsort(z.real)]))
+        total += smoothed(np.median(y)) + y[np.searchsorted(x, 0.0) % 3] * round(y[0], step)
+    return total
+
+
+def factorisations(a):
+    total = 0.0
+    for _ in range(2):
+        values, vectors = np.linalg.eigh(smoothed(a + a.T))
+        a = smoothed(smoothed(vectors * values @ vectors.T))
+        total += np.sum(smoothed(scipy.linalg.expm(0.1 * a)) * np.linalg.svd(a).S)
+    return total
+
+
+def composites_and_special_functions(x, table):
+    total = 0.0
+    for value in x:
+        grid = smoothed(smoothed(x * value))
+        total += np.trapezoid(np.polyval([value, 0.0, 1.0], grid)) + scipy.special.j0(value)
+        total += np.sum(smoothed(smoothed(np.interp(grid, np.arange(4.0) - 2, table))))
+        total += np.sum(smoothed(np.add.outer(grid, x)[np.tril_indices(len(x))]))
+    return total
+
+
+def kept_axes_and_single_precision(a):
+    for _ in range(2):
+        a = smoothed(a - np.median(a, axis=1, keepdims=True))
+    return np.sum(a**2)
+
+
+def large_solves(a):
+    y = a[0]
+    for _ in range(2):
+        y = smoothed(np.linalg.solve(a + 9 * np.eye(len(a)), y))
+    return y @ y
+
+
+@pytest.mark.parametrize(
+    ("function", "args"),
+    [
+        (transforms_and_sorts, (np.sort(normal(8)), 0.7)),
+        (factorisations, (normal(3, 3),)),
+        (composites_and_special_functions, (normal(5), normal(4))),
+        (kept_axes_and_single_precision, (normal(4, 5).astype(np.float32),)),
+        (large_solves, (normal(30, 30),)),
+    ],
+)
+def test_a_rule_serves_a_kernel(function, args, outcomes):
+    tolerance = 1e-4 if args[0].dtype == np.float32 else 1e-9
+    assert_agrees(function, *args, argnums=tuple(range(len(args))), tolerance=tolerance)
+    assert outcomes == [None]
+
+
+def test_a_pullback_with_call_outs_can_be_used_again():
+    args = normal(5), normal(4)
+    expected = s2sad.vjp(composites_and_special_functions, *args)[1](2.0)
+    pullback = s2sad.vjp(composites_and_special_functions, *args, jit=True)[1]
+    assert_close([pullback(2.0), pullback(2.0)], [expected, expected])
+
+
+def noisy_walk(x, rng, factor):
+    count = 1
+    for step in range(4):
+        noise = rng.standard_normal(len(x)) * rng.uniform(0, 1)
+        x = smoothed(smoothed(x + noise))
+        print("step", step, f"of {len(x)!r:>{step + 2}}: {{{x[0]:.3f}}}", end=";")
+        if step % 2:
+            log.warning("largest %.3f at %s", x.max(), "%d" % np.argmax(x))  # noqa: UP031
+        if not np.all(np.isfinite(x)):
+            raise FloatingPointError(f"diverged at step {step}")
+        count *= factor
+    return np.sum(x) + count % 7
+
+
+@pytest.mark.parametrize(("factor", "is_compiled"), [(3, True), (2**20, False)])
+def test_draws_and_messages_happen_once(factor, is_compiled, outcomes, capsys, caplog):
+    def observed(jit):
+        rng = np.random.default_rng(0)
+        caplog.clear()
+        found = s2sad.value_and_grad(noisy_walk, jit=jit)(normal(3), rng, factor)
+        return found, rng.random(), capsys.readouterr().out, caplog.messages
+
+    assert_close(observed(jit=True), observed(jit=False))
+    assert [outcome is None for outcome in outcomes] == [is_compiled]
+
+
+def test_an_error_in_a_call_out_is_pythons(outcomes):
+    with pytest.raises(np.linalg.LinAlgError, match="Singular"):
+        s2sad.grad(large_solves, jit=True)(-9 * np.eye(30))
+    assert "LinAlgError" in outcomes[0]
