@@ -20,7 +20,7 @@ def model(x):
         squashed = np.tanh(a[i])
         a[:] = a * squashed
     for _ in range(2):
-        a = np.fft.fft(a).real
+        a = np.sort(a)
     return np.sum(np.sin(a) * x)
 
 
@@ -34,7 +34,7 @@ def test_what_is_saved():
 def test_what_is_compiled_and_why_not():
     report = s2sad.explain(s2sad.grad(model, jit=True), X)
     assert "compiled: a loop nest" in notes_under(report, "for i in")
-    assert "stays in Python" in (reason := notes_under(report, "for _ in")) and "fft" in reason
+    assert "stays in Python" in (reason := notes_under(report, "for _ in")) and "library" in reason
     assert "compiled" in notes_under(report, "return np.sum")
 
 

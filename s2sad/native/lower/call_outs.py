@@ -46,6 +46,11 @@ from s2sad_rules.table.forms import Composite, Constant, Elementwise, Primitive,
 
 EXCHANGE = 256  # integers that the two sides can pass at a time, as in runtime.h
 
+# These look at where an array's elements are, which a copy does not keep.
+_READ_MEMORY = frozenset([
+    "ndarray.view", "numpy.isfortran", "numpy.shares_memory", "numpy.may_share_memory",
+    "numpy.lib.stride_tricks.as_strided",
+])  # fmt: skip
 _GENERATORS = (np.random.Generator, np.random.RandomState)
 _NOT_DRAWS = ("shuffle", "permuted", "seed", "set_state", "get_state", "spawn", "bytes")
 _SAMPLE_GENERATORS = {cls: kinds.Known(cls(np.random.PCG64(0))) for cls in _GENERATORS}
@@ -109,7 +114,8 @@ def is_possible(callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
     position = out_position(callee) if callable(callee) else None
     if "out" in kwargs or (position is not None and position < len(args)):
         return False
-    rule = registry.rule_for(calls.name_of(callee), args, kwargs)
+    name = calls.name_of(callee)
+    rule = None if name in _READ_MEMORY else registry.rule_for(name, args, kwargs)
     is_pure = isinstance(rule, Primitive | Elementwise | Constant | Composite)
     return _is_draw(callee) or (is_pure and not getattr(rule, "writes", False))
 

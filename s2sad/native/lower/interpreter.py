@@ -12,7 +12,7 @@ import numpy as np
 
 from s2sad import ir
 from s2sad.analysis import kinds
-from s2sad.analysis.actions import Action, Facts, How
+from s2sad.analysis.actions import FINDS_NAMESPACE, Action, Facts, How
 from s2sad.analysis.numerics import is_in_place
 from s2sad.frontend.scope import Scope
 from s2sad.native.lower import (
@@ -248,6 +248,8 @@ class Frame:
         action, (args, kwargs) = self.action, ir.arguments(op)
         if None in kwargs:
             raise Declined("it has a call with `**` arguments")
+        if action.name == FINDS_NAMESPACE:
+            return np
         callee, receivers = self.callee(op.operands[0])
         natively = None
         if action.followed and not calls.implementation_of(callee):

@@ -217,3 +217,22 @@ def rounded(b: Builder, a: Any, /) -> Numeric:
     if given.dtype.kind != "f":
         raise Declined("`round` has a loop kernel only for floats")
     return arrays.elementwise(b, arithmetic.rule_named("numpy.rint", 1), [given])
+
+
+@implements("real", "ndarray.conj", "ndarray.conjugate", "s2sad_rules.conj")
+def unchanged(b: Builder, a: Any, /) -> Numeric:
+    return as_numeric(b, a)
+
+
+@implements("conjugate")
+def conjugate(b: Builder, a: Any, /) -> Numeric:
+    return arrays.copy_of(b, as_numeric(b, a))
+
+
+@implements("s2sad_rules.stop_gradient")
+def stop_gradient(b: Builder, a: Any, /) -> Numeric:
+    if not isinstance(a, Numeric):
+        raise Declined("`stop_gradient` has a loop kernel only for numbers and arrays")
+    if isinstance(a, Number):
+        return replace(a, value=b.plain(a.term))
+    return arrays.mapped(b, lambda value: b.plain(value.term), [a], a.dtype)
