@@ -66,7 +66,8 @@ class Shadow:
         self.whole: Array | None = None
         self.flat: Array
         if not isinstance(array, np.ndarray):
-            self.start, size = owner.ptr, owner.size
+            self.start, end = _device_allocation(array)
+            size = end - self.start
         elif isinstance(owner, np.ndarray):
             self.start, size = byte_bounds(owner)[0], owner.nbytes
         else:
@@ -103,9 +104,30 @@ class Shadow:
     def _offset(self, array: Array) -> int:
         if np.finfo(array.dtype).dtype != self.dtype:
             raise Refusal(f"differentiated {self.dtype} data is read as {array.dtype}")
-        is_host = isinstance(array, np.ndarray)
-        address = array.__array_interface__["data"][0] if is_host else array.data.ptr
-        return int(address - self.start)
+        if isinstance(array, np.ndarray):
+            return int(array.__array_interface__["data"][0] - self.start)
+        low, high = _device_bounds(array)
+        # CuPy checks no bounds, so a view beyond them would write into other arrays.
+        if low < self.start or high > self.start + self.flat.nbytes:
+            cause = "a device array reaches beyond the known extent of its memory"
+            raise Refusal(cause, "Pass a copy of it.")
+        return int(array.data.ptr - self.start)
+
+
+def _device_allocation(array: Array) -> tuple[int, int]:
+    """The size that CuPy reports can be too small for memory that came from another library."""
+    memory = array.data.mem
+    low, high = _device_bounds(array if array.base is None else array.base)
+    return min(low, memory.ptr), max(high, memory.ptr + memory.size)
+
+
+def _device_bounds(array: Array) -> tuple[int, int]:
+    """Like NumPy's `byte_bounds`."""
+    low = high = array.data.ptr
+    for stride, size in zip(array.strides, array.shape, strict=True):
+        low += min(stride * (size - 1), 0)
+        high += max(stride * (size - 1), 0)
+    return low, high + array.itemsize
 
 
 def _exports(owner: Any) -> bool:
@@ -128,9 +150,8 @@ def empty_with_layout(array: Array) -> Array:
     if array.flags.c_contiguous or array.flags.f_contiguous or overlaps_itself(array):
         return xp.empty_like(array)
     if is_device_array(array):
-        reaches = [step * (size - 1) for step, size in zip(array.strides, array.shape, strict=True)]
-        entries = xp.empty(sum(map(abs, reaches)) // array.itemsize + 1, array.dtype)
-        start = entries.data + sum(-reach for reach in reaches if reach < 0)
+        low, high = _device_bounds(array)
+        start = xp.empty((high - low) // array.itemsize, array.dtype).data + (array.data.ptr - low)
         return type(array)(array.shape, array.dtype, start, array.strides)
     low, high = byte_bounds(array)
     offset = array.__array_interface__["data"][0] - low
