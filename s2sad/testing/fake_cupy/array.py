@@ -60,10 +60,10 @@ class FakeArray:
         size = math.prod(shape)
         self.base = None
         self.data = alloc(size * dtype.itemsize) if memptr is None else memptr
-        memory = self.data.mem
-        offset = self.data.ptr - memory.ptr
         if size:
-            self._host = np.ndarray(shape, dtype, memory._bytes, offset, strides, order)
+            storage = self.data.mem._bytes
+            offset = self.data.ptr - address(storage)
+            self._host = np.ndarray(shape, dtype, storage, offset, strides, order)
         else:
             self._host = np.empty(shape, dtype)
         if memptr is None and dtype.kind == "b":
@@ -116,10 +116,10 @@ class FakeArray:
 def view_of(parent: FakeArray, window: np.ndarray) -> FakeArray | None:
     """The array for a NumPy view, if it lies in the parent's memory. CuPy has no read-only ones."""
     memory = parent.data.mem
-    offset = address(window) - memory.ptr
-    if not 0 <= offset < memory.size:
+    if not 0 <= address(window) - address(memory._bytes) < memory._bytes.size:
         return None
-    view = type(parent)(window.shape, window.dtype, MemoryPointer(memory, offset), window.strides)
+    start = MemoryPointer(memory, address(window) - memory.ptr)
+    view = type(parent)(window.shape, window.dtype, start, window.strides)
     view.base = parent if parent.base is None else parent.base
     return view
 

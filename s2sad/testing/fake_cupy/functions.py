@@ -8,7 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.testing.fake_cupy import indexing, linalg, names, state, traits, transfers
+from s2sad.testing.fake_cupy import (
+    extras,
+    indexing,
+    linalg,
+    names,
+    shortfalls,
+    state,
+    traits,
+    transfers,
+)
 from s2sad.testing.fake_cupy.array import FakeArray
 from s2sad.testing.fake_cupy.launch import (
     Function,
@@ -44,6 +53,7 @@ def call(name: str, compute: Function, bound: inspect.BoundArguments, writes: bo
         return compute(*unwrap(bound.args), **bound.kwargs)
     _check_operands(name, bound.arguments)
     defaults = {key: p.default for key, p in bound.signature.parameters.items()}
+    shortfalls.check(name, defaults | bound.arguments)
     if traits.syncs(name, defaults | bound.arguments):
         state.implicit_sync(name)
     args, kwargs = host_form(bound)
@@ -163,6 +173,8 @@ _DEVICE_VERSIONS: dict[str, Function] = {
     "cupy.asarray": transfers.asarray,
     "cupy.asnumpy": transfers.asnumpy,
     "cupy.copy": lambda a, order="K": transfers.copy(a, order),
+    "cupy.from_dlpack": transfers.from_dlpack,
+    "cupy.fuse": extras.fuse,
     "cupy.is_available": lambda: True,
     "cupy.matmul": _matmul,
     "cupy.put": indexing.put,

@@ -26,6 +26,14 @@ class Memory:
         return Device(self.device_id)
 
 
+class BorrowedMemory(Memory):
+    """Part of another allocation, with a start and a size that need not cover what is used."""
+
+    def __init__(self, lender: Memory, ptr: int, size: int) -> None:
+        self.ptr, self.size, self.device_id = ptr, size, lender.device_id
+        self._bytes, self._write, self._reads = lender._bytes, lender._write, lender._reads
+
+
 class MemoryPointer:
     def __init__(self, mem: Memory, offset: int) -> None:
         self.mem = mem
@@ -70,6 +78,8 @@ def enqueue(name: str, reads: Sequence[Memory], writes: Sequence[Memory]) -> Non
     for memory in reads:
         memory._reads[queue] = tick
     for memory in writes:
-        memory._write, memory._reads = {queue: tick}, {}
+        memory._write.clear()  # in place, since a borrower shares both
+        memory._reads.clear()
+        memory._write[queue] = tick
     for activity in state.watchers:
         activity.log.append(state.Operation(name, current_device(), stream))

@@ -9,7 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.testing.fake_cupy import functions, kernel, kernel_build, memory, methods, state, streams
+from s2sad.testing.fake_cupy import (
+    extras,
+    functions,
+    kernel,
+    kernel_build,
+    memory,
+    methods,
+    state,
+    streams,
+)
 from s2sad.testing.fake_cupy.array import FakeArray
 from s2sad.testing.fake_cupy.names import TABLE
 from s2sad.testing.fake_cupy.ufuncs import Ufunc
@@ -37,7 +46,7 @@ def get_array_module(*args: Any) -> ModuleType:
 
 @functools.cache
 def module_tree() -> dict[str, ModuleType]:
-    members = _surveyed_members() | _runtime_members()
+    members = _surveyed_members() | _runtime_members() | extras.members()
     methods.install(members)
     modules: dict[str, ModuleType] = {}
     for path, member in members.items():

@@ -9,7 +9,7 @@ import numpy as np
 from s2sad.testing.fake_cupy import state
 from s2sad.testing.fake_cupy.array import FakeArray, allocate
 from s2sad.testing.fake_cupy.launch import access, arrays_in, launch, require_array, unwrap
-from s2sad.testing.fake_cupy.memory import enqueue
+from s2sad.testing.fake_cupy.memory import BorrowedMemory, MemoryPointer, enqueue
 from s2sad.testing.fake_cupy.streams import Stream, current_device, get_current_stream
 
 
@@ -41,6 +41,14 @@ def asarray(
     a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None, blocking: bool = False
 ) -> Any:
     return array(a, dtype, copy, order or "K")
+
+
+def from_dlpack(array: FakeArray, *, device: Any = None, copy: bool | None = None) -> FakeArray:
+    """CuPy finds the size of such memory by adding up the shape, where it should multiply."""
+    source = asarray(require_array(array), copy=copy)
+    size = sum(source.shape) * source.itemsize
+    start = MemoryPointer(BorrowedMemory(source.data.mem, source.data.ptr, size), 0)
+    return FakeArray(source.shape, source.dtype, start, source.strides)
 
 
 def implicit_upload(value: Any, role: str) -> Any:

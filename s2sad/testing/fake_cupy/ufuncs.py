@@ -44,6 +44,8 @@ class Ufunc:
     def _compute(self, loop: str, inputs: Any, outs: Any, casting: Any) -> Any:
         in_types, out_types = loop.split("->")
         found = host_twin(self._path)(*map(np.asarray, inputs, in_types))
+        if self._name == "expm1" and out_types in "FD":
+            found = np.exp(np.asarray(inputs[0], in_types)) - 1
         results = list(map(np.array, found if self.nout > 1 else [found], out_types))
         for position, out in enumerate(outs):
             np.copyto(out, results[position], casting=casting)
