@@ -11,7 +11,7 @@ from s2sad.analysis.kinds import Numeric
 from s2sad_rules.device.counterparts import METHODS
 
 _IN_NAMESPACE = {"numpy": np, "numpy.linalg": np.linalg, "numpy.fft": np.fft}
-_USUAL = {"axis", "dtype", "keepdims", "ddof"}  # keywords that every library's methods take
+_USUAL = {"axis", "dtype", "keepdims", "ddof", "copy"}  # keywords that every library's methods take
 
 
 def for_any_library(facts: Facts, op: ir.Op, action: Action) -> ir.Expr:
@@ -27,8 +27,11 @@ def for_any_library(facts: Facts, op: ir.Op, action: Action) -> ir.Expr:
         getattr(part, "may_be_array", False) or kinds.has_device(part) for part in involved
     )
     home, _, function = action.name.rpartition(".")
-    if callee and home == "ndarray" and function in METHODS and action.kwargs.keys() - _USUAL:
-        return ir.call(f"xp.{function}", *action.args, **action.kwargs)
+    if callee and home == "ndarray" and _has_unusual_keywords(function, action):
+        if function in METHODS:
+            return ir.call(f"xp.{function}", *action.args, **action.kwargs)
+        method = ir.call("rules.counterpart", ir.Literal(action.name))
+        return ir.call(method, *action.args, **action.kwargs)
     if callee is None or not has_array or not home.startswith(("numpy", "scipy")):
         return op
     if isinstance(callee, ir.Op) and isinstance(callee.operands[0], ir.Var):
@@ -40,6 +43,11 @@ def for_any_library(facts: Facts, op: ir.Op, action: Action) -> ir.Expr:
         is_alias = getattr(_IN_NAMESPACE[home], written, None) is member
         spelled = ir.Helper(f"xp{home.removeprefix('numpy')}.{written if is_alias else function}")
     return ir.Op("call", (spelled, *op.operands[1:]), op.detail)
+
+
+def _has_unusual_keywords(method: str, action: Action) -> bool:
+    usual = _USUAL - {"dtype"} if method in ("var", "std") else _USUAL  # CuPy misreads it there
+    return bool(action.kwargs.keys() - usual)
 
 
 def needs_call_device(facts: Facts) -> bool:

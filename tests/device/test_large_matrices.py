@@ -71,7 +71,7 @@ def test_numpys_rule_needs_no_scipy():
     script = """if True:
         import sys, numpy as np
         sys.modules["scipy"] = None
-        from s2sad_rules.families.linalg_solves import cholesky_pullback
+        from s2sad_rules.families.numpy.linalg_solves import cholesky_pullback
         print(np.trace(cholesky_pullback(np.eye(300), np.eye(300), np.eye(300))))
     """
     found = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

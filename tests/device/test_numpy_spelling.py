@@ -70,7 +70,7 @@ def check(device, sample, forward):
 @pytest.mark.parametrize("sample", CHOSEN.values(), ids=CHOSEN)
 def test_scatters_and_linear_algebra(device, sample):
     if sample.rule.endswith((".eig", ".eigvals")) and device.xp.cuda.runtime.is_hip:
-        with pytest.raises(NotImplementedError):
+        with pytest.raises(s2sad.UnsupportedError, match="CuPy has no"):
             check(device, sample, contextlib.nullcontext())
     else:
         waits = sample.rule in WAITING_IN_CUPY

@@ -5,8 +5,10 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from s2sad_rules.device.forwarding import forwarded
 from s2sad_rules.device.library import as_operand, cupy, cupyx_scipy, holds_cupy_array
-from s2sad_rules.table.forms import Function, bookkeeping
+from s2sad_rules.table import registry
+from s2sad_rules.table.forms import Composite, Function, bookkeeping
 
 # Methods that CuPy has with fewer keywords. Each takes the same arguments as NumPy's function.
 METHODS = {"all", "any", "argsort", "clip", "max", "mean", "min", "prod", "std", "sum", "take"}
@@ -16,26 +18,37 @@ _SCALAR_TYPES = {"float16", "float32", "float64", "complex64", "complex128"}
 
 
 @bookkeeping
-def counterpart(name: str, callee: Function) -> Function:
+def counterpart(name: str, callee: Function | None = None) -> Function:
     """The function to run for the rule `name` when an argument may be a device array.
 
-    It gives NumPy's or SciPy's result. With no CuPy array among its arguments it calls `callee`.
+    It gives NumPy's or SciPy's result. With no CuPy array among its arguments it calls `callee`,
+    or without one the method that `name` names.
     """
-    version = _version(name)
-    if version is None:
+    method = name.removeprefix("ndarray.")
+    on_host, version = callee or functools.partial(_call_method, method), _version(name)
+    if version is None and callee:
         return callee
+    version = version or functools.partial(_call_device_method, method)
 
     def on_device(*args: Any, **kwargs: Any) -> Any:
         is_on_cupy = holds_cupy_array(args) or holds_cupy_array(list(kwargs.values()))
-        return (version if is_on_cupy else callee)(*args, **kwargs)
+        return (version if is_on_cupy else on_host)(*args, **kwargs)
 
     return on_device
+
+
+def _call_method(name: str, array: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return getattr(array, name)(*args, **kwargs)
+
+
+def _call_device_method(name: str, array: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return forwarded(f"ndarray.{name}", getattr(type(array), name, None), [array, *args], kwargs)
 
 
 @functools.cache
 def _version(name: str) -> Any:
     # These imports wait for the first device array, so that host programs never pay for them.
-    from s2sad_rules.device import updates
+    from s2sad_rules.device import functions, updates
     from s2sad_rules.device.cupy_namespace import xp
 
     library, _, path = name.partition(".")
@@ -49,6 +62,8 @@ def _version(name: str) -> Any:
         return _numpy_version(xp, path.split("."))
     if library == "scipy":
         return functools.partial(_call_scipy, name)
+    if name == "ndarray.astype":
+        return functions.astype
     if library == "ndarray" and path in METHODS:
         return getattr(xp, path)
     operators = {"getitem": updates.getitem, "setitem": updates.setitem, "matmul": xp.matmul}
@@ -72,27 +87,24 @@ def _call_stride_tricks(function: str, *args: Any, **kwargs: Any) -> Any:
 
 
 def _call_restated(name: str, *args: Any, **kwargs: Any) -> Any:
-    from s2sad_rules.device.cupy_namespace import restated
-
-    return restated(name, args, kwargs)(*args, **kwargs)
+    return forwarded(name, None, args, kwargs)
 
 
 def _call_scipy(name: str, *args: Any, **kwargs: Any) -> Any:
     from s2sad_rules.device import scipy_linalg, scipy_special
-    from s2sad_rules.device.cupy_namespace import is_restated, restated
 
     module, _, function = name.removeprefix("scipy.").rpartition(".")
     if module == "linalg" and function in scipy_linalg.VERSIONS:
         operands = [as_operand(x) if isinstance(x, list) else x for x in args]
-        return scipy_linalg.VERSIONS[function](*operands, **kwargs)
+        return forwarded(name, scipy_linalg.VERSIONS[function], operands, kwargs)
     if module == "special" and function in scipy_special.VERSIONS:
-        return scipy_special.VERSIONS[function](*args, **kwargs)
+        return forwarded(name, scipy_special.VERSIONS[function], args, kwargs)
     if module == "fft":
         kwargs.pop("workers", None)
     # Restated linear algebra broadcasts its batches and never waits, unlike CuPy's own.
-    is_preferred = module == "linalg" and is_restated(name, args, kwargs)
-    own = None if is_preferred else _in_cupyx(module, function)
-    return (own or restated(name, args, kwargs))(*args, **kwargs)
+    if module == "linalg" and isinstance(registry.rule_for(name, args, kwargs), Composite):
+        return forwarded(name, None, args, kwargs)
+    return forwarded(name, _in_cupyx(module, function), args, kwargs)
 
 
 def _in_cupyx(module: str, function: str) -> Any:

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.arrays.namespaces import is_number
-from s2sad_rules.device import functions, linalg, reductions
+from s2sad_rules.device import functions, linalg, quantiles, reductions
+from s2sad_rules.device.forwarding import forwarded
 from s2sad_rules.device.library import as_operand, cupy
 from s2sad_rules.device.ufuncs import Ufunc
-from s2sad_rules.table import registry
-from s2sad_rules.table.errors import Refusal
-from s2sad_rules.table.forms import Composite, Function
+from s2sad_rules.table.forms import Function
 
 # NumPy's names for parameters that take an array, or a sequence of arrays.
 _ARRAYS = {"a", "arr", "array", "ary", "b", "condition", "f", "m", "prototype", "v", "val"}
@@ -62,7 +61,7 @@ class DeviceFunction:
         if self.__name__ not in _AS_GIVEN:
             for position, parameter in enumerate(self._positional[: len(given)]):
                 given[position] = self._converted(parameter.name, given[position])
-        return (self._version or self._own(given, kwargs))(*given, **kwargs)
+        return forwarded(self._name, self._version or self._cupys(), given, kwargs)
 
     def _converted(self, parameter: str, value: Any) -> Any:
         if parameter in _SEQUENCES and isinstance(value, list | tuple):
@@ -70,27 +69,14 @@ class DeviceFunction:
         is_weak = is_number(value) and self.__name__ == "where" and parameter != "condition"
         return as_operand(value) if parameter in _ARRAYS and not is_weak else value
 
-    def _own(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        """CuPy's function, or else the composite that restates it."""
+    def _cupys(self) -> Any:
         home = cupy()
         for part in self.__module__.split(".")[1:]:
             home = getattr(home, part)
-        return getattr(home, self.__name__, None) or restated(self._name, args, kwargs)
+        return getattr(home, self.__name__, None)
 
     def __repr__(self) -> str:
         return f"<device version of {self._name}>"
-
-
-def is_restated(name: str, args: Any, kwargs: Any) -> bool:
-    return isinstance(registry.rule_for(name, args, kwargs), Composite)
-
-
-def restated(name: str, args: Any, kwargs: Any) -> Function:
-    rule = registry.rule_for(name, args, kwargs)
-    if not isinstance(rule, Composite):
-        remedy = "Compute that step on the host, between `cupy.asnumpy` and `cupy.asarray`."
-        raise Refusal(f"CuPy has no `{name}` for this call", remedy)
-    return rule.function
 
 
 class _Module(ModuleType):
@@ -120,6 +106,6 @@ class _Module(ModuleType):
         return getattr(cupy() if is_cupys else self._model, name)
 
 
-xp: Any = _Module(np, functions.VERSIONS | reductions.VERSIONS)
+xp: Any = _Module(np, functions.VERSIONS | quantiles.VERSIONS | reductions.VERSIONS)
 xp.linalg = _Module(np.linalg, linalg.VERSIONS)
 xp.fft = _Module(np.fft, {})

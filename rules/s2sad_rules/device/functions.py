@@ -8,6 +8,7 @@ import numpy as np
 
 from s2sad_rules.arrays.namespaces import Array, is_cupy_array, is_number
 from s2sad_rules.arrays.residence import to_host
+from s2sad_rules.arrays.shaping import with_length
 from s2sad_rules.device import updates
 from s2sad_rules.device.library import as_operand, cupy, holds_cupy_array, to_device
 from s2sad_rules.table.forms import Function
@@ -25,6 +26,29 @@ def array(
 
 def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: bool | None = None) -> Array:
     return array(a, dtype, copy=copy, order=order)
+
+
+def astype(
+    a: Array,
+    dtype: Any,
+    order: Any = "K",
+    casting: Any = "unsafe",
+    subok: bool = True,
+    copy: bool = True,
+) -> Array:
+    """The method."""
+    np.empty(0, a.dtype).astype(dtype, casting=casting)  # raises NumPy's error
+    return a.astype(dtype, order=order, copy=copy)
+
+
+def einsum(
+    *operands: Any, order: Any = "K", casting: Any = "safe", out: Any = None, **options: Any
+) -> Array:
+    result = cupy().einsum(*operands, **options)
+    if out is not None:
+        cupy().copyto(out, result, casting)
+        return out
+    return cupy().asarray(result, order=order) if order in ("C", "F") else result
 
 
 def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Array:
@@ -134,6 +158,8 @@ def choose(a: Array, choices: Any, out: Any = None, mode: str = "raise") -> Arra
 
 def pad(array: Array, pad_width: Any, mode: Any = "constant", **options: Any) -> Array:
     """CuPy's "wrap" goes wrong where a border is wider than the array."""
+    if holds_cupy_array(options.get("constant_values")) and array.size:
+        return _pad_with(array, pad_width, to_device(options["constant_values"], array.dtype))
     if mode != "wrap" or not array.size or options:
         return cupy().pad(array, pad_width, mode, **options)
     widths = np.broadcast_to(pad_width, (array.ndim, 2)).tolist()
@@ -142,6 +168,19 @@ def pad(array: Array, pad_width: Any, mode: Any = "constant", **options: Any) ->
             raise ValueError("the widths of pad must not be negative")
         length = array.shape[axis]
         array = cupy().take(array, cupy().arange(-before, length + after) % length, axis)
+    return array
+
+
+def _pad_with(array: Array, pad_width: Any, values: Array) -> Array:
+    """CuPy reads its constants on the host. Later axes decide the corners."""
+    cp = cupy()
+    values = cp.broadcast_to(values, (array.ndim, 2))
+    for axis, widths in enumerate(np.broadcast_to(pad_width, (array.ndim, 2)).tolist()):
+        before, after = (
+            cp.broadcast_to(values[axis, side, ...], with_length(array.shape, axis, width))
+            for side, width in enumerate(widths)
+        )
+        array = cp.concatenate([before, array, after], axis)
     return array
 
 
@@ -165,6 +204,7 @@ VERSIONS: dict[str, Function] = {
     "choose": choose,
     "clip": clip,
     "delete": delete,
+    "einsum": einsum,
     "full": full,
     "full_like": full_like,
     "matvec": matvec,

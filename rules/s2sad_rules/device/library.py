@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 from s2sad_rules.arrays.namespaces import Array, is_cupy_array, is_number
+from s2sad_rules.table.forms import bookkeeping
 
 
 def cupy() -> Any:
@@ -22,6 +23,12 @@ def is_from_usable_cupy(function: Any) -> bool:
     """A program may name CuPy, in a branch that it never takes, on a machine with no GPU."""
     home = str(getattr(function, "__module__", "")).partition(".")[0]
     return home == "cupy" and bool(cupy().is_available())
+
+
+@bookkeeping
+def is_cupy_sparse(value: Any) -> bool:
+    sparse = sys.modules.get("cupyx.scipy.sparse")
+    return sparse is not None and isinstance(value, sparse.spmatrix)
 
 
 def holds_cupy_array(value: Any) -> bool:

@@ -140,6 +140,10 @@ def _spread(name: str) -> Function:
     ) -> Array:
         cp = cupy()
         ddof = ddof if correction is None else correction
+        if mean is None and dtype is not None and a.dtype.kind == "c" != np.dtype(dtype).kind:
+            # NumPy centres on the real part of the mean then, and CuPy does not.
+            average = VERSIONS["nanmean" if name.startswith("nan") else "mean"]
+            mean = average(a.real, axis, dtype, keepdims=True, where=where)
         if where is True and mean is None:
             return getattr(cp, name)(a, axis, dtype, out, ddof, keepdims)
         where = _counted(a, where, name.startswith("nan"))

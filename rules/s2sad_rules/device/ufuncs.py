@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from s2sad_rules.arrays.namespaces import Array
+from s2sad_rules.arrays.namespaces import Array, is_complex
 from s2sad_rules.arrays.reduceat import reduce_segments
 from s2sad_rules.arrays.scatter import from_rows, to_rows
 from s2sad_rules.arrays.segments import running
 from s2sad_rules.device import reductions
+from s2sad_rules.device.forwarding import forwarded, lacking
 from s2sad_rules.device.library import as_operand, cupy, to_device
 from s2sad_rules.device.updates import ufunc_at
 
@@ -29,19 +30,31 @@ _ASSOCIATIVE = {"maximum", "minimum", "fmax", "fmin", "hypot", "logaddexp", "log
 _ASSOCIATIVE |= {"logical_and", "logical_or", "logical_xor", "bitwise_and", "bitwise_or"}
 
 
+def _expm1(x: Any, *args: Any, **kwargs: Any) -> Array:
+    """For complex numbers CuPy subtracts 1 from `exp`, which cancels near 0."""
+    cp = cupy()
+    if not is_complex(x):
+        return cp.expm1(x, *args, **kwargs)
+    x = as_operand(x)
+    result = cp.expm1(x)
+    near = cp.expm1(x.real) * cp.cos(x.imag) - 2 * cp.square(cp.sin(x.imag / 2))
+    result.real = cp.where(cp.abs(x.real) < 1, near, result.real)
+    return cp.positive(result, *args, **kwargs)
+
+
 class Ufunc:
     def __init__(self, model: np.ufunc) -> None:
         self.__name__, self.__module__ = model.__name__, "numpy"
         self.nin, self.nout, self.identity = model.nin, model.nout, model.identity
 
     def __call__(self, *args: Any, where: Any = True, **kwargs: Any) -> Any:
-        function = getattr(cupy(), self.__name__)
+        own = _expm1 if self.__name__ == "expm1" else getattr(cupy(), self.__name__, None)
         operands = [to_device(x) if isinstance(x, list | tuple | range) else x for x in args]
         if where is True:
-            return function(*operands, **kwargs)
+            return forwarded(f"numpy.{self.__name__}", own, operands, kwargs)
         out = kwargs.pop("out", None) if len(args) == self.nin else operands.pop()
         out = out[0] if isinstance(out, tuple) else out
-        result = function(*operands, **kwargs)
+        result = self(*operands, **kwargs)
         if out is None:
             return result
         cupy().copyto(out, cupy().where(as_operand(where), result, out), casting="unsafe")
@@ -109,7 +122,7 @@ class Ufunc:
 
     def _require(self, method: str, is_supported: bool) -> None:
         if not is_supported:
-            raise NotImplementedError(f"numpy.{self.__name__}.{method} has no version for a device")
+            raise lacking(f"numpy.{self.__name__}.{method}")
 
     def __repr__(self) -> str:
         return f"<device ufunc {self.__name__!r}>"

@@ -1,0 +1,59 @@
+"""Hand a call that is spelled for NumPy or SciPy to CuPy, or refuse it."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from s2sad_rules.table import registry
+from s2sad_rules.table.errors import Refusal
+from s2sad_rules.table.forms import Composite, Function
+
+Args = Sequence[Any]
+Kwargs = Mapping[str, Any]
+
+
+def forwarded(name: str, version: Function | None, args: Args, kwargs: Kwargs) -> Any:
+    """Call the device's version of `name`. If it lacks this call, the composite takes over."""
+    if version and ".fft." in name and name.endswith(("n", "2")):
+        args, kwargs = _with_full_lengths(version, args, kwargs)
+    try:
+        if version:
+            return version(*args, **kwargs)
+    except NotImplementedError:
+        pass
+    except TypeError:
+        if version and _takes(version, args, kwargs):
+            raise
+    rule = registry.rule_for(name, args, kwargs)
+    if not isinstance(rule, Composite):
+        raise lacking(name)
+    return rule.function(*args, **kwargs)
+
+
+def lacking(name: str) -> Refusal:
+    remedy = "Compute that step on the host, between `cupy.asnumpy` and `cupy.asarray`."
+    return Refusal(f"CuPy has no `{name}` for this call", remedy)
+
+
+def _takes(function: Function, args: Args, kwargs: Kwargs) -> bool:
+    try:
+        inspect.signature(function).bind(*args, **kwargs)
+    except TypeError:
+        return False
+    except ValueError:  # a compiled function with no signature
+        return not kwargs.keys() - {"out", "dtype", "casting"}
+    return True
+
+
+def _with_full_lengths(transform: Function, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
+    """Among a transform's lengths, -1 means the whole axis. CuPy would cut it short."""
+    if not _takes(transform, args, kwargs):
+        return args, kwargs
+    bound = inspect.signature(transform).bind(*args, **kwargs)
+    lengths, axes = (bound.arguments.get(name) for name in ("s", "axes"))
+    if isinstance(lengths, Sequence):
+        pairs = zip(lengths, range(-len(lengths), 0) if axes is None else axes, strict=True)
+        bound.arguments["s"] = tuple(args[0].shape[axis] if n == -1 else n for n, axis in pairs)
+    return bound.args, bound.kwargs
