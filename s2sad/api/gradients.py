@@ -10,7 +10,7 @@ from typing import Any, Literal, ParamSpec, TypeVar, overload
 
 import numpy as np
 
-from s2sad.api import pickling
+from s2sad.api import devices, pickling
 from s2sad.api.highlighting import Source
 from s2sad.driver.entry import Argnums, Entry, Function, as_tuple
 from s2sad.driver.pipeline import Options
@@ -30,11 +30,17 @@ class Gradient:
     """The gradient of a function, called as that function is."""
 
     def __init__(
-        self, function: Function, argnums: Argnums, has_aux: bool, jit: bool, with_value: bool
+        self,
+        function: Function,
+        argnums: Argnums,
+        has_aux: bool,
+        jit: bool,
+        with_value: bool,
+        device: Any = None,
     ) -> None:
         if not callable(function):
             raise TypeError(f"expected a function to differentiate, not {type(function).__name__}")
-        self._settings = (argnums, has_aux, jit, with_value)
+        self._settings = (argnums, has_aux, jit, with_value, devices.device_name(device))
         self._entry = Entry(function, argnums, Options(jit, True, True, (0,) if has_aux else None))
         self._shortcut: Shortcut | None = None
         is_bare = not (has_aux or with_value or isinstance(argnums, tuple | list))
@@ -43,8 +49,12 @@ class Gradient:
             setattr(self, name, getattr(function, name, getattr(type(function), name, None)))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        argnums, has_aux, _, with_value = self._settings
-        if (shortcut := self._shortcut) and not kwargs and shortcut.fits(args):
+        argnums, has_aux, _, with_value, device = self._settings
+        if device:
+            value, gradients = devices.value_and_gradients(
+                device, self._entry, args, kwargs, has_aux
+            )
+        elif (shortcut := self._shortcut) and not kwargs and shortcut.fits(args):
             value, gradients = shortcut.value_and_gradients(args)
         else:
             call, version = self._entry.prepared(args, kwargs)
@@ -66,7 +76,7 @@ class Gradient:
 
     @functools.cached_property
     def _unbound(self) -> Gradient:
-        argnums, *others = self._settings
+        argnums, others = self._settings[0], self._settings[1:]
         shifted = [n + 1 if isinstance(n, int) and n >= 0 else n for n in as_tuple(argnums)]
         chosen = tuple(shifted) if isinstance(argnums, tuple | list) else shifted[0]
         return Gradient(self._entry.callee, chosen, *others)
@@ -104,49 +114,76 @@ class Gradient:
         return f"<s2sad.{name} of {self._entry.callee!r}>"
 
 
-def _gradient(function: Any, argnums: Argnums, has_aux: bool, jit: bool, with_value: bool) -> Any:
+def _gradient(function: Any, *settings: Any) -> Any:
     if function is None:
-        return lambda function: Gradient(function, argnums, has_aux, jit, with_value)
-    return Gradient(function, argnums, has_aux, jit, with_value)
+        return lambda function: Gradient(function, *settings)
+    return Gradient(function, *settings)
 
 
 @overload
 def grad(
-    f: Callable[P, Any], argnums: Argnums = 0, *, has_aux: bool = False, jit: bool = False
+    f: Callable[P, Any],
+    argnums: Argnums = 0,
+    *,
+    has_aux: bool = False,
+    jit: bool = False,
+    device: Any = None,
 ) -> Callable[P, Any]: ...
 @overload
 def grad(
-    *, argnums: Argnums = 0, has_aux: bool = False, jit: bool = False
+    *, argnums: Argnums = 0, has_aux: bool = False, jit: bool = False, device: Any = None
 ) -> Callable[[Callable[P, Any]], Callable[P, Any]]: ...
 @bookkeeping
-def grad(f: Any = None, argnums: Argnums = 0, *, has_aux: bool = False, jit: bool = False) -> Any:
+def grad(
+    f: Any = None,
+    argnums: Argnums = 0,
+    *,
+    has_aux: bool = False,
+    jit: bool = False,
+    device: Any = None,
+) -> Any:
     """A function with the signature of `f` that returns its gradient. Also a decorator.
 
     `argnums` is a position, a parameter's name, or a tuple of them, which gives a tuple. With
     `has_aux`, `f` returns `(loss, aux)` and the result is `(gradient, aux)`. `jit=True` compiles
-    elementwise chains to native code, and changes results only by rounding.
+    elementwise chains to native code, and changes results only by rounding. With
+    `device="cuda"`, NumPy arguments go to that GPU and results come back as NumPy's.
     """
-    return _gradient(f, argnums, has_aux, jit, with_value=False)
+    return _gradient(f, argnums, has_aux, jit, False, device)
 
 
 @overload
 def value_and_grad(
-    f: Callable[P, R], argnums: Argnums = 0, *, has_aux: bool = False, jit: bool = False
+    f: Callable[P, R],
+    argnums: Argnums = 0,
+    *,
+    has_aux: bool = False,
+    jit: bool = False,
+    device: Any = None,
 ) -> Callable[P, tuple[R, Any]]: ...
 @overload
 def value_and_grad(
-    *, argnums: Argnums = 0, has_aux: bool = False, jit: bool = False
+    *, argnums: Argnums = 0, has_aux: bool = False, jit: bool = False, device: Any = None
 ) -> Callable[[Callable[P, R]], Callable[P, tuple[R, Any]]]: ...
 @bookkeeping
 def value_and_grad(
-    f: Any = None, argnums: Argnums = 0, *, has_aux: bool = False, jit: bool = False
+    f: Any = None,
+    argnums: Argnums = 0,
+    *,
+    has_aux: bool = False,
+    jit: bool = False,
+    device: Any = None,
 ) -> Any:
     """Like `grad`, but the result is `(value, gradient)`, or `((value, aux), gradient)`."""
-    return _gradient(f, argnums, has_aux, jit, with_value=True)
+    return _gradient(f, argnums, has_aux, jit, True, device)
 
 
 def vjp(
-    f: Callable[..., R], *args: Any, argnums: Argnums | None = None, jit: bool = False
+    f: Callable[..., R],
+    *args: Any,
+    argnums: Argnums | None = None,
+    jit: bool = False,
+    device: Any = None,
 ) -> tuple[R, Callable[[Any], tuple[Any, ...]]]:
     """`f(*args)` and its pullback, which maps a cotangent to a tuple of the arguments' cotangents.
 
@@ -154,9 +191,10 @@ def vjp(
     times, also after the arguments or the value have been changed.
     """
     chosen = tuple(range(len(args))) if argnums is None else argnums
-    return reverse.value_and_pullback(
-        Entry(f, chosen, Options(jit, is_entry=True)).prepare(args, {})
-    )
+    entry = Entry(f, chosen, Options(jit, is_entry=True))
+    if name := devices.device_name(device):
+        return devices.value_and_pullback(name, entry, args)
+    return reverse.value_and_pullback(entry.prepare(args, {}))
 
 
 def jvp(

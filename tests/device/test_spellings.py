@@ -145,23 +145,6 @@ def test_nested_arguments(device, form):
         assert_stays_on_device(activity)
 
 
-def test_a_host_array_from_outside_is_an_error(device, form):
-    x = device.upload(X)
-    with pytest.raises(TypeError, match=r"host array of shape \(3, 3\) from outside.*asarray"):
-        s2sad.grad(form(lambda x: np.sum(MATRIX @ x)))(x)
-    with pytest.raises(TypeError, match=r"host array of shape \(3,\) from outside"):
-        s2sad.grad(form(lambda x, y: np.sum(x * y[::-1])))(x, X)
-
-
-def test_a_host_array_from_outside_takes_no_device_values(device, form):
-    def loss(x, work):
-        work[:] = x
-        return np.sum(work)
-
-    with pytest.raises(TypeError, match="written into a host array"):
-        s2sad.grad(form(loss))(device.upload(X), np.zeros(3))
-
-
 @dataclasses.dataclass
 class Data:
     matrix: object
@@ -304,16 +287,6 @@ def masks_a_constant(x):
 @pytest.mark.parametrize("loss", [puts_itself, divides_by_a_python_number, masks_a_constant])
 def test_writes_that_cupy_does_otherwise(device, form, loss):
     check(device, form(loss), X, forward=allow_host())
-
-
-def test_library_source_that_asks_for_numpys_arrays_is_refused(device):
-    """It would take the device array for a scalar, and give a result of another shape."""
-
-    def loss(x):
-        return np.sum(np.polynomial.polynomial.polyvalfromroots(x, x[::-1] * 2))
-
-    with pytest.raises(s2sad.UnsupportedError, match="written for NumPy's own arrays"):
-        s2sad.grad(loss)(device.upload(X))
 
 
 def test_a_draw_on_the_device_is_a_constant(device, form):

@@ -14,7 +14,6 @@ import numpy as np
 from s2sad_rules import device
 from s2sad_rules.arrays.namespaces import PYTHON_NUMBERS, field_of, is_array, is_inexact
 from s2sad_rules.runtime.boundary.privacy import PrivateCopies
-from s2sad_rules.runtime.follow.placing import host_arrays_within
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.layout import owner_of
 from s2sad_rules.runtime.memory.memory import Compiler, Convention, Memory
@@ -43,6 +42,7 @@ class Call:
     compiler: Compiler | None
     emitted: tuple[Function, Convention] | None = None
     memory: Memory | None = None
+    copies: PrivateCopies | None = None  # if the arguments are private copies already
 
     @bookkeeping
     def __del__(self) -> None:
@@ -152,17 +152,16 @@ def explain_error(error: BaseException, place: Callable[[], Place]) -> None:
 
 def run_with(memory: Memory, call: Call, start: Callable[[list[Any]], None]) -> Any:
     """Make the call on private copies of the chosen arguments, which `start` sees first."""
-    copies, args, kwargs = PrivateCopies(), list(call.args), dict(call.kwargs)
+    copies, args, kwargs = call.copies or PrivateCopies(), list(call.args), dict(call.kwargs)
     call.memory = memory
-    chosen = call.chosen() if _are_private(call) else [copies.copy(arg) for arg in call.chosen()]
+    are_private = call.copies or _are_private(call)
+    chosen = call.chosen() if are_private else [copies.copy(arg) for arg in call.chosen()]
     for slot, twin in zip(call.slots, chosen, strict=True):
         holder: Any = kwargs if isinstance(slot, str) else args
         holder[slot] = twin
     start(chosen)
     ways_in = [call.callee, *_others(call)]
     memory.roots = [ways_in, chosen]
-    if memory.place:
-        memory.host_data = host_arrays_within(memory.roots)
     try:
         value = (
             memory.run(*call.emitted, args)

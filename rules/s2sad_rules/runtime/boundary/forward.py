@@ -11,6 +11,7 @@ from s2sad_rules.runtime.boundary import results
 from s2sad_rules.runtime.boundary.calls import Call, Guard, placement_of, run_with
 from s2sad_rules.runtime.boundary.results import Seed
 from s2sad_rules.runtime.follow import dispatch
+from s2sad_rules.runtime.follow.device_routes import for_devices
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.memory import Convention
 from s2sad_rules.runtime.memory.tangent_memory import TangentMemory
@@ -29,7 +30,7 @@ def value_and_tangent(call: Call, tangents: Sequence[Any]) -> tuple[Any, Any]:
             if len(convention.returns) == len(call.slots):
                 return _tangent_without_memory(call, function, convention, directions, own)
         kind = WatchedTangentMemory if is_watching() else TangentMemory
-        memory = kind(dispatch.route, call.compiler, place)
+        memory = kind(for_devices(dispatch.route), call.compiler, place)
 
         def start(chosen: list[Any]) -> None:
             twins = [leaf for leaf in trees.leaves(chosen, deep=True) if is_inexact(leaf)]

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.arrays.namespaces import Array, field_of, is_array, is_inexact, namespace
+from s2sad_rules.arrays.residence import to_host
 from s2sad_rules.runtime.boundary.tables import TableCopy
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.layout import empty_with_layout, has_address, owner_of, shares_data
@@ -104,7 +105,7 @@ class PrivateCopies:
     def write_back(self, memory: Memory, other_ways_in: list[Any]) -> None:
         arrays, containers, tables = self._changed(memory, other_ways_in)
         for original, twin in arrays:
-            original[...] = twin
+            original[...] = twin if namespace(original) is namespace(twin) else to_host(twin)
         for table in tables:
             table.write_back()
         self._refill(containers)

@@ -156,6 +156,8 @@ def varies(leaf: Any) -> bool:
 
 
 def _checked_direction(value: Array, cotangent: Any, name: str) -> Array:
+    if is_device_array(value) and type(cotangent) is np.ndarray:
+        cotangent = beside(value, cotangent)
     if not is_array(cotangent) or not is_inexact(cotangent):
         cotangent = beside(value, cotangent)
         if field_of(cotangent) is None:

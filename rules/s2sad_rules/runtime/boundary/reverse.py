@@ -15,6 +15,7 @@ from s2sad_rules.runtime.boundary import results
 from s2sad_rules.runtime.boundary.calls import Call, Guard, Slot, placement_of, run_with
 from s2sad_rules.runtime.boundary.results import Seed
 from s2sad_rules.runtime.follow import dispatch, kinks
+from s2sad_rules.runtime.follow.device_routes import for_devices
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.memory import Convention, Memory, seeded_parts
 from s2sad_rules.runtime.memory.watching import WatchedMemory, is_watching
@@ -85,7 +86,7 @@ def _forward_without_memory(
 
 def _forward_with_memory(call: Call, place: device.Placement | None) -> tuple[Any, Sweep]:
     route = kinks.route if call.compiler and call.compiler.picks_sides else dispatch.route
-    memory = (WatchedMemory if is_watching() else Memory)(route, call.compiler, place)
+    memory = (WatchedMemory if is_watching() else Memory)(for_devices(route), call.compiler, place)
     outlines: list[Any] = []
 
     def start(chosen: list[Any]) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.arrays.cotangents import project, real_like
-from s2sad_rules.arrays.indexing import add_at, resident, take_at
+from s2sad_rules.arrays.indexing import add_at, take_at
 from s2sad_rules.arrays.namespaces import (
     Array,
     field_of,
@@ -30,11 +30,9 @@ def read(memory: Memory, array: Array, index: Any) -> Array:
     is_placed = placing.is_placed(memory, (array, index))
     wants_view = is_placed and _has_ellipsis(index)
     if is_placed and is_cupy_array(array):
-        index = resident(index, array)
+        index = placing.device_index(memory, index, array)
     elif is_placed:
-        (array, index), _ = placing.brought_together(
-            memory, [array, index], {}, allows_indices=True
-        )
+        (array, index), _ = placing.brought_together(memory, [array, index], {})
     part = array[index]
     if is_placed and is_cupy_array(part) and not part.ndim and not wants_view:
         part = part.copy()  # an element is a view on a device, but a copy in NumPy
@@ -102,11 +100,10 @@ def write(memory: Memory, array: Array, index: Any, value: Any) -> None:
 
 
 def _placed(memory: Memory, array: Array, index: Any, value: Any) -> tuple[Any, Any]:
-    placing.check_target(array, [index, value])
     if not is_device_array(array):
-        return index, value
+        return placing.on_host(memory, index), placing.on_host(memory, value)
     value = memory.call(np.asarray, value) if isinstance(value, list | tuple) else value
-    return resident(index, array), placing.on_device(memory, value)
+    return placing.device_index(memory, index, array), placing.on_device(memory, value)
 
 
 @bookkeeping

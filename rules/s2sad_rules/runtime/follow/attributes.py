@@ -13,6 +13,7 @@ import numpy as np
 
 from s2sad_rules.arrays.namespaces import field_of, is_array, is_cupy_array, namespace
 from s2sad_rules.runtime.follow import sparse_zeros
+from s2sad_rules.runtime.follow.device_attributes import LIKE_NUMPYS
 from s2sad_rules.runtime.follow.hooks import class_member, python_method
 from s2sad_rules.runtime.follow.items import set_item
 from s2sad_rules.runtime.follow.rule_steps import apply_rule
@@ -128,7 +129,9 @@ def _of_super(memory: Memory, proxy: Any, name: str) -> Any:
 
 
 def _of_number(memory: Memory, number: Any, name: str) -> Any:
-    if name in _EXPOSING and hasattr(number, name):
+    if name in LIKE_NUMPYS and is_cupy_array(number):
+        return LIKE_NUMPYS[name](number)
+    if name in _EXPOSING and (hasattr(number, name) or is_cupy_array(number)):
         return _exposed(memory, number, name)
     if name == "__array_namespace__" and is_cupy_array(number):
         return functools.partial(namespace, number)  # CuPy's arrays lack the method

@@ -2,19 +2,19 @@
 
 Blank arrays are made on the device, and so are arrays that device values will be written into.
 Others that the function makes stay on the host, where Python may want their items, and are
-uploaded if they meet a device array.
+uploaded if they meet a device array. So are host arrays from outside.
 """
 
 from __future__ import annotations
 
 import operator
 import sys
-from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from s2sad_rules import device
+from s2sad_rules.arrays.indexing import resident
 from s2sad_rules.arrays.namespaces import (
     Array,
     Namespace,
@@ -25,20 +25,15 @@ from s2sad_rules.arrays.namespaces import (
     is_inexact,
 )
 from s2sad_rules.arrays.residence import host_scalar, to_host
-from s2sad_rules.runtime.memory.layout import owner_of
+from s2sad_rules.device.library import cupy
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
-from s2sad_rules.runtime.unseen.reach import package_of, reachable
-from s2sad_rules.table.errors import Refusal
+from s2sad_rules.runtime.memory.transfers import Transfers
+from s2sad_rules.runtime.unseen.reach import walk
 from s2sad_rules.table.forms import Function, bookkeeping
 
 _BLANKS = {f"numpy.{name}" for name in ("zeros", "ones", "empty", "full", "eye", "identity")}
-ON_HOST = ("math.", "cmath.")  # functions that read a device's scalar as a Python number
-
-
-@bookkeeping
-def host_arrays_within(*roots: Any) -> dict[int, Any]:
-    owners = (owner_of(value) for value in reachable(*roots) if isinstance(value, np.ndarray))
-    return {id(owner): owner for owner in owners}
+# Functions that read a device's scalar as a Python number.
+ON_HOST = ("math.", "cmath.", "builtins.round")
 
 
 @bookkeeping
@@ -58,11 +53,14 @@ def device_namespace(memory: Memory) -> Namespace:
 
 
 def _join_current_device(memory: Memory) -> None:
-    memory.host_data, memory.has_host_pullbacks = host_arrays_within(memory.roots), True
+    memory.has_host_pullbacks = True
     # A blank may be meant for the host arrays, as it is in the plain call.
-    memory.place = device.current_placement(
-        takes_blanks=not any(map(is_inexact, memory.host_data.values()))
-    )
+    has_host_data = any(isinstance(x, np.ndarray) and is_inexact(x) for x in walk(memory.roots))
+    memory.place = device.current_placement(takes_blanks=not (has_host_data or memory.transfers))
+    if memory.transfers is None:
+        memory.transfers = Transfers()
+        for array, _, _ in memory.writes:
+            memory.transfers.note_write(array)
 
 
 @bookkeeping
@@ -73,6 +71,8 @@ def runner(memory: Memory, name: str, callee: Function) -> Function:
     is_numpys = getattr(callee, "__module__", "numpy") == "numpy"
     if name in _BLANKS and is_numpys and memory.place.takes_blanks:
         return _Blank(memory.place, name.removeprefix("numpy."))
+    if getattr(callee, "__objclass__", None) is np.ndarray:  # its receiver may yet be uploaded
+        return device.counterpart(name)
     return device.counterpart(name, callee)
 
 
@@ -83,18 +83,23 @@ class _Blank:
     def __call__(self, *args: Any, **kwargs: Any) -> Array:
         if self.place.stream is None:  # a library with its own dtypes and no `np.` dispatch
             return self.place.upload(getattr(np, self.name)(*args, **kwargs))
-        return getattr(self.place.xp, self.name)(*args, **kwargs)
+        dtypes = [kwargs.get("dtype"), *args[2 if self.name == "full" else 1 :][:1]]
+        is_numeric = self.name == "eye" or all(np.dtype(t).kind in "biufc" for t in dtypes)
+        return getattr(self.place.xp if is_numeric else np, self.name)(*args, **kwargs)
 
 
-def brought_together(
-    memory: Memory, args: Args, kwargs: Kwargs, *, allows_indices: bool
-) -> tuple[Args, Kwargs]:
+def brought_together(memory: Memory, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
     """The arguments, with host arrays on the device if any argument is there."""
     if memory.place is None or not _has_device_array([*args, *kwargs.values()]):
         return args, kwargs
-    moved = [on_device(memory, arg, allows_indices=allows_indices) for arg in args]
-    options = {k: on_device(memory, v, allows_indices=allows_indices) for k, v in kwargs.items()}
-    return moved, options
+    return on_device(memory, list(args)), {k: on_device(memory, v) for k, v in kwargs.items()}
+
+
+def brought_to_target(memory: Memory, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
+    """The arguments of a write into the first of them, where that lives."""
+    if not isinstance(args[0], np.ndarray):
+        return brought_together(memory, args, kwargs)
+    return on_host(memory, list(args)), {k: on_host(memory, v) for k, v in kwargs.items()}
 
 
 @bookkeeping
@@ -125,37 +130,25 @@ def for_operands(cotangent: Array, operands: Any) -> Array:
     return cotangent
 
 
-@bookkeeping
-def check_target(array: Array, sources: Any) -> None:
-    if isinstance(array, np.ndarray) and _has_device_array(sources):
-        raise TypeError(
-            f"device values are written into a host array of shape {array.shape}: "
-            "make that array on the device, with cupy.zeros, cupy.asarray or the like"
-        )
-
-
-@bookkeeping
-def check_source_applies(function: FunctionType, args: Args) -> None:
-    """A library that asks `isinstance(x, np.ndarray)` would take a device array for a scalar."""
-    is_library = package_of(function.__globals__) in ("numpy", "scipy")
-    if is_library and "ndarray" in function.__code__.co_names and _has_device_array(list(args)):
-        name = f"{function.__module__}.{function.__name__}"
-        remedy = "Compute that step on the host, between `cupy.asnumpy` and `cupy.asarray`."
-        raise Refusal(f"`{name}` is written for NumPy's own arrays, not a device's", remedy)
-
-
-def on_device(memory: Memory, value: Any, *, allows_indices: bool = False) -> Any:
-    """`value` with the host arrays in it uploaded. Those from before the call are an error."""
+def on_host(memory: Memory, value: Any) -> Any:
+    """`value` with the device arrays in it downloaded."""
     if type(value) in (list, tuple):
-        return type(value)([on_device(memory, v, allows_indices=allows_indices) for v in value])
+        return type(value)([on_host(memory, item) for item in value])
+    if not is_cupy_array(value):
+        return value
+    downloaded = memory.call(cupy().asnumpy, value)
+    return downloaded if value.ndim else memory.call(operator.getitem, downloaded, ())
+
+
+def on_device(memory: Memory, value: Any) -> Any:
+    """`value` with the host arrays in it uploaded. A constant is uploaded once in a call."""
+    if type(value) in (list, tuple):
+        return type(value)([on_device(memory, item) for item in value])
     if not isinstance(value, np.ndarray):
         return value
-    if id(owner_of(value)) in memory.host_data and (is_inexact(value) or not allows_indices):
-        raise TypeError(
-            f"a host array of shape {value.shape} from outside the function meets a device "
-            "array: move it to the device first, with cupy.asarray"
-        )
     device_namespace(memory)
+    if not memory.is_tracked(value):
+        return _uploaded_constant(memory, value)
     uploaded = memory.place.upload(value)
 
     def pullback() -> None:
@@ -166,7 +159,31 @@ def on_device(memory: Memory, value: Any, *, allows_indices: bool = False) -> An
     def pushforward() -> None:
         memory.set(uploaded, memory.place.upload(memory.read(value)))
 
-    if memory.is_tracked(value):
-        memory.track(uploaded)
-        memory.record(pullback, pushforward)
+    memory.track(uploaded)
+    memory.record(pullback, pushforward)
     return uploaded
+
+
+def _uploaded_constant(memory: Memory, value: np.ndarray) -> Array:
+    transfers = memory.transfers
+    # Forward code that was compiled for the host does not report all of its writes.
+    if transfers is None or (memory.is_forward and memory.has_host_pullbacks):
+        return memory.place.upload(value)
+    uploaded = transfers.uploaded(value)
+    if uploaded is None:
+        uploaded = memory.place.upload(value)
+        transfers.note_upload(value, uploaded)
+    return uploaded
+
+
+def device_index(memory: Memory, index: Any, array: Array) -> Any:
+    """An index into a device array, with its arrays of positions on that device."""
+    parts = index if type(index) is tuple else (index,)
+    moved = [on_device(memory, part) if _is_positions(part) else part for part in parts]
+    return resident(tuple(moved) if type(index) is tuple else moved[0], array)
+
+
+@bookkeeping
+def _is_positions(part: Any) -> bool:
+    """A mask stays, since the host can count its entries without a wait."""
+    return type(part) is np.ndarray and part.ndim > 0 and part.dtype.kind in "iu"

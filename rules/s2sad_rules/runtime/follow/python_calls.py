@@ -10,7 +10,6 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from s2sad_rules.runtime.follow import attributes
-from s2sad_rules.runtime.follow.placing import check_source_applies
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.unseen.foreign import (
     call_exposed,
@@ -51,8 +50,6 @@ def call_source(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     if memory.compiler is None:
         cause = f"{describe(callee)} was not known when this module was written"
         return call_foreign(memory, callee, args, kwargs, f"{cause} (`import s2sad` to compile it)")
-    if memory.place:
-        check_source_applies(callee, args)
     _note_entry(callee)
     try:
         function, convention, arguments = memory.compiler(memory, callee, args, kwargs)

@@ -29,6 +29,7 @@ from s2sad_rules.runtime.follow.elementwise_steps import (
     apply_elementwise,
     checked_numeric,
 )
+from s2sad_rules.runtime.follow.host_calls import call_on_host
 from s2sad_rules.runtime.follow.items import set_item
 from s2sad_rules.runtime.follow.primitives import Application
 from s2sad_rules.runtime.follow.spellings import call_respelled
@@ -69,7 +70,7 @@ def apply_rule(memory: Memory, name: str, callee: Any, args: Args, kwargs: Kwarg
         return _without_rule(memory, rule, callee, args, kwargs)
     is_observer = isinstance(rule, Constant) and not rounds_object(callee, args)
     if not is_observer and not is_plain([*args, *kwargs.values()]):
-        return _with_objects(memory, callee, args, kwargs)
+        return call_on_host(_with_objects, memory, callee, args, kwargs)
     run = callee
     if placing.is_placed(memory, args):
         run = placing.runner(memory, name, callee)
@@ -113,9 +114,9 @@ def _placed(memory: Memory, rule: Any, args: Args, kwargs: Kwargs) -> tuple[Args
     is_elementwise = isinstance(rule, Elementwise)
     if is_elementwise:
         args = [memory.call(np.asarray, a) if isinstance(a, list | tuple) else a for a in args]
-    if isinstance(rule, Update) or getattr(rule, "writes", False):
-        placing.check_target(args[0], args[1:])
-    args, kwargs = placing.brought_together(memory, args, kwargs, allows_indices=not is_elementwise)
+    writes = isinstance(rule, Update) or getattr(rule, "writes", False)
+    bring = placing.brought_to_target if writes else placing.brought_together
+    args, kwargs = bring(memory, args, kwargs)
     has_index = isinstance(rule, Update) or (rule.name == "numpy.take" and len(args) > 1)
     if has_index and is_device_array(args[0]):
         args = [args[0], resident(args[1], args[0]), *args[2:]]

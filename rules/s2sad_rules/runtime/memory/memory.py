@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from s2sad_rules.arrays.cotangents import zeros_like
 from s2sad_rules.runtime.memory.leaks import Leaks
 from s2sad_rules.runtime.memory.tape import Tape
+from s2sad_rules.runtime.memory.transfers import Transfers
 from s2sad_rules.table.errors import Refusal, UnsupportedError, is_own_failure
 from s2sad_rules.table.forms import Function, bookkeeping
 
@@ -54,8 +55,8 @@ class Memory(Tape):
         super().__init__()
         self.route = route
         self.roots: list[Any] = []  # the callee and its arguments
-        self.host_data: dict[int, Any] = {}  # with a device, the host arrays from before the call
         self.place = place  # the device of the call's arrays, if they are not on the host
+        self.transfers = Transfers() if place else None
         self.compiler = compiler
         self.leaks = Leaks()
         self.caches: dict[Any, dict[Any, Any]] = {}  # each `lru_cache`'s differentiated calls
@@ -101,7 +102,7 @@ class Memory(Tape):
         them until the cycle collector runs, or for as long as a stored closure or generator does.
         """
         Tape.__init__(self)
-        self.roots, self.host_data, self.failure, self.gap = [], {}, None, None
+        self.roots, self.failure, self.gap = [], None, None
         self.leaks, self.caches = Leaks(), {}
 
     def run(self, function: Function, convention: Convention, args: Args) -> Any:

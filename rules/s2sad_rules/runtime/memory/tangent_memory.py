@@ -56,6 +56,8 @@ class TangentMemory(Memory):
     def save(self, array: Array, index: Any = ...) -> None:
         """Nothing is undone, so only the fact of a write to an input is kept."""
         check_write_target(array)
+        if self.transfers:
+            self.transfers.note_write(array)
         if id(owner_of(array)) in self._inputs and not any(w[0] is array for w in self.writes[-4:]):
             self.writes.append([array, ..., None])
 

@@ -10,6 +10,7 @@ import numpy as np
 from s2sad_rules.arrays.namespaces import Array, is_array
 from s2sad_rules.runtime.memory.adjoints import Adjoints
 from s2sad_rules.runtime.memory.layout import has_address, overlaps_itself, owner_of
+from s2sad_rules.runtime.memory.transfers import Transfers
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
 
@@ -27,6 +28,7 @@ class Tape(Adjoints):
         self._unwound = 0
         self.writes: list[list[Any]] = []  # array, index, and the contents it does not have now
         self._undone = 0
+        self.transfers: Transfers | None = None  # in a call on a device
 
     @bookkeeping
     def record(
@@ -53,6 +55,8 @@ class Tape(Adjoints):
     def save(self, array: Array, index: Any = ...) -> None:
         """Log the part of an array that is about to be overwritten."""
         check_write_target(array)
+        if self.transfers:
+            self.transfers.note_write(array)
         try:
             old = array[index]
         except (IndexError, TypeError):

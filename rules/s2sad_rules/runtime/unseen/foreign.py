@@ -53,6 +53,8 @@ def call_unseen(
             if not has_same_bytes(array, before):
                 memory.writes.append([array, ..., before])
                 memory.record(memory.undo)
+                if memory.transfers and isinstance(array, np.ndarray):
+                    memory.transfers.note_write(array)
     if memory.leaks.written:
         given = [args, kwargs]
         texts.check_not_parsed_back(memory, result, given)
