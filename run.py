@@ -103,7 +103,8 @@ def gpu(args):
     device = "rocm" if vendor == "rocm" else "cuda"
     tests = pytest(python, "-k", "gpu")  # one process, as each would claim its own device memory
     timings = run(python, ROOT / "benchmarks" / "compare.py", "--device", device)
-    return tests or timings
+    programs = run(python, ROOT / "benchmarks" / "gpu.py")
+    return tests or timings or programs
 
 
 def gpu_environment(vendor):
