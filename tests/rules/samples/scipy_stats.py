@@ -55,6 +55,7 @@ SAMPLES = [
     ],
     *[of(f"norm.{member}") for member in ("cdf", "logcdf", "sf", "logsf", "ppf")],
     *[of(f"{name}.{member}") for name in ("logistic", "expon") for member in ("cdf", "sf")],
+    *[of_counts(f"binom.{member}", COUNTS - 1, 2, 0.3) for member in ("cdf", "sf")],
     of("cauchy.cdf"),
     of("lognorm.cdf", positive()),
     of("weibull_min.cdf", positive()),

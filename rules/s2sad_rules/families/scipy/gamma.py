@@ -9,6 +9,7 @@ from typing import Any
 from scipy import special
 
 from s2sad_rules.arrays.cotangents import conj, times
+from s2sad_rules.arrays.differencing import cotangent_by_differences
 from s2sad_rules.arrays.namespaces import Array, is_complex, is_device_array, namespace
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping, constant, pullback
@@ -77,6 +78,11 @@ def polygamma_pullback(cotangent: Array, n: Array, x: Array) -> Array:
 def zeta_pullback(cotangent: Array, x: Array, q: Array) -> Array:
     power = namespace(q).asarray(x) if isinstance(x, list | tuple | range) else x
     return times(cotangent, conj(-power * _special_for(x, q).zeta(power + 1, q)))
+
+
+@pullback("scipy.special.zeta", wrt="x")
+def zeta_power_pullback(cotangent: Array, x: Array, q: Array) -> Array:
+    return cotangent_by_differences(cotangent, special.zeta, [x, q], 0, "`zeta`")
 
 
 @pullback("scipy.special.betaln", wrt=("a", "b"), broadcasts=True)

@@ -8,7 +8,6 @@ from scipy import special
 from s2sad_rules.arrays.cotangents import over, times
 from s2sad_rules.arrays.differencing import doubles, slope_in_parameter
 from s2sad_rules.arrays.namespaces import Array, namespace
-from s2sad_rules.runtime.follow.stand_ins import fixed
 from s2sad_rules.table.forms import bookkeeping, composite, pullback
 
 
@@ -211,44 +210,3 @@ def fdtr(dfn: Array, dfd: Array, x: Array, /) -> Array:
 @composite("scipy.special.fdtrc")
 def fdtrc(dfn: Array, dfd: Array, x: Array, /) -> Array:
     return special.betainc(np.divide(dfd, 2), np.divide(dfn, 2), dfd / (dfd + np.multiply(dfn, x)))
-
-
-# `scipy.stats` calls these, with valid parameters and at points inside the support.
-
-_PRIVATE = "scipy.special._ufuncs"
-
-
-@composite(f"{_PRIVATE}._binom_cdf")
-def binomial_cdf(k: Array, n: Array, p: Array, /) -> Array:
-    return special.betaincc(k + 1, fixed(n, "a number of trials") - k, p)
-
-
-@composite(f"{_PRIVATE}._binom_sf")
-def binomial_tail(k: Array, n: Array, p: Array, /) -> Array:
-    return special.betainc(k + 1, fixed(n, "a number of trials") - k, p)
-
-
-@composite(f"{_PRIVATE}._nbinom_cdf")
-def negative_binomial_cdf(k: Array, n: Array, p: Array, /) -> Array:
-    return special.betainc(n, k + 1, p)
-
-
-@composite(f"{_PRIVATE}._nbinom_sf")
-def negative_binomial_tail(k: Array, n: Array, p: Array, /) -> Array:
-    return special.betaincc(n, k + 1, p)
-
-
-@composite(f"{_PRIVATE}._beta_pdf")
-def beta_pdf(x: Array, a: Array, b: Array, /) -> Array:
-    return _beta_density(a, b, x)
-
-
-@composite(f"{_PRIVATE}._beta_ppf")
-def beta_ppf(p: Array, a: Array, b: Array, /) -> Array:
-    return special.betaincinv(a, b, p)
-
-
-@composite(f"{_PRIVATE}._skewnorm_cdf")
-def skew_normal_cdf(x: Array, loc: Array, scale: Array, shape: Array, /) -> Array:
-    z = (x - loc) / scale
-    return special.ndtr(z) - 2 * special.owens_t(z, shape)

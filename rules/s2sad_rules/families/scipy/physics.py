@@ -1,7 +1,7 @@
 """Hypergeometric, elliptic and Airy functions, named integrals, and orthogonal polynomials.
 
-Each has a derivative in its argument, from the DLMF's chapters 6, 7, 9 and 13 to 19. Degrees and
-most other parameters have none.
+Each has a derivative in its argument, from the DLMF's chapters 6, 7, 9 and 13 to 19. Their
+parameters are left to `special_rest`.
 """
 
 from __future__ import annotations

@@ -14,7 +14,9 @@ import numpy as np
 import scipy
 from scipy import special
 
+from s2sad_rules.arrays.functions import with_slope
 from s2sad_rules.arrays.namespaces import Array
+from s2sad_rules.families.scipy.plain_calls import differentiated_as
 from s2sad_rules.runtime.follow.stand_ins import call_as_object, fixed, stand_in
 from s2sad_rules.table.forms import Function, composite, followed
 
@@ -298,14 +300,39 @@ def beta_cdf(x: Array, a: Array, b: Array, loc: Array = 0, scale: Array = 1) -> 
     return special.betainc(_positive(a), _positive(b), np.clip(_standardised(x, loc, scale), 0, 1))
 
 
-@composite("scipy.special._ufuncs._binom_pmf")
-def frozen_binomial_mass(k: Array, n: Array, p: Array, /) -> Array:
-    return scipy.stats.binom.pmf(k, n, p)
+def _binomial_tails(k: Array, n: Array, p: Array, loc: Array) -> tuple[Array, ...]:
+    """The operands of the incomplete beta function, and the result where that does not apply."""
+    k, n = np.floor(np.asarray(k) - np.asarray(loc)), np.asarray(n)
+    p = _probability(np.where((n >= 0) & (np.floor(n) == n), p, np.nan))
+    is_inside = (k >= 0) & (k < n)
+    limit = np.where(np.isnan(k) | np.isnan(p), np.nan, np.where(k < 0, 0.0, 1.0))
+    return (
+        np.where(is_inside, k + 1, 1),
+        np.where(is_inside, np.floor(n) - k, 1),
+        p,
+        is_inside,
+        limit,
+    )
 
 
-@composite("scipy.special._ufuncs._nbinom_pmf")
-def frozen_negative_binomial_mass(k: Array, n: Array, p: Array, /) -> Array:
-    return scipy.stats.nbinom.pmf(k, n, p)
+@composite("scipy.stats.binom.cdf")
+def binom_cdf(k: Array, n: Array, p: Array, loc: Array = 0) -> Array:
+    hits, misses, p, is_inside, limit = _binomial_tails(k, n, p, loc)
+    return np.where(is_inside, special.betaincc(hits, misses, p), limit)[()]
+
+
+@composite("scipy.stats.binom.sf")
+def binom_sf(k: Array, n: Array, p: Array, loc: Array = 0) -> Array:
+    hits, misses, p, is_inside, limit = _binomial_tails(k, n, p, loc)
+    return np.where(is_inside, special.betainc(hits, misses, p), 1 - limit)[()]
+
+
+@differentiated_as("scipy.stats.yeojohnson", when=lambda x, lmbda=None: lmbda is not None)
+def yeojohnson(value: Array, x: Array, lmbda: Array) -> Array:
+    """SciPy has formulas of their own for the powers 0 and 2."""
+    is_negative = np.less(x, 0)
+    sign, power = np.where(is_negative, -1.0, 1.0), np.where(is_negative, 2 - lmbda, lmbda)
+    return with_slope(value, sign * special.boxcox1p(sign * np.asarray(x), power))
 
 
 @stand_in("scipy.stats.gaussian_kde.evaluate")

@@ -1,0 +1,162 @@
+"""The methods that all distributions of `scipy.stats` share, frozen or not.
+
+A call goes to the first of these that fits: the distribution's own rule, differences in its
+shapes, the density as the slope of a probability, and SciPy's source.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy
+
+from s2sad_rules.arrays.cotangents import over, times
+from s2sad_rules.arrays.differencing import cotangent_by_differences
+from s2sad_rules.arrays.namespaces import Array
+from s2sad_rules.families.scipy.plain_calls import varies
+from s2sad_rules.families.scipy.stats import _positive, _standardised
+from s2sad_rules.runtime.follow.python_calls import call_function
+from s2sad_rules.runtime.follow.stand_ins import Setting
+from s2sad_rules.table import registry
+from s2sad_rules.table.forms import bookkeeping, followed, pullback
+
+if TYPE_CHECKING:
+    from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
+
+# SciPy takes another formula where a shape of these is zero, and the usual one cancels near there.
+_SWITCH_AT_ZERO = {"genextreme", "genpareto", "kappa4", "ncx2", "pearson3", "skewnorm"}
+_NEAR_ZERO = 2.0**-8
+# These are special functions in their own right: compiled, or written through a kink.
+_SPECIAL = {"tukeylambda", "nchypergeom_fisher", "nchypergeom_wallenius"}
+_SPECIAL_PROBABILITIES = {"gennorm", "genhyperbolic", "geninvgauss", "vonmises", "vonmises_line"}
+_SIGNS = {"cdf": 1.0, "logcdf": 1.0, "ppf": 1.0, "sf": -1.0, "logsf": -1.0, "isf": -1.0}
+
+
+class Method(Setting):
+    """A method of one of SciPy's own distributions, with the arguments that are not operands."""
+
+    @bookkeeping
+    def __init__(self, distribution: Any, name: str, *leading: Any, **options: Any) -> None:
+        self.distribution, self.name = distribution, name
+        self.leading, self.options = leading, options
+
+
+def differenced(method: Method, varied: tuple[bool, ...], *operands: Array) -> Array:
+    """The method's result. `varied` says which operands need a derivative."""
+    function = getattr(method.distribution, method.name)
+    return function(*method.leading, *operands, **method.options)
+
+
+@pullback(f"{__name__}.differenced", wrt="operands", broadcasts=True, varying=True)
+def differenced_pullback(
+    cotangent: Array, method: Method, varied: tuple[bool, ...], *operands: Array
+) -> list[Array]:
+    function = functools.partial(differenced, method, varied)
+    what = f"`{method.distribution.name}.{method.name}`"
+    return [
+        cotangent_by_differences(cotangent, function, operands, i, what) if varied[i] else 0.0
+        for i in range(len(operands))
+    ]
+
+
+def _by_differences(memory: Memory, method: Method, operands: list[Any]) -> Array:
+    varied = tuple([memory.call(varies, operand) for operand in operands])
+    return memory.call(differenced, method, varied, *operands)
+
+
+def standard(method: Method, x: Array, *shapes: Array) -> Array:
+    """A probability or a quantile, at location zero and scale one."""
+    return getattr(method.distribution, method.name)(x, *shapes)
+
+
+@pullback(f"{__name__}.standard", wrt="x", broadcasts=True, varying=True)
+def standard_pullback(
+    cotangent: Array, result: Array, method: Method, x: Array, *shapes: Array
+) -> Array:
+    distribution, signed = method.distribution, _SIGNS[method.name] * cotangent
+    if method.name in ("ppf", "isf"):
+        return over(signed, distribution.pdf(result, *shapes))
+    if method.name in ("cdf", "sf"):
+        return times(signed, distribution.pdf(x, *shapes))
+    return times(signed, np.exp(distribution.logpdf(x, *shapes) - result))
+
+
+def _probability(method: Method, x: Array, loc: Array, scale: Array, *shapes: Array) -> Array:
+    return standard(method, _standardised(x, loc, scale), *shapes)
+
+
+def _quantile(method: Method, q: Array, loc: Array, scale: Array, *shapes: Array) -> Array:
+    return standard(method, np.asarray(q), *shapes) * _positive(scale) + np.asarray(loc)
+
+
+@bookkeeping
+def _original(distribution: Any) -> Any:
+    """The one in `scipy.stats`, of which freezing makes a copy. None for a user's own."""
+    found = vars(scipy.stats).get(getattr(distribution, "name", None))
+    if type(found) is not type(distribution):
+        return None
+    is_same = (found.a, found.b) == (distribution.a, distribution.b)
+    return found if is_same and np.isnan(distribution.badvalue) else None
+
+
+@bookkeeping
+def _parameters(distribution: Any, args: Args, kwargs: Kwargs) -> tuple[list[Any], list[Any]]:
+    """The shapes, and then the location and any scale. Both are empty for any other call."""
+    if distribution is None:
+        return [], []
+    place = {"loc": 0, "scale": 1} if hasattr(distribution, "pdf") else {"loc": 0}
+    shapes = (distribution.shapes or "").replace(",", " ").split()
+    given = dict(zip([*shapes, *place], args, strict=False))
+    found = {**place, **given, **kwargs}
+    if len(given) < len(args) or given.keys() & kwargs.keys() or found.keys() != {*shapes, *place}:
+        return [], []
+    return [found[name] for name in shapes], [found[name] for name in place]
+
+
+@bookkeeping
+def _is_differenced(distribution: Any, name: str, shapes: list[Any]) -> bool:
+    if distribution.name in _SWITCH_AT_ZERO:
+        return any(np.any(np.abs(shape) < _NEAR_ZERO) for shape in shapes)
+    is_special = distribution.name in _SPECIAL_PROBABILITIES and name in _SIGNS
+    return is_special or distribution.name in _SPECIAL
+
+
+@bookkeeping
+def _has_rule(distribution: Any, name: str) -> bool:
+    return bool(distribution and registry.rules_named(f"scipy.stats.{distribution.name}.{name}"))
+
+
+@followed(
+    *[f"scipy.stats.rv_continuous.{name}" for name in ("pdf", "logpdf", *_SIGNS)],
+    *[f"scipy.stats.rv_discrete.{name}" for name in ("pmf", "logpmf", "cdf", "sf")],
+)
+def _follow_at_points(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    original, name = _original(args[0]) if len(args) > 1 else None, callee.__name__
+    if _has_rule(original, name):
+        return memory.call(getattr(original, name), *args[1:], **kwargs)
+    shapes, place = _parameters(original, args[2:], kwargs)
+    if memory.call(varies, *shapes):
+        if _is_differenced(original, name, shapes):
+            return _by_differences(memory, Method(original, name), [args[1], *shapes, *place])
+    elif name in _SIGNS and len(place) == 2 and memory.call(varies, args[1], *place):
+        formula = _quantile if name in ("ppf", "isf") else _probability
+        return memory.call(formula, Method(original, name), args[1], *place, *shapes)
+    return call_function(memory, callee, args, kwargs)
+
+
+@followed(*[f"scipy.stats.rv_continuous.{name}" for name in ("stats", "moment", "entropy")])
+def _follow_summary(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    """`mean`, `var` and `std` call `stats`."""
+    original, name, others = _original(args[0]), callee.__name__, dict(kwargs)
+    wanted, rest = others.pop("moments", "mv"), list(args[1:])
+    order = [others.pop("order") if "order" in others else rest.pop(0)] if name == "moment" else []
+    shapes, place = _parameters(original, rest, others)
+    if not (memory.call(varies, *shapes) and _is_differenced(original, name, shapes)):
+        return call_function(memory, callee, args, kwargs)
+    if name != "stats":
+        return _by_differences(memory, Method(original, name, *order), [*shapes, *place])
+    methods = [Method(original, name, moments=letter) for letter in "mvsk" if letter in wanted]
+    found = [_by_differences(memory, method, [*shapes, *place]) for method in methods]
+    return found[0] if len(found) == 1 else tuple(found)
