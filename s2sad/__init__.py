@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from s2sad.api.explaining import explain
     from s2sad.api.flattening import flatten
     from s2sad.api.gradients import grad, jvp, source, value_and_grad, vjp
-    from s2sad.api.jacobians import hessian, hvp, jacobian
+    from s2sad.api.jacobians import hessian, hvp, jacobian, value_and_jacobian
+    from s2sad.api.mapping import vmap
     from s2sad.api.sharding import sharded_value_and_grad
     from s2sad_rules import (
         ConvergenceError,
@@ -60,7 +61,9 @@ __all__ = [
     "source",
     "stop_gradient",
     "value_and_grad",
+    "value_and_jacobian",
     "vjp",
+    "vmap",
 ]
 
 # Each part loads on first use, so a program pays only for those that it needs.
@@ -70,7 +73,8 @@ _HOMES = {
     "s2sad.api.custom_rules": ("register_jvp", "register_vjp"),
     "s2sad.api.explaining": ("explain",),
     "s2sad.api.flattening": ("flatten",),
-    "s2sad.api.jacobians": ("hessian", "hvp", "jacobian"),
+    "s2sad.api.jacobians": ("hessian", "hvp", "jacobian", "value_and_jacobian"),
+    "s2sad.api.mapping": ("vmap",),
     "s2sad.api.sharding": ("sharded_value_and_grad",),
     "s2sad_rules": (
         "ConvergenceError",

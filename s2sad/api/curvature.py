@@ -16,8 +16,10 @@ from s2sad_rules.table.forms import bookkeeping
 class SidedGradient(Gradient):
     """A gradient to differentiate in forward mode, whose tangent then picks the side of a kink."""
 
-    def __init__(self, function: Function, argnums: Argnums, jit: bool) -> None:
-        super().__init__(function, argnums, has_aux=False, jit=jit, with_value=False)
+    def __init__(
+        self, function: Function, argnums: Argnums, jit: bool, has_aux: bool = False
+    ) -> None:
+        super().__init__(function, argnums, has_aux=has_aux, jit=jit, with_value=False)
         self._entry = Entry(function, argnums, replace(self._entry.options, picks_sides=True))
         self._slope = None
 
@@ -41,7 +43,7 @@ class Curvature:
 
     def explicit_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
         call = self._forward.prepare(args, kwargs)
-        return call if _is_plain_code(call) else None
+        return call if is_plain_code(call) else None
 
     def explicitly(self, call: Call, direction: Any) -> tuple[Any, Any]:
         """The function's value, and its Hessian times the direction."""
@@ -55,7 +57,7 @@ class Curvature:
 
 
 @bookkeeping
-def _is_plain_code(call: Call) -> bool:
+def is_plain_code(call: Call) -> bool:
     if not call.emitted:
         return False
     convention = call.emitted[1]

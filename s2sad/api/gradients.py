@@ -10,7 +10,7 @@ from typing import Any, Literal, ParamSpec, TypeVar, overload
 
 import numpy as np
 
-from s2sad.api import devices, pickling
+from s2sad.api import devices, loops, pickling
 from s2sad.api.highlighting import Source
 from s2sad.driver.entry import Argnums, Entry, Function, as_tuple
 from s2sad.driver.pipeline import Options
@@ -202,8 +202,7 @@ def jvp(
 ) -> tuple[R, Any]:
     """`f(*primals)` and its derivative in the direction `tangents`, by forward mode.
 
-    Each tangent is shaped like its argument, or is None for one that stays constant. Forward mode
-    always runs as emitted Python, whatever `jit` says.
+    Each tangent is shaped like its argument, or is None for one that stays constant.
     """
     if not (isinstance(primals, tuple | list) and isinstance(tangents, tuple | list)):
         raise TypeError("primals and tangents must be tuples, with an item for each argument")
@@ -211,6 +210,7 @@ def jvp(
         raise TypeError(f"there are {len(primals)} primals but {len(tangents)} tangents")
     chosen = tuple([i for i, tangent in enumerate(tangents) if _moves(primals[i], tangent)])
     call = Entry(f, chosen, FORWARD).prepare(tuple(primals), {})
+    call = loops.with_kernels(call) if jit else call
     return forward.value_and_tangent(call, [tangents[i] for i in chosen])
 
 

@@ -1,31 +1,35 @@
-"""`jacobian`, `hessian` and `hvp`."""
+"""`jacobian`, `value_and_jacobian`, `hessian` and `hvp`, and their choice among the sweeps."""
 
 from __future__ import annotations
 
+import contextlib
 import inspect
-import math
-from collections.abc import Iterator
-from types import MethodType
 from typing import Any, Literal
 
-import numpy as np
-
-from s2sad.api import pickling
-from s2sad.api.curvature import Curvature, SidedGradient
+from s2sad.api import loops, sweeps
+from s2sad.api.batching import runs
+from s2sad.api.batching.sandbox import Sandbox
+from s2sad.api.curvature import Curvature, SidedGradient, is_plain_code
+from s2sad.api.derived import Derived
 from s2sad.api.gradients import FORWARD
+from s2sad.api.layouts import Layout, block_of
 from s2sad.api.repeating import Repeater, Unrepeatable, same_again
 from s2sad.api.sparsity import Pattern
+from s2sad.api.sweeps import Problem, Products
 from s2sad.driver.entry import Argnums, Entry, Function, as_tuple
 from s2sad.driver.pipeline import Options
-from s2sad_rules.arrays.namespaces import Array, field_of, is_complex, namespace, shape_of
-from s2sad_rules.arrays.residence import beside
-from s2sad_rules.runtime.boundary import forward, reverse
+from s2sad_rules.arrays.namespaces import is_complex, is_inexact
+from s2sad_rules.runtime.boundary import results
+from s2sad_rules.runtime.boundary.calls import Call
 from s2sad_rules.runtime.follow.kinks import watching_for_kinks
-from s2sad_rules.runtime.unseen.state import State
+from s2sad_rules.runtime.memory import trees
 from s2sad_rules.table.errors import Refusal, UnsupportedError, warn_of_gradient
 from s2sad_rules.table.forms import bookkeeping
 
 Mode = Literal["auto", "forward", "reverse"]
+
+_FEW = 32  # directions, which one batch takes at little more than the cost of one
+_TRANSPOSING_COST = 100  # sweeps, for each column of a pullback that is differentiated
 
 
 @bookkeeping
@@ -33,33 +37,52 @@ def jacobian(
     f: Function,
     argnums: Argnums = 0,
     *,
+    has_aux: bool = False,
     mode: Mode = "auto",
     sparsity: Any = None,
     jit: bool = False,
 ) -> Function:
     """A function with the signature of `f` that returns its Jacobian, of shape output + input.
 
-    Reverse mode runs `f` once and pulls back once per output; forward mode runs it once per input,
-    each time from the same state. "auto" takes whichever needs fewer passes. With `sparsity`, a
-    matrix that is nonzero wherever the Jacobian may be, the result is a SciPy sparse matrix, from
-    one pass per group of columns or rows that share no entry.
+    A nested result gives the same nest, with a nest like the argument's for each array in it. A
+    list, or a tuple of numbers, counts as one array. With `has_aux`, `f` returns `(result, aux)`
+    and this gives `(jacobian, aux)`. Forward mode has a direction for each input and reverse mode
+    for each output, and "auto" takes the cheaper. With `sparsity`, a matrix that is nonzero
+    wherever the Jacobian may be, the result is a SciPy sparse matrix, from one direction for each
+    group of columns or rows that share no entry.
     """
-    if mode not in ("auto", "forward", "reverse"):
-        raise ValueError(f'mode must be "auto", "forward" or "reverse", not {mode!r}')
-    if sparsity is not None and len(as_tuple(argnums)) != 1:
-        raise TypeError("a sparsity pattern is for one argument, so argnums must name one")
-    return _Jacobian(f, argnums, mode, sparsity, jit)
+    return _Jacobian(f, argnums, mode, sparsity, jit, has_aux)
 
 
 @bookkeeping
-def hessian(f: Function, argnums: Argnums = 0, *, jit: bool = False) -> Function:
+def value_and_jacobian(
+    f: Function,
+    argnums: Argnums = 0,
+    *,
+    has_aux: bool = False,
+    mode: Mode = "auto",
+    sparsity: Any = None,
+    jit: bool = False,
+) -> Function:
+    """Like `jacobian`, but the result is `(value, jacobian)`, or `((value, aux), jacobian)`."""
+    return _ValueAndJacobian(f, argnums, mode, sparsity, jit, has_aux)
+
+
+@bookkeeping
+def hessian(
+    f: Function,
+    argnums: Argnums = 0,
+    *,
+    has_aux: bool = False,
+    sparsity: Any = None,
+    jit: bool = False,
+) -> Function:
     """A function with the signature of `f` that returns its Hessian, of shape input + input.
 
-    For a tuple of `argnums` the result is a tuple of tuples, with a block for each pair.
+    It is the `jacobian` of the gradient, so a nested argument or a tuple of `argnums` gives a block
+    for each pair of arrays, and `has_aux` and `sparsity` mean what they do there.
     """
-    if not isinstance(argnums, tuple | list):
-        return _Hessian(f, argnums, jit)
-    return _HessianBlocks(f, tuple(argnums), jit)
+    return _Hessian(f, argnums, jit, has_aux, sparsity)
 
 
 @bookkeeping
@@ -71,271 +94,286 @@ def hvp(f: Function, *, jit: bool = False) -> Function:
     return _HessianProduct(f, jit)
 
 
-class _Derived:
-    _maker: str
-
-    def __init__(self, function: Function, *settings: Any) -> None:
-        if not callable(function):
-            raise TypeError(f"expected a function to differentiate, not {type(function).__name__}")
-        self._recipe = (function, *settings)
-        for name in ("__module__", "__name__", "__qualname__", "__doc__"):
-            setattr(self, name, getattr(function, name, getattr(type(function), name, None)))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pickling.reduced(type(self), *self._recipe)
-
-    @bookkeeping
-    def __get__(self, instance: Any, owner: type | None = None) -> _Derived:
-        """As a method it differentiates the bound method, so positions skip `self`."""
-        function, *settings = self._recipe
-        return self if instance is None else type(self)(MethodType(function, instance), *settings)
-
-    def __repr__(self) -> str:
-        return f"<s2sad.{self._maker} of {self._recipe[0]!r}>"
-
-
-class _HessianProduct(_Derived):
+class _HessianProduct(Derived):
     _maker = "hvp"
 
     def __init__(self, function: Function, jit: bool) -> None:
         super().__init__(function, jit)
         self._curvature = Curvature(function, 0, jit)
 
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return inspect.signature(self.__call__)
+
     def __call__(self, x: Any, v: Any, /, *args: Any, **kwargs: Any) -> Any:
         return self._curvature.along(v, (x, *args), kwargs)
 
 
-class _Jacobian(_Derived):
+class _Jacobian(Derived):
     _maker = "jacobian"
+    _lists_are_arrays = True
 
     def __init__(
-        self, function: Function, argnums: Argnums, mode: Mode, sparsity: Any, jit: bool
+        self,
+        function: Function,
+        argnums: Argnums,
+        mode: Mode,
+        sparsity: Any,
+        jit: bool,
+        has_aux: bool = False,
     ) -> None:
-        super().__init__(function, argnums, mode, sparsity, jit)
-        self._is_several, self._mode = isinstance(argnums, tuple | list), mode
-        self._reverse = Entry(function, argnums, Options(jit, is_entry=True))
-        self._forward = Entry(function, argnums, FORWARD)
+        super().__init__(function, argnums, mode, sparsity, jit, has_aux)
+        if mode not in ("auto", "forward", "reverse"):
+            raise ValueError(f'mode must be "auto", "forward" or "reverse", not {mode!r}')
+        if sparsity is not None and len(as_tuple(argnums)) != 1:
+            raise TypeError("a sparsity pattern is for one argument, so argnums must name one")
+        self._is_several = isinstance(argnums, tuple | list)
+        self._mode, self._jit, self._has_aux = mode, jit, has_aux
         self._pattern = None if sparsity is None else Pattern(sparsity)
-        self._tall: set[tuple[int, ...]] = set()  # sizes of input that gave a larger output
-
-    @property
-    def __signature__(self) -> inspect.Signature:
-        return inspect.signature(self._reverse.callee)
+        self._forward = Entry(function, argnums, FORWARD)
+        self._reverse = Entry(function, argnums, Options(jit, is_entry=True))
+        self._python_reverse = Entry(function, argnums, Options(is_entry=True))
+        self._batcher = sweeps.Batcher()
+        self._is_pure: dict[Any, bool] = {}  # by the emitted code
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        value, blocks = self._value_and_blocks(args, kwargs)
+        return (blocks, value[1]) if self._has_aux else blocks
+
+    def _value_and_blocks(self, args: Any, kwargs: Any) -> tuple[Any, Any]:
         given, named, slots = self._reverse.locate(args, kwargs)
-        inputs = [_checked_input(named[s] if isinstance(s, str) else given[s], s) for s in slots]
-        blocks = self._blocks(inputs, args, kwargs)
-        return tuple(blocks) if self._is_several else blocks[0]
+        inputs = _real_inputs([named[s] if isinstance(s, str) else given[s] for s in slots], slots)
+        problem = Problem(
+            args, kwargs, inputs, self._pattern, self._has_aux, self._lists_are_arrays
+        )
+        may_hurry = inputs.is_on_host and inputs.size and not loops.is_inside_derivative()
+        found = (may_hurry and self._all_at_once(problem)) or self._one_by_one(problem)
+        self._batcher.output_size = found.outputs.size
+        if pattern := self._pattern:
+            unpack = pattern.from_columns if found.are_columns else pattern.from_rows
+            sparse = unpack(found.matrix)
+            return found.value, (sparse,) if self._is_several else sparse
+        matrix = found.matrix.T if found.are_columns else found.matrix
 
-    def _blocks(self, inputs: list[Array], args: Any, kwargs: Any) -> list[Array]:
-        def in_reverse() -> tuple[Any, Function]:
-            return reverse.value_and_pullback(self._reverse.prepare(args, kwargs))
+        def blocks_of(output: Any) -> Any:
+            blocks = inputs.nested(lambda argument: block_of(matrix, output, argument))
+            return blocks if self._is_several else blocks[0]
 
+        return found.value, found.outputs.nested(blocks_of)
+
+    @bookkeeping
+    def _counts(self, problem: Problem) -> tuple[int, int | None]:
+        """How many directions each mode needs, going by the latest call."""
+        size = self._pattern.shape[0] if self._pattern else self._batcher.output_size
+        return problem.columns().count, None if size is None else problem.rows(size).count
+
+    # Code with no side effects takes all directions in one run.
+
+    def _all_at_once(self, problem: Problem) -> Products | None:
+        if not self._jit:
+            return self._batched(problem)
+        if self._has_loops:
+            return self._by_kernel(problem) or self._batched(problem)
+        return self._batched(problem) or self._by_kernel(problem)
+
+    def _batched(self, problem: Problem) -> Products | None:
+        batcher, known = self._batcher, self._batcher.output_size
+        for is_forward in self._modes(problem):
+            entry = self._forward if is_forward else self._python_reverse
+            if not (call := _closed_call(entry, problem)):
+                return None
+            sweep = batcher.columns if is_forward else batcher.rows
+            if found := sweep(problem, call):
+                return found
+            if batcher.output_size != known:  # now that it is known, choose again
+                return self._batched(problem)
+        return None
+
+    def _modes(self, problem: Problem) -> list[bool]:
+        """For each mode that is worth a try, the better first, whether it is forward mode."""
+        if self._mode != "auto":
+            return [self._mode == "forward"]
+        columns, rows = self._counts(problem)
+        if rows is None:
+            return [True, False] if columns <= _FEW else [False]
+        order = [True, False] if columns <= 2 * rows else [False, True]  # forward keeps no tape
+        return order if max(columns, rows) <= _FEW * min(columns, rows) else order[:1]
+
+    def _by_kernel(self, problem: Problem) -> Products | None:
+        for is_forward in self._modes(problem):
+            call = _closed_call(self._forward if is_forward else self._python_reverse, problem)
+            if not call or not self._suits_kernel(problem, call):
+                return None
+            if is_forward:
+                found = sweeps.columns_by_kernel(problem, call) if is_plain_code(call) else None
+            elif problem.pattern or problem.kwargs:
+                found = None
+            else:
+                guess = self._batcher.output_size or 1
+                found = sweeps.rows_by_kernel(problem, self._reverse, guess)
+                if found and found.outputs.size != guess:
+                    self._batcher.output_size = found.outputs.size
+                    return self._by_kernel(problem) if found.outputs.size else None
+            if found and (is_forward or not found.outputs.is_complex):
+                return found
+        return None
+
+    def _suits_kernel(self, problem: Problem, call: Call) -> bool:
+        """A kernel calls the function for each direction, on one array, and takes one back."""
+        assert call.emitted
+        function, convention = call.emitted
+        if function.__code__ not in self._is_pure:
+            self._is_pure[function.__code__] = Repeater(call.callee, call.args).is_pure
+        is_one_array = len(call.slots) == 1 and is_inexact(call.chosen()[0])
+        gives_one_array = not problem.has_aux and convention.seeds in ((None,), ())
+        return is_one_array and gives_one_array and self._is_pure[function.__code__]
+
+    # Any other code runs once, or again and again if that can go unnoticed.
+
+    def _one_by_one(self, problem: Problem) -> Products:
+        columns, rows = self._counts(problem)
         is_auto = self._mode == "auto"
-        if self._mode == "reverse" or (is_auto and self._pattern and not self._pattern.is_tall):
-            return self._by_rows(inputs, *in_reverse())
-        repeater = Repeater(self._forward.callee, args, kwargs)
-        if not is_auto:
+        if self._mode == "reverse" or (is_auto and rows is not None and rows <= columns):
+            return sweeps.by_rows(problem, *sweeps.pullback_of(problem, self._reverse))
+        repeater = Repeater(self._forward.callee, problem.args, problem.kwargs)
+        if not is_auto and repeater.is_silent:
             try:
-                return self._by_columns(inputs, repeater, args, kwargs)
+                return sweeps.by_columns(problem, self._forward, repeater)
             except Unrepeatable:
                 cause = "the function gives another value each time, or advances an iterator"
                 refusal = Refusal(cause, 'Use mode="reverse", which runs it once.')
                 raise refusal.as_error(self._forward.place()) from None
-        sizes = tuple([_size(x) for x in inputs])
-        if not (repeater.state.is_complete and (self._pattern or sizes in self._tall)):
-            value, pullback = in_reverse()
-            output = _as_array(value)
-            is_wide = _size(output) * (1 + is_complex(output)) <= sum(sizes)
-            if is_wide or self._pattern or repeater.state.spent():
-                return self._by_rows(inputs, value, pullback)
-            self._tall.add(sizes)
+        if rows is None or not (repeater.is_silent and repeater.state.is_complete):
+            value, pullback = sweeps.pullback_of(problem, self._reverse)
+            outputs = problem.outputs(value)
+            rows = problem.rows(outputs.size).count * (1 + outputs.is_complex)
+            if rows <= columns or repeater.state.spent() or not repeater.is_silent:
+                return _from_pullback(problem, value, pullback, rows > _TRANSPOSING_COST * columns)
         try:
-            return self._by_columns(inputs, repeater, args, kwargs)
+            return sweeps.by_columns(problem, self._forward, repeater)
         except (Unrepeatable, UnsupportedError):  # a rule may serve reverse mode only
             repeater.reset()
-            return self._by_rows(inputs, *in_reverse())
+            return sweeps.by_rows(problem, *sweeps.pullback_of(problem, self._reverse))
 
-    def _by_rows(self, inputs: list[Array], value: Any, pullback: Function) -> list[Array]:
-        output = _as_array(value)
-        if self._pattern:
-            self._pattern.check(_size(output), _size(inputs[0]))
-        rows = []
-        for seed in _seeds(output, self._pattern.row_colours if self._pattern else None):
-            row = pullback(_nested_like(value, seed))
-            if is_complex(output):
-                imaginary = pullback(_nested_like(value, 1j * seed))
-                row = [a + 1j * b for a, b in zip(row, imaginary, strict=True)]
-            rows.append(row)
-        found = [_stacked([row[i] for row in rows], x, 0) for i, x in enumerate(inputs)]
-        if self._pattern:
-            return [self._pattern.from_rows(found[0])]
-        return [_shaped(block, output, x) for block, x in zip(found, inputs, strict=True)]
 
-    def _by_columns(
-        self, inputs: list[Array], repeater: Repeater, args: Any, kwargs: Any
-    ) -> list[Array]:
-        def along(tangents: list[Array | None]) -> tuple[Any, Any]:
-            repeater.reset()
-            return forward.value_and_tangent(self._forward.prepare(args, kwargs), tangents)
+class _ValueAndJacobian(_Jacobian):
+    _maker = "value_and_jacobian"
 
-        blocks, output = [], None
-        for i, x in enumerate(inputs):
-            columns = []
-            for seed in _seeds(x, self._pattern.column_colours if self._pattern else None):
-                value, tangent = along([seed if j == i else None for j in range(len(inputs))])
-                output = same_again(repeater.state, output, _as_array(value))
-                columns.append(_as_array(_filled(tangent, value)))
-            if output is None:
-                output = _as_array(along([None] * len(inputs))[0])
-            block = _in_precision_of(x, _stacked(columns, output, -1))
-            if self._pattern:
-                self._pattern.check(_size(output), _size(x))
-                return [self._pattern.from_columns(block)]
-            blocks.append(_shaped(block, output, x))
-        return blocks
-
-    def _columns_at_kink(
-        self, inputs: list[Array], repeater: Repeater, args: Any, kwargs: Any
-    ) -> list[Array] | None:
-        try:
-            return self._by_columns(inputs, repeater, args, kwargs)
-        except Unrepeatable:
-            cause = "this Hessian is taken at a kink, and the function cannot be run again"
-            warn_of_gradient(cause, "Use `hvp`, which runs it once.", self._forward.place())
-            return None
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._value_and_blocks(args, kwargs)
 
 
 class _Hessian(_Jacobian):
+    """Rows are gradients of explicit forward-mode code, or else of the gradient itself."""
+
     _maker = "hessian"
+    _lists_are_arrays = False
 
-    def __init__(self, function: Function, argnum: int | str, jit: bool) -> None:
-        super().__init__(SidedGradient(function, argnum, jit), argnum, "reverse", None, jit)
-        self._recipe, self._curvature = (function, argnum, jit), Curvature(function, argnum, jit)
+    def __init__(
+        self,
+        function: Function,
+        argnums: Argnums,
+        jit: bool,
+        has_aux: bool = False,
+        sparsity: Any = None,
+    ) -> None:
+        gradient = SidedGradient(function, argnums, jit, has_aux)
+        super().__init__(gradient, argnums, "reverse", sparsity, jit, has_aux)
+        self._recipe = (function, argnums, jit, has_aux, sparsity)
+        self._curvature = Curvature(function, as_tuple(argnums)[0], jit)
 
-    def _blocks(self, inputs: list[Array], args: Any, kwargs: Any) -> list[Array]:
-        (x,), call = inputs, self._curvature.explicit_call(args, kwargs)
-        start, value, rows = State(self._recipe[0], args, kwargs), None, []
-        if call is None or not start.is_complete or "print" in start.names:
-            return self._from_one_run(inputs, args, kwargs)
+    def _explicit_call(self, problem: Problem) -> Call | None:
+        if self._is_several or self._has_aux:
+            return None
+        return self._curvature.explicit_call(problem.args, problem.kwargs)
+
+    def _batched(self, problem: Problem) -> Products | None:
+        if not (call := self._explicit_call(problem)):
+            return None
+        assert call.emitted
+        (x,), directions = problem.inputs.leaves, problem.rows(problem.inputs.size)
+        slope = Entry(call.emitted[0], call.slots[0], _SLOPE).prepare((*call.args, x), {})
+
+        def work(sandbox: Sandbox, block: slice) -> tuple[Any, list[Any]]:
+            (slope.args[-1],) = directions.batched(problem.inputs, block)
+            return x, runs.pulled(sandbox, slope, _seed_of_slope)[1]
+
+        return self._batcher.run(problem, work, directions, are_columns=False)
+
+    def _by_kernel(self, problem: Problem) -> Products | None:
+        if not (call := self._explicit_call(problem)) or not self._suits_kernel(problem, call):
+            return None
+        loop = sweeps.loop_over_tangents(problem, call, problem.rows(problem.inputs.size))
+        if not (found := loop.gradients(2, loops.SUM, [int(call.slots[0])])):
+            return None
+        (values, _), (rows,) = found
+        results.checked_loss(values[0], has_aux=False)
+        outputs = problem.outputs(problem.inputs.leaves[0])
+        return Products(None, outputs, rows.reshape(loop.count, -1), are_columns=False)
+
+    def _one_by_one(self, problem: Problem) -> Products:
+        repeater = Repeater(self._recipe[0], problem.args, problem.kwargs)
+        if (call := self._explicit_call(problem)) and repeater.is_silent:
+            try:
+                if repeater.state.is_complete:
+                    return self._explicitly(problem, call, repeater)
+            except Unrepeatable:
+                repeater.reset()
+        with watching_for_kinks() as met:
+            value, pullback = sweeps.pullback_of(problem, self._reverse)
         try:
-            for seed in _seeds(x, None):
-                start.restore()
-                again, row = self._curvature.explicitly(call, seed)
-                value = same_again(start, value, _as_array(again))
-                rows.append(row)
+            if met:  # each column must pick its own side of it
+                return sweeps.by_columns(problem, self._forward, repeater)
         except Unrepeatable:
-            start.restore()
-            return self._from_one_run(inputs, args, kwargs)
-        return [_shaped(_stacked(rows, x, 0), _as_array(x), x)]
+            cause = "this Hessian is taken at a kink, and the function cannot be run again"
+            warn_of_gradient(cause, "Use `hvp`, which runs it once.", self._forward.place())
+        return sweeps.by_rows(problem, value, pullback)
 
-    def _from_one_run(self, inputs: list[Array], args: Any, kwargs: Any) -> list[Array]:
-        """Unless it hits a kink, whose side each column must pick for itself."""
-        repeater = Repeater(self._forward.callee, args, kwargs)
-        with watching_for_kinks() as met:
-            gradient, pullback = reverse.value_and_pullback(self._reverse.prepare(args, kwargs))
-        columns = self._columns_at_kink(inputs, repeater, args, kwargs) if met else None
-        return columns or self._by_rows(inputs, gradient, pullback)
-
-
-class _HessianBlocks(_Jacobian):
-    _maker = "hessian"
-
-    def __init__(self, function: Function, argnums: Argnums, jit: bool) -> None:
-        super().__init__(SidedGradient(function, argnums, jit), argnums, "reverse", None, jit)
-        self._recipe = (function, argnums, jit)
-
-    def _blocks(self, inputs: list[Array], args: Any, kwargs: Any) -> list[Array]:
-        repeater = Repeater(self._forward.callee, args, kwargs)
-        with watching_for_kinks() as met:
-            gradients, pullback = reverse.value_and_pullback(self._reverse.prepare(args, kwargs))
-
-        def row(i: int) -> tuple[Array, ...]:
-            def gradient(*args: Any, **kwargs: Any) -> Any:
-                return self._reverse.callee(*args, **kwargs)[i]
-
-            if met:
-                slots = tuple(self._reverse.locate(args, kwargs)[2])
-                part = _Jacobian(gradient, slots, "forward", None, jit=False)
-                if columns := part._columns_at_kink(inputs, repeater, args, kwargs):
-                    return tuple(columns)
-
-            def of_one(seed: Array) -> Any:
-                return pullback([seed if j == i else None for j in range(len(inputs))])
-
-            return tuple(self._by_rows(inputs, gradients[i], of_one))
-
-        return [row(i) for i in range(len(inputs))]
-
-
-@bookkeeping
-def _checked_input(x: Any, slot: int | str) -> Array:
-    if field_of(x) in ("c", None):
-        what = "complex" if is_complex(x) else f"a {type(x).__name__}"
-        makers = "np.array or s2sad.flatten" if isinstance(x, list | tuple) else "s2sad.flatten"
-        raise TypeError(
-            f"argument {slot!r} is {what}, but a Jacobian or Hessian needs a real array: "
-            f"{makers} turns it into one"
+    def _explicitly(self, problem: Problem, call: Call, repeater: Repeater) -> Products:
+        inputs, directions, first, rows = (
+            problem.inputs,
+            problem.rows(problem.inputs.size),
+            None,
+            [],
         )
-    return x
+        outputs = problem.outputs(inputs.leaves[0])
+        for k in range(directions.count):
+            repeater.state.restore()
+            value, row = self._curvature.explicitly(call, inputs.tree_of(directions[k])[0])
+            first = same_again(repeater.state, first, value)
+            rows.append(inputs.vector_of((row,)))
+        return Products(None, outputs, sweeps.stacked(rows, inputs), are_columns=False)
 
 
-def _as_array(value: Any) -> Array:
-    """A list of numbers, as `solve_ivp` allows, counts as the array that it would make."""
-    if isinstance(value, list | tuple) and _is_ragged(value):
-        raise TypeError("a Jacobian needs one array, but the result has parts of several shapes")
-    if isinstance(value, list | tuple) or field_of(value):
-        return namespace(value).asarray(value)
-    raise TypeError(f"a Jacobian needs a result that is an array, not a {type(value).__name__}")
+_HessianBlocks = _Hessian  # as released pickles name it
+_SLOPE = Options(is_single_use=True, is_entry=True, seeded=(1,))
+
+
+def _seed_of_slope(value_and_slope: Any) -> list[tuple[Any, Any]]:
+    value, slope = value_and_slope
+    return [(slope, results.one_like(results.checked_loss(value, has_aux=False)))]
+
+
+def _from_pullback(problem: Problem, value: Any, pullback: Function, is_tall: bool) -> Products:
+    if is_tall:
+        with contextlib.suppress(UnsupportedError):  # it may have no derivative of its own
+            return sweeps.by_transposing(problem, value, pullback)
+    return sweeps.by_rows(problem, value, pullback)
+
+
+def _closed_call(entry: Entry, problem: Problem) -> Call | None:
+    """The call, if all that it does is in its emitted code."""
+    call = entry.prepare(problem.args, problem.kwargs)
+    return call if call.emitted and call.emitted[1].is_closed else None
 
 
 @bookkeeping
-def _is_ragged(parts: Any) -> bool:
-    return len({shape_of(part) if field_of(part) else np.shape(part) for part in parts}) > 1
-
-
-def _filled(tangent: Any, value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return [_filled(part, item) for part, item in zip(tangent, value, strict=True)]
-    return 0.0 * value if tangent is None else tangent
-
-
-def _nested_like(value: Any, array: Array) -> Any:
-    if isinstance(value, list | tuple):
-        xp, shape = namespace(array), array.shape[1:]
-        rows = [xp.reshape(array[i : i + 1, ...], shape) for i in range(len(value))]
-        return [_nested_like(item, row) for item, row in zip(value, rows, strict=True)]
-    return array
-
-
-@bookkeeping
-def _size(x: Array) -> int:
-    return math.prod(shape_of(x))
-
-
-def _seeds(like: Array, colours: Any) -> Iterator[Array]:
-    """For each colour, ones at the entries that have it. By default each has its own."""
-    colours = np.arange(_size(like)) if colours is None else colours
-    for colour in range(colours.max(initial=-1) + 1):
-        yield beside(like, (colours == colour).reshape(shape_of(like)))
-
-
-def _stacked(parts: list[Array], like: Array, axis: int) -> Array:
-    xp = namespace(like, parts)
-    if not parts:
-        return beside(like, np.zeros(0))
-    return xp.stack([xp.asarray(part) for part in parts], axis=axis)
-
-
-def _in_precision_of(x: Array, block: Array) -> Array:
-    """Tangents have the precision of the output, but reverse mode gives that of the input."""
-    xp = namespace(block)
-    dtype = getattr(x, "dtype", xp.float64)
-    wanted = xp.result_type(dtype, xp.complex64) if is_complex(block) else dtype
-    return block if block.dtype == wanted else xp.astype(block, wanted)
-
-
-def _shaped(block: Array, output: Array, x: Array) -> Array:
-    block = namespace(block).reshape(block, (*output.shape, *shape_of(x)))
-    return block if block.ndim else block[()]
+def _real_inputs(chosen: list[Any], slots: list[Any]) -> Layout:
+    layout = Layout(tuple(chosen))
+    for slot, argument in zip(slots, chosen, strict=True) if layout.is_complex else ():
+        if any(map(is_complex, trees.leaves(argument, deep=True))):
+            raise TypeError(
+                f"argument {slot!r} is complex, but a Jacobian or Hessian needs real inputs: "
+                "s2sad.flatten turns it into a real array"
+            )
+    return layout

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import io
+import logging
 from typing import Any
+
+import numpy as np
 
 from s2sad_rules.arrays.namespaces import Array, is_device_array, shape_of
 from s2sad_rules.runtime.unseen.foreign import has_same_bytes
@@ -10,12 +14,33 @@ from s2sad_rules.runtime.unseen.snapshot import Snapshot
 from s2sad_rules.runtime.unseen.state import State
 from s2sad_rules.table.forms import bookkeeping
 
+_OUTLETS = (io.IOBase, logging.Logger)
+_SPEAKING = frozenset(
+    [
+        *("print", "pprint", "logging", "warn", "stdout", "stderr", "tqdm", "open", "write"),
+        *("write_text", "save", "savez", "savetxt", "savefig", "to_csv", "dump"),
+    ]
+)
+
 
 class Repeater:
     """Covers what the roots can reach, except iterators, files and a device's generators."""
 
     def __init__(self, *roots: Any) -> None:
         self.state, self._arrays = State(*roots), Snapshot(list(roots))
+
+    @property
+    @bookkeeping
+    def is_silent(self) -> bool:
+        """Does the code seem to leave no trace that `reset` cannot take back?"""
+        has_outlet = any(isinstance(value, _OUTLETS) for value in self.state.objects)
+        return not has_outlet and _SPEAKING.isdisjoint(self.state.names)
+
+    @property
+    def is_pure(self) -> bool:
+        """Nor does it draw at random, so code that writes to nothing outside needs no `reset`."""
+        draws = any(isinstance(value, np.random.Generator) for value in self.state.objects)
+        return self.is_silent and not draws
 
     def reset(self) -> None:
         self.state.restore()
@@ -32,7 +57,7 @@ def same_again(state: State, first: Array | None, value: Array) -> Array:
     if first is None:
         return value
     is_same = is_device_array(value) or (
-        shape_of(first) == value.shape and has_same_bytes(value, first)
+        shape_of(first) == shape_of(value) and has_same_bytes(np.asarray(value), np.asarray(first))
     )
     if state.spent() or not is_same:
         raise Unrepeatable

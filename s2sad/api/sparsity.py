@@ -31,12 +31,10 @@ class Pattern:
             raise ValueError(f"the sparsity has shape {self.shape}, but the Jacobian has {wanted}")
 
     def from_rows(self, sums: Array) -> Any:
-        sums = to_host(sums).reshape(-1, self.shape[1])
-        return self._matrix(sums, self.row_colours[self._rows], self._columns, "column")
+        return self._matrix(to_host(sums), self.row_colours[self._rows], self._columns, "column")
 
     def from_columns(self, sums: Array) -> Any:
-        sums = to_host(sums).reshape(self.shape[0], -1).T
-        return self._matrix(sums, self.column_colours[self._columns], self._rows, "row")
+        return self._matrix(to_host(sums), self.column_colours[self._columns], self._rows, "row")
 
     def _matrix(self, sums: Array, colours: Array, lines: Array, noun: str) -> Any:
         """A sum that no entry accounts for shows that the pattern lacks one."""

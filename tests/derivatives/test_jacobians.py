@@ -1,15 +1,19 @@
 import dataclasses
 import itertools
+import logging
 import pickle
 import time
 import types
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import integrate, optimize, sparse
 
 import s2sad
 from s2sad import flatten, grad, hessian, hvp, jacobian
+from s2sad.api import jacobians
+from tests.support import recorded
 
 X = np.array([0.3, -0.7, 1.1])
 MODES = ["auto", "forward", "reverse"]
@@ -145,13 +149,13 @@ def test_a_tridiagonal_jacobian_takes_three_passes(mode):
 
 def test_bad_input_names_the_remedy():
     for make in (jacobian, hessian):
-        for x in (X + 1j, {"x": X}):
+        for x in (X + 1j, {"x": X + 1j}):
             with pytest.raises(TypeError, match="flatten"):
                 make(lambda x: x)(x)
     with pytest.raises(ValueError, match="sparsity has shape"):
         jacobian(np.sin, sparsity=np.eye(2))(X)
-    with pytest.raises(TypeError, match="several shapes"):
-        jacobian(lambda x: (x, x.sum()))(X)
+    with pytest.raises(TypeError, match="holds arrays, not a str"):
+        jacobian(lambda x: "fit")(X)
     with pytest.raises(TypeError, match="floats in a set"):
         flatten({"model": types.SimpleNamespace(x={1.0})})
     with pytest.raises(ValueError, match="mode must be"):
@@ -217,3 +221,88 @@ def test_flatten_round_trips_and_differentiates():
     np.testing.assert_allclose(found, flatten(grad(loss)(p))[0], rtol=1e-5)
     with pytest.raises(ValueError, match="real vector of shape"):
         unflatten(vector[1:])
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("form", [lambda f: f, recorded], ids=["explicit", "recorded"])
+def test_nested_blocks_and_aux(mode, form):
+    def f(p, scale):
+        result = {"pair": (p["x"] * p["a"], 1j * scale * p["a"]), "list": [p["a"], 1], "no": None}
+        return result, ("done", 2 * p["x"])
+
+    p = {"x": X.astype(np.float32), "n": 3, "a": 2.0}
+    both = s2sad.value_and_jacobian(form(f), (0, 1), has_aux=True, mode=mode)
+    for _ in range(2):
+        (value, (word, doubled)), found = both(p, 5.0)
+        assert (value["pair"][1], word, found["no"]) == (10j, "done", None)
+        np.testing.assert_array_equal(doubled, 2 * p["x"])
+        (in_p, in_scale), (of_second, _) = found["pair"]
+        np.testing.assert_array_equal(in_p["x"], 2 * np.eye(3, dtype=np.float32), strict=True)
+        np.testing.assert_array_equal(in_p["a"], p["x"].astype(float), strict=True)
+        assert (in_p["n"], in_scale.tolist(), of_second["a"]) == (None, [0, 0, 0], 5j)
+        assert found["list"][0]["a"].tolist() == [1, 0]
+    with pytest.raises(TypeError, match="must return a pair"):
+        jacobian(np.sin, has_aux=True, mode=mode)(X)
+
+
+def test_hessians_of_nests_objects_and_tables():
+    def f(p):
+        return p.a**2 * np.sum(p.x**2), "aux"
+
+    found, aux = hessian(f, has_aux=True)(types.SimpleNamespace(a=2.0, x=X, name="p"))
+    assert (aux, found.name, found.a.name) == ("aux", None, None)
+    np.testing.assert_allclose([found.a.x, found.x.a], [8 * X] * 2)
+    np.testing.assert_allclose(found.x.x, 8 * np.eye(3))
+    assert hessian(lambda p: p[0] ** 2 * p[1])([3.0, 1.0]) == [[2, 6], [6, 0]]
+    series = pd.Series({"a": 3.0, "b": 1.0})
+    np.testing.assert_array_equal(jacobian(lambda p: p * p["a"])(series), [[6, 0], [1, 3]])
+    frame = pd.DataFrame(np.ones((3, 2)))
+    found = jacobian(lambda f: f.to_numpy()[2, 0] + 2 * f.to_numpy()[0, 1])(frame)
+    np.testing.assert_array_equal(found, [[0, 2], [0, 0], [1, 0]])
+
+
+@pytest.mark.parametrize("form", [lambda f: f, recorded], ids=["explicit", "recorded"])
+def test_a_sparse_hessian(form):
+    x = np.linspace(0, 1, 500)
+    wanted = optimize.rosen_hess(x)
+    pattern = sparse.diags([1.0, 1.0, 1.0], [-1, 0, 1], shape=(500, 500))
+    found = hessian(form(rosenbrock), sparsity=pattern)(x)
+    np.testing.assert_allclose(found.toarray(), wanted, atol=1e-9)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("repeats", [2, 200])
+def test_a_tall_jacobian_prints_and_logs_once(mode, repeats, capsys, caplog):
+    log = logging.getLogger("fit")
+    for say in (lambda: print("ran"), lambda: log.warning("ran")):
+        tall = jacobian(lambda x, say: say() or np.tile(x**2, repeats), mode=mode)
+        for _ in range(2):
+            np.testing.assert_allclose(tall(X, say), np.tile(np.diag(2 * X), (repeats, 1)))
+    assert (capsys.readouterr().out, caplog.messages) == ("ran\n" * 2, ["ran"] * 2)
+
+
+def tanks(p, steps=7):
+    level, outflow = p[:2].copy(), np.empty(steps)
+    for t in range(steps):
+        flow = p[2:] * np.sqrt(level)
+        level = level - 0.1 * flow
+        level[1:] += 0.1 * flow[:-1]
+        outflow[t] = flow[-1] if level[0] > 0.9 else 2 * flow[-1]
+    return outflow
+
+
+@pytest.mark.parametrize("jit", [False, True])
+def test_a_loop_takes_all_directions_in_one_run(jit, monkeypatch):
+    def loss(p):
+        return np.sum(tanks(p) ** 2)
+
+    p = np.array([1.0, 2.0, 0.3, 0.4])
+    wanted = np.stack([s2sad.jvp(tanks, (p,), (v,))[1] for v in np.eye(4)], axis=1)
+    bends = [hvp(loss)(p, v) for v in np.eye(4)]
+    monkeypatch.delattr(jacobians._Jacobian, "_one_by_one")
+    monkeypatch.delattr(jacobians._Hessian, "_one_by_one")
+    for mode in ("forward", "reverse"):
+        found = jacobian(tanks, mode=mode, jit=jit)
+        for steps in (7, 3, 7):
+            np.testing.assert_allclose(found(p, steps), wanted[:steps], atol=1e-12)
+    np.testing.assert_allclose(hessian(loss, jit=jit)(p), bends, atol=1e-12)

@@ -34,13 +34,23 @@ def value_and_gradients(call: Call, has_aux: bool, part: int = 0) -> tuple[Any, 
         return value, sweep([Seed(part if has_aux else None, loss, results.one_like(loss))])
 
 
-def value_and_pullback(call: Call) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
+def value_of(call: Call) -> Any:
+    """For the sake of the emitted code's kernels."""
+    place = placement_of(call)
+    with Guard(call, place):
+        return _forward(call, place)[0]
+
+
+def value_and_pullback(
+    call: Call, outlives_caller: bool = True
+) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
+    """A pullback that `outlives_caller` must undo what the user changes before it is called."""
     place = placement_of(call)
     with Guard(call, place):
         value, sweep = _forward(call, place)
         place = call.memory.place if call.memory else place  # it may show only as the call runs
         result = trees.outline(value, deep=True)
-        snapshot = Snapshot([call.callee, call.args, call.kwargs, value])
+        snapshot = Snapshot([call.callee, call.args, call.kwargs, value] if outlives_caller else [])
     lock = threading.RLock()
 
     def pullback(cotangent: Any) -> tuple[Any, ...]:
