@@ -58,6 +58,13 @@ def zeros_like(b: Builder, value: Any, /) -> Any:
     return creation.zeros_like(b, value, value.dtype if value.dtype.kind == "f" else FLOAT64)
 
 
+@implements("s2sad_rules.as_buffer")
+def as_buffer(b: Builder, tangent: Any, like: Any, /) -> Any:
+    if not isinstance(like, View | Computed):
+        return tangent
+    return creation.astype(b, spread(b, tangent, like), like.dtype)
+
+
 @implements("s2sad_rules.spread")
 def spread(b: Builder, direction: Any, like: Any, /) -> Numeric:
     given, model = as_numeric(b, direction), as_numeric(b, like)
