@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import io
-import logging
 from typing import Any
 
 import numpy as np
@@ -11,16 +9,10 @@ import numpy as np
 from s2sad_rules.arrays.namespaces import Array, is_device_array, shape_of
 from s2sad_rules.runtime.unseen.foreign import has_same_bytes
 from s2sad_rules.runtime.unseen.snapshot import Snapshot
-from s2sad_rules.runtime.unseen.state import State
+from s2sad_rules.runtime.unseen.state import OUTLETS, WRITING_NAMES, State
 from s2sad_rules.table.forms import bookkeeping
 
-_OUTLETS = (io.IOBase, logging.Logger)
-_SPEAKING = frozenset(
-    [
-        *("print", "pprint", "logging", "warn", "stdout", "stderr", "tqdm", "open", "write"),
-        *("write_text", "save", "savez", "savetxt", "savefig", "to_csv", "dump"),
-    ]
-)
+_SPEAKING = WRITING_NAMES | {"print", "pprint", "warn", "stdout", "stderr", "tqdm"}
 
 
 class Repeater:
@@ -33,7 +25,7 @@ class Repeater:
     @bookkeeping
     def is_silent(self) -> bool:
         """Does the code seem to leave no trace that `reset` cannot take back?"""
-        has_outlet = any(isinstance(value, _OUTLETS) for value in self.state.objects)
+        has_outlet = any(isinstance(value, OUTLETS) for value in self.state.objects)
         return not has_outlet and _SPEAKING.isdisjoint(self.state.names)
 
     @property

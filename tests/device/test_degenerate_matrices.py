@@ -26,10 +26,9 @@ def polar_factor(a):
     return u @ vh
 
 
+TIED = [(logarithm, np.eye(3)), (logarithm, NEAR_TIE), (polar_factor, TURN)]
 UNDEFINED = {
-    "exact tie": (logarithm, np.eye(3), "repeat"),
-    "near tie": (logarithm, NEAR_TIE, "repeat"),
-    "tied singular values": (polar_factor, TURN, "repeat"),
+    "vectors of a tie": (lambda a: np.linalg.eigh(a)[1], np.eye(3), "repeat"),
     "zero singular value": (polar_factor, np.diag([1.0, 0, 0])[:, :2], "is zero"),
     "phase": (lambda a: np.linalg.eigh(a)[1], HERMITIAN, "phase"),
     "completed basis": (lambda a: np.linalg.svd(a)[0], NEAR_TIE[:, :2], "extra vectors"),
@@ -48,6 +47,12 @@ def test_the_host_refuses(function, a, text):
 
 @each_undefined
 def test_a_device_gives_nan(device, function, a, text):
+    assert np.isnan(device.download(gradient(function, device.upload(a)))).any()
+
+
+@pytest.mark.parametrize(("function", "a"), TIED)
+def test_only_the_host_takes_the_limit_at_a_tie(device, function, a):
+    assert np.isfinite(gradient(function, a)).all()
     assert np.isnan(device.download(gradient(function, device.upload(a)))).any()
 
 

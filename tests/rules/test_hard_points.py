@@ -36,15 +36,9 @@ def test_hessians_at_a_zero_residual(square):
     np.testing.assert_allclose(found, 2 * np.eye(3), atol=1e-14)
 
 
-def log_determinant(a):
-    values, vectors = np.linalg.eigh(a)
-    return np.trace((vectors * np.log(values)) @ vectors.T)
-
-
 @pytest.mark.parametrize(
     "loss",
     [
-        log_determinant,
         lambda a: np.linalg.svd(a)[0].sum(),
         lambda a: np.linalg.eig(a)[1][0, 0].real,
     ],

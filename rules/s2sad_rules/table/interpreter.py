@@ -82,3 +82,32 @@ def without_warnings() -> Iterator[None]:
         _is_quiet.reset(token)
         with contextlib.suppress(ValueError):  # another thread has reset the filters
             filters.remove(_QUIET_FILTER)
+
+
+class _UnlessMuted:
+    """Stands for a stream, and drops what a muted thread writes to it."""
+
+    def __init__(self, stream: Any) -> None:
+        self.stream = stream
+
+    def write(self, text: str) -> Any:
+        return len(text) if _is_muted.get() else self.stream.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+
+_is_muted = contextvars.ContextVar("is_muted", default=False)
+
+
+@contextlib.contextmanager
+def without_printing() -> Iterator[None]:
+    """Other threads go on printing."""
+    token = _is_muted.set(True)
+    output: Any = _UnlessMuted(sys.stdout)
+    errors: Any = _UnlessMuted(sys.stderr)
+    try:
+        with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
+            yield
+    finally:
+        _is_muted.reset(token)

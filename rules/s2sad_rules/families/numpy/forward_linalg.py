@@ -18,7 +18,6 @@ from s2sad_rules.arrays.matrices import (
     as_columns,
     diagonal_part,
     hermitian_from,
-    off_diagonal,
     precision,
     real_part,
     substitute,
@@ -29,7 +28,12 @@ from s2sad_rules.arrays.matrices import (
 from s2sad_rules.arrays.namespaces import Array, is_complex, namespace
 from s2sad_rules.arrays.residence import filled
 from s2sad_rules.families.numpy import linalg_least_squares, linalg_solves
-from s2sad_rules.families.numpy.linalg_spectra import gaps, nonzero, refuse_ties, refuse_vanishing
+from s2sad_rules.families.numpy.linalg_spectra import (
+    nonzero,
+    noting_any_ties,
+    over_gaps,
+    refuse_vanishing,
+)
 from s2sad_rules.table.forms import bookkeeping, pushforward
 
 Tangents = Mapping[str, Array]
@@ -77,7 +81,7 @@ def eigh_pushforward(tangents: Tangents, result: Pair, a: Array, UPLO: str = "L"
     values, vectors = result
     lower = UPLO.upper() == "L"
     in_basis = adjoint(vectors) @ hermitian_from(tangents["a"], lower) @ vectors
-    moves = vectors @ refuse_ties(values, off_diagonal(in_basis / gaps(values)))
+    moves = vectors @ noting_any_ties(values, over_gaps(in_basis, values))
     if is_complex(vectors):
         moves = moves + vectors * turn_keeping_real(vectors, moves, 0 if lower else -1)
     return real_part(namespace(a).linalg.diagonal(in_basis)), moves
@@ -113,10 +117,10 @@ def svd_pushforward(
         return real_part(xp.sum(conj(u) * (change @ adjoint(vh)), axis=-2))
     s = result[1]
     u, v = result[0][..., : s.shape[-1]], adjoint(result[2])[..., : s.shape[-1]]
-    in_basis = refuse_ties(s, adjoint(u) @ change @ v)
+    in_basis = noting_any_ties(s, adjoint(u) @ change @ v)
     if is_complex(u) or u.shape[-2] != v.shape[-2]:
         in_basis = refuse_vanishing(s, in_basis)
-    together = off_diagonal((in_basis + adjoint(in_basis)) / gaps(s)) / 2
+    together = over_gaps(in_basis + adjoint(in_basis), s) / 2
     apart = (in_basis - adjoint(in_basis)) / nonzero(s[..., None, :] + s[..., :, None]) / 2
     moves_u, moves_v = u @ (together + apart), v @ (together - apart)
     if u.shape[-2] > v.shape[-2]:

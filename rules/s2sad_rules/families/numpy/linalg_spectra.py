@@ -1,8 +1,7 @@
 """Eigenvalues and singular values, with their vectors.
 
-Where values repeat, the cotangents of the vectors do not hold what the gradient needs, however
-smooth the loss is: a matrix function's slope has been multiplied by a gap of zero. Those cases are
-refused. The functions that give values alone have no such limit.
+Where values repeat, the rules leave out how the vectors turn among themselves, and say so through
+`arrays.ties`. The functions that give values alone need nothing of the kind.
 """
 
 from __future__ import annotations
@@ -22,14 +21,11 @@ from s2sad_rules.arrays.matrices import (
 )
 from s2sad_rules.arrays.namespaces import Array, is_complex, namespace
 from s2sad_rules.arrays.residence import counting, filled
+from s2sad_rules.arrays.ties import noting_ties
 from s2sad_rules.table.forms import bookkeeping, pullback
 
 Pair = tuple[Array, Array]
 
-_REPEATED = (
-    "eigenvalues or singular values repeat, so their vectors have no derivative",
-    "If only the values matter, use `eigvalsh`, `eigvals` or `svdvals`. Otherwise break the tie.",
-)
 _VANISHING = (
     "a singular value is zero, so its vectors have no derivative",
     "If only the values matter, use `svdvals`.",
@@ -65,8 +61,8 @@ def eigh_pullback(d_out: Pair, result: Pair, a: Array, UPLO: str = "L") -> Array
 def hermitian_in_basis(d_values: Array, d_vectors: Array, values: Array, vectors: Array) -> Pair:
     """The matrix's cotangent in the basis of its eigenvectors, and that of the vectors."""
     overlaps = adjoint(vectors) @ d_vectors
-    in_basis = off_diagonal(overlaps / gaps(values)) + _as_diagonal(d_values, vectors)
-    in_basis = unless(_meets_a_tie(values, _is_used(d_vectors)), in_basis, *_REPEATED)
+    in_basis = over_gaps(overlaps, values) + _as_diagonal(d_values, vectors)
+    in_basis = noting_ties(_meets_a_tie(values, _is_used(d_vectors)), in_basis)
     if is_complex(vectors):
         in_basis = unless(_turns([(vectors, d_vectors)]), in_basis, *_PHASE)
     return in_basis, overlaps
@@ -93,9 +89,9 @@ def eig_pullback(d_out: Pair, result: Pair, a: Array) -> Array:
         anchors = _largest_real_entries(vectors)
         heights = xp.sum(anchors * vectors, axis=-2, keepdims=True)
         d_free = d_free - anchors * (1j * (xp.imag(along) / heights))
-    coupling = off_diagonal((adjoint(vectors) @ d_free) / conj(gaps(values)))
+    coupling = over_gaps(adjoint(vectors) @ d_free, conj(values))
     d_a = _from_basis(coupling + _as_diagonal(d_values, vectors), vectors)
-    return unless(_meets_a_tie(values, _is_used(d_vectors)), d_a, *_REPEATED)
+    return noting_ties(_meets_a_tie(values, _is_used(d_vectors)), d_a)
 
 
 def _from_basis(in_basis: Array, vectors: Array) -> Array:
@@ -133,7 +129,7 @@ def _svd_cotangent(d_out: tuple[Array, Array, Array], result: tuple[Array, Array
     d_u, d_v = leading_columns(d_out[0], rank), leading_columns(adjoint(d_out[2]), rank)
     left, right = adjoint(u) @ d_u, adjoint(v) @ d_v
     left_turn, right_turn = left - adjoint(left), right - adjoint(right)
-    together = off_diagonal((left_turn + right_turn) / gaps(s))
+    together = over_gaps(left_turn + right_turn, s)
     apart = (left_turn - right_turn) / nonzero(s[..., None, :] + s[..., :, None])
     d_a = u @ ((together + apart) / 2 + _as_diagonal(d_s, left)) @ adjoint(v)
     if u.shape[-2] > rank:
@@ -142,16 +138,16 @@ def _svd_cotangent(d_out: tuple[Array, Array, Array], result: tuple[Array, Array
         d_a = d_a + u @ adjoint((d_v - v @ right) / nonzero(s)[..., None, :])
 
     is_used = _is_used(d_u) | _is_used(d_v)
-    d_a = unless(_meets_a_tie(s, is_used), d_a, *_REPEATED)
+    d_a = noting_ties(_meets_a_tie(s, is_used), d_a)
     if is_complex(u) or u.shape[-2] != v.shape[-2]:
         vanishes = (s == 0) | (is_used & (s <= _resolution(s)))
         d_a = unless(xp.any(vanishes, axis=-1), d_a, *_VANISHING)
     return unless(_turns([(u, d_u), (v, d_v)]), d_a, *_PHASE) if is_complex(u) else d_a
 
 
-def refuse_ties(values: Array, tangent: Array) -> Array:
+def noting_any_ties(values: Array, tangent: Array) -> Array:
     """For forward mode, which cannot know which vectors will be used."""
-    return unless(_meets_a_tie(values, values == values), tangent, *_REPEATED)
+    return noting_ties(_meets_a_tie(values, values == values), tangent)
 
 
 def refuse_vanishing(s: Array, tangent: Array) -> Array:
@@ -170,9 +166,12 @@ def _as_diagonal(row: Array, like: Array) -> Array:
     return identity_like(like) * row[..., None, :]
 
 
-def gaps(values: Array) -> Array:
-    """Value `j` less value `i` at `[i, j]`, with 1 in place of 0."""
-    return nonzero(values[..., None, :] - values[..., :, None])
+def over_gaps(matrix: Array, values: Array) -> Array:
+    """Entry `[i, j]` over value `j` less value `i`, and zero where those are tied."""
+    xp, gaps = namespace(values), values[..., None, :] - values[..., :, None]
+    is_tied = xp.abs(gaps) <= _resolution(values)[..., None, :]
+    quotient = matrix / xp.where(is_tied, filled(gaps, (), 1), gaps)
+    return xp.where(is_tied, filled(quotient, (), 0), quotient)
 
 
 def nonzero(divisor: Array) -> Array:

@@ -10,7 +10,6 @@ from s2sad_rules.arrays.matrices import (
     diagonal_part,
     eigenpairs,
     hermitian_from,
-    off_diagonal,
     oriented,
     real_part,
 )
@@ -23,7 +22,7 @@ from s2sad_rules.families.numpy.forward_linalg import (
     svd_pushforward,
     turn_keeping_real,
 )
-from s2sad_rules.families.numpy.linalg_spectra import gaps, refuse_ties
+from s2sad_rules.families.numpy.linalg_spectra import noting_any_ties, over_gaps
 from s2sad_rules.families.scipy import linalg_factors
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import pushforward
@@ -103,7 +102,7 @@ def scipy_eigh_pushforward(
     of_values = real_part(namespace(a).linalg.diagonal(in_basis))[..., chosen]
     if eigvals_only:
         return of_values
-    turns = refuse_ties(values, off_diagonal(in_basis / gaps(values))) - diagonal_part(stretch) / 2
+    turns = noting_any_ties(values, over_gaps(in_basis, values)) - diagonal_part(stretch) / 2
     vectors, moves = result[1], vectors @ turns[..., chosen]
     if not is_complex(vectors):
         return of_values, moves

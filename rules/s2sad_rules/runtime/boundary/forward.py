@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
+from s2sad_rules import device
 from s2sad_rules.arrays.cotangents import zeros_like
 from s2sad_rules.arrays.namespaces import is_inexact
+from s2sad_rules.arrays.ties import Ties
 from s2sad_rules.runtime.boundary import results
 from s2sad_rules.runtime.boundary.calls import Call, Guard, placement_of, run_with
+from s2sad_rules.runtime.boundary.limits import limit
 from s2sad_rules.runtime.boundary.results import Seed
 from s2sad_rules.runtime.follow import dispatch
 from s2sad_rules.runtime.follow.device_routes import for_devices
@@ -23,26 +27,38 @@ def value_and_tangent(call: Call, tangents: Sequence[Any]) -> tuple[Any, Any]:
     """`tangents` has one for each chosen argument."""
     place = placement_of(call)
     with Guard(call, place):
-        directions = results.directions_for(call.chosen(), tangents)
-        own = results.Gradients(directions)
-        if call.emitted and not call.emitted[1].takes_memory:
-            function, convention = call.emitted
-            if len(convention.returns) == len(call.slots):
-                return _tangent_without_memory(call, function, convention, directions, own)
-        kind = WatchedTangentMemory if is_watching() else TangentMemory
-        memory = kind(for_devices(dispatch.route), call.compiler, place)
+        with Ties() as ties:
+            value, tangent = _at_point(place, tangents, call)
+        if ties.were_met:
+            run = functools.partial(_at_point, place, tangents)
+            moves = [seed.cotangent for seed in results.directions_for(call.chosen(), tangents)]
+            tangent = limit(ties, call, run, (value, tangent), moves)
+        return value, tangent
 
-        def start(chosen: list[Any]) -> None:
-            twins = [leaf for leaf in trees.leaves(chosen, deep=True) if is_inexact(leaf)]
-            for twin, direction in zip(twins, directions, strict=True):
-                memory.set(twin, direction.cotangent)
-                memory.keep_writes_to(twin, direction.value)
 
-        def tangent(leaf: Any) -> Any:
-            return own.like(leaf, memory.read(leaf)) if results.varies(leaf) else None
+def _at_point(
+    place: device.Placement | None, tangents: Sequence[Any], call: Call
+) -> tuple[Any, Any]:
+    directions = results.directions_for(call.chosen(), tangents)
+    own = results.Gradients(directions)
+    if call.emitted and not call.emitted[1].takes_memory:
+        function, convention = call.emitted
+        if len(convention.returns) == len(call.slots):
+            return _tangent_without_memory(call, function, convention, directions, own)
+    kind = WatchedTangentMemory if is_watching() else TangentMemory
+    memory = kind(for_devices(dispatch.route), call.compiler, place)
 
-        value = run_with(memory, call, start)
-        return value, trees.mapped(tangent, value, deep=True)
+    def start(chosen: list[Any]) -> None:
+        twins = [leaf for leaf in trees.leaves(chosen, deep=True) if is_inexact(leaf)]
+        for twin, direction in zip(twins, directions, strict=True):
+            memory.set(twin, direction.cotangent)
+            memory.keep_writes_to(twin, direction.value)
+
+    def tangent(leaf: Any) -> Any:
+        return own.like(leaf, memory.read(leaf)) if results.varies(leaf) else None
+
+    value = run_with(memory, call, start)
+    return value, trees.mapped(tangent, value, deep=True)
 
 
 def _tangent_without_memory(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -11,8 +12,10 @@ import numpy as np
 from s2sad_rules import device
 from s2sad_rules.arrays.cotangents import zeros_like
 from s2sad_rules.arrays.namespaces import Array, is_inexact
+from s2sad_rules.arrays.ties import Ties
 from s2sad_rules.runtime.boundary import results
 from s2sad_rules.runtime.boundary.calls import Call, Guard, Slot, placement_of, run_with
+from s2sad_rules.runtime.boundary.limits import limit
 from s2sad_rules.runtime.boundary.results import Seed
 from s2sad_rules.runtime.follow import dispatch, kinks
 from s2sad_rules.runtime.follow.device_routes import for_devices
@@ -20,7 +23,7 @@ from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.memory import Convention, Memory, seeded_parts
 from s2sad_rules.runtime.memory.watching import WatchedMemory, is_watching
 from s2sad_rules.runtime.unseen.snapshot import Snapshot
-from s2sad_rules.table.forms import Function
+from s2sad_rules.table.forms import Function, bookkeeping
 
 Sweep = Callable[[list[Seed]], tuple[Any, ...]]
 
@@ -29,9 +32,23 @@ def value_and_gradients(call: Call, has_aux: bool, part: int = 0) -> tuple[Any, 
     """With `has_aux` the value is a pair, and `part` says which of the two is the loss."""
     place = placement_of(call)
     with Guard(call, place):
-        value, sweep = _forward(call, place)
-        loss = results.checked_loss(value, has_aux, part)
-        return value, sweep([Seed(part if has_aux else None, loss, results.one_like(loss))])
+        with Ties() as ties:
+            value, loss, gradients = _at_point(call, place, has_aux, part)
+        if ties.were_met:
+
+            def run(moved: Call) -> tuple[Any, Any]:
+                return _at_point(moved, place, has_aux, part)[1:]
+
+            gradients = limit(ties, call, run, (loss, gradients))
+        return value, gradients
+
+
+def _at_point(
+    call: Call, place: device.Placement | None, has_aux: bool, part: int
+) -> tuple[Any, Array, tuple[Any, ...]]:
+    value, sweep = _forward(call, place)
+    loss = results.checked_loss(value, has_aux, part)
+    return value, loss, sweep([Seed(part if has_aux else None, loss, results.one_like(loss))])
 
 
 def value_of(call: Call) -> Any:
@@ -59,11 +76,30 @@ def value_and_pullback(
             seeds = results.seeds_for(result, cotangent)
             changed = snapshot.restore()
             try:
-                return results.zero_at_zero(sweep(seeds), seeds)
+                with Ties() as ties:
+                    gradients = sweep(seeds)
+                if ties.were_met:
+                    run = functools.partial(_weighted_at_point, place, cotangent)
+                    gradients = limit(ties, call, run, (_weighted(seeds), gradients))
+                return results.zero_at_zero(gradients, seeds)
             finally:
                 snapshot.release(changed)
 
     return value, pullback
+
+
+def _weighted_at_point(
+    place: device.Placement | None, cotangent: Any, call: Call
+) -> tuple[Any, Any]:
+    value, sweep = _forward(call, place)
+    seeds = results.seeds_for(trees.outline(value, deep=True), cotangent)
+    return _weighted(seeds), sweep(seeds)
+
+
+@bookkeeping
+def _weighted(seeds: list[Seed]) -> float:
+    """The number whose gradient a sweep from these seeds gives."""
+    return float(sum(np.vdot(seed.cotangent, seed.value).real for seed in seeds))
 
 
 def _forward(call: Call, place: device.Placement | None) -> tuple[Any, Sweep]:

@@ -117,9 +117,11 @@ def reachable(*roots: Any, into_code: bool = True) -> list[Any]:
     return list(walk(*roots, into_code=into_code))
 
 
-def walk(*roots: Any, into_code: bool = True, with_tapes: bool = False) -> Iterator[Any]:
+def walk(
+    *roots: Any, into_code: bool = True, with_tapes: bool = False, avoiding: Iterable[Any] = ()
+) -> Iterator[Any]:
     """Like `reachable`, nearest first. Only types are asked: an object may run code."""
-    seen: dict[int, Any] = {}
+    seen = {id(value): value for value in avoiding} if avoiding else {}
     waiting = list(roots)
     for value in waiting:
         cls = type(value)

@@ -7,6 +7,7 @@ import contextlib
 import gc
 import io
 import itertools
+import logging
 import operator
 import random
 import sys
@@ -22,6 +23,22 @@ from s2sad_rules.table.forms import bookkeeping
 
 Restorer = Callable[[], None]
 _ABSENT = object()
+# Code that holds one of these objects, or uses one of these names, may write to a file or a log.
+OUTLETS = (io.IOBase, logging.Logger)
+WRITING_NAMES = frozenset(
+    [
+        "logging",
+        "open",
+        "write",
+        "write_text",
+        "save",
+        "savez",
+        "savetxt",
+        "savefig",
+        "to_csv",
+        "dump",
+    ]
+)
 
 
 class State:
@@ -72,7 +89,7 @@ class State:
         return come_back
 
     def _note_variables(self, function: FunctionType) -> None:
-        names, scopes = _names_in(function.__code__), [function.__globals__]
+        names, scopes = names_in(function.__code__), [function.__globals__]
         self.names |= names
         for scope in scopes:
             for name in [name for name in names if name in scope]:
@@ -101,9 +118,9 @@ class State:
         return restorers
 
 
-def _names_in(code: CodeType) -> set[str]:
+def names_in(code: CodeType) -> set[str]:
     """Emitted code names an attribute in a string where it is looked up at run time."""
-    inner = [_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
+    inner = [names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
     return {*code.co_names, *(c for c in code.co_consts if isinstance(c, str))}.union(*inner)
 
 
