@@ -7,11 +7,9 @@ inside, and only counts if it gives what the user's call gives.
 from __future__ import annotations
 
 import array
-import itertools
 import math
 import numbers
 import operator
-import sys
 from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
@@ -24,8 +22,8 @@ from s2sad_rules.runtime.follow.hooks import python_method
 from s2sad_rules.runtime.follow.stand_ins import Setting
 from s2sad_rules.runtime.memory.layout import shares_data
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
+from s2sad_rules.runtime.memory.trees import is_table
 from s2sad_rules.runtime.unseen.foreign import describe, plainly, reaches_tracked
-from s2sad_rules.runtime.unseen.reach import reachable
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
 
@@ -56,12 +54,6 @@ def is_subclass(value: Any) -> bool:
 
 
 @bookkeeping
-def is_labelled(value: Any) -> bool:
-    pandas = sys.modules.get("pandas")
-    return isinstance(value, (pandas.Series, pandas.DataFrame) if pandas else ())
-
-
-@bookkeeping
 def rounds_object(callee: Any, args: Args) -> bool:
     """Rounding a number gives a constant, but an object's own method may give anything."""
     return (
@@ -84,12 +76,11 @@ def call_with_objects(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -
     plain_kwargs = {name: converted(memory, arg, False) for name, arg in kwargs.items()}
     if not is_plain([*plain_args, *plain_kwargs.values()]):
         return []
-    if not any(is_subclass(value) or is_labelled(value) for value in odd):
+    if not any(is_subclass(value) or is_table(value) for value in odd):
         return [memory.call(callee, *plain_args, **plain_kwargs)]
-    _check_labels(callee, odd)
     with np.errstate(all="ignore"):
-        twin = memory.call(callee, *plain_args, **plain_kwargs)
-    return [None if twin is None else with_derivative(memory, twin, callee, args, kwargs)]
+        on_data = memory.call(callee, *plain_args, **plain_kwargs)
+    return [None if on_data is None else with_derivative(memory, on_data, callee, args, kwargs)]
 
 
 @bookkeeping
@@ -104,7 +95,7 @@ def _own_code(callee: Any, value: Any, args: Args, odd: list[Any]) -> tuple[Any,
     """The Python function that NumPy would hand this call to, with its arguments."""
     ufunc = _UFUNCS.get(callee, getattr(callee, "__self__", callee))
     if isinstance(ufunc, np.ufunc):
-        method = None if is_labelled(value) else python_method(value, "__array_ufunc__")
+        method = python_method(value, "__array_ufunc__")
         how = (
             callee.__name__ if hasattr(callee, "__self__") and callee not in _UFUNCS else "__call__"
         )
@@ -139,8 +130,8 @@ def converted(memory: Memory, value: Any, takes_number: bool) -> Any:
         return tuple(items) if isinstance(value, tuple) else items
     if isinstance(value, numbers.Number):
         return _as_builtin(value)
-    if is_subclass(value) or is_labelled(value):
-        return data_of(memory, value)
+    if is_subclass(value):
+        return data_of(value)
     if takes_number and (method := python_method(value, "__float__")):
         return memory.call(method, value)
     if isinstance(value, np.flatiter):
@@ -167,50 +158,32 @@ def _as_builtin(value: Any) -> Any:
 
 
 @bookkeeping
-def data_of(memory: Memory, wrapper: Any) -> Array:
-    """The plain array inside. It must be a view, or the derivative would stay behind."""
-    data = np.asarray(wrapper)
-    is_copy = is_labelled(wrapper) and not memory.is_tracked(data)
-    if is_copy and any(map(memory.is_tracked, reachable(wrapper, into_code=False))):
-        name = type(wrapper).__name__
-        raise Refusal(f"this {name} holds differentiated values in several arrays", _REMEDY)
-    return data
+def data_of(array: Any) -> Array:
+    """The plain array that a subclass's instance views, and so shares its derivative with."""
+    return np.asarray(array)
 
 
-@bookkeeping
-def _check_labels(callee: Any, operands: list[Any]) -> None:
-    """Operators pair entries by label, and plain arrays by position."""
-    if callee in _UFUNCS or isinstance(callee, np.ufunc):
-        for left, right in itertools.pairwise(filter(is_labelled, operands)):
-            is_product = callee.__name__ == "matmul"
-            pairs = zip(
-                left.axes[::-1], right.axes[:1] if is_product else right.axes[::-1], strict=False
-            )
-            if not all(first.equals(second) for first, second in pairs):
-                raise Refusal("these operands are aligned by labels that differ", _REMEDY)
-
-
-def with_derivative(memory: Memory, twin: Any, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    """The result of the user's call, with the derivative of `twin`, the same call on plain data."""
+def with_derivative(memory: Memory, on_data: Any, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    """The result of the user's call, with the derivative of the same call on plain data."""
     result = plainly(callee, args, kwargs)
-    if not memory.holds_tracked(twin):
+    if not memory.holds_tracked(on_data):
         return result
     if (
         is_plain(result)
         and not is_array(result)
-        and type(result) is type(twin)
-        and _agree(result, twin)
+        and type(result) is type(on_data)
+        and _agree(result, on_data)
     ):
-        return twin
+        return on_data
     if not _is_view(memory, result):
-        give_derivative(memory, twin, result, callee)
+        give_derivative(memory, on_data, result, callee)
     return result
 
 
-def give_derivative(memory: Memory, twin: Any, result: Any, callee: Any) -> None:
-    """Write the twin's values over the result's, which are the same."""
-    data, is_valid = _target(twin, result, callee)
-    values = memory.call(np.reshape, twin, data.shape)
+def give_derivative(memory: Memory, on_data: Any, result: Any, callee: Any) -> None:
+    """Write the on_data's values over the result's, which are the same."""
+    data, is_valid = _target(on_data, result, callee)
+    values = memory.call(np.reshape, on_data, data.shape)
     if is_valid is not ...:
         values = memory.call(operator.getitem, values, is_valid)
     memory.call(operator.setitem, data, is_valid, values)
@@ -221,7 +194,7 @@ def _is_view(memory: Memory, result: Any) -> bool:
     """Its data has an adjoint already, or it is the constant that stands for a masked entry."""
     if type(result).__name__ == "MaskedConstant":
         return True
-    is_wrapper = isinstance(result, np.ndarray) or is_labelled(result)
+    is_wrapper = isinstance(result, np.ndarray) or is_table(result)
     return is_wrapper and memory.is_tracked(np.asarray(result))
 
 
@@ -242,17 +215,17 @@ def _is_same(first: Array, second: Array) -> Array:
 
 
 @bookkeeping
-def _target(twin: Any, result: Any, callee: Any) -> tuple[Array, Any]:
-    """A writable view of the result's data, and the index of the part that is the twin's."""
-    if isinstance(result, np.ndarray) or is_labelled(result):
+def _target(on_data: Any, result: Any, callee: Any) -> tuple[Array, Any]:
+    """A writable view of the result's data, and the index of the part that is the on_data's."""
+    if isinstance(result, np.ndarray) or is_table(result):
         data = np.asarray(result)
         is_hidden = np.ma.getmaskarray(result) if hasattr(result, "recordmask") else np.False_
         if (
             is_inexact(data)
             and shares_data(data, np.asarray(result))
-            and data.size == np.size(twin)
+            and data.size == np.size(on_data)
         ):
-            is_same = _is_same(data, np.reshape(twin, data.shape))
+            is_same = _is_same(data, np.reshape(on_data, data.shape))
             if np.all(is_same | is_hidden):
                 view = data.view()
                 view.flags.writeable = True

@@ -24,7 +24,6 @@ from s2sad_rules.runtime.follow import (
     copying,
     evaluating,  # noqa: F401
     items,
-    labelled,
     operators,
     printing,
     threads,
@@ -34,7 +33,7 @@ from s2sad_rules.runtime.follow.elementwise_steps import with_shortcut
 from s2sad_rules.runtime.follow.hooks import SHOWING, class_member, python_method
 from s2sad_rules.runtime.follow.items import only_moves
 from s2sad_rules.runtime.follow.python_calls import call_function
-from s2sad_rules.runtime.follow.restating import HANDLERS
+from s2sad_rules.runtime.follow.restating import BY_PACKAGE, HANDLERS
 from s2sad_rules.runtime.follow.rule_steps import apply_rule
 from s2sad_rules.runtime.memory.memory import Args, Handler, Kwargs, Memory
 from s2sad_rules.runtime.unseen.foreign import call_foreign, call_unseen, only_constants, plainly
@@ -50,10 +49,9 @@ _KNOWN: dict[Any, Handler] = {
     **dict.fromkeys(operators.UNARY, operators.unary),
     **dict.fromkeys(operators.IN_PLACE, operators.in_place),
 }
-_BY_PACKAGE: dict[str, Handler] = {
+_BY_STANDARD_PACKAGE: dict[str, Handler] = {
     "logging": printing.log,
     "ctypes": call_foreign,
-    "pandas": labelled.call_pandas,
     **dict.fromkeys(threads.PACKAGES, threads.call_meeting),
 }
 _BOUND = (types.MethodType, types.BuiltinMethodType, types.MethodWrapperType)
@@ -136,7 +134,8 @@ def _find_route(callee: Any) -> Handler:
     if isinstance(callee, types.FunctionType):
         if is_bookkeeping(callee):
             return MOVES
-        return _BY_PACKAGE.get(package_of(callee.__globals__), call_function)
+        package = package_of(callee.__globals__)
+        return BY_PACKAGE.get(package) or _BY_STANDARD_PACKAGE.get(package, call_function)
     if isinstance(callee, _BOUND):
         return _route_method(callee)
     if isinstance(callee, _UNBOUND):
@@ -191,6 +190,8 @@ def _route_unbound(callee: Any) -> Handler:
 
 
 def _route_class(cls: type) -> Handler:
+    if handler := BY_PACKAGE.get(str(cls.__module__).partition(".")[0]):
+        return handler
     if python_method(cls, "__call__"):
         return _callable_object
     written = [cls.__new__, cls.__init__]  # type: ignore[misc]
@@ -288,16 +289,16 @@ def _method_of_subclass(memory: Memory, callee: Any, args: Args, kwargs: Kwargs)
         return items.read_from_subclass(memory, owner, args[1])
     if name in ("__array_finalize__", "__array_wrap__", "__len__", "setflags"):
         return plainly(callee, args, kwargs)
-    data = array_likes.data_of(memory, owner)
+    data = array_likes.data_of(owner)
     if field_of(data) is None or only_constants(memory, args, kwargs):
         return call_foreign(memory, callee, args, kwargs)
     if name == "__array_ufunc__":
         return memory.call(getattr(args[1], args[2]), *args[3:], **kwargs)
     others = [array_likes.converted(memory, arg, False) for arg in args[1:]]
-    twin = memory.call(getattr(data, name), *others, **kwargs)
-    if twin is None or (twin is data and name.startswith("__i")):
-        return None if twin is None else owner
-    return array_likes.with_derivative(memory, twin, callee, args, kwargs)
+    on_data = memory.call(getattr(data, name), *others, **kwargs)
+    if on_data is None or (on_data is data and name.startswith("__i")):
+        return None if on_data is None else owner
+    return array_likes.with_derivative(memory, on_data, callee, args, kwargs)
 
 
 def _partial(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:

@@ -87,8 +87,8 @@ def read_from_subclass(memory: Memory, array: Any, index: Any) -> Any:
     """Also from an array of objects, which holds references as a list does."""
     if array.dtype.hasobject or not memory.is_tracked(array):
         return plainly(np.ndarray.__getitem__, [array, index], {})
-    twin = get_item(memory, np.asarray(array), index)
-    return array_likes.with_derivative(memory, twin, np.ndarray.__getitem__, [array, index], {})
+    on_data = get_item(memory, np.asarray(array), index)
+    return array_likes.with_derivative(memory, on_data, np.ndarray.__getitem__, [array, index], {})
 
 
 def set_item(memory: Memory, container: Any, index: Any, value: Any) -> None:
@@ -108,7 +108,7 @@ def set_item(memory: Memory, container: Any, index: Any, value: Any) -> None:
 
 def write_to_array(memory: Memory, array: Any, index: Any, value: Any) -> None:
     if array_likes.is_subclass(array):
-        array = array_likes.data_of(memory, array)
+        array = array_likes.data_of(array)
     if field_of(array) is None and _takes_reference(array, index, value):
         array[index] = value
         return

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.arrays.namespaces import Array, field_of, is_array, is_device_array, is_inexact
-from s2sad_rules.runtime.follow import hooks, labelled
-from s2sad_rules.runtime.follow.array_likes import data_of, is_labelled, is_subclass
+from s2sad_rules.runtime.follow import hooks
+from s2sad_rules.runtime.follow.array_likes import data_of, is_subclass
 from s2sad_rules.runtime.follow.hooks import python_method
 from s2sad_rules.runtime.follow.items import CONTAINERS, set_item
 from s2sad_rules.runtime.follow.printing import to_text
 from s2sad_rules.runtime.follow.rule_steps import apply_rule
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
-from s2sad_rules.runtime.unseen.foreign import call_foreign, plainly, reaches_tracked
+from s2sad_rules.runtime.unseen.foreign import call_foreign
 from s2sad_rules.table.forms import bookkeeping
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and_ or_ xor lshift rshift"
@@ -33,7 +33,7 @@ IN_PLACE = {
 
 def unary(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     method = python_method(args[0], f"__{callee.__name__}__") if len(args) == 1 else None
-    if method and not is_labelled(args[0]):
+    if method:
         return memory.call(method, *args)
     return apply_rule(memory, f"operator.{callee.__name__}", callee, args, kwargs)
 
@@ -45,10 +45,6 @@ def binary(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     if _is_numeric(callee, left, right):
         return apply_rule(memory, f"operator.{callee.__name__}", callee, args, kwargs)
     is_comparison = callee.__name__ in _REFLECTED
-    if is_labelled(left) or is_labelled(right):
-        if is_comparison:
-            return plainly(callee, args, kwargs)
-        return apply_rule(memory, f"operator.{callee.__name__}", callee, args, kwargs)
     for method, first, second in _overloads(callee, left, right):
         result = (
             memory.call(method, first, second) if _has_source(method) else method(first, second)
@@ -127,10 +123,6 @@ def in_place(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
         return memory.call(IN_PLACE[callee], left, right)
     if is_array(left) and (left.ndim or not is_device_array(left)):
         return _into_array(memory, callee, left, right)
-    if is_labelled(left) and reaches_tracked(memory, left, right):
-        return labelled.in_place(
-            memory, callee, left, right, binary(memory, IN_PLACE[callee], args, {})
-        )
     if method := python_method(left, f"__{callee.__name__}__"):
         result = memory.call(method, left, right)
         if result is not NotImplemented:
@@ -140,7 +132,7 @@ def in_place(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
             return binary(memory, operator.add, args, kwargs)  # NumPy's sum comes first
         return memory.call(getattr(left, f"__{callee.__name__}__"), right)
     elif is_subclass(left) and not python_method(left, "__array_ufunc__"):
-        _into_array(memory, callee, data_of(memory, left), right)
+        _into_array(memory, callee, data_of(left), right)
         return left
     elif field_of(left) is None and hasattr(left, f"__{callee.__name__}__"):
         return call_foreign(memory, callee, args, kwargs)

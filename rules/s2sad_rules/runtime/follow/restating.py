@@ -10,6 +10,7 @@ from s2sad_rules.runtime.memory.memory import Args, Handler, Kwargs, Memory
 F = TypeVar("F", bound=Callable[..., Any])
 
 HANDLERS: dict[Any, Handler] = {}
+BY_PACKAGE: dict[str, Handler] = {}  # for all of a package's Python functions and classes
 
 
 def restates(*callees: Any) -> Callable[[F], F]:
@@ -30,6 +31,16 @@ def handles(*callees: Any) -> Callable[[F], F]:
 
     def declare(function: F) -> F:
         HANDLERS.update(dict.fromkeys(callees, function))
+        return function
+
+    return declare
+
+
+def handles_package(name: str) -> Callable[[F], F]:
+    """Like `handles`, for a package whose source is never followed."""
+
+    def declare(function: F) -> F:
+        BY_PACKAGE[name] = function
         return function
 
     return declare
