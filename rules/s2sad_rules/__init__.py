@@ -38,7 +38,8 @@ from s2sad_rules.runtime.boundary.fixed_points import ConvergenceError, fixed_po
 from s2sad_rules.runtime.boundary.identity import stop_gradient
 from s2sad_rules.runtime.boundary.recomputing import checkpoint, checkpointed, recomputed
 from s2sad_rules.runtime.boundary.shipped import Transformed
-from s2sad_rules.runtime.follow.items import checked_key, iterate, iterate_reversed, unpack
+from s2sad_rules.runtime.follow.items import iterate, iterate_reversed, unpack
+from s2sad_rules.runtime.follow.keys import checked_key
 from s2sad_rules.runtime.follow.kinks import note_kink
 from s2sad_rules.runtime.follow.placing import device_namespace, on_device, updated
 from s2sad_rules.runtime.follow.pushforwards import pushforward

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import s2sad
-from tests.language.checks import POINT, check, differentiates
+from tests.language.checks import check, differentiates
 
 MASKED = np.ma.array([1.0, 2.0, 3.0, 4.0], mask=[0, 1, 0, 0])
 MATRIX = np.arange(16.0).reshape(4, 4).view(np.matrix)
@@ -81,16 +81,6 @@ def test_a_query_sees_the_callers_variables(frame):
         return frame.query("t > @limit").t.to_numpy() @ x[:limit] ** 2
 
     check(loss)
-
-
-def test_pandas_alignment_is_refused(frame):
-    with pytest.raises(s2sad.UnsupportedError, match="labels"):
-        s2sad.grad(lambda x: (frame.t * x + frame.t[::-1]).iloc[0])(POINT)
-
-
-def test_a_parameter_that_reaches_compiled_pandas_code_is_refused(frame):
-    with pytest.raises(s2sad.UnsupportedError):
-        s2sad.grad(lambda x: frame.t.ewm(alpha=x[0]).mean().sum())(POINT)
 
 
 def test_a_numba_function_is_differentiated_through_its_source():

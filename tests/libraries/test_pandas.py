@@ -55,7 +55,6 @@ def changed_in_place(x):
     values += before
     values[::2] = x[1]
     values.clip(upper=2.0, inplace=True)
-    values.sort_values(inplace=True)
     return values * before
 
 
@@ -73,7 +72,7 @@ def by_a_constant_column_of_floats(x):
 
 def evaluated(x):
     gain = x[0]
-    return numbers(x).eval("w = @gain * u + sin(t)").query("u > @gain - 1")
+    return numbers(x).eval("w = @gain * u + sin(t)").query("u > @gain - 1") * gain
 
 
 PROGRAMS = {

@@ -9,7 +9,9 @@ import numpy as np
 from s2sad_rules.arrays.namespaces import Array, is_array, is_cupy_array, namespace
 from s2sad_rules.arrays.shaping import reshaped
 from s2sad_rules.runtime.follow.stand_ins import stand_in
-from s2sad_rules.table.forms import composite, pullback, refused
+from s2sad_rules.runtime.unseen.fingerprints import fingerprint
+from s2sad_rules.runtime.unseen.foreign import call_foreign, plainly
+from s2sad_rules.table.forms import composite, followed, pullback, refused
 
 
 def _returned_to(cotangent: Array, source: Array) -> Array:
@@ -131,10 +133,15 @@ def tolist(a: Array) -> Any:
     return [tolist(row) for row in a]
 
 
-refused(
-    "ndarray.tobytes", "ndarray.tofile", "ndarray.dump", "ndarray.dumps",
-    reason="bytes carry no derivative",
-)  # fmt: skip
+@followed("ndarray.tobytes")
+def _tobytes(memory: Any, callee: Any, args: Any, kwargs: Any) -> Any:
+    if not memory.is_tracked(args[0]):
+        return call_foreign(memory, callee, args, kwargs)
+    array = np.asarray(args[0]) if isinstance(args[0], np.ndarray) else args[0]
+    return fingerprint(memory, array, plainly(callee, args, kwargs))
+
+
+refused("ndarray.tofile", "ndarray.dump", "ndarray.dumps", reason="bytes carry no derivative")
 refused(
     "ndarray.byteswap", "ndarray.getfield", "ndarray.setfield", "ndarray.data", "ndarray.ctypes",
     "numpy.frombuffer", "numpy.memmap", "numpy.recarray", "numpy.record", "numpy.void",

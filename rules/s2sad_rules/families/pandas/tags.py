@@ -24,7 +24,7 @@ from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
 
 _FIRST_TAG = 1_618_033_988_749_894.5  # no integer, so that pandas keeps it a float
-_NARROW_TYPES = (np.float32, np.float16, np.dtype("f4"), np.dtype("f2"), "float32", "float16")
+_NARROW_TYPES = ("float32", "float16")
 
 
 class Tags:
@@ -62,7 +62,7 @@ class Tags:
         if type(leaf) is np.ndarray and field_of(leaf):
             return leaf.astype(np.result_type(leaf, float)) if is_inexact(leaf) else leaf
         if isinstance(leaf, (type, np.dtype, str)):
-            return float if any(leaf is t or str(leaf) == t for t in _NARROW_TYPES) else leaf
+            return float if str(getattr(leaf, "__name__", leaf)) in _NARROW_TYPES else leaf
         if is_indexer(leaf):
             return getattr(self.tagged(leaf.obj), leaf.name)
         if origin := origin_of(self.memory, leaf):

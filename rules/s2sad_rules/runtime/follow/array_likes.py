@@ -19,8 +19,10 @@ import numpy as np
 from s2sad_rules.arrays.namespaces import Array, field_of, is_array, is_inexact
 from s2sad_rules.arrays.residence import is_device
 from s2sad_rules.runtime.follow.hooks import python_method
+from s2sad_rules.runtime.follow.object_arrays import UFUNCS, call_on_objects, holds_objects
+from s2sad_rules.runtime.follow.records import call_on_records
 from s2sad_rules.runtime.follow.stand_ins import Setting
-from s2sad_rules.runtime.memory.layout import shares_data
+from s2sad_rules.runtime.memory.layout import is_structured, shares_data
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.memory.trees import is_table
 from s2sad_rules.runtime.unseen.foreign import describe, plainly, reaches_tracked
@@ -28,12 +30,6 @@ from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
 
 _OPTIONS = (str, type, slice, range, type(None), type(...), np.dtype, np.random.Generator, Setting)
-_UFUNCS = {
-    operator.add: np.add, operator.sub: np.subtract, operator.mul: np.multiply,
-    operator.truediv: np.divide, operator.floordiv: np.floor_divide, operator.mod: np.remainder,
-    operator.pow: np.power, operator.matmul: np.matmul, operator.neg: np.negative,
-    operator.pos: np.positive, operator.abs: np.absolute, abs: np.absolute,
-}  # fmt: skip
 ROUNDING = (math.floor, math.ceil, math.trunc, round)
 _REMEDY = "Convert it to a plain array first, with `np.asarray` or the like."
 
@@ -71,11 +67,15 @@ def call_with_objects(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -
             result = memory.call(*own, **kwargs)
             if result is not NotImplemented:
                 return [result]
+    if any(map(is_structured, odd)):
+        return call_on_records(memory, callee, args, kwargs)
     takes_number = getattr(callee, "__module__", None) in ("math", "cmath") or type(callee) is type
     plain_args = [converted(memory, arg, takes_number) for arg in args]
     plain_kwargs = {name: converted(memory, arg, False) for name, arg in kwargs.items()}
-    if not is_plain([*plain_args, *plain_kwargs.values()]):
-        return []
+    if others := odd_objects([*plain_args, *plain_kwargs.values()]):
+        if not all(map(holds_objects, others)):
+            return []
+        return [call_on_objects(memory, callee, plain_args, plain_kwargs)]
     if not any(is_subclass(value) or is_table(value) for value in odd):
         return [memory.call(callee, *plain_args, **plain_kwargs)]
     with np.errstate(all="ignore"):
@@ -93,21 +93,21 @@ def odd_objects(value: Any) -> list[Any]:
 @bookkeeping
 def _own_code(callee: Any, value: Any, args: Args, odd: list[Any]) -> tuple[Any, ...] | None:
     """The Python function that NumPy would hand this call to, with its arguments."""
-    ufunc = _UFUNCS.get(callee, getattr(callee, "__self__", callee))
+    ufunc = UFUNCS.get(callee, getattr(callee, "__self__", callee))
     if isinstance(ufunc, np.ufunc):
         method = python_method(value, "__array_ufunc__")
         how = (
-            callee.__name__ if hasattr(callee, "__self__") and callee not in _UFUNCS else "__call__"
+            callee.__name__ if hasattr(callee, "__self__") and callee not in UFUNCS else "__call__"
         )
         return (method, value, ufunc, how, *args) if method else None
     source = getattr(callee, "_implementation", None)
     if source and (method := python_method(value, "__array_function__")):
         classes = tuple(
-            {type(part) for part in [*args, *odd] if hasattr(part, "__array_function__")}
+            {type(part) for part in [*args, *odd] if hasattr(type(part), "__array_function__")}
         )
         return _by_array_function, method, value, callee, classes, tuple(args)
     name = getattr(callee, "__name__", "")
-    is_masked = hasattr(value, "recordmask") and isinstance(value, np.ndarray)
+    is_masked = isinstance(value, np.ma.MaskedArray)
     if isinstance(source, FunctionType) and (is_masked or python_method(value, name)):
         return source, *args
     if callee in (*ROUNDING, pow) and value is args[0]:
@@ -123,7 +123,7 @@ def _by_array_function(
 
 def converted(memory: Memory, value: Any, takes_number: bool) -> Any:
     """What NumPy would convert an object to, with that conversion differentiated."""
-    if is_plain(value):
+    if is_plain(value) or type(value) is np.ndarray:
         return value
     if isinstance(value, list | tuple):
         items = [converted(memory, item, takes_number) for item in value]
@@ -136,9 +136,9 @@ def converted(memory: Memory, value: Any, takes_number: bool) -> Any:
         return memory.call(method, value)
     if isinstance(value, np.flatiter):
         return memory.call(operator.getitem, value, slice(None))
-    if hasattr(value, "__array__"):
-        return memory.call(value.__array__)
-    is_sequence = python_method(value, "__getitem__") and hasattr(value, "__len__")
+    if memory.call(hasattr, value, "__array__"):  # NumPy asks the instance too
+        return memory.call(memory.call(getattr, value, "__array__"))
+    is_sequence = python_method(value, "__getitem__") and hasattr(type(value), "__len__")
     if isinstance(value, Sequence | array.array) or (
         is_sequence and not _is_other_container(value)
     ):
@@ -148,7 +148,7 @@ def converted(memory: Memory, value: Any, takes_number: bool) -> Any:
 
 @bookkeeping
 def _is_other_container(value: Any) -> bool:
-    return hasattr(value, "keys") or hasattr(value, "__array_priority__")
+    return hasattr(type(value), "keys") or hasattr(type(value), "__array_priority__")
 
 
 @bookkeeping
@@ -255,6 +255,10 @@ def view(memory: Memory, source: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 @bookkeeping
 def _keeps_numbers(old: Any, new: Any) -> bool:
+    if old.names and not new.names:
+        return all(_keeps_numbers(old[name].base, new) for name in old.names)
+    if new.names and not old.names:
+        return _keeps_numbers(new, old)
     if old.kind in "fc" and new.kind in "fc":
         return bool(np.finfo(old).dtype == np.finfo(new).dtype and old.isnative == new.isnative)
     return bool(old == new)

@@ -13,9 +13,11 @@ import numpy as np
 
 from s2sad_rules.arrays.namespaces import field_of, is_array, is_cupy_array, namespace
 from s2sad_rules.runtime.follow import sparse_zeros
+from s2sad_rules.runtime.follow.array_iterators import as_views
 from s2sad_rules.runtime.follow.device_attributes import LIKE_NUMPYS
-from s2sad_rules.runtime.follow.hooks import class_member, python_method
+from s2sad_rules.runtime.follow.hooks import class_member, own_attributes, python_method
 from s2sad_rules.runtime.follow.items import set_item
+from s2sad_rules.runtime.follow.reshaping import set_shape
 from s2sad_rules.runtime.follow.rule_steps import apply_rule
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.unseen.foreign import (
@@ -98,6 +100,8 @@ def look_up(memory: Memory, owner: Any, name: str, plain: Any = object.__getattr
         return getattr(owner, name)
     if isinstance(owner, np.ndarray) and name in _EXPOSING:
         return _exposed(memory, owner, name)
+    if type(owner) is np.nditer:
+        return as_views(memory, owner, plainly(plain, [owner, name], {}))
     if id(owner) in memory.leaks.holders and not callable(member):
         return read_from_holder(memory, owner, plain(owner, name))
     return plain(owner, name)
@@ -110,8 +114,8 @@ def _runs_code(member: Any) -> bool:
 
 @bookkeeping
 def _is_shadowed(owner: Any, name: str, member: Any) -> bool:
-    is_data_descriptor = hasattr(member, "__set__") or hasattr(member, "__delete__")
-    return not is_data_descriptor and name in getattr(owner, "__dict__", ())
+    is_data_descriptor = hasattr(type(member), "__set__") or hasattr(type(member), "__delete__")
+    return not is_data_descriptor and name in own_attributes(owner)
 
 
 def _through(memory: Memory, member: Any, owner: Any, cls: type) -> Any:
@@ -165,7 +169,9 @@ def set_attribute(memory: Memory, owner: Any, name: str, value: Any) -> None:
     if _only_stores(type(owner), name):
         setattr(owner, name, value)
     elif is_array(owner):
-        if name == "shape" and value == owner.shape:
+        if name == "shape":
+            if value != owner.shape:
+                set_shape(memory, owner, value)
             return
         if name not in ("real", "imag", "flat"):
             cause = f"assigning to `.{name}` changes what an array's memory means"
@@ -195,6 +201,8 @@ def store(
         memory.call(setter, member, owner, value)
     elif isinstance(member, property) and member.fset:
         memory.call(member.fset, owner, value)
+    elif name == "shape" and isinstance(owner, np.ndarray):
+        plainly(plain, [owner, name, value], {})  # pullbacks keep plain views of a subclass
     elif _is_compiled_setter(member) and not name.startswith("__") and type(value) is not bool:
         call_foreign(memory, plain, (owner, name, value), {})
     else:
@@ -242,14 +250,16 @@ def has_setter(owner: Any, names: list[str]) -> bool:
     """Would assigning to one of these attributes run code?"""
     members = (class_member(type(owner).__mro__, name) for name in names)
     return bool(python_method(owner, "__setattr__")) or any(
-        hasattr(member, "__set__") and type(member) is not MemberDescriptorType
+        hasattr(type(member), "__set__") and type(member) is not MemberDescriptorType
         for member in members
     )
 
 
 @bookkeeping
 def _is_compiled_setter(member: Any) -> bool:
-    return hasattr(member, "__set__") and not isinstance(member, MemberDescriptorType | property)
+    return hasattr(type(member), "__set__") and not isinstance(
+        member, MemberDescriptorType | property
+    )
 
 
 def construct(memory: Memory, cls: Any, args: Args, kwargs: Kwargs) -> Any:

@@ -26,7 +26,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from s2sad_rules.runtime.follow import hooks
-from s2sad_rules.runtime.follow.items import checked_key, iterate, unpack
+from s2sad_rules.runtime.follow.items import iterate, unpack
+from s2sad_rules.runtime.follow.keys import check_match, checked_key
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
 from s2sad_rules.table.forms import bookkeeping
 
@@ -52,13 +53,19 @@ class Mover:
     calls: Slots = ()
     orders_by: Slots = ()  # a key function, which is the identity if it is not given
     compares: Slots = ()  # first a list of items, then an item
-    hashes: Slots = ()
+    hashes: Slots = ()  # a key that is stored in the first argument
+    looks_up: Slots = ()
     hashes_items: Slots = ()
     takes_pairs: Slots = ()  # a mapping, or an iterable of keys and values
 
     def __call__(self, memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
         if self is MOVES:
             return callee(*args, **kwargs)
+        for position, arg in enumerate(args):
+            if position in self.hashes:
+                checked_key(memory, arg, args[0])
+            elif position in self.looks_up:
+                check_match(memory, arg)
         args = [self._prepare(memory, position, arg) for position, arg in enumerate(args)]
         kwargs = {name: self._prepare(memory, name, arg) for name, arg in kwargs.items()}
         if "key" in self.orders_by and kwargs.get("key") is None:
@@ -79,8 +86,6 @@ class Mover:
             return functools.partial(memory.call, arg)
         if slot in self.orders_by and arg is not None:
             return _ordering(memory, arg)
-        if slot in self.hashes:
-            return checked_key(memory, arg)
         if slot in self.hashes_items:
             return [checked_key(memory, key) for key in iterate(memory, arg)]
         if slot in self.takes_pairs and type(arg) is not dict:
@@ -111,7 +116,7 @@ def _pairs(memory: Memory, source: Any) -> list[Any]:
         return [(key, memory.call(operator.getitem, source, key)) for key in keys]
     pairs = [unpack(memory, pair, (None, None)) for pair in iterate(memory, source)]
     for pair in pairs:
-        checked_key(memory, pair[:1])
+        checked_key(memory, next(iter(pair), None))
     return pairs
 
 
@@ -124,6 +129,7 @@ MOVES = Mover()
 _FIRST = Mover(iterates=(0, "iterable"))
 _SECOND = Mover(iterates=(1,))
 _FILTER = Mover(iterates=(1,), calls=(0,))
+_LOOK_UP = Mover(looks_up=(1,))
 _SEARCH = Mover(compares=(0, 1))
 _HEAP_STEPS = "heapify heappush heappop heapreplace heappushpop"
 _HEAP_STEPS += "".join(f" {name}_max _{name}_max" for name in _HEAP_STEPS.split())
@@ -209,6 +215,8 @@ def method_mover(cls: type, name: str) -> Mover | None:
     elif issubclass(cls, dict):
         if name in (*_FILLING, "__setitem__"):
             return Mover(hashes=(1,)) if name == "__setitem__" else Mover(takes_pairs=(1,))
+        if name in ("get", "pop", "__contains__"):
+            return _LOOK_UP
     elif issubclass(cls, list | collections.deque) and name == "__init__":
         return Mover(iterates=(1, "iterable"))
     elif cls in (list, tuple) and name in _SEARCHES:

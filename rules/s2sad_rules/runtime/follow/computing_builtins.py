@@ -18,6 +18,7 @@ from s2sad_rules.runtime.follow import array_likes, attributes, hooks, items
 from s2sad_rules.runtime.follow.builtins_ import MOVERS, SPECIAL_METHODS, Mover
 from s2sad_rules.runtime.follow.hooks import python_method
 from s2sad_rules.runtime.follow.items import iterate, only_moves
+from s2sad_rules.runtime.follow.keys import check_match
 from s2sad_rules.runtime.follow.restating import handles, restates
 from s2sad_rules.runtime.follow.rule_steps import apply_rule
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
@@ -52,6 +53,8 @@ def _by_special_method(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) 
     if callee is int and args and _is_mantissa(memory, args[0]):
         cause = "`int` keeps every bit of this differentiated value, to compute with it elsewhere"
         raise Refusal(cause, "Keep the value a float.")
+    if callee is operator.contains and isinstance(args[0], dict):
+        check_match(memory, args[1])
     if callee is operator.contains and not hasattr(cls, "__contains__"):
         return args[1] in iterate(memory, args[0])
     name = next((name for name in SPECIAL_METHODS[callee] if hasattr(cls, name)), "")
@@ -142,6 +145,8 @@ def _next(memory: Memory, iterator: Any, default: Any = _ABSENT) -> Any:
             return memory.attempt(method, iterator)
         if only_moves(iterator):
             return next(iterator)
+        if type(iterator) is np.nditer:
+            return memory.attempt(iterator.__next__)
         if isinstance(iterator, np.flatiter):
             return next(iterate(memory, iterator))
         return call_foreign(memory, next, (iterator,), {}, "this iterator runs unseen")

@@ -32,6 +32,7 @@ from s2sad_rules.runtime.follow.builtins_ import MOVERS, MOVES, method_mover
 from s2sad_rules.runtime.follow.elementwise_steps import with_shortcut
 from s2sad_rules.runtime.follow.hooks import SHOWING, class_member, python_method
 from s2sad_rules.runtime.follow.items import only_moves
+from s2sad_rules.runtime.follow.object_arrays import UFUNCS
 from s2sad_rules.runtime.follow.python_calls import call_function
 from s2sad_rules.runtime.follow.restating import BY_PACKAGE, HANDLERS
 from s2sad_rules.runtime.follow.rule_steps import apply_rule
@@ -250,6 +251,8 @@ def _callable_object(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) ->
 
 def _method_of_number(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     owner, name = callee.__self__, callee.__name__
+    if name == "__array_function__":
+        return _undispatched(memory, owner, *args)
     if name == "__array_namespace__":
         return callee(*args, **kwargs)
     if name in ("setflags", *SHOWING):
@@ -289,6 +292,10 @@ def _method_of_subclass(memory: Memory, callee: Any, args: Args, kwargs: Kwargs)
         return items.read_from_subclass(memory, owner, args[1])
     if name in ("__array_finalize__", "__array_wrap__", "__len__", "setflags"):
         return plainly(callee, args, kwargs)
+    if name == "__array_function__":
+        return _undispatched(memory, *args)
+    if python_method(owner, "__array_ufunc__") and (found := _as_ufunc(memory, name, args)):
+        return found[0]
     data = array_likes.data_of(owner)
     if field_of(data) is None or only_constants(memory, args, kwargs):
         return call_foreign(memory, callee, args, kwargs)
@@ -299,6 +306,32 @@ def _method_of_subclass(memory: Memory, callee: Any, args: Args, kwargs: Kwargs)
     if on_data is None or (on_data is data and name.startswith("__i")):
         return None if on_data is None else owner
     return array_likes.with_derivative(memory, on_data, callee, args, kwargs)
+
+
+def _undispatched(
+    memory: Memory, owner: Any, function: Any, classes: Any, args: Args, kwargs: Kwargs
+) -> Any:
+    """`ndarray.__array_function__`: NumPy's own implementation, whatever the operands ask for."""
+    if not all(issubclass(cls, np.ndarray) for cls in classes):
+        return NotImplemented
+    implementation = function._implementation
+    if isinstance(implementation, types.FunctionType):
+        return memory.call(implementation, *args, **kwargs)
+    on_data = memory.call(function, *array_likes.converted(memory, args, False), **kwargs)
+    if on_data is None:
+        return None
+    return array_likes.with_derivative(memory, on_data, implementation, args, kwargs)
+
+
+def _as_ufunc(memory: Memory, name: str, args: Args) -> list[Any]:
+    """An operator of `ndarray` only calls a ufunc, which a subclass may take over."""
+    spelled = _operator_named(name) if name.startswith("__") else None
+    if in_place := operators.IN_PLACE.get(spelled):
+        return [memory.call(UFUNCS[in_place], *args, out=args[:1])] if in_place in UFUNCS else []
+    if spelled not in UFUNCS:
+        return []
+    is_reflected = name != f"__{spelled.__name__}__"
+    return [memory.call(UFUNCS[spelled], *(args[::-1] if is_reflected else args))]
 
 
 def _partial(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:

@@ -23,6 +23,9 @@ COMPARING = ("__lt__", "__gt__", "__le__", "__ge__", "__eq__")
 TESTING = ("__bool__", "__len__")
 SHOWING = ("__repr__", "__str__", "__format__")
 _COMPILED = frozenset([type(None), bool, int, float, str, list, tuple, dict, type, FunctionType])
+_COMPUTED = frozenset(
+    [property, staticmethod, functools.partialmethod, functools.singledispatchmethod]
+)
 _EFFECTS = ("CALL", "STORE_ATTR", "STORE_SUBSCR", "STORE_GLOBAL", "STORE_DEREF")
 
 
@@ -42,8 +45,27 @@ def python_method(value: Any, name: str) -> FunctionType | None:
     for cls in type(value).__mro__:
         if name in cls.__dict__:
             found = cls.__dict__[name]
+            if type(found) in _COMPUTED and name.startswith("__"):
+                found = _by_attribute(name)
             return found if type(found) is FunctionType and field_of(value) is None else None
     return None
+
+
+@functools.cache
+def _by_attribute(name: str) -> Any:
+    """Stands for a special method that a descriptor gives."""
+
+    def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return getattr(self, name)(*args, **kwargs)
+
+    method.__name__ = name
+    return method
+
+
+@bookkeeping
+def own_attributes(value: Any) -> Any:
+    """Its `__dict__`, found without running any code of its class."""
+    return object.__getattribute__(value, "__dict__") if type(value).__dictoffset__ else {}
 
 
 @bookkeeping
@@ -65,7 +87,7 @@ def hook(cls: type, name: str) -> FunctionType | None:
         return method
     members = (class_member(cls.__mro__, attribute) for attribute in attributes)
     is_computed = any(
-        hasattr(m, "__get__") and type(m) is not MemberDescriptorType for m in members
+        hasattr(type(m), "__get__") and type(m) is not MemberDescriptorType for m in members
     )
     return method if is_computed else None
 

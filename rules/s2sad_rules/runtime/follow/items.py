@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import collections
+import functools
 import gc
 import itertools
 import operator
 from collections.abc import Iterator
-from types import GeneratorType
+from types import FunctionType, GeneratorType, MethodType
 from typing import Any
 
 import numpy as np
 
 from s2sad_rules.arrays.namespaces import field_of, is_array, is_inexact
-from s2sad_rules.runtime.follow import array_items, array_likes
+from s2sad_rules.runtime.follow import array_items, array_likes, object_arrays, records
 from s2sad_rules.runtime.follow.hooks import python_method
-from s2sad_rules.runtime.memory import trees
+from s2sad_rules.runtime.follow.keys import check_match, checked_key
+from s2sad_rules.runtime.memory.layout import is_structured
 from s2sad_rules.runtime.memory.memory import Memory
 from s2sad_rules.runtime.unseen import texts
-from s2sad_rules.runtime.unseen.foreign import call_foreign, has_tracked_data, plainly
-from s2sad_rules.table.errors import Refusal, origins
+from s2sad_rules.runtime.unseen.foreign import call_foreign, plainly
+from s2sad_rules.table.errors import origins
 from s2sad_rules.table.forms import bookkeeping
 
 # Their items are references, which reading and writing only move.
@@ -43,6 +45,8 @@ _BUFFER_ITERATOR = type(iter(memoryview(b"")))
 
 def get_item(memory: Memory, container: Any, index: Any) -> Any:
     if type(container) in _PLAIN_CONTAINERS:
+        if memory.attempts and memory.leaks.keys:
+            check_match(memory, index)
         return container[index]
     if field_of(container) is not None:
         return array_items.read(memory, container, index)
@@ -54,7 +58,9 @@ def get_item(memory: Memory, container: Any, index: Any) -> Any:
         return memory.call(container.__class_getitem__, index)
     if isinstance(container, (*CONTAINERS, type)) or _is_builtin(container):
         return container[index]
-    if isinstance(container, np.ndarray):
+    if type(container) is np.nditer:
+        return memory.call(container.__getitem__, index)
+    if isinstance(container, np.ndarray) or is_structured(container):
         return read_from_subclass(memory, container, index)
     if isinstance(container, np.flatiter):
         return array_items.read(
@@ -64,6 +70,7 @@ def get_item(memory: Memory, container: Any, index: Any) -> Any:
 
 
 def get_entry(memory: Memory, table: Any, key: Any) -> Any:
+    check_match(memory, key)
     if type(table) is not dict and not dict.__contains__(table, key):
         if missing := python_method(table, "__missing__"):
             return memory.call(missing, table, key)
@@ -85,6 +92,8 @@ def _is_builtin(value: Any) -> bool:
 
 def read_from_subclass(memory: Memory, array: Any, index: Any) -> Any:
     """Also from an array of objects, which holds references as a list does."""
+    if is_structured(array) and (isinstance(array, np.void) or memory.is_tracked(array)):
+        return records.read(memory, array, index)
     if array.dtype.hasobject or not memory.is_tracked(array):
         return plainly(np.ndarray.__getitem__, [array, index], {})
     on_data = get_item(memory, np.asarray(array), index)
@@ -94,12 +103,14 @@ def read_from_subclass(memory: Memory, array: Any, index: Any) -> Any:
 def set_item(memory: Memory, container: Any, index: Any, value: Any) -> None:
     if method := python_method(container, "__setitem__"):
         memory.call(method, container, index, value)
-    elif is_array(container) or isinstance(container, np.ndarray):
+    elif is_array(container) or isinstance(container, np.ndarray) or is_structured(container):
         write_to_array(memory, container, index, value)
     elif isinstance(container, list) and isinstance(index, slice):
         container[index] = iterate(memory, value)
     elif isinstance(container, CONTAINERS):
-        container[checked_key(memory, index)] = value
+        container[checked_key(memory, index, container)] = value
+    elif type(container) is np.nditer:
+        memory.call(container.__setitem__, index, value)
     elif isinstance(container, np.flatiter):
         array_items.write_flat(memory, container.base, index, value)
     else:
@@ -109,41 +120,17 @@ def set_item(memory: Memory, container: Any, index: Any, value: Any) -> None:
 def write_to_array(memory: Memory, array: Any, index: Any, value: Any) -> None:
     if array_likes.is_subclass(array):
         array = array_likes.data_of(array)
-    if field_of(array) is None and _takes_reference(array, index, value):
-        array[index] = value
-        return
+    if object_arrays.holds_objects(array):
+        return object_arrays.write(memory, array, index, value)
+    if is_structured(array):
+        return records.write(memory, array, index, value)
     if field_of(value) is None and field_of(array) is not None:
         if texts.has_printed_number(memory, value):
             raise texts.read_back()
         value = array_likes.converted(memory, value, takes_number=True)
-    array_items.write(memory, array, index, list(value) if type(value) is range else value)
-
-
-@bookkeeping
-def _takes_reference(array: Any, index: Any, value: Any) -> bool:
-    """Into a part of an array of objects, numbers from an array would be copied one by one."""
-    parts = index if isinstance(index, tuple) else (index,)
-    is_element = len(parts) == array.ndim and all(isinstance(p, int | np.integer) for p in parts)
-    has_arrays = any(is_array(item) and is_inexact(item) for item in trees.leaves(value))
-    return array.dtype == object and (is_element or not has_arrays)
-
-
-def checked_key(memory: Memory, key: Any) -> Any:
-    """Equal keys are merged, whatever their derivatives are."""
-    if _is_equal_by_value(key) and has_tracked_data(memory, key):
-        cause = "a differentiated value is used as a dict key"
-        raise Refusal(cause, "Keep the values in a list, or key them by position.")
-    return key
-
-
-@bookkeeping
-def _is_equal_by_value(key: Any) -> bool:
-    if type(key) is str or type(key) is int:
-        return False
-    if isinstance(key, tuple):
-        return any(map(_is_equal_by_value, key))
-    is_computed = python_method(key, "__hash__") and python_method(key, "__eq__")
-    return is_inexact(key) or bool(is_computed)
+        if object_arrays.holds_objects(value):
+            value = plainly(value.tolist, [], {})
+    return array_items.write(memory, array, index, list(value) if type(value) is range else value)
 
 
 def iterate(memory: Memory, iterable: Any) -> Any:
@@ -156,13 +143,15 @@ def iterate(memory: Memory, iterable: Any) -> Any:
         return _items(memory, iterable, range(iterable.shape[0]))
     if isinstance(iterable, np.flatiter):
         return _flat_items(memory, iterable)
+    if isinstance(iterable, np.void) and is_structured(iterable):
+        return _items(memory, iterable, range(len(iterable)))
     if array_likes.is_subclass(iterable) and not python_method(iterable, "__iter__"):
         return _items(memory, iterable, range(len(iterable)))
     if method := python_method(iterable, "__iter__"):
         iterable = memory.call(method, iterable)
-    elif not hasattr(iterable, "__iter__") and python_method(iterable, "__getitem__"):
+    elif not hasattr(type(iterable), "__iter__") and python_method(iterable, "__getitem__"):
         return _until(memory, IndexError, iterable.__getitem__, itertools.count())
-    elif not hasattr(iterable, "__next__") and not only_moves(iterable):
+    elif not hasattr(type(iterable), "__next__") and not only_moves(iterable):
         iterable = call_foreign(memory, iter, (iterable,), {})
     if only_moves(iterable):
         return iter(iterable)
@@ -232,8 +221,9 @@ def _parts(iterator: Any) -> list[Any]:
 def _is_followed_part(part: Any) -> bool:
     if hasattr(type(part), "__next__"):
         return only_moves(part)
-    receiver = getattr(getattr(part, "func", None), "__self__", None)
-    return isinstance(receiver, Memory) or str(getattr(part, "__module__", "")).startswith("s2sad")
+    function = part.func if type(part) is functools.partial else part
+    is_python = type(function) in (FunctionType, MethodType)
+    return is_python and str(function.__module__).startswith("s2sad")
 
 
 def unpack(memory: Memory, iterable: Any, pattern: Any) -> Any:
@@ -260,4 +250,4 @@ def unpack(memory: Memory, iterable: Any, pattern: Any) -> Any:
 def _is_iterable(value: Any) -> bool:
     if field_of(value) is not None:
         return is_array(value)
-    return hasattr(value, "__iter__") or hasattr(value, "__getitem__")
+    return hasattr(type(value), "__iter__") or hasattr(type(value), "__getitem__")

@@ -7,11 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from s2sad_rules.arrays.namespaces import Array, field_of, is_array, is_device_array, is_inexact
+from s2sad_rules.arrays.namespaces import (
+    Array,
+    field_of,
+    is_array,
+    is_device_array,
+    is_inexact,
+    is_number,
+)
 from s2sad_rules.runtime.follow import hooks
 from s2sad_rules.runtime.follow.array_likes import data_of, is_subclass
 from s2sad_rules.runtime.follow.hooks import python_method
 from s2sad_rules.runtime.follow.items import CONTAINERS, set_item
+from s2sad_rules.runtime.follow.object_arrays import UFUNCS
 from s2sad_rules.runtime.follow.printing import to_text
 from s2sad_rules.runtime.follow.rule_steps import apply_rule
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
@@ -57,7 +65,7 @@ def binary(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
         return callee(*[hooks.stand_in(memory, side, hooks.COMPARING) for side in args])
     if is_comparison or (_is_builtin(left) and _is_builtin(right)):
         return callee(left, right)
-    if any(field_of(side) is not None or is_subclass(side) for side in args):
+    if any(field_of(side) is not None or isinstance(side, np.ndarray) for side in args):
         return apply_rule(memory, f"operator.{callee.__name__}", callee, args, kwargs)
     return call_foreign(memory, callee, args, kwargs)
 
@@ -109,12 +117,14 @@ def _defers(left: Any, right: Any) -> bool:
         return True
     if is_subclass(right):
         return True
-    if hasattr(right, "__array_ufunc__"):
-        return right.__array_ufunc__ is None
-    if getattr(right, "__array_priority__", 0) > 0:
+    cls: Any = type(right)
+    if hasattr(cls, "__array_ufunc__"):
+        return cls.__array_ufunc__ is None
+    priority = getattr(cls, "__array_priority__", 0)
+    if not is_number(priority) or priority > 0:
         return True
-    is_sequence = hasattr(right, "__len__") and hasattr(right, "__getitem__")
-    return isinstance(left, np.generic) and not is_sequence and not hasattr(right, "__array__")
+    is_sequence = hasattr(cls, "__len__") and hasattr(cls, "__getitem__")
+    return isinstance(left, np.generic) and not is_sequence and not hasattr(cls, "__array__")
 
 
 def in_place(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
@@ -134,7 +144,9 @@ def in_place(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     elif is_subclass(left) and not python_method(left, "__array_ufunc__"):
         _into_array(memory, callee, data_of(left), right)
         return left
-    elif field_of(left) is None and hasattr(left, f"__{callee.__name__}__"):
+    elif is_subclass(left) and IN_PLACE[callee] in UFUNCS:
+        return memory.call(UFUNCS[IN_PLACE[callee]], left, right, out=(left,))
+    elif field_of(left) is None and hasattr(type(left), f"__{callee.__name__}__"):
         return call_foreign(memory, callee, args, kwargs)
     return binary(memory, IN_PLACE[callee], args, kwargs)
 

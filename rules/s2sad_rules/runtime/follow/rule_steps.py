@@ -29,12 +29,15 @@ from s2sad_rules.runtime.follow.elementwise_steps import (
     apply_elementwise,
     checked_numeric,
 )
+from s2sad_rules.runtime.follow.hooks import python_method
 from s2sad_rules.runtime.follow.host_calls import call_on_host
 from s2sad_rules.runtime.follow.items import set_item
+from s2sad_rules.runtime.follow.object_arrays import holds_objects, packed
 from s2sad_rules.runtime.follow.primitives import Application
-from s2sad_rules.runtime.follow.spellings import call_respelled
+from s2sad_rules.runtime.follow.records import call_on_records
+from s2sad_rules.runtime.follow.spellings import call_respelled, call_with_initial
 from s2sad_rules.runtime.follow.update_steps import apply_update
-from s2sad_rules.runtime.memory.layout import has_address, shares_data
+from s2sad_rules.runtime.memory.layout import has_address, is_structured, shares_data
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.unseen.foreign import (
     call_foreign,
@@ -87,6 +90,8 @@ def apply_rule(memory: Memory, name: str, callee: Any, args: Args, kwargs: Kwarg
         result = run(*args, **kwargs)
         check_not_parsed_back(memory, result, args)
         return result
+    if "initial" in kwargs and (found := call_with_initial(memory, callee, args, kwargs)):
+        return found[0]
     if isinstance(rule, Composite):
         if memory.attempts and not rule.writes:
             return _composite_under_handler(memory, rule, run, args, kwargs)
@@ -124,6 +129,10 @@ def _placed(memory: Memory, rule: Any, args: Args, kwargs: Kwargs) -> tuple[Args
 
 
 def _without_rule(memory: Memory, rule: Any, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    if any(map(is_structured, args[:1])) and (
+        found := call_on_records(memory, callee, args, kwargs)
+    ):
+        return found[0]
     if isinstance(rule, Refused):
         cause = f"{describe(callee)} is not differentiable ({rule.reason})"
         return call_foreign(memory, callee, args, kwargs, cause)
@@ -177,13 +186,19 @@ def _call_into(memory: Memory, target: Any, callee: Any, args: Args, kwargs: Kwa
     """`f(..., out=target)` is `target[...] = f(...)`."""
     if target is _NO_TARGET:
         return memory.call(callee, *args, **kwargs)
+    if target is ...:  # asks for an array, even of no axes
+        return memory.call(np.asanyarray, memory.call(callee, *args, **kwargs))
     targets = target if isinstance(target, tuple) else (target,)
+    method = python_method(targets[0], "__array_ufunc__")
+    if method and isinstance(callee, np.ufunc):
+        return memory.call(method, targets[0], callee, "__call__", *args, out=targets, **kwargs)
     are_arrays = all(is_array(part) or is_subclass(part) for part in targets)
     if not are_arrays or not (memory.place or reaches_tracked(memory, target, args, kwargs)):
         return call_foreign(memory, callee, args, {**kwargs, "out": target})
     options = dict(kwargs)
     casting = options.pop("casting", "same_kind")
-    mask = options.pop("where", True) if hasattr(callee, "nin") else True
+    is_elementwise = hasattr(callee, "nin") or callee.__name__ == "clip"
+    mask = options.pop("where", True) if is_elementwise else True
     with np.errstate(all=None if mask is True else "ignore"):
         result = memory.call(callee, *args, **options)
     pairs = list(zip(targets, result if isinstance(target, tuple) else [result], strict=True))
@@ -198,6 +213,8 @@ def _call_into(memory: Memory, target: Any, callee: Any, args: Args, kwargs: Kwa
 
 def _primitive(memory: Memory, rule: Primitive, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     result = callee(*args, **kwargs)
+    if _is_converted_to_objects(rule, result):
+        return _converted(memory, result, args[0])
     call = Application(rule, args, kwargs, result)
     wanted = _tracked_slots(memory, call, callee)
     is_several = isinstance(result, list | tuple)
@@ -240,6 +257,20 @@ def _primitive(memory: Memory, rule: Primitive, callee: Any, args: Args, kwargs:
 
     memory.track(*[out for out, is_fresh in zip(outputs, fresh, strict=True) if is_fresh])
     memory.record(pullback, pushforward)
+    return result
+
+
+@bookkeeping
+def _is_converted_to_objects(rule: Primitive, result: Any) -> bool:
+    is_odd = type(result) is np.ndarray and result.dtype.kind in "OV"
+    return is_odd and rule.name.endswith(("array", "astype"))
+
+
+def _converted(memory: Memory, result: Any, source: Any) -> Any:
+    """`result` holds the numbers of `source`, as objects or as records."""
+    if holds_objects(result):
+        return packed(memory, result, source)
+    set_item(memory, result, ..., source)
     return result
 
 

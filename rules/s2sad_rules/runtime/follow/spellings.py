@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from s2sad_rules.arrays.namespaces import Array, field_of, is_array, namespace
+from s2sad_rules.runtime.follow.object_arrays import packed
 from s2sad_rules.runtime.follow.stand_ins import own_source
 from s2sad_rules.runtime.memory.layout import empty_with_layout
-from s2sad_rules.runtime.unseen.foreign import has_same_bytes, reaches_tracked
+from s2sad_rules.runtime.unseen.foreign import has_same_bytes, plainly, reaches_tracked
 from s2sad_rules.table.forms import bookkeeping
 
 if TYPE_CHECKING:
@@ -20,16 +21,34 @@ if TYPE_CHECKING:
 _COPY_MODES = {"ALWAYS": True, "NEVER": False, "IF_NEEDED": None}
 _CONTAINERS = (list, tuple, dict, str, range, type, np.dtype)
 _UFUNC_OPTIONS = {"dtype", "casting", "order", "subok"}
+_REDUCING_METHODS = ("sum", "prod", "mean", "std", "var", "max", "min")
+_RARE = ("logaddexp", "logaddexp2", "hypot")
+# For each reduction, the ufunc that it folds with, and a start that changes nothing.
+_FOLDS: dict[str, tuple[Any, Any]] = {
+    **dict.fromkeys(["sum", "nansum", "add"], (np.add, 0)),
+    **dict.fromkeys(["prod", "nanprod", "multiply"], (np.multiply, 1)),
+    **dict.fromkeys(["max", "amax", "maximum"], (np.maximum, -np.inf)),
+    **dict.fromkeys(["min", "amin", "minimum"], (np.minimum, np.inf)),
+    **dict.fromkeys(["nanmax", "fmax"], (np.fmax, -np.inf)),
+    **dict.fromkeys(["nanmin", "fmin"], (np.fmin, np.inf)),
+    **{name: (getattr(np, name), None) for name in _RARE},
+}
 
 
 def call_respelled(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> list[Any]:
     """The result in a list, which is empty if there is no other way."""
     if not reaches_tracked(memory, args, kwargs):
         return []
-    if _packs_objects(memory, callee, args, kwargs):
-        return [callee(*args, **kwargs)]
+    if _packs_objects(callee, kwargs):
+        return [packed(memory, plainly(callee, args, kwargs), args[0])]
+    if "initial" in kwargs and (found := call_with_initial(memory, callee, args, kwargs, True)):
+        return found
+    if "axes" in kwargs and callee is np.matmul:
+        return [memory.call(_matmul_over, *args, **kwargs)]
     if plainer := _plainer_call(callee, args, kwargs):
         return [memory.call(callee, *plainer[0], **plainer[1])]
+    if function := _function_for_method(callee, args):
+        return [memory.call(function, *args, **kwargs)]
     if hasattr(callee, "nin") and kwargs and kwargs.keys() <= _UFUNC_OPTIONS:
         return [memory.call(_in_dtype, callee, list(args), **kwargs)]
     if _overwritten(callee, args, kwargs):
@@ -40,10 +59,32 @@ def call_respelled(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> l
 
 
 @bookkeeping
-def _packs_objects(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> bool:
+def _packs_objects(callee: Any, kwargs: Kwargs) -> bool:
     """An array of references to objects, such as the blocks of a sparse matrix."""
-    is_packing = callee in (np.array, np.asarray) and kwargs.get("dtype") in (object, "object")
-    return is_packing and not memory.holds_tracked(args[0])
+    return callee in (np.array, np.asarray) and kwargs.get("dtype") in (object, "object")
+
+
+def call_with_initial(
+    memory: Memory, callee: Any, args: Args, kwargs: Kwargs, is_unknown: bool = False
+) -> list[Any]:
+    """A reduction's `initial` is one more operand, if it varies or the rule lacks the option."""
+    name = getattr(getattr(callee, "__self__", callee), "__name__", "")
+    options = dict(kwargs)
+    initial = options.pop("initial")
+    if name not in _FOLDS or not (memory.holds_tracked(initial) or (is_unknown and name in _RARE)):
+        return []
+    ufunc, neutral = _FOLDS[name]
+    if name not in _RARE:
+        options["initial"] = neutral
+    return [memory.call(ufunc, initial, memory.call(callee, *args, **options))]
+
+
+def _matmul_over(first: Array, second: Array, /, *, axes: Any, **options: Any) -> Array:
+    cores = [list(np.atleast_1d(core)) for core in axes]
+    left = np.moveaxis(first, cores[0], list(range(-len(cores[0]), 0)))
+    right = np.moveaxis(second, cores[1], list(range(-len(cores[1]), 0)))
+    product = np.matmul(left, right, **options)
+    return np.moveaxis(product, list(range(-len(cores[2]), 0)), cores[2])
 
 
 @bookkeeping
@@ -66,6 +107,14 @@ def _plainer_call(callee: Any, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs
     return (args[:count], options) if is_changed else None
 
 
+@bookkeeping
+def _function_for_method(callee: Any, args: Args) -> Any:
+    """A reducing method takes more options by position than it declares, as its function does."""
+    name = getattr(callee, "__name__", "")
+    is_method = name in _REDUCING_METHODS and callee is getattr(np.ndarray, name)
+    return getattr(np, name) if is_method and len(args) > 3 else None
+
+
 def _parameters(callee: Any) -> list[inspect.Parameter]:
     try:
         return list(inspect.signature(callee).parameters.values())
@@ -82,7 +131,9 @@ def _is_same(value: Any, default: Any) -> bool:
 def _holds_foreign_array(values: list[Any]) -> bool:
     """Other kinds of array are converted or refused, and a device's functions are only kernels."""
     others = [x for x in values if field_of(x) is None and not isinstance(x, _CONTAINERS)]
-    is_array_like = any(hasattr(x, "__array__") or hasattr(x, "__len__") for x in others)
+    is_array_like = any(
+        hasattr(type(x), "__array__") or hasattr(type(x), "__len__") for x in others
+    )
     return is_array_like or namespace(values) is not np
 
 

@@ -56,16 +56,16 @@ def own_source(callee: Any) -> Function | None:
         source = own_source(callee.__func__)
         return source and functools.partial(source, callee.__self__)
     function = getattr(callee, "_implementation", callee)
-    return _twin(function) if isinstance(function, FunctionType) else None
+    return _without_rules(function) if isinstance(function, FunctionType) else None
 
 
 @functools.cache
-def _twin(function: FunctionType) -> Function:
-    twin = FunctionType(
+def _without_rules(function: FunctionType) -> Function:
+    copy = FunctionType(
         function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
     )
-    twin.__kwdefaults__ = function.__kwdefaults__
-    return twin
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
 
 
 @bookkeeping

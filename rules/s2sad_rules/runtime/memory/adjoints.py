@@ -14,7 +14,13 @@ from s2sad_rules.arrays.cotangents import project, spread, zeros_like
 from s2sad_rules.arrays.indexing import add_at, take_at
 from s2sad_rules.arrays.namespaces import Array, is_complex, is_inexact, is_number
 from s2sad_rules.arrays.residence import host_scalar, rows_of
-from s2sad_rules.runtime.memory.layout import Shadow, has_address, overlaps_itself, owner_of
+from s2sad_rules.runtime.memory.layout import (
+    Shadow,
+    has_address,
+    is_structured,
+    overlaps_itself,
+    owner_of,
+)
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
 
@@ -43,9 +49,10 @@ class Adjoints:
                 continue
             elif type(value) is np.ndarray and value.base is None and value.dtype.kind in "fc":
                 self._tracked[id(value)] = value
-            elif is_inexact(value):
+            elif is_inexact(value) or is_structured(value):
                 owner = owner_of(value)
-                if isinstance(owner, np.ndarray) and owner.dtype.kind not in "fc":
+                is_array = isinstance(owner, np.ndarray) and not is_structured(owner)
+                if is_array and owner.dtype.kind not in "fc":
                     raise Refusal(f"a differentiated value is stored in data of type {owner.dtype}")
                 self._tracked[id(owner)] = owner
 
@@ -149,6 +156,15 @@ class Adjoints:
             adjoint = zeros_like(array)
             self._pending = (array, adjoint)
         return adjoint
+
+    def forget_shape(self, array: Array) -> None:
+        """The array's shape is about to change, so its adjoint must go by address alone."""
+        owner = owner_of(array)
+        if id(owner) in self._sums:
+            self._lay_out(owner)
+        if id(owner) in self._shadows:
+            self._views[id(owner)].clear()
+            self._shadows[id(owner)].whole = None
 
     @bookkeeping
     def untrack_all_but(self, count: int, kept: list[Any]) -> None:

@@ -11,13 +11,15 @@ from s2sad_rules.arrays.namespaces import Array, is_array, is_device_array, name
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
 
+_VIEWS = (np.ndarray, np.void)  # a record is a view of its array
+
 
 @bookkeeping
 def owner_of(value: Any) -> Any:
     """The object that all views of this value's data share. A scalar is its own."""
     if type(value) is np.ndarray and value.base is None:
         return value
-    if isinstance(value, np.ndarray):
+    if isinstance(value, _VIEWS):
         while (base := _base_of(value)) is not None and base is not value:  # as in Cython's arrays
             value = base
     elif has_address(value):
@@ -35,6 +37,11 @@ def has_address(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return True
     return is_array(value) and hasattr(getattr(value, "data", None), "ptr")
+
+
+@bookkeeping
+def is_structured(value: Any) -> bool:
+    return issubclass(type(value), _VIEWS) and value.dtype.names is not None
 
 
 @bookkeeping
@@ -78,7 +85,7 @@ class Shadow:
             self.whole = np.zeros(array.shape, array.dtype)
             self.flat = self.whole.reshape(-1).view(self.dtype)
         else:
-            self.flat = namespace(array).zeros(size // self.dtype.itemsize, dtype=self.dtype)
+            self.flat = namespace(array).zeros(-(-size // self.dtype.itemsize), dtype=self.dtype)
 
     @bookkeeping
     def view(self, array: Array) -> Array:

@@ -15,3 +15,6 @@ class Leaks:
     # Compiled objects and packages that were shown a differentiated value and may have kept it.
     holders: dict[int, Any] = field(default_factory=dict)
     packages: set[str] = field(default_factory=set)
+    # Dict keys and bytes that were made of differentiated values, each with what it was made of.
+    keys: dict[Any, Any] = field(default_factory=dict)
+    fingerprints: dict[bytes, Any] = field(default_factory=dict)

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.arrays.namespaces import Array, field_of, is_array, is_inexact
-from s2sad_rules.runtime.memory.layout import overlaps_itself
+from s2sad_rules.runtime.memory.layout import is_structured, overlaps_itself
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
-from s2sad_rules.runtime.unseen import texts
+from s2sad_rules.runtime.unseen import fingerprints, texts
 from s2sad_rules.runtime.unseen.reach import (
     TRANSPARENT,
     has_own_state,
@@ -44,6 +44,8 @@ def call_unseen(
     memory: Memory, callee: Any, args: Args, kwargs: Kwargs, within_reach: list[Any]
 ) -> Any:
     """Run a call that only constants reach. A pullback may still need their old contents."""
+    if memory.leaks.fingerprints:
+        args = fingerprints.for_unseen_call(callee, args)
     snapshots = [(array, array.copy()) for array in writable_arrays(within_reach)]
     try:
         result = callee(*args, **kwargs)
@@ -130,8 +132,14 @@ def refusal_for(cause: str) -> Refusal:
 
 @bookkeeping
 def _untracked_numbers(memory: Memory, values: list[Any]) -> list[Any]:
-    plain = (np.asarray(v) if issubclass(type(v), np.ndarray) else v for v in values)
+    plain = (part for value in values for part in _plain_parts(value))
     return [value for value in plain if is_inexact(value) and not memory.is_tracked(value)]
+
+
+def _plain_parts(value: Any) -> list[Any]:
+    if is_structured(value):
+        return [p for name in value.dtype.names for p in _plain_parts(np.asarray(value)[name])]
+    return [np.asarray(value) if issubclass(type(value), np.ndarray) else value]
 
 
 @bookkeeping
