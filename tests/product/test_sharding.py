@@ -130,4 +130,4 @@ def test_a_worker_that_dies_midway_is_replaced_and_the_sum_is_right(client, tmp_
 
 def test_a_refusal_comes_back_from_the_worker(client):
     with pytest.raises(s2sad.UnsupportedError, match=r"test_sharding\.py:\d+"):
-        s2sad.sharded_value_and_grad(lambda w, x: len(w.tobytes()))(W, da.from_array(X, 30))
+        s2sad.sharded_value_and_grad(lambda w, x: w.tobytes()[0])(W, da.from_array(X, 30))

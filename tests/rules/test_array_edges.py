@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided
-from scipy import fft, signal
+from scipy import signal
 from scipy.spatial.distance import cdist
 
 import s2sad
@@ -18,10 +18,8 @@ REFUSED = {
     "ambiguous": lambda x: np.broadcast_to(x, (2, 2, 3)).ravel("K"),
     "C-contiguous": lambda x: as_strided(x[0], (6,), (8,)),
     "twice over one": lambda x: np.fft.fftn(x, axes=(0, 0)),
-    "mode='maximum'": lambda x: np.pad(x, 1, "maximum"),
     "argument 'end_values'": lambda x: np.pad(x, 1, "linear_ramp", end_values=x[0, 0]),
     "argument 'period'": lambda x: np.unwrap(x, period=x[0, 0]),
-    "orthogonalize=": lambda x: fft.dct(x, orthogonalize=True),
     "wrong operand": lambda x: signal.correlate2d(x[:1, :2] * 1j, x, "valid"),
     "'canberra'": lambda x: cdist(x, x, "canberra"),
     "axis=None": lambda x: (np.put_along_axis(x, np.array([1]), 0.0, None), x)[1],

@@ -38,6 +38,14 @@ SAMPLES = [
     sample("numpy.quantile", lambda x: np.quantile(x, 0.3, method="hazen"), real(6), device=False),
     sample("numpy.percentile", lambda x: np.percentile(x, 37), real(2, 4)),
     sample(
+        "numpy.quantile",
+        lambda x, q: np.quantile(x, q, 1),
+        real(2, 5),
+        np.array([0.3, 0.6]),
+        device=False,
+    ),
+    sample("numpy.percentile", lambda x, q: np.percentile(x, 100 * q), real(6), 0.45),
+    sample(
         "numpy.nanquantile",
         lambda x: np.nanquantile(x + HOLES, LEVELS, 1),
         real(2, 5),
