@@ -28,6 +28,7 @@ if TYPE_CHECKING:
         cispi,
         fixed_point,
         gather,
+        implicit_root,
         scatter,
         stop_gradient,
     )
@@ -52,6 +53,7 @@ __all__ = [
     "grad",
     "hessian",
     "hvp",
+    "implicit_root",
     "jacobian",
     "jvp",
     "register_jvp",
@@ -87,6 +89,7 @@ _HOMES = {
         "cispi",
         "fixed_point",
         "gather",
+        "implicit_root",
         "scatter",
         "stop_gradient",
     ),

@@ -34,7 +34,6 @@ from s2sad_rules.arrays.namespaces import namespace
 from s2sad_rules.arrays.scatter import gather, scatter
 from s2sad_rules.arrays.tangents import as_buffer, detached, scaled, tangent_of
 from s2sad_rules.device import counterpart
-from s2sad_rules.runtime.boundary.fixed_points import ConvergenceError, fixed_point
 from s2sad_rules.runtime.boundary.identity import stop_gradient
 from s2sad_rules.runtime.boundary.recomputing import checkpoint, checkpointed, recomputed
 from s2sad_rules.runtime.boundary.shipped import Transformed
@@ -65,6 +64,8 @@ from s2sad_rules.runtime.follow.syntax import (
     without,
 )
 from s2sad_rules.runtime.memory.memory import Convention
+from s2sad_rules.solvers.fixed_points import ConvergenceError, fixed_point
+from s2sad_rules.solvers.roots import implicit_root
 from s2sad_rules.table import registry
 from s2sad_rules.table.errors import GradientWarning, UnsupportedError
 
@@ -74,11 +75,11 @@ __all__ = [
     "builtins", "check_bound", "checked_key", "checkpoint", "checkpointed", "cis", "cispi",
     "class_checker", "class_option", "compared", "conj", "contains", "counterpart", "decorator",
     "detached", "device_namespace", "divide", "element", "errstate", "fixed_point", "gather",
-    "has_keys", "is_sequence", "iterate", "iterate_reversed", "matched_argument", "namespace",
-    "note_kink", "on_device", "outline", "over", "over_norm", "pass_on_refusal", "power", "project",
-    "pushforward", "real_like", "recomputed", "scaled", "scatter", "select", "spread",
-    "stop_gradient", "sum_times", "take_at", "tangent_of", "times", "truth", "unbroadcast",
-    "unpack", "unpack_each", "updated", "with_slope", "without", "zeros_like",
+    "has_keys", "implicit_root", "is_sequence", "iterate", "iterate_reversed", "matched_argument",
+    "namespace", "note_kink", "on_device", "outline", "over", "over_norm", "pass_on_refusal",
+    "power", "project", "pushforward", "real_like", "recomputed", "scaled", "scatter", "select",
+    "spread", "stop_gradient", "sum_times", "take_at", "tangent_of", "times", "truth",
+    "unbroadcast", "unpack", "unpack_each", "updated", "with_slope", "without", "zeros_like",
 ]  # fmt: skip
 
 released_paths.keep_alive()

@@ -61,7 +61,7 @@ _MOVED = {
     "namespaces": ("arrays.namespaces", "is_complex is_inexact namespace shape_of"),
     "reducing": ("arrays.reducing", "reduced_count"),
     "residence": ("arrays.residence", "counting"),
-    "runtime.fixed_points": ("runtime.boundary.fixed_points", "fixed_point"),
+    "runtime.fixed_points": ("solvers.fixed_points", "fixed_point"),
     "runtime.identity": ("runtime.boundary.identity", "stop_gradient"),
     "runtime.recomputing": (
         "runtime.boundary.recomputing",

@@ -209,6 +209,9 @@ class RunTimeCompiler:
                 version = versions.recorded(function, options, "a caller may catch its exceptions")
         return version.loaded.function_for(function), version.convention, args
 
+    def for_repeated_pullbacks(self) -> RunTimeCompiler:
+        return RunTimeCompiler(Options(self.options.jit))
+
 
 _compiler = RunTimeCompiler(Options())  # for written modules, and rules that differentiate
 

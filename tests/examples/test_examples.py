@@ -13,6 +13,7 @@ from tests.rules import backends
 STEPS = 12
 SIZES = {"hologram": 24, "graph_network": 150, "gaussian_process": 80, "interferometry": 24}
 SIZES |= {"receptive_field": 16, "torch_layer": 16, "wave_inversion": 24}
+SIZES |= {"stiff_kinetics": 16}
 ON_DEVICES = ["graph_network", "gaussian_process", "interferometry"]
 
 
@@ -43,6 +44,10 @@ def test_hologram_prints_its_pullback_and_descends(tmp_path, options):
 
 def test_the_wave_inversion_descends(tmp_path):
     run_example("wave_inversion", tmp_path, "--steps", 4)
+
+
+def test_the_stiff_kinetics_fit_descends(tmp_path):
+    run_example("stiff_kinetics", tmp_path, "--steps", 3)
 
 
 def test_the_cluster_recovers_the_receptive_field(tmp_path):

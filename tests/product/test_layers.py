@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-RULES = "table arrays device runtime.memory runtime.unseen runtime.follow runtime.boundary families"
+RULES = "table arrays device runtime.memory runtime.unseen runtime.follow runtime.boundary"
 NATIVE = "scalar arrays lower host device regions"
 # From the bottom up. A package's own top level, which gathers its public names, comes last.
 LAYERS = [
-    *(f"s2sad_rules.{folder}" for folder in RULES.split()),
+    *(f"s2sad_rules.{folder}" for folder in [*RULES.split(), "solvers", "families"]),
     "s2sad_rules",
     *(f"s2sad.{folder}" for folder in ("ir", "frontend", "analysis", "simplify", "differentiate")),
     *(f"s2sad.native.{folder}" for folder in NATIVE.split()),

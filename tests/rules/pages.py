@@ -18,7 +18,14 @@ PAGE = Path(__file__).parents[2] / "docs" / "rules.md"
 END_OF_PROSE = "<!-- The rest is written by `python -m tests.rules.pages`. -->\n"
 
 OUR_OWN = ["abs2", "cis", "cispi", "gather", "scatter"]
+COMPLEX_SOLVERS = ["eigs", "expm_multiply", "gmres", "newton", "quad", "solve_ivp"]
 HOW = {Composite: "composite", Followed: "composite"}
+
+
+def is_solver(name):
+    """These are tested in tests/solvers, and have a page of their own."""
+    functions = [getattr(rule, "function", None) for rule in declared.get(name, ())]
+    return any("solvers" in getattr(f, "__module__", "").split(".") for f in functions)
 
 
 def sampled_names():
@@ -35,6 +42,8 @@ def sampled_names():
         shared = {other for rule in rules for other in by_rule[rule]}
         if shared and not name.startswith("cupy.") and "._" not in name:
             found[name] = shared
+        elif is_solver(name):
+            found[name] = {name}
     flat = {entry.name for entry in catalogue.entries() if entry.how in ("constant", "refused")}
     public = [name for name in found.keys() - flat if not name.startswith("s2sad_rules.")]
     named = {name: found[name] for name in public}
@@ -61,6 +70,7 @@ def table():
         ]
         how = HOW.get(type(rules[0]), "rule") if rules else "source"
         is_complex = takes_complex(name) and any(map(complex_sample, covering))
+        is_complex |= name.rpartition(".")[2] in COMPLEX_SOLVERS and is_solver(name)
         is_portable = bool(covering & on_device) and not name.startswith(("math.", "cmath."))
         lines.append(f"{name},{how},{is_complex:d},1,{is_portable:d}\n")
     return "".join(lines)

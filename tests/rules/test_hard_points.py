@@ -99,8 +99,6 @@ REFUSED = {
     "pathwise": lambda x: x * np.random.default_rng(0).poisson(x),
     "shape of a gamma": lambda x: np.random.default_rng(0).gamma(x),
     "probabilities": lambda x: np.random.default_rng(0).choice([1.0, 2.0], p=[x, 1 - x]),
-    "singularity": lambda x: integrate.quad(lambda t: x / np.sqrt(t), 0, 1)[0],
-    "equal limits": lambda x: integrate.quad(np.cos, 0.5, x)[0],
     "sparse factors": lambda x: sparse.linalg.splu(x * sparse.eye(2, format="csc")).U.sum(),
     "complex arguments": lambda x: special.digamma(1j * x).real,
 }

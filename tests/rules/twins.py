@@ -12,7 +12,7 @@ from tests.rules.reference import is_inexact, leaves, plain_call
 
 # The plain call computes these for complex arguments, but s2sad refuses to differentiate that.
 REAL_ONLY = {"scipy.special.digamma", "numpy.maximum.reduceat", "numpy.minimum.reduceat"}
-REAL_ONLY |= {"scipy.sparse.linalg.eigsh"}
+REAL_ONLY |= {"scipy.sparse.linalg.eigsh"}  # its twins would not be Hermitian
 REAL_ONLY |= {"numpy.unique_values"}  # complex ones come in hashed order, which defeats differences
 
 

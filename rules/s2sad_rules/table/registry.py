@@ -6,7 +6,7 @@ import functools
 import importlib
 import pkgutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -121,11 +121,19 @@ def families() -> dict[str, str | None]:
     """Each module of rules, with the library that the user must have imported for it to load."""
     found = {}
     for folder in pkgutil.iter_modules([str(_FAMILIES)]):
-        for module in pkgutil.iter_modules([str(_FAMILIES / folder.name)]):
-            library = folder.name if folder.name != "python" else module.name
-            name = f"s2sad_rules.families.{folder.name}.{module.name}"
+        for module in _modules_in(_FAMILIES / folder.name):
+            library = folder.name if folder.name != "python" else module
+            name = f"s2sad_rules.families.{folder.name}.{module}"
             found[name] = None if library == "numbers" else library
     return found
+
+
+def _modules_in(folder: Path) -> Iterator[str]:
+    for module in pkgutil.iter_modules([str(folder)]):
+        if module.ispkg:
+            yield from (f"{module.name}.{inner}" for inner in _modules_in(folder / module.name))
+        else:
+            yield module.name
 
 
 def mirrors() -> list[tuple[str, str]]:

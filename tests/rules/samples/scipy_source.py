@@ -41,7 +41,11 @@ SAMPLES = [
     of("integrate.romb", lambda y, dx: integrate.romb(y, dx), X, 0.3),
     of(
         "integrate.solve_ivp",
-        lambda k: integrate.solve_ivp(lambda _, y: -k * y * y, (0, 1), [k], t_eval=[0.4]).y,
+        lambda k: (
+            integrate.solve_ivp(
+                lambda _, y: -k * y * y, (0, 1), [k], t_eval=[0.4], rtol=1e-10, atol=1e-12
+            ).y
+        ),
         0.7,
     ),
     of("optimize.newton", lambda k: optimize.newton(lambda t: t**3 - k, 1.0, tol=1e-14), 2.0),

@@ -1,4 +1,4 @@
-"""`scipy.integrate`: quadrature on given samples. Its compiled solvers are refused."""
+"""`scipy.integrate`: quadrature on given samples."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import scipy
 from s2sad_rules.arrays.namespaces import Array, namespace
 from s2sad_rules.arrays.shaping import as_array, padded
 from s2sad_rules.families.numpy.differences import sample_steps, trapezoid, trapezoid_areas
-from s2sad_rules.table.forms import composite, refused
+from s2sad_rules.table.forms import composite
 
 _WIDENS = np.lib.NumpyVersion(scipy.__version__) < "1.18.0"
 
@@ -48,13 +48,3 @@ def simpson(y: Array, x: Array = None, *, dx: Array = 1.0, axis: int = -1) -> Ar
     if count % 2 == 0:
         total = total - xp.sum(bends[..., -1:] * cubes[..., -1:], axis=-1)
     return total
-
-
-refused(
-    "scipy.integrate.odeint",
-    reason="its steps are compiled; `solve_ivp` is differentiated, except with LSODA",
-)
-refused(
-    *[f"scipy.optimize.{name}" for name in ("brentq", "brenth", "bisect", "ridder", "fsolve")],
-    reason="its steps are compiled; use `fixed_point`, or `scipy.optimize.newton`",
-)

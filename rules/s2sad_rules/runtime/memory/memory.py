@@ -43,6 +43,9 @@ class Compiler(Protocol):
     ) -> tuple[Function, Convention, Args]:
         """The emitted version of a Python function for these arguments, and them by position."""
 
+    def for_repeated_pullbacks(self) -> Compiler:
+        """The same, for a caller that runs each pullback more than once."""
+
 
 class Memory(Tape):
     is_forward = False

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from s2sad_rules.arrays.cotangents import zeros_like
 from s2sad_rules.arrays.namespaces import field_of, is_inexact, namespace, shape_of
 from s2sad_rules.arrays.residence import to_host
-from s2sad_rules.runtime.boundary import calls, forward, reverse
 from s2sad_rules.runtime.boundary.identity import fresh
 from s2sad_rules.runtime.memory import trees
-from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
-from s2sad_rules.runtime.unseen.foreign import any_tracked, call_unseen
-from s2sad_rules.runtime.unseen.reach import reachable
-from s2sad_rules.runtime.unseen.sealed import call_sealed
-from s2sad_rules.table.forms import Function, bookkeeping, followed
+from s2sad_rules.runtime.memory.memory import Args, Memory
+from s2sad_rules.solvers.callbacks import Callback
+from s2sad_rules.solvers.roots import callback_of_floats, define_root, floats_of
+from s2sad_rules.solvers.solves import Solve, solver
+from s2sad_rules.table.forms import Function, bookkeeping
 
 T = TypeVar("T")
 _FORGET_THE_START = (
@@ -53,7 +53,7 @@ def settle(
         change, x = _largest(_differences(new, x)), fresh(new)
         if not math.isfinite(change):
             break
-        size = (1.0 if scale is None else scale) + _largest(_floats(x))
+        size = (1.0 if scale is None else scale) + _largest(floats_of(x))
         if change <= _tolerance(tol, x) * size:
             return x
     subject = "fixed_point" if scale is None else "the derivative of fixed_point"
@@ -64,63 +64,60 @@ def settle(
     )
 
 
-@followed("s2sad_rules.fixed_point")
-def _follow_public(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    return memory.call(settle, *_settings(*args, **kwargs))
+@solver("s2sad_rules.fixed_point")
+def _follow_public(solve: Solve, given: Any, solution: Any) -> Any:
+    given.scale = None
+    return _follow(solve, given, solution)
 
 
-@bookkeeping
-def _settings(
-    step: Function, start: Any, *params: Any, tol: float | None = None, max_iter: int = 10_000
-) -> tuple[Any, ...]:
-    return step, start, params, tol, max_iter, None
+@solver(f"{__name__}.settle")
+def _follow(solve: Solve, given: Any, solution: Any) -> Any:
+    memory, unknowns = solve.memory, floats_of(solution)
+    residual = callback_of_floats(solve, _change, given.step, given.params, solution)
+    inverse = _IteratedInverse(residual, fresh(unknowns), given.tol, given.max_iter)
+    if memory.is_forward and given.scale is None and memory.holds_tracked(floats_of(given.start)):
+        tangents = _start_tangents(memory, given.start, solution)
+        _check_forgotten(inverse.along, tangents, given.tol, given.max_iter)
+    define_root(solve, residual, unknowns, inverse)
+    return solution
 
 
-@followed(f"{__name__}.settle")
-def _follow(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    step, start, params, tol, max_iter, scale = args
-    within_reach = reachable(args)
-    if not any_tracked(memory, within_reach):
-        return call_unseen(memory, callee, args, {}, within_reach)
-    solution = call_sealed(memory, callee, args, step)
-    # With x = step(x, p), dx = J dx + b. This call finds b, or passes its cotangent on to p.
-    stepped = _floats(memory.call(step, fresh(solution), *params))
-    result = fresh(solution)
-    outputs = _floats(result)
+def _change(*floats: Any, call: Function) -> list[Any]:
+    stepped = floats_of(call(fresh(floats)))
+    return [old - new for old, new in zip(floats, stepped, strict=True)]
 
-    def solved(linear: Function, constant: list[Any]) -> list[Any]:
+
+@dataclass
+class _IteratedInverse:
+    """The Jacobian of `x - step(x)` is `1 - J`, and `v = b + J v` settles as the steps did."""
+
+    residual: Callback
+    point: list[Any]
+    tol: float | None
+    max_iter: int
+
+    def direct(self, tangent: list[Any]) -> list[Any]:
+        return self._settled(self.along, fresh(tangent))
+
+    def transposed(self, cotangents: list[Any]) -> list[Any]:
+        return self._settled(self._against, cotangents)
+
+    def along(self, tangents: list[Any]) -> list[Any]:
+        held = [zeros_like(parameter) for parameter in self.residual.parameters]
+        return _differences(tangents, self.residual.pushed(self.point, tangents + held)[1])
+
+    def _against(self, cotangents: list[Any]) -> list[Any]:
+        found = self.residual.linearized(*self.point)[1](cotangents)
+        return _differences(cotangents, found[: len(cotangents)])
+
+    def _settled(self, linear: Function, constant: list[Any]) -> list[Any]:
         def affine(guess: list[Any]) -> list[Any]:
             return [a + b for a, b in zip(constant, linear(guess), strict=True)]
 
         size = _largest(constant)
         if not math.isfinite(size):  # it would spread through the solve
             return [part * math.nan for part in constant]
-        return list(settle(affine, constant, (), tol, max_iter, size))
-
-    if memory.is_forward:
-
-        def along(tangents: list[Any]) -> list[Any]:
-            call = calls.inner_call(_at, _floats(solution), step, params, solution)
-            return forward.value_and_tangent(call, [tangents])[1]  # type: ignore[no-any-return]
-
-        if scale is None and any_tracked(memory, _floats(start)):
-            _check_forgotten(along, _start_tangents(memory, start, solution), tol, max_iter)
-        tangents = solved(along, [memory.read(v) for v in stepped])
-        for output, tangent in zip(outputs, tangents, strict=True):
-            memory.set(output, tangent)
-        return result
-
-    _, pull = reverse.value_and_pullback(
-        calls.inner_call(_at, _floats(solution), step, params, solution)
-    )
-
-    def pullback() -> None:
-        cotangents = solved(lambda guess: pull(guess)[0], [memory.take(v) for v in outputs])
-        memory.add(stepped, cotangents)
-
-    memory.track(*outputs)
-    memory.record(pullback)
-    return result
+        return list(settle(affine, constant, (), self.tol, self.max_iter, size))
 
 
 @bookkeeping
@@ -143,18 +140,6 @@ def _check_forgotten(
             raise ConvergenceError(
                 f"the solution of fixed_point depends on its start. {_FORGET_THE_START}"
             )
-
-
-def _at(floats: list[Any], step: Function, params: Args, like: Any) -> list[Any]:
-    """One step, from the floats of `x` to those of the next."""
-    waiting = list(reversed(fresh(floats)))
-    x = trees.mapped(lambda leaf: waiting.pop() if is_inexact(leaf) else leaf, like)
-    return _floats(step(x, *params))
-
-
-@bookkeeping
-def _floats(tree: Any) -> list[Any]:
-    return [leaf for leaf in trees.leaves(tree) if is_inexact(leaf)]
 
 
 @bookkeeping
@@ -181,5 +166,5 @@ def _largest(values: list[Any]) -> float:
 def _tolerance(tol: float | None, x: Any) -> float:
     if tol is not None:
         return tol
-    precisions = [namespace(v).finfo(getattr(v, "dtype", float)).eps for v in _floats(x)]
+    precisions = [namespace(v).finfo(getattr(v, "dtype", float)).eps for v in floats_of(x)]
     return math.pow(max(precisions, default=0.0), 0.75)

@@ -1,0 +1,275 @@
+"""One call of a solver inside a derivative call, and the steps that it leaves on the tape."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import io
+import math
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from s2sad_rules.arrays.cotangents import zeros_like
+from s2sad_rules.arrays.namespaces import is_device_array, is_inexact
+from s2sad_rules.arrays.residence import to_host
+from s2sad_rules.runtime.boundary.identity import fresh
+from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
+from s2sad_rules.runtime.unseen.foreign import (
+    call_unseen,
+    describe,
+    only_constants,
+    reaches_tracked,
+    writable_arrays,
+)
+from s2sad_rules.runtime.unseen.reach import reachable
+from s2sad_rules.runtime.unseen.snapshot import Snapshot
+from s2sad_rules.runtime.unseen.state import State
+from s2sad_rules.solvers.callbacks import Callback, Environment, as_cotangent, as_numbers
+from s2sad_rules.solvers.nesting import varies
+from s2sad_rules.table.errors import Refusal, current_place, warn_of_gradient
+from s2sad_rules.table.forms import F, Function, bookkeeping, followed
+
+Linear = Callable[[list[Any]], list[Any]]
+
+
+def solver(*names: str) -> Callable[[F], F]:
+    """Declare `def adapter(solve, given, result)`, which returns the result with its derivatives.
+
+    The solver has run by then. `given` has its arguments by name, with their defaults.
+    """
+
+    def declare(adapter: F) -> F:
+        def follow(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+            if constants := only_constants(memory, args, kwargs):
+                return call_unseen(memory, callee, args, kwargs, constants)
+            return Solve(memory, callee).run(adapter, args, kwargs)
+
+        followed(*names)(follow)
+        return adapter
+
+    return declare
+
+
+class Site:
+    """Where a solver was called. Inside `with site`, its callbacks find all as it was then.
+
+    Afterwards all is as before the block, so that the extra calls leave no side effects.
+    """
+
+    @bookkeeping
+    def __init__(self, callee: Any, state: State, arrays: Snapshot) -> None:
+        self.name = f"`{callee.__name__}`" if hasattr(callee, "__name__") else describe(callee)
+        self.place = current_place()
+        self._state, self._arrays = state, arrays
+        self._exits: list[Any] = []  # what each block that is running must put back
+
+    def __enter__(self) -> None:
+        is_inside = bool(self._exits)
+        self._exits.append(None if is_inside else (self._go_back(), self._arrays.restore()))
+
+    def __exit__(self, cls: Any, error: BaseException | None, traceback: Any) -> None:
+        if present := self._exits.pop():
+            self._arrays.restore()
+            self._arrays.release(present[1])
+            _close(present[0])
+        if isinstance(error, Refusal) and self.place and self.place not in error.places:
+            error.places.insert(0, self.place)
+
+    @bookkeeping
+    def _go_back(self) -> contextlib.ExitStack:
+        stack = contextlib.ExitStack()
+        stack.callback(self._state.revisit())
+        if "print" in self._state.names:
+            stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
+        return stack
+
+    @bookkeeping
+    def warn(self, cause: str, remedy: str) -> None:
+        """`cause` follows the solver's name."""
+        warn_of_gradient(f"{self.name} {cause}", remedy, self.place)
+
+
+@bookkeeping
+def _close(stack: contextlib.ExitStack) -> None:
+    stack.close()
+
+
+class Solve:
+    @bookkeeping
+    def __init__(self, memory: Memory, callee: Any) -> None:
+        self.memory, self.callee = memory, callee
+        compiler = memory.compiler and memory.compiler.for_repeated_pullbacks()
+        self.environment = Environment(compiler, memory.place, memory.leaks)
+
+    def run(self, adapter: Function, args: Args, kwargs: Kwargs) -> Any:
+        memory, logged = self.memory, len(self.memory.writes)
+        state = State(args, kwargs)
+        self.site = Site(self.callee, state, Snapshot(writable_arrays(state.objects)))
+        result = call_unseen(memory, self.callee, args, kwargs, state.objects)
+        # A device's arrays are logged whether or not they have changed.
+        written = [(w[0], w[2]) for w in memory.writes[logged:] if not is_device_array(w[0])]
+        left_behind = _left_behind(state) + [array for array, _ in written if is_inexact(array)]
+        if left_behind:
+            # What a callback has cached in one evaluation would be a constant in the next.
+            reset = functools.partial(_reset, state, written)
+            self.environment = _with_reset(self.environment, reset)
+        with self.site:
+            result = adapter(self, _by_name(self.callee, args, kwargs), result)
+        if left_behind:
+            self.without_derivative(left_behind, "what its callback has stored")
+        return result
+
+    def callback(
+        self,
+        function: Any,
+        extras: Args = (),
+        keywords: Kwargs | None = None,
+        varied: Sequence[int] = (0,),
+    ) -> Callback:
+        """`function`, differentiated in its inputs and in all that varies within its reach."""
+        extras = self.items_of(extras)
+        parameters = _tracked_within(self.memory, function, extras, keywords)
+        return Callback(self.environment, function, extras, keywords, varied, parameters)
+
+    def inner_callback(
+        self, function: Any, extras: Args, keywords: Kwargs | None, varied: Sequence[int]
+    ) -> Callback:
+        """`function`, differentiated in its inputs alone, for another callback to use."""
+        environment = _with_reset(self.environment, None)
+        return Callback(environment, function, self.items_of(extras), keywords, varied)
+
+    def items_of(self, values: Any) -> Args:
+        """Those of an array are new objects, which must be followed."""
+        return values if isinstance(values, tuple | list) else self.computed(tuple, values)
+
+    def computed(self, function: Function, *args: Any) -> Any:
+        """`function(*args)`, followed if it has to be. It must change nothing."""
+        if reaches_tracked(self.memory, function, args):
+            return self.memory.call(function, *args)
+        return function(*args)
+
+    def define(self, outputs: list[Any], inputs: list[Any], pull: Linear, push: Linear) -> None:
+        define(self.memory, self.site, outputs, inputs, pull, push)
+
+    def differentiated_as(self, value: Any, function: Function, *args: Any) -> Any:
+        """A copy of `value` with the derivative of `function(*args)`, which has its entries.
+
+        In reverse mode the function runs only if a cotangent arrives.
+        """
+        output, callback = fresh(value), self.callback(function, args, varied=())
+
+        def pull(cotangents: list[Any]) -> list[Any]:
+            twin, pullback = callback.linearized()
+            return pullback(as_cotangent(cotangents[0], as_numbers(twin)))
+
+        def push(tangents: list[Any]) -> list[Any]:
+            tangent = callback.pushed((), tangents)[1]
+            return [np.reshape(tangent, np.shape(output))[()]]
+
+        self.define([output], callback.parameters, pull, push)
+        return output
+
+    def without_derivative(self, values: list[Any], what: str) -> None:
+        """These depend on the parameters in no known way: a cotangent is refused, a tangent NaN."""
+        memory, site = self.memory, self.site
+        values = [value for value in values if is_inexact(value)]
+
+        def pullback() -> None:
+            for value in values:
+                _refuse_unless_zero(memory.take_if_any(value), site, what)
+
+        def pushforward() -> None:
+            for value in values:
+                memory.set(value, zeros_like(value) + math.nan)
+
+        memory.track(*values)
+        memory.record(pullback, pushforward)
+
+    def fields_without_derivative(self, result: Any, *names: str) -> None:
+        for name in names:
+            if name in result:
+                self.without_derivative(_floats_in(result[name]), f"its `{name}`")
+
+
+def define(
+    memory: Memory, site: Site, outputs: list[Any], inputs: list[Any], pull: Linear, push: Linear
+) -> None:
+    """Record a step from `inputs` to `outputs`, which must be new objects."""
+
+    def pullback() -> None:
+        found = [memory.take_if_any(output) for output in outputs]
+        if all(d is None or is_surely_zero(d) for d in found):
+            return
+        pairs = zip(outputs, found, strict=True)
+        with site:
+            cotangents = pull([zeros_like(output) if d is None else d for output, d in pairs])
+        for value, cotangent in zip(inputs, cotangents, strict=True):
+            memory.add(value, cotangent)
+
+    def pushforward() -> None:
+        given = [memory.read(value) for value in inputs]
+        with site:
+            tangents = push(given)
+        for output, tangent in zip(outputs, tangents, strict=True):
+            memory.set(output, tangent)
+
+    memory.track(*outputs)
+    memory.record(pullback, pushforward)
+
+
+def is_surely_zero(cotangent: Any) -> bool:
+    """A zero that varies for an outer derivative still counts there."""
+    return _is_zero(cotangent) and not varies(cotangent)
+
+
+@bookkeeping
+def _is_zero(cotangent: Any) -> bool:
+    return not is_device_array(cotangent) and not np.count_nonzero(cotangent)
+
+
+@bookkeeping
+def _tracked_within(memory: Memory, *roots: Any) -> list[Any]:
+    return [v for v in reachable(*roots) if is_inexact(v) and memory.is_tracked(v)]
+
+
+@bookkeeping
+def _with_reset(environment: Environment, reset: Callable[[], None] | None) -> Environment:
+    return Environment(environment.compiler, environment.place, environment.leaks, reset)
+
+
+def _reset(state: State, written: list[tuple[Any, Any]]) -> None:
+    state.restore()
+    for array, before in written:
+        array[...] = before
+
+
+@bookkeeping
+def _left_behind(state: State) -> list[Any]:
+    old = set(map(id, state.objects))
+    return [v for v in reachable(*state.roots) if id(v) not in old and is_inexact(v)]
+
+
+@bookkeeping
+def _floats_in(value: Any) -> list[Any]:
+    return [part for part in reachable(value, into_code=False) if is_inexact(part)]
+
+
+@bookkeeping
+def _refuse_unless_zero(cotangent: Any, site: Site, what: str) -> None:
+    if cotangent is not None and np.any(to_host(cotangent)):
+        cause = f"{site.name} has no derivative for {what}"
+        raise Refusal(cause, "Compute that again from the solution.", site.place)
+
+
+@bookkeeping
+def _by_name(callee: Any, args: Args, kwargs: Kwargs) -> SimpleNamespace:
+    bound = _signature(callee).bind(*args, **kwargs)
+    bound.apply_defaults()
+    return SimpleNamespace(**bound.arguments)
+
+
+_signature = functools.cache(inspect.signature)

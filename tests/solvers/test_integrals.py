@@ -1,0 +1,68 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import integrate, optimize
+
+import s2sad
+from tests.solvers.checks import check, warns, weighted
+
+P = [1.3, 0.4]
+quad = integrate.quad
+INTEGRALS = {
+    "limits": lambda p: quad(lambda x: np.sin(p[0] * x * x), p[1], 2 * p[0])[0],
+    "backwards": lambda p: quad(lambda x, k: math.exp(k * x), p[0], p[1], args=p[1])[0],
+    "limits alone": lambda p: quad(np.cos, p[1], p[0])[0],
+    "equal limits": lambda p: quad(lambda x: np.cos(p[1] * x), 1.3, p[0])[0],
+    "half line": lambda p: quad(lambda x: np.exp(-p[0] * x * x), p[1], np.inf)[0],
+    "whole line": lambda p: quad(lambda x: 1 / (p[0] + (x - p[1]) ** 4), -np.inf, np.inf)[0],
+    "zero amplitude": lambda p: quad(lambda x: 1 + (p[1] - 0.4) * np.cos(40 * x), 0, 5)[0],
+    "singular end": lambda p: quad(lambda x: x ** (p[1] - 1) * np.exp(-p[0] * x), 0, 1)[0],
+    "turning point": lambda p: quad(lambda x: (p[0] ** 4 - x**4) ** -0.5, p[1], p[0])[0],
+    "complex": lambda p: weighted(
+        quad(lambda x: np.exp(1j * p[0] * x), 0, p[1], complex_func=True)[0]
+    ),
+    "weight": lambda p: quad(lambda x: np.exp(-p[0] * x), 0, np.inf, weight="cos", wvar=3)[0],
+    "fixed jump": lambda p: quad(lambda x: p[1] if x < 1 else x, 0, p[0], points=[1])[0],
+    "declared jump": lambda p: quad(lambda x: p[0] if x < p[1] else x, 0, 1, points=[p[1]])[0],
+    "moving kink": lambda p: quad(lambda x: max(x - p[1], 0) ** 2 * p[0], 0, 1, epsabs=1e-12)[0],
+    "quad_vec": lambda p: weighted(integrate.quad_vec(lambda x: np.sin(p * x), 0, p[0])[0]),
+    "long vector": lambda p: weighted(
+        integrate.quad_vec(lambda x: np.exp(-np.linspace(0, p[0], 70) * x), p[1], 1)[0]
+    ),
+    "dblquad": lambda p: integrate.dblquad(
+        lambda y, x: np.exp(p[0] * x * y), 0, p[1], 0, lambda x: p[0] - x
+    )[0],
+}
+
+
+@pytest.mark.parametrize("name", INTEGRALS)
+def test_integral(name):
+    second = name in ("limits", "equal limits", "declared jump")
+    check(INTEGRALS[name], P, rtol=1e-5, second=second)
+
+
+def test_an_integral_inside_a_root():
+    def quantile(p):
+        def excess(edge):
+            return quad(lambda x: np.exp(-p[0] * x * x), 0, edge[0])[0] - p[1]
+
+        return optimize.fsolve(excess, 0.5, xtol=1e-13)[0]
+
+    check(quantile, P)
+
+
+@pytest.mark.filterwarnings("ignore::scipy.integrate.IntegrationWarning", "ignore::RuntimeWarning")
+def test_a_nan_integrand_gives_nan():
+    found = s2sad.value_and_grad(lambda a: quad(lambda x: np.sqrt(a - x), 0, 2)[0])(1.0)
+    assert np.isnan(found).all()
+
+
+def test_a_jump_that_moves_warns_though_its_parameter_does_more():
+    with warns("jumps near 0.7"):
+        s2sad.grad(lambda a: quad(lambda x: np.where(x < a, a * x, 2.0), 0, 2)[0])(0.7)
+
+
+def test_a_weight_that_varies_is_refused():
+    with pytest.raises(s2sad.UnsupportedError, match="Multiply the integrand"):
+        s2sad.grad(lambda w: quad(np.exp, 0, 1, weight="sin", wvar=w)[0])(2.0)
