@@ -13,6 +13,7 @@ from s2sad.analysis.kinds import UNKNOWN, Activity, Kind, Numeric
 from s2sad.analysis.resolver import Resolver
 from s2sad.analysis.signatures import literal_kind
 from s2sad_rules.device import is_from_usable_cupy
+from s2sad_rules.runtime.follow.comparing import EQUALITIES
 from s2sad_rules.runtime.follow.placing import ON_HOST
 from s2sad_rules.runtime.follow.primitives import varied_slots
 from s2sad_rules.runtime.follow.rule_steps import out_position
@@ -47,6 +48,8 @@ def apply_rule(r: Resolver, name: str, callee: Any, args: Args, kwargs: Kwargs) 
     has_out = "out" in kwargs or (position is not None and position < len(args))
     is_plain = all(kinds.is_plain(r.kind(expr)) for expr in given)
     if isinstance(rule, Constant) and not has_out and not is_plain:
+        if name.removeprefix("numpy.") in EQUALITIES:  # the run time must see a tie
+            return r.step(UNKNOWN, *given)
         return Action(How.PLAIN, UNKNOWN)
     if rule is None or isinstance(rule, Refused) or has_out or not is_plain:
         is_doomed = not has_out and is_plain and r.activity(*given) is Activity.ACTIVE

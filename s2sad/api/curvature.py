@@ -8,7 +8,7 @@ from typing import Any
 from s2sad.api.gradients import FORWARD, Gradient
 from s2sad.driver.entry import Argnums, Entry, Function
 from s2sad.driver.pipeline import Options
-from s2sad_rules.runtime.boundary import forward, results, reverse
+from s2sad_rules.runtime.boundary import forward, knife_edges, results, reverse
 from s2sad_rules.runtime.boundary.calls import Call
 from s2sad_rules.table.forms import bookkeeping
 
@@ -50,9 +50,11 @@ class Curvature:
         assert call.emitted
         (seed,) = results.directions_for(call.chosen(), [direction])
         slope = Entry(call.emitted[0], call.slots[0], self._options)
-        found, gradients = reverse.value_and_gradients(
-            slope.prepare((*call.args, seed.cotangent), {}), has_aux=True, part=1
-        )
+        outer = slope.prepare((*call.args, seed.cotangent), {})
+        outer.is_users = False
+        knife_edges.note_arguments(call)
+        found, gradients = reverse.value_and_gradients(outer, has_aux=True, part=1)
+        knife_edges.check_tangents(call, [direction], found[1])
         return results.checked_loss(found[0], has_aux=False), gradients[0]
 
 

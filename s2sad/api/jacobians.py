@@ -19,7 +19,7 @@ from s2sad.api.sweeps import Problem, Products
 from s2sad.driver.entry import Argnums, Entry, Function, as_tuple
 from s2sad.driver.pipeline import Options
 from s2sad_rules.arrays.namespaces import is_complex, is_inexact
-from s2sad_rules.runtime.boundary import results
+from s2sad_rules.runtime.boundary import knife_edges, results
 from s2sad_rules.runtime.boundary.calls import Call
 from s2sad_rules.runtime.follow.kinks import watching_for_kinks
 from s2sad_rules.runtime.memory import trees
@@ -285,7 +285,8 @@ class _Hessian(_Jacobian):
     def _explicit_call(self, problem: Problem) -> Call | None:
         if self._is_several or self._has_aux:
             return None
-        return self._curvature.explicit_call(problem.args, problem.kwargs)
+        call = self._curvature.explicit_call(problem.args, problem.kwargs)
+        return None if call is None or knife_edges.may_be_hit(call) else call
 
     def _batched(self, problem: Problem) -> Products | None:
         if not (call := self._explicit_call(problem)):
@@ -321,10 +322,10 @@ class _Hessian(_Jacobian):
                 repeater.reset()
         with watching_for_kinks() as met:
             value, pullback = sweeps.pullback_of(problem, self._reverse)
-        try:
-            if met:  # each column must pick its own side of it
+        if met and repeater.is_silent:  # each column must pick its own side of it
+            with contextlib.suppress(Unrepeatable):
                 return sweeps.by_columns(problem, self._forward, repeater)
-        except Unrepeatable:
+        if met:
             cause = "this Hessian is taken at a kink, and the function cannot be run again"
             warn_of_gradient(cause, "Use `hvp`, which runs it once.", self._forward.place())
         return sweeps.by_rows(problem, value, pullback)
@@ -362,9 +363,10 @@ def _from_pullback(problem: Problem, value: Any, pullback: Function, is_tall: bo
 
 
 def _closed_call(entry: Entry, problem: Problem) -> Call | None:
-    """The call, if all that it does is in its emitted code."""
+    """The call, if all that it does is in its emitted code, and there is nothing to warn of."""
     call = entry.prepare(problem.args, problem.kwargs)
-    return call if call.emitted and call.emitted[1].is_closed else None
+    is_closed = call.emitted and call.emitted[1].is_closed
+    return call if is_closed and not knife_edges.may_be_hit(call) else None
 
 
 @bookkeeping

@@ -90,7 +90,9 @@ class Entry:
     ) -> tuple[Call, Version | None]:
         if not kwargs and (plain := self._plain_twin(args)):
             twin = self.stand_in = Entry(plain[0], self.chosen, self.options)
-            return twin._call(plain[1], {}, slots)
+            call, version = twin._call(plain[1], {}, slots)
+            call.is_users = False  # its comparisons are those of rules too
+            return call, version
         function, skipped = self.function, len(self.receiver)
         count = function.__code__.co_argcount - skipped if calls.has_source(function) else 0
         is_direct = all(isinstance(slot, int) and slot < count for slot in slots)

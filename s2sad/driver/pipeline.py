@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.analysis.actions import Facts
+from s2sad.analysis.comparisons import find_comparisons
 from s2sad.analysis.guards import Guards
 from s2sad.analysis.session import FoundDevice, FoundRebinding, Session
 from s2sad.analysis.signatures import Describer, IsActive
@@ -61,7 +62,13 @@ class Transformed:
         entry = self.derivatives[0]
         summary = entry.facts.summary
         is_closed = all(_is_closed(derivative.facts) for derivative in self.derivatives)
-        return Convention(entry.takes_memory, summary.seeds, summary.returns, is_closed=is_closed)
+        return Convention(
+            entry.takes_memory,
+            summary.seeds,
+            summary.returns,
+            is_closed=is_closed,
+            comparisons=find_comparisons(entry.facts),
+        )
 
     @property
     def definitions(self) -> list[Definition]:

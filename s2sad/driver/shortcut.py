@@ -67,6 +67,7 @@ def shortcut_for(
     are_plain = all(type(arg) is np.ndarray or type(arg) in _SCALARS for arg in args)
     is_as_given = are_plain and _outline(args) == _outline(call.args)
     is_usual = is_direct and is_as_given and convention.seeds == (None,)
+    is_usual = is_usual and not convention.comparisons
     return Shortcut(function, version, call) if is_usual else None
 
 

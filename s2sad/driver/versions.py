@@ -193,6 +193,8 @@ class RunTimeCompiler:
     def __call__(
         self, memory: Memory, function: Any, args: Args, kwargs: Kwargs
     ) -> tuple[Function, Convention, Args]:
+        if str(function.__module__).startswith("s2sad.api."):
+            memory.comparisons.is_muted = True
         versions = _versions_of(function)
         args, options = versions.bind(function, args, kwargs), self.options
         if reason := _WATCHED if memory.is_watched else _reason_to_record(function):

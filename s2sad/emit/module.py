@@ -145,7 +145,9 @@ def _is_literal(value: Any) -> bool:
 
 def _handle(export: Export, handle: str, rules: str, imports: Imports) -> str:
     entry, convention = export.units[0], export.convention
-    settings = ", ".join(f"{name}={value!r}" for name, value in vars(convention).items())
+    # The places of comparisons are paths on this machine.
+    kept = {name: value for name, value in vars(convention).items() if name != "comparisons"}
+    settings = ", ".join(f"{name}={value!r}" for name, value in kept.items())
     expected = dict(
         zip(entry.definition.parameters, map(expectation, export.arguments), strict=True)
     )

@@ -112,6 +112,14 @@ def current_place(depth: int = sys.maxsize) -> Place | None:
     return None
 
 
+@bookkeeping
+def users_place() -> Place | None:
+    """The innermost running line that is in no installed package, else the innermost."""
+    places = list(_running_places())
+    own = [place for place in places if "site-packages" not in place.file]
+    return (own or places or [None])[-1]
+
+
 # Which warnings were shown, so that an optimiser's loop gets each of them once.
 _shown: dict[Any, Any] = {}
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
@@ -15,6 +15,7 @@ from s2sad_rules import device
 from s2sad_rules.arrays.namespaces import PYTHON_NUMBERS, field_of, is_array, is_inexact
 from s2sad_rules.runtime.boundary.privacy import PrivateCopies
 from s2sad_rules.runtime.memory import trees
+from s2sad_rules.runtime.memory.comparisons import Comparisons
 from s2sad_rules.runtime.memory.layout import owner_of
 from s2sad_rules.runtime.memory.memory import Compiler, Convention, Memory
 from s2sad_rules.runtime.unseen.reach import reachable
@@ -43,6 +44,8 @@ class Call:
     emitted: tuple[Function, Convention] | None = None
     memory: Memory | None = None
     copies: PrivateCopies | None = None  # if the arguments are private copies already
+    comparisons: Comparisons = field(default_factory=Comparisons)
+    is_users: bool = True  # else a rule makes it, for its own ends
 
     @bookkeeping
     def __del__(self) -> None:
@@ -72,12 +75,12 @@ def has_source(function: Any) -> bool:
 
 @bookkeeping
 def as_differentiable(argument: Any, slot: Slot) -> Any:
-    field = field_of(argument)
-    if field in ("f", "c"):
+    kind = field_of(argument)
+    if kind in ("f", "c"):
         return argument
-    if field == "i" and not is_array(argument):
+    if kind == "i" and not is_array(argument):
         return float(argument) if type(argument) is int else np.float64(argument)
-    if field and is_array(argument):
+    if kind and is_array(argument):
         raise TypeError(
             f"argument {slot!r} is an array of {argument.dtype}, which has no gradient: "
             "convert it with .astype(float), or leave it out of argnums"
@@ -111,7 +114,7 @@ def inner_call(function: Function, point: Any, *constants: Any) -> Call:
     def place() -> Place:
         return Place(code.co_filename, code.co_firstlineno, code.co_name)
 
-    return Call(function, [point, *constants], {}, [0], place, default_compiler())
+    return Call(function, [point, *constants], {}, [0], place, default_compiler(), is_users=False)
 
 
 @bookkeeping
@@ -153,7 +156,7 @@ def explain_error(error: BaseException, place: Callable[[], Place]) -> None:
 def run_with(memory: Memory, call: Call, start: Callable[[list[Any]], None]) -> Any:
     """Make the call on private copies of the chosen arguments, which `start` sees first."""
     copies, args, kwargs = call.copies or PrivateCopies(), list(call.args), dict(call.kwargs)
-    call.memory = memory
+    call.memory, call.comparisons = memory, memory.comparisons
     are_private = call.copies or _are_private(call)
     chosen = call.chosen() if are_private else [copies.copy(arg) for arg in call.chosen()]
     for slot, twin in zip(call.slots, chosen, strict=True):

@@ -10,7 +10,7 @@ from s2sad_rules import device
 from s2sad_rules.arrays.cotangents import zeros_like
 from s2sad_rules.arrays.namespaces import is_inexact
 from s2sad_rules.arrays.ties import Ties
-from s2sad_rules.runtime.boundary import results
+from s2sad_rules.runtime.boundary import knife_edges, results
 from s2sad_rules.runtime.boundary.calls import Call, Guard, placement_of, run_with
 from s2sad_rules.runtime.boundary.limits import limit
 from s2sad_rules.runtime.boundary.results import Seed
@@ -33,6 +33,7 @@ def value_and_tangent(call: Call, tangents: Sequence[Any]) -> tuple[Any, Any]:
             run = functools.partial(_at_point, place, tangents)
             moves = [seed.cotangent for seed in results.directions_for(call.chosen(), tangents)]
             tangent = limit(ties, call, run, (value, tangent), moves)
+        knife_edges.check_tangents(call, tangents, tangent)
         return value, tangent
 
 
@@ -68,6 +69,7 @@ def _tangent_without_memory(
     directions: list[Seed],
     own: results.Gradients,
 ) -> tuple[Any, Any]:
+    knife_edges.note_arguments(call)
     by_slot = dict(zip(call.slots, directions, strict=True))
     value, *found = function(*call.args, *[by_slot[slot].cotangent for slot in convention.returns])
     by_part = dict(zip(convention.seeds, found, strict=True))

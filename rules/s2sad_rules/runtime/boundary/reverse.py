@@ -13,7 +13,7 @@ from s2sad_rules import device
 from s2sad_rules.arrays.cotangents import zeros_like
 from s2sad_rules.arrays.namespaces import Array, is_inexact
 from s2sad_rules.arrays.ties import Ties
-from s2sad_rules.runtime.boundary import results
+from s2sad_rules.runtime.boundary import knife_edges, results
 from s2sad_rules.runtime.boundary.calls import Call, Guard, Slot, placement_of, run_with
 from s2sad_rules.runtime.boundary.limits import limit
 from s2sad_rules.runtime.boundary.results import Seed
@@ -40,6 +40,7 @@ def value_and_gradients(call: Call, has_aux: bool, part: int = 0) -> tuple[Any, 
                 return _at_point(moved, place, has_aux, part)[1:]
 
             gradients = limit(ties, call, run, (loss, gradients))
+        knife_edges.check_gradients(call, gradients)
         return value, gradients
 
 
@@ -81,6 +82,7 @@ def value_and_pullback(
                 if ties.were_met:
                     run = functools.partial(_weighted_at_point, place, cotangent)
                     gradients = limit(ties, call, run, (_weighted(seeds), gradients))
+                knife_edges.check_gradients(call, gradients)
                 return results.zero_at_zero(gradients, seeds)
             finally:
                 snapshot.release(changed)
@@ -113,6 +115,7 @@ def _forward(call: Call, place: device.Placement | None) -> tuple[Any, Sweep]:
 def _forward_without_memory(
     call: Call, function: Function, convention: Convention
 ) -> tuple[Any, Sweep]:
+    knife_edges.note_arguments(call)
     value, pullback = function(*call.args)
     outputs = seeded_parts(value, convention)
 

@@ -20,6 +20,7 @@ from s2sad_rules.runtime.follow import (
     array_likes,
     attributes,
     caching,
+    comparing,
     computing_builtins,  # noqa: F401 - these fill HANDLERS
     copying,
     evaluating,  # noqa: F401
@@ -86,6 +87,7 @@ def route(callee: Any) -> Handler:
     if _is_lasting(callee) and len(_routes.by_identity) < _MOST_REMEMBERED:
         if rule := _elementwise_rule(callee, handler):
             handler = with_shortcut(rule, handler)
+        handler = comparing.watched(callee, handler)
         _routes.by_identity[id(callee)] = (handler, callee)
     return handler
 

@@ -78,7 +78,7 @@ def truth(memory: Memory, value: Any) -> Any:
     return value if type(value) in _OWN_TRUTH else memory.attempt(bool, value)
 
 
-_OWN_TRUTH = {bool, np.bool_, type(None), int, float, str, list, tuple, dict}
+_OWN_TRUTH = {bool, np.bool_, type(None), int, str, list, tuple, dict}
 
 
 def contains(memory: Memory, item: Any, container: Any) -> Any:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from s2sad_rules.arrays.cotangents import zeros_like
+from s2sad_rules.runtime.memory.comparisons import Comparison, Comparisons
 from s2sad_rules.runtime.memory.leaks import Leaks
 from s2sad_rules.runtime.memory.tape import Tape
 from s2sad_rules.runtime.memory.transfers import Transfers
@@ -31,6 +32,7 @@ class Convention:
     is_recorded: bool = False  # it records its own pullbacks and returns the value alone
     # It changes nothing outside, reads only what its source names, and has no checkpoint.
     is_closed: bool = False
+    comparisons: tuple[Comparison, ...] = ()  # those that may hide a slope
 
 
 class Compiler(Protocol):
@@ -61,7 +63,7 @@ class Memory(Tape):
         self.place = place  # the device of the call's arrays, if they are not on the host
         self.transfers = Transfers() if place else None
         self.compiler = compiler
-        self.leaks = Leaks()
+        self.leaks, self.comparisons = Leaks(), Comparisons()
         self.caches: dict[Any, dict[Any, Any]] = {}  # each `lru_cache`'s differentiated calls
         self.attempts = 0  # how many running calls may have their exceptions caught
         self.failure: BaseException | None = None  # raised at the end if something swallowed it
@@ -106,12 +108,14 @@ class Memory(Tape):
         """
         Tape.__init__(self)
         self.roots, self.failure, self.gap = [], None, None
-        self.leaks, self.caches = Leaks(), {}
+        self.leaks, self.comparisons, self.caches = Leaks(), Comparisons(), {}
 
     def run(self, function: Function, convention: Convention, args: Args) -> Any:
         """Call an emitted function and record its pullback."""
         if convention.is_recorded:
             return function(self, *args)
+        if convention.comparisons:
+            self.comparisons.note_call(convention.comparisons, function, args)
         try:
             value, pullback = function(self, *args) if convention.takes_memory else function(*args)
         except Exception:

@@ -88,6 +88,8 @@ class TangentMemory(Memory):
     def run(self, function: Function, convention: Convention, args: Args) -> Any:
         if convention.is_recorded:
             return function(self, *args)
+        if convention.comparisons:
+            self.comparisons.note_call(convention.comparisons, function, args)
         given = [*args, *[self.read(args[position]) for position in convention.returns]]
         value, *tangents = function(self, *given) if convention.takes_memory else function(*given)
         for output, tangent in zip(seeded_parts(value, convention), tangents, strict=True):

@@ -1,0 +1,92 @@
+"""Note the comparisons of differentiated values that are followed at run time."""
+
+from __future__ import annotations
+
+import math
+import operator
+import sys
+from functools import partial
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from s2sad_rules.arrays.namespaces import is_complex
+from s2sad_rules.runtime.memory.comparisons import Suspect, ties_between
+from s2sad_rules.runtime.memory.memory import Args, Handler, Kwargs, Memory
+from s2sad_rules.table.errors import HOME, place_of, users_place
+from s2sad_rules.table.forms import bookkeeping
+
+ORDERS = "less less_equal greater greater_equal".split()  # noqa: SIM905
+# Tests for equality, and whether each asks about all entries at once.
+EQUALITIES = {
+    **dict.fromkeys(["equal", "not_equal", "isclose"], False),
+    **dict.fromkeys(["array_equal", "array_equiv", "allclose"], True),
+}
+# The same for tests against zero.
+TRUTHS = {"any": True, **dict.fromkeys(["all", "nonzero", "flatnonzero", "count_nonzero"], False)}
+TINY = 1e-6  # `abs(x) < 1e-12` is a test for zero too
+
+_ORDERS = {operator.lt, operator.le, operator.gt, operator.ge, *(getattr(np, n) for n in ORDERS)}
+_TIES: dict[Any, bool] = {
+    **{getattr(np, name): is_whole for name, is_whole in (EQUALITIES | TRUTHS).items()},
+    **dict.fromkeys([operator.eq, operator.ne, math.isclose, bool, np.real_if_close], False),
+}
+_AGAINST_ZERO = {bool, np.real_if_close, *(getattr(np, name) for name in TRUTHS)}
+
+
+def watched(callee: Any, handler: Handler) -> Handler:
+    return partial(_compare, handler) if callee in _ORDERS or callee in _TIES else handler
+
+
+def _compare(handler: Handler, memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    result = handler(memory, callee, args, kwargs)
+    note(memory, callee, args, result)
+    return result
+
+
+@bookkeeping
+def note(memory: Memory, callee: Any, args: Args, result: Any) -> None:
+    sides = [*args[:1], 0] if callee in _AGAINST_ZERO else args[:2]
+    varying = [side for side in sides if memory.is_tracked(side)]
+    if not varying or len(sides) < 2 or memory.comparisons.is_muted:
+        return
+    if callee in _ORDERS:
+        _note_order(memory, varying, result)
+    if len(varying) == 2:  # equal values that both vary mostly stem from each other
+        return
+    subject, against = varying[0], sides[sides[0] is varying[0]]
+    if callee in _ORDERS and not (isinstance(against, float | np.floating) and 0 < against <= TINY):
+        return
+    subject = subject.imag if callee is np.real_if_close and is_complex(subject) else subject
+    tied = ties_between(subject, against if callee in _TIES else 0, _TIES.get(callee, False))
+    if tied is not None and _comparing_frame() and (place := users_place()):
+        memory.comparisons.add(Suspect(place, tied, is_tie=True))
+
+
+def _note_order(memory: Memory, varying: list[Any], result: Any) -> None:
+    """A value that comes out on both sides is a threshold. One side alone is a flat region."""
+    if not isinstance(result, bool | np.bool_ | np.ndarray) or not (frame := _comparing_frame()):
+        return
+    subject = varying[0] if len(varying) == 1 and not np.ndim(varying[0]) else None
+    outcomes, site = memory.comparisons.outcomes, (frame.f_code, frame.f_lasti)
+    if isinstance(result, np.ndarray):
+        is_mixed = subject is not None and result.any() and not result.all()
+    else:
+        before, outcome = outcomes.get(site, (subject, result))
+        outcomes[site], is_mixed = (subject, bool(result)), outcome != result
+        subject = subject if before == subject else None
+    if not is_mixed:
+        return
+    noted = (site, None if subject is None else complex(subject))
+    if noted not in outcomes and (place := users_place()):
+        outcomes[noted] = (subject, True)
+        memory.comparisons.add(Suspect(place, subject, is_tie=False))
+
+
+def _comparing_frame() -> FrameType | None:
+    """That of the emitted code which compares, unless it stems from a rule of ours."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and frame.f_code.co_filename.startswith(HOME):
+        frame = frame.f_back
+    return frame if frame and place_of(frame, frame.f_lineno) else None
