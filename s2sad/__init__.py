@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from s2sad import testing as testing
     from s2sad.api.checking import check_grad
     from s2sad.api.custom_rules import register_jvp, register_vjp
+    from s2sad.api.differences import register_differences
     from s2sad.api.explaining import explain
     from s2sad.api.flattening import flatten
     from s2sad.api.gradients import grad, jvp, source, value_and_grad, vjp
@@ -56,6 +57,7 @@ __all__ = [
     "implicit_root",
     "jacobian",
     "jvp",
+    "register_differences",
     "register_jvp",
     "register_vjp",
     "scatter",
@@ -73,6 +75,7 @@ _HOMES = {
     "s2sad.api.gradients": ("grad", "jvp", "source", "value_and_grad", "vjp"),
     "s2sad.api.checking": ("check_grad",),
     "s2sad.api.custom_rules": ("register_jvp", "register_vjp"),
+    "s2sad.api.differences": ("register_differences",),
     "s2sad.api.explaining": ("explain",),
     "s2sad.api.flattening": ("flatten",),
     "s2sad.api.jacobians": ("hessian", "hvp", "jacobian", "value_and_jacobian"),

@@ -34,10 +34,11 @@ from s2sad_rules.arrays import namespaces
 from s2sad_rules.runtime.follow import dispatch, syntax
 from s2sad_rules.runtime.follow.array_likes import ROUNDING
 from s2sad_rules.runtime.follow.hooks import SHOWING
-from s2sad_rules.runtime.unseen.foreign import call_foreign, describe
+from s2sad_rules.runtime.unseen.foreign import call_foreign
 from s2sad_rules.runtime.unseen.reach import is_installed
 from s2sad_rules.table import registry
 from s2sad_rules.table.forms import Composite, is_bookkeeping
+from s2sad_rules.table.naming import describe
 
 # These look at their arguments, whatever those are, and keep nothing.
 _OBSERVERS: dict[Any, Kind] = {

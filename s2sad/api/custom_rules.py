@@ -18,12 +18,13 @@ from s2sad_rules.runtime.boundary.identity import fresh
 from s2sad_rules.runtime.follow.pushforwards import ones_like
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
-from s2sad_rules.runtime.unseen.foreign import any_tracked, call_unseen, describe
+from s2sad_rules.runtime.unseen.foreign import any_tracked, call_unseen
 from s2sad_rules.runtime.unseen.reach import reachable
 from s2sad_rules.runtime.unseen.sealed import Lent, call_sealed
 from s2sad_rules.table import registry
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import Followed, Function, bookkeeping
+from s2sad_rules.table.naming import describe
 
 F = TypeVar("F", bound=Function)
 _serial = itertools.count()

@@ -9,6 +9,7 @@ from types import FunctionType
 
 from s2sad import ir
 from s2sad.analysis.actions import Action, Facts, How
+from s2sad.api.differences import differenced_within
 from s2sad.api.gradients import entry_of
 from s2sad.differentiate.derivative import Derivative
 from s2sad.differentiate.tapes import needed_whole
@@ -37,15 +38,20 @@ def explain(g: Function, *example_args: object) -> Report:
             entry.prepare(example_args, {})
     transformed = transform_again(entry.function, entry.current())
     definition, is_jit = transformed.definition, entry.options.jit
+    remarks = [
+        f"{name} is differentiated by differences." for name in differenced_within(entry.callee)
+    ]
     if transformed.recorded_because:
         note = f"records each step as it runs, in Python, because {transformed.recorded_because}"
-        return Report(_section(definition, {definition.node.lineno: {note: None}}))
+        return Report(
+            "\n\n".join([_section(definition, {definition.node.lineno: {note: None}}), *remarks])
+        )
     program = Program.avoiding(transformed.definitions)
     transformed.add_to(program)
     notes = _Notes({unit.derivative: unit for unit in program.units if unit.derivative}, is_jit)
     notes.visit(transformed.derivatives[0])
     sections = [_section(*pair) for pair in notes.by_function.items()]
-    return Report("\n\n".join([*sections, _footer(is_jit)]))
+    return Report("\n\n".join([*sections, *remarks, _footer(is_jit)]))
 
 
 def _is_wrapper(callee: Function) -> bool:

@@ -11,12 +11,13 @@ from s2sad.analysis.kinds import Known, Numeric, activity_of
 from s2sad.driver.pipeline import Transformed
 from s2sad_rules.runtime.boundary.calls import has_source
 from s2sad_rules.runtime.follow import dispatch
-from s2sad_rules.runtime.unseen.foreign import call_foreign, describe
+from s2sad_rules.runtime.unseen.foreign import call_foreign
 from s2sad_rules.runtime.unseen.reach import package_of
 from s2sad_rules.table import registry
 from s2sad_rules.table.errors import Place, Refusal
 from s2sad_rules.table.forms import Composite, Primitive, Refused, Update, declared
 from s2sad_rules.table.linearity import linearity
+from s2sad_rules.table.naming import describe
 
 
 def statements_of(result: Transformed) -> Iterator[tuple[Facts, ir.Statement, Place]]:

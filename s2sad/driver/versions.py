@@ -14,6 +14,7 @@ from s2sad.analysis.kinds import Kind, Outside
 from s2sad.analysis.signatures import Describer, IsActive, Signature, kind_of, nothing_is_active
 from s2sad.driver.assumptions import assumed_kinds
 from s2sad.driver.pipeline import Options, Transformed, transform
+from s2sad.driver.progress import note_transformation
 from s2sad.emit.loader import Loaded
 from s2sad.emit.program import Program, Unit
 from s2sad.frontend.limits import deep_stack
@@ -127,6 +128,7 @@ def _compile(
     is_active: IsActive,
 ) -> Version:
     reach.entered_packages.add(reach.package_of(function.__globals__))
+    note_transformation(function)
     with deep_stack(definition_of(function).place()), own_work():
         transformed = transform(Scope(function), arguments, options, describe, is_active)
         program = Program.avoiding(transformed.definitions)

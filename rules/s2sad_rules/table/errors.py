@@ -13,6 +13,7 @@ from types import FrameType, FunctionType, TracebackType
 from typing import Any, NamedTuple
 
 from s2sad_rules.table.forms import bookkeeping
+from s2sad_rules.table.naming import describe, is_installed_file, ways_out
 
 RESTRUCTURE = "Keep differentiated values away from it, or write that step with NumPy operations."
 
@@ -59,12 +60,34 @@ class Refusal(BaseException):
         self.cause = cause
         self.remedy = remedy
         self.places = [*_running_places(), *([place] if place else [])]
+        self.entered = _entered_from_users_line()
 
     def as_error(self, fallback: Place) -> UnsupportedError:
-        *callers, place = self.places or [fallback]
-        lines = [f"cannot differentiate: {self.cause}", f"  at {place}"]
+        """It leads with the user's own line, since a library's is not theirs to change."""
+        places, cause, remedy = self.places or [fallback], self.cause, self.remedy
+        own = [count for count, at in enumerate(places, 1) if not is_installed_file(at.file)]
+        *callers, place = places[: max(own, default=len(places))]
+        inside = places[len(callers) + 1 :]
+        if inside and self.entered is not None:
+            cause, remedy = f"within {describe(self.entered)}, {cause}", ways_out(self.entered)
+        lines = [f"cannot differentiate: {cause}", f"  at {place}"]
         lines += [f"  called from {caller}" for caller in reversed(callers)]
-        return UnsupportedError("\n".join([*lines, self.remedy]))
+        lines += [f"  through {step}" for step in inside]
+        return UnsupportedError("\n".join([*lines, remedy]))
+
+
+def _entered_from_users_line() -> Any:
+    """What the innermost line of the user's own has handed to `Memory.call`."""
+    frame: FrameType | None = sys._getframe()
+    callee = None
+    while frame:
+        place = place_of(frame, frame.f_lineno)
+        if place and not is_installed_file(place.file):
+            break
+        if frame.f_code.co_qualname == "Memory.call":
+            callee = frame.f_locals["callee"]
+        frame = frame.f_back
+    return callee
 
 
 @contextlib.contextmanager

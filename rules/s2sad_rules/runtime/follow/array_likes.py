@@ -25,9 +25,10 @@ from s2sad_rules.runtime.follow.stand_ins import Setting
 from s2sad_rules.runtime.memory.layout import is_structured, shares_data
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.memory.trees import is_table
-from s2sad_rules.runtime.unseen.foreign import describe, plainly, reaches_tracked
+from s2sad_rules.runtime.unseen.foreign import plainly, reaches_tracked
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
+from s2sad_rules.table.naming import describe
 
 _OPTIONS = (str, type, slice, range, type(None), type(...), np.dtype, np.random.Generator, Setting)
 ROUNDING = (math.floor, math.ceil, math.trunc, round)

@@ -14,9 +14,9 @@ from s2sad_rules.runtime.follow.primitives import as_arrays
 from s2sad_rules.runtime.memory.layout import shares_data
 from s2sad_rules.runtime.memory.memory import Args, Handler, Kwargs, Memory
 from s2sad_rules.runtime.memory.tape import frozen
-from s2sad_rules.runtime.unseen.foreign import describe
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import Elementwise, bookkeeping
+from s2sad_rules.table.naming import describe
 
 _DOUBLE = np.dtype(float)
 _REALS = frozenset([float, np.float64, int, bool, np.int64, np.bool_])

@@ -11,9 +11,10 @@ import numpy as np
 from s2sad_rules.arrays.namespaces import is_array, is_inexact, is_number
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
-from s2sad_rules.runtime.unseen.foreign import call_unseen, describe, distrust, plainly, refusal_for
+from s2sad_rules.runtime.unseen.foreign import call_unseen, distrust, plainly, refusal_for
 from s2sad_rules.runtime.unseen.reach import reachable
 from s2sad_rules.table.forms import bookkeeping
+from s2sad_rules.table.naming import describe
 
 UFUNCS = {
     operator.add: np.add, operator.sub: np.subtract, operator.mul: np.multiply,

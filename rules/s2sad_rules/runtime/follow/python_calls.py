@@ -15,12 +15,12 @@ from s2sad_rules.runtime.unseen.foreign import (
     call_exposed,
     call_foreign,
     call_unseen,
-    describe,
     only_constants,
 )
 from s2sad_rules.runtime.unseen.reach import entered_packages, is_library, package_of
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
+from s2sad_rules.table.naming import describe
 
 _MOVING_CODES = (
     *("LOAD_FAST", "STORE_FAST", "LOAD_CONST", "LOAD_SMALL_INT", "LOAD_DEREF", "LOAD_GLOBAL"),

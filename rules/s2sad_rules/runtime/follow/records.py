@@ -12,8 +12,9 @@ from s2sad_rules.arrays.namespaces import is_inexact
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.layout import is_structured, shares_data
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
-from s2sad_rules.runtime.unseen.foreign import describe, plainly, refusal_for
+from s2sad_rules.runtime.unseen.foreign import plainly, refusal_for
 from s2sad_rules.table.forms import bookkeeping
+from s2sad_rules.table.naming import describe
 
 # These treat every field alike, and never look at a value.
 _MOVERS = """

@@ -39,13 +39,7 @@ from s2sad_rules.runtime.follow.spellings import call_respelled, call_with_initi
 from s2sad_rules.runtime.follow.update_steps import apply_update
 from s2sad_rules.runtime.memory.layout import has_address, is_structured, shares_data
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
-from s2sad_rules.runtime.unseen.foreign import (
-    call_foreign,
-    call_unseen,
-    describe,
-    plainly,
-    reaches_tracked,
-)
+from s2sad_rules.runtime.unseen.foreign import call_foreign, call_unseen, plainly, reaches_tracked
 from s2sad_rules.runtime.unseen.texts import check_not_parsed_back
 from s2sad_rules.table import registry
 from s2sad_rules.table.errors import Refusal, current_place, mark_as_own
@@ -59,6 +53,7 @@ from s2sad_rules.table.forms import (
     Update,
     bookkeeping,
 )
+from s2sad_rules.table.naming import describe
 
 
 def apply_rule(memory: Memory, name: str, callee: Any, args: Args, kwargs: Kwargs) -> Any:

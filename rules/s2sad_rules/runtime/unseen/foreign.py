@@ -24,8 +24,9 @@ from s2sad_rules.runtime.unseen.reach import (
     reachable,
     walk,
 )
-from s2sad_rules.table.errors import RESTRUCTURE, Refusal
+from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
+from s2sad_rules.table.naming import describe, ways_out
 
 
 def call_foreign(
@@ -37,7 +38,7 @@ def call_foreign(
     if not any_tracked(memory, within_reach) and _package(callee) not in memory.leaks.packages:
         return call_unseen(memory, callee, args, kwargs, within_reach)
     cause = cause or f"{describe(callee)} has no derivative rule and no Python source"
-    return call_exposed(memory, callee, args, kwargs, refusal_for(cause))
+    return call_exposed(memory, callee, args, kwargs, refusal_for(cause, callee))
 
 
 def call_unseen(
@@ -126,8 +127,8 @@ def plainly(callee: Any, args: Args, kwargs: Kwargs) -> Any:
 
 
 @bookkeeping
-def refusal_for(cause: str) -> Refusal:
-    return Refusal(f"{cause}, and a differentiated value reaches it", RESTRUCTURE)
+def refusal_for(cause: str, callee: Any = None) -> Refusal:
+    return Refusal(f"{cause}, and a differentiated value reaches it", ways_out(callee))
 
 
 @bookkeeping
@@ -243,15 +244,6 @@ def only_constants(memory: Memory, *roots: Any, most: int = sys.maxsize) -> list
             return None
         found.append(value)
     return found
-
-
-@bookkeeping
-def describe(callee: Any) -> str:
-    name = getattr(callee, "__qualname__", None) or getattr(callee, "__name__", None)
-    if not isinstance(name, str):
-        return f"this {type(callee).__name__} object"
-    module = getattr(callee, "__module__", None)
-    return f"`{module}.{name}`" if module not in (None, "builtins", "__main__") else f"`{name}`"
 
 
 @bookkeeping

@@ -6,7 +6,6 @@ import dis
 import functools
 import gc
 import sys
-import sysconfig
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
@@ -19,6 +18,7 @@ import numpy as np
 from s2sad_rules.arrays.namespaces import HOST_ARRAYS, PYTHON_NUMBERS, field_of
 from s2sad_rules.runtime.memory.tape import Tape
 from s2sad_rules.table.forms import bookkeeping
+from s2sad_rules.table.naming import is_installed_file
 
 # These keep no user values between calls, so nothing is looked for in their globals.
 _STATELESS = sys.stdlib_module_names | {
@@ -30,7 +30,6 @@ _STATELESS = sys.stdlib_module_names | {
     "s2sad",
     "s2sad_rules",
 }
-_INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 _ATOMS = (str, bytes, int, type(None), range, CodeType, FrameType, ModuleType, np.dtype, Tape)
 _COMMON_ATOMS = {str, int, bool, type(None)}
 _CONTAINERS = {list, tuple, dict}
@@ -77,7 +76,7 @@ def is_installed(scope: dict[str, Any]) -> bool:
 def _is_installed(package: str, file: str | None) -> bool:
     if package == "__main__" or file is None:
         return package in _STATELESS and package != "__main__"
-    return file.startswith(_INSTALLED) or "site-packages" in file or package.startswith("s2sad")
+    return is_installed_file(file) or package.startswith("s2sad")
 
 
 @bookkeeping
@@ -253,6 +252,12 @@ def named_globals(code: CodeType, scope: dict[str, Any]) -> Iterator[Any]:
                 if is_module and all(vars(value) is not s for s in scopes):
                     scopes.append(vars(value))
                 yield value
+
+
+def named_within(values: list[Any]) -> set[str]:
+    """The globals and attributes that the functions among these values name."""
+    codes = [value.__code__ for value in values if type(value) is FunctionType]
+    return set().union(*map(_names_in, codes))
 
 
 @functools.lru_cache(maxsize=8192)

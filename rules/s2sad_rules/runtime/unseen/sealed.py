@@ -8,10 +8,11 @@ from s2sad_rules.arrays.namespaces import Array, is_device_array, namespace
 from s2sad_rules.arrays.residence import to_host
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.memory import Args, Memory
-from s2sad_rules.runtime.unseen.foreign import any_tracked, call_unseen, describe
+from s2sad_rules.runtime.unseen.foreign import any_tracked, call_unseen
 from s2sad_rules.runtime.unseen.reach import reachable
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import Function, bookkeeping
+from s2sad_rules.table.naming import describe
 
 
 def call_sealed(memory: Memory, function: Function, args: Args, target: Any) -> Any:
