@@ -127,9 +127,9 @@ def test_a_result_can_be_the_argument_itself(outcomes):
 
 
 def row_by_row(x, rows):
-    table, x = np.zeros((rows, len(x))), x.copy()
+    table = np.zeros((rows, len(x)))
     for i in range(3):
-        x.sort()
+        np.maximum.at(x := x.copy(), [0], 0.5)  # which keeps the outer loop in Python
         for j in range(len(x)):
             table[i, j] = np.sin(table[i - 1, j - 1] + x[j])
     return np.sum(table**2)

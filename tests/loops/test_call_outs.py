@@ -41,8 +41,8 @@ def composites_and_special_functions(x, table):
     total = 0.0
     for value in x:
         grid = smoothed(smoothed(x * value))
-        total += np.trapezoid(np.polyval([value, 0.0, 1.0], grid)) + scipy.special.j0(value)
-        total += np.sum(smoothed(smoothed(np.interp(grid, np.arange(4.0) - 2, table))))
+        total += np.sum(np.kron([value, 1.0], grid) ** 2) + scipy.special.j0(value)
+        total += np.sum(smoothed(smoothed(np.interp(grid, np.arange(4.0) - 2, table, left=value))))
         total += np.sum(smoothed(np.add.outer(grid, x)[np.tril_indices(len(x))]))
     return total
 
@@ -63,7 +63,7 @@ def large_solves(a):
 @pytest.mark.parametrize(
     ("function", "args"),
     [
-        (transforms_and_sorts, (np.sort(normal(8)), 0.7)),
+        (transforms_and_sorts, (np.sort(normal(7)), 0.7)),
         (factorisations, (normal(3, 3),)),
         (composites_and_special_functions, (normal(5), normal(4))),
         (kept_axes_and_single_precision, (normal(4, 5).astype(np.float32),)),

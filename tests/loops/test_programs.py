@@ -400,6 +400,28 @@ def lists_that_are_joined(x):
     return sum([np.sum(np.cumsum(np.cumsum(part, axis=0), axis=1) ** 2) for part in joined])
 
 
+@program(normal(6, 20), normal(6, 20, seed=1) + 1j, argnums=(0, 1))
+def transforms(x, z):
+    for _ in range(2):
+        z = np.fft.ifft(np.fft.fft2(z * x, norm="ortho") * x, axis=0)
+        x = np.fft.irfft2(np.fft.rfftn(np.tanh(x)) * z[:, :11], s=x.shape)
+        x[:5] += np.fft.irfft(np.fft.rfft(x[1:], axis=0, norm="forward") ** 2, 5, axis=0)
+    return np.sum(np.sin(x) * z.real)
+
+
+@program(normal(7), np.arange(5.0) - 2, normal(5), argnums=(0, 1, 2))
+def look_ups_and_composites(x, nodes, values):
+    total = 0.0
+    for i, point in enumerate(x):
+        y = np.interp(2 * x * point, nodes, values) + np.interp(i - 3, nodes, values)
+        total += np.trapezoid(np.polyval([point, 0.5, 1.0], y), x) * np.searchsorted(nodes, point)
+        table = np.moveaxis(np.add.outer(y, values), 0, -1)
+        total += np.tensordot(np.atleast_2d(values), table, 1).std(ddof=1)
+        if np.allclose(y, y[0], atol=1.0) or np.isclose(point, x[2]):
+            total += np.linalg.norm(y, 1) * s2sad.stop_gradient(np.linalg.norm(x, np.inf))
+    return total
+
+
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_runs_as_c_and_agrees(name, outcomes):
     function, args, options = PROGRAMS[name]

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from s2sad.native.host.c_text import shipped_text
 from s2sad.native.host.cache import load_or_build
 from s2sad.native.host.toolchain import Toolchain, give_up, output_of
 
@@ -46,7 +47,7 @@ def find_toolchain() -> Toolchain:
 def _toolchain(chosen: str) -> Toolchain | None:
     if os.name != "posix":
         return None
-    probe = Path(__file__).with_name("vectors.h").read_text() + _PROBE
+    probe = shipped_text("vectors.h") + _PROBE
     for compiler in [chosen] if chosen else _installed():
         for tuning in _TUNINGS:
             try:

@@ -72,7 +72,7 @@ class Launch:
     def result(self, output: Output) -> Any:
         if isinstance(output, ArrayOutput):
             return self._array(output)
-        return number_of(*self.found[output.slot : output.slot + 2], output.dtype)
+        return number_of(self.found[output.slot], self.found[output.slot + 1], output.dtype)
 
     def items(self, output: ListOutput, arrays: dict[int, Array]) -> list[Any]:
         """`arrays` has, by serial number, those that an item may be. New ones are added to it."""

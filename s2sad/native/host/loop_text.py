@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from pathlib import Path
 from typing import NamedTuple
 
 from s2sad.native.host.c_text import shipped_text
@@ -15,7 +14,7 @@ from s2sad.native.lower.program import Program
 from s2sad.native.scalar import code
 from s2sad.native.scalar.code import Block, Write
 from s2sad.native.scalar.integers import ONE
-from s2sad.native.scalar.terms import BOOL, FLOAT64, Term, constant
+from s2sad.native.scalar.terms import BOOL, FLOAT64, Term, call, constant
 
 IDENTITIES = {"sum": 0.0, "max": -float("inf"), "min": float("inf")}
 _SLOT = 8  # bytes of tape for each number
@@ -45,7 +44,7 @@ def c_source(program: Program, toolchain: Toolchain, is_reverse: bool) -> CSourc
 @functools.cache
 def _headers() -> str:
     names = ("runtime.h", "lanes.h", "products.h")
-    return "\n".join(Path(__file__).with_name(name).read_text() for name in names)
+    return "\n".join(map(shipped_text, names))
 
 
 class _Sweep:
@@ -111,6 +110,11 @@ class _Sweep:
                     parts += [c.address(x, dtype), c.name(x.down), c.name(x.across)]
                 c.line(f"product_{type_name(dtype)}(w, {', '.join(parts)});")
                 c.line(f"SPEND(ELEMENTS({c.name(m * k * n)} / LANES));")
+            case code.Transform(buffer, (outer, length, inner), is_inverse, in_shadow):
+                self.definitions[shipped_text("fourier.h")] = None
+                given = [call("shadow" if in_shadow else "data", buffer), outer, length, inner]
+                c.line(f"transform({', '.join(map(c.name, given))}, {int(is_inverse)});")
+                c.line(f"SPEND(ELEMENTS({c.name(outer * length * inner)}));")
             case code.Loop(is_flat=True):
                 self.flat_loop(statement)
             case code.Loop():

@@ -15,7 +15,8 @@ from s2sad_rules.runtime.memory.memory import Memory
 from s2sad_rules.table import forms
 
 Pullback = Callable[[list[Any]], list[Any]]  # from the results' cotangents to the operands'
-Args, Kwargs = list[Any], dict[str, Any]
+Args = list[Any]
+Kwargs = dict[str, Any]
 
 _ZERO = bytes(16)
 

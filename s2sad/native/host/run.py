@@ -123,6 +123,8 @@ class Run:
             return self.values[tree]
         if isinstance(tree, tuple):
             return tuple.__new__(type(tree), map(self._built, tree))
+        if isinstance(tree, list):  # it may have two names
+            return self.values.setdefault(id(tree), list(map(self._built, tree)))
         return fetch(tree.path, self.args, self.scope) if isinstance(tree, Outer | Handle) else tree
 
     def pullback(self, *seeds: Any) -> tuple[Any, ...]:

@@ -33,6 +33,7 @@ typedef struct buffer {
 typedef struct chunk { struct chunk *next; i64 size; } chunk;
 
 enum { GRAIN = 64, CLASSES = 256, LARGEST_CHUNK = 1 << 26, SHORT_RUN = 1 << 16, LONG_RUN = 1 << 21 };
+enum { ROOT_TABLES = 4 };
 
 /* It outlives a call, so that the next one finds its memory mapped. Python sets all before `held`. */
 typedef struct {
@@ -51,6 +52,7 @@ typedef struct {
     buffer *newest, none;
     i64 sweep, serial;
     void *spare[CLASSES];
+    struct { i64 n; f64 *table; } roots[ROOT_TABLES];
     jmp_buf exit;
 } workspace;
 
@@ -243,6 +245,7 @@ int run(workspace *w, const slot *in, slot *out) {
         w->sweep++;
     } else {
         __builtin_memset(w->spare, 0, sizeof w->spare);
+        __builtin_memset(w->roots, 0, sizeof w->roots);
         w->unused = &w->chunks;
         w->next = w->end = 0;
         w->newest = 0;

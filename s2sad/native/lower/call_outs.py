@@ -281,7 +281,10 @@ def _guessed_type(call_out: CallOut, is_single: bool) -> Type:
     def type_for(part: kinds.Kind | None) -> Type:
         if isinstance(part, kinds.Tuple) and issubclass(part.cls, tuple):
             return ("tuple", part.cls, tuple(map(type_for, part.items)))
-        if not isinstance(part, kinds.Numeric) or part.rank is None:
+        if part is None or getattr(part, "rank", 0) is None:  # most results are like an operand
+            operands = [x for x in call_out.passed if isinstance(x, Operand)]
+            part = _kind_of(max(operands, key=lambda x: (x.dtype.kind in "fc", x.rank)))
+        if not isinstance(part, kinds.Numeric):
             raise Declined(f"what `{name}` gives is not known before it runs")
         form, dtype, *rest = inputs.assumed_type((None,), part)
         is_fixed = form == "python" or dtype in (BOOL, INT)

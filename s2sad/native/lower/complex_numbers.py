@@ -177,6 +177,8 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
         options = {key: _real_dtype(option) for key, option in kwargs.items()}
         return calls.call(b, callee, list(map(_real_dtype, given)), options)
 
+    if home == "numpy.fft" or callee in (tuple, list) or home == "list":
+        return calls.call(b, callee, args, kwargs)
     if is_numpy and name in _MAKERS and dtypes:
         return Complex(*_parts(b, real(*args)))
     has_other_dtype = not dtypes and (
@@ -209,8 +211,9 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
 
 
 @implements("s2sad_rules.cis")
-def cis(b: Builder, angle: Any, /) -> Complex:
-    return Complex(*(calls.call(b, function, [angle], {}) for function in (np.cos, np.sin)))
+def cis(b: Builder, angle: Any, /) -> Any:
+    parts = (calls.call(b, function, [angle], {}) for function in (np.cos, np.sin))
+    return _as_python_would(b, Complex(*parts), [angle])
 
 
 def _real_dtype(value: Any) -> Any:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import builtins
 import functools
+import inspect
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,9 +16,11 @@ from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.analysis.actions import FINDS_NAMESPACE, Action, Facts, How
 from s2sad.analysis.numerics import is_in_place
+from s2sad.frontend.builder import NeedsRecording
+from s2sad.frontend.lower import lower
 from s2sad.frontend.scope import Scope
+from s2sad.frontend.source import definition_of
 from s2sad.native.lower import (
-    call_outs,
     calls,
     complex_numbers,
     inputs,
@@ -26,44 +30,33 @@ from s2sad.native.lower import (
     messages,
     operators,
 )
-from s2sad.native.lower.arithmetic import as_index
 from s2sad.native.lower.inputs import Inputs, Outer
+from s2sad.native.lower.loop_items import loop_items
+from s2sad.native.lower.operations import MISUSES, apply, write_out_loops_for
 from s2sad.native.lower.operators import present, truth
-from s2sad.native.lower.sequences import Items, each_item
+from s2sad.native.lower.sequences import each_item
 from s2sad.native.lower.values import (
     UNBOUND,
     Complex,
     Maybe,
-    NotConstant,
     Numeric,
     from_python,
-    literal,
-    python_number,
 )
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.integers import (
     LARGEST,
-    ONE,
     TRUE,
-    ZERO,
     known,
-    minus,
-    plus,
     same,
-    smaller,
     whole,
 )
-from s2sad.native.scalar.plan import Retry
 from s2sad.native.scalar.terms import Term, in_order
+from s2sad_rules.table import registry
 
 _CHECK_BOUND = ir.Helper("rules.check_bound")
 _MOST_STATEMENTS = 3000  # after inlining; more would take too long to compile
 _MOST_WRITTEN_OUT = 8  # passes of a loop
-_PASSES = 16  # what a loop is assumed to run
-_CALL_OUT_COST = 4  # in statements of emitted Python
-# What a stand-in raises when it is used as the real value could not be either.
-MISUSES = (TypeError, ValueError, AttributeError, ArithmeticError, LookupError)
 
 
 class Unsupported(Declined):
@@ -78,14 +71,19 @@ class Frame:
     """One call of a function. Its facts say what each global and callee is."""
 
     def __init__(
-        self, b: Builder, given: Inputs, facts: Facts, caller: Frame | None = None
+        self,
+        b: Builder,
+        given: Inputs,
+        facts: Facts,
+        caller: Frame | None = None,
+        is_rule: bool = False,
     ) -> None:
         self.b, self.inputs, self.facts, self.caller = b, given, facts, caller
+        self.is_rule = is_rule  # it runs code of the rules, which has not been analysed
         self.root: Frame = caller.root if caller else self
         self.values: dict[ir.Expr, Any] = {}
         self.trail: tuple[ir.Statement, ...] = caller.trail if caller else ()
         self.lowered = 0
-        self.gain = 0  # about how many of Python's statements it saves, less what call-outs cost
         self.has_loop = False  # one that is not written out
 
     def block(self, block: Sequence[ir.Statement]) -> None:
@@ -98,18 +96,10 @@ class Frame:
             except Unsupported:
                 raise
             except (Declined, *MISUSES) as refusal:
-                self.write_out_loops_for(refusal)
+                write_out_loops_for(self.b, refusal)
                 reason = f"{self.location(statement)}: {refusal}"
                 raise Unsupported(reason, (*outer, statement)) from refusal
         self.trail = outer
-
-    def write_out_loops_for(self, refusal: Exception) -> None:
-        """If a value must be constant and only short loops change it, write those out."""
-        if isinstance(refusal, NotConstant):
-            leaves = [term for term in in_order([refusal.term]) if term.op == "load"]
-            if all(leaf in self.b.short_loops for leaf in leaves):
-                for leaf in leaves:
-                    self.b.plan.note(self.b.short_loops[leaf])
 
     def locate(self) -> None:
         self.b.enter(self.trail, self.location(self.trail[-1]))
@@ -126,7 +116,7 @@ class Frame:
 
     def statement(self, statement: ir.Statement) -> None:
         self.root.lowered += 1
-        self.count(1)
+        self.b.count_gain(1)
         if self.root.lowered > _MOST_STATEMENTS:
             raise Declined("it is too long to compile quickly")
         match statement:
@@ -144,9 +134,6 @@ class Frame:
                 self.block(body)
             case _:
                 raise Declined(f"it has a `{type(statement).__name__.lower()}` statement")
-
-    def count(self, gain: int) -> None:
-        self.root.gain += gain * _PASSES ** sum(not one.block.is_arm for one in self.b.open)
 
     def bind(self, target: ir.Expr | None, value: Any) -> None:
         if isinstance(target, ir.Op):
@@ -189,6 +176,10 @@ class Frame:
                 yield evaluate(part)
 
     def named(self, expr: ir.Global | ir.Helper) -> Any:
+        if self.is_rule:
+            if isinstance(expr, ir.Helper):
+                return getattr(builtins, expr.name)
+            return from_python(self.b, self.facts.scope.value(expr.path))
         kind = self.action.seen[expr]
         if (value := getattr(kind, "value", None)) is not None:
             return from_python(self.b, value)
@@ -212,7 +203,7 @@ class Frame:
                 return None
             case ir.Op("format", fields, node):
                 given = [messages.template_of(node), *map(self.used, fields)]
-                return self.apply(calls.Method(str, "format"), given, {})
+                return apply(self, calls.Method(str, "format"), given, {})
             case ir.Op("call"):
                 return self.call(expr)
         return self.value(expr)
@@ -224,7 +215,7 @@ class Frame:
         natively = functools.partial(module.operate, self.b, name, operands)
         if is_in_place(name) or not hasattr(operator, name) or given != operands:
             return natively()
-        return self.apply(getattr(operator, name), operands, {}, natively)
+        return apply(self, getattr(operator, name), operands, {}, natively)
 
     def attribute(self, owner: Any, name: str) -> Any:
         action = self.action
@@ -238,6 +229,8 @@ class Frame:
             return owner[fields.index(name)]
         if isinstance(owner, Outer) and action.how is How.LOAD:
             return self.inputs.read((*owner.path, ("attribute", name)), action.result)
+        if isinstance(owner, np.ufunc) or (isinstance(owner, ModuleType) and self.is_rule):
+            return from_python(self.b, getattr(owner, name))
         if isinstance(owner, ModuleType) and isinstance(action.result, kinds.Known):
             return action.result.value
         if isinstance(owner, ModuleType) and action.how is How.LOAD:
@@ -248,56 +241,16 @@ class Frame:
         action, (args, kwargs) = self.action, ir.arguments(op)
         if None in kwargs:
             raise Declined("it has a call with `**` arguments")
+        callee, receivers = self.callee(op.operands[0])
         if action.name == FINDS_NAMESPACE:
             return np
-        callee, receivers = self.callee(op.operands[0])
-        natively = None
-        if action.followed and not calls.implementation_of(callee):
-            natively = functools.partial(self.inline, action.followed, action.args)
-            if not call_outs.is_possible(callee, [*receivers, *args], kwargs):
-                return natively()
+        name = calls.name_of(callee)
+        if action.followed and not (name in library.IMPLEMENTATIONS or registry.rules_named(name)):
+            return self.inline(action.followed, action.args)
         if callee is None or isinstance(callee, Outer):
             raise Declined("a callee is not known before the loop runs")
         named = {name: self.used(expr) for name, expr in kwargs.items()}
-        return self.apply(callee, [*receivers, *self.spread(args, self.used)], named, natively)
-
-    def apply(
-        self,
-        callee: Any,
-        args: list[Any],
-        kwargs: dict[str, Any],
-        natively: Callable[[], Any] | None = None,
-    ) -> Any:
-        """A call as the kernel's own code if it can be, and else as a call-out.
-
-        Outside a loop there is no call-out: the region ends there, which costs less, unless
-        the call takes one of its lists.
-        """
-        b, site = self.b, self.b.calling_out
-        is_in_loop = any(isinstance(statement, ir.Loop) for statement in self.trail)
-        if is_in_loop and (effect := messages.effect_of(callee, args, kwargs)):
-            return call_outs.perform(b, effect, callee, args, kwargs)
-        if not b.plan.get(site):
-            before = b.place, len(b.open[-1].block.statements)
-            is_complex = complex_numbers.is_involved([*args, *kwargs.values()])
-            module = complex_numbers if is_complex else calls
-            try:
-                return natively() if natively else module.call(b, callee, args, kwargs)
-            except (Declined, *MISUSES) as refusal:
-                self.write_out_loops_for(refusal)
-                takes_list = any(isinstance(x, lists.GrowingList) for x in args)
-                is_possible = (is_in_loop or takes_list) and call_outs.is_possible(
-                    callee, args, kwargs
-                )
-                if b.plan.has_changed or not is_possible:
-                    raise
-            if before != (b.place, len(b.open[-1].block.statements)):
-                b.plan.note(site)
-                raise Retry
-        elif not call_outs.is_possible(callee, args, kwargs):
-            raise Declined(f"`{calls.name_of(callee)}` has no loop kernel at this size")
-        self.count(-_CALL_OUT_COST)
-        return call_outs.compute(b, callee, args, kwargs)
+        return apply(self, callee, [*receivers, *self.spread(args, self.used)], named)
 
     def callee(self, expr: ir.Expr) -> tuple[Any, list[Any]]:
         if not isinstance(expr, ir.Op):
@@ -310,13 +263,28 @@ class Frame:
     def inline(self, facts: Facts, args: Sequence[ir.Expr]) -> Any:
         if facts.is_recomputed:
             raise Declined("it is checkpointed, so each of its segments is compiled instead")
+        return self.enter(facts, list(map(self.value, args)), is_rule=False)
+
+    def inline_rule(self, function: FunctionType, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        """Code of the rules' own needs no analysis, since its globals never change."""
+        signature = inspect.signature(function)
+        given = signature.bind(*args, **kwargs).arguments
+        values = [
+            given.get(
+                name, () if one.kind is one.VAR_POSITIONAL else from_python(self.b, one.default)
+            )
+            for name, one in signature.parameters.items()
+        ]
+        return self.enter(_unanalysed(function), values, is_rule=True)
+
+    def enter(self, facts: Facts, args: list[Any], is_rule: bool) -> Any:
         frame: Frame | None = self
         while frame:
             if frame.facts.function is facts.function:
                 raise Declined("it is recursive")
             frame = frame.caller
-        frame = Frame(self.b, self.inputs, facts, self)
-        frame.values.update(zip(facts.function.parameters, map(self.value, args), strict=True))
+        frame = Frame(self.b, self.inputs, facts, self, is_rule)
+        frame.values.update(zip(facts.function.parameters, args, strict=True))
         result = frame.run(facts.function.body)
         self.b.enter((self.trail, "returned"), self.location(self.trail[-1]))
         return result
@@ -353,7 +321,7 @@ class Frame:
         else:
             joined = list(dict.fromkeys(var for arm in arms for var in _moved(arm)))
 
-            def lower(position: int) -> tuple[Any, ...]:
+            def lower_arm(position: int) -> tuple[Any, ...]:
                 try:
                     self.block(arms[position])
                 except Unsupported as obstacle:
@@ -362,7 +330,7 @@ class Frame:
                     raise
                 return tuple(self.values[var] for var in joined)
 
-            results = joins.branch(self.b, test, *(functools.partial(lower, i) for i in (0, 1)))
+            results = joins.branch(self.b, test, *(functools.partial(lower_arm, i) for i in (0, 1)))
             self.values.update(zip(joined, results, strict=True))
 
     def may_be_rare(self, test: Term) -> bool:
@@ -375,10 +343,10 @@ class Frame:
         return not b.depth_of(test) or any(term.dtype.kind == "f" for term in in_order([test]))
 
     def loop(self, loop: ir.Loop) -> None:
-        items = None if loop.target is None else self.items(loop.source)
+        items = None if loop.target is None else loop_items(self.b, loop.source, self.used)
         site, length = (self.trail, "written out"), known(items.length) if items else None
         is_short = length is not None and length <= _MOST_WRITTEN_OUT and loop.stop is None
-        is_written_out = is_short and self.b.plan.get(site)
+        is_written_out = is_short and (self.is_rule or self.b.plan.get(site))
         if items and (is_written_out or (items.is_written_out and loop.stop is None)):
             for position in range(items.length.value):
                 with self.b.copy(position):
@@ -407,34 +375,23 @@ class Frame:
             if items and isinstance(listed := self.used(source.iterable), lists.GrowingList):
                 self.b.check(same(listed.length(), items.length), "a list grows as it is read")
 
-    def items(self, source: ir.Expr) -> Items:
-        """What a `for` loop runs through, with the `zip`, `enumerate` and `reversed` around it."""
-        if not isinstance(source, ir.Op) or source.kind != "call":
-            return complex_numbers.items_of(self.b, self.used(source))
-        b, function, (args, kwargs) = self.b, self.used(source.operands[0]), ir.arguments(source)
-        parts = [self.items(arg) for arg in (args if function is zip else args[:1])]
-        first, is_written_out = parts[0], all(part.is_written_out for part in parts)
-        if function is reversed:
-            last = minus(first.length, ONE)
-            return Items(first.length, lambda i: first.at(minus(last, i)), is_written_out)
-        if function is enumerate:
-            given = [*args[1:], *kwargs.values()]
-            start = as_index(self.used(given[0])) if given else ZERO
-            b.check(start < LARGEST // 2, "an integer outgrows 64 bits")
-            counts = Items(first.length, lambda i: python_number(b, plus(start, i)))
-            parts.insert(0, counts)
-        elif literal(self.used(kwargs.get("strict", ir.Literal(False)))):
-            for part in parts[1:]:
-                b.check(same(part.length, first.length), "the lengths that `zip` is given differ")
-        length = functools.reduce(smaller, (part.length for part in parts))
-        return Items(length, lambda i: tuple(part.at(i) for part in parts), is_written_out)
-
 
 _DESCRIPTIONS = {
     "function": "a nested function that is used as a value",
     "import": "an import",
     "variable": "a variable that other code can rebind",
 }
+
+
+@functools.cache
+def _unanalysed(function: FunctionType) -> Facts:
+    facts = Facts(definition_of(function), Scope(function), (), may_meet_device=False)
+    try:
+        facts.function = lower(facts.definition, facts.scope)[0]
+    except NeedsRecording as reason:
+        raise Declined(str(reason)) from None
+    facts.actions = {statement: Action(How.PLAIN) for statement in ir.walk(facts.function.body)}
+    return facts
 
 
 def _moved(block: ir.Block) -> list[ir.Var]:

@@ -6,7 +6,7 @@ import functools
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -174,11 +174,15 @@ class GrowingList:
 def new_list(b: Builder, items: Sequence[Any]) -> Display | GrowingList:
     site = b.site()
     if (layout := b.plan.get(site)) is None:
-        return Display(tuple(items), site)
+        return Display(tuple(items), site, b.open[-1].block)
     grown = GrowingList(b, site, layout)
     for item in items:
         grown.append(item)
     return grown
+
+
+def is_at_home(b: Builder, items: Display | GrowingList) -> TypeGuard[Display]:
+    return isinstance(items, Display) and items.home is b.open[-1].block
 
 
 def growing(b: Builder, items: Display | GrowingList, example: Any) -> GrowingList:

@@ -77,7 +77,7 @@ def _attempt(source: Source, frame: Frame, outputs: Outputs) -> tuple[Any, ...]:
     frame.block(source.body)
     if not frame.has_loop:
         raise Declined("it runs through a few items, so there is little to gain")
-    if frame.gain < 0:
+    if frame.b.gain < 0:
         raise Declined("most of its work is in library calls, so there is little to gain")
     results = []
     for result in source.results:

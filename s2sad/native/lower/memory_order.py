@@ -34,6 +34,8 @@ def is_in_c_order(array: Array) -> bool:
 def reordered(value: T) -> T:
     if isinstance(value, tuple):
         return tuple.__new__(type(value), map(reordered, value))
+    if isinstance(value, Complex):
+        return replace(value, real=reordered(value.real), imag=reordered(value.imag))
     if isinstance(value, View | Computed) and _long_axes(value) > 1:
         return replace(value, may_be_reordered=True)
     return value

@@ -23,6 +23,7 @@ from s2sad.native.lower.values import (
     Number,
     Numeric,
     View,
+    literal,
     python_number,
 )
 from s2sad.native.scalar.builder import Builder
@@ -95,6 +96,8 @@ def _on_others(b: Builder, name: str, operands: Sequence[Any]) -> Any:
             return python_number(b, TRUE if getattr(operator, name)(first, second) else FALSE)
         case "add", [tuple(first), tuple(second)]:
             return first + second
+        case "mul", [tuple(items), Number() as count]:
+            return items * literal(count)
         case "add", [Display(first), Display(second)]:
             return lists.new_list(b, first + second)
         case "mul", [Display() as items, Number(form=form) as count] if form is PYTHON:

@@ -10,7 +10,7 @@ from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.memory_order import is_in_c_order
 from s2sad.native.lower.mixed_numbers import tag_of
 from s2sad.native.lower.operators import present
-from s2sad.native.lower.values import Complex, Computed, Number, Range, View
+from s2sad.native.lower.values import Complex, Computed, Display, Number, Range, View
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Value
@@ -60,12 +60,17 @@ class Outputs:
         self.lists: dict[GrowingList, ListOutput] = {}
         self.pairs: list[ComplexOutput] = []
         self.format = ""
+        self._displays: dict[Display, list[Any]] = {}
 
     def add(self, value: Any) -> Any:
         """The value, with an `Output` in place of each number and array."""
         value = present(self._b, value)
         if isinstance(value, tuple):
             return tuple.__new__(type(value), map(self.add, value))
+        if isinstance(value, Display):
+            if value not in self._displays:
+                self._displays[value] = list(map(self.add, value.items))
+            return self._displays[value]
         if isinstance(value, Complex):
             self.pairs.append(ComplexOutput(self.add(value.real), self.add(value.imag)))
             return self.pairs[-1]
@@ -81,7 +86,7 @@ class Outputs:
         if isinstance(value, GrowingList):
             return self.lists.get(value) or self.lists.setdefault(value, self._list(value))
         if isinstance(value, Range | slice) or hasattr(value, "site"):
-            raise Declined("a list, range or slice that it makes is still needed afterwards")
+            raise Declined("a text, range or slice that it makes is still needed afterwards")
         return value
 
     def _array(self, view: View) -> ArrayOutput:
@@ -107,6 +112,6 @@ class Outputs:
 
 
 def leaves_of(tree: Any) -> list[Result]:
-    if isinstance(tree, tuple):
+    if isinstance(tree, tuple | list):
         return [leaf for part in tree for leaf in leaves_of(part)]
     return [tree] if isinstance(tree, Result) else []

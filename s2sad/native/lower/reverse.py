@@ -91,6 +91,9 @@ class Reverse:
                 return [code.Call(None, "drop_shadow", (buffer,))]
             case code.Product():
                 return self._product(statement)
+            case code.Transform(buffer, sizes, is_inverse) if self._family(buffer) in self._active:
+                self._steers(buffer, *sizes)
+                return [code.Transform(buffer, sizes, not is_inverse, in_shadow=True)]
             case code.External():
                 return self._external(statement)
             case code.Branch():

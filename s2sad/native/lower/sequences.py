@@ -130,6 +130,10 @@ def get_item(b: Builder, container: Any, index: Any) -> Any:
 def set_item(b: Builder, container: Any, index: Any, value: Any) -> None:
     if isinstance(container, View | Computed):
         indexing.set_items(b, container, array_index(b, index), as_numeric(b, value))
+    elif lists.is_at_home(b, container) and known(as_index(index)) is not None:
+        changed = list(container.items)
+        changed[literal(index)] = value
+        container.items = tuple(changed)
     elif isinstance(container, Display | GrowingList):
         items = lists.growing(b, container, value)
         items.replace(indexing.in_bounds(b, as_index(index), items.length()), value)

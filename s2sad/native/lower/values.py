@@ -14,7 +14,7 @@ import numpy as np
 
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.code import Value
+from s2sad.native.scalar.code import Block, Value
 from s2sad.native.scalar.integers import FALSE, INT, LARGEST, ONE, known, times, whole
 from s2sad.native.scalar.plan import Site
 from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, Term, constant
@@ -92,12 +92,13 @@ class Range:
     length: Term
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Display:
-    """A list that has kept the items it was written with."""
+    """A list whose items are known one by one. Only the block that made it may change it."""
 
     items: tuple[Any, ...]
     site: Site
+    home: Block
 
 
 class _Unbound:

@@ -13,6 +13,8 @@ from s2sad.native.scalar.integers import INT, TRUE
 from s2sad.native.scalar.plan import Plan, Site
 from s2sad.native.scalar.terms import DType, Term, load, unknown_parts
 
+_PASSES = 16  # what a loop is assumed to run
+
 
 @dataclass
 class Open:
@@ -32,6 +34,7 @@ class Builder:
         self.loads: list[tuple[Term, Term]] = []  # each buffer and offset that was asked for
         self.roots: set[Term] = set()  # buffers that are certainly not each other
         self.guards: dict[Term, Term] = {}  # for a condition, one without which it is false
+        self.gain = 0  # about how many of Python's statements it saves, less what call-outs cost
         self.call_outs: list[Any] = []
         self.short_loops: dict[Term, Site] = {}  # by counter; a note there writes the loop out
         self.place: Hashable = None  # the statement at hand, and the calls that led to it
@@ -48,6 +51,9 @@ class Builder:
 
     def enter(self, place: Hashable, location: str) -> None:
         self.place, self._made, self.location = place, 0, location
+
+    def count_gain(self, statements: int) -> None:
+        self.gain += statements * _PASSES ** sum(not one.block.is_arm for one in self.open)
 
     def site(self) -> Site:
         self._made += 1

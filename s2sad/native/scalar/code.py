@@ -76,6 +76,16 @@ class Product:
 
 
 @dataclass(eq=False)
+class Transform:
+    """A Fourier transform, unscaled and in place, of a buffer that nothing has read yet."""
+
+    buffer: Term  # the real parts, and then the imaginary ones
+    sizes: tuple[Term, Term, Term]  # the middle axis is transformed
+    is_inverse: bool
+    in_shadow: bool = False
+
+
+@dataclass(eq=False)
 class Allocate:
     buffer: Term
     size: Term  # in bytes
@@ -181,7 +191,9 @@ class Loop:
     trips: Term | None = None
 
 
-Simple = Let | Load | Store | Product | Allocate | Resize | Pin | Check | Call | External
+Simple = (
+    Let | Load | Store | Product | Transform | Allocate | Resize | Pin | Check | Call | External
+)
 Statement = Simple | Branch | Loop
 
 

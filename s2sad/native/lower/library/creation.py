@@ -178,13 +178,6 @@ def fill_diagonal(b: Builder, a: Any, val: Any) -> None:
     arrays.assign(b, arrays.writable(b, _diagonal(b, a)), val)
 
 
-@implements("ndarray.fill")
-def fill(b: Builder, a: Any, value: Any, /) -> None:
-    if not isinstance(value, Number):
-        raise Declined("`fill` is given something other than a number")
-    arrays.assign(b, arrays.writable(b, as_array(b, a)), value)
-
-
 @implements("numpy.add.at")
 def add_at(b: Builder, a: Any, indices: Any, values: Any, /) -> None:
     source = as_numeric(b, values)

@@ -1,4 +1,4 @@
-"""The helpers that emitted forward-mode code calls, so that `hvp` can compile its loops."""
+"""The helpers that composites call, and that forward-mode code does, as in the loops of `hvp`."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from s2sad.native.lower import arithmetic, arrays
 from s2sad.native.lower.arithmetic import choose, ufunc
-from s2sad.native.lower.library import creation
+from s2sad.native.lower.library import creation, shapes
 from s2sad.native.lower.library.table import IMPLEMENTATIONS, implements
-from s2sad.native.lower.sequences import as_numeric
+from s2sad.native.lower.sequences import as_numeric, each_item, items_of
 from s2sad.native.lower.values import Computed, Number, Numeric, View, from_python
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
@@ -19,6 +21,8 @@ from s2sad.native.scalar.code import Value
 from s2sad.native.scalar.integers import ONE, ZERO
 from s2sad.native.scalar.real_formulas import is_finite
 from s2sad.native.scalar.terms import FLOAT64
+
+_ARRAYS = "s2sad_rules.arrays"
 
 
 def _usable(b: Builder, factor: Value, other: Value) -> Value:
@@ -89,3 +93,39 @@ def detached(b: Builder, tangent: Any, /) -> Numeric:
     if not isinstance(tangent, Numeric):
         raise Declined("a tangent is not a number or an array")
     return creation.copy_method(b, tangent)
+
+
+@implements(f"{_ARRAYS}.namespaces.namespace", "s2sad_rules.namespace")
+def namespace(b: Builder, *values: Any) -> Any:
+    return np
+
+
+@implements(f"{_ARRAYS}.namespaces.is_device_array")
+def is_device_array(b: Builder, value: Any, /) -> Any:
+    return from_python(b, False)
+
+
+@implements(f"{_ARRAYS}.namespaces.is_complex")
+def is_complex(b: Builder, value: Any, /) -> Any:
+    """A call with a complex argument never comes here."""
+    return from_python(b, False)
+
+
+@implements(f"{_ARRAYS}.namespaces.is_inexact")
+def is_inexact(b: Builder, value: Any, /) -> Any:
+    return from_python(b, isinstance(value, Numeric) and value.dtype.kind == "f")
+
+
+@implements(f"{_ARRAYS}.namespaces.shape_of")
+def shape_of(b: Builder, value: Any, /) -> Any:
+    return shapes.attribute(b, value, "shape") if isinstance(value, Numeric) else ()
+
+
+@implements(f"{_ARRAYS}.shaping.as_array")
+def as_array(b: Builder, value: Any, /, *others: Any) -> Numeric:
+    return creation.asarray(b, value)
+
+
+@implements(f"{_ARRAYS}.shaping.integers")
+def integers(b: Builder, values: Any, /) -> tuple[Any, ...]:
+    return (values,) if isinstance(values, Number) else each_item(items_of(b, values))

@@ -6,10 +6,10 @@ from typing import Any
 
 from s2sad.native.lower import arithmetic, arrays, contraction, indexing, operators, sequences
 from s2sad.native.lower.contraction import contract
-from s2sad.native.lower.library.table import as_array, implements
+from s2sad.native.lower.library.table import as_array, as_axes, implements
 from s2sad.native.lower.memory_order import has_one_order, reordered
 from s2sad.native.lower.sequences import as_numeric
-from s2sad.native.lower.values import Numeric, View, python_number
+from s2sad.native.lower.values import Numeric, View, literal, python_number
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.integers import ONE, ZERO, minus, plus, quotient, whole
@@ -73,13 +73,25 @@ def einsum(b: Builder, subscripts: Any, /, *operands: Any) -> Numeric:
     return result if has_one_order(*labels, kept) else reordered(result)
 
 
+@implements("tensordot")
+def tensordot(b: Builder, x: Any, y: Any, /, axes: Any = 2) -> Numeric:
+    left, right = as_array(b, x), as_array(b, y)
+    count, rank = literal(axes), len(left.shape)
+    pairs = (tuple(range(rank - count, rank)), tuple(range(count))) if type(count) is int else count
+    labels = list(range(rank, rank + len(right.shape)))
+    for own, other in zip(as_axes(pairs[0], rank), as_axes(pairs[1], len(labels)), strict=True):
+        labels[other] = own
+    kept = sorted(set(range(rank)) ^ set(labels))
+    return arrays.boxed(contract(b, [(left, range(rank)), (right, labels)], kept))
+
+
 @implements("convolve")
 def convolve(b: Builder, a: Any, v: Any, mode: Any = "full") -> Numeric:
     signal, weights = (arrays.in_memory(b, as_array(b, x)) for x in _vectors(b, a, v))
     (length,), (width,) = signal.shape, weights.shape
     if mode not in ("full", "same", "valid"):
         raise Declined("`convolve` has no such mode")
-    b.check((width > 0) & (width <= length), "a signal is shorter than its weights")
+    b.check((width > 0) & (width <= length), "a signal is shorter than its weights", b.calling_out)
     reach = minus(width, ONE)
     before = {"full": reach, "same": quotient(width, whole(2)), "valid": ZERO}[mode]
     size = {"full": plus(length, reach), "same": length, "valid": minus(length, reach)}[mode]

@@ -43,6 +43,16 @@ def to_list(b: Builder, iterable: Any = (), /) -> Any:
     return lists.new_list(b, to_tuple(b, iterable))
 
 
+@implements("_operator.index")
+def to_index(b: Builder, value: Any, /) -> Number:
+    return python_number(b, arithmetic.as_index(value))
+
+
+@implements("builtins.slice")
+def to_slice(b: Builder, *bounds: Any) -> slice:
+    return slice(*bounds)
+
+
 @implements("builtins.bool")
 def to_bool(b: Builder, value: Any, /) -> Number:
     return python_number(b, operators.truth(b, value))
@@ -170,4 +180,7 @@ def errstate(b: Builder, **actions: Any) -> Any:
 
 @implements("list.append")
 def append(b: Builder, items: Any, value: Any, /) -> None:
-    lists.growing(b, items, value).append(value)
+    if lists.is_at_home(b, items):
+        items.items += (value,)
+    else:
+        lists.growing(b, items, value).append(value)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ from s2sad.native.lower.values import (
     Number,
     Numeric,
     Shape,
+    from_python,
     literal,
     python_number,
     supported,
@@ -82,16 +84,20 @@ def mean(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 
 
 @implements("var", "ndarray.var")
-def variance(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+def variance(b: Builder, a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
     array = as_array(b, a)
     deviation = operators.operate(b, "sub", [array, mean(b, array, axis, keepdims=True)])
     squares = arrays.elementwise(b, rule_named("numpy.square", 1), [deviation])
-    return mean(b, squares, axis, keepdims=keepdims)
+    count = product(array.shape[along] for along in as_axes(axis, len(array.shape)))
+    freedom = count - arithmetic.as_index(from_python(b, ddof))
+    b.check(freedom > 0, "a variance has no degrees of freedom")
+    summed = total(b, squares, axis, keepdims=keepdims)
+    return operators.operate(b, "truediv", [summed, python_number(b, freedom)])
 
 
 @implements("std", "ndarray.std")
-def deviation(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Numeric:
-    return _roots(b, variance(b, a, axis, keepdims=keepdims))
+def deviation(b: Builder, a: Any, axis: Any = None, **options: Any) -> Numeric:
+    return _roots(b, variance(b, a, axis, **options))
 
 
 def root_of(b: Builder, square: Value) -> Value:
@@ -109,8 +115,12 @@ def norm(b: Builder, x: Any, ord: Any = None, axis: Any = None, keepdims: Any = 
     array = as_array(b, x)
     count = len(as_axes(axis, len(array.shape)))
     is_euclidean = literal(ord) in (None, {1: 2, 2: "fro"}.get(count))
+    if count == 1 and literal(ord) in (1, math.inf):
+        floats = arrays.copy_of(b, array, _float_dtype(array))
+        reduce = total if literal(ord) == 1 else IMPLEMENTATIONS["numpy.max"]
+        return reduce(b, operators.operate(b, "abs", [floats]), axis, keepdims=keepdims)
     if not is_euclidean or (axis is not None and count not in (1, 2)):
-        raise Declined("only the Euclidean norm has a loop kernel")
+        raise Declined("this norm has no loop kernel")
     floats = arrays.copy_of(b, array, _float_dtype(array))
     squares = arrays.elementwise(b, rule_named("numpy.square", 1), [floats])
     return _roots(b, total(b, squares, axis, keepdims=keepdims))

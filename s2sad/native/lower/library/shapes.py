@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,11 +10,19 @@ from typing import Any
 
 from s2sad.native.lower import arithmetic, arrays, sequences
 from s2sad.native.lower.arithmetic import as_index
-from s2sad.native.lower.library.table import as_array, as_axes, as_axis, as_shape, implements
+from s2sad.native.lower.library.table import (
+    IMPLEMENTATIONS,
+    as_array,
+    as_axes,
+    as_axis,
+    as_shape,
+    implements,
+)
 from s2sad.native.lower.lists import GrowingList, new_list
 from s2sad.native.lower.memory_order import reordered
 from s2sad.native.lower.sequences import as_numeric, joined, with_unit_axis
 from s2sad.native.lower.values import (
+    BOXED,
     Array,
     Index,
     Number,
@@ -53,6 +62,11 @@ def shape(b: Builder, a: Any) -> Any:
     return attribute(b, as_numeric(b, a), "shape")
 
 
+@implements("ndim")
+def rank(b: Builder, a: Any) -> Any:
+    return attribute(b, as_numeric(b, a), "ndim")
+
+
 @implements("size")
 def size(b: Builder, a: Any) -> Any:
     return attribute(b, as_numeric(b, a), "size")
@@ -84,6 +98,14 @@ def swapaxes(b: Builder, a: Any, axis1: Any, axis2: Any) -> Array:
     order = list(range(len(array.shape)))
     first, second = as_axis(axis1, len(order)), as_axis(axis2, len(order))
     order[first], order[second] = second, first
+    return permuted(array, order)
+
+
+@implements("moveaxis")
+def moveaxis(b: Builder, a: Any, source: Any, destination: Any) -> Array:
+    array = as_array(b, a)
+    order = list(range(len(array.shape)))
+    order.insert(as_axis(destination, len(order)), order.pop(as_axis(source, len(array.shape))))
     return permuted(array, order)
 
 
@@ -178,6 +200,17 @@ def _at_least(b: Builder, array: Numeric, rank: int, axis: int = 0) -> Array:
     while isinstance(array, Number) or len(array.shape) < rank:
         array = with_unit_axis(b, array, min(axis, len(array.shape)))
     return array
+
+
+def _with_rank(rank: int, b: Builder, a: Any, /) -> Array:
+    given = as_numeric(b, a)
+    if isinstance(given, Number):
+        b.check(given.form.differs(BOXED), "an array of rank 0 is viewed")
+    return _at_least(b, given, rank)
+
+
+for _rank in (1, 2):
+    IMPLEMENTATIONS[f"numpy.atleast_{_rank}d"] = functools.partial(_with_rank, _rank)
 
 
 @implements("hstack")

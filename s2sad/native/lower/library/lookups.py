@@ -1,0 +1,108 @@
+"""Look-ups in sorted tables, and tests of closeness, which scalar loops make at each pass."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from s2sad.native.lower import arrays
+from s2sad.native.lower.arithmetic import choose, convert, ufunc
+from s2sad.native.lower.library.table import IMPLEMENTATIONS, as_array, implements
+from s2sad.native.lower.sequences import as_numeric
+from s2sad.native.lower.values import Index, Numeric, View, from_python, python_number
+from s2sad.native.scalar.builder import Builder
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.code import Value
+from s2sad.native.scalar.integers import (
+    INT,
+    LARGEST,
+    ONE,
+    ZERO,
+    larger,
+    minus,
+    plus,
+    quotient,
+    smaller,
+    whole,
+)
+from s2sad.native.scalar.real_formulas import is_finite
+from s2sad.native.scalar.terms import BOOL, FLOAT64, Term, cast, select
+
+
+def _table(b: Builder, values: Any) -> View:
+    table = arrays.in_memory(b, as_array(b, values))
+    if len(table.shape) != 1:
+        raise Declined("a table is not a vector")
+    return table
+
+
+def _place(b: Builder, table: View, key: Term, is_after_equals: bool) -> Term:
+    """Where the key belongs, by bisection."""
+    b.check(key.equals(key), "a key is NaN")
+
+    def halve(_: Term, bounds: list[Value]) -> tuple[list[Value], Term]:
+        low, high = (bound.term for bound in bounds)
+        middle = quotient(low + high, whole(2))
+        entry = cast(arrays.read(b, table, (middle,)).term, key.dtype)
+        is_before = entry <= key if is_after_equals else entry < key
+        narrowed = select(is_before, plus(middle, ONE), low), select(is_before, high, middle)
+        return list(map(b.plain, narrowed)), low < high
+
+    return b.serial(whole(LARGEST), [b.plain(ZERO), b.plain(table.shape[0])], halve)[0].term
+
+
+@implements("searchsorted", "ndarray.searchsorted")
+def searchsorted(b: Builder, a: Any, v: Any, side: Any = "left") -> Numeric:
+    table, keys = _table(b, a), as_numeric(b, v)
+    if side not in ("left", "right") or not {table.dtype, keys.dtype} <= {INT, FLOAT64}:
+        raise Declined("`searchsorted` has no loop kernel for these arguments")
+    dtype = INT if table.dtype == keys.dtype == INT else FLOAT64
+
+    def element(index: Index) -> Value:
+        key = cast(arrays.read(b, keys, index).term, dtype)
+        return b.plain(_place(b, table, key, side == "right"))
+
+    return arrays.stored(b, keys.shape, INT, element)
+
+
+@implements("interp")
+def interp(b: Builder, x: Any, xp: Any, fp: Any) -> Numeric:
+    """At a node the slope is that of the segment to the right, if there is one."""
+    points, nodes, values = as_numeric(b, x), _table(b, xp), _table(b, fp)
+    count = arrays.equal_size(b, nodes.shape[0], values.shape[0])
+    b.check(count > 1, "a table has no segment")
+
+    def element(index: Index) -> Value:
+        point = convert(b, arrays.read(b, points, index), FLOAT64)
+        end = smaller(larger(_place(b, nodes, point.term, True), ONE), minus(count, ONE))
+        x0, x1, y0, y1 = (
+            convert(b, arrays.read(b, table, (at,)), FLOAT64)
+            for table in (nodes, values)
+            for at in (minus(end, ONE), end)
+        )
+        slope = ufunc(b, "divide", ufunc(b, "subtract", y1, y0), ufunc(b, "subtract", x1, x0))
+        b.check(is_finite(slope.term) & is_finite(x0.term), "a table has a step or is not finite")
+        inside = ufunc(b, "add", ufunc(b, "multiply", slope, ufunc(b, "subtract", point, x0)), y0)
+        return choose(b, point.term < x0.term, y0, choose(b, point.term > x1.term, y1, inside))
+
+    return arrays.stored(b, points.shape, FLOAT64, element)
+
+
+@implements("isclose")
+def isclose(b: Builder, x: Any, y: Any, /, rtol: Any = 1e-5, atol: Any = 1e-8) -> Numeric:
+    operands = [as_numeric(b, from_python(b, value)) for value in (x, y, rtol, atol)]
+    if any(operand.dtype not in (INT, FLOAT64) for operand in operands):
+        raise Declined("`isclose` has a loop kernel only in double precision")
+
+    def element(index: Index) -> Value:
+        items = (cast(arrays.read_broadcast(b, one, index).term, FLOAT64) for one in operands)
+        x, y, rtol, atol = items
+        return b.plain(((abs(x - y) <= atol + rtol * abs(y)) & is_finite(y)) | x.equals(y))
+
+    shape = arrays.broadcast(b, *(operand.shape for operand in operands))
+    return arrays.computed(b, shape, BOOL, element, arrays.cost_of(*operands) + 2)
+
+
+@implements("allclose")
+def allclose(b: Builder, x: Any, y: Any, /, *tolerances: Any, **named: Any) -> Any:
+    found = IMPLEMENTATIONS["numpy.all"](b, isclose(b, x, y, *tolerances, **named))
+    return python_number(b, found.term)

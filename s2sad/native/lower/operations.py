@@ -1,0 +1,92 @@
+"""Choose how a kernel applies a function: by its own code, by the rule's source, or by Python."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, Protocol
+
+from s2sad import ir
+from s2sad.native.lower import call_outs, calls, complex_numbers, messages
+from s2sad.native.lower.lists import GrowingList
+from s2sad.native.lower.values import NotConstant
+from s2sad.native.scalar.builder import Builder
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.plan import Retry
+from s2sad.native.scalar.terms import in_order
+from s2sad_rules.table import registry
+from s2sad_rules.table.forms import Composite
+
+Args = list[Any]
+Kwargs = dict[str, Any]
+
+# What a stand-in raises when it is used as the real value could not be either.
+MISUSES = (TypeError, ValueError, AttributeError, ArithmeticError, LookupError)
+_RULE_CODE = ("s2sad_rules.families.", "s2sad_rules.arrays.")
+_CALL_OUT_COST = 4  # in statements of emitted Python
+
+
+class Caller(Protocol):
+    b: Builder
+    trail: tuple[ir.Statement, ...]
+
+    def inline_rule(self, function: FunctionType, args: Args, kwargs: Kwargs) -> Any: ...
+
+
+def apply(
+    caller: Caller,
+    callee: Any,
+    args: Args,
+    kwargs: Kwargs,
+    natively: Callable[[], Any] | None = None,
+) -> Any:
+    """The first way that works. `natively` stands in for the kernel's own code, if it is given."""
+    b, site = caller.b, caller.b.calling_out
+    # Between loops it costs less to end the region, unless one of its lists would have to leave.
+    is_inside = any(isinstance(statement, ir.Loop) for statement in caller.trail)
+    is_inside = is_inside or any(isinstance(x, GrowingList) for x in args)
+    if is_inside and (effect := messages.effect_of(callee, args, kwargs)):
+        return call_outs.perform(b, effect, callee, args, kwargs)
+    if not b.plan.get(site):
+        before = b.place, len(b.open[-1].block.statements)
+        try:
+            if natively:
+                return natively()
+            if is_inside and (source := _source_of(callee, args, kwargs)):
+                return caller.inline_rule(source, args, kwargs)
+            is_complex = complex_numbers.is_involved([*args, *kwargs.values()])
+            return (complex_numbers if is_complex else calls).call(b, callee, args, kwargs)
+        except (Declined, *MISUSES) as refusal:
+            write_out_loops_for(b, refusal)
+            if b.plan.has_changed or not (
+                is_inside and call_outs.is_possible(callee, args, kwargs)
+            ):
+                raise
+        if before != (b.place, len(b.open[-1].block.statements)):
+            b.plan.note(site)
+            raise Retry
+    elif not call_outs.is_possible(callee, args, kwargs):
+        raise Declined(f"`{calls.name_of(callee)}` has no loop kernel at this size")
+    b.count_gain(-_CALL_OUT_COST)
+    return call_outs.compute(b, callee, args, kwargs)
+
+
+def _source_of(callee: Any, args: Args, kwargs: Kwargs) -> FunctionType | None:
+    """The Python that a composite is written in, or a helper that composites use."""
+    if calls.implementation_of(callee):
+        return None
+    rules = registry.rules_named(name := calls.name_of(callee))
+    rule = registry.rule_for(name, args, kwargs)
+    function = rule.function if isinstance(rule, Composite) else None if rules else callee
+    if isinstance(function, FunctionType) and function.__module__.startswith(_RULE_CODE):
+        return function
+    return None
+
+
+def write_out_loops_for(b: Builder, refusal: Exception) -> None:
+    """If a value must be constant and only short loops change it, write those out."""
+    if isinstance(refusal, NotConstant):
+        leaves = [term for term in in_order([refusal.term]) if term.op == "load"]
+        if all(leaf in b.short_loops for leaf in leaves):
+            for leaf in leaves:
+                b.plan.note(b.short_loops[leaf])
