@@ -45,7 +45,7 @@ def lower(source: Source, find_type: FindType, lessons: Mapping[Site, Any]) -> L
     plan = Plan(lessons)
     for _ in range(_MOST_ATTEMPTS):
         plan.has_changed = False
-        b = Builder(plan)
+        b = Builder(plan, source.facts.may_meet_device)
         inputs, outputs = Inputs(b, find_type), Outputs(b)
         try:
             results = _attempt(source, Frame(b, inputs, source.facts), outputs)

@@ -25,7 +25,7 @@ _DEEPEST_CALL = 4  # helpers are searched for loops this far down
 
 def cut_loops(facts: Facts) -> bool:
     """Returns whether a region was made. Loops that are left get their reasons in the facts."""
-    return not facts.may_meet_device and _Cutter(facts).block(facts.function.body)
+    return _Cutter(facts).block(facts.function.body)
 
 
 class _Cutter:
@@ -179,8 +179,10 @@ def _kernel(
     nests: dict[Any, Any], usual: Variant, derivative: Any, fallback: Any, once: bool, scope: Any
 ) -> Any:
     """Each closure gets a kernel of its own, and they share what has been compiled."""
+    from s2sad.native.regions.device_loops import KernelOnHost
     from s2sad.native.regions.loop_kernel import Kernel, Nest
 
     if derivative not in nests:
         nests[derivative] = Nest(derivative, usual)
-    return Kernel(nests[derivative], fallback, scope)
+    kernel = KernelOnHost if derivative.facts.may_meet_device else Kernel
+    return kernel(nests[derivative], fallback, scope)

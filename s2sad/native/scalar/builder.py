@@ -9,7 +9,7 @@ from typing import Any
 
 from s2sad.native.scalar import code
 from s2sad.native.scalar.code import Block, Value, Write
-from s2sad.native.scalar.integers import INT, TRUE
+from s2sad.native.scalar.integers import INT, ONE, TRUE, times
 from s2sad.native.scalar.plan import Plan, Site
 from s2sad.native.scalar.terms import DType, Term, load, unknown_parts
 
@@ -25,9 +25,15 @@ class Open:
     known: dict[Hashable, Any] = field(default_factory=dict)  # what it has computed already
 
 
+# Elements that the host gets through in the time of a launch from Python, and of a few transfers.
+_SMALL_STEP, _SMALL_PREPARATION = 1 << 14, 1 << 21
+
+
 class Builder:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, has_device: bool = False) -> None:
         self.plan = plan
+        self._has_device = has_device  # it is better at large steps
+        self._elements = ONE  # of the array loops that are open
         self.open = [Open(Block())]
         self.location = ""  # in the user's source, for the reasons that checks give
         self.writes = 0  # how many of the user's writes have been lowered
@@ -130,6 +136,12 @@ class Builder:
             self.open[depth].known[condition] = True
             self.emit(code.Check(condition, f"{self.location}: {reason}", remedy), depth)
 
+    def check_is_small(self, elements: Term) -> None:
+        if self._has_device:
+            repeats = any(not (one.is_parallel or one.block.is_arm) for one in self.open[1:])
+            most = _SMALL_STEP if repeats else _SMALL_PREPARATION
+            self.check(elements <= most, "its steps are large enough for the device")
+
     def load(self, buffer: Term, offset: Term, dtype: DType) -> Value:
         self.loads.append((buffer, offset))
         key = (buffer, offset, self._epoch)
@@ -166,8 +178,13 @@ class Builder:
     ) -> Value | None:
         """A loop over independent elements. What `body` gives is folded into the result."""
         loop = code.Loop(self.leaf(INT, self.depth + 1).term, count, Block())
-        with self.inside(loop.body, is_parallel=True):
-            item = body(loop.counter)
+        outer, self._elements = self._elements, times(self._elements, count)
+        self.check_is_small(self._elements)
+        try:
+            with self.inside(loop.body, is_parallel=True):
+                item = body(loop.counter)
+        finally:
+            self._elements = outer
         loop.is_flat = not any(map(code.blocks, loop.body.statements))
         self.emit(loop)
         if item is None:

@@ -32,7 +32,7 @@ def call_on_host(handler: Handler, memory: Memory, callee: Any, args: Args, kwar
     if not placing.is_placed(memory, args):
         return handler(memory, callee, args, kwargs)
     operands = (callee, tuple(args), dict(kwargs))
-    downloads = [(value, _downloaded(memory, value)) for value in _on_device(operands)]
+    downloads = [(value, _downloaded(memory, value)) for value in device_operands(operands)]
     visit = _Visit(memory, operands, downloads)
 
     def pullback() -> None:
@@ -102,7 +102,7 @@ def _owners_within(value: Any) -> set[int]:
 
 
 @bookkeeping
-def _on_device(operands: Any) -> list[Any]:
+def device_operands(operands: Any) -> list[Any]:
     found: dict[int, Any] = {}
     _Replacer(lambda value: found.setdefault(id(value), value)).within(operands)
     return list(found.values())
