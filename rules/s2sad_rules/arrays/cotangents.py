@@ -13,11 +13,13 @@ from typing import Any
 
 import numpy as np
 
+from s2sad_rules.arrays import fused
 from s2sad_rules.arrays.namespaces import (
     Array,
     field_of,
     is_array,
     is_complex,
+    is_cupy_array,
     is_device_array,
     is_inexact,
     is_number,
@@ -113,6 +115,8 @@ def conj(value: Array) -> Array:
 
 def times(cotangent: Array, partial: Array) -> Array:
     """`cotangent * partial`, where a zero on either side gives zero whatever the other is."""
+    if type(partial) not in _USUAL_FACTORS and is_cupy_array(partial) and is_cupy_array(cotangent):
+        return fused.times(cotangent, partial)
     product = cotangent * partial
     if (product == product) if isinstance(product, float) else has_no_nan(product):
         return product
@@ -141,6 +145,8 @@ def _suit_dot(first: Array, second: Array) -> bool:
 
 def over(cotangent: Array, divisor: Array) -> Array:
     """`cotangent / divisor`, where a zero cotangent gives zero even over zero or NaN."""
+    if type(divisor) not in _USUAL_FACTORS and is_cupy_array(divisor) and is_cupy_array(cotangent):
+        return fused.over(cotangent, divisor)
     ratio = divide(cotangent, divisor) if type(cotangent) in _RAISING else cotangent / divisor
     if (ratio == ratio) if isinstance(ratio, float) else has_no_nan(ratio):
         return ratio
@@ -167,7 +173,7 @@ def select(cotangent: Array, share: Array) -> Array:
     """`cotangent * share`, where what was not chosen gets zero whatever the cotangent is."""
     if type(share) in _FLAGS and isinstance(cotangent, float):
         return cotangent * 1.0 if share else _ZERO * 1.0  # new objects, as identity counts
-    if type(share) not in _USUAL_SHARES and is_device_array(share) and field_of(share) == "b":
+    if type(share) not in _USUAL_FACTORS and is_device_array(share) and field_of(share) == "b":
         return _replace(~share, 0, beside(share, cotangent))
     product = cotangent * share
     if (product == product) if isinstance(product, float) else has_no_nan(product):
@@ -184,7 +190,7 @@ def divide(numerator: Array, divisor: Array) -> Array:
 
 _FLAGS, _ZERO = (bool, np.bool_), np.float64(0)
 _RAISING = (bool, int, float, complex)
-_USUAL_SHARES = {bool, float, np.bool_, np.float64, np.ndarray}  # spared the look-ups for devices
+_USUAL_FACTORS = {bool, float, np.bool_, np.float64, np.ndarray}  # spared the look-ups for devices
 
 
 def _replace(mask: Array, fill: float, values: Array) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import weakref
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ at = np.s_  # spells an index outside brackets: at[1:, 0]
 
 _BASIC = (int, slice, np.integer, type(None), type(...))
 _BLOCK = 1 << 15  # entries
+# The arrays of positions that stand for a mask on a device, by id. They name nothing twice.
+_OF_MASKS: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
 
 
 def add_at(buffer: Array, index: Any, cotangent: Array) -> None:
@@ -150,7 +153,9 @@ def may_repeat(index: Any) -> bool:
     for part in index if isinstance(index, tuple) else (index,):
         if isinstance(part, _BASIC):
             continue
-        if not is_array(part) or (field_of(part) != "b" and part.ndim):
+        if not is_array(part) or (
+            field_of(part) != "b" and part.ndim and id(part) not in _OF_MASKS
+        ):
             return True
     return False
 
@@ -170,11 +175,18 @@ def resident(index: Any, array: Array) -> Any:
     for part in given:
         if not _is_mask(part):
             parts.append(beside(array, part) if is_array(part) else part)
-        elif is_device_array(part):
-            parts += _true_positions(part, int(to_host(namespace(part).count_nonzero(part))))
         else:
-            parts += [beside(array, along) for along in np.nonzero(part)]
+            parts += _positions_for(part, array)
     return tuple(parts) if isinstance(index, tuple) or len(parts) > 1 else parts[0]
+
+
+def _positions_for(mask: Array, array: Array) -> tuple[Array, ...]:
+    if is_device_array(mask):
+        found = _true_positions(mask, int(to_host(namespace(mask).count_nonzero(mask))))
+    else:
+        found = tuple(beside(array, along) for along in np.nonzero(mask))
+    _OF_MASKS.update({id(along): along for along in found if is_cupy_array(along)})
+    return found
 
 
 def _listed_as_array(part: Any) -> Any:
@@ -199,9 +211,11 @@ def _is_mask(part: Any) -> bool:
 def _true_positions(mask: Array, count: int) -> tuple[Array, ...]:
     """`nonzero(mask)`, with no wait for the device because the count is known."""
     xp = namespace(mask)
-    flat = xp.argsort(xp.astype(~xp.reshape(mask, (-1,)), xp.int8), stable=True)[:count]
-    steps = [max(1, math.prod(mask.shape[axis + 1 :])) for axis in range(mask.ndim)]
-    return tuple(flat // step % size for step, size in zip(steps, mask.shape, strict=True))
+    seen = xp.cumulative_sum(xp.astype(xp.reshape(mask, (-1,)), xp.int64))
+    rest, positions = xp.searchsorted(seen, counting(mask, count), side="right"), []
+    for size in mask.shape[:0:-1]:
+        rest, positions = rest // size, [rest % size, *positions]
+    return (rest, *positions)
 
 
 class Selection(NamedTuple):

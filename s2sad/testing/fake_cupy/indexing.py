@@ -9,7 +9,7 @@ import numpy as np
 
 from s2sad.testing.fake_cupy import state
 from s2sad.testing.fake_cupy.array import FakeArray
-from s2sad.testing.fake_cupy.launch import Function, is_scalar, launch, require_array
+from s2sad.testing.fake_cupy.launch import Function, is_scalar, launch, require_array, unwrap
 from s2sad.testing.fake_cupy.transfers import implicit_upload
 
 Key = tuple[Any, ...]
@@ -93,7 +93,14 @@ def setitem(array: FakeArray, index: Any, values: Any) -> None:
         values = device_values(values)
     elif not isinstance(values, FakeArray) and np.ndim(values):
         raise ValueError("non-scalar numpy.ndarray cannot be used for fill")
+    elif isinstance(values, FakeArray) and _is_window(array, key, values):
+        return  # as at the end of `a[i] += b`, where CuPy has nothing to copy
     launch("setitem", _assign, [array, key, values], writes=[array])
+
+
+def _is_window(array: FakeArray, key: Key, values: FakeArray) -> bool:
+    target = array._host[wrapped(array.shape, unwrap(key))]
+    return bool(target.__array_interface__ == values._host.__array_interface__)
 
 
 def device_values(values: Any) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 
 from s2sad_rules.arrays.cotangents import project, spread, zeros_like
 from s2sad_rules.arrays.indexing import add_at, take_at
-from s2sad_rules.arrays.namespaces import Array, is_complex, is_inexact, is_number
+from s2sad_rules.arrays.namespaces import Array, is_complex, is_inexact, is_number, namespace
 from s2sad_rules.arrays.residence import host_scalar, rows_of
 from s2sad_rules.runtime.memory.layout import (
     Shadow,
@@ -34,6 +34,7 @@ class Adjoints:
     def __init__(self) -> None:
         self._tracked: dict[int, Any] = {}  # holds each owner, so that its id stays its own
         self._sums: dict[int, Array] = {}
+        self._summed: dict[int, Array] = {}  # for device memory, the array that its sum is for
         self._shadows: dict[int, Shadow] = {}
         self._views: dict[int, dict[int, tuple[Array, Array]]] = {}
         self._pending: tuple[Array, Array] | None = None
@@ -95,6 +96,8 @@ class Adjoints:
             if type(cotangent) is np.ndarray and not cotangent.ndim:
                 cotangent = cotangent[()]  # a device takes NumPy's scalars, but no 0-d array
             self._sums[key] = self._sums[key] + cotangent if key in self._sums else cotangent
+        elif self._is_alone_on_device(value):
+            self._add_on_device(value, project(cotangent, value))
         elif not value.ndim:  # to an outer derivative, `+=` on a device's scalar only rebinds it
             self[value][...] += project(cotangent, value)
         else:
@@ -121,6 +124,9 @@ class Adjoints:
             return None if found is None else spread(found, value)
         owner = owner_of(value)
         if id(owner) in self._sums:
+            if self._summed.get(id(owner)) is value:
+                del self._summed[id(owner)]
+                return self._sums.pop(id(owner))
             self._lay_out(owner)
         if id(owner) not in self._shadows or not is_inexact(value):
             return None
@@ -174,12 +180,13 @@ class Adjoints:
         self.track(*still_tracked)
         for key in dropped:
             if key not in self._tracked:
-                for table in (self._sums, self._shadows, self._views):
+                for table in (self._sums, self._summed, self._shadows, self._views):
                     table.pop(key, None)
 
     @bookkeeping
     def forget_adjoints(self) -> None:
         self._sums, self._shadows, self._views, self._pending = {}, {}, {}, None
+        self._summed = {}
 
     @bookkeeping
     def _is_by_identity(self, value: Any) -> bool:
@@ -188,9 +195,28 @@ class Adjoints:
             return value.base is None and value.ndim > 0 and id(value) not in self._shadows
         return type(value) in _SCALARS or not has_address(value)
 
+    @bookkeeping
+    def _is_alone_on_device(self, array: Array) -> bool:
+        """Is it the only view of its memory to get a cotangent so far? Then it needs no buffer."""
+        if isinstance(array, np.ndarray) or (key := id(owner_of(array))) in self._shadows:
+            return False
+        is_alone = self._summed.get(key, array) is array
+        return is_alone and is_inexact(array) and not overlaps_itself(array)
+
+    def _add_on_device(self, array: Array, cotangent: Array) -> None:
+        key = id(owner_of(array))
+        if key in self._sums:
+            cotangent = self._sums[key] + cotangent
+        elif not array.ndim:  # it may be a number, or an element that is a live view
+            cotangent = namespace(array).array(cotangent)
+        self._sums[key], self._summed[key] = cotangent, array
+
     def _lay_out(self, owner: Array) -> None:
-        adjoint: Any = self._view(owner)
-        adjoint += self._sums.pop(id(owner))
+        adjoint: Any = self._view(self._summed.pop(id(owner), owner))
+        if adjoint.ndim:
+            adjoint += self._sums.pop(id(owner))
+        else:
+            adjoint[...] += self._sums.pop(id(owner))
 
     @bookkeeping
     def _view(self, array: Array) -> Array | None:
