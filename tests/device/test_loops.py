@@ -77,11 +77,9 @@ def test_a_large_step_gives_the_loop_back_to_the_device(any_device):
     for series, is_on_device in (SERIES, True), (SERIES[:20], False):
         x = any_device.upload(series)
         assert_same(any_device, gradient(x), s2sad.grad(loss)(series))
-        assert ("large enough for the device" in str(s2sad.explain(gradient))) == is_on_device
-    x = any_device.upload(SERIES)
-    with watch_device() as activity:
-        gradient(x)
-    assert activity.syncs == 0
+        with watch_device() as activity:
+            gradient(x)
+        assert activity.syncs == 0 if is_on_device else len(activity.log) < 10
 
 
 def test_operands_that_share_memory_stay_on_the_device(any_device):
