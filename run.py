@@ -4,6 +4,7 @@
   python run.py                          design a hologram, the main example
   python run.py example NAME [ARGS]      run examples/NAME.py
   python run.py test [PYTEST ARGS]       run the tests
+  python run.py bridges [PYTEST ARGS]    test inside PyTorch, JAX and PyTensor
   python run.py lint                     check style and types
   python run.py bench [scaling] [ARGS]   time gradients beside other libraries
   python run.py gpu [VENDOR]             test and time on a GPU: cuda12, cuda13 or rocm
@@ -23,6 +24,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENDORS = ("cuda12", "cuda13", "rocm")
 EXAMPLE_EXTRAS = {"receptive_field": "examples,dask", "torch_layer": "examples,torch"}
+EXAMPLE_EXTRAS |= {"dosing_posterior": "examples,numpyro"}
 BLAS_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -79,6 +81,11 @@ def example(args):
 
 def test(args):
     return pytest(environment("test"), "--numprocesses=auto", *args)
+
+
+def bridges(args):
+    # Apart from .venv, because the frameworks are large and pin versions of their own.
+    return pytest(environment("test-bridges", ".venv-bridges"), "tests/bridges", *args)
 
 
 def lint(args):
@@ -141,7 +148,7 @@ def output_of(*command):
 def main(args):
     if sys.version_info < (3, 11):  # noqa: UP036 (this file starts on whatever Python is there)
         sys.exit(f"s2sad needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
-    commands = {command.__name__: command for command in (example, test, lint, bench, gpu)}
+    commands = {command.__name__: command for command in (example, test, bridges, lint, bench, gpu)}
     name, *rest = args or ["example", "hologram"]
     if name in ("-h", "--help"):
         print(__doc__, end="")

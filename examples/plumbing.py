@@ -12,12 +12,14 @@ from matplotlib.figure import Figure
 import s2sad
 
 
-def parse_options(description, *, picture, steps, size, size_means, has_device=True):
+def parse_options(
+    description, *, picture, steps, size, size_means, steps_mean="optimiser steps", has_device=True
+):
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
     add = parser.add_argument
-    add("--steps", type=at_least(1), default=steps, help="optimiser steps")
+    add("--steps", type=at_least(1), default=steps, help=steps_mean)
     add("--size", type=at_least(16), default=size, help=size_means)
     add("--jit", action="store_true", help="compile elementwise chains to native kernels")
     add("--output", type=Path, default=Path("output", picture), help="where the picture goes")

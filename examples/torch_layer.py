@@ -1,7 +1,7 @@
 """Train a PyTorch network to aim, through a flight simulator written in NumPy.
 
-The network turns a target into a launch velocity. `s2sad.vjp` makes the simulator a layer, so the
-miss is propagated back through every step of the flight.
+The network turns a target into a launch velocity. `s2sad.to_torch` makes the simulator a layer, so
+the miss is propagated back through every step of the flight.
 """
 
 import numpy as np
@@ -24,21 +24,6 @@ def fly(launch):
         velocity[:, 1] -= STEP * GRAVITY
         path[t + 1] = path[t] + STEP * velocity
     return path
-
-
-class NumPyLayer(torch.autograd.Function):
-    """`NumPyLayer.apply(f, jit, *tensors)` for any NumPy function `f` that returns one array."""
-
-    @staticmethod
-    def forward(ctx, f, jit, *tensors):
-        arrays = [tensor.numpy(force=True) for tensor in tensors]
-        value, ctx.pullback = s2sad.vjp(f, *arrays, jit=jit)
-        return torch.tensor(value)
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx, cotangent):
-        return None, None, *map(torch.as_tensor, ctx.pullback(cotangent.numpy(force=True)))
 
 
 def random_targets(count):
@@ -69,8 +54,10 @@ def main():
     optimiser = torch.optim.Adam(network.parameters(), lr=0.03)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, options.steps)
 
+    layer = s2sad.to_torch(fly, jit=options.jit)
+
     def throw(targets):
-        return NumPyLayer.apply(fly, options.jit, 20 * network(targets / 20 - 1))
+        return layer(20 * network(targets / 20 - 1))
 
     progress = plumbing.Progress(options.steps)
     for _ in range(options.steps):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from s2sad import testing as testing
+    from s2sad.api.bridges import to_jax, to_pytensor, to_torch
     from s2sad.api.checking import check_grad
     from s2sad.api.custom_rules import register_jvp, register_vjp
     from s2sad.api.differences import register_differences
@@ -64,6 +65,9 @@ __all__ = [
     "sharded_value_and_grad",
     "source",
     "stop_gradient",
+    "to_jax",
+    "to_pytensor",
+    "to_torch",
     "value_and_grad",
     "value_and_jacobian",
     "vjp",
@@ -73,6 +77,7 @@ __all__ = [
 # Each part loads on first use, so a program pays only for those that it needs.
 _HOMES = {
     "s2sad.api.gradients": ("grad", "jvp", "source", "value_and_grad", "vjp"),
+    "s2sad.api.bridges": ("to_jax", "to_pytensor", "to_torch"),
     "s2sad.api.checking": ("check_grad",),
     "s2sad.api.custom_rules": ("register_jvp", "register_vjp"),
     "s2sad.api.differences": ("register_differences",),

@@ -1,6 +1,5 @@
 """Each example, run briefly."""
 
-import importlib.util
 import re
 
 import numpy as np
@@ -53,11 +52,6 @@ def test_the_stiff_kinetics_fit_descends(tmp_path):
 def test_the_cluster_recovers_the_receptive_field(tmp_path):
     printed, _ = run_example("receptive_field", tmp_path, "--steps", 3)
     assert float(re.search(r"within ([\d.]+)%", printed)[1]) < 40
-
-
-@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs the torch extra")
-def test_the_network_learns_through_the_numpy_layer(tmp_path):
-    run_example("torch_layer", tmp_path)
 
 
 @pytest.mark.parametrize("name", ON_DEVICES)
