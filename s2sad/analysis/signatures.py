@@ -40,6 +40,8 @@ class Describer:
 
     def __call__(self, value: Any, is_active: IsActive, depth: int = 0) -> Signature:
         cls = type(value)
+        if cls is np.float16 or (cls is np.ndarray and value.dtype.char == "e"):
+            return _UNKNOWN  # only the run time widens it, so that a partial loses no digits
         if cls is np.ndarray and (field := _FIELDS.get(value.dtype.kind)):
             return ("array", field, value.ndim, is_active(value))
         if cls in PYTHON_NUMBERS:

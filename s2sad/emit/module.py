@@ -16,9 +16,11 @@ from s2sad.analysis.kinds import Kind, Outside
 from s2sad.analysis.signatures import Describer, kind_of
 from s2sad.emit.imports import Imports
 from s2sad.emit.program import Program, Unit
+from s2sad.emit.settings import computed_defaults, is_chosen_at_import
 from s2sad.emit.unused import mark_unused
 from s2sad.frontend import syntax
 from s2sad.frontend.scope import MISSING
+from s2sad.frontend.source import definition_of
 from s2sad_rules.runtime.boundary.expectations import FIELD_WORDS, name_of
 from s2sad_rules.runtime.boundary.shipped import FORMAT
 from s2sad_rules.runtime.memory.memory import Convention
@@ -125,7 +127,9 @@ def _reverse_entry_points(export: Export, handle: str, imports: Imports) -> list
 
 def _default(function: FunctionType, parameter: inspect.Parameter, imports: Imports) -> Any:
     value = parameter.default
-    if value is parameter.empty or _is_literal(value):
+    if value is parameter.empty:
+        return value
+    if _is_literal(value) and parameter.name not in computed_defaults(definition_of(function)):
         return value
     if parameter.kind is parameter.KEYWORD_ONLY:
         return _Spelled(f"{imports.spelling_of(function)}.__kwdefaults__[{parameter.name!r}]")
@@ -167,7 +171,20 @@ def _data_read(export: Export, imports: Imports) -> list[str]:
             if expected != "any":
                 spelled = ".".join([imports.way_to(unit, path[0]), *path[1:]])
                 found[spelled] = f"({spelled!r}, lambda: {spelled}, {expected!r})"
+        for spelled, value in _baked_defaults(unit, imports) if unit in export.units[1:] else ():
+            found[spelled] = f"({spelled!r}, lambda: {spelled}, {('equals', value)!r})"
     return list(found.values())
+
+
+def _baked_defaults(unit: Unit, imports: Imports) -> Iterator[tuple[str, Any]]:
+    """A helper's callers pass these as literals, though its module computes them."""
+    function = unit.scope.function
+    if is_library(function.__globals__) or unit.definition is not definition_of(function):
+        return
+    parameters = inspect.signature(function, follow_wrapped=False).parameters
+    for name in sorted(computed_defaults(unit.definition)):
+        if _is_literal(value := parameters[name].default):
+            yield "".join(_default(function, parameters[name], imports)), value
 
 
 def _users_data(unit: Unit) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -180,10 +197,14 @@ def _users_data(unit: Unit) -> Iterator[tuple[tuple[str, ...], Any]]:
         if (path := syntax.dotted_path(node)) and path[0] in outside:
             value = unit.scope.value(path)
             is_code = isinstance(value, ModuleType) or inspect.isroutine(value)
-            if value is MISSING or is_code or isinstance(value, type | np.ufunc):
+            is_code |= isinstance(value, type | np.ufunc) or bool(registry.name_of(value))
+            if value is MISSING:
                 continue
-            is_users = len(path) == 1 or not is_library(vars(unit.scope.value(path[:-1])))
-            if is_users and not (callable(value) and registry.name_of(value)):
+            home = vars(unit.scope.value(path[:-1])) if path[1:] else None
+            if is_code:
+                if is_chosen_at_import(home or unit.scope.function.__globals__, path[-1]):
+                    yield path, value
+            elif home is None or not is_library(home):
                 yield path, value
 
 

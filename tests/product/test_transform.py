@@ -303,3 +303,42 @@ def test_bad_input_is_a_short_message_and_the_output_stays(project, args, messag
 def test_a_bad_output_is_refused(project, model, output):
     assert output in project.s2sad("transform", "model.py:energy", "-o", output, status=1).err
     assert model.read_text() == MODEL
+
+
+CHOOSING = """
+import os
+import numpy as np
+
+ACTIVATION = getattr(np, os.environ["ACTIVATION"])
+POWER = float(os.environ["POWER"])
+
+def raised(x, power=POWER):
+    return x**power
+
+def activated(x):
+    return np.sum(ACTIVATION(x))
+
+def scaled(x, scale=POWER):
+    return np.sum(scale * x)
+
+def through_helper(x):
+    return np.sum(raised(x))
+"""
+
+
+def test_what_a_module_chooses_at_import_is_not_baked_in(project, monkeypatch):
+    monkeypatch.setenv("ACTIVATION", "tanh")
+    monkeypatch.setenv("POWER", "2")
+    project.write("model.py", CHOOSING)
+    written = project.transformed("model:activated", "model:scaled", "model:through_helper")
+    assert_allclose(written.activated_grad(X), 1 / np.cosh(X) ** 2)
+    assert_allclose(written.through_helper_grad(X), 2 * X)
+
+    monkeypatch.setenv("ACTIVATION", "sin")
+    monkeypatch.setenv("POWER", "3")
+    project.forget_modules()
+    written = project.load("written")
+    assert_allclose(written.scaled_grad(X), [3, 3, 3])
+    for stale in (written.activated_grad, written.through_helper_grad):
+        with pytest.raises(TypeError, match="run `s2sad transform` again"):
+            stale(X)

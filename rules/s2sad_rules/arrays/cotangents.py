@@ -59,7 +59,19 @@ def unbroadcast(cotangent: Array, like: Array) -> Array:
     if not want:
         return xp.sum(cotangent)
     axes = _broadcast_axes(have, want)
+    if _would_drift(cotangent, axes):
+        wide = np.promote_types(cotangent.dtype, float)
+        return cotangent.sum(axes, wide).astype(cotangent.dtype).reshape(want)
     return xp.reshape(xp.sum(cotangent, axis=axes) if axes else xp.asarray(cotangent), want)
+
+
+@bookkeeping
+def _would_drift(cotangent: Array, axes: tuple[int, ...]) -> bool:
+    """NumPy adds rows one by one, which loses the digits of a narrow type."""
+    if type(cotangent) is not np.ndarray or cotangent.dtype.char not in "efF":
+        return False
+    rows = math.prod([cotangent.shape[axis] for axis in axes if axis < cotangent.ndim - 1])
+    return rows > (1 if cotangent.dtype.char == "e" else 1024)
 
 
 @bookkeeping

@@ -139,7 +139,7 @@ def current_place(depth: int = sys.maxsize) -> Place | None:
 def users_place() -> Place | None:
     """The innermost running line that is in no installed package, else the innermost."""
     places = list(_running_places())
-    own = [place for place in places if "site-packages" not in place.file]
+    own = [place for place in places if not is_installed_file(place.file)]
     return (own or places or [None])[-1]
 
 

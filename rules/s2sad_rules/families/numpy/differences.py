@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from s2sad_rules.arrays.namespaces import Array, is_inexact, namespace, shape_of
+from s2sad_rules.arrays.namespaces import Array, field_of, is_inexact, namespace, shape_of
 from s2sad_rules.arrays.shaping import (
     as_array,
     axes_from_zero,
@@ -79,7 +79,10 @@ def _uneven_slopes(f: Array, coordinates: Array, edge_order: int) -> list[Array]
     if shape_of(coordinates) != f.shape[-1:]:
         raise ValueError("distances must be scalars, or match the length of their dimension")
     xp = namespace(f)
-    steps = xp.diff(coordinates if is_inexact(coordinates) else coordinates.astype(float))
+    if field_of(coordinates) == "b":  # to NumPy, the step between unequal truth values is 1
+        steps = xp.diff(coordinates).astype(float)
+    else:
+        steps = xp.diff(coordinates if is_inexact(coordinates) else coordinates.astype(float))
     chords = xp.diff(f) / steps
     bends = xp.diff(chords) / (steps[:-1] + steps[1:])
     start, middle, end = chords[..., :1], chords[..., :-1] + bends * steps[:-1], chords[..., -1:]

@@ -8,8 +8,17 @@ import string
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from s2sad_rules.arrays.cotangents import conj
-from s2sad_rules.arrays.namespaces import Array, is_array, is_inexact, namespace, shape_of
+from s2sad_rules.arrays.namespaces import (
+    Array,
+    is_array,
+    is_complex,
+    is_inexact,
+    namespace,
+    shape_of,
+)
 from s2sad_rules.arrays.shaping import Shape, as_array
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping, pullback
@@ -155,6 +164,8 @@ def einsum_pullback(
     casting: Any = "safe",
     optimize: Any = False,
 ) -> list[Array]:
+    if dtype is not None and np.dtype(dtype).kind != "c":  # it has cast complex operands to real
+        operands = tuple([x.real if is_complex(x) else x for x in operands])
     return [
         _operand_cotangent(d_out, operands, i, optimize) if is_inexact(operands[i]) else None
         for i in range(len(operands))

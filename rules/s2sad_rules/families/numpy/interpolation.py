@@ -9,7 +9,8 @@ from s2sad_rules.arrays.indexing import add_at
 from s2sad_rules.arrays.namespaces import Array, namespace
 from s2sad_rules.arrays.residence import filled
 from s2sad_rules.arrays.shaping import flattened, padded, reshaped
-from s2sad_rules.table.forms import composite, pullback
+from s2sad_rules.table.errors import Refusal
+from s2sad_rules.table.forms import bookkeeping, composite, pullback
 
 
 def _onto_nodes(count: int, segment: Array, to_start: Array, to_end: Array) -> Array:
@@ -24,6 +25,13 @@ def _widened(table: Array) -> Array:
     return table.astype(np.promote_types(table.dtype, np.float64), copy=False)
 
 
+@bookkeeping
+def _check_order(nodes: Array) -> None:
+    """NumPy does not check, and its search then ends anywhere. A device would have to wait."""
+    if isinstance(nodes, np.ndarray) and np.any(nodes[1:] < nodes[:-1]):
+        raise Refusal("`numpy.interp` is given nodes that do not increase", "Sort them first.")
+
+
 @pullback("numpy.interp", wrt=("x", "xp", "fp", "left", "right"))
 def interp_pullback(
     d_out: Array, x: Array, xp: Array, fp: Array, left: Array = None, right: Array = None
@@ -31,6 +39,7 @@ def interp_pullback(
     """NumPy calls the nodes `xp`, so here the namespace is `lib`."""
     lib = namespace(x, xp, fp)
     xp, fp = _widened(xp), _widened(fp)
+    _check_order(xp)
     count = xp.shape[0]
     points, d_points = flattened(x, xp), flattened(d_out, fp)
     is_below, is_above = points < xp[:1], points > xp[-1:]

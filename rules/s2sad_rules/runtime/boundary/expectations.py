@@ -6,6 +6,7 @@
 ("tuple", [A, B])                     a tuple with these items
 ("list", {"<any>": A})                a container of that class with these entries
 ("is", "model.relu")                  the function, class or module of that name
+("equals", 2.5)                       that very number or text
 """
 
 from __future__ import annotations
@@ -50,6 +51,8 @@ def _fits(value: Any, expected: Any) -> bool:
     cls, contents = expected
     if cls == "is":
         return bool(name_of(value) == contents)
+    if cls == "equals":
+        return type(value) is type(contents) and bool(value == contents)
     if type(value).__name__ != cls:
         return False
     if isinstance(contents, list):

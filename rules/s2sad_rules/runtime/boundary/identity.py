@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, TypeVar
 
+import numpy as np
+
 from s2sad_rules.arrays.namespaces import Array, field_of, is_array, is_inexact, namespace
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.unseen.reach import reachable
@@ -20,6 +22,8 @@ def fresh(tree: T) -> T:
 def _fresh_leaf(value: Any) -> Array:
     if is_array(value):
         return namespace(value).asarray(value, copy=True)
+    if isinstance(value, np.ndarray):  # of a subclass
+        return value.copy()
     return -(-value) if is_inexact(value) else value  # noqa: B002 - a new object with the same bits
 
 

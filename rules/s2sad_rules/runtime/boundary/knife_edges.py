@@ -103,7 +103,7 @@ def _warn(call: Call, suspect: Suspect, entries: list[tuple[_Leaf, np.ndarray]])
             first = int(np.argmax(where))
             index = [] if where.all() else list(map(int, np.unravel_index(first, leaf.shape)))
             name = results.named(_name_of(call, leaf.path[0]), leaf.path[1:]) + f"{index or ''}"
-            cause, remedy = _TIE if suspect.is_tie else _THRESHOLD
+            cause, remedy = suspect.wording or (_TIE if suspect.is_tie else _THRESHOLD)
             text = cause.format(name=f"`{name}`", value=leaf.values[first])
             warn_of_gradient(text, remedy, suspect.place)
             return True

@@ -73,7 +73,13 @@ def _one_of_type(loss: Array) -> Array:
     """Never a Python float, which would raise on division by zero."""
     if type(loss) in PYTHON_NUMBERS or isinstance(loss, float) or not is_inexact(loss):
         return _ONE
-    return filled(loss, (), 1.0) if is_device_array(loss) else loss.dtype.type(1)
+    return filled(loss, (), 1.0) if is_device_array(loss) else _widened(loss.dtype.type(1))
+
+
+def _widened(cotangent: Array) -> Array:
+    """In half precision, the cotangent of a mean of many entries would be zero."""
+    is_half = isinstance(cotangent, np.ndarray | np.generic) and cotangent.dtype == np.float16
+    return cotangent.astype(np.float32) if is_half else cotangent
 
 
 _ONE = np.float64(1)
@@ -82,7 +88,9 @@ _ONE = np.float64(1)
 def seeds_for(result: Any, cotangent: Any) -> list[Seed]:
     """Pair each value in a result with its cotangent. None stands for zero."""
     return [
-        Seed(_part(path), value, _checked_direction(value, given, named("cotangent", path)))
+        Seed(
+            _part(path), value, _widened(_checked_direction(value, given, named("cotangent", path)))
+        )
         for path, value, given in paired(result, cotangent, "cotangent", deep=True)
         if given is not None and varies(value)
     ]

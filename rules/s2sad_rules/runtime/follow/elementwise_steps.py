@@ -21,6 +21,7 @@ from s2sad_rules.table.naming import describe
 _DOUBLE = np.dtype(float)
 _REALS = frozenset([float, np.float64, int, bool, np.int64, np.bool_])
 _SEQUENCES = (list, tuple)
+_ON_HOST = (np.ndarray, np.generic)
 
 
 def with_shortcut(rule: Elementwise, general: Handler) -> Handler:
@@ -123,10 +124,21 @@ def add_broadcast(memory: Memory, source: Any, as_array: Array, cotangent: Array
 
 def _as_operand(xp: Any, value: Any, result: Array) -> Array:
     """NumPy's scalars give infinities in a partial where Python's would raise."""
+    if _is_narrower(value, result):
+        return value.astype(np.finfo(result.dtype).dtype)
     if type(value) not in PYTHON_NUMBERS:
         return xp.asarray(value) if isinstance(value, (list, tuple, range)) else value
     scalar_type = _scalar_type(value, result)
     return value if scalar_type is None else scalar_type(value)
+
+
+@bookkeeping
+def _is_narrower(value: Any, result: Array) -> bool:
+    """Then a partial such as `1 / y` would have fewer digits than the result."""
+    if not (isinstance(value, _ON_HOST) and isinstance(result, _ON_HOST)):
+        return False
+    is_short = value.dtype.char in "ef"
+    return is_short and value.dtype.itemsize < np.finfo(result.dtype).dtype.itemsize
 
 
 @bookkeeping

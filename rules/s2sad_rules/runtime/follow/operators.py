@@ -21,7 +21,7 @@ from s2sad_rules.runtime.follow.hooks import python_method
 from s2sad_rules.runtime.follow.items import CONTAINERS, set_item
 from s2sad_rules.runtime.follow.object_arrays import UFUNCS
 from s2sad_rules.runtime.follow.printing import to_text
-from s2sad_rules.runtime.follow.rule_steps import apply_rule
+from s2sad_rules.runtime.follow.rule_steps import RAISED_AFTER_WRITING, apply_rule
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.unseen.foreign import call_foreign
 from s2sad_rules.table.forms import bookkeeping
@@ -154,10 +154,15 @@ def in_place(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
 def _into_array(memory: Memory, callee: Any, target: Array, operand: Any) -> Array:
     is_idle = not memory.holds_tracked([target, operand]) and field_of(operand) is not None
     if is_idle and not memory.place:
-        memory.write(target, ..., callee, target, operand)
+        memory.save(target)
         memory.record(memory.undo)
-        return target
-    result = memory.call(IN_PLACE[callee], target, operand)
+        return callee(target, operand)
+    try:
+        result = memory.call(IN_PLACE[callee], target, operand)
+    except RAISED_AFTER_WRITING:
+        with np.errstate(all="ignore"):
+            set_item(memory, target, ..., memory.call(IN_PLACE[callee], target, operand))
+        raise
     if not _fits(result, target):
         return callee(target, operand)  # raises NumPy's own error
     set_item(memory, target, ..., result)

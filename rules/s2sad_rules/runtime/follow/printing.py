@@ -15,6 +15,7 @@ from s2sad_rules.runtime.memory.memory import Args, Handler, Kwargs, Memory
 from s2sad_rules.runtime.unseen.texts import note_printed, note_saved
 
 _SPECIAL = {str: ("__str__", "__repr__"), repr: ("__repr__",), format: ("__format__",)}
+_FORMATTING = (*hooks.SHOWING, "__missing__")  # a template may look up keys
 _CSV_WRITER: Any = type(csv.writer(io.StringIO()))
 
 
@@ -47,7 +48,7 @@ def _by_special_method(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) 
 
 
 def _shown(memory: Memory, args: Args) -> list[Any]:
-    return [hooks.stand_in(memory, arg, hooks.SHOWING) for arg in args]
+    return [hooks.stand_in(memory, arg, _FORMATTING) for arg in args]
 
 
 def _print(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:

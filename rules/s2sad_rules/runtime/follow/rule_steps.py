@@ -163,6 +163,8 @@ def _split_out(callee: Any, args: Args, kwargs: Kwargs) -> tuple[Any, Args, Kwar
 
 
 _NO_TARGET = object()
+# A ufunc reports a floating-point error only once it has written its whole result.
+RAISED_AFTER_WRITING = (FloatingPointError, RuntimeWarning)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -194,8 +196,14 @@ def _call_into(memory: Memory, target: Any, callee: Any, args: Args, kwargs: Kwa
     casting = options.pop("casting", "same_kind")
     is_elementwise = hasattr(callee, "nin") or callee.__name__ == "clip"
     mask = options.pop("where", True) if is_elementwise else True
-    with np.errstate(all=None if mask is True else "ignore"):
-        result = memory.call(callee, *args, **options)
+    try:
+        with np.errstate(all=None if mask is True else "ignore"):
+            result = memory.call(callee, *args, **options)
+    except RAISED_AFTER_WRITING:
+        if isinstance(callee, np.ufunc) and set(np.geterr().values()) != {"ignore"}:
+            with np.errstate(all="ignore"):
+                _call_into(memory, target, callee, args, kwargs)
+        raise
     pairs = list(zip(targets, result if isinstance(target, tuple) else [result], strict=True))
     if not all(np.can_cast(value.dtype, part.dtype, casting) for part, value in pairs):
         return call_foreign(memory, callee, args, {**kwargs, "out": target})

@@ -42,6 +42,7 @@ class Suspect(NamedTuple):
     place: Place
     value: Any  # what was compared, or None if the arguments that it stems from are not known
     is_tie: bool  # an exact equality held; else the value decided some order
+    wording: tuple[str, str] | None = None  # a cause and a remedy, in place of the usual ones
 
 
 class Comparisons:

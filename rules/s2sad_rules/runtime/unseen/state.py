@@ -18,11 +18,12 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.arrays.namespaces import field_of, is_cupy_array
-from s2sad_rules.runtime.unseen.reach import is_library, reachable
+from s2sad_rules.runtime.unseen.reach import is_library, package_of, reachable
 from s2sad_rules.table.forms import bookkeeping
 
 Restorer = Callable[[], None]
 _ABSENT = object()
+_NEVER_DRAWING = sys.stdlib_module_names - {"random"} | {"numpy", "s2sad", "s2sad_rules"}
 # Code that holds one of these objects, or uses one of these names, may write to a file or a log.
 OUTLETS = (io.IOBase, logging.Logger)
 WRITING_NAMES = frozenset(
@@ -109,11 +110,19 @@ class State:
         )
         return "cupy.random" in homes or (is_unclear and any(map(is_cupy_array, self.objects)))
 
+    def _may_draw_globally(self) -> bool:
+        """Other threads may use the global generators too, so those are left alone if possible."""
+        if "random" in self.names or random in self._modules or np.random in self._modules:
+            return True
+        functions = [value for value in self.objects if type(value) is FunctionType]
+        scopes = [*map(vars, self._modules), *(function.__globals__ for function in functions)]
+        libraries = {package_of(scope) for scope in scopes if is_library(scope)}
+        return not libraries <= _NEVER_DRAWING
+
     def _capture(self) -> list[Restorer]:
         restorers = [restore for value in self.objects for restore in _restorers(value)]
         restorers += [_variable(scope, name) for scope, name in self._variables]
-        # Other threads may draw from the global generators, so they are left alone unless named.
-        if "random" in self.names or random in self._modules or np.random in self._modules:
+        if self._may_draw_globally():
             restorers += [_numpy_generator(np.random), _python_generator(random)]
         return restorers
 

@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.arrays.namespaces import field_of, is_inexact
+from s2sad_rules.runtime.memory.comparisons import Suspect, numbers_in
 from s2sad_rules.runtime.memory.memory import Args, Memory
 from s2sad_rules.runtime.unseen.reach import reachable
-from s2sad_rules.table.errors import Refusal
+from s2sad_rules.table.errors import Refusal, users_place
 from s2sad_rules.table.forms import bookkeeping
 
 _NUMBER = re.compile(r"(?<![A-Za-z\d])\d+\.?\d*(?:[eE][-+]?\d+)?")
+_GROUPED = re.compile(r"\d{1,3}(?:[,_]\d{3})+(?:\.\d*)?")
 _ON_HOST = (np.ndarray, np.generic, float, complex)
 
 
@@ -26,6 +28,8 @@ def note_printed(memory: Memory, text: Any, *sources: Any) -> None:
     """Remember the numbers in a text that was made from differentiated values."""
     if isinstance(text, str | bytes) and any(map(memory.is_tracked, reachable(*sources))):
         found = _numbers_in(text)
+        if isinstance(text, str):
+            found += _numbers_in([re.sub("[,_]", "", n) for n in _GROUPED.findall(text)])
         for number in _numbers_in(sources):  # those of a template are no value's
             if number in found:
                 found.remove(number)
@@ -64,7 +68,10 @@ def check_not_parsed_back(memory: Memory, result: Any, args: Args) -> None:
         return
     if has_printed_number(memory, args) and any(map(_is_fractional, _leaves(result))):
         raise read_back()
-    if any(map(_is_stored_data, _leaves(args))):
+    is_loaded = any(map(_is_stored_data, _leaves(args)))
+    if 0 in memory.leaks.written and (is_loaded or 0 in _numbers_in(args)):
+        _suspect_zeros(memory, result)
+    if is_loaded:
         written = list(memory.leaks.written - {0})
         for value in reachable(result, into_code=False):
             is_number = is_inexact(value) and isinstance(value, _ON_HOST)
@@ -74,6 +81,20 @@ def check_not_parsed_back(memory: Memory, result: Any, args: Args) -> None:
                 raise read_back()
 
 
+def _suspect_zeros(memory: Memory, result: Any) -> None:
+    """Any data may hold a zero, so it takes a gradient of zero too to cast doubt on one."""
+    floats = [v for v in reachable(result, into_code=False) if is_inexact(v)]
+    if not numbers_in(floats).all() and (place := users_place()):
+        memory.comparisons.add(Suspect(place, 0.0, is_tie=True, wording=_ZERO_READ_BACK))
+        memory.comparisons.add(Suspect(place, None, is_tie=False, wording=_ZERO_READ_BACK))
+
+
+_ZERO_READ_BACK = (
+    "a zero is read back from text or a file, and may hide the slope of {name}",
+    "Pass the value itself, not its text.",
+)
+
+
 @bookkeeping
 def read_back() -> Refusal:
     cause = "this number is read back from the text or file of a differentiated value"
@@ -81,7 +102,7 @@ def read_back() -> Refusal:
 
 
 def _magnitudes(value: Any) -> Any:
-    return np.abs([np.real(value), np.imag(value)]).ravel()
+    return np.abs([value.real, value.imag] if np.iscomplexobj(value) else value).ravel()
 
 
 def _numbers_in(value: Any) -> list[float]:
