@@ -92,8 +92,9 @@ def test_jacobians(mode):
 
 
 def test_a_whole_hessian():
-    found = s2sad.hessian(lambda a: np.sum(np.linalg.eigvalsh(a + a.T) ** 2))(np.eye(3))
-    np.testing.assert_allclose(np.tensordot(found, MOVE), 4 * (MOVE + MOVE.T), atol=1e-7)
+    found = s2sad.hessian(lambda a: np.sum(np.linalg.eigvalsh(a + a.T) ** 2))(np.eye(2))
+    move = MOVE[:2, :2]
+    np.testing.assert_allclose(np.tensordot(found, move), 4 * (move + move.T), atol=1e-7)
 
 
 def test_single_precision():

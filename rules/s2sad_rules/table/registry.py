@@ -105,9 +105,10 @@ def refresh() -> None:
         for family, library in families().items():
             if library is None or sys.modules.get(library):
                 importlib.import_module(family)
-        prefixes = mirrors()
+        prefixes = [pair for pair in mirrors() if pair[0].partition(".")[0] in sys.modules]
+        learnt = {name for _, name in _names.values() if name.startswith("scipy.")}
         for name in declared:
-            spellings = [name]
+            spellings = [] if name in learnt else [name]
             spellings += [
                 twin + name.removeprefix(home) for twin, home in prefixes if name.startswith(home)
             ]
@@ -159,5 +160,7 @@ def _learn(spelling: str, name: str) -> None:
             scopes = [SimpleNamespace(fget=found.fget)]
         members = (getattr(scope, "__dict__", {}) for scope in scopes)
         found = next((scope[attribute] for scope in members if attribute in scope), None)
+    if isinstance(found, staticmethod):
+        found = found.__func__
     if found is not None:
         _names.setdefault(id(found), (found, name))

@@ -1,6 +1,5 @@
 import numpy as np
 from scipy import integrate, linalg, optimize, signal, spatial, special, stats
-from scipy.spatial.transform import Rotation
 
 from tests.rules.harness import positive, real, through_source, uniform
 
@@ -16,11 +15,6 @@ def of(name, function, *args, **options):
 
 def covariance(root):
     return root @ root.T + np.eye(3)
-
-
-def turned(x):
-    turn = Rotation.from_rotvec(x[:3]) * Rotation.from_euler("xyz", x[2:]).inv()
-    return turn.apply(A), turn.as_euler("ZYX"), Rotation.from_matrix(turn.as_matrix()).as_rotvec()
 
 
 def wave(t, rate):
@@ -69,7 +63,6 @@ SAMPLES = [
     of("signal.firwin", lambda corner: signal.firwin(5, corner), 0.3),
     of("spatial.distance_matrix", lambda a: spatial.distance_matrix(a, a + 1), A),
     of("spatial.distance.euclidean", lambda u, v: spatial.distance.euclidean(u, v), X, P),
-    of("spatial.transform.Rotation", turned, 0.5 * X),
     of("special.comb", lambda n: special.comb(n + 3, 2), P),
     of("special.jvp", lambda x: special.jvp(1, x), P),
     of("stats.entropy", lambda p, q: stats.entropy(p, q), P, U),

@@ -10,6 +10,7 @@ import math
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+import scipy
 
 from s2sad_rules.arrays.cotangents import conj, times
 from s2sad_rules.arrays.functions import with_slope
@@ -137,6 +138,12 @@ def on_spline_pushforward(
 
 
 def _slopes(c: Array, points: Array, axes: tuple[Axis, ...], outside: Outside) -> Array:
+    (knots, degree, order), *others = axes
+    if not others and outside == "extend" and order < degree:  # SciPy's compiled code is quicker
+        spline = scipy.interpolate.BSpline.construct_fast(
+            knots * 1.0, _as_rows(c, axes) * 1.0, degree
+        )
+        return spline(np.ravel(points), order + 1)[None]
     return np.array([spline_values(c, points, axes, outside, i) for i in range(len(axes))])
 
 

@@ -1,7 +1,7 @@
 """The methods that all distributions of `scipy.stats` share, frozen or not.
 
-A call goes to the first of these that fits: the distribution's own rule, differences in its
-shapes, the density as the slope of a probability, and SciPy's source.
+A call goes to the first of these that fits: the distribution's own rule, the density as the
+slope of a probability, differences, the density's own formula, and SciPy's source.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from s2sad_rules.arrays.differencing import cotangent_by_differences
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.families.scipy.plain_calls import varies
 from s2sad_rules.families.scipy.stats import _positive, _standardised
+from s2sad_rules.runtime.follow.array_likes import is_plain
 from s2sad_rules.runtime.follow.python_calls import call_function
 from s2sad_rules.runtime.follow.stand_ins import Setting
 from s2sad_rules.table import registry
@@ -29,8 +30,14 @@ if TYPE_CHECKING:
 _SWITCH_AT_ZERO = {"genextreme", "genpareto", "kappa4", "ncx2", "pearson3", "skewnorm"}
 _NEAR_ZERO = 2.0**-8
 # These are special functions in their own right: compiled, or written through a kink.
-_SPECIAL = {"tukeylambda", "nchypergeom_fisher", "nchypergeom_wallenius"}
-_SPECIAL_PROBABILITIES = {"gennorm", "genhyperbolic", "geninvgauss", "vonmises", "vonmises_line"}
+_SPECIAL = {
+    "genhyperbolic",
+    "geninvgauss",
+    "tukeylambda",
+    "nchypergeom_fisher",
+    "nchypergeom_wallenius",
+}
+_SPECIAL_PROBABILITIES = {"gennorm", "vonmises", "vonmises_line"}
 _SIGNS = {"cdf": 1.0, "logcdf": 1.0, "ppf": 1.0, "sf": -1.0, "logsf": -1.0, "isf": -1.0}
 
 
@@ -92,6 +99,45 @@ def _quantile(method: Method, q: Array, loc: Array, scale: Array, *shapes: Array
 
 
 @bookkeeping
+def _is_inside(distribution: Any, x: Any, shapes: list[Any], place: list[Any]) -> bool:
+    """Are the parameters valid, and all points within the support?"""
+    if not is_plain([x, shapes, place]):
+        return False
+    low, high = distribution.support(*shapes, *place)
+    return bool(np.size(x) and np.all((low < x) & (x < high)))
+
+
+def _density(
+    memory: Memory, distribution: Any, name: str, x: Any, shapes: list[Any], place: list[Any]
+) -> Array:
+    """By the method that a subclass defines, without the sorting of cases around it."""
+    z = memory.call(_standardised, x, *place)
+    shape = np.broadcast_shapes(*map(np.shape, [z, *shapes]))
+    flat = [memory.call(_flattened, operand, shape) for operand in [z, *shapes]]
+    found = memory.call(getattr(distribution, f"_{name}"), *flat)
+    return memory.call(
+        _scaled_density if name == "pdf" else _scaled_log_density, found, shape, place[1]
+    )
+
+
+def _flattened(operand: Array, shape: tuple[int, ...]) -> Array:
+    return (np.asarray(operand) + np.zeros(shape, np.int8)).reshape(-1)
+
+
+def _scaled_density(density: Array, shape: tuple[int, ...], scale: Array) -> Array:
+    return _unflattened(density, shape) / np.asarray(scale)
+
+
+def _scaled_log_density(density: Array, shape: tuple[int, ...], scale: Array) -> Array:
+    return _unflattened(density, shape) - np.log(scale)
+
+
+def _unflattened(found: Array, shape: tuple[int, ...]) -> Array:
+    """A flat density may be given as one number."""
+    return (found + np.zeros(shape).reshape(-1)).reshape(shape)
+
+
+@bookkeeping
 def _original(distribution: Any) -> Any:
     """The one in `scipy.stats`, of which freezing makes a copy. None for a user's own."""
     found = vars(scipy.stats).get(getattr(distribution, "name", None))
@@ -137,12 +183,16 @@ def _follow_at_points(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -
     if _has_rule(original, name):
         return memory.call(getattr(original, name), *args[1:], **kwargs)
     shapes, place = _parameters(original, args[2:], kwargs)
-    if memory.call(varies, *shapes):
-        if _is_differenced(original, name, shapes):
-            return _by_differences(memory, Method(original, name), [args[1], *shapes, *place])
-    elif name in _SIGNS and len(place) == 2 and memory.call(varies, args[1], *place):
+    if not place or not memory.call(varies, args[1], *shapes, *place):
+        return call_function(memory, callee, args, kwargs)
+    x, is_continuous, shapes_vary = args[1], len(place) == 2, memory.call(varies, *shapes)
+    if is_continuous and name in _SIGNS and not shapes_vary:
         formula = _quantile if name in ("ppf", "isf") else _probability
-        return memory.call(formula, Method(original, name), args[1], *place, *shapes)
+        return memory.call(formula, Method(original, name), x, *place, *shapes)
+    if original.name in _SPECIAL or (shapes_vary and _is_differenced(original, name, shapes)):
+        return _by_differences(memory, Method(original, name), [x, *shapes, *place])
+    if name in ("pdf", "logpdf") and _is_inside(original, x, shapes, place):
+        return _density(memory, original, name, x, shapes, place)
     return call_function(memory, callee, args, kwargs)
 
 

@@ -21,7 +21,7 @@ from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping, followed, pullback
 
-_BASE = "scipy.sparse._base._spbase"
+_BASE = "scipy.sparse.lil_array"  # it inherits these methods from the base of all formats
 _COMPRESSED = ("csr", "csc")
 
 
@@ -78,7 +78,7 @@ def _stored_part(pattern: Pattern, left: Array, right: Array, is_transposed: boo
 @followed(
     f"{_BASE}.__matmul__",
     f"{_BASE}._matmul_dispatch",
-    "scipy.sparse._coo._coo_base._matmul_dispatch",
+    "scipy.sparse.coo_array._matmul_dispatch",
 )
 def matmul(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     matrix, x = args
@@ -97,9 +97,7 @@ def _is_dense_product(matrix: Any, x: Any) -> bool:
     return is_dense and matrix.ndim == 2 and matrix.shape[1] == len(x)
 
 
-@stand_in(
-    f"{_BASE}.sum", "scipy.sparse._compressed._cs_matrix.sum", "scipy.sparse._dia._dia_base.sum"
-)
+@stand_in(f"{_BASE}.sum", "scipy.sparse.csr_array.sum", "scipy.sparse.dia_array.sum")
 def total(self: Any, axis: Any = None, dtype: Any = None, out: Array = None) -> Array:
     entries = self.tocoo()
     values = entries.data if dtype is None else entries.data.astype(dtype)

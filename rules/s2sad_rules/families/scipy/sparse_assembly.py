@@ -15,8 +15,8 @@ from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
 from s2sad_rules.table.forms import bookkeeping, followed, refused
 
 _TOOLS = "scipy.sparse._csparsetools"
-_LIL = "scipy.sparse._lil._lil_base"
-_DOK = "scipy.sparse._dok._dok_base"
+_LIL = "scipy.sparse.lil_array"
+_DOK = "scipy.sparse.dok_array"
 
 harmless(*[f"{_TOOLS}.lil_{name}" for name in ("get1", "get_lengths", "get_row_ranges")])
 

@@ -95,9 +95,7 @@ def keep_compressed_zeros(n_row: int, n_col: int, Ap: Array, Aj: Array, Ax: Arra
     kept(Ax)
 
 
-@stand_in(
-    "scipy.sparse._coo._coo_base.eliminate_zeros", "scipy.sparse._bsr._bsr_base.eliminate_zeros"
-)
+@stand_in("scipy.sparse.coo_array.eliminate_zeros", "scipy.sparse.bsr_array.eliminate_zeros")
 def keep_zeros(self: Any) -> None:
     kept(self.data)
 
@@ -190,7 +188,7 @@ def _meeting_pairs(n_col: int, Ap: Array, Aj: Array, Bp: Array, Bj: Array) -> tu
     return left, right, _keys(n_col, Ap, 0 * Aj)[left] + Bj[right]
 
 
-@followed("scipy.sparse._coo._coo_base.__init__")
+@followed("scipy.sparse.coo_array.__init__")
 def from_dense(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     """A differentiated dense matrix gives up all of its entries, zeros too."""
     if len(args) < 2 or isinstance(args[1], tuple) or not memory.holds_tracked(args[1]):
@@ -207,7 +205,7 @@ def assigned_entries(x: Array, new_shape: tuple[int, ...]) -> tuple[Array, Any]:
     return values, np.nonzero(np.ones(new_shape)) if new_shape else ()
 
 
-@stand_in("scipy.sparse._data._minmax_mixin._min_or_max_axis")
+@stand_in("scipy.sparse.csr_array._min_or_max_axis")
 def extremes(self: Any, axis: int, choose: Function, explicit: bool = False) -> Any:
     """A line that does not store all its entries has a zero among them."""
     lines = self.tocsc() if axis == 0 else self.tocsr()
@@ -227,24 +225,24 @@ def extremes(self: Any, axis: int, choose: Function, explicit: bool = False) -> 
 # The diagonal and block formats compute by way of compressed rows.
 
 
-@stand_in("scipy.sparse._dia._dia_base._matmul_sparse")
+@stand_in("scipy.sparse.dia_array._matmul_sparse")
 def diagonal_product(self: Any, other: Any) -> Any:
     result = self.tocsr() @ other
     return result.todia() if other.format == "dia" else result
 
 
-@stand_in("scipy.sparse._bsr._bsr_base._matmul_sparse")
+@stand_in("scipy.sparse.bsr_array._matmul_sparse")
 def block_product(self: Any, other: Any) -> Any:
     width = other.blocksize[1] if other.format == "bsr" else 1
     return (self.tocsr() @ other).tobsr((self.blocksize[0], width))
 
 
-@stand_in("scipy.sparse._bsr._bsr_base._binopt")
+@stand_in("scipy.sparse.bsr_array._binopt")
 def combine_blocks(self: Any, other: Any, op: str, *shapes: Any) -> Any:
     return self.tocsr()._binopt(other, op).tobsr(self.blocksize)
 
 
-@stand_in("scipy.sparse._bsr._bsr_base.diagonal")
+@stand_in("scipy.sparse.bsr_array.diagonal")
 def block_diagonal(self: Any, k: int = 0) -> Array:
     return self.tocsr().diagonal(k)
 

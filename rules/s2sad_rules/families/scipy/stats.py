@@ -350,7 +350,7 @@ def kernel_density(self: Any, points: Array) -> Array:
     return np.exp(-np.sum(gaps * gaps, axis=0) / 2 - log_volume) @ self.weights
 
 
-@stand_in("scipy.stats._distn_infrastructure.rv_generic.rvs")
+@stand_in("scipy.stats.rv_continuous.rvs")
 def variates(
     self: Any, *args: Any, size: Any = None, random_state: Any = None, **kwargs: Any
 ) -> Array:
