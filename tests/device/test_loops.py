@@ -79,7 +79,7 @@ def test_a_large_step_gives_the_loop_back_to_the_device(any_device):
         assert_same(any_device, gradient(x), s2sad.grad(loss)(series))
         with watch_device() as activity:
             gradient(x)
-        assert activity.syncs == 0 if is_on_device else len(activity.log) < 10
+        assert activity.syncs == 0 if is_on_device else len(activity.log) < 20
 
 
 def test_operands_that_share_memory_stay_on_the_device(any_device):

@@ -28,7 +28,7 @@ def is_from_usable_cupy(function: Any) -> bool:
 @bookkeeping
 def is_cupy_sparse(value: Any) -> bool:
     sparse = sys.modules.get("cupyx.scipy.sparse")
-    return sparse is not None and isinstance(value, sparse.spmatrix)
+    return sparse is not None and bool(sparse.issparse(value))
 
 
 def holds_cupy_array(value: Any) -> bool:

@@ -10,6 +10,7 @@ import functools
 import itertools
 from collections.abc import Hashable, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from s2sad.analysis import kinds
 from s2sad.frontend.scope import Scope
 from s2sad.native.host.run import Run
 from s2sad.native.lower.inputs import Global, Handle, Outer
-from s2sad.native.regions.loop_kernel import Kernel, Pullback
+from s2sad.native.regions.loop_kernel import Kernel, Nest, Pullback
 from s2sad.native.scalar.chain import Declined
 from s2sad_rules.arrays.namespaces import is_array, is_cupy_array, is_number
 from s2sad_rules.runtime.follow import dispatch, host_calls, placing
@@ -26,14 +27,12 @@ from s2sad_rules.runtime.memory.layout import owner_of
 from s2sad_rules.runtime.memory.memory import Args, Convention, Kwargs, Memory
 
 _MOST_BYTES = 1 << 24  # a few milliseconds of transfers
+# Why a nest went back to the device, by the shapes of its operands there.
+_refusals: WeakKeyDictionary[Nest, dict[Hashable, str]] = WeakKeyDictionary()
 
 
 class KernelOnHost(Kernel):
     """Its operands and results are where its fallback has them."""
-
-    def __init__(self, *args: Any) -> None:
-        super().__init__(*args)
-        self._refusals: dict[Hashable, str] = {}  # by the shapes of the device's operands
 
     def __call__(self, *args: Any) -> tuple[Any, Pullback]:
         takes_memory = self.nest.convention.takes_memory
@@ -41,7 +40,8 @@ class KernelOnHost(Kernel):
         named = {path: self.scope.value(path) for path in self._global_paths}
         operands = host_calls.device_operands((given, named))
         shapes = tuple(operand.shape for operand in operands)
-        self.nest.declined = self._refusals.get(shapes) or self._obstacle(operands)
+        refusals = _refusals.setdefault(self.nest, {})
+        self.nest.declined = refusals.get(shapes) or self._obstacle(operands)
         if self.nest.declined:
             return self.fallback(*args)  # type: ignore[no-any-return]
         memory = args[0] if takes_memory else Memory(dispatch.route, None)
@@ -49,7 +49,7 @@ class KernelOnHost(Kernel):
         try:
             return self._through_host(memory, given, named)
         except Declined as refusal:
-            self.nest.declined = self._refusals[shapes] = str(refusal)
+            self.nest.declined = refusals[shapes] = str(refusal)
         value, pullback = self.fallback(*args)
         return value, functools.partial(
             _then_unwind, pullback, memory

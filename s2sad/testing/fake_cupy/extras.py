@@ -84,6 +84,10 @@ class csr_matrix(spmatrix):
     format = "csr"
 
 
+def issparse(x: Any) -> bool:
+    return isinstance(x, spmatrix)
+
+
 def _scipy(module: str) -> Any:
     return importlib.import_module(f"scipy.{module}")
 
@@ -107,8 +111,8 @@ def members() -> dict[str, Any]:
     found: dict[str, Any] = {f"cupyx.scipy.ndimage.{n}": _filter(n) for n in _NDIMAGE.split()}
     for name, ufunc in {"add": "add", "max": "maximum", "min": "minimum"}.items():
         found[f"cupyx.scatter_{name}"] = _scatter(ufunc)
-    for cls in (spmatrix, coo_matrix, csr_matrix):
-        found[f"cupyx.scipy.sparse.{cls.__name__}"] = cls
+    for member in (spmatrix, coo_matrix, csr_matrix, issparse):
+        found[f"cupyx.scipy.sparse.{member.__name__}"] = member
     for path, member in found.items():
         member.__module__, _, member.__name__ = path.rpartition(".")
         member.__qualname__ = member.__name__
