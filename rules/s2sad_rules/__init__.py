@@ -30,7 +30,7 @@ from s2sad_rules.arrays.cotangents import (
 )
 from s2sad_rules.arrays.functions import abs2, abs_squared, cis, cispi, with_slope
 from s2sad_rules.arrays.indexing import add_at, at, take_at
-from s2sad_rules.arrays.namespaces import namespace
+from s2sad_rules.arrays.namespaces import is_array, namespace
 from s2sad_rules.arrays.scatter import gather, scatter
 from s2sad_rules.arrays.tangents import as_buffer, detached, scaled, tangent_of
 from s2sad_rules.device import counterpart
@@ -48,6 +48,7 @@ from s2sad_rules.runtime.follow.syntax import (
     Context,
     Items,
     check_bound,
+    check_keywords,
     class_checker,
     class_option,
     compared,
@@ -59,11 +60,13 @@ from s2sad_rules.runtime.follow.syntax import (
     matched_argument,
     pass_on_refusal,
     power,
+    traceback_of,
     truth,
     unpack_each,
     without,
 )
 from s2sad_rules.runtime.memory.memory import Convention
+from s2sad_rules.runtime.memory.tape import frozen
 from s2sad_rules.solvers.fixed_points import ConvergenceError, fixed_point
 from s2sad_rules.solvers.roots import implicit_root
 from s2sad_rules.table import registry
@@ -72,14 +75,15 @@ from s2sad_rules.table.errors import GradientWarning, UnsupportedError
 __all__ = [
     "UNBOUND", "Attributes", "Context", "Convention", "ConvergenceError", "GradientWarning",
     "Items", "Transformed", "UnsupportedError", "abs2", "abs_squared", "add_at", "as_buffer", "at",
-    "builtins", "check_bound", "checked_key", "checkpoint", "checkpointed", "cis", "cispi",
-    "class_checker", "class_option", "compared", "conj", "contains", "counterpart", "decorator",
-    "detached", "device_namespace", "divide", "element", "errstate", "fixed_point", "gather",
-    "has_keys", "implicit_root", "is_sequence", "iterate", "iterate_reversed", "matched_argument",
-    "namespace", "note_kink", "on_device", "outline", "over", "over_norm", "pass_on_refusal",
-    "power", "project", "pushforward", "real_like", "recomputed", "scaled", "scatter", "select",
-    "spread", "stop_gradient", "sum_times", "take_at", "tangent_of", "times", "truth",
-    "unbroadcast", "unpack", "unpack_each", "updated", "with_slope", "without", "zeros_like",
+    "builtins", "check_bound", "check_keywords", "checked_key", "checkpoint", "checkpointed", "cis",
+    "cispi", "class_checker", "class_option", "compared", "conj", "contains", "counterpart",
+    "decorator", "detached", "device_namespace", "divide", "element", "errstate", "fixed_point",
+    "frozen", "gather", "has_keys", "implicit_root", "is_array", "is_sequence", "iterate",
+    "iterate_reversed", "matched_argument", "namespace", "note_kink", "on_device", "outline",
+    "over", "over_norm", "pass_on_refusal", "power", "project", "pushforward", "real_like",
+    "recomputed", "scaled", "scatter", "select", "spread", "stop_gradient", "sum_times", "take_at",
+    "tangent_of", "times", "traceback_of", "truth", "unbroadcast", "unpack", "unpack_each",
+    "updated", "with_slope", "without", "zeros_like",
 ]  # fmt: skip
 
 released_paths.keep_alive()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from s2sad import ir
 from s2sad.analysis.kinds import NOTHING, Activity, Kind, Numeric, Outside, Site, Sites
@@ -13,6 +13,9 @@ from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import Definition
 
 FINDS_NAMESPACE = "s2sad_rules.namespace"  # the `name` of any way to ask for an array's library
+
+
+APPENDED = object()  # the key of a list's new last item
 
 
 class How(enum.Enum):
@@ -23,6 +26,7 @@ class How(enum.Enum):
     ELEMENTWISE = "has an elementwise rule"
     PRIMITIVE = "has a rule with pullbacks"
     GATHER = "makes an array from nested displays"
+    COLLECT = "makes an array from a list, whose items have their adjoints in memory"
     READ = "reads items of an array"
     WRITE = "writes into an array"
     CALL = "calls a function that is transformed too"
@@ -46,6 +50,13 @@ class Action:
     note: str | None = None  # why a step needs the compiler at run time
     refusal: str | None = None  # why it will be refused if it runs
     seen: dict[ir.Expr, Kind] = field(default_factory=dict)  # its leaves' kinds at this point
+    is_settled: bool = False  # it does nothing but give the value that its kind names
+    # What it does with a list, tuple, dict or instance. A key of None could be any.
+    fields: dict[Any, ir.Expr] | None = None  # it makes one, with just these entries
+    copied: ir.Expr | None = None  # it makes one with the entries of this
+    slot: tuple[ir.Expr, Any] | None = None  # it reads this entry, or with `stored` changes it
+    stored: ir.Expr | None = None
+    tested: tuple[ir.Expr, Any] | None = None  # it asks whether this entry is there
 
     @property
     def followed(self) -> Facts | None:
@@ -92,6 +103,17 @@ class Region:
     reads_scope: bool = False  # it reads globals and closures, so `kernel` also takes `scope=`
 
 
+@dataclass(frozen=True, eq=False)
+class Continuation:
+    """Statements taken out of a function, to be transformed for the kinds that arrive."""
+
+    MARK: ClassVar[str] = "__s2sad_depth__"  # the attribute of its emitted function for `depth`
+
+    function: ir.Function
+    cause: str  # which variable's kind is lost, and where
+    depth: int  # how many continuations it is inside, itself included
+
+
 @dataclass(eq=False)
 class Facts:
     """All that is known of one function at one choice of argument kinds."""
@@ -110,8 +132,10 @@ class Facts:
     # Sites of supposed integers that a varying value is written to. They may be floats after all.
     doubted: set[Site] = field(default_factory=set)
     changes_outside: bool = False  # it has an opaque step, or stores into an outside container
+    runs_unknown_code: bool = False  # it has an opaque step
     resident: set[ir.Expr] = field(default_factory=set)  # arrays whose adjoints are in memory
     buffers: set[ir.Expr] = field(default_factory=set)  # written arrays that need no look-up
+    inlined: dict[tuple[Definition, Scope], None] = field(default_factory=dict)
     mirrored: set[ir.Expr] = field(default_factory=set)  # resident, but not in forward mode
     summary: Summary = field(default_factory=Summary)
     region: Region | None = None
@@ -126,4 +150,5 @@ class Facts:
         """Start again, because the function has changed."""
         for table in (self.kinds, self.actions, self.sources, self.decided, self.activated):
             table.clear()
-        self.shared, self.doubted, self.changes_outside = set(), set(), False
+        self.shared, self.doubted = set(), set()
+        self.changes_outside = self.runs_unknown_code = False

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import copy
+import inspect
 import logging
+import operator
+import sys
+import time
 import warnings
 from dataclasses import replace
-from types import FunctionType, ModuleType
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from s2sad import ir
-from s2sad.analysis import kinds, numerics, objects, sampling, special_methods
-from s2sad.analysis.actions import FINDS_NAMESPACE, Action, How, Region
+from s2sad.analysis import containers, instances, kinds, numerics, observers, sampling
+from s2sad.analysis.actions import FINDS_NAMESPACE, Action, Continuation, How, Region
 from s2sad.analysis.heap import entry
 from s2sad.analysis.kinds import (
     BOOL,
@@ -29,15 +34,16 @@ from s2sad.analysis.kinds import (
 from s2sad.analysis.numerics import Args, Kwargs
 from s2sad.analysis.resolver import Resolver
 from s2sad.analysis.segments import call_segment
-from s2sad.frontend.source import Definition
+from s2sad.analysis.signatures import is_plain_class, is_rule_code
 from s2sad_rules.arrays import namespaces
 from s2sad_rules.runtime.follow import dispatch, syntax
 from s2sad_rules.runtime.follow.array_likes import ROUNDING
 from s2sad_rules.runtime.follow.hooks import SHOWING
+from s2sad_rules.runtime.memory.tape import frozen
 from s2sad_rules.runtime.unseen.foreign import call_foreign
 from s2sad_rules.runtime.unseen.reach import is_installed
 from s2sad_rules.table import registry
-from s2sad_rules.table.forms import Composite, is_bookkeeping
+from s2sad_rules.table.forms import Composite, Constant, is_bookkeeping
 from s2sad_rules.table.naming import describe
 
 # These look at their arguments, whatever those are, and keep nothing.
@@ -48,23 +54,36 @@ _OBSERVERS: dict[Any, Kind] = {
     issubclass: BOOL,
     callable: BOOL,
     type: UNKNOWN,
-    warnings.warn: kinds.NONE,
+    sys.exception: UNKNOWN,
+    time.time: kinds.python_number("f"),
+    time.perf_counter: kinds.python_number("f"),
+    time.monotonic: kinds.python_number("f"),
+    syntax.pass_on_refusal: kinds.NONE,
+    syntax.traceback_of: UNKNOWN,
+    syntax.check_keywords: kinds.NONE,
     np.errstate: Inert(object),
     np.printoptions: Inert(object),
     warnings.catch_warnings: Inert(object),
     syntax.check_bound: kinds.NONE,
     syntax.is_sequence: BOOL,
     syntax.has_keys: BOOL,
-    namespaces.is_complex: BOOL,
-    namespaces.is_array: BOOL,
-    namespaces.is_number: BOOL,
-    namespaces.is_inexact: BOOL,
+    **dict.fromkeys(observers.QUERIES, BOOL),
 }
+_ANSWERED = (bool, len, type, callable, isinstance, syntax.is_sequence, *observers.QUERIES)
+_REPORTS = (warnings.warn, logging.debug, logging.info, logging.warning, logging.error)
+_TEXT_METHODS: dict[str, Kind] = {
+    **dict.fromkeys(["startswith", "endswith"], BOOL),
+    **dict.fromkeys(["lower", "upper", "strip", "lstrip", "rstrip", "replace"], kinds.TEXT),
+    **dict.fromkeys(["count", "find", "index"], INT),
+}
+LOGGER = Inert(logging.Logger)
 
 
 def resolve_call(r: Resolver, op: ir.Op) -> Action:
     callee = op.operands[0]
     args, kwargs = ir.arguments(op)
+    if action := _from_mapping(r, op):
+        return action
     if None in op.detail or any(ir.is_op(arg, "star") for arg in args):
         return r.opaque(op, note="a call with `*` or `**` arguments")
     if isinstance(callee, ir.Op):
@@ -72,8 +91,22 @@ def resolve_call(r: Resolver, op: ir.Op) -> Action:
     elif isinstance(kind := r.kind(callee), Known):
         action = _function(r, kind.value, args, kwargs)
     else:
-        action = _method(r, callee, "__call__", args, kwargs) if objects.is_instance(kind) else None
+        action = (
+            _method(r, callee, "__call__", args, kwargs) if instances.is_instance(kind) else None
+        )
     return action or _unresolved(r, op)
+
+
+def _from_mapping(r: Resolver, op: ir.Op) -> Action | None:
+    """`SimpleNamespace(**table)`, whatever the keys are."""
+    if op.detail != (None,) or len(op.operands) != 2 or isinstance(op.operands[0], ir.Op):
+        return None
+    callee, table = map(r.kind, op.operands)
+    if callee != Known(SimpleNamespace) or getattr(table, "cls", None) is not dict:
+        return None
+    assert isinstance(table, Box)
+    entries = tuple(pair for pair in table.entries if pair[0] != kinds.KEYS)
+    return Action(How.PLAIN, Box(SimpleNamespace, entries, r.here))
 
 
 def _unresolved(r: Resolver, op: ir.Op) -> Action:
@@ -94,8 +127,10 @@ def _unresolved(r: Resolver, op: ir.Op) -> Action:
 
 
 def _function(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action | None:
-    if isinstance(function, Definition):
-        return r.session.call_lifted(r, function, args, kwargs)
+    if isinstance(function, Continuation):
+        return _continue(r, function, args)
+    if function is None:
+        return Action(How.PLAIN)  # it raises
     if isinstance(function, Region):
         return r.session.call_region(r, function, args)
     if isinstance(function, ir.Function):
@@ -111,11 +146,67 @@ def _function(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action 
     name = registry.name_of(function)
     if name and registry.rules_named(name):
         return _by_rule(r, name, function, args, kwargs)
+    if action := _of_constants(r, function, args, kwargs):
+        return action
     if isinstance(function, FunctionType) and is_bookkeeping(function):
-        return Action(How.LOAD, UNKNOWN, escapes=r.keep(*args, *kwargs.values()))
+        return _keep_books(r, function, args, kwargs)
     if isinstance(function, FunctionType):
         return r.session.call_function(r, function, args, kwargs)
-    return None
+    return instances.construct(r, function, args, kwargs) if isinstance(function, type) else None
+
+
+def _of_constants(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action | None:
+    """An array function of NumPy's needs no rule for constants, unless it writes or calls back."""
+    name, given = getattr(function, "__name__", ""), [*args, *kwargs.values()]
+    if getattr(np, name, None) is not function or not isinstance(function, _ARRAY_FUNCTION):
+        return None
+    parameters = inspect.signature(function).parameters
+    if (
+        name.startswith(_WRITING)
+        or not _MAY_WRITE.isdisjoint(parameters)
+        or r.facts.may_meet_device
+    ):
+        return None
+    if r.activity(*given) or not all(kinds.is_plain(r.kind(expr)) for expr in given):
+        return None
+    rule = Constant(f"numpy.{name}", may_alias=True)
+    action = numerics.apply_known_rule(r, rule.name, rule, function, args, kwargs)
+    are_positions = all(
+        not part.may_vary for part in kinds.parts(action.result) if isinstance(part, Numeric)
+    )
+    if (
+        action.how is How.PLAIN and not are_positions
+    ):  # values may decide a rank, or what is complex
+        action = numerics.apply_known_rule(
+            r, rule.name, replace(rule, varying=True), function, args, kwargs
+        )
+    return action if action.how is How.PLAIN else None
+
+
+_ARRAY_FUNCTION: Any = type(np.sum)
+_WRITING = ("save", "put", "place", "fill", "copyto")
+_MAY_WRITE = frozenset(["out", "copy", "overwrite_input"])
+
+
+def _keep_books(r: Resolver, function: FunctionType, args: Args, kwargs: Kwargs) -> Action:
+    """What a helper of the rules says of its result is believed, where that holds no array."""
+    result = _RETURNED.get(function.__annotations__.get("return"))
+    if result and is_rule_code(function):
+        return Action(How.PLAIN, result)
+    return Action(How.LOAD, UNKNOWN, escapes=r.keep(*args, *kwargs.values()))
+
+
+_RETURNED: dict[Any, Kind] = {"None": kinds.NONE, "int": INT, "bool": BOOL}
+_RETURNED |= dict.fromkeys(["Shape", "Axes", "tuple[int, ...]"], kinds.sequence(tuple, INT))
+
+
+def _continue(r: Resolver, rest: Continuation, args: Args) -> Action:
+    action = r.opaque(*args, note=rest.cause)
+    end = rest.function.body[-1]
+    assert isinstance(end, ir.Return)
+    if isinstance(end.value, ir.Op):
+        action.result = kinds.Tuple((UNKNOWN,) * len(end.value.operands))
+    return action
 
 
 def _by_rule(r: Resolver, name: str, callee: Any, args: Args, kwargs: Kwargs) -> Action:
@@ -123,8 +214,20 @@ def _by_rule(r: Resolver, name: str, callee: Any, args: Args, kwargs: Kwargs) ->
     if isinstance(action.rule, Composite) and action.how is How.STEP and not r.session.has_device:
         linked = r.session.call_composite(r, action.rule.function, args, kwargs)
         action.note = None if linked else f"`{name}` is transformed when it is called"
+        if linked and action.result is not UNKNOWN:
+            linked.result = _agreeing(linked.result, action.result)
         return linked or action
     return action
+
+
+def _agreeing(found: Kind, sampled: Kind) -> Kind:
+    """A composite's source covers many forms of call, and the samples tell which this one is."""
+    if isinstance(sampled, Numeric):
+        found = next((kind for kind in kinds.options(found) if isinstance(kind, Numeric)), found)
+    if not (isinstance(found, Numeric) and isinstance(sampled, Numeric)) or found.rank is not None:
+        return found
+    is_array = sampled.rank and sampled.is_array and found.may_be_array
+    return replace(found, rank=sampled.rank, forms=sampled.forms) if is_array else found
 
 
 def _builtin(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action | None:
@@ -134,14 +237,20 @@ def _builtin(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action |
         return None
     if function is setattr:
         r.session.note_rebinding(first)
-    if function in special_methods.BY_FUNCTION:
-        return special_methods.observe(r, *special_methods.BY_FUNCTION[function], *given)
+    if args and not kwargs and function in _ANSWERED:
+        answer = observers.answer_of_function(r, function, [r.kind(arg) for arg in args])
+        if action := observers.settled(answer):
+            return action
+    if function is operator.contains and len(args) == 2:
+        return observers.search(r, *args[::-1])
+    if function in observers.BY_FUNCTION:
+        return observers.observe(r, *observers.BY_FUNCTION[function], *given)
     if function in _OBSERVERS:
         return Action(How.PLAIN, _OBSERVERS[function])
     if namespaces.finds_namespace(function):
         return Action(How.PLAIN, Known(np), name=FINDS_NAMESPACE, args=args)
-    if function is print and "file" not in kwargs:
-        return special_methods.observe(r, kinds.NONE, SHOWING, *given)
+    if (function is print and "file" not in kwargs) or is_report(function):
+        return observers.observe(r, kinds.NONE, SHOWING, *given)
     if function is int and (isinstance(first, Numeric) or kinds.is_text(first)):
         # A library may be taking a float apart, which the run time can tell.
         is_checked = r.activity(*given) and is_installed(r.facts.scope.function.__globals__)
@@ -152,6 +261,8 @@ def _builtin(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action |
         return as_text(r, *given)
     if kwargs:
         return None
+    if action := _on_objects(r, function, args, first):
+        return action
     if function in (max, min) and len(args) == 2 and all(_is_scalar(r.kind(arg)) for arg in args):
         return numerics.choose_extreme(r, function, args)
     if function is divmod and len(args) == 2 and all(_is_scalar(r.kind(arg)) for arg in args):
@@ -162,13 +273,42 @@ def _builtin(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action |
     return None
 
 
+def _on_objects(r: Resolver, function: Any, args: Args, first: Kind) -> Action | None:
+    name = containers.slot_key(r.kind(args[1])) if len(args) > 1 else None
+    if function is copy.copy and len(args) == 1:
+        return instances.shallow_copy(r, args[0])
+    if function in (list, dict) and len(args) == 1 and isinstance(first, Box):
+        return containers.copy_of(r, args[0], first) if first.cls is function else None
+    if function is hasattr and len(args) == 2 and isinstance(name, str):
+        return instances.has_attribute(r, args[0], name)
+    if function is object.__setattr__ and len(args) == 3 and isinstance(name, str):
+        return instances.set_attribute(r, args[0], name, args[2], is_direct=True)
+    if function is object.__new__ and len(args) == 1 and isinstance(first, Known):
+        return instances.new(r, first.value) if is_plain_class(first.value) else None
+    if function is frozen and isinstance(first, Box):
+        result = kinds.mapped(
+            first, lambda k: replace(k, sites=frozenset()) if isinstance(k, Box) else k
+        )
+        return Action(How.PLAIN, result, escapes=r.keep(*args))
+    return None
+
+
+def is_report(function: Any) -> bool:
+    return any(function is report for report in _REPORTS)
+
+
 def _is_hashable(value: Any) -> bool:
     return type(value).__hash__ is not None
 
 
 def is_exception(function: Any) -> bool:
-    is_builtin = isinstance(function, type) and function.__module__ == "builtins"
-    return is_builtin and issubclass(function, BaseException)
+    """Is it a class of exceptions that are made without running any Python?"""
+    if not (isinstance(function, type) and issubclass(function, BaseException)):
+        return False
+    return not any(isinstance(getattr(function, name), FunctionType) for name in _MAKING)
+
+
+_MAKING = ("__new__", "__init__")
 
 
 def as_text(r: Resolver, *sources: ir.Expr) -> Action:
@@ -182,7 +322,7 @@ def _is_scalar(kind: Kind) -> bool:
 
 def _consume(r: Resolver, function: Any, source: ir.Expr, kind: Kind) -> Action | None:
     """A builtin that takes all the items of one iterable."""
-    item = numerics.row_kind(kind) if isinstance(kind, Numeric) else objects.items_of(kind)
+    item = numerics.row_kind(kind) if isinstance(kind, Numeric) else containers.items_of(kind)
     if item is None or (function not in (list, tuple) and not kinds.is_plain(item)):
         return None
     if function is sum:
@@ -195,7 +335,7 @@ def _consume(r: Resolver, function: Any, source: ir.Expr, kind: Kind) -> Action 
     result = (
         item
         if function in (max, min)
-        else objects.new_sequence(r, tuple if function is tuple else list, item)
+        else containers.new_sequence(r, tuple if function is tuple else list, item)
     )
     if function is tuple and isinstance(kind, kinds.Tuple):
         result = kinds.Tuple(kind.items)
@@ -212,17 +352,23 @@ def _method(r: Resolver, owner: ir.Expr, name: str, args: Args, kwargs: Kwargs) 
         member = getattr(np.ndarray, name, None)
         return _by_rule(r, f"ndarray.{name}", member, [owner, *args], kwargs)
     if isinstance(kind, Known) and isinstance(kind.value, ModuleType):
-        found = r.session.module_attribute(kind.value, name, r.heap.is_volatile)
+        found = r.session.module_attribute(r, kind.value, name)
         return _function(r, found.value, args, kwargs) if isinstance(found, Known) else None
     if isinstance(kind, Known) and registry.name_of(kind.value) and hasattr(kind.value, name):
         return _function(r, getattr(kind.value, name), args, kwargs)
+    if kind == Known(object) and name in ("__setattr__", "__new__"):
+        return _function(r, getattr(object, name), args, kwargs)
+    if kind == kinds.NONE and not hasattr(None, name):
+        return Action(How.PLAIN)  # it raises
     if kinds.is_text(kind) and all(kinds.is_plain(r.kind(expr)) for expr in given):
-        return as_text(r, *given) if name in ("format", "join") else Action(How.PLAIN, UNKNOWN)
-    if kind == Inert(logging.Logger):
-        return None if special_methods.may_run(r, SHOWING, *given) else Action(How.PLAIN, UNKNOWN)
+        if name in ("format", "join"):
+            return as_text(r, *given)
+        return Action(How.PLAIN, _TEXT_METHODS.get(name, BOOL if name[:2] == "is" else UNKNOWN))
+    if kind == LOGGER:
+        return None if observers.may_run(r, SHOWING, *given) else Action(How.PLAIN, UNKNOWN)
     if kind == Inert(np.random.Generator):
         return _draw(r, owner, name, args, kwargs)
-    if objects.is_instance(kind) and isinstance(kind, Box | kinds.Tuple):
+    if instances.is_instance(kind) and isinstance(kind, Box | kinds.Tuple):
         member, found = r.session.member(kind.cls, name)
         is_hidden = isinstance(kind, Box) and entry(kind, name) is not NOTHING
         if is_hidden or not isinstance(found, Known) or not isinstance(found.value, FunctionType):
@@ -231,7 +377,7 @@ def _method(r: Resolver, owner: ir.Expr, name: str, args: Args, kwargs: Kwargs) 
             receiver = [owner] if isinstance(member, FunctionType) else []
             return r.session.call_function(r, found.value, [*receiver, *args], kwargs)
         return None
-    return None if kwargs else objects.call_method(r, owner, name, args)
+    return None if kwargs else containers.call_method(r, owner, name, args)
 
 
 def _draw(r: Resolver, generator: ir.Expr, name: str, args: Args, kwargs: Kwargs) -> Action | None:

@@ -45,7 +45,7 @@ class _Search:
                     sources = [source for target, source in pairs if target in visible]
                     visible = visible.difference(ir.defines(statement)).union(self.intact(sources))
                 case ir.If(_, body, orelse):
-                    arms = [(self.block(arm, visible), _raises(arm)) for arm in (body, orelse)]
+                    arms = [(self.block(arm, visible), ir.raises(arm)) for arm in (body, orelse)]
                     finishing = [before for before, raises in arms if not raises]
                     visible = set.intersection(*finishing) if finishing else set()
                 case ir.Loop():
@@ -85,7 +85,3 @@ def is_plain_power(action: Action) -> bool:
         return False
     exponent = getattr(action.seen.get(action.args[1]), "value", None)
     return isinstance(exponent, int | float) and 1 <= exponent < float("inf")
-
-
-def _raises(block: ir.Block) -> bool:
-    return bool(block) and isinstance(block[-1], ir.Raise)

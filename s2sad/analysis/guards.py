@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from types import FunctionType, ModuleType
+import functools
+from collections.abc import Callable, Mapping
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 from s2sad.analysis import kinds
@@ -15,14 +16,15 @@ from s2sad_rules.runtime.follow.hooks import class_member
 from s2sad_rules.runtime.unseen import rebinding
 
 Fetch = Callable[[FunctionType], Any]  # from the function being called, whose closure may differ
+Describe = Callable[[Any, IsActive], Signature]
 
 
 class Guards:
     def __init__(self, root: Scope, describe: Describer) -> None:
-        self._root: Scope | None = root
-        self._describe = describe
-        self._entries: dict[Any, tuple[dict[str, Any], str, Any]] = {}
-        self._signatures: dict[Any, tuple[Fetch, Signature]] = {}
+        self._root = root
+        self.describe = describe
+        self._entries: dict[Any, tuple[Mapping[str, Any], str, Any]] = {}
+        self._signatures: dict[Any, tuple[Fetch, Describe, Signature]] = {}
         self._functions: dict[FunctionType, tuple[Any, ...]] = {}
         self._open_modules = len(rebinding.opened)
 
@@ -32,8 +34,8 @@ class Guards:
         for scope, name, value in self._entries.values():
             if scope.get(name, MISSING) is not value:
                 return False
-        for fetch, signature in self._signatures.values():
-            if self._describe(fetch(function), is_active) != signature:
+        for fetch, describe, signature in self._signatures.values():
+            if describe(fetch(function), is_active) != signature:
                 return False
         for callee, (code, defaults, keywords) in self._functions.items():
             if callee.__code__ is not code or callee.__defaults__ is not defaults:
@@ -50,13 +52,28 @@ class Guards:
         if (cell := scope.cell(name)) is not None:
             position = scope.function.__code__.co_freevars.index(name)
             if scope == self._root:
-                return self._note(position, lambda f: _closure_value(f, position), is_active)
+                fetch = functools.partial(_closure_value, position=position)
+                return self._note(position, fetch, is_active, self.describe)
             return self._note(("cell", id(cell)), lambda _: contents(cell), is_active)
         names = scope.function.__globals__
         if name not in names:
             self._pin(names, name)
             names = getattr(scope.function, "__builtins__")  # noqa: B009 - not in every typeshed
         return self._of_entry(names, name, is_active)
+
+    def of_variable(self, scope: Scope, name: str, is_active: IsActive) -> Kind:
+        """What a name that may be rebound during the call holds as the call starts."""
+        if scope.cell(name) is not None:
+            return self.of_global(scope, (name,), is_active)
+        names = scope.function.__globals__
+        key = (id(names), name, "variable")
+        return self._note(key, lambda _: names.get(name, MISSING), is_active, self.describe)
+
+    def of_field(self, holder: Any, name: str, is_active: IsActive) -> Kind:
+        def fetch(_: FunctionType) -> Any:
+            return contents(holder) if isinstance(holder, CellType) else getattr(holder, name)
+
+        return self._note((id(holder), name), fetch, is_active)
 
     def of_attribute(self, module: ModuleType, name: str, is_active: IsActive) -> Kind:
         value = getattr(module, name, MISSING)
@@ -68,38 +85,53 @@ class Guards:
 
     def _of_entry(self, names: dict[str, Any], name: str, is_active: IsActive) -> Kind:
         rebinding.assumed.setdefault(id(names), set()).add(name)
-        kind = kind_of(self._describe(names.get(name, MISSING), is_active), Outside(None))
+        kind = kind_of(self.describe.named(names.get(name, MISSING), is_active), Outside(None))
         if isinstance(kind, kinds.Known):
             self._pin(names, name)
             return kind
         return self._note((id(names), name), lambda _: names.get(name, MISSING), is_active)
 
-    def of_member(self, cls: type, name: str, is_active: IsActive) -> tuple[Any, Kind]:
-        """What a class gives for an attribute, or None, and the kind of that."""
-        member = class_member(cls.__mro__, name)
+    def of_member(
+        self, classes: tuple[type, ...], name: str, is_active: IsActive
+    ) -> tuple[Any, Kind]:
+        """What the first of these classes that has an attribute gives, or None, and its kind."""
 
         def fetch(_: FunctionType) -> Any:
-            found = class_member(cls.__mro__, name)
+            found = class_member(classes, name)
             return found.fget if isinstance(found, property) else getattr(found, "__func__", found)
 
-        return member, self._note((cls, name), fetch, is_active)
+        member = class_member(classes, name)
+        kind = self._note((classes, name), fetch, is_active)
+        if member is None or isinstance(member, FunctionType | property | _WRAPPED):
+            del self._signatures[classes, name]  # comparing the entries themselves is quicker
+            for cls in classes[: -1 if classes[-1] is object else None]:
+                self._pin(vars(cls), name, cls)
+                if name in vars(cls):
+                    break
+        return member, kind
 
     def of_function(self, function: FunctionType) -> None:
         keywords = function.__kwdefaults__ and _identities(function.__kwdefaults__)
         self._functions[function] = (function.__code__, function.__defaults__, keywords or None)
 
-    def seal(self) -> None:
-        """Let go of the function that was compiled, and so of all that its closure holds."""
-        self._root = None
+    def _pin(self, scope: Mapping[str, Any], name: str, owner: Any = None) -> None:
+        self._entries[id(scope if owner is None else owner), name] = (
+            scope,
+            name,
+            scope.get(name, MISSING),
+        )
 
-    def _pin(self, scope: dict[str, Any], name: str) -> None:
-        self._entries[id(scope), name] = (scope, name, scope.get(name, MISSING))
-
-    def _note(self, key: Any, fetch: Fetch, is_active: IsActive) -> Kind:
-        assert self._root
+    def _note(
+        self, key: Any, fetch: Fetch, is_active: IsActive, describe: Describe | None = None
+    ) -> Kind:
         if key not in self._signatures:
-            self._signatures[key] = (fetch, self._describe(fetch(self._root.function), is_active))
-        return kind_of(self._signatures[key][1], Outside(None))
+            describe = describe or self.describe.named
+            signature = describe(fetch(self._root.function), is_active)
+            self._signatures[key] = (fetch, describe, signature)
+        return kind_of(self._signatures[key][2], Outside(None))
+
+
+_WRAPPED: Any = staticmethod | classmethod
 
 
 def _closure_value(function: FunctionType, position: int) -> Any:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import collections
 from dataclasses import replace
+from typing import Any, Protocol
 
 from s2sad import ir
-from s2sad.analysis import calls, kinds, numerics, objects, special_methods
+from s2sad.analysis import calls, containers, instances, kinds, numerics, observers
 from s2sad.analysis.actions import Action, How, Source
 from s2sad.analysis.kinds import BOOL, NOTHING, UNKNOWN, Activity, Kind, Known, Numeric, Tuple
 from s2sad.analysis.resolver import Resolver
@@ -15,35 +15,46 @@ from s2sad_rules.runtime.follow.hooks import SHOWING, TESTING
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 
+class Expander(Protocol):
+    def visit(self, r: Resolver, block: ir.Block, position: int) -> int | Action | None:
+        """Rewrite the block around a statement and say where to go on, or resolve the statement."""
+
+
 class Interpreter(Resolver):
-    def run(self) -> None:
+    def run(self, expander: Expander | None = None) -> None:
         function = self.facts.function
         self.facts.kinds.update(zip(function.parameters, self.facts.arguments, strict=True))
+        self._expander = expander
+        self._may_not_catch = True  # so nothing that follows sees what happens before a `raise`
         self._volatile_loops: set[ir.Loop] = set()
-        self._users: dict[ir.Var, list[ir.Statement]] = collections.defaultdict(list)
-        self._computed: set[ir.Expr | None] = set()  # by operators, which give no lazy objects
-        for statement in ir.walk(function.body):
-            if isinstance(statement, ir.Assign) and ir.is_op(statement.value, "operator"):
-                self._computed.add(statement.target)
-            for var in ir.reads(statement):
-                self._users[var].append(statement)
+        self._carried: set[ir.Var] = set()  # read before the statement that makes them grow
         self.heap.has_grown = True
         while self.heap.has_grown:
             self.heap.has_grown = self.heap.is_volatile = False
             self._block(function.body)
 
     def _block(self, block: ir.Block) -> None:
-        for statement in block:
+        position = 0
+        while position < len(block):
+            statement = self.site = block[position]
+            self.session.work += 1
+            found = self._expander and self._expander.visit(self, block, position)
+            if isinstance(found, int):
+                position = found
+                vars(self).pop("users", None)
+                continue
             self.site = statement
             leaves = (leaf for expr in ir.inputs(statement) for leaf in ir.leaves(expr))
             seen = {leaf: self.kind(leaf) for leaf in leaves}
-            action = self._resolve(statement, seen)
+            action = found or self._resolve(statement, seen)
             action.seen = {**seen, **action.seen}
             self.facts.actions[statement] = action
             if action.is_opaque:
                 self.heap.disturb()
             if isinstance(statement, ir.Assign):
+                self.makers[statement.target] = statement
                 self._assign(statement.target, action.result)
+            position += 1
 
     def _resolve(self, statement: ir.Statement, seen: dict[ir.Expr, Kind]) -> Action:
         match statement:
@@ -57,11 +68,12 @@ class Interpreter(Resolver):
                 return self._store(statement)
             case ir.Move(pairs):
                 return self._move(pairs)
+            case ir.Try():
+                self._try(statement)
             case ir.If(test):
-                is_computed = isinstance(test, ir.Var) and test in self._computed
-                action = special_methods.observe(
-                    self, NOTHING, TESTING, *[test] * (not is_computed)
-                )
+                # An operator gives no lazy object.
+                is_computed = ir.is_op(getattr(self.makers.get(test), "value", None), "operator")
+                action = observers.observe(self, NOTHING, TESTING, *[test] * (not is_computed))
                 self._branch(statement)
                 return action
             case ir.Loop():
@@ -75,12 +87,13 @@ class Interpreter(Resolver):
     def _assign(self, target: ir.Expr | None, kind: Kind) -> None:
         if isinstance(target, ir.Var):
             old = self.facts.kinds.get(target, NOTHING)
-            new = kinds.join(old, kind)
-            if not isinstance(new, Numeric):
-                new = kinds.mapped(new, lambda part: part)
+            new = kinds.join(old, kinds.bare(kind))
+            if not (isinstance(new, Numeric) or getattr(new, "is_shelved", False)):
                 self.heap.share(kind)
+                self.heap.share(old)
             if new != old:
-                self.facts.kinds[target], self.heap.has_grown = new, True
+                self.facts.kinds[target] = new
+                self.heap.has_grown |= target in self._carried
         elif isinstance(target, ir.Op) and target.kind == "star":
             self._assign(target.operands[0], kind)
         elif isinstance(target, ir.Op):
@@ -98,13 +111,13 @@ class Interpreter(Resolver):
             case "call":
                 return calls.resolve_call(self, value)
             case "index":
-                return objects.get_item(self, *value.operands)
+                return containers.get_item(self, *value.operands)
             case "attribute":
-                return objects.get_attribute(self, value.operands[0], value.detail)
+                return instances.get_attribute(self, value.operands[0], value.detail)
             case "slice":
                 return Action(How.PLAIN, self.kind(value))
             case "format":
-                if special_methods.may_run(self, SHOWING, *value.operands):
+                if observers.may_run(self, SHOWING, *value.operands):
                     return replace(self.opaque(value), result=kinds.TEXT)
                 if self._is_message(statement.target):
                     return Action(How.PLAIN, kinds.TEXT)
@@ -112,10 +125,34 @@ class Interpreter(Resolver):
             case "function":
                 return Action(How.PLAIN, UNKNOWN, escapes=self.keep(value))
             case "import":
-                return Action(How.LOAD, self.session.imported(self.facts.scope, value.detail))
+                return Action(How.LOAD, self.session.imported(self, value.detail))
             case "variable":
-                return Action(How.LOAD, UNKNOWN)
-        return objects.build(self, value)
+                return instances.get_variable(self, value.detail)
+            case "new":
+                return instances.new(self, getattr(self.kind(value.operands[0]), "value", object))
+            case "closure":
+                return Action(How.PLAIN, kinds.Made(statement))
+            case "assume":
+                return Action(How.PLAIN, kinds.NONE)
+            case "maybe":
+                return Action(How.LOAD, UNKNOWN, escapes=self.keep(value))
+            case "is_a":
+                return self._is_a(value.operands[0], value.detail)
+            case "narrow":
+                return self._narrow(value.operands[0], *value.detail)
+        return containers.build(self, value)
+
+    def _is_a(self, operand: ir.Expr, sort: tuple[str, Any]) -> Action:
+        sides = [kinds.narrowed(self.kind(operand), sort, is_it) for is_it in (False, True)]
+        answer = not sides.index(NOTHING) if NOTHING in sides else None
+        return observers.settled(answer) or Action(How.PLAIN, BOOL)
+
+    def _narrow(self, operand: ir.Expr, sort: tuple[str, Any], is_it: bool) -> Action:
+        kind = self.kind(operand)
+        result = kinds.narrowed(kind, sort, is_it)
+        if not isinstance(kind, Numeric):
+            return Action(How.LOAD, result)
+        return Action(How.COPY, result, args=[operand], aliases=[operand], is_view=True)
 
     def _is_message(self, text: ir.Expr | None) -> bool:
         """Is this text only printed or raised?"""
@@ -125,37 +162,44 @@ class Interpreter(Resolver):
                 return False
             callee = self.kind(op.operands[0]) if op.kind == "call" else None
             if not isinstance(callee, Known):
-                return False
-            return calls.is_exception(callee.value) or (
-                callee.value is print and "file" not in op.detail
-            )
+                owner = op.operands[0] if op.kind == "call" else None
+                return isinstance(owner, ir.Op) and self.kind(owner.operands[0]) == calls.LOGGER
+            is_printed = callee.value is print and "file" not in op.detail
+            return is_printed or calls.is_exception(callee.value) or calls.is_report(callee.value)
 
-        return isinstance(text, ir.Var) and all(map(shows, self._users[text]))
+        return isinstance(text, ir.Var) and all(map(shows, self.users[text]))
 
     def _operator(self, op: ir.Op) -> Action:
         name, operands = op.detail, list(op.operands)
         given = [self.kind(operand) for operand in operands]
-        if name in ("is_", "is_not", *special_methods.BY_OPERATOR):
-            result = replace(BOOL, value=_settled(name, given))
-            if methods := special_methods.BY_OPERATOR.get(name):
-                return special_methods.observe(self, result, methods, *operands)
-            return Action(How.PLAIN, result)
+        if action := observers.settled(observers.answer_of_operator(name, given)):
+            return action
+        if name == "or_" and (union := observers.union_of_classes(given)):
+            return Action(How.PLAIN, Known(union))
+        if name in ("in", "not in"):
+            return observers.search(self, *operands)
+        if name == "not_":
+            return observers.observe(self, BOOL, TESTING, *operands)
+        if name in ("is_", "is_not"):
+            return Action(How.PLAIN, BOOL)
+        if kinds.NONE in given and name not in _COMPARISONS and all(map(_is_simple, given)):
+            return Action(How.PLAIN)  # it raises
         if not all(map(kinds.is_plain, given)):
-            return (
-                objects.combine(self, name, *operands) or self.opaque(op)
-                if len(given) == 2
-                else self.opaque(op)
+            return (len(given) == 2 and containers.combine(self, name, *operands)) or self.opaque(
+                op
             )
         first = given[0]
         if numerics.is_in_place(name):
             if isinstance(first, Numeric):
                 return numerics.augment(self, name, *operands)
             if isinstance(first, kinds.Box) and first.sites:
-                return self.opaque(op)
+                return containers.combine(self, name, *operands) or self.opaque(op)
             name = numerics.pure_name(name)
         is_number = [isinstance(kind, Numeric) for kind in given]
         has_array = any(isinstance(kind, Numeric) and kind.forms != {"python"} for kind in given)
-        is_array_like = all(objects.items_of(k) or n for k, n in zip(given, is_number, strict=True))
+        is_array_like = all(
+            containers.items_of(k) or n for k, n in zip(given, is_number, strict=True)
+        )
         if all(is_number) or (
             has_array and is_array_like and _is_array(given) and not kinds.is_text(first)
         ):
@@ -163,19 +207,20 @@ class Interpreter(Resolver):
         if name in _COMPARISONS:
             return Action(How.PLAIN, UNKNOWN if has_array else BOOL)
         if kinds.is_text(first):
+            if self._is_message(getattr(self.site, "target", None)):
+                return Action(How.PLAIN, kinds.TEXT)
             return calls.as_text(self, *operands)
-        return (len(given) == 2 and objects.combine(self, name, *operands)) or self.opaque(op)
+        return (len(given) == 2 and containers.combine(self, name, *operands)) or self.opaque(op)
 
     def _store(self, store: ir.Store) -> Action:
         target = store.target
         if store.operator or not isinstance(target, ir.Op):
             return numerics.update_in_place(self, store)
         if target.kind == "index":
-            return objects.set_item(self, target.operands[0], target.operands[1], store.value)
+            return containers.set_item(self, target.operands[0], target.operands[1], store.value)
         if target.kind == "attribute":
-            return objects.set_attribute(self, target.operands[0], target.detail, store.value)
-        is_outside = target.detail in self.facts.function.declarations
-        return Action(How.PLAIN, escapes=self.keep(store.value), is_opaque=is_outside)
+            return instances.set_attribute(self, target.operands[0], target.detail, store.value)
+        return instances.set_variable(self, target.detail, store.value)
 
     def _move(self, pairs: list[tuple[ir.Var, ir.Expr]]) -> Action:
         for target, kind in [(target, self.kind(source)) for target, source in pairs]:
@@ -190,7 +235,9 @@ class Interpreter(Resolver):
         how, item = self._items(source)
         if item is None:
             return self.opaque(source)
-        result = Tuple(tuple(objects.new_sequence(self, list, item) if s else item for s in stars))
+        result = Tuple(
+            tuple(containers.new_sequence(self, list, item) if s else item for s in stars)
+        )
         aliases = [source] if isinstance(kind, Numeric) and kind.rank != 1 else []
         if how is How.STEP or (any(stars) and isinstance(kind, Numeric)):
             return Action(How.STEP, result, escapes=self.keep(source))
@@ -201,7 +248,7 @@ class Interpreter(Resolver):
     def _items(self, iterable: ir.Expr) -> tuple[How, Kind | None]:
         kind = self.kind(iterable)
         if not isinstance(kind, Numeric):
-            item = objects.items_of(kind)
+            item = containers.items_of(kind)
             return (How.STEP if item is None else How.LOAD), item
         how = {Activity.CONSTANT: How.PLAIN, Activity.ACTIVE: How.READ}.get(kind.activity, How.STEP)
         # On a device an element is a view, and the run time copies it as NumPy would.
@@ -211,7 +258,7 @@ class Interpreter(Resolver):
         return (How.STEP if is_step else how), numerics.row_kind(kind)
 
     def _branch(self, branch: ir.If) -> None:
-        truth = _truth(self.kind(branch.test))
+        truth = observers.truth(self.kind(branch.test))
         taken = branch.body if truth else branch.orelse
         if taken and isinstance(taken[-1], ir.Raise):
             truth = None  # what follows gets its variables from the other arm, so that must stay
@@ -219,8 +266,6 @@ class Interpreter(Resolver):
         if truth is not None:
             self.facts.decided[branch] = truth
         before, after = self.heap.is_volatile, False
-        was_conditional = self.is_conditional
-        self.is_conditional |= truth is None
         for block, is_taken in (
             (branch.body, truth is not False),
             (branch.orelse, truth is not True),
@@ -228,16 +273,27 @@ class Interpreter(Resolver):
             if is_taken:
                 self.heap.is_volatile = before
                 self._block(block)
-                after |= self.heap.is_volatile
-        self.heap.is_volatile, self.is_conditional = after, was_conditional
+                after |= self.heap.is_volatile and not (ir.raises(block) and self._may_not_catch)
+        self.heap.is_volatile = after
+
+    def _try(self, statement: ir.Try) -> None:
+        outer, self._may_not_catch = self._may_not_catch, False
+        self._block(statement.body)
+        self._may_not_catch, after = outer, self.heap.is_volatile
+        self._block(statement.orelse)
+        if ir.raises(statement.orelse) and outer:
+            self.heap.is_volatile = after
 
     def _loop(self, loop: ir.Loop) -> Action:
         self.heap.is_volatile |= loop in self._volatile_loops
         action = Action(How.PLAIN)
         self.facts.sources[loop] = []
+        self._carried.update(ir.defines(move) if (move := ir.final_move(loop.body)) else ())
         if loop.target is not None:
             self._header(loop, action, loop.source, loop.target, is_reversed=False)
+        outer, self.loop = self.loop, loop
         self._block(loop.body)
+        self.loop = outer
         if self.heap.is_volatile and loop not in self._volatile_loops:
             self._volatile_loops.add(loop)
             self.heap.has_grown = True
@@ -269,7 +325,12 @@ class Interpreter(Resolver):
 def _passes_on(statement: ir.Statement) -> bool:
     """A check for an unassigned variable runs precisely when that has no value."""
     value = getattr(statement, "value", None)
-    return isinstance(value, ir.Op) and value.operands[:1] == (ir.Helper("rules.check_bound"),)
+    is_check = isinstance(value, ir.Op) and value.operands[:1] == (ir.Helper("rules.check_bound"),)
+    return is_check or ir.is_op(value, "maybe", "closure")
+
+
+def _is_simple(kind: Kind) -> bool:
+    return kind == kinds.NONE or isinstance(kind, Numeric)
 
 
 def _has_rows(kind: Kind) -> bool:
@@ -279,19 +340,3 @@ def _has_rows(kind: Kind) -> bool:
 def _is_array(given: list[Kind]) -> bool:
     """A NumPy integer times a list repeats it, but an array converts it."""
     return any(isinstance(k, Numeric) and (k.is_array or k.fields <= kinds.INEXACT) for k in given)
-
-
-def _truth(kind: Kind) -> bool | None:
-    if isinstance(kind, Numeric):
-        return kind.value if isinstance(kind.value, bool) else None
-    return False if kind == kinds.NONE else None
-
-
-def _settled(name: str, given: list[Kind]) -> bool | None:
-    """The outcome of `not x` or `x is None`, where kinds alone decide it."""
-    if name == "not_":
-        truth = _truth(given[0])
-        return None if truth is None else not truth
-    if name not in ("is_", "is_not") or kinds.NONE not in given or UNKNOWN in given:
-        return None
-    return (given[0] == given[1]) == (name == "is_")

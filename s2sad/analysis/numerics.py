@@ -33,15 +33,20 @@ Args = list[ir.Expr]
 Kwargs = dict[str, ir.Expr]
 
 _FOLDED = ("add", "sub", "mul", "truediv", "neg")
-_ARRAY_MAKERS = ("numpy.array", "numpy.asarray")
+ARRAY_MAKERS = ("numpy.array", "numpy.asarray")
 _DOWNLOADS = ("cupy.asnumpy", "ndarray.get")
 _DEVICE, _HOST = frozenset(["device"]), frozenset(["host"])
 
 
 def apply_rule(r: Resolver, name: str, callee: Any, args: Args, kwargs: Kwargs) -> Action:
     """A call to the function declared as `name`."""
+    return apply_known_rule(r, name, registry.rule_for(name, args, kwargs), callee, args, kwargs)
+
+
+def apply_known_rule(
+    r: Resolver, name: str, rule: Rule | None, callee: Any, args: Args, kwargs: Kwargs
+) -> Action:
     given = [*args, *kwargs.values()]
-    rule = registry.rule_for(name, args, kwargs)
     if isinstance(rule, Followed):
         return r.opaque(*given)
     position = out_position(callee) if callee and len(args) > 1 else None
@@ -71,12 +76,12 @@ def apply_rule(r: Resolver, name: str, callee: Any, args: Args, kwargs: Kwargs) 
     if result is None:
         # Even for constants: the run time must check text that may hold a differentiated value.
         is_harmless = not r.activity(*given)
-        return replace(r.opaque(*given), is_opaque=not is_harmless)
-    aliases = _aliased(r, rule, args, kwargs)
+        return replace(r.opaque(*given), is_opaque=not is_harmless, rule=rule)
+    result, aliases = _as_unpacked(r, result), _aliased(r, rule, args, kwargs)
     activity = r.activity(*_differentiable(rule, args, kwargs))
     if activity and isinstance(result, Numeric) and _takes_integer_type(r, given, result):
         result, activity = replace(result, fields=result.fields | {"f"}), Activity.UNCERTAIN
-    if is_from_usable_cupy(callee) and (name in _ARRAY_MAKERS or not r.sites(*given)):
+    if is_from_usable_cupy(callee) and (name in ARRAY_MAKERS or not r.sites(*given)):
         r.session.note_device()  # it makes a device array out of host data
     result = kinds.with_origin(result, r.here | r.sites(*aliases), activity)
     result = placed(r, result, [] if name in _DOWNLOADS else given)
@@ -88,8 +93,23 @@ def apply_rule(r: Resolver, name: str, callee: Any, args: Args, kwargs: Kwargs) 
         return action
     if activity is Activity.ACTIVE and (how := _static_form(r, name, action)):
         is_view = isinstance(rule, Primitive) and rule.view == "always" and _are_arrays(r, aliases)
-        return replace(action, how=how, is_view=is_view)
-    return replace(r.step(result, *given), aliases=aliases, rule=rule)
+        collected = [e for e in _leaves(given) if isinstance(r.kind(e), kinds.COMPOUND)]
+        return replace(action, how=how, is_view=is_view, escapes=collected)
+    return replace(r.step(result, *given), aliases=aliases, rule=rule, name=name)
+
+
+def _leaves(exprs: Args) -> Args:
+    return [leaf for expr in exprs for leaf in ir.leaves(expr)]
+
+
+def _as_unpacked(r: Resolver, result: Kind) -> Kind:
+    """Where the statement unpacks a list of results, it has as many as it has targets."""
+    target = getattr(r.site, "target", None)
+    if not (isinstance(r.site, ir.Assign) and isinstance(target, ir.Op)):
+        return result
+    if isinstance(result, kinds.Box):
+        return kinds.Tuple((kinds.join_all(kinds.children(result)),) * len(target.operands))
+    return result
 
 
 def _takes_integer_type(r: Resolver, given: Args, result: Numeric) -> bool:
@@ -126,7 +146,7 @@ def _aliased(r: Resolver, rule: Rule, args: Args, kwargs: Kwargs) -> Args:
 def _static_form(r: Resolver, name: str, action: Action) -> How | None:
     """How the call's pullback can be written out, if it can."""
     rule, args, kwargs = action.rule, action.args, action.kwargs
-    if not isinstance(action.result, Numeric):
+    if not all(isinstance(kind, Numeric) for kind in _results(r, action.result)):
         return None
     if isinstance(rule, Elementwise):
         return How.ELEMENTWISE if all(isinstance(r.kind(arg), Numeric) for arg in args) else None
@@ -141,15 +161,39 @@ def _static_form(r: Resolver, name: str, action: Action) -> How | None:
     if r.session.has_device and rule.name == "numpy.take" and not _are_arrays(r, args[1:2]):
         return None  # the run time uploads the indices, once for both passes
     operands = [by_slot[slot] for slot in varied]
-    if name in _ARRAY_MAKERS and ir.is_op(operands[0], *ir.DISPLAYS) and "ndmin" not in kwargs:
+    if name in ARRAY_MAKERS and ir.is_op(operands[0], *ir.DISPLAYS) and "ndmin" not in kwargs:
         are_numbers = all(isinstance(r.kind(leaf), Numeric) for leaf in ir.leaves(operands[0]))
         return How.GATHER if are_numbers and not r.session.has_device else None
+    is_maker = name in ARRAY_MAKERS and "ndmin" not in kwargs
+    is_first = varied == [0] and not (rule.sequence and rule.pullbacks[0].reads_result)
+    if (is_maker or rule.sequence) and is_first and _is_collection(r, operands[0], is_maker):
+        return How.COLLECT
     if rule.sequence:
         if not all(isinstance(expr, ir.Op) and expr.kind in ir.DISPLAYS for expr in operands):
             return None
         operands = [item for expr in operands if isinstance(expr, ir.Op) for item in expr.operands]
     is_simple = all(isinstance(r.kind(e), Numeric | kinds.Known) for e in operands)
     return How.PRIMITIVE if is_simple else None
+
+
+def _results(r: Resolver, result: Kind) -> list[Kind]:
+    """Several count one by one, if the statement unpacks them."""
+    target = getattr(r.site, "target", None)
+    fits = isinstance(result, kinds.Tuple) and len(getattr(target, "operands", ())) == len(
+        result.items
+    )
+    return kinds.children(result) if fits and ir.is_op(target, "tuple") else [result]
+
+
+def _is_collection(r: Resolver, operand: ir.Expr, may_nest: bool) -> bool:
+    """Is it a list or tuple of numbers that no longer changes? Their adjoints are in memory."""
+    kind = r.kind(operand)
+    if isinstance(operand, ir.Op) or r.facts.may_meet_device or r.session.is_forward_mode:
+        return False
+    inside = list(kinds.parts(kind))[1:] if may_nest else kinds.children(kind)
+    nests = (kinds.Tuple, kinds.Box) if may_nest else ()
+    are_numbers = all(isinstance(part, (Numeric, *nests)) for part in inside)
+    return isinstance(kind, kinds.Tuple | kinds.Box) and kinds.is_frozen(kind) and are_numbers
 
 
 def _result_kind(r: Resolver, name: str, rule: Rule, args: Args, kwargs: Kwargs) -> Kind | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from s2sad.analysis.actions import Action, Facts, Region
+from s2sad.analysis.heap import NO_CHANGES
 from s2sad.analysis.interpreter import Interpreter
 from s2sad.analysis.linking import as_parameter, call_action
 from s2sad.analysis.numerics import Args
@@ -13,15 +14,14 @@ from s2sad.analysis.storage import place_adjoints
 def call_region(r: Resolver, region: Region, args: Args) -> Action:
     session, given = r.session, [r.kind(arg) for arg in args]
     arguments = tuple(as_parameter(kind, i) for i, kind in enumerate(given))
-    is_stale = r.heap.has_stale_globals or r.facts.changes_outside or r.heap.activates_outside
-    key = (region, arguments, is_stale and region.reads_scope)
+    key = (region, arguments, r.heap.changes if region.reads_scope else NO_CHANGES)
     if key not in session.analysed:
         facts = Facts(
             r.facts.definition, r.facts.scope, arguments, session.may_meet_device, region=region
         )
         facts.function = region.function
         facts.runs_once = r.facts.runs_once and r.site in r.facts.function.body
-        Interpreter(session, facts, has_stale_globals=key[-1]).run()
+        Interpreter(session, facts, key[-1]).run()
         place_adjoints(facts, None, is_entry=False)
         session.analysed[key] = facts
     return call_action(r, session.analysed[key], args, given)

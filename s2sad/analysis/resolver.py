@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, Facts, How
-from s2sad.analysis.heap import Heap
+from s2sad.analysis.heap import Changes, Heap
 from s2sad.analysis.kinds import NOTHING, UNKNOWN, Activity, Kind, Numeric, Site, Sites
 from s2sad.analysis.signatures import literal_kind
 
@@ -17,12 +18,13 @@ if TYPE_CHECKING:
 
 
 class Resolver:
-    def __init__(self, session: Session, facts: Facts, has_stale_globals: bool) -> None:
+    def __init__(self, session: Session, facts: Facts, earlier: Changes) -> None:
         self.session = session
         self.facts = facts
-        self.heap = Heap(facts, has_stale_globals)
+        self.heap = Heap(facts, earlier)
         self.site: Site = None  # the statement at hand
-        self.is_conditional = False  # it may not run
+        self.loop: ir.Loop | None = None  # the innermost one around it
+        self.makers: dict[ir.Expr | None, ir.Assign] = {}  # of the variables passed so far
 
     @property
     def here(self) -> Sites:
@@ -40,7 +42,8 @@ class Resolver:
                     self.facts.kinds[expr] = self.session.global_kind(self.facts.scope, path)
                 return self.heap.now(self.facts.kinds[expr])
             case ir.Helper():
-                return NOTHING if expr == ir.UNBOUND else kinds.Known(self.session.helper(expr))
+                is_absent = expr in (ir.UNBOUND, ir.HALF_DONE)
+                return NOTHING if is_absent else kinds.Known(self.session.helper(expr))
             case ir.Op("slice", parts):
                 is_simple = all(kinds.is_frozen(self.kind(part)) for part in parts)
                 return kinds.Inert(slice) if is_simple else UNKNOWN
@@ -58,7 +61,16 @@ class Resolver:
                 return kinds.sequence(list, kinds.join_all(kind.items), self.here)
             return kind
 
-        return kinds.mapped(self.kind(expr), change)
+        return kinds.mapped(self.kind(expr), change) if isinstance(expr, ir.Op) else self.kind(expr)
+
+    def trusted(self, kind: Kind) -> Kind:
+        """The kind of data in a module, class or cell, which any unseen code could rebind."""
+        is_lost = self.heap.changes.everything and not isinstance(kind, kinds.Known)
+        return UNKNOWN if is_lost else self.heap.now(kind)
+
+    @functools.cached_property
+    def users(self) -> dict[ir.Var, list[ir.Statement]]:
+        return ir.users(self.facts.function.body)
 
     def activity(self, *exprs: ir.Expr) -> Activity:
         levels = (kinds.activity_of(self.kind(expr)) for expr in exprs)

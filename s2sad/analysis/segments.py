@@ -14,14 +14,13 @@ from s2sad.analysis.storage import place_adjoints
 def call_segment(r: Resolver, segment: ir.Function, args: Args) -> Action:
     session, given = r.session, [r.stored_kind(arg) for arg in args]
     arguments = tuple(as_parameter(kind, i) for i, kind in enumerate(given))
-    is_stale = r.heap.has_stale_globals or r.facts.changes_outside or r.heap.activates_outside
     origins = tuple(map(kinds.sites_in, given))
-    key = (segment, arguments, origins, is_stale)
+    key = (segment, arguments, origins, r.heap.changes)
     if key not in session.analysed:
         facts = Facts(r.facts.definition, r.facts.scope, arguments, session.may_meet_device)
         facts.function = ir.Function(segment.name, segment.parameters, ir.copied(segment.body))
         facts.is_recomputed, facts.origins = True, origins
-        session.settle(facts, is_stale)
+        session.simplifier.settle(session, facts, r.heap.changes)
         place_adjoints(facts, None, is_entry=False)
         session.analysed[key] = facts
     return call_action(r, session.analysed[key], args, given)

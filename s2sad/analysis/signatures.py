@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import enum
+import functools
 import logging
 import sys
 from collections.abc import Callable
-from types import BuiltinFunctionType, FunctionType, ModuleType, SimpleNamespace
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import numpy as np
 
 from s2sad.analysis import kinds
 from s2sad.analysis.kinds import ANY_KEY, KEYS, UNKNOWN, Activity, Kind, Site
+from s2sad.frontend.expressions import CONTENTS
+from s2sad.frontend.scope import contents, prototype
 from s2sad_rules.arrays.namespaces import PYTHON_NUMBERS, field_of, is_array
-from s2sad_rules.runtime.follow.hooks import python_method
-from s2sad_rules.runtime.unseen.reach import is_library
+from s2sad_rules.runtime.unseen.reach import is_general_library
 from s2sad_rules.table import registry
 
 Signature = tuple[Any, ...]
@@ -23,7 +35,7 @@ IsActive = Callable[[Any], bool]
 
 _UNKNOWN: Signature = ("unknown",)
 _INERT = (str, range, slice, np.random.Generator, logging.Logger)
-_MAX_DEPTH = 4
+_MAX_DEPTH = 7
 _MAX_NAMED = 48
 
 
@@ -36,9 +48,9 @@ class Describer:
     """`max_length` bounds the time spent on a container that is passed again and again."""
 
     max_length: int = sys.maxsize
-    knows_closures: bool = True  # a function made at run time may be a new object in every call
+    knows_closures: bool = True  # a written module has no name for a function made at run time
 
-    def __call__(self, value: Any, is_active: IsActive, depth: int = 0) -> Signature:
+    def __call__(self, value: Any, is_active: IsActive, around: tuple[Any, ...] = ()) -> Signature:
         cls = type(value)
         if cls is np.float16 or (cls is np.ndarray and value.dtype.char == "e"):
             return _UNKNOWN  # only the run time widens it, so that a partial loses no digits
@@ -46,74 +58,147 @@ class Describer:
             return ("array", field, value.ndim, is_active(value))
         if cls in PYTHON_NUMBERS:
             return ("python", PYTHON_NUMBERS[cls], 0, is_active(value))
-        if cls is not value.__class__:  # a proxy
+        if cls is np.float64:
+            return ("scalar", "f", 0, is_active(value))
+        if cls in _INERT:
+            return ("inert", cls)
+        if cls not in _CONTAINERS and (signature := self._simple(value, is_active)):
+            return signature
+        # A class within itself is where circles and trees of objects are cut off.
+        identity = cls if cls not in _HOLDERS else id(value)
+        if len(around) >= _MAX_DEPTH or identity in around:
+            return _UNKNOWN
+        inside = (*around, identity)
+        return self._container(value, lambda item: self(item, is_active, inside))
+
+    def named(self, value: Any, is_active: IsActive) -> Signature:
+        """For a global or a class's member, which stays the same object from call to call."""
+        is_local = isinstance(value, FunctionType | type) and _is_local(value)
+        if is_local and self.knows_closures:
+            return ("known", kinds.Known(value))
+        return self(value, is_active)
+
+    def _simple(self, value: Any, is_active: IsActive) -> Signature | None:
+        if type(value) is not value.__class__:  # a proxy
             return _UNKNOWN
         if field := field_of(value):
             on_host = isinstance(value, np.ndarray | np.generic)
             form = "device" if not on_host else "array" if is_array(value) else "scalar"
             return (form, field, value.ndim, is_active(value))
-        if cls in _INERT:
-            return ("inert", cls)
         if isinstance(value, np.dtype):
             return ("dtype", _FIELDS[value.kind]) if value.kind in _FIELDS else _UNKNOWN
-        if self._is_fixed(value):
-            return ("known", kinds.Known(value))
-        if depth >= _MAX_DEPTH:
-            return _UNKNOWN
-        return self._container(value, lambda item: self(item, is_active, depth + 1))
+        return ("known", kinds.Known(value)) if self._is_fixed(value) else None
 
     def _is_fixed(self, value: Any) -> bool:
-        if isinstance(value, FunctionType | type):
-            return self.knows_closures or "<" not in value.__qualname__
+        if isinstance(value, type):
+            return self.knows_closures or not _is_local(value)
+        if isinstance(value, FunctionType):
+            is_lambda = value.__name__ == "<lambda>" and not self.knows_closures
+            return not (_is_local(value) or is_lambda) or bool(registry.name_of(value))
         if isinstance(value, BuiltinFunctionType):
             return value.__self__ is None or isinstance(value.__self__, ModuleType)
-        if value is None or value is ... or isinstance(value, ModuleType | np.ufunc):
-            return True
+        if isinstance(value, _SINGLE) or type(value) in _GRIDS:
+            return not isinstance(value, enum.Enum) or not isinstance(value, int | float | str)
         return callable(value) and not hasattr(value, "__self__") and bool(registry.name_of(value))
 
     def _container(self, value: Any, describe: Callable[[Any], Signature]) -> Signature:
         cls = type(value)
-        is_tuple = cls is tuple or (isinstance(value, tuple) and _is_named_tuple(cls))
+        is_tuple = cls is tuple or (isinstance(value, tuple) and is_named_tuple(cls))
         if is_tuple and len(value) <= _MAX_NAMED:
             return ("tuple", cls, tuple(map(describe, value)))
-        if cls in (list, tuple, dict) and len(value) > self.max_length:
-            return ("box", cls, ((ANY_KEY, _UNKNOWN), (KEYS, _UNKNOWN)))
+        if cls in _CONTAINERS and len(value) > self.max_length:
+            return ("box", cls, ((ANY_KEY, _UNKNOWN), (KEYS, _UNKNOWN)), None)
         if cls in (list, tuple):
-            return ("box", cls, _unnamed(ANY_KEY, map(describe, value)))
+            layout = frozenset(map(type, value)) if cls is list else None
+            return ("box", cls, _unnamed(ANY_KEY, map(describe, value)), layout)
         if cls is dict:
             keys = _unnamed(KEYS, map(describe, value))
             if len(value) <= _MAX_NAMED and all(type(key) is str for key in value):
-                return ("box", cls, (*keys, *((k, describe(v)) for k, v in value.items())))
-            return ("box", cls, keys + _unnamed(ANY_KEY, map(describe, value.values())))
-        if _is_transparent(value) and len(vars(value)) <= _MAX_NAMED:
-            return ("box", cls, tuple((name, describe(v)) for name, v in vars(value).items()))
-        return _UNKNOWN
+                named = ((key, describe(item)) for key, item in value.items())
+                return ("box", cls, (*keys, *named), tuple(value))
+            return ("box", cls, keys + _unnamed(ANY_KEY, map(describe, value.values())), None)
+        if cls is FunctionType:
+            return _closure(value, describe) if self.knows_closures else _UNKNOWN
+        is_callable = cls in (MethodType, functools.partial)
+        attributes = None if is_callable and not self.knows_closures else _attributes(value)
+        if attributes is None or len(attributes) > _MAX_NAMED:
+            return _UNKNOWN
+        return ("box", cls, tuple((name, describe(v)) for name, v in attributes.items()), None)
 
 
 _FIELDS = {"b": "b", "i": "i", "u": "i", "f": "f", "c": "c"}
+_CONTAINERS = (list, tuple, dict)
+_HOLDERS = (*_CONTAINERS, FunctionType, MethodType, functools.partial, SimpleNamespace)
+_SINGLE = (type(None), type(...), type(NotImplemented), ModuleType, np.ufunc, enum.Enum)
+_GRIDS = set(map(type, (np.r_, np.c_, np.ogrid, np.mgrid, np.s_)))
+
+
+def _is_local(value: Any) -> bool:
+    """Is this a function or class that a call makes, and may make anew each time?"""
+    is_function = isinstance(value, FunctionType)
+    return "<locals>" in (value.__code__.co_qualname if is_function else value.__qualname__)
 
 
 def _unnamed(key: str, signatures: Any) -> tuple[tuple[str, Signature], ...]:
     return tuple((key, signature) for signature in dict.fromkeys(signatures))
 
 
-def _is_named_tuple(cls: type) -> bool:
-    overrides = ("__getitem__", "__iter__", "__add__", "__mul__", "__getattribute__", "__array__")
+def _closure(function: FunctionType, describe: Callable[[Any], Signature]) -> Signature:
+    """A closure goes by its code and what its cells hold, so that one version serves them all."""
+    is_marked = any(name.startswith(("_s2sad", "__s2sad")) for name in vars(function))
+    if is_marked or is_general_library(function.__globals__):
+        return _UNKNOWN
+    pairs = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    cells = [("box", CellType, ((CONTENTS, describe(contents(c))),), name) for name, c in pairs]
+    entries = (
+        ("__closure__", ("tuple", tuple, tuple(cells))),
+        ("__defaults__", describe(function.__defaults__)),
+        ("__kwdefaults__", describe(function.__kwdefaults__)),
+    )
+    return ("box", FunctionType, entries, prototype(function))
+
+
+def is_named_tuple(cls: type) -> bool:
+    overrides = ("__getitem__", "__iter__", "__len__", "__getattribute__", "__array__")
     changed = any(getattr(cls, name, None) is not getattr(tuple, name, None) for name in overrides)
     return hasattr(cls, "_fields") and not changed
 
 
-def _is_transparent(value: Any) -> bool:
-    """Is this an instance whose attributes are just the entries of its `__dict__`?"""
+def is_rule_code(function: FunctionType) -> bool:
+    return str(function.__module__).startswith(("s2sad_rules.families", "s2sad_rules.arrays"))
+
+
+def is_users_class(cls: Any) -> bool:
+    home = sys.modules.get(getattr(cls, "__module__", ""))
+    return home is None or not is_general_library(vars(home))
+
+
+def is_plain_class(cls: Any) -> bool:
+    """Is an instance made, and its attributes found, as for a class that overrides nothing?"""
+    is_ordinary = cls.__new__ is object.__new__ and type(cls).__call__ is type.__call__
+    is_ordinary &= cls.__getattribute__ is object.__getattribute__ and not hasattr(cls, "__del__")
+    return is_ordinary and is_users_class(cls) and not registry.name_of(cls)
+
+
+def _attributes(value: Any) -> dict[str, Any] | None:
+    """Those of an instance whose attributes are just what it stores."""
     cls: Any = type(value)
     if cls is SimpleNamespace:
-        return True
-    if cls.__new__ is not object.__new__ or not hasattr(value, "__dict__"):
-        return False
-    home = sys.modules.get(cls.__module__)
-    is_users = home is None or not is_library(vars(home))
-    is_plain = not python_method(value, "__getattribute__") and not registry.has_overrides(value)
-    return is_users and is_plain
+        return dict(vars(value))
+    if cls is functools.partial:
+        return {"func": value.func, "args": value.args, "keywords": value.keywords}
+    if cls is MethodType:
+        is_followed = isinstance(value.__func__, FunctionType) and not registry.name_of(value)
+        return {"__func__": value.__func__, "__self__": value.__self__} if is_followed else None
+    if not is_plain_class(cls) or registry.has_overrides(value):
+        return None
+    found = dict(vars(value)) if cls.__dictoffset__ else {}
+    for base in cls.__mro__ if hasattr(cls, "__slots__") else ():
+        for name, slot in vars(base).items():
+            if isinstance(slot, MemberDescriptorType):
+                with contextlib.suppress(AttributeError):
+                    found[name] = slot.__get__(value)
+    return found
 
 
 def kind_of(signature: Signature, site: Site) -> Kind:
@@ -137,11 +222,12 @@ def kind_of(signature: Signature, site: Site) -> Kind:
             return known  # type: ignore[no-any-return]
         case ("tuple", cls, items):
             return kinds.Tuple(tuple(kind_of(item, site) for item in items), cls)
-        case ("box", cls, entries):
+        case ("box", cls, entries, layout):
             joined: dict[Any, Kind] = {}
             for key, item in entries:
                 joined[key] = kinds.join(joined.get(key, kinds.NOTHING), kind_of(item, site))
-            return kinds.Box(cls, tuple(joined.items()), frozenset() if cls is tuple else sites)
+            own = frozenset() if cls is tuple else sites
+            return kinds.Box(cls, tuple(joined.items()), own, layout)
     return UNKNOWN
 
 

@@ -15,7 +15,7 @@ from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, Facts, How, Summary
 from s2sad.analysis.kinds import Activity, Numeric, Outside, Site, Sites
 
-_FRESH = (How.PLAIN, How.ELEMENTWISE, How.PRIMITIVE, How.GATHER, How.READ)
+_FRESH = (How.PLAIN, How.ELEMENTWISE, How.PRIMITIVE, How.GATHER, How.COLLECT, How.READ)
 _SHARED = "shared"
 
 

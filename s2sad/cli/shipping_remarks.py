@@ -23,8 +23,7 @@ from s2sad_rules.table.naming import describe
 def statements_of(result: Transformed) -> Iterator[tuple[Facts, ir.Statement, Place]]:
     for facts in (derivative.facts for derivative in result.derivatives):
         for statement in ir.walk(facts.function.body):
-            line = statement.span.line if statement.span else None
-            yield facts, statement, facts.definition.place(line)
+            yield facts, statement, facts.definition.place_of(statement.span)
 
 
 def may_use_custom_rules(result: Transformed) -> bool:

@@ -87,18 +87,36 @@ def _keeps_field(action: Action, position: int) -> bool:
 
 
 def primitive(c: Cotangents, action: Action, var: ir.Var, cotangent: Symbol) -> None:
+    if not (_sum_of_all(c, action, cotangent) or _real_product(c, action, var, cotangent)):
+        _call_pullbacks(c, action, var, c.full(var, cotangent))
+
+
+def several(c: Cotangents, action: Action, results: ir.Op, found: list[Symbol | None]) -> None:
+    if any(cotangent is not None for cotangent in found):
+        filled = [c.full(*pair).expr for pair in zip(results.operands, found, strict=True)]
+        _call_pullbacks(c, action, results, Symbol(ir.Op("tuple", tuple(filled))))
+
+
+def collect(c: Cotangents, action: Action, var: ir.Var, cotangent: Symbol) -> None:
+    """`np.array(items)` or `np.stack(items)`: each item gets its part."""
     rule: Primitive = action.rule
-    if _sum_of_all(c, action, cotangent) or _real_product(c, action, var, cotangent):
-        return
+    items, parts = action.args[0], c.full(var, cotangent).expr
+    if rule.sequence:
+        given = {name: c.values.saved(expr) for name, expr in action.kwargs.items()}
+        name = f"rules.{rule.pullbacks[0].function.__name__}"
+        parts = ir.call(name, parts, *map(c.values.saved, action.args), **given)
+    c.effect(ir.call("memory.add", items, parts))
+
+
+def _call_pullbacks(c: Cotangents, action: Action, var: ir.Expr, cotangent: Symbol) -> None:
+    rule: Primitive = action.rule
     slots = rule.slots(len(action.args), tuple(action.kwargs)) or {}
     given: dict[Any, ir.Expr] = {**dict(enumerate(action.args)), **action.kwargs}
     parts = [(part, _patterns(part, slots, given)) for part in rule.pullbacks]
     wanted = [(p, patterns) for p, patterns in parts if any(map(action.varies, _leaves(patterns)))]
-    cotangent = c.full(var, cotangent)
     cotangent = c.settled(var, cotangent) if len(wanted) > 1 else cotangent
-    is_complex = any(
-        getattr(k, "may_be_complex", False) for k in [action.result, *action.seen.values()]
-    )
+    involved = [*kinds.parts(action.result), *action.seen.values()]
+    is_complex = any(getattr(kind, "may_be_complex", False) for kind in involved)
     for part, patterns in wanted:
         shaped = {leaf for leaf in _leaves(patterns) if rule.linear and isinstance(leaf, ir.Var)}
 

@@ -17,7 +17,7 @@ from s2sad.analysis.storage import is_local, loaded_by, seeded_targets
 from s2sad.differentiate.increments import find_increments
 from s2sad.differentiate.portability import belongs_on_device, for_any_library, may_be_device_scalar
 
-DIFFERENTIATED = (How.ELEMENTWISE, How.PRIMITIVE, How.GATHER, How.READ, How.CALL)
+DIFFERENTIATED = (How.ELEMENTWISE, How.PRIMITIVE, How.GATHER, How.COLLECT, How.READ, How.CALL)
 
 
 @dataclass
@@ -32,6 +32,7 @@ class Forward:
     counters: dict[ir.Expr, ir.Expr] = field(default_factory=dict)  # an item's place in its array
     pullbacks: dict[ir.Statement, ir.Var] = field(default_factory=dict)
     saves: dict[ir.Statement, ir.Statement] = field(default_factory=dict)
+    abandoned: dict[ir.If, ir.Var] = field(default_factory=dict)  # how many writes are to be undone
     loaded: set[ir.Var] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -85,12 +86,14 @@ class Forward:
     def _statement(self, statement: ir.Statement) -> ir.Block:
         action = self.facts.actions[statement]
         match statement:
+            case ir.Try():
+                return self._try(statement)
             case ir.If():
                 return self._branch(statement, action)
             case ir.Loop():
                 return self._loop(statement)
             case ir.With(manager, body):
-                return [ir.With(manager, self.block(body))]
+                return [type(statement)(manager, self.block(body))]
             case ir.Assign(target) if action.callee:
                 assert target is not None
                 pullback = ir.Var(
@@ -103,7 +106,9 @@ class Forward:
                     pair = ir.Op("tuple", (made, pullback))
                     return [ir.Assign(pair, call), ir.Assign(target, _on_device(made))]
                 return [ir.Assign(ir.Op("tuple", (target, pullback)), call)]
-            case ir.Assign(ir.Op(_, targets) as pattern, source) if action.how is How.STEP:
+            case ir.Assign(ir.Op(_, targets) as pattern, source) if (
+                action.how is How.STEP and not isinstance(source, ir.Op)
+            ):
                 shape = tuple("*" if isinstance(target, ir.Op) else None for target in targets)
                 items = ir.call("rules.unpack", ir.Helper("memory"), source, ir.Literal(shape))
                 return [_mark(), ir.Assign(pattern, items)]
@@ -138,6 +143,22 @@ class Forward:
             else copy.copy(store)
         )
 
+    def _try(self, statement: ir.Try) -> ir.Block:
+        """If the guarded block raises, what it recorded is dropped and its writes are counted."""
+        new = ir.Try(statement.test, self.block(statement.body), self.block(statement.orelse))
+        succeeded = self.tests[statement] = ir.Var("succeeded", is_temp=False)
+        for arm, answer in zip(ir.blocks(new), (True, False), strict=True):
+            if not ir.raises(arm):
+                move = ir.final_move(arm) or ir.Move([], statement.span)
+                arm[len(arm) - (move in arm) :] = [move]
+                move.pairs = [*move.pairs, (succeeded, ir.Literal(answer))]
+        if ir.raises(new.orelse) or not uses_memory(new.body[:1]):
+            return [new]
+        start, count = ir.Var("start", is_temp=False), ir.Var("write_count", is_temp=False)
+        self.abandoned[statement] = count
+        new.orelse.insert(0, ir.Assign(count, ir.call("memory.abandon", start), statement.span))
+        return [ir.Assign(start, ir.call("memory.before_attempt")), new]
+
     def _branch(self, branch: ir.If, action: Action) -> ir.Block:
         """The pullback asks again, so it needs an answer that cannot change in between."""
         kind, test = action.seen[branch.test], branch.test
@@ -171,7 +192,7 @@ class Forward:
             return self._source(loop, source, target)
         assert isinstance(source, ir.Op) and isinstance(target, ir.Op)
         callee, *args = source.operands
-        is_counted = getattr(self.facts.kinds[callee], "value", None) is enumerate
+        is_counted = getattr(self.facts.actions[loop].seen[callee], "value", None) is enumerate
         count, patterns = target.operands[:is_counted], target.operands[is_counted:]
         parts = [self._header(loop, *pair) for pair in zip(args, patterns, strict=False)]
         operands = (callee, *(part[0] for part in parts), *args[len(parts) :])
@@ -196,6 +217,19 @@ class Forward:
             return ir.call("enumerate", source), pattern
         positions = ir.call("reversed", ir.call("range", ir.call("len", found.iterable)))
         return ir.call("zip", positions, source, strict=ir.Literal(True)), pattern
+
+
+def uses_memory(block: ir.Block, but_for: Any = None) -> bool:
+    """A call to the derivative `but_for` counts for nothing; one that is not finished counts."""
+    waiting = [expr for statement in ir.walk(block) for expr in ir.inputs(statement)]
+    for expr in waiting:
+        if isinstance(expr, ir.Helper) and expr.name.partition(".")[0] == "memory":
+            return True
+        if isinstance(expr, ir.Op):
+            if expr.kind == "link" and expr.detail is not but_for and expr.detail.takes_memory:
+                return True
+            waiting.extend(expr.operands)
+    return False
 
 
 def _mark() -> ir.Statement:

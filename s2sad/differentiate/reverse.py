@@ -133,6 +133,8 @@ class _Reverse:
             for position, item in enumerate(target.operands):
                 if (cotangent := cotangent_of(item)) is not None:
                     operations.read(c, action, action.args[0], ir.Literal(position), cotangent)
+        elif isinstance(target, ir.Op) and action.how is How.PRIMITIVE:
+            operations.several(c, action, target, [cotangent_of(item) for item in target.operands])
         elif isinstance(target, ir.Var) and (cotangent := cotangent_of(target)) is not None:
             self.operation(statement, action, target, cotangent)
 
@@ -148,6 +150,8 @@ class _Reverse:
                 operations.primitive(self.c, action, var, cotangent)
             case How.GATHER:
                 operations.gather(self.c, action, var, cotangent)
+            case How.COLLECT:
+                operations.collect(self.c, action, var, cotangent)
             case How.READ:
                 operations.read(self.c, action, action.args[0], action.args[1], cotangent)
 
@@ -208,14 +212,17 @@ class _Reverse:
         arms = []
         for arm in ir.blocks(branch):
             with self.c.nested(set(_defined(arm))) as frame:
-                if not (arm and isinstance(arm[-1], ir.Raise)):
+                if not ir.raises(arm):
                     self.block(arm)
+                if arm is branch.orelse and branch in self.forward.abandoned:
+                    self.c.flush()
+                    self.c.effect(ir.call("memory.undo_many", self.forward.abandoned[branch]))
             arms.append(frame.block)
         self.c.emit(ir.If(self.forward.tests[branch], arms[0], arms[1], is_removable=True))
 
     def loop(self, loop: ir.Loop, action: Action) -> None:
         c, facts = self.c, self.facts
-        advance = _final_move(loop.body)
+        advance = ir.final_move(loop.body)
         carried = [
             (var, source)
             for var, source in (advance.pairs if advance else [])
@@ -275,12 +282,8 @@ def _is_unwind(expr: ir.Expr) -> bool:
     return isinstance(expr, ir.Op) and expr.operands[:1] == (_UNWIND,)
 
 
-def _final_move(block: ir.Block) -> ir.Move | None:
-    return block[-1] if block and isinstance(block[-1], ir.Move) else None
-
-
 def _joined(block: ir.Block) -> list[ir.Var]:
-    move = _final_move(block)
+    move = ir.final_move(block)
     return ir.defines(move) if move else []
 
 

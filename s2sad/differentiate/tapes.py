@@ -88,6 +88,8 @@ def _always_defined(statements: ir.Block) -> set[ir.Var]:
     for statement in statements:
         if isinstance(statement, ir.If):
             found |= _always_defined(statement.body) & _always_defined(statement.orelse)
+        elif isinstance(statement, ir.With):
+            found |= _always_defined(statement.body)
         elif not isinstance(statement, ir.Loop):
             found.update(ir.defines(statement))
     return found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
 from s2sad import ir
@@ -13,6 +14,7 @@ from s2sad.analysis.session import FoundDevice, FoundRebinding, Session
 from s2sad.analysis.signatures import Describer, IsActive
 from s2sad.differentiate.derivative import Derivative
 from s2sad.differentiate.portability import needs_call_device
+from s2sad.differentiate.primal import uses_memory
 from s2sad.differentiate.reverse import reverse
 from s2sad.differentiate.tangents import as_slope, forward_mode
 from s2sad.differentiate.tapes import add_tapes
@@ -23,11 +25,14 @@ from s2sad.frontend.builder import NeedsRecording
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import Definition, definition_of
 from s2sad.ir.dead_code import remove_dead_code
+from s2sad.simplify.continuations import cut_continuations
 from s2sad.simplify.kinks import pick_sides
+from s2sad.simplify.operands import spell_out_operands
+from s2sad.simplify.rounds import Pass, Rounds
 from s2sad.simplify.segments import cut_checkpointed_loops
-from s2sad.simplify.specialize import specialize
+from s2sad.simplify.special_methods import spell_out_tests
+from s2sad.simplify.specialize import unpack_results
 from s2sad.simplify.squares import smooth_squares
-from s2sad.simplify.stars import unpack_stars
 from s2sad_rules.runtime.memory.memory import Convention
 
 
@@ -72,7 +77,8 @@ class Transformed:
 
     @property
     def definitions(self) -> list[Definition]:
-        return [self.definition, *(d.facts.definition for d in self.derivatives)]
+        inlined = [one for d in self.derivatives for one, _ in d.facts.inlined]
+        return [self.definition, *(d.facts.definition for d in self.derivatives), *inlined]
 
     def add_to(self, program: Program, prefix: str = "") -> Unit:
         if self.recorded_because:
@@ -115,7 +121,8 @@ def transform(
             remove_dead_code(*blocks)
             nest_expressions(*blocks)
             add_tapes(derivative)
-            derivative.takes_memory = _uses_memory(derivative) or needs_call_device(facts)
+            whole = derivative.forward + derivative.backward
+            derivative.takes_memory = uses_memory(whole, derivative) or needs_call_device(facts)
         return derivatives[facts, result_is_visible]
 
     differentiate(facts, options.is_entry)
@@ -130,28 +137,17 @@ def _analyse(
     describe: Describer,
     is_active: IsActive,
 ) -> tuple[Facts, Guards]:
-    def simplify(facts: Facts) -> bool:
-        if cut_checkpointed_loops(facts, options.is_forward_mode) or specialize(facts):
-            return True
-        if unpack_stars(facts) or smooth_squares(facts, may_round=options.jit):
-            return True
-        if options.picks_sides and pick_sides(facts, options.is_forward_mode):
-            return True
-        if options.jit and not options.is_forward_mode:
-            from s2sad.native.regions.choice import outline  # only `jit=True` pays for this import
-
-            return outline(facts)
-        return False
-
+    passes = _passes(options)
     has_device = options.has_device or any(map(kinds.has_device, arguments))
     while True:
         session = Session(
             scope,
             describe,
             is_active,
-            simplify,
+            Rounds(passes),
             has_device=has_device,
             links_everything=options.is_shipped,
+            is_forward_mode=options.is_forward_mode,
         )
         try:
             facts = session.analyse(
@@ -165,6 +161,23 @@ def _analyse(
             return facts, session.guards
 
 
+def _passes(options: Options) -> list[Pass]:
+    is_forward = options.is_forward_mode
+    passes: list[Pass] = [spell_out_tests]
+    passes.append(functools.partial(cut_checkpointed_loops, is_forward_mode=is_forward))
+    if not options.is_shipped:  # a continuation needs the compiler at run time
+        passes.append(cut_continuations)
+    passes.append(functools.partial(unpack_results, is_forward_mode=is_forward))
+    passes.append(functools.partial(smooth_squares, may_round=options.jit))
+    if options.picks_sides:
+        passes.append(functools.partial(pick_sides, is_forward_mode=is_forward))
+    if options.jit and not is_forward:
+        from s2sad.native.regions.choice import outline  # only `jit=True` pays for this import
+
+        passes.append(outline)
+    return [*passes, functools.partial(spell_out_operands, is_forward_mode=is_forward)]
+
+
 def _is_real_scalar(kind: kinds.Kind) -> bool:
     return isinstance(kind, kinds.Numeric) and kind.rank == 0 and not kind.may_be_complex
 
@@ -173,16 +186,3 @@ def _is_closed(facts: Facts) -> bool:
     imports = any(ir.is_op(getattr(s, "value", None), "import") for s in facts.actions)
     is_pure = not (facts.summary.is_opaque or (facts.is_entry and facts.summary.writes))
     return is_pure and not imports and not facts.has_checkpoints
-
-
-def _uses_memory(derivative: Derivative) -> bool:
-    """A call to itself counts for nothing; one to another function that is not finished counts."""
-    waiting = [e for s in ir.walk(derivative.forward + derivative.backward) for e in ir.inputs(s)]
-    for expr in waiting:
-        if isinstance(expr, ir.Helper) and expr.name.partition(".")[0] == "memory":
-            return True
-        if isinstance(expr, ir.Op):
-            if expr.kind == "link" and expr.detail is not derivative and expr.detail.takes_memory:
-                return True
-            waiting.extend(expr.operands)
-    return False

@@ -134,7 +134,7 @@ def _compile(
         program = Program.avoiding(transformed.definitions)
         transformed.add_to(program)
         loaded = Loaded(program, functools.partial(_kernel_maker, options=options))
-    transformed.guards.seal()
+    transformed.scope.forget_closure()
     recipe = (arguments, options, describe)
     return Version(transformed.guards, loaded, transformed.convention, recipe)
 
@@ -225,7 +225,9 @@ def _reason_to_record(function: FunctionType) -> str | None:
     if reason := getattr(function, "__s2sad_record__", None):
         return str(reason)
     module = str(function.__globals__.get("__name__"))
-    if reach.is_plumbing(function) and not module.startswith("s2sad_rules.families"):
+    if reach.is_general_library(function.__globals__) and not module.startswith(
+        "s2sad_rules.families"
+    ):
         return "it is general library code"
     return None
 

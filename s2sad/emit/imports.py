@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import ast
 import builtins
-import functools
 import itertools
 import keyword
 import sys
@@ -20,7 +19,7 @@ import gast
 import s2sad_rules
 from s2sad.emit.program import Program, Unit
 from s2sad.frontend import syntax
-from s2sad.frontend.scope import MISSING
+from s2sad.frontend.scope import MISSING, home_of
 from s2sad_rules.runtime.unseen.reach import is_library
 from s2sad_rules.table import registry
 from s2sad_rules.table.errors import Refusal
@@ -46,7 +45,9 @@ class Imports:
         local: list[str] = []
         for name in sorted(syntax.free_names(tree) - ours):
             value = unit.scope.value((name,))
-            if name in unit.definition.rebindable:
+            if name in self.program.objects:
+                self._bind_object(name, local)
+            elif name in unit.definition.rebindable:
                 self._redirect(unit, tree, name)
             elif value is getattr(builtins, name, MISSING):
                 is_hidden = value is not MISSING and self._shared.setdefault(name, "")
@@ -62,17 +63,21 @@ class Imports:
             node.lineno = 0
         unit.node.body[1:1] = statements
 
+    def _bind_object(self, name: str, local: list[str]) -> None:
+        value = self.program.objects[name]
+        if isinstance(value, ModuleType):
+            self._shared[name] = _import(value.__name__, name)
+        else:
+            local.append(f"{name} = {self.spelling_of(value)}")
+
     def for_effect(self, function: FunctionType, reason: str) -> None:
         """Import the function's module, whether or not anything is read from it."""
         alias = self._module(function.__globals__["__name__"])
         self._shared[alias] = f"{self._shared[alias].partition('  #')[0]}  # noqa: F401 - {reason}"
 
     def spelling_of(self, function: FunctionType) -> str:
-        module: Any = sys.modules.get(function.__module__)
-        made_at_import = ([name] for name in getattr(module, "__dict__", ()))
-        for path in [function.__qualname__.split("."), *made_at_import]:
-            if functools.reduce(lambda at, part: getattr(at, part, None), path, module) is function:
-                return ".".join([self._module(function.__module__), *path])
+        if home := home_of(function):
+            return ".".join([self._module(home[0]), *home[1]])
         cause = f"`{function.__qualname__}` holds data that a written module has no way to import"
         raise Refusal(cause, "Keep the data in a global, or pass it as an argument.")
 

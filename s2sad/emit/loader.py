@@ -11,6 +11,7 @@ from types import CellType, CodeType, FunctionType
 from typing import Any
 
 import s2sad_rules
+from s2sad.analysis.actions import Continuation
 from s2sad.emit.program import Program, Unit
 from s2sad.frontend.scope import Scope
 from s2sad_rules.table.errors import Place, origins
@@ -41,6 +42,7 @@ class Loaded:
 
         modules = {"rules": s2sad_rules, "operator": operator}
         self._cells = {program.helpers[name]: CellType(module) for name, module in modules.items()}
+        self._cells |= {name: CellType(value) for name, value in program.objects.items()}
         nodes = [n for n in ast.parse(self.text, file).body if isinstance(n, ast.FunctionDef)]
         shared = [*self._cells, *(unit.name for unit in program.units)]
         self._parts = [
@@ -54,6 +56,7 @@ class Loaded:
         self._kernels = {u.name: kernel for u in program.units if (kernel := kernel_for(u))}
         regions = {u.name: u.derivative.facts.region for u in program.units if u.derivative}
         self._scoped = {name for name in self._kernels if (r := regions[name]) and r.reads_scope}
+        self._depths = {u.name: u.continuation.depth for u in program.units if u.continuation}
         self._ready: FunctionType | None = None
 
     def function_for(self, root: FunctionType) -> FunctionType:
@@ -68,6 +71,8 @@ class Loaded:
             closure = tuple(cells.get(free) or scope.cell(free) for free in code.co_freevars)
             function = FunctionType(code, scope.function.__globals__, name, None, closure)
             cells[name].cell_contents = function
+            if name in self._depths:
+                setattr(function, Continuation.MARK, self._depths[name])
             if name in self._scoped:
                 cells[name].cell_contents = self._kernels[name](function, scope=scope)
             elif (

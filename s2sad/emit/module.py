@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import dataclasses
 import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -166,10 +167,13 @@ def _handle(export: Export, handle: str, rules: str, imports: Imports) -> str:
 def _data_read(export: Export, imports: Imports) -> list[str]:
     found = {}
     for unit in export.units:
-        for path, value in _users_data(unit) if unit.derivative else ():
+        inlined = unit.derivative.facts.inlined if unit.derivative else ()
+        parts = [dataclasses.replace(unit, definition=d, scope=scope) for d, scope in inlined]
+        read = [(p, *found) for p in [unit, *parts] if p.derivative for found in _users_data(p)]
+        for part, path, value in read:
             expected = expectation(portable_kind(value, Outside(None)))
             if expected != "any":
-                spelled = ".".join([imports.way_to(unit, path[0]), *path[1:]])
+                spelled = ".".join([imports.way_to(part, path[0]), *path[1:]])
                 found[spelled] = f"({spelled!r}, lambda: {spelled}, {expected!r})"
         for spelled, value in _baked_defaults(unit, imports) if unit in export.units[1:] else ():
             found[spelled] = f"({spelled!r}, lambda: {spelled}, {('equals', value)!r})"

@@ -97,7 +97,14 @@ class _Conflicts:
         self.read |= live
         for statement in reversed(block):
             used, made = self.bits(ir.reads(statement)), ir.defines(statement)
-            if isinstance(statement, ir.If):
+            if isinstance(statement, ir.Try):
+                # What the handler reads is needed all through the guarded block.
+                handled = self.block(statement.orelse, live)
+                live = self.block(statement.body[1:], live) | handled
+                for inner in ir.walk(statement.body[:1]):
+                    self.define(ir.defines(inner), handled)
+                live = self.block(statement.body[:1], live) | handled
+            elif isinstance(statement, ir.If):
                 live = self.block(statement.body, live) | self.block(statement.orelse, live)
             elif isinstance(statement, ir.Loop):
                 live = self.loop(statement, live)

@@ -30,7 +30,7 @@ class _Nester:
         for statement in block:
             for inner in ir.blocks(statement):
                 self.block(inner)
-            if isinstance(statement, ir.If):
+            if type(statement) is ir.If:
                 statement = self.as_expression(statement) or statement
             if not isinstance(statement, ir.Loop):
                 self.absorb(done, statement)
@@ -62,8 +62,8 @@ class _Nester:
         """What is evaluated exactly once, as the statement starts."""
         if isinstance(statement, ir.Loop):
             return [statement.source]
-        inputs = ir.inputs(statement)
-        if any(ir.is_op(expr, "function", "format") for expr in inputs):
+        inputs = [] if isinstance(statement, ir.Try) else ir.inputs(statement)
+        if any(ir.is_op(expr, "function", "format", "is_a") for expr in inputs):
             return []  # older Pythons limit what the field of an f-string may hold
         first = inputs[0] if inputs else None
         return [first.operands[0]] if isinstance(first, ir.Op) and first.kind in _LAZY else inputs

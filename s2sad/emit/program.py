@@ -7,15 +7,18 @@ import builtins
 import collections
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import gast
 
 from s2sad import ir
 from s2sad.analysis import kinds
+from s2sad.analysis.actions import Continuation, Facts
 from s2sad.differentiate.derivative import Derivative
 from s2sad.differentiate.portability import needs_call_device
 from s2sad.emit.idioms import free_when_done, restore_breaks
 from s2sad.emit.names import Namer, name_variables
+from s2sad.emit.nesting import nest_expressions
 from s2sad.emit.printer import print_function
 from s2sad.emit.syntax_tree import Writer
 from s2sad.frontend import syntax
@@ -37,9 +40,15 @@ class Unit:
     scope: Scope
     derivative: Derivative | None  # None for the recorded form
     names: dict[ir.Var, str] = field(default_factory=dict)
+    continuation: Continuation | None = None
+    inlined: list[ir.Span] = field(default_factory=list)  # line -1 stands for the first of these
 
     def lines(self) -> list[tuple[str, Place]]:
-        return [(text, self.definition.place(line)) for text, line in print_function(self.node)]
+        return [(text, self._place(line)) for text, line in print_function(self.node)]
+
+    def _place(self, line: int) -> Place:
+        definition = self.definition
+        return definition.place_of(self.inlined[~line]) if line < 0 else definition.place(line)
 
 
 @dataclass
@@ -49,6 +58,8 @@ class Program:
     namer: Namer
     helpers: dict[str, str]
     units: list[Unit] = field(default_factory=list)
+    objects: dict[str, Any] = field(default_factory=dict)  # that no name of the user's leads to
+    continuations: dict[Continuation, tuple[str, Facts]] = field(default_factory=dict)
 
     @classmethod
     def avoiding(cls, definitions: Iterable[Definition], taken: Iterable[str] = ()) -> Program:
@@ -62,6 +73,15 @@ class Program:
             if (name := self.helpers[helper]) in used:
                 lines.append(f"import {module}" + (f" as {name}" if name != module else ""))
         return lines
+
+    def name_of(self, value: Any) -> str:
+        for name, known in self.objects.items():
+            if known is value:
+                return name
+        own = getattr(value, "__name__", None) or getattr(value, "name", None)
+        hint = own if isinstance(own, str) else type(value).__name__
+        self.objects[name := self.namer(hint.rpartition(".")[2].strip("<>_"))] = value
+        return name
 
     def add_recorded(
         self, definition: Definition, scope: Scope, reason: str, prefix: str = ""
@@ -87,8 +107,22 @@ class Program:
         for derivative, name in names.items():
             writer, facts = _Explicit(self, derivative, names), derivative.facts
             node = writer.function()
-            units.append(Unit(name, node, facts.definition, facts.scope, derivative, writer.names))
+            units.append(
+                Unit(
+                    name,
+                    node,
+                    facts.definition,
+                    facts.scope,
+                    derivative,
+                    writer.names,
+                    None,
+                    list(writer.spans),
+                )
+            )
         self.units += units
+        for rest, (name, facts) in list(self.continuations.items()):
+            if not any(unit.name == name for unit in self.units):
+                self.units.append(_Plain(self, name, rest, facts).unit())
         return units[0]
 
 
@@ -110,6 +144,7 @@ class _Explicit:
         self.program, self.derivative, self.units = program, derivative, units
         self.facts = derivative.facts
         self.names: dict[ir.Var, str] = {}
+        self.spans: dict[ir.Span, int] = {}
         self.users_locals = syntax.local_names(self.facts.definition.node)
         everything = [*derivative.forward, *derivative.backward]
         self.exprs = [expr for s in ir.walk(everything) for expr in _subexpressions(s)]
@@ -117,13 +152,29 @@ class _Explicit:
     def function(self) -> ast.FunctionDef:
         derivative, helpers = self.derivative, self.program.helpers
         self.name_everything()
-        writer = Writer(self.names, self.spell, lambda d: (self.units[d], d.takes_memory))
+        writer = Writer(self.names, self.spell, self.link, self.name_of, self.line_of)
         parameters = [helpers["memory"]] * derivative.takes_memory
         parameters += [self.names[parameter] for parameter in self.parameters]
         body = writer.block(derivative.forward) if derivative.is_forward_mode else self.both(writer)
         node = _function(self.units[derivative], parameters, self.summary(), self.preamble() + body)
         restore_breaks(node)
         return node
+
+    def link(self, callee: Derivative) -> tuple[str, bool]:
+        return self.units[callee], callee.takes_memory
+
+    def line_of(self, span: ir.Span) -> int:
+        return span.line if span.origin is None else ~self.spans.setdefault(span, len(self.spans))
+
+    def name_of(self, value: Any) -> str:
+        if isinstance(value, Continuation):
+            if value not in (known := self.program.continuations):
+                known[value] = (self.program.namer(value.function.name), self.facts)
+            return known[value][0]
+        own = getattr(value, "__name__", "")
+        if isinstance(own, str) and getattr(builtins, own, None) is value:
+            return self.spell(own)
+        return self.program.name_of(value)
 
     @property
     def parameters(self) -> list[ir.Var]:
@@ -210,6 +261,13 @@ class _Explicit:
                 reserved.add(expr.path[0])
             elif isinstance(expr, ir.Helper):
                 reserved.add(self.spell(expr.name).partition(".")[0])
+            elif isinstance(expr, ir.Literal) and ir.is_object(expr):
+                reserved.add(self.name_of(expr.value))
+            elif isinstance(expr, ir.Op) and expr.kind in ("is_a", "new"):
+                spelled = Writer(
+                    collections.defaultdict(str), self.spell, self.link, self.name_of, self.line_of
+                )
+                reserved |= {n.id for n in ast.walk(spelled.expr(expr)) if isinstance(n, ast.Name)}
             elif isinstance(expr, ir.Op) and expr.kind in ("variable", "function"):
                 reserved |= (
                     {expr.detail} if expr.kind == "variable" else syntax.free_names(expr.detail)
@@ -232,6 +290,38 @@ class _Explicit:
         if is_hidden or self.facts.scope.value((root,)) is not getattr(builtins, root):
             return f"{self.program.helpers['rules']}.builtins.{helper}"
         return helper
+
+
+class _Plain(_Explicit):
+    """A continuation is written as it is. Its derivative is made when it is called."""
+
+    def __init__(self, program: Program, name: str, rest: Continuation, caller: Facts) -> None:
+        facts = Facts(caller.definition, caller.scope, (), caller.may_meet_device)
+        facts.function, facts.arguments = (
+            rest.function,
+            (kinds.UNKNOWN,) * len(rest.function.parameters),
+        )
+        body = ir.copied(rest.function.body)
+        nest_expressions(body)
+        derivative = Derivative(facts, is_forward_mode=True, forward=body, takes_memory=False)
+        super().__init__(program, derivative, {derivative: name})
+        self.rest = rest
+
+    def summary(self) -> str:
+        return f"{self.rest.cause[0].upper()}{self.rest.cause[1:]}."
+
+    def unit(self) -> Unit:
+        node, facts = self.function(), self.facts
+        return Unit(
+            node.name,
+            node,
+            facts.definition,
+            facts.scope,
+            None,
+            self.names,
+            self.rest,
+            list(self.spans),
+        )
 
 
 def _subexpressions(statement: ir.Statement) -> Iterator[ir.Expr]:

@@ -19,15 +19,21 @@ _NODES = {name: getattr(ast, node.__name__) for node, name in OPERATORS.items()}
 
 
 class Writer:
-    """`spell` gives a helper's dotted name here, and `link` the call to an emitted function."""
+    """`spell` gives a helper's dotted name here, and `link` the call to an emitted function.
+
+    `name_of` gives the name of an object, and `line_of` the number that a statement's place has.
+    """
 
     def __init__(
         self,
         names: Mapping[ir.Var, str],
         spell: Callable[[str], str],
         link: Callable[[Any], tuple[str, bool]],
+        name_of: Callable[[Any], str],
+        line_of: Callable[[ir.Span], int],
     ) -> None:
         self.names, self.spell, self.link = names, spell, link
+        self.name_of, self.line_of = name_of, line_of
         self.is_commented = False  # head each run of statements with the line that it mirrors
         self._commented: int | None = None
 
@@ -41,7 +47,7 @@ class Writer:
                 self._commented = span.statement
             nodes = self.statement(statement)
             for node in nodes:
-                node.lineno = span.line if span else 0
+                node.lineno = self.line_of(span) if span else 0
             if nodes and is_new and span:
                 nodes[0].comment = span.text  # type: ignore[attr-defined]
             result += nodes
@@ -68,6 +74,8 @@ class Writer:
                 return self.copies([(target, value)])
             case ir.Move(pairs):
                 return self.copies(list(pairs))
+            case ir.Try():
+                return [self.handled(statement)]
             case ir.If():
                 return self.branch(statement)
             case ir.Loop():
@@ -114,6 +122,12 @@ class Writer:
         is_idle = not body and isinstance(test, ast.Name)
         return [] if is_idle else [ast.If(test, body or [ast.Pass()], orelse)]
 
+    def handled(self, statement: ir.Try) -> ast.stmt:
+        guarded, *rest = statement.body
+        body, orelse = self.body(ir.blocks(guarded)[0]), self.block(rest)
+        handler = ast.ExceptHandler(self.expr(statement.test), None, self.body(statement.orelse))
+        return ast.Try(body, [handler], orelse, [])
+
     def loop(self, loop: ir.Loop) -> ast.stmt:
         body = self.block(loop.body)
         self._commented = None
@@ -129,7 +143,7 @@ class Writer:
             case ir.Var():
                 return _name(self.names[expr])
             case ir.Literal(value):
-                return _literal(value)
+                return _name(self.name_of(value)) if ir.is_object(expr) else _literal(value)
             case ir.Global(path):
                 return _name(".".join(path))
             case ir.Helper(name):
@@ -183,6 +197,10 @@ class Writer:
                 return self.function(op)  # type: ignore[no-any-return]
             case "variable":
                 return _name(op.detail)
+            case "new":
+                return ast.Call(_name(self.spell("object.__new__")), parts, [])
+            case "is_a":
+                return self.expr(_test_of_sort(op.operands[0], *op.detail))
             case "choice":
                 return ast.IfExp(*parts)
             case "and" | "or":
@@ -205,6 +223,21 @@ class Writer:
         node.args.defaults = [next(defaults) for _ in node.args.defaults]
         node.args.kw_defaults = [default and next(defaults) for default in node.args.kw_defaults]
         return node
+
+
+def _test_of_sort(value: ir.Expr, how: str, what: Any) -> ir.Expr:
+    if how == "object":
+        return ir.operator("is_", value, ir.Literal(what.value))
+    if how == "code":
+        code = ir.call("getattr", value, ir.Literal("__code__"), ir.Literal(None))
+        return ir.operator("is_", code, ir.Literal(what.__code__))
+    if how == "array":
+        return ir.call("rules.is_array", value)
+    has_class = ir.operator(
+        "is_", ir.call("type", value), ir.Literal(what if how == "class" else tuple)
+    )
+    has_length = ir.operator("eq", ir.call("len", value), ir.Literal(what))
+    return has_class if how == "class" else ir.Op("and", (has_class, has_length))
 
 
 def _name(dotted: str) -> ast.expr:

@@ -16,17 +16,18 @@ class NeedsRecording(Exception):
 
 
 class Builder:
-    def __init__(self, definition: Definition) -> None:
-        self.definition = definition
+    def __init__(self, definition: Definition, caller: ir.Span | None) -> None:
+        self.definition, self.caller = definition, caller
         self.block: ir.Block = []
         self.depth = 0
         self.values: dict[str, ir.Expr] = {}
         self.maybe_unbound: set[ir.Expr] = {ir.UNBOUND}
-        self.span = ir.Span(definition.node.lineno, definition.node.lineno, "")
+        line = definition.node.lineno
+        self.span = ir.Span(line, line, "", caller and definition, caller)
 
     def enter(self, statement: Node) -> None:
         line = statement.lineno
-        self.span = ir.Span(line, line, self._text(statement))
+        self.span = self.span._replace(line=line, statement=line, text=self._text(statement))
 
     def _text(self, statement: Node) -> str:
         """The statement's first line, as far as it is the statement's own."""
@@ -69,13 +70,13 @@ class Builder:
         inner, self.block, self.span = self.block, outer, span
         return inner
 
-    def branch(self, test: ir.Expr, *arms: Callable[[], object]) -> None:
+    def branch(self, test: ir.Expr, *arms: Callable[[], object], make: type[ir.If] = ir.If) -> None:
         """Build an `if` from its two arms, and join the names that they leave different."""
         before, built = self.values, []
         for arm in arms:
             self.values = dict(before)
             built.append((self.nested(arm), self.values))
-        finishing = [(block, values) for block, values in built if not _raises(block)] or built
+        finishing = [(block, values) for block, values in built if not ir.raises(block)] or built
         self.values = dict(before)
         moves: list[list[tuple[ir.Var, ir.Expr]]] = [[] for _ in finishing]
         for name in dict.fromkeys([*before, *(name for _, values in finishing for name in values)]):
@@ -86,7 +87,7 @@ class Builder:
                     pairs.append((joined, source))
         for (block, _), pairs in zip(finishing, moves, strict=True):
             block.append(ir.Move(pairs, self.span))
-        self.block.append(ir.If(test, built[0][0], built[1][0], self.span))
+        self.block.append(make(test, built[0][0], built[1][0], self.span))
 
     def loop(self, assigned: Iterable[str], build: Callable[[], ir.Loop]) -> None:
         """Build a loop whose body, made by `build` through `nested`, may assign these names."""
@@ -112,7 +113,3 @@ class Builder:
 def hint_for(name: str) -> str:
     """The user's name, or the word in a made-up `<word N>`."""
     return name.strip("<>").split()[0]
-
-
-def _raises(block: ir.Block) -> bool:
-    return bool(block) and isinstance(block[-1], ir.Raise)

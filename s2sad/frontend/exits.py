@@ -50,13 +50,18 @@ def _exits(statements: list[Node], kinds: tuple[type, ...] = _EXITS) -> bool:
             found = returns or _exits(node.orelse, kinds)
         elif isinstance(node, gast.Match):
             found = any(_exits(case.body, kinds) for case in node.cases)
-        elif isinstance(node, gast.If | gast.With):
-            found = _exits(node.body + getattr(node, "orelse", []), kinds)
+        elif isinstance(node, gast.If | gast.With | gast.Try):
+            found = _exits([inner for block in _blocks(node) for inner in block], kinds)
         else:
             found = isinstance(node, kinds)
         if found:
             return True
     return False
+
+
+def _blocks(node: Node) -> list[list[Node]]:
+    own = [getattr(node, name, []) for name in ("body", "orelse", "finalbody")]
+    return [*own, *(handler.body for handler in getattr(node, "handlers", ()))]
 
 
 def _always_exits(statements: list[Node]) -> bool:
@@ -65,6 +70,9 @@ def _always_exits(statements: list[Node]) -> bool:
         return _always_exits(last.body) and _always_exits(last.orelse)
     if isinstance(last, gast.With):
         return _always_exits(last.body)
+    if isinstance(last, gast.Try):
+        paths = [last.body + last.orelse, *(handler.body for handler in last.handlers)]
+        return all(map(_always_exits, paths))
     return isinstance(last, (*_EXITS, gast.Raise))
 
 
@@ -89,7 +97,7 @@ class _Normaliser:
             elif isinstance(node, _EXITS):
                 current += self.exit(node, flags)
                 break
-            elif not isinstance(node, gast.If | gast.With):
+            elif not isinstance(node, gast.If | gast.With | gast.Try):
                 current.append(node)
                 if isinstance(node, gast.Raise):
                     break
@@ -108,7 +116,19 @@ class _Normaliser:
         body = self.block(node.body, flags, depth + 1)
         if isinstance(node, gast.With):
             return gast.copy_location(gast.With(node.items, body, None), node)
-        return _branch(node.test, body, self.block(node.orelse, flags, depth + 1), node)
+        orelse = self.block(node.orelse, flags, depth + 1)
+        if isinstance(node, gast.If):
+            return _branch(node.test, body, orelse, node)
+        if orelse and _exits(node.body):
+            orelse = [_branch(load(flags.skip), [], orelse, node)]
+        handlers = [
+            gast.ExceptHandler(one.type, one.name, self.block(one.body, flags, depth + 1))
+            for one in node.handlers
+        ]
+        final = self.block(node.finalbody, flags, depth + 1)
+        new = gast.copy_location(gast.Try(body, handlers, orelse, final), node)
+        new.has_exit_in_finally = _exits(node.finalbody)
+        return new
 
     def exit(self, node: Node, flags: _Flags) -> list[Node]:
         raised = {flags.skip: None}
@@ -152,9 +172,13 @@ class _Normaliser:
 
 
 def _absorb(node: Node, rest: list[Node]) -> Node | None:
-    """The `if` with the statements after it moved into its one branch that reaches them."""
-    if not isinstance(node, gast.If) or not rest or not _exits([node]):
+    """The `if` or `try`, with what follows it moved into the one branch that gets there."""
+    if isinstance(node, gast.With) or not rest or not _exits([node]):
         return None
+    if isinstance(node, gast.Try):
+        if node.finalbody or not all(_always_exits(handler.body) for handler in node.handlers):
+            return None
+        return gast.copy_location(gast.Try(node.body, node.handlers, node.orelse + rest, []), node)
     if _always_exits(node.body):
         return _branch(node.test, node.body, node.orelse + rest, node)
     if _always_exits(node.orelse):

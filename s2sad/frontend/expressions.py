@@ -5,15 +5,18 @@ from __future__ import annotations
 import functools
 import itertools
 import re
-from collections.abc import Callable
-from types import ModuleType
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from types import CellType, ModuleType
 from typing import Any
 
 import gast
 
+import s2sad_rules
 from s2sad import ir
 from s2sad.frontend import syntax
-from s2sad.frontend.builder import Builder, NeedsRecording
+from s2sad.frontend.apart import is_apart
+from s2sad.frontend.builder import Builder, NeedsRecording, hint_for
 from s2sad.frontend.exits import RULES
 from s2sad.frontend.patterns import is_capture
 from s2sad.frontend.scope import MISSING, Scope
@@ -31,20 +34,77 @@ _GLOBALS_WRITE = re.compile(r"^(\s|def ).*globals\(\)(\[.*\]\s*[-+*/]?=[^=]|\.up
 _FRAME_READERS = (eval, exec, locals, vars, globals, dir)
 
 
+CELL = ir.Op("new", (ir.Literal(CellType),))
+CONTENTS = "cell_contents"
+
+
+@dataclass(frozen=True)
+class Setting:
+    """How a function is lowered: on its own, or to take the place of a call."""
+
+    caller: ir.Span | None = None
+    # The cell of each variable that it takes from the function around it; None if kept by name.
+    outer: Mapping[str, ir.Expr | None] = field(default_factory=dict)
+    refused: Collection[ir.Site] = ()  # lines that could not be simplified, and stay as written
+
+
+@dataclass(frozen=True)
+class Closure:
+    """A nested function that no object has been made for yet."""
+
+    definition: Definition
+    scope: Scope
+    cells: tuple[str, ...]  # the variables whose cells follow its defaults
+    by_name: tuple[str, ...]
+
+
 class Expressions(Builder):
-    def __init__(self, definition: Definition, scope: Scope) -> None:
-        super().__init__(definition)
-        self.scope = scope
-        function = definition.node
-        self.locals = syntax.local_names(function)
-        inner = [n for n in syntax.own_nodes(function.body) if isinstance(n, syntax.FUNCTIONS)]
-        # Closures read these by name, so each assignment also stores to a real variable.
-        self.captured = self.locals & set().union(*map(syntax.free_names, inner))
-        # And these they may change, so reads go to the real variable too.
-        self.shared = self.captured & definition.rebindable
+    """A variable that closures read gets a cell, or for those that stay objects a real variable."""
+
+    def __init__(self, definition: Definition, node: Node, scope: Scope, setting: Setting) -> None:
+        super().__init__(definition, setting.caller)
+        self.scope, self.setting = scope, setting
+        self.locals = syntax.local_names(node)
         self.renamed: dict[str, str] = {}  # comprehension variables in scope
         self.assumed: set[ir.Global] = set()  # the globals whose identity shaped the IR
         self.numbers = itertools.count()
+        self.cells = {name: cell for name, cell in setting.outer.items() if name not in self.locals}
+
+        inner = self.functions_in(node.body)
+        kept = [function for function in inner if self.stays_object(function)]
+        self.by_name = self.locals & set().union(*map(syntax.free_names, kept))
+        inlined = [function for function in inner if function not in kept]
+        in_cells = self.locals & set().union(*map(syntax.free_names, inlined))
+        self.captured = self.by_name | in_cells
+        # Closures may change these, so the function's own reads go to the cell too.
+        self.shared = self.captured & definition.rebindable
+        self.cells.update(dict.fromkeys(self.by_name))
+        for name in sorted(in_cells - (self.shared & self.by_name)):
+            self.cells[name] = self.emit(CELL, f"{name}_cell", is_removable=True)
+
+    def functions_in(self, roots: list[Node]) -> list[Node]:
+        nodes = list(syntax.own_nodes(roots))
+        eager = {id(n.args[0]) for n in nodes if isinstance(n, gast.Call) and self.is_eager(n)}
+        found = [node for node in nodes if isinstance(node, syntax.FUNCTIONS)]
+        lazy = [n for n in nodes if isinstance(n, gast.GeneratorExp) and id(n) not in eager]
+        return [*found, *map(syntax.as_generator_function, lazy)]
+
+    def is_eager(self, call: Node) -> bool:
+        """Does this call take a generator expression's items at once?"""
+        raise NotImplementedError
+
+    def is_refused(self, node: Node) -> bool:
+        return (self.caller, node.lineno) in self.setting.refused
+
+    def stays_object(self, function: Node) -> bool:
+        is_kept = self.is_refused(function) or is_apart(function)
+        if is_kept and self.caller:
+            raise NeedsRecording("it makes a function that outlives it")
+        return is_kept
+
+    def place_of(self, name: str) -> ir.Op:
+        cell = self.cells.get(name)
+        return ir.Op("variable", (), name) if cell is None else ir.attribute(cell, CONTENTS)
 
     def fresh(self, hint: str) -> str:
         return f"<{hint} e{next(self.numbers)}>"
@@ -77,9 +137,12 @@ class Expressions(Builder):
         name = self.renamed.get(node.id, node.id)
         if name == RULES:
             return ir.Helper("rules")
-        if name.startswith("<") or (name in self.locals and name not in self.shared):
+        is_outer = name in self.setting.outer and name not in self.locals
+        if is_outer or name in self.shared:
+            return self.emit(self.place_of(name), hint_for(name))
+        if name.startswith("<") or name in self.locals:
             return self.lookup(name)
-        if name in self.locals or name in self.definition.rebindable:
+        if name in self.definition.rebindable:
             return self.emit(ir.Op("variable", (), name), name)
         if self.scope.value((name,)) is MISSING or self.is_open(name):
             return self.emit(ir.Op("variable", (), name), name)
@@ -111,6 +174,8 @@ class Expressions(Builder):
         if not isinstance(owner, ir.Global):
             return None
         module = self.scope.value(owner.path)
+        if module is s2sad_rules and name in ("UNBOUND", "check_bound"):  # in emitted code
+            return ir.Helper(f"rules.{name}")
         if isinstance(module, ModuleType) and _keeps(module, name):
             return ir.Global((*owner.path, name))
         return None
@@ -119,6 +184,7 @@ class Expressions(Builder):
         """The object that a global name or module attribute stands for, else `MISSING`."""
         name, *path = syntax.dotted_path(node) or ("<",)
         is_local = name.startswith("<") or name in self.locals or name in self.renamed
+        is_local |= name in self.setting.outer
         if is_local or name in self.definition.rebindable:
             return MISSING
         value = self.scope.value((name, *path))
@@ -237,37 +303,38 @@ class Expressions(Builder):
         return value
 
     def lower_JoinedStr(self, node: Node) -> ir.Expr:
-        fields = tuple(self.atom(field.value) for field in format_fields(node))
+        fields = tuple(self.atom(part.value) for part in format_fields(node))
         return self.emit(ir.Op("format", fields, node), "text")
 
     def lower_Lambda(self, node: Node) -> ir.Expr:
-        if syntax.free_names(node) & self.renamed.keys():
-            raise NeedsRecording("a lambda captures a comprehension's variable")
         return self.function(node, "function")
 
     def function(self, node: Node, hint: str) -> ir.Var:
         defaults = tuple(map(self.atom, syntax.defaults(node)))
-        return self.emit(ir.Op("function", defaults, node), hint)
+        free = sorted(syntax.free_names(node))
+        if self.stays_object(node):
+            if self.renamed.keys() & free:
+                raise NeedsRecording("a function captures a comprehension's variable")
+            return self.emit(ir.Op("function", defaults, node), hint)
+        cells = {n: self.cells[key] for n in free if (key := self.renamed.get(n, n)) in self.cells}
+        held = {name: cell for name, cell in cells.items() if cell is not None}
+        by_name = tuple(name for name in cells if name not in held)
+        closure = Closure(_nested(self.definition, node), self.scope, tuple(held), by_name)
+        made = ir.Op("closure", (*defaults, *held.values()), closure)
+        return self.emit(made, hint, is_removable=True)
 
     def lower_Call(self, node: Node) -> ir.Expr:
         if _names_variables(node) or any(self.known(node.func) is f for f in _FRAME_READERS):
             raise NeedsRecording("it looks at its own variables by name")
         name = getattr(node.func, "id", None)
-        extras: dict[str, ir.Expr] = {}
         callee: ir.Expr
-        if name in self.definition.lifted and name not in self.locals:
-            lifted, captured = self.definition.lifted[name]
-            callee = ir.Literal(lifted)
-        elif isinstance(node.func, gast.Attribute):
+        if isinstance(node.func, gast.Attribute):
             owner, name = self.atom(node.func.value), node.func.attr
-            callee = self.module_attribute(owner, name) or ir.Op("attribute", (owner,), name)
+            callee = self.module_attribute(owner, name) or ir.attribute(owner, name)
         else:
             callee = self.atom(node.func)
-        args = [self.operand(arg) for arg in node.args]
+        args = [(self.if_assigned if is_apart(node) else self.operand)(arg) for arg in node.args]
         keywords = [(k.arg, self.keyword(k)) for k in node.keywords]
-        if isinstance(callee, ir.Literal) and isinstance(callee.value, Definition):
-            extras = {extra: self.values.get(extra, ir.UNBOUND) for extra in captured}
-        keywords += extras.items()
         op = ir.Op(
             "call", (callee, *args, *(v for _, v in keywords)), tuple(k for k, _ in keywords)
         )
@@ -275,9 +342,24 @@ class Expressions(Builder):
         alone = _RESULT_NAMES.get(stem, f"{stem}_value")
         return self.emit(op, _hint(args[0], stem + "_{}", alone) if len(args) == 1 else alone)
 
+    def if_assigned(self, name: Node) -> ir.Expr:
+        value = self.values.get(name.id, ir.UNBOUND)
+        if name.id in self.shared or value not in self.maybe_unbound:
+            return self.operand(name)
+        return self.emit(ir.Op("maybe", (value,)), name.id, is_removable=True)
+
     def keyword(self, keyword: Node) -> ir.Expr:
         value = self.operand(keyword.value)
         return value if keyword.arg else self.emit(ir.call("dict", value), "options")
+
+
+def _nested(outer: Definition, node: Node) -> Definition:
+    """The same object each time, as lowering may start again and must find the same sites."""
+    key = (node.lineno, node.col_offset, getattr(node, "name", None))
+    if key not in outer.nested:
+        function = syntax.as_def(node, "anonymous") if isinstance(node, gast.Lambda) else node
+        outer.nested[key] = replace(outer, node=function, nested={})
+    return outer.nested[key]
 
 
 def format_fields(node: Node) -> list[Node]:

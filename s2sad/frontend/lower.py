@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import inspect
 import math
-import warnings
 from collections.abc import Callable
+from typing import Any
 
 import gast
-import numpy as np
 
 from s2sad import ir
 from s2sad.frontend import syntax
+from s2sad.frontend.apart import is_apart, set_apart
 from s2sad.frontend.builder import NeedsRecording
 from s2sad.frontend.exits import RESULT, without_exits
-from s2sad.frontend.expressions import Expressions
+from s2sad.frontend.expressions import CELL, Setting
+from s2sad.frontend.handlers import Handlers, Unmirrored
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import Definition, definition_of
 from s2sad.frontend.syntax import Node
@@ -23,36 +25,81 @@ from s2sad_rules.table.errors import Refusal
 
 # Each takes all of a generator's items at once, so a list of them serves as well.
 _CONSUMERS = (list, tuple, set, dict, sorted, min, max, math.fsum, math.prod)
-_QUIET_MANAGERS = (np.errstate, np.printoptions, warnings.catch_warnings)
 _UNMIRRORED = {
-    gast.Try: "it handles exceptions",
-    gast.TryStar: "it handles exceptions",
-    gast.Yield: "it is a generator",
-    gast.YieldFrom: "it is a generator",
     gast.ClassDef: "it defines a class",
     gast.AsyncFunctionDef: "it defines a coroutine",
 }
+STOPPED = "<stopped>"  # an outer variable of a generator whose loop may be left early
+_AS_WRITTEN = Setting()
 
 
-def lower(definition: Definition, scope: Scope) -> tuple[ir.Function, set[ir.Global]]:
+def lower(
+    definition: Definition, scope: Scope, setting: Setting = _AS_WRITTEN
+) -> tuple[ir.Function, set[ir.Global]]:
     """The function in IR, and the globals whose identity the IR depends on."""
-    for node in [definition.node, *syntax.own_nodes(definition.node.body)]:
-        if type(node) in _UNMIRRORED:
-            raise NeedsRecording(_UNMIRRORED[type(node)])
-    lowering = _Lowering(definition, scope)
+    node = definition.node
+    for part in [node, *syntax.own_nodes(node.body)]:
+        if type(part) in _UNMIRRORED:
+            raise NeedsRecording(_UNMIRRORED[type(part)])
+    if syntax.is_generator(node):
+        if setting.caller is None:
+            raise NeedsRecording("it is a generator")
+        node = _with_plain_yields(node, STOPPED in setting.outer)
+    apart: dict[int, str] = {}
+    while True:
+        function = set_apart(node, apart, definition.rebindable)
+        try:
+            return _lower(definition, function, scope, setting)
+        except Unmirrored as statement:
+            if statement.line in apart:
+                raise NeedsRecording(statement.reason) from None
+            apart[statement.line] = statement.reason
+
+
+def _lower(
+    definition: Definition, node: Node, scope: Scope, setting: Setting
+) -> tuple[ir.Function, set[ir.Global]]:
+    lowering = _Lowering(definition, node, scope, setting)
     parameters = [ir.Var(name, is_temp=False) for name in definition.parameters]
     for parameter in parameters:
         lowering.assign_to(syntax.store(parameter.hint), parameter)
-    lowering.statements(without_exits(definition.node))
+    lowering.statements(without_exits(node))
     lowering.finish()
-    declared = syntax.declarations(definition.node)
-    cells = frozenset(lowering.captured)
-    return ir.Function(
-        definition.name, parameters, lowering.block, declared, cells
-    ), lowering.assumed
+    declared = syntax.declarations(node)
+    declared = {name: how for name, how in declared.items() if name not in setting.outer}
+    cells = frozenset(lowering.by_name)
+    function = ir.Function(definition.name, parameters, lowering.block, declared, cells)
+    return function, lowering.assumed
 
 
-class _Lowering(Expressions):
+def _with_plain_yields(generator: Node, may_be_stopped: bool) -> Node:
+    """Without `yield from`, and if its loop can be left, returning after a `yield` once it is."""
+    for node in syntax.own_nodes(generator.body):
+        if isinstance(node, gast.Try | gast.With) and syntax.is_generator(_around(node)):
+            raise NeedsRecording("it yields where it may have to clean up")
+
+    class Rewrite(gast.NodeTransformer):  # type: ignore[misc]
+        def visit_Expr(self, node: Node) -> Any:
+            new = [node]
+            if isinstance(node.value, gast.YieldFrom):
+                each = gast.copy_location(gast.Expr(gast.Yield(syntax.load("<item>"))), node)
+                body = self.visit_Expr(each)
+                new = [gast.For(syntax.store("<item>"), node.value.value, body, [], None)]
+            elif isinstance(node.value, gast.Yield) and may_be_stopped:
+                new.append(gast.If(syntax.load(STOPPED), [gast.Return(None)], []))
+            return [gast.fix_missing_locations(gast.copy_location(one, node)) for one in new]
+
+        def visit_FunctionDef(self, node: Node) -> Node:
+            return node
+
+    return Rewrite().generic_visit(copy.deepcopy(generator))
+
+
+def _around(statement: Node) -> Node:
+    return syntax.define("_", [], [statement])
+
+
+class _Lowering(Handlers):
     def statements(self, nodes: list[Node]) -> None:
         for node in nodes:
             lower = getattr(self, f"lower_{type(node).__name__}", None)
@@ -64,7 +111,7 @@ class _Lowering(Expressions):
     def finish(self) -> None:
         value = self.values.get(RESULT, ir.Literal(None))
         made = [s for s in self.block if isinstance(s, ir.Assign) and s.target is value]
-        if made and made[0].is_removable and isinstance(value, ir.Var) and value.hint == "result":
+        if made and ir.is_op(made[0].value, "tuple") and getattr(value, "hint", "") == "result":
             value = made[0].value  # a tuple, whose items can then have cotangents of their own
         self.block.append(ir.Return(value, self.span))
 
@@ -77,15 +124,21 @@ class _Lowering(Expressions):
             self.store(self.place(target), value)
 
     def store(self, place: ir.Op, value: ir.Expr) -> None:
+        if place.kind == "attribute":
+            value = self.as_atom(value)  # so that a later load can be given the same object
         if isinstance(value, ir.Var) and value.is_temp:
-            value.hint = "stored"
+            value.hint = place.detail.strip("_") if place.kind == "attribute" else "stored"
         self.block.append(ir.Store(place, value, self.span))
 
     def assign_name(self, name: str, value: ir.Expr) -> None:
-        if name.startswith("<") or name in self.locals:
+        is_own = name.startswith("<") or name in self.locals
+        if is_own:
             self.bind(name, value)
             value = self.values[name]
-        if name in self.captured or not (name.startswith("<") or name in self.locals):
+        if self.cells.get(name) is not None:
+            value = self.as_atom(value)
+            self.block.append(ir.Store(self.place_of(name), value, self.span))
+        if name in self.by_name or not (is_own or self.cells.get(name)):
             self.block.append(ir.Store(ir.Op("variable", (), name), value, self.span))
 
     def place(self, target: Node) -> ir.Op:
@@ -114,8 +167,13 @@ class _Lowering(Expressions):
 
     def lower_Assign(self, node: Node) -> None:
         value = (self.atom if len(node.targets) > 1 else self.operand)(node.value)
+        if is_apart(node.value):
+            names = [part.id for part in node.targets[0].elts]
+            unsure = [n for n in names if self.values.get(n, ir.UNBOUND) in self.maybe_unbound]
         for target in node.targets:
             self.assign_to(target, value)
+        if is_apart(node.value):
+            self.maybe_unbound.update(self.values[name] for name in unsure)
 
     def lower_AnnAssign(self, node: Node) -> None:
         if node.value:
@@ -134,7 +192,10 @@ class _Lowering(Expressions):
         self.store(place, self.operate(name, old, self.operand(node.value)))
 
     def lower_Expr(self, node: Node) -> None:
-        if not isinstance(node.value, gast.Constant):
+        if isinstance(node.value, gast.Yield):
+            value = self.operand(node.value.value) if node.value.value else ir.Literal(None)
+            self.block.append(ir.Assign(None, ir.Op("yield", (value,)), self.span))
+        elif not isinstance(node.value, gast.Constant):
             self.operand(node.value)
 
     def lower_Pass(self, node: Node) -> None:
@@ -150,7 +211,7 @@ class _Lowering(Expressions):
                 self.lookup(target.id)
                 self.values.pop(target.id, None)
             else:
-                raise NeedsRecording("it deletes an attribute or a shared variable")
+                raise Unmirrored(node, "it deletes an attribute or a shared variable")
 
     def lower_Raise(self, node: Node) -> None:
         operands = tuple(self.atom(part) for part in (node.exc, node.cause) if part)
@@ -185,17 +246,6 @@ class _Lowering(Expressions):
     def lower_If(self, node: Node) -> None:
         test = self.atom(node.test)
         self.branch(test, lambda: self.statements(node.body), lambda: self.statements(node.orelse))
-
-    def lower_With(self, node: Node) -> None:
-        item, *others = node.items
-        made_by = self.known(getattr(item.context_expr, "func", None))
-        if item.optional_vars or not any(made_by is manager for manager in _QUIET_MANAGERS):
-            raise NeedsRecording("it has a `with` block that may swallow exceptions")
-        manager = self.atom(item.context_expr)
-        inner = (
-            [gast.copy_location(gast.With(others, node.body, None), node)] if others else node.body
-        )
-        self.block.append(ir.With(manager, self.nested(lambda: self.statements(inner)), self.span))
 
     def lower_While(self, node: Node) -> None:
         def build() -> ir.Loop:
@@ -297,6 +347,9 @@ class _Lowering(Expressions):
         targets = [generator.target for generator in node.generators]
         inner = {**outer, **{name: self.fresh(name) for name in syntax.bindings(targets)}}
         assigned = [*carried, *self.assigned([node])]
+        captured = set().union(*map(syntax.free_names, self.functions_in([node])))
+        for name in sorted(captured.intersection(syntax.bindings(targets))):
+            self.cells[inner[name]] = self.emit(CELL, f"{name}_cell", is_removable=True)
 
         def clauses(rest: list[Node]) -> None:
             if not rest:
@@ -312,7 +365,7 @@ class _Lowering(Expressions):
         self.renamed = outer
 
     def lower_ListComp(self, node: Node) -> ir.Expr:
-        items = self.emit(ir.Op("list"), "items")
+        items = self.emit(ir.Op("list"), "items", is_removable=True)
 
         def append() -> None:
             self.emit(ir.method(items, "append", self.operand(node.elt)), "_")
@@ -334,19 +387,29 @@ class _Lowering(Expressions):
         return table
 
     def lower_GeneratorExp(self, node: Node) -> ir.Expr:
-        raise NeedsRecording("it has a generator expression that is not consumed at once")
+        if any(isinstance(part, gast.NamedExpr) for part in gast.walk(node)):
+            raise NeedsRecording("it has a generator expression that assigns a variable")
+        function = self.function(syntax.as_generator_function(node), "generator")
+        return self.emit(ir.call(function, self.atom(node.generators[0].iter)), "items")
+
+    def is_eager(self, call: Node) -> bool:
+        if not call.args or not isinstance(call.args[0], gast.GeneratorExp):
+            return False
+        function, is_bare = self.known(call.func), not call.keywords
+        if function is sum or function is any or function is all:
+            return is_bare and len(call.args) <= 1 + (function is sum)
+        return getattr(call.func, "attr", None) == "join" or any(function is f for f in _CONSUMERS)
 
     def lower_Call(self, node: Node) -> ir.Expr:
-        if not node.args or not isinstance(first := node.args[0], gast.GeneratorExp):
+        if not self.is_eager(node):
             return super().lower_Call(node)
-        function, rest = self.known(node.func), node.args[1:]
-        if function is sum and len(rest) < 2 and not node.keywords:
+        function, (first, *rest) = self.known(node.func), node.args
+        if function is sum:
             return self.total(first, self.atom(rest[0]) if rest else ir.Literal(0))
-        if (function is any or function is all) and not rest and not node.keywords:
+        if function is any or function is all:
             return self.search(first, function is any)
-        if getattr(node.func, "attr", None) == "join" or any(function is f for f in _CONSUMERS):
-            items = gast.copy_location(gast.ListComp(first.elt, first.generators), first)
-            node = gast.copy_location(gast.Call(node.func, [items, *rest], node.keywords), node)
+        items = gast.copy_location(gast.ListComp(first.elt, first.generators), first)
+        node = gast.copy_location(gast.Call(node.func, [items, *rest], node.keywords), node)
         return super().lower_Call(node)
 
     def total(self, generator: Node, start: ir.Expr) -> ir.Expr:

@@ -21,6 +21,7 @@ import gast
 from s2sad.frontend import magics
 from s2sad.frontend.limits import check_size, deep_stack
 from s2sad.frontend.syntax import Node, make_explicit, parameters
+from s2sad.ir import Span
 from s2sad_rules.table.errors import Place, Refusal, origins
 from s2sad_rules.table.interpreter import without_warnings
 
@@ -38,8 +39,7 @@ class Definition:
     lines: list[str]
     free_names: tuple[str, ...]
     rebindable: frozenset[str]  # named in some `global` or `nonlocal` statement of the file
-    # Nested functions that became functions of their own, with the variables each is passed.
-    lifted: dict[str, tuple[Definition, list[str]]] = field(default_factory=dict)
+    nested: dict[Any, Definition] = field(default_factory=dict)  # by where each starts
 
     @property
     def name(self) -> str:
@@ -56,6 +56,13 @@ class Definition:
         if behind := origins.get(self.file, {}).get(line):
             return behind
         return Place(self.file, line, self.name)
+
+    def place_of(self, span: Span | None) -> Place:
+        """The user's line behind a statement of this function, and the calls that were inlined."""
+        if span is None or span.origin is None:
+            return self.place(span and span.line)
+        place: Place = span.origin.place(span.line)
+        return place._replace(caller=self.place_of(span.caller))
 
 
 def definition_of(function: FunctionType) -> Definition:

@@ -54,6 +54,46 @@ def call(path: str, *args: Node) -> Node:
     return gast.Call(dotted(path), list(args), [])
 
 
+def define(name: str, parameters: list[str], body: list[Node]) -> Node:
+    given = [gast.Name(parameter, gast.Param(), None, None) for parameter in parameters]
+    spec = gast.arguments(given, [], None, [], [], None, [])
+    return gast.FunctionDef(name, spec, body, [], None, None, [])
+
+
+def unused_name(hint: str, node: Node) -> str:
+    taken = {getattr(part, "id", None) or getattr(part, "name", None) for part in gast.walk(node)}
+    while hint in taken:
+        hint += "_"
+    return hint
+
+
+def as_generator_function(expression: Node) -> Node:
+    """A generator expression as a `def` that is passed its first iterable."""
+    items = unused_name("items", expression)
+    body = [gast.Expr(gast.Yield(expression.elt))]
+    for position, clause in reversed(list(enumerate(expression.generators))):
+        for test in reversed(clause.ifs):
+            body = [gast.If(test, body, [])]
+        body = [gast.For(clause.target, clause.iter if position else load(items), body, [], None)]
+    function = gast.copy_location(define("generator", [items], body), expression)
+    return gast.fix_missing_locations(function)
+
+
+def is_generator(function: Node) -> bool:
+    return any(isinstance(n, gast.Yield | gast.YieldFrom) for n in own_nodes(body_of(function)))
+
+
+def captured_names(roots: Iterable[Node]) -> set[str]:
+    """The names that functions and generator expressions in these nodes may take from outside."""
+    found: set[str] = set()
+    for node in own_nodes(roots):
+        if isinstance(node, gast.GeneratorExp):
+            found |= free_names(as_generator_function(node))
+        elif isinstance(node, FUNCTIONS):
+            found |= free_names(node)
+    return found
+
+
 def own_nodes(roots: Iterable[Node]) -> Iterator[Node]:
     """These nodes and all below them that run in the same function, nested definitions last."""
     waiting = list(roots)[::-1]

@@ -19,6 +19,16 @@ class Span(NamedTuple):
     line: int
     statement: int
     text: str
+    # For a statement that was inlined, the definition that it is from and the call to that.
+    origin: Any = None
+    caller: Span | None = None
+
+    @property
+    def site(self) -> Site:
+        return self.caller, self.line
+
+
+Site = tuple[Span | None, int]  # a line of the function, or of one call that was inlined into it
 
 
 @dataclass(eq=False)
@@ -69,6 +79,16 @@ class Op:
                so the address
     link       a call to another emitted function; `detail` is its derivative
     choice, and, or   Python's conditional expressions
+    new        an empty instance of the class that is its operand
+    is_a       whether its operand is the sort of value that `detail` describes
+    narrow     its operand, known here to be of that sort, or with `detail[1]` false of any other
+    maybe      its operand, which need not have been assigned
+
+    These last only while a function is being simplified:
+
+    closure    a function that is to be inlined; the operands are its defaults and its cells
+    yield      what a generator that is to be inlined gives
+    assume     something that an expansion relied on, and that is still to be proved
     """
 
     kind: str
@@ -78,6 +98,7 @@ class Op:
 
 Expr = Var | Literal | Global | Helper | Op
 UNBOUND = Helper("rules.UNBOUND")
+HALF_DONE = Helper("rules.HALF_DONE")  # a variable that a block was assigning when it raised
 DISPLAYS = ("tuple", "list")
 
 
@@ -145,6 +166,16 @@ class With:
 
 
 @dataclass(eq=False)
+class Guarded(With):
+    """The statements under a `try`. It has no manager."""
+
+
+@dataclass(eq=False)
+class Try(If):
+    """`body` starts with a `Guarded` block. If that raises `test`, `orelse` runs instead."""
+
+
+@dataclass(eq=False)
 class Raise:
     operands: tuple[Expr, ...]  # the exception and its cause, as far as given
     span: Span | None = None
@@ -177,11 +208,19 @@ def call(callee: Expr | str, *args: Expr, **kwargs: Expr) -> Op:
 
 
 def method(receiver: Expr, name: str, *args: Expr) -> Op:
-    return call(Op("attribute", (receiver,), name), *args)
+    return call(attribute(receiver, name), *args)
 
 
 def operator(name: str, *operands: Expr) -> Op:
     return Op("operator", operands, name)
+
+
+def attribute(owner: Expr, name: str) -> Op:
+    return Op("attribute", (owner,), name)
+
+
+def item(container: Expr, key: Any) -> Op:
+    return Op("index", (container, Literal(key)))
 
 
 def like(value: Expr) -> Op:
@@ -190,6 +229,17 @@ def like(value: Expr) -> Op:
 
 def is_op(expr: Expr | None, *kinds: str) -> bool:
     return isinstance(expr, Op) and expr.kind in kinds
+
+
+def is_object(expr: Expr) -> bool:
+    """Is it a literal that has no spelling, such as a class or a function?"""
+    return isinstance(expr, Literal) and not _is_spelled(expr.value)
+
+
+def _is_spelled(value: Any) -> bool:
+    if type(value) is tuple:
+        return all(map(_is_spelled, value))
+    return type(value) in (bool, int, float, complex, str, bytes, type(None), type(...))
 
 
 def arguments(op: Op) -> tuple[list[Expr], dict[Any, Expr]]:
@@ -212,13 +262,15 @@ def size(expr: Expr) -> int:
 
 
 def variables(expr: Expr | None) -> list[Var]:
-    return [leaf for leaf in leaves(expr) if isinstance(leaf, Var)]
+    if isinstance(expr, Op):
+        return [var for operand in expr.operands for var in variables(operand)]
+    return [expr] if isinstance(expr, Var) else []
 
 
 def rewrite(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     """Apply `change` to every node, operands first."""
     if isinstance(expr, Op):
-        expr = replace(expr, operands=tuple(rewrite(part, change) for part in expr.operands))
+        expr = Op(expr.kind, tuple([rewrite(part, change) for part in expr.operands]), expr.detail)
     return change(expr)
 
 
@@ -235,6 +287,14 @@ def walk(block: Block) -> Iterator[Statement]:
             yield from walk(inner)
 
 
+def raises(block: Block) -> bool:
+    return bool(block) and isinstance(block[-1], Raise)
+
+
+def final_move(block: Block) -> Move | None:
+    return block[-1] if block and isinstance(block[-1], Move) else None
+
+
 def all_blocks(block: Block) -> list[Block]:
     """The block, and every block inside it."""
     return [block, *(inner for statement in walk(block) for inner in blocks(statement))]
@@ -242,13 +302,31 @@ def all_blocks(block: Block) -> list[Block]:
 
 def copied(block: Block) -> Block:
     """New statements over the same variables, which a pass may change without harm to the old."""
-    twins = [replace(statement) for statement in block]
-    for twin in twins:
-        if isinstance(twin, If):
-            twin.orelse = copied(twin.orelse)
-        if isinstance(twin, If | Loop | With):
-            twin.body = copied(twin.body)
-    return twins
+    copies = [replace(statement) for statement in block]
+    for copy in copies:
+        if isinstance(copy, If):
+            copy.orelse = copied(copy.orelse)
+        if isinstance(copy, If | Loop | With):
+            copy.body = copied(copy.body)
+    return copies
+
+
+def renamed(block: Block, names: dict[Expr, Expr]) -> Block:
+    """A copy that defines new variables, but for those in `names`, which gains the others."""
+    block = copied(block)
+    for var in (var for statement in walk(block) for var in defines(statement)):
+        names.setdefault(var, replace(var))
+
+    def change(expr: Expr) -> Any:
+        return names.get(expr, expr) if isinstance(expr, Var | Global) else expr
+
+    for statement in walk(block):
+        rewrite_inputs(statement, change)
+        if isinstance(statement, Move):
+            statement.pairs = [(change(target), source) for target, source in statement.pairs]
+        elif isinstance(statement, Assign | Loop) and statement.target is not None:
+            statement.target = rewrite(statement.target, change)
+    return block
 
 
 def inputs(statement: Statement) -> list[Expr]:
@@ -307,6 +385,11 @@ def rewrite_inputs(statement: Statement, change: Callable[[Expr], Expr]) -> None
             statement.operands = tuple(map(changed, statement.operands))
 
 
+def replaced(expr: Expr, replacements: Mapping[Any, Expr]) -> Expr:
+    """With other operands in the place of these variables or globals."""
+    return rewrite(expr, lambda e: replacements.get(e, e) if isinstance(e, Var | Global) else e)
+
+
 def substitute(block: Block, replacements: Mapping[Any, Expr]) -> None:
     """Replace variables or globals wherever the block reads them."""
 
@@ -314,4 +397,5 @@ def substitute(block: Block, replacements: Mapping[Any, Expr]) -> None:
         return replacements.get(expr, expr) if isinstance(expr, Var | Global) else expr
 
     for statement in walk(block):
-        rewrite_inputs(statement, change)
+        if any(leaf in replacements for expr in inputs(statement) for leaf in leaves(expr)):
+            rewrite_inputs(statement, change)

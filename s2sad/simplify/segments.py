@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from s2sad import ir
 from s2sad.analysis import kinds
-from s2sad.analysis.actions import Facts
+from s2sad.analysis.actions import Action, Facts
 from s2sad.ir.dead_code import remove_dead_code, remove_trivial_joins
 from s2sad_rules import checkpointed
 
@@ -15,7 +15,7 @@ def cut_checkpointed_loops(facts: Facts, is_forward_mode: bool) -> bool:
     calls = {
         s.target: s
         for s in ir.walk(body)
-        if isinstance(s, ir.Assign) and _is_marker(facts, s.value)
+        if isinstance(s, ir.Assign) and _is_marker(facts.actions[s], s.value)
     }
     if not calls:
         return False
@@ -37,10 +37,10 @@ def cut_checkpointed_loops(facts: Facts, is_forward_mode: bool) -> bool:
     return False
 
 
-def _is_marker(facts: Facts, value: ir.Expr) -> bool:
+def _is_marker(action: Action, value: ir.Expr) -> bool:
     if not isinstance(value, ir.Op) or value.kind != "call" or len(value.operands) != 2:
         return False
-    return facts.kinds.get(value.operands[0]) == kinds.Known(checkpointed)
+    return action.seen.get(value.operands[0]) == kinds.Known(checkpointed)
 
 
 def _is_sliceable(facts: Facts, steps: ir.Expr) -> bool:
@@ -68,7 +68,7 @@ def _cut(facts: Facts, block: ir.Block, position: int) -> None:
     span, steps, carried = loop.span, loop.source, _carried(loop)
     made = {var for statement in ir.walk([loop]) for var in ir.defines(statement)}
     read = dict.fromkeys(var for statement in ir.walk(loop.body) for var in ir.reads(statement))
-    passed = {var: _twin(var) for var in carried if var in read}
+    passed = {var: _like(var) for var in carried if var in read}
     free = [var for var in read if var not in made]
     part = ir.Var("steps", is_temp=False)
     segment = ir.Function(
@@ -102,7 +102,7 @@ def _cut(facts: Facts, block: ir.Block, position: int) -> None:
     piece = made_in(
         inside, "steps", ir.Op("index", (steps, ir.Op("slice", (start, end, ir.Literal(None)))))
     )
-    results = [_twin(var) for var in carried]
+    results = [_like(var) for var in carried]
     call = ir.call(ir.Literal(segment), piece, *passed, *free)
     inside.append(ir.Assign(ir.Op("tuple", tuple(results)) if results else ir.Var("_"), call, span))
     inside.append(ir.Move(list(zip(carried, results, strict=True)), span))
@@ -120,5 +120,5 @@ def _cut(facts: Facts, block: ir.Block, position: int) -> None:
     block[position:position] = before
 
 
-def _twin(var: ir.Var) -> ir.Var:
+def _like(var: ir.Var) -> ir.Var:
     return ir.Var(var.hint, is_temp=False)

@@ -1,7 +1,8 @@
 """Rewrite a lowered function in the light of its kinds, before it is differentiated.
 
-Branches that kinds decide are dropped, `+=` becomes a plain sum or a write, and a helper's tuple
-is unpacked where it is returned.
+Branches and tests that kinds decide are dropped, and `+=` becomes a plain sum or a write.
+
+    if isinstance(x, float): x += 1.0   ->   x = x + 1.0
 """
 
 from __future__ import annotations
@@ -13,7 +14,8 @@ from s2sad import ir
 from s2sad.analysis.actions import Facts, How
 from s2sad.analysis.kinds import Numeric, Tuple
 from s2sad.analysis.numerics import is_in_place, pure_name
-from s2sad.ir.dead_code import remove_dead_code, remove_trivial_joins
+from s2sad.simplify.unused_objects import tidy
+from s2sad_rules.table.forms import Primitive
 
 _ORDER = "bifc"
 
@@ -24,9 +26,7 @@ def specialize(facts: Facts) -> bool:
     before = _outline(body)
     rewriter = _Rewriter(facts)
     rewriter.block(body)
-    ir.substitute(body, rewriter.same)
-    remove_trivial_joins(body)
-    remove_dead_code(body)
+    tidy(facts)
     return rewriter.has_changed or _outline(body) != before
 
 
@@ -37,7 +37,6 @@ def _outline(body: ir.Block) -> list[tuple[ir.Statement, int]]:
 class _Rewriter:
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
-        self.same: dict[ir.Expr, ir.Expr] = {}
         self.has_changed = False
         statements = list(ir.walk(facts.function.body))
         self.uses = collections.Counter(var for s in statements for var in ir.reads(s))
@@ -51,57 +50,45 @@ class _Rewriter:
                 continue
             for inner in ir.blocks(statement):
                 self.block(inner)
-            if isinstance(statement, ir.Assign):
-                if result and self.merges_unpacking(result[-1], statement):
-                    continue
-                statement = self.augmented(statement, following)
-            result.append(statement)
+            if isinstance(statement, ir.Assign) and statement in self.facts.actions:
+                result += self.assignment(statement, following)
+            else:
+                result.append(statement)
         block[:] = result
 
     def taken_arm(self, branch: ir.If) -> ir.Block:
         arm = branch.body if self.facts.decided[branch] else branch.orelse
         self.block(arm)
-        if arm and isinstance(move := arm[-1], ir.Move):
-            arm.pop()
-            for target, source in move.pairs:
-                self.merge(target, source)
+        if move := ir.final_move(arm):
+            arm[-1:] = [ir.Assign(var, value, move.span, True) for var, value in move.pairs]
         return arm
 
-    def merge(self, var: ir.Var, value: ir.Expr) -> None:
-        self.same[var] = self.same.get(value, value)
+    def assignment(self, statement: ir.Assign, following: ir.Statement | None) -> ir.Block:
+        action = self.facts.actions[statement]
+        if action.is_settled:
+            answer = ir.Literal(getattr(action.result, "value", None))
+            return [ir.Assign(statement.target, answer, statement.span, is_removable=True)]
+        match statement.value:
+            case ir.Op("narrow", (operand,)) if action.result == action.seen[operand]:
+                return [ir.Assign(statement.target, operand, statement.span, is_removable=True)]
+        return self.augmented(statement, following)
 
-    def merges_unpacking(self, call: ir.Statement, unpacking: ir.Assign) -> bool:
-        pattern, source = unpacking.target, unpacking.value
-        if not (
-            isinstance(call, ir.Assign) and isinstance(pattern, ir.Op) and call.target is source
-        ):
-            return False
-        action = self.facts.actions.get(call)
-        if not action or action.how is not How.CALL or not isinstance(action.result, Tuple):
-            return False
-        is_simple = all(isinstance(part, ir.Var) for part in pattern.operands)
-        fits = len(action.result.items) == len(pattern.operands) and ir.is_op(call.value, "call")
-        if not (is_simple and fits and isinstance(source, ir.Var) and self.uses[source] == 1):
-            return False
-        call.target = pattern
-        return True
-
-    def augmented(self, statement: ir.Assign, following: ir.Statement | None) -> ir.Statement:
+    def augmented(self, statement: ir.Assign, following: ir.Statement | None) -> ir.Block:
         op, var = statement.value, statement.target
         if not (isinstance(op, ir.Op) and op.kind == "operator" and is_in_place(op.detail)):
-            return statement
+            return [statement]
         action = self.facts.actions[statement]
         target, operand = op.operands
         kind = action.seen.get(target)
         if not isinstance(kind, Numeric) or action.is_opaque or not isinstance(var, ir.Var):
-            return statement
+            return [statement]
         if not kind.may_be_array or self.is_stored_back(statement, following):
             statement.value = ir.operator(pure_name(op.detail), *op.operands)
             statement.was_in_place = self.has_changed = True
         elif kind.is_array:
-            self.merge(var, target)
-            return ir.Store(target, operand, statement.span, pure_name(op.detail))
-        return statement
+            store = ir.Store(target, operand, statement.span, pure_name(op.detail))
+            return [store, ir.Assign(var, target, statement.span, is_removable=True)]
+        return [statement]
 
     def is_stored_back(self, statement: ir.Assign, following: ir.Statement | None) -> bool:
         """In `a[i] += v` only the last store need be a write, unless the sum would not fit."""
@@ -129,3 +116,31 @@ class _Rewriter:
             and following.value is statement.target
         )
         return is_once and narrowest >= max(widest, _ORDER.index("f"))
+
+
+def unpack_results(facts: Facts, is_forward_mode: bool) -> bool:
+    """Unpack a tuple in the call that returns it, so that each item has a cotangent of its own."""
+    users, count = ir.users(facts.function.body), 0
+    for block in ir.all_blocks(facts.function.body):
+        for call, unpacking in list(itertools.pairwise(block)):
+            if _unpacks(facts, call, unpacking, is_forward_mode) and users[ir.defines(call)[0]] == [
+                unpacking
+            ]:
+                call.target = unpacking.target  # type: ignore[union-attr]
+                block.remove(unpacking)
+                count += 1
+    return count > 0
+
+
+def _unpacks(
+    facts: Facts, call: ir.Statement, unpacking: ir.Statement, is_forward_mode: bool
+) -> bool:
+    match call, unpacking:
+        case ir.Assign(ir.Var() as var, ir.Op("call")), ir.Assign(ir.Op(_, parts), source):
+            action = facts.actions[call]
+            fits = isinstance(action.result, Tuple) and len(action.result.items) == len(parts)
+            is_simple = all(isinstance(part, ir.Var) for part in parts)
+            is_rule = action.how is How.STEP and isinstance(action.rule, Primitive)
+            is_several = is_rule and action.rule.several and not is_forward_mode
+            return source is var and is_simple and (is_several or (action.how is How.CALL and fits))
+    return False

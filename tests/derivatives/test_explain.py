@@ -40,10 +40,10 @@ def test_what_is_compiled_and_why_not():
 
 def test_why_a_function_is_recorded():
     def careful(x):
-        try:
-            return np.sum(x)
-        except ValueError:
-            return 0.0
+        class Scaled:
+            value = 2.0 * x
+
+        return np.sum(Scaled.value)
 
     assert "records each step as it runs, in Python, because" in s2sad.explain(careful, X)
 

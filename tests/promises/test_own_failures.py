@@ -57,6 +57,8 @@ def test_a_crash_of_the_compiler_passes_the_users_handlers(monkeypatch):
     def cube(x):
         return x**3
 
+    cube.__s2sad_record__ = "it is to be transformed while the call runs"
+
     def transform(scope, *args, original=versions.transform):
         if scope.function is cube:
             raise KeyError("a bug")

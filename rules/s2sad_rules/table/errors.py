@@ -26,6 +26,11 @@ class Place(NamedTuple):
     file: str
     line: int
     function: str
+    caller: Place | None = None  # where it was called from, if that call was inlined
+
+    def with_callers(self) -> list[Place]:
+        """This place, and then each that it was inlined into."""
+        return [self, *(self.caller.with_callers() if self.caller else ())]
 
     def __str__(self) -> str:
         text = linecache.getline(self.file, self.line).strip()
@@ -59,7 +64,7 @@ class Refusal(BaseException):
         super().__init__(cause)
         self.cause = cause
         self.remedy = remedy
-        self.places = [*_running_places(), *([place] if place else [])]
+        self.places = [*_running_places(), *(place.with_callers()[::-1] if place else [])]
         self.entered = _entered_from_users_line()
 
     def as_error(self, fallback: Place) -> UnsupportedError:
@@ -164,7 +169,7 @@ def _running_places() -> Iterable[Place]:
     frame: FrameType | None = sys._getframe()
     while frame:
         if place := place_of(frame, frame.f_lineno):
-            places.append(place)
+            places += place.with_callers()
         frame = frame.f_back
     return reversed(places)
 
@@ -178,8 +183,9 @@ def show_user_lines(error: BaseException) -> None:
         following = entry.tb_next
         is_shown = following is not None and "<shown>" in following.tb_frame.f_globals
         if place and place.file != entry.tb_frame.f_code.co_filename and not is_shown:
-            entry.tb_next = _traceback_at(place)
-            entry.tb_next.tb_next = following
+            for one in place.with_callers():
+                inner, entry.tb_next = entry.tb_next, _traceback_at(one)
+                entry.tb_next.tb_next = inner
         entry = following
 
 

@@ -152,6 +152,7 @@ class Constant(Rule):
 
     arity: int | None = None
     varying: bool = False
+    may_alias: bool = False  # as for `Elementwise`
 
     def accepts(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
         return self.arity in (None, len(args) + len(kwargs))

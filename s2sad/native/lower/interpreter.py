@@ -105,7 +105,7 @@ class Frame:
         self.b.enter(self.trail, self.location(self.trail[-1]))
 
     def location(self, statement: ir.Statement) -> str:
-        place = self.facts.definition.place(statement.span.line if statement.span else None)
+        place = self.facts.definition.place_of(statement.span)
         return f"`{place.function}`, line {place.line}"
 
     @property
@@ -126,6 +126,8 @@ class Frame:
                 self.store(target, self.used(value), name)
             case ir.Move(pairs):
                 self.values.update([(var, self.value(source)) for var, source in pairs])
+            case ir.Try(_, body):  # a kernel gives way to Python wherever that would raise
+                self.block([*ir.blocks(body[0])[0], *body[1:]])
             case ir.If():
                 self.branch(statement)
             case ir.Loop():
@@ -196,6 +198,8 @@ class Frame:
                 return self.operate(name, list(map(self.value, operands)))
             case ir.Op("index", (container, index)):
                 return complex_numbers.get_item(self.b, self.used(container), self.used(index))
+            case ir.Op("narrow", (operand,)):
+                return self.used(operand)
             case ir.Op("attribute", (owner,), name):
                 return self.attribute(self.used(owner), name)
             case ir.Op("call", (callee, checked, _)) if callee == _CHECK_BOUND:

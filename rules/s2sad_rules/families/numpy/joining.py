@@ -13,9 +13,7 @@ from s2sad_rules.table.forms import bookkeeping, pullback
 Arrays = Sequence[Array]
 
 _JOIN: dict[str, Any] = {"sequence": True, "linear": True, "spoils": True}
-_SPLIT: dict[str, Any] = {
-    "several": True, "linear": True, "spoils": True, "varying": True, "view": "always",
-}  # fmt: skip
+_SPLIT: dict[str, Any] = {"several": True, "linear": True, "spoils": True, "view": "always"}
 
 
 @bookkeeping
@@ -105,7 +103,7 @@ def dsplit_pullback(d_out: Arrays, ary: Array, indices_or_sections: Any) -> Arra
     return split_pullback(d_out, ary, indices_or_sections, 2)
 
 
-@pullback("numpy.unstack", wrt="x", **{**_SPLIT, "view": "maybe"})
+@pullback("numpy.unstack", wrt="x", **{**_SPLIT, "view": "maybe", "varying": True})
 def unstack_pullback(d_out: Arrays, x: Array, /, *, axis: int = 0) -> Array:
     if not d_out:
         return zeros_like(x)

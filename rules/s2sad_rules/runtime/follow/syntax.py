@@ -36,6 +36,22 @@ def check_bound(value: Any, name: str) -> None:
         )
 
 
+@bookkeeping
+def check_keywords(table: Mapping[Any, Any], allowed: Any, required: Any) -> None:
+    """Raise as `f(**table)` would, for a function that takes these keywords."""
+    for key in table:
+        if key not in allowed:
+            raise TypeError(f"the call got an unexpected keyword argument {key!r}")
+    for key in required:
+        if key not in table:
+            raise TypeError(f"the call is missing the required argument {key!r}")
+
+
+@bookkeeping
+def traceback_of(error: BaseException) -> Any:
+    return error.__traceback__
+
+
 def element(item: Any) -> Any:
     """An array's element is a copy in NumPy, but a view on a device."""
     return item.copy() if is_cupy_array(item) and not item.ndim else item
@@ -131,7 +147,7 @@ def _creation_is_unseen() -> Refusal:
 
 
 @bookkeeping
-def pass_on_refusal(memory: Memory) -> None:
+def pass_on_refusal(memory: Memory | None) -> None:
     """The first statement of a handler that would catch everything."""
     if isinstance(error := sys.exception(), Refusal):
         raise error

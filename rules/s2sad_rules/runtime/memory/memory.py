@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -100,6 +101,26 @@ class Memory(Tape):
             return self.call(callee, *args, **kwargs)
         finally:
             self.attempts -= 1
+
+    @bookkeeping
+    def before_attempt(self) -> tuple[int, int, Refusal | None]:
+        """What `abandon` needs, should the block that starts here raise."""
+        return len(self._records), len(self.writes), self.gap
+
+    @bookkeeping
+    def abandon(self, start: tuple[int, int, Refusal | None]) -> int:
+        """Drop the steps of a block that has raised, and count the writes that it leaves."""
+        records, logged, self.gap = start
+        del self._records[records:]
+        error = sys.exception()
+        if error and self.holds_tracked([*error.args, *vars(error).values()]):
+            cause = "a differentiated value is carried out of a `try` block by its exception"
+            raise Refusal(cause, "Return it, or store it in a variable.")
+        return len(self.writes) - logged
+
+    def undo_many(self, count: int) -> None:
+        for _ in range(count):
+            self.undo()
 
     @bookkeeping
     def release(self) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dis
 import functools
 import gc
 import sys
@@ -30,6 +29,10 @@ _STATELESS = sys.stdlib_module_names | {
     "s2sad",
     "s2sad_rules",
 }
+_GENERAL = _STATELESS | {
+    *("array_api_strict", "astropy", "dask", "jax", "matplotlib", "mpmath", "numba", "pint"),
+    *("pytest", "_pytest", "sklearn", "statsmodels", "sympy", "torch", "tqdm", "xarray"),
+}
 _ATOMS = (str, bytes, int, type(None), range, CodeType, FrameType, ModuleType, np.dtype, Tape)
 _COMMON_ATOMS = {str, int, bool, type(None)}
 _CONTAINERS = {list, tuple, dict}
@@ -52,18 +55,9 @@ def is_library(scope: dict[str, Any]) -> bool:
 
 
 @bookkeeping
-def is_plumbing(function: FunctionType) -> bool:
-    """Is this installed code that validates and forwards? Analysis would gain it little."""
-    scope = function.__globals__
-    return is_library(scope) or (is_installed(scope) and not _computes(function.__code__))
-
-
-@functools.lru_cache(maxsize=4096)
-def _computes(code: CodeType) -> bool:
-    """Is a fair share of it arithmetic?"""
-    steps = list(dis.get_instructions(code))
-    arithmetic = sum(step.opname == "BINARY_OP" and step.argrepr[:1] in "+-*/@" for step in steps)
-    return arithmetic * 50 >= len(steps)
+def is_general_library(scope: dict[str, Any]) -> bool:
+    """Is this code that mostly validates and forwards? Analysis would gain it little."""
+    return package_of(scope) in _GENERAL and is_installed(scope)
 
 
 @bookkeeping

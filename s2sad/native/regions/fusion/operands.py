@@ -8,7 +8,6 @@ from typing import Any
 from s2sad import ir
 from s2sad.analysis.actions import Action, Facts
 from s2sad.analysis.kinds import Activity, Known, Numeric
-from s2sad.frontend.source import definition_of
 from s2sad.native.arrays import graph
 from s2sad.native.scalar.chain import Input, Literal, Operand, Result
 
@@ -77,10 +76,7 @@ class OperandReader:
         helper, root = self._frame.facts.scope.function, self._root.scope.function
         codes = [helper.__code__, root.__code__]
         hidden = {name for c in codes for name in (*c.co_varnames, *c.co_cellvars, *c.co_freevars)}
-        is_lifted = self._root.definition is not definition_of(root)  # its locals are not in `root`
-        return (
-            not is_lifted and helper.__globals__ is root.__globals__ and expr.path[0] not in hidden
-        )
+        return helper.__globals__ is root.__globals__ and expr.path[0] not in hidden
 
     def _kind(self, expr: ir.Expr) -> Numeric:
         if not isinstance(kind := self._action.seen.get(expr), Numeric):

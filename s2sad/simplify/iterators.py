@@ -1,0 +1,248 @@
+"""Find the restated form of a builtin that makes an iterator, or that consumes one.
+
+total = sum(map(f, xs))   ->   total = 0; for x in xs: total = total + f(x)
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from s2sad import ir
+from s2sad.analysis import containers, instances, kinds, numerics
+from s2sad.analysis.kinds import Activity, Inert, Kind, Known, Made, Numeric, Tuple
+from s2sad.analysis.numerics import Args, Kwargs
+from s2sad.simplify import arguments, restated
+from s2sad.simplify.inlining import value_of
+from s2sad.simplify.rewrite import Rewrite, class_of
+
+Restatement = tuple[Any, Args]
+
+CHAINING = itertools.chain.from_iterable  # each look-up gives a new object
+_ZIPS = {2: restated.zipped_2, 3: restated.zipped_3, 4: restated.zipped_4}
+_PRODUCTS = {2: restated.product_2, 3: restated.product_3, 4: restated.product_4}
+_WITH_FUNCTION = {
+    map: restated.mapped,
+    filter: restated.filtered,
+    itertools.starmap: restated.star_mapped,
+    itertools.takewhile: restated.taken_while,
+}
+_OF_ONE_SOURCE = {
+    iter: restated.each,
+    reversed: restated.backwards,
+    itertools.pairwise: restated.paired,
+    CHAINING: restated.chained,
+}
+_GAPS = {itertools.combinations: 1, itertools.combinations_with_replacement: 0}
+MAKERS = {
+    *(*_WITH_FUNCTION, *_OF_ONE_SOURCE, *_GAPS, zip, enumerate, itertools.chain),
+    *(itertools.accumulate, itertools.islice, itertools.count, itertools.repeat),
+    *(itertools.product, itertools.permutations),
+}
+CONSUMERS = {
+    *(list, tuple, dict, set, sorted, sum, min, max, any, all),
+    *(math.fsum, math.prod, functools.reduce, np.fromiter),
+}
+_ZERO, _ONE, _FALSE = ir.Literal(0), ir.Literal(1), ir.Literal(False)
+
+
+def is_iterable(kind: Kind) -> bool:
+    """Can a loop over it be followed, and does starting one run no code?"""
+    is_array = isinstance(kind, Numeric) and kind.may_be_array
+    return is_array or isinstance(kind, Made) or containers.items_of(kind) is not None
+
+
+def _is_sequence(kind: Kind) -> bool:
+    is_array = isinstance(kind, Numeric) and kind.is_array
+    return is_array or kind == Inert(range) or class_of(kind) in (list, tuple)
+
+
+def restatement(x: Rewrite, function: Any, args: Args, kwargs: Kwargs) -> Restatement | None:
+    """A generator function that yields what this call's iterator would, and its arguments."""
+    given = [x.kind(arg) for arg in args]
+    if function is itertools.count and not kwargs and len(args) < 3:
+        return restated.counted, [*args, *[_ZERO, _ONE][len(args) :]]
+    if function is itertools.repeat and not kwargs and len(args) == 2:
+        return restated.repeated, args
+    sources = given[1:] if function in _WITH_FUNCTION else given[:1]
+    if function in (zip, itertools.chain, itertools.product):
+        sources = given
+    if not sources or not all(map(is_iterable, sources)):
+        return None
+    if function is zip:
+        return _zipped(x, args, kwargs)
+    if function is itertools.product:
+        return _product(x, args, kwargs)
+    if function is enumerate and len(args) + len(kwargs) < 3 and kwargs.keys() <= {"start"}:
+        return restated.enumerated, [*args, *kwargs.values(), _ZERO][:2]
+    if function is itertools.accumulate and len(args) < 3 and kwargs.keys() <= {"func", "initial"}:
+        combine = [*args[1:], kwargs.get("func", ir.Helper("operator.add"))][0]
+        if "initial" not in kwargs or x.ask(kwargs["initial"], _is_none):
+            return restated.accumulated, [args[0], combine]
+        return restated.accumulated_from, [args[0], combine, kwargs["initial"]]
+    return None if kwargs else _without_keywords(x, function, args, given)
+
+
+def _is_none(kind: Kind) -> bool | None:
+    return None if kind is kinds.UNKNOWN or isinstance(kind, kinds.Either) else kind == kinds.NONE
+
+
+def _without_keywords(
+    x: Rewrite, function: Any, args: Args, given: list[Kind]
+) -> Restatement | None:
+    if function is map and len(args) > 2:
+        pairs = x.emit(ir.call("zip", *args[1:]), "items")
+        return restated.star_mapped, [args[0], pairs]
+    if function in _WITH_FUNCTION and len(args) == 2:
+        test = ir.Helper("bool") if function is filter and x.ask(args[0], _is_none) else args[0]
+        return _WITH_FUNCTION[function], [test, args[1]]
+    if function in _OF_ONE_SOURCE and len(args) == 1:
+        is_possible = function is not reversed or _is_sequence(given[0])
+        return (_OF_ONE_SOURCE[function], args) if is_possible else None
+    if function is itertools.chain:
+        return restated.chained, [ir.Op("tuple", tuple(x.atom(arg, "items") for arg in args))]
+    if function is itertools.islice and len(args) in (2, 3):
+        are_whole = all(x.ask(arg, _is_whole) for arg in args[1:])
+        return (restated.sliced, [args[0], *[_ZERO, *args[1:]][-2:]]) if are_whole else None
+    is_of_pairs = len(args) == 2 and isinstance(args[1], ir.Literal) and args[1].value == 2
+    if is_of_pairs and function in _GAPS:
+        return restated.later_pairs, [_pool(x, args[0]), ir.Literal(_GAPS[function])]
+    if is_of_pairs and function is itertools.permutations:
+        return restated.distinct_pairs, [_pool(x, args[0])]
+    return None
+
+
+def _is_whole(kind: Kind) -> bool:
+    return isinstance(kind, Numeric) and kind.fields == {"i"} and not kind.may_be_array
+
+
+def _zipped(x: Rewrite, args: Args, kwargs: Kwargs) -> Restatement | None:
+    lazy = [isinstance(x.kind(arg), Made) for arg in args]
+    if not any(lazy) and len(args) in _ZIPS and kwargs.keys() <= {"strict"}:
+        return _ZIPS[len(args)], [*args, kwargs.get("strict", _FALSE)]
+    if kwargs or lazy not in ([True, False], [False, True]):
+        return None
+    if not x.ask(args[lazy[0]], _is_sequence):
+        return None
+    return restated.zipped_lazy_first if lazy[0] else restated.zipped_lazy_second, args
+
+
+def _product(x: Rewrite, args: Args, kwargs: Kwargs) -> Restatement | None:
+    count = x.ask(kwargs["repeat"], containers.slot_key) if "repeat" in kwargs else 1
+    if not isinstance(count, int) or len(args) * count not in _PRODUCTS or len(kwargs) > 1:
+        return None
+    return _PRODUCTS[len(args) * count], [_pool(x, arg) for arg in args] * count
+
+
+def _pool(x: Rewrite, source: ir.Expr) -> ir.Expr:
+    """The items as they are now, which is when `itertools` takes them."""
+    if x.ask(source, lambda kind: kind == Inert(range) or class_of(kind) is tuple):
+        return x.atom(source, "pool")
+    return x.emit(ir.call("list", source), "pool", is_removable=False)
+
+
+def consume(x: Rewrite, call: ir.Op, function: Any) -> bool:
+    args, kwargs = ir.arguments(call)
+    if function is functools.reduce:
+        return not kwargs and _reduce(x, args)
+    if function is dict and not args:
+        entries = [
+            part
+            for name, value in kwargs.items()
+            for part in (ir.Literal(name), x.atom(value, name))
+        ]
+        return x.give(ir.Op("dict", tuple(entries)), is_removable=True)
+    if not args:
+        is_empty = function in (list, tuple) and not kwargs
+        return is_empty and x.give(ir.Op(function.__name__), is_removable=True)
+    if function in (max, min) and len(args) > 1:
+        return len(args) > 2 and not kwargs and _extreme(x, call.operands[0], args)
+    source, kind = args[0], x.kind(args[0])
+    if (
+        instances.is_instance(kind)
+        and hasattr(class_of(kind), "__iter__")
+        and not isinstance(kind, Tuple)
+    ):
+        if function is dict:
+            return False
+    elif not is_iterable(kind):
+        return False
+    if not kwargs and (found := _as_loop(x, call, function, args)):
+        return found
+    if isinstance(kind, Made) or (
+        containers.items_of(kind) is None and not isinstance(kind, Numeric)
+    ):
+        items = value_of(x, restated.listed, source)
+        if function is list:
+            return x.give(items)
+        if function is np.fromiter:
+            return len(args) + len(kwargs) == 2 and x.give(
+                ir.call(ir.Literal(np.array), items, *args[1:], **kwargs)
+            )
+        return x.give(ir.call(call.operands[0], items, *args[1:], **kwargs))
+    return False
+
+
+def _as_loop(x: Rewrite, call: ir.Op, function: Any, args: Args) -> bool:
+    source, kind = args[0], x.kind(args[0])
+    is_lazy = isinstance(kind, Made)
+    is_followed = is_lazy or kinds.activity_of(kind) is Activity.ACTIVE or not kinds.is_plain(kind)
+    if function in (sum, math.prod) and is_followed and len(args) <= 1 + (function is sum):
+        fold, start = (restated.summed, _ZERO) if function is sum else (restated.multiplied, _ONE)
+        return x.give(value_of(x, fold, source, [*args, start][1]))
+    if len(args) > 1:
+        return False
+    if function in (any, all):
+        return x.give(
+            value_of(x, restated.any_true if function is any else restated.all_true, source)
+        )
+    if function is dict:
+        return class_of(kind) is not dict and x.give(value_of(x, restated.tabled, source))
+    if function in (list, tuple) and isinstance(kind, Tuple):
+        return x.give(ir.Op(function.__name__, tuple(x.items(source) or ())), is_removable=True)
+    item = numerics.row_kind(kind) if isinstance(kind, Numeric) else containers.items_of(kind)
+    if not isinstance(item, Numeric) or item.activity is not Activity.ACTIVE:
+        return False
+    if function in (max, min) and not item.may_be_array:
+        if isinstance(kind, Tuple) and len(kind.items) > 1:
+            return _extreme(x, call.operands[0], x.items(source) or [])
+        error = ir.Literal(f"{function.__name__}() iterable argument is empty")
+        fold_args = (call.operands[0], source, ir.Helper("ValueError"), error)
+        return x.give(value_of(x, restated.folded_from_first, *fold_args))
+    is_spread = arguments.is_star_source(x.statement)
+    if function in (list, tuple) and isinstance(kind, Numeric) and not is_spread:
+        items = value_of(x, restated.listed, source)
+        return x.give(items if function is list else ir.call(call.operands[0], items))
+    return False
+
+
+def _extreme(x: Rewrite, function: ir.Expr, items: Args) -> bool:
+    best = items[0]
+    for item in items[1:-1]:
+        best = x.emit(ir.call(function, best, item), "extreme", is_removable=False)
+    return x.give(ir.call(function, best, items[-1]))
+
+
+def _reduce(x: Rewrite, args: Args) -> bool:
+    if len(args) not in (2, 3) or not is_iterable(x.kind(args[1])):
+        return False
+    if len(args) == 3:
+        return x.give(value_of(x, restated.folded, *args))
+    error = ir.Literal("reduce() of empty iterable with no initial value")
+    return x.give(value_of(x, restated.folded_from_first, *args, ir.Helper("TypeError"), error))
+
+
+def operator_name(kind: Kind) -> str | None:
+    """The operator that a function of the `operator` module stands for."""
+    function = kind.value if isinstance(kind, Known) else None
+    name = getattr(function, "__name__", "")
+    is_operator = name in _OPERATORS and getattr(operator, name) is function
+    return name if is_operator else None
+
+
+_OPERATORS = ("add", "sub", "mul", "truediv", "pow", "matmul", "neg")

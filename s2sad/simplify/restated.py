@@ -1,0 +1,205 @@
+"""Builtins and `itertools`, as the plain loops that they are. These are inlined, and never run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+Items = Iterator[Any]
+
+
+def listed(source: Any) -> list[Any]:
+    return [item for item in source]  # noqa: C416 - `list` is what this restates
+
+
+def tabled(pairs: Any) -> dict[Any, Any]:
+    return {key: value for key, value in pairs}  # noqa: C416
+
+
+def summed(source: Any, total: Any) -> Any:
+    for item in source:
+        total = total + item
+    return total
+
+
+def multiplied(source: Any, product: Any) -> Any:
+    for item in source:
+        product = product * item
+    return product
+
+
+def any_true(source: Any) -> bool:
+    return any(item for item in source)
+
+
+def all_true(source: Any) -> bool:
+    return all(item for item in source)
+
+
+def folded(function: Any, source: Any, total: Any) -> Any:
+    for item in source:
+        total = function(total, item)
+    return total
+
+
+def folded_from_first(function: Any, source: Any, error: Any, message: str) -> Any:
+    is_empty = True
+    for item in source:
+        total: Any = item if is_empty else function(total, item)  # noqa: F821
+        is_empty = False
+    if is_empty:
+        raise error(message)
+    return total
+
+
+def each(source: Any) -> Items:
+    yield from source
+
+
+def backwards(source: Any) -> Items:
+    for item in reversed(source):  # noqa: UP028 - so that `reversed` is in a loop's header
+        yield item
+
+
+def mapped(function: Any, source: Any) -> Items:
+    for item in source:
+        yield function(item)
+
+
+def star_mapped(function: Any, source: Any) -> Items:
+    for items in source:
+        yield function(*items)
+
+
+def filtered(function: Any, source: Any) -> Items:
+    for item in source:
+        if function(item):
+            yield item
+
+
+def taken_while(function: Any, source: Any) -> Items:
+    for item in source:
+        if not function(item):
+            return
+        yield item
+
+
+def enumerated(source: Any, count: int) -> Items:
+    for item in source:
+        yield count, item
+        count = count + 1
+
+
+def zipped_2(first: Any, second: Any, strict: bool) -> Items:
+    for a, b in zip(first, second, strict=strict):  # noqa: UP028
+        yield a, b
+
+
+def zipped_3(first: Any, second: Any, third: Any, strict: bool) -> Items:
+    for a, b, c in zip(first, second, third, strict=strict):  # noqa: UP028
+        yield a, b, c
+
+
+def zipped_4(first: Any, second: Any, third: Any, fourth: Any, strict: bool) -> Items:
+    for a, b, c, d in zip(first, second, third, fourth, strict=strict):  # noqa: UP028
+        yield a, b, c, d
+
+
+def zipped_lazy_first(source: Any, sequence: Any) -> Items:
+    for position, item in enumerate(source):
+        if position >= len(sequence):
+            return
+        yield item, sequence[position]
+
+
+def zipped_lazy_second(sequence: Any, source: Any) -> Items:
+    """As `zip` does, it asks the source for no item once the sequence has run out."""
+    if len(sequence):
+        for position, item in enumerate(source):
+            yield sequence[position], item
+            if position + 1 >= len(sequence):
+                return
+
+
+def chained(sources: Any) -> Items:
+    for source in sources:
+        yield from source
+
+
+def accumulated(source: Any, function: Any) -> Items:
+    is_first = True
+    for item in source:
+        total: Any = item if is_first else function(total, item)  # noqa: F821
+        is_first = False
+        yield total
+
+
+def accumulated_from(source: Any, function: Any, total: Any) -> Items:
+    yield total
+    for item in source:
+        total = function(total, item)
+        yield total
+
+
+def paired(source: Any) -> Items:
+    is_first = True
+    for item in source:
+        if not is_first:
+            yield previous, item  # type: ignore[has-type]  # noqa: F821
+        previous, is_first = item, False  # noqa: F841
+
+
+def sliced(source: Any, start: int, stop: int) -> Items:
+    if start < 0 or stop < 0:
+        raise ValueError("indices for islice() must not be negative")
+    if start or stop:
+        for position, item in enumerate(source):
+            if start <= position < stop:
+                yield item
+            if position + 1 >= max(start, stop):
+                return
+
+
+def counted(count: Any, step: Any) -> Items:
+    while True:
+        yield count
+        count = count + step
+
+
+def repeated(item: Any, times: int) -> Items:
+    for _ in range(times):
+        yield item
+
+
+def product_2(first: Any, second: Any) -> Items:
+    for a in first:
+        for b in second:
+            yield a, b
+
+
+def product_3(first: Any, second: Any, third: Any) -> Items:
+    for a in first:
+        for b in second:
+            for c in third:
+                yield a, b, c
+
+
+def product_4(first: Any, second: Any, third: Any, fourth: Any) -> Items:
+    for a in first:
+        for b in second:
+            for c in third:
+                for d in fourth:
+                    yield a, b, c, d
+
+
+def later_pairs(pool: Any, gap: int) -> Items:
+    for i in range(len(pool)):
+        for j in range(i + gap, len(pool)):
+            yield pool[i], pool[j]
+
+
+def distinct_pairs(pool: Any) -> Items:
+    for i in range(len(pool)):
+        for j in range(len(pool)):
+            if i != j:
+                yield pool[i], pool[j]
