@@ -29,7 +29,12 @@ def forwarded(name: str, version: Function | None, args: Args, kwargs: Kwargs) -
     rule = registry.rule_for(name, args, kwargs)
     if not isinstance(rule, Composite):
         raise lacking(name)
-    return rule.function(*args, **kwargs)
+    try:
+        return rule.function(*args, **kwargs)
+    except TypeError as error:
+        if str(error).startswith("Implicit conversion"):  # one of its steps is for the host alone
+            raise lacking(name) from error
+        raise
 
 
 def lacking(name: str) -> Refusal:

@@ -44,6 +44,10 @@ def astype(
 def einsum(
     *operands: Any, order: Any = "K", casting: Any = "safe", out: Any = None, **options: Any
 ) -> Array:
+    if dtype := options.get("dtype"):
+        operands = tuple(
+            astype(x, dtype, "K", casting) if is_cupy_array(x) else x for x in operands
+        )
     result = cupy().einsum(*operands, **options)
     if out is not None:
         cupy().copyto(out, result, casting)

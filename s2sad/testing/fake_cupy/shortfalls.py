@@ -18,7 +18,7 @@ def check(name: str, arguments: Mapping[str, Any]) -> None:
     first = unwrap(next(iter(arguments.values()), None))
     extra = arguments.get("kwargs")
     keywords = extra if isinstance(extra, dict) else {}
-    if name == "einsum" and (unknown := keywords.keys() - {"dtype", "optimize", "casting"}):
+    if name == "einsum" and (unknown := keywords.keys() - {"dtype", "optimize"}):
         raise TypeError(f"Did not understand the following kwargs: {sorted(unknown)}")
     if name == "pad" and any(True for _ in arrays_in(list(keywords.values()))):
         raise TypeError("Implicit conversion to a NumPy array is not allowed: use cupy.asnumpy")

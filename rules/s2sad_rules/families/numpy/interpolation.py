@@ -6,7 +6,7 @@ import numpy as np
 
 from s2sad_rules.arrays.cotangents import conj, times, zeros_like
 from s2sad_rules.arrays.indexing import add_at
-from s2sad_rules.arrays.namespaces import Array, namespace
+from s2sad_rules.arrays.namespaces import Array, is_cupy_array, namespace
 from s2sad_rules.arrays.residence import filled
 from s2sad_rules.arrays.shaping import flattened, padded, reshaped
 from s2sad_rules.table.errors import Refusal
@@ -27,7 +27,7 @@ def _widened(table: Array) -> Array:
 
 @bookkeeping
 def _check_order(nodes: Array) -> None:
-    """NumPy does not check, and its search then ends anywhere. A device would have to wait."""
+    """NumPy does not check, and its search then ends anywhere. A device gives NaN instead."""
     if isinstance(nodes, np.ndarray) and np.any(nodes[1:] < nodes[:-1]):
         raise Refusal("`numpy.interp` is given nodes that do not increase", "Sort them first.")
 
@@ -40,6 +40,8 @@ def interp_pullback(
     lib = namespace(x, xp, fp)
     xp, fp = _widened(xp), _widened(fp)
     _check_order(xp)
+    if is_cupy_array(xp):
+        d_out = d_out * lib.where(lib.any(xp[1:] < xp[:-1]), np.nan, 1.0)
     count = xp.shape[0]
     points, d_points = flattened(x, xp), flattened(d_out, fp)
     is_below, is_above = points < xp[:1], points > xp[-1:]

@@ -58,9 +58,11 @@ def note(memory: Memory, callee: Any, args: Args, result: Any) -> None:
     subject, against = varying[0], sides[sides[0] is varying[0]]
     if callee in _ORDERS and not (isinstance(against, float | np.floating) and 0 < against <= TINY):
         return
+    if not _comparing_frame():
+        return
     subject = subject.imag if callee is np.real_if_close and is_complex(subject) else subject
     tied = ties_between(subject, against if callee in _TIES else 0, _TIES.get(callee, False))
-    if tied is not None and _comparing_frame() and (place := users_place()):
+    if tied is not None and (place := users_place()):
         memory.comparisons.add(Suspect(place, tied, is_tie=True))
 
 

@@ -23,6 +23,7 @@ from s2sad_rules.table.forms import Followed, Refused, bookkeeping
 Route = Callable[[Any], Handler]
 
 _HOST_ONLY = ("scipy.", "pandas.", "numba.", "numpy.random.", "numpy.ma.", "numpy.polynomial.")
+_DISPATCHER = type(np.sum)
 _RESTATED = "scipy.ndimage."  # for differentiated values, its kernels become array code
 _SCATTERS = {"scatter_add": np.add, "scatter_max": np.maximum, "scatter_min": np.minimum}
 _LOCATED_DRAWS = ("normal", "laplace", "logistic", "gumbel")
@@ -42,12 +43,14 @@ def _route(route: Route, callee: Any) -> Handler:
     if home.startswith("cupy"):
         restated = _restatement(home, callee)
         return functools.partial(_unless_constant, restated, usual) if restated else usual
-    # Source that asks `isinstance(x, np.ndarray)` would take a device array for a scalar.
-    asks = isinstance(callee, FunctionType) and "ndarray" in callee.__code__.co_names
-    if not (asks or home.startswith(_HOST_ONLY)):
-        return usual
     on_host = functools.partial(call_on_host, usual)
-    return functools.partial(_if_tracked, usual, on_host) if home.startswith(_RESTATED) else on_host
+    if home.startswith(_RESTATED):
+        return functools.partial(_if_tracked, usual, on_host)
+    if home.startswith(_HOST_ONLY):
+        return on_host
+    if type(callee) is _DISPATCHER and hasattr(sys.modules.get("cupy"), callee.__name__):
+        return functools.partial(_if_tracked, on_host, usual)
+    return on_host if type(callee) in (FunctionType, _DISPATCHER) else usual
 
 
 def _home_of(callee: Any) -> Any:

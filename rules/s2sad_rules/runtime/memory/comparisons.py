@@ -13,11 +13,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from s2sad_rules.arrays.namespaces import is_cupy_array
+from s2sad_rules.arrays.residence import to_host
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.table.errors import Place
 from s2sad_rules.table.forms import bookkeeping
 
 _MOST_SUSPECTS = 256
+_MOST_DOWNLOADED = 4096  # entries
 _ON_HOST = (np.ndarray, np.generic, float, int, complex)
 
 
@@ -71,11 +74,16 @@ class Comparisons:
 
 
 def numbers_in(value: Any) -> np.ndarray:
-    """Those on the host, in a row. Asking a device would wait for it."""
-    found = [leaf for leaf in trees.leaves(value, deep=True) if isinstance(leaf, _ON_HOST)]
+    """In a row. Those of a large device array are left out."""
+    leaves = map(_downloaded_if_small, trees.leaves(value, deep=True))
+    found = [leaf for leaf in leaves if isinstance(leaf, _ON_HOST)]
     rows = [np.asarray(leaf).ravel() for leaf in found]
     rows = [row for row in rows if row.dtype.kind in "biufc"]
     return rows[0] if len(rows) == 1 else np.concatenate([np.zeros(0), *rows])
+
+
+def _downloaded_if_small(value: Any) -> Any:
+    return to_host(value) if is_cupy_array(value) and value.size <= _MOST_DOWNLOADED else value
 
 
 def ties_between(subject: Any, against: Any, is_whole: bool) -> Any:
@@ -92,6 +100,7 @@ def _at(path: Path, function: Any, args: Sequence[Any]) -> Any:
     root = (function, path.root) if isinstance(path.root, str) else path.root
     value = args[root] if isinstance(root, int) else _free(*root)
     for key in path.keys:
+        value = _downloaded_if_small(value)
         if isinstance(key, str):
             table = value if isinstance(value, dict) else dict(trees.children(value, True) or ())
             is_field = isinstance(value, tuple) and key in getattr(value, "_fields", ())
