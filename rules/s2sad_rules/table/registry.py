@@ -160,7 +160,7 @@ def _learn(spelling: str, name: str) -> None:
             scopes = [SimpleNamespace(fget=found.fget)]
         members = (getattr(scope, "__dict__", {}) for scope in scopes)
         found = next((scope[attribute] for scope in members if attribute in scope), None)
-    if isinstance(found, staticmethod):
+    if isinstance(found, staticmethod | classmethod):
         found = found.__func__
     if found is not None:
         _names.setdefault(id(found), (found, name))

@@ -36,6 +36,8 @@ SAMPLES = [
     of("nchypergeom_fisher.pmf", lambda odds: stats.nchypergeom_fisher.pmf(2, 9, 4, 5, odds), 0.7),
     of("yeojohnson", lambda x, p: [stats.yeojohnson(x, p + k) for k in (0, 2)], X - 1, 0.0),
     of("multivariate_normal.cdf", lambda x, v: NORMAL.cdf(x, 0.2, v), X, 1.4),
+    of("gaussian_kde.logpdf", lambda x, y: stats.gaussian_kde(x).logpdf(y), X, U),
+    of("geninvgauss.logpdf", lambda x: stats.geninvgauss.logpdf(x, 1.2, 0.7), X),
 ]
 # Since 1.16, SciPy has a deterministic formula for two variables.
 if np.lib.NumpyVersion(scipy.__version__) >= "1.16.0":

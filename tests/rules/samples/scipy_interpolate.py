@@ -151,4 +151,14 @@ SAMPLES = [
         1.3,
     ),
     of("RBFInterpolator", lambda z, x: ip.RBFInterpolator(POINTS, z, 4)(x), cplx(6), QUERIES),
+    of("BPoly", lambda c, t, x: ip.BPoly(c, t)(x, 1), TABLE[:, :2], NODES[:3], INSIDE),
+    of("BSpline.design_matrix", lambda x: ip.BSpline.design_matrix(x, TCK[0], 3).data, INSIDE),
+    of("spalde", lambda c, x: ip.spalde(x, (TCK[0], c, 3)), TCK[1], INSIDE),
+    of("PPoly.solve", lambda y, h: ip.CubicSpline(NODES, y).solve(h, extrapolate=False), Y, 0.1),
+    of("sproot", lambda y: ip.InterpolatedUnivariateSpline(NODES, y).roots(), Y),
+    of(
+        "BivariateSpline.partial_derivative",
+        lambda z: ip.RectBivariateSpline(ROWS, COLUMNS, z, ky=2).partial_derivative(1, 1)(X, X),
+        TABLE,
+    ),
 ]

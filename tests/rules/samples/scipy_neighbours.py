@@ -1,5 +1,7 @@
 import numpy as np
 from scipy import signal, spatial
+from scipy.cluster.vq import vq
+from scipy.spatial.distance import directed_hausdorff as hausdorff
 
 from tests.rules.harness import real, through_source, uniform
 
@@ -32,6 +34,11 @@ def hull_measures(points):
     return hull.area, hull.volume, hull.points[hull.vertices]
 
 
+def sparse_distances(points, others):
+    trees = spatial.KDTree(points), spatial.KDTree(others)
+    return trees[0].sparse_distance_matrix(trees[1], 0.5, output_type="coo_matrix").data
+
+
 SAMPLES = [
     of("spatial.cKDTree", close_pairs, POINTS),
     of("spatial.KDTree", nearby, POINTS, QUERIES, 1.1),
@@ -42,4 +49,9 @@ SAMPLES = [
     of("spatial.ConvexHull", hull_measures, real(6, 3)),
     of("spatial.Voronoi", lambda p: p[spatial.Voronoi(p).ridge_points], POINTS),
     of("signal.find_peaks", lambda x: x[signal.find_peaks(x)[0]], real(9)),
+    of("spatial.Voronoi", lambda p: np.tanh(spatial.Voronoi(p).vertices), POINTS),
+    of("spatial.Delaunay", lambda p: np.tanh(spatial.Delaunay(p).transform), POINTS),
+    of("spatial.KDTree", sparse_distances, POINTS, QUERIES),
+    of("spatial.distance.directed_hausdorff", lambda u, v: hausdorff(u, v), POINTS, QUERIES),
+    of("cluster.vq.vq", lambda points, codes: vq(points, codes), POINTS, QUERIES),
 ]

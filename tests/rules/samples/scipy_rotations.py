@@ -25,12 +25,27 @@ def at_the_identity(rotvec, matrix):
     return (Rotation.from_rotvec(rotvec) * Rotation.from_matrix(matrix)).as_rotvec()
 
 
+def moved(rows, rotvec):
+    rigid = scipy.spatial.transform.RigidTransform
+    frame = rigid.from_matrix(np.vstack([rows, [0, 0, 0, 1]]))
+    return (
+        (frame * rigid.from_components(rotvec, Rotation.from_rotvec(rotvec))).inv().apply(VECTORS)
+    )
+
+
 SAMPLES = [
     of(composed, 2 * VECTORS, ANGLES, real(2, 3)),
     of(in_degrees, 60 * ANGLES),
     of(at_the_identity, np.zeros(3), np.eye(3), nested=True),
     of(lambda a: Rotation.from_matrix(a).as_quat(), real(2, 3, 3) / 3 + np.eye(3)),
     of(lambda q: Rotation.from_quat(q).as_rotvec(), np.array([0.3, 0.1, -0.5, -0.8])),
+    of(lambda v: (Rotation.from_rotvec(v) ** 0.3).as_quat(), ANGLES),
+    through_source(
+        "scipy.spatial.transform.RigidTransform",
+        moved,
+        np.eye(3, 4)[[1, 2, 0]] + 0.01 * real(3, 4),
+        ANGLES,
+    ),
 ]
 if np.lib.NumpyVersion(scipy.__version__) < "1.17.0":
     SAMPLES = []  # there it is all compiled

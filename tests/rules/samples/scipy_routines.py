@@ -103,4 +103,10 @@ SAMPLES = [
     written("lapack.dgttrf", tridiagonal, np.array([3.0, 0.1, 2.0]), LONG[:4], X, TALL),
     written("qr", lambda a: linalg.qr(a, pivoting=True, mode="economic"), B),
     written("lu", lambda a: linalg.lu(a, p_indices=True), A[::-1]),
+    of("dsbevd", BAND),
+    of("dstev", X, Y[:2]),
+    of("dgeev", A - 2 * A.T, keep=[0, 1]),
+    of("zgeev", Z, keep=[0]),
+    written("rq", lambda a: linalg.rq(a), W.T.copy()),
+    written("eigvals", lambda a, b: linalg.eigvals(a, b), A - 2 * A.T, DEFINITE.real.copy()),
 ]

@@ -13,6 +13,7 @@ import scipy
 from s2sad_rules.arrays.cotangents import conj
 from s2sad_rules.arrays.matrices import adjoint, oriented
 from s2sad_rules.arrays.namespaces import Array
+from s2sad_rules.families.scipy.blas_matrices import triangle_from_band
 from s2sad_rules.families.scipy.blas_vectors import Results
 from s2sad_rules.families.scipy.lapack_solves import lapack
 from s2sad_rules.families.scipy.plain_calls import unfollowed
@@ -53,6 +54,24 @@ def geqp3(results: Any, a: Array, lwork: Any = None, overwrite_a: int = 0) -> Re
         return [a]
     packed, taus = _reflected(a[:, results[1] - 1], results[0], results[2])
     return [packed, None, taus]
+
+
+@lapack("*:gerqf")
+def gerqf(results: Any, a: Array, lwork: Any = None, overwrite_a: int = 0) -> Results:
+    """These are the QR factors of the adjoint, with rows and columns in reverse."""
+    if lwork == -1:
+        return [a]
+    packed, taus = _reflected(_turned(a), _turned(results[0]), results[1][::-1])
+    return [_turned(packed), taus[::-1]]
+
+
+@lapack("r:orgrq", "c:ungrq")
+def orgrq(results: Any, a: Array, tau: Array, lwork: Any = None, overwrite_a: int = 0) -> Results:
+    return [_turned(orgqr(results, _turned(a), tau[::-1], lwork)[0])]
+
+
+def _turned(a: Array) -> Array:
+    return adjoint(a)[::-1, ::-1]
 
 
 def _times_reflections(a: Array, tau: Array, c: Array, is_adjoint: bool) -> Array:
@@ -170,6 +189,46 @@ def hegv(
     **options: Any,
 ) -> Results:
     return _eigenpairs(results, a, b, jobz == "V", uplo == "L") if itype == 1 else []
+
+
+@lapack("r:sbev", "r:sbevd", "c:hbevd")
+def hbev(
+    results: Any, ab: Array, compute_v: int = 1, lower: int = 0, *args: Any, **options: Any
+) -> Results:
+    return _eigenpairs(results, triangle_from_band(ab, len(ab) - 1, lower), None, compute_v, lower)
+
+
+@lapack("r:stev", "r:stevd")
+def stev(
+    results: Any, d: Array, e: Array, compute_v: int = 1, *args: Any, **options: Any
+) -> Results:
+    return _eigenpairs(results, np.diag(d) + np.diag(e, -1), None, compute_v, True)
+
+
+def _matched_eigenvalues(found: Array, a: Array) -> Array:
+    values = np.linalg.eigvals(a)
+    return values[_pairing(found, values)]
+
+
+@bookkeeping
+def _pairing(found: Array, values: Array) -> Array:
+    """Where each value that the routine found is, among the same values in another order."""
+    distances, places = np.abs(found[:, None] - values), []
+    for row in distances:
+        places.append(np.argmin(row))
+        distances[:, places[-1]] = np.inf
+    return np.array(places)
+
+
+@lapack("r:geev")
+def real_geev(results: Any, a: Array, *args: Any, **options: Any) -> Results:
+    values = _matched_eigenvalues(results[0] + 1j * results[1], a)
+    return [np.real(values), np.imag(values)]
+
+
+@lapack("c:geev")
+def complex_geev(results: Any, a: Array, *args: Any, **options: Any) -> Results:
+    return [_matched_eigenvalues(results[0], a)]
 
 
 @lapack("*:gesdd", "*:gesvd")

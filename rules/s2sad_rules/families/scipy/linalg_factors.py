@@ -114,6 +114,18 @@ def scipy_eigvals_pullback(
     return eigvals_pullback(d_out, result, a)
 
 
+@pullback("scipy.linalg.eigvals", wrt=("a", "b"))
+def generalised_eigvals_pullback(
+    d_out: Array, result: Array, a: Array, b: Array, *, check_finite: bool = True
+) -> Pair:
+    """They are those of `inv(b) @ a`, so a singular `b` raises."""
+    if b is None:
+        return eigvals_pullback(d_out, result, a), None
+    ratio = np.linalg.solve(b, a)
+    d_a = np.linalg.solve(adjoint(b), eigvals_pullback(d_out, result, ratio))
+    return d_a, -d_a @ adjoint(ratio)
+
+
 @pullback("scipy.linalg.svd", wrt="a", several=True)
 def scipy_svd_pullback(
     d_out: Any,

@@ -1,4 +1,4 @@
-"""Trees, triangulations and hulls of `scipy.spatial`. Which points they find is a constant."""
+"""Trees, triangulations and hulls of `scipy.spatial`. Which points a search finds is constant."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from s2sad_rules.arrays.namespaces import Array, is_inexact
 from s2sad_rules.families.scipy.plain_calls import differentiated_as, linked_by, unfollowed
 from s2sad_rules.runtime.follow.stand_ins import fixed
 from s2sad_rules.runtime.unseen.foreign import plainly
+from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping, followed
 
 if TYPE_CHECKING:
@@ -75,14 +76,42 @@ def query(
     distances, rows = result
     (points, box), x = _points_and_box(self), np.asarray(x)
     x = x[..., None, :] if np.ndim(rows) == x.ndim else x
-    gaps = x - points[np.minimum(rows, len(points) - 1)]
-    if box is not None:
-        gaps = gaps - box * np.round(gaps / np.where(box > 0, box, np.inf))
-    lengths = np.linalg.norm(gaps, fixed(p, "the power of a distance"), axis=-1)
+    lengths = _lengths(x - points[np.minimum(rows, len(points) - 1)], box, p)
     return with_slope(distances, np.where(rows < len(points), lengths, 0.0)), rows
 
 
-@differentiated_as(f"{_HOME}.Delaunay", f"{_HOME}.Voronoi")
+def _lengths(gaps: Array, box: Array, p: float) -> Array:
+    if box is not None:
+        gaps = gaps - box * np.round(gaps / np.where(box > 0, box, np.inf))
+    return np.linalg.norm(gaps, fixed(p, "the power of a distance"), axis=-1)
+
+
+@differentiated_as(*[f"{tree}.sparse_distance_matrix" for tree in _TREES])
+def sparse_distances(
+    found: Any, self: Any, other: Any, max_distance: Any, p: Any = 2, *args: Any, **options: Any
+) -> Any:
+    if getattr(found, "format", None) not in ("coo", "dok"):
+        cause = "`sparse_distance_matrix` has a rule only where it gives a sparse matrix"
+        raise Refusal(cause, 'Pass `output_type="coo_matrix"`.')
+    (points, box), pairs = _points_and_box(self), found.tocoo()
+    lengths = _lengths(points[pairs.row] - _points_and_box(other)[0][pairs.col], box, p)
+    pairs.data = with_slope(pairs.data, lengths)
+    return pairs if found.format == "coo" else pairs.todok()
+
+
+@differentiated_as("scipy.cluster.vq.vq")
+def nearest_codes(found: Any, obs: Any, code_book: Any, check_finite: bool = True) -> Any:
+    gaps = np.reshape(np.asarray(obs) - np.asarray(code_book)[found[0]], (len(found[0]), -1))
+    return found[0], with_slope(found[1], _lengths(gaps, None, 2))
+
+
+@differentiated_as(f"{_HOME}.distance.directed_hausdorff")
+def directed_hausdorff(found: Any, u: Any, v: Any, *args: Any, **options: Any) -> Any:
+    distance, i, j = found
+    return with_slope(distance, _lengths(np.asarray(u)[i] - np.asarray(v)[j], None, 2)), i, j
+
+
+@differentiated_as(f"{_HOME}.Delaunay")
 def tessellated(shape: Any, points: Any, *args: Any, **options: Any) -> Any:
     """SciPy keeps the points as they are given, or a copy. Its other floats are refused."""
     points = np.asarray(points)
@@ -98,6 +127,37 @@ def tessellated(shape: Any, points: Any, *args: Any, **options: Any) -> Any:
 @bookkeeping
 def _float_attributes(shape: Any) -> list[str]:
     return [name for name, value in vars(shape).items() if is_inexact(value)]
+
+
+@differentiated_as(f"{_HOME}.Delaunay.transform.fget")
+def barycentric_transform(found: Array, self: Any) -> Array:
+    """A flat simplex has NaN."""
+    corners, is_flat = self.points[self.simplices], np.isnan(found[:, :1, :1])
+    edges = np.swapaxes(corners[:, :-1] - corners[:, -1:], 1, 2)
+    inverses = np.linalg.inv(np.where(is_flat, np.eye(self.ndim), edges))
+    return with_slope(found, np.concatenate([inverses, corners[:, -1:]], axis=1))
+
+
+@differentiated_as(f"{_HOME}.Voronoi")
+def diagram_of(diagram: Any, points: Any, *args: Any, **options: Any) -> Any:
+    """A vertex is equally far from the points around it. If there are too many, it would split."""
+    vertices, around = diagram.vertices, _points_around_vertices(diagram)
+    points = tessellated(diagram, points).points
+    if around is not None:
+        first = points[around[:, 0]]
+        edges = points[around[:, 1:]] - first[:, None]
+        offsets = np.linalg.solve(edges, np.sum(edges * edges, axis=2, keepdims=True) / 2)
+        diagram.vertices = with_slope(vertices, first + offsets[:, :, 0])
+    return diagram
+
+
+@bookkeeping
+def _points_around_vertices(diagram: Any) -> Array | None:
+    around: list[list[int]] = [[] for _ in diagram.vertices]
+    for point, region in enumerate(diagram.point_region[: diagram.npoints]):
+        for vertex in set(diagram.regions[region]) - {-1}:
+            around[vertex].append(point)
+    return np.array(around) if {*map(len, around)} == {diagram.ndim + 1} else None
 
 
 @differentiated_as(f"{_HOME}.ConvexHull")

@@ -261,6 +261,14 @@ def sph_harm_y(n: Array, m: Array, theta: Array, phi: Array) -> Array:
     return (polar * np.exp(1j * m * np.asarray(phi))).astype(dtype)
 
 
+@composite("scipy.special.sph_harm_y_all")
+def sph_harm_y_all(n: int, m: int, theta: Array, phi: Array) -> Array:
+    """The negative orders come last."""
+    ones = (1,) * len(np.broadcast_shapes(np.shape(theta), np.shape(phi)))
+    degrees, orders = np.arange(n + 1), (np.arange(2 * m + 1) + m) % (2 * m + 1) - m
+    return sph_harm_y(degrees.reshape((-1, 1, *ones)), orders.reshape((-1, *ones)), theta, phi)
+
+
 @bookkeeping
 def _harmonic_dtype(*operands: Array) -> Any:
     """Which operands give single precision differs between releases, so SciPy is asked."""

@@ -98,12 +98,12 @@ def on_pieces_pushforward(
     return (along_c + along_x).reshape(value.shape)
 
 
-def _is_in_powers(self: Any, *args: Any, **kwargs: Any) -> bool:
-    """`BPoly` shares the method, with another basis."""
-    return isinstance(self, scipy.interpolate.PPoly)
+def _has_known_basis(self: Any, *args: Any, **kwargs: Any) -> bool:
+    """`BPoly` shares the method. Another subclass may have a basis of its own."""
+    return isinstance(self, scipy.interpolate.PPoly | scipy.interpolate.BPoly)
 
 
-@linked_by(f"{_HOME}.PPoly.__call__", when=_is_in_powers)
+@linked_by(f"{_HOME}.PPoly.__call__", when=_has_known_basis)
 def call_ppoly(
     memory: Memory, value: Array, self: Any, x: Any, nu: int = 0, extrapolate: Any = None
 ) -> Array:
@@ -111,10 +111,20 @@ def call_ppoly(
     if (self.extrapolate if extrapolate is None else extrapolate) == "periodic":
         x = memory.call(_wrapped, x, self.x)
 
+    is_bernstein = isinstance(self, scipy.interpolate.BPoly)
+    c = memory.call(_in_powers, self.c, self.x) if is_bernstein else self.c
+
     def link(value: Array) -> Array:
-        return memory.call(on_pieces, value, self.c, self.x, x, nu)
+        return memory.call(on_pieces, value, c, self.x, x, nu)
 
     return with_points_first(memory, link, value, x, self.axis)
+
+
+def _in_powers(c: Array, breaks: Array) -> Array:
+    """The coefficient of a power is a forward difference of Bernstein's."""
+    degree, widths = len(c) - 1, np.diff(breaks).reshape((-1,) + (1,) * (c.ndim - 2))
+    powers = range(degree, -1, -1)
+    return np.stack([math.comb(degree, p) * np.diff(c, p, axis=0)[0] / widths**p for p in powers])
 
 
 def _wrapped(x: Array, breaks: Array) -> Array:

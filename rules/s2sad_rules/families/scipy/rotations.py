@@ -16,17 +16,24 @@ import scipy
 from s2sad_rules.arrays.functions import with_slope
 from s2sad_rules.arrays.namespaces import Array, namespace
 from s2sad_rules.families.scipy.plain_calls import linked_by, varies
-from s2sad_rules.runtime.follow.stand_ins import stand_in
+from s2sad_rules.runtime.follow.stand_ins import detached, own_source, stand_in
 from s2sad_rules.table.forms import Function, bookkeeping, pullback
 
 if TYPE_CHECKING:
     from s2sad_rules.runtime.memory.memory import Memory
 
 _HOME = "scipy.spatial.transform"
-_IN_PYTHON = """
-    from_quat from_matrix from_mrp from_davenport as_quat as_mrp as_euler as_davenport approx_equal
-    mean align_vectors from_rotvec from_euler as_matrix as_rotvec inv magnitude apply compose_quat
-"""
+_IN_PYTHON = {
+    "_rotation": """
+        from_quat from_matrix from_rotvec from_mrp from_euler from_davenport as_quat as_matrix
+        as_rotvec as_mrp as_euler as_davenport inv magnitude approx_equal mean apply compose_quat
+        align_vectors pow reduce setitem
+    """,
+    "_rigid_transform": """
+        from_matrix from_rotation from_translation from_exp_coords from_dual_quat as_exp_coords
+        as_dual_quat compose_transforms inv apply pow mean setitem
+    """,
+}
 _DEGREE = math.pi / 180
 
 
@@ -166,10 +173,6 @@ def _is_product(self: Any, other: Any) -> bool:
     return hasattr(other, "_quat") and _is_on_host(self, other)
 
 
-def _is_searched(matrix: Any, assume_valid: bool = False) -> bool:
-    return not assume_valid and _is_on_host(matrix)
-
-
 def _declare_methods(home: str) -> None:
     @linked_by(f"{home}.from_rotvec", when=_is_on_host)
     def from_rotvec(memory: Memory, made: Any, rotvec: Any, degrees: bool = False) -> Any:
@@ -182,9 +185,13 @@ def _declare_methods(home: str) -> None:
             angles = memory.call(np.flip, angles, -1)
         return _made(memory, made, _from_euler, angles, axes, _unit_of(degrees))
 
-    @linked_by(f"{home}.from_matrix", when=_is_searched)
-    def from_matrix(memory: Memory, made: Any, matrix: Any, assume_valid: bool = False) -> Any:
-        return _made(memory, made, nearest, _as_array(memory, matrix))
+    @stand_in(f"{_HOME}._rotation_xp.from_matrix")  # `RigidTransform` shares it
+    def from_matrix(matrix: Array, assume_valid: bool = False) -> Array:
+        """It gets a copy, since it writes the nearest rotation into its argument."""
+        function = _python_version("_rotation", "from_matrix")
+        if assume_valid:
+            return own_source(function)(matrix, True)  # type: ignore[misc]
+        return nearest(function(detached(matrix)), matrix)
 
     @linked_by(f"{home}.__mul__", when=_is_product)
     def product(memory: Memory, made: Any, self: Any, other: Any) -> Any:
@@ -219,18 +226,19 @@ def _axes(seq: str) -> Array:
     return np.eye(4)[["xyz".index(letter) for letter in letters]]
 
 
-def _declare_in_python(name: str) -> None:
-    @stand_in(f"{_HOME}._rotation_cy.{name}")
+def _declare_in_python(module: str, name: str) -> None:
+    @stand_in(f"{_HOME}.{module}_cy.{name}")
     def in_python(*args: Any, **kwargs: Any) -> Any:
-        return _python_version(name)(*args, **kwargs)
+        return _python_version(module, name)(*args, **kwargs)
 
 
 @bookkeeping
-def _python_version(name: str) -> Any:
-    return getattr(sys.modules[f"{_HOME}._rotation_xp"], name)
+def _python_version(module: str, name: str) -> Any:
+    return getattr(sys.modules[f"{_HOME}.{module}_xp"], name)
 
 
 if np.lib.NumpyVersion(scipy.__version__) >= "1.17.0":
     _declare_methods(f"{_HOME}.Rotation")
-    for _name in _IN_PYTHON.split():
-        _declare_in_python(_name)
+    for _module, _names in _IN_PYTHON.items():
+        for _name in _names.split():
+            _declare_in_python(_module, _name)

@@ -1,4 +1,4 @@
-"""Calls of the splines and regular grids of `scipy.interpolate`, and their integrals."""
+"""Calls of the splines and regular grids of `scipy.interpolate`."""
 
 from __future__ import annotations
 
@@ -14,12 +14,9 @@ from s2sad_rules.families.scipy.bsplines import (
     Outside,
     linear_knots,
     link_to_spline,
-    local_basis,
-    spline_values,
 )
 from s2sad_rules.families.scipy.plain_calls import (
     as_operand,
-    differentiated_as,
     linked_by,
     varies,
 )
@@ -42,7 +39,7 @@ def with_points_first(memory: Memory, link: Function, value: Array, x: Any, axis
     return memory.call(np.moveaxis, link(np.moveaxis(value, back, front)), front, back)
 
 
-def _outside(spline: Any, extrapolate: Any) -> Outside:
+def outside_of(spline: Any, extrapolate: Any) -> Outside:
     extrapolate = spline.extrapolate if extrapolate is None else extrapolate
     return "wrap" if extrapolate == "periodic" else "extend" if extrapolate else "fill"
 
@@ -51,7 +48,7 @@ def _outside(spline: Any, extrapolate: Any) -> Outside:
 def call_bspline(
     memory: Memory, value: Array, self: Any, x: Any, nu: int = 0, extrapolate: Any = None
 ) -> Array:
-    axes, outside = ((self.t, self.k, nu),), _outside(self, extrapolate)
+    axes, outside = ((self.t, self.k, nu),), outside_of(self, extrapolate)
 
     def link(value: Array) -> Array:
         return link_to_spline(memory, value, self.c, x, axes, outside)
@@ -65,7 +62,7 @@ def call_nd_bspline(
 ) -> Array:
     knots = memory.call(getattr, self, "t")
     axes = [(knots[i], int(self.k[i]), 0 if nu is None else int(nu[i])) for i in range(len(knots))]
-    return link_to_spline(memory, value, self.c, xi, tuple(axes), _outside(self, extrapolate))
+    return link_to_spline(memory, value, self.c, xi, tuple(axes), outside_of(self, extrapolate))
 
 
 @linked_by(f"{_HOME}.splev")
@@ -196,69 +193,6 @@ def call_interp1d(memory: Memory, value: Array, self: Any, x: Any) -> Array:
         return call_bspline(memory, value, self._spline, x)
     axes = ((linear_knots(memory, self.x), 1, 0),)
     return link_to_spline(memory, value, self.y, x, axes, "extend")
-
-
-def _areas(knots: Array, degree: int, x: Array, outside: Outside) -> Array:
-    """The integral of each B-spline up to the number `x`, which is a sum of higher B-splines."""
-    count = len(knots) - degree - 1
-    low, high, turns = knots[degree], knots[count], 0.0
-    if outside == "wrap":
-        turns = np.floor((x - low) / (high - low))
-        x = x - turns * (high - low)
-    elif outside != "extend":
-        x = np.clip(x, low, high)
-    higher = np.concatenate([knots[:1], knots, knots[-1:]])
-    numbers, values = local_basis(higher, degree + 1, 0, np.array([x, low, high], dtype=float))
-    shares = np.sum(values[:, :, None] * (numbers[:, :, None] > np.arange(count)), axis=1)
-    wholes = (knots[degree + 1 :] - knots[:count]) / (degree + 1)
-    return wholes * (shares[0] + turns * (shares[2] - shares[1]))
-
-
-def _areas_between(knots: Any, degree: int, a: Array, b: Array, outside: Outside) -> Array:
-    knots = np.asarray(knots)
-    return _areas(knots, degree, b, outside) - _areas(knots, degree, a, outside)
-
-
-def _integral(value: Array, tck: Any, a: Array, b: Array, outside: Outside) -> Array:
-    areas = _areas_between(tck[0], tck[2], a, b, outside)
-    total = np.tensordot(areas, np.asarray(tck[1])[: len(areas)], 1)
-    return with_slope(value, np.reshape(total, np.shape(value)))
-
-
-@differentiated_as(f"{_HOME}.BSpline.integrate")
-def integrate_bspline(
-    value: Array, self: Any, a: Array, b: Array, extrapolate: Any = None
-) -> Array:
-    return _integral(value, (self.t, self.c, self.k), a, b, _outside(self, extrapolate))
-
-
-@differentiated_as(f"{_HOME}.splint", when=lambda a, b, tck, full_output=0: not full_output)
-def splint(value: Any, a: Array, b: Array, tck: Any, full_output: int = 0) -> Any:
-    t, c, k = tck if isinstance(tck, tuple | list) else tck.tck
-    if isinstance(value, list):
-        return [_integral(value[i], (t, c[i], k), a, b, "fill") for i in range(len(value))]
-    return _integral(value, (t, c, k), a, b, "fill")
-
-
-@differentiated_as(f"{_HOME}.UnivariateSpline.integral")
-def integrate_univariate(value: Array, self: Any, a: Array, b: Array) -> Array:
-    return _integral(value, self._eval_args, a, b, "fill")
-
-
-@differentiated_as(f"{_HOME}.UnivariateSpline.derivatives", when=lambda self, x: not np.ndim(x))
-def all_derivatives(value: Array, self: Any, x: Array) -> Array:
-    t, c, k = self._eval_args
-    orders = [spline_values(c, x, ((t, k, order),), "extend") for order in range(k + 1)]
-    return with_slope(value, np.ravel(np.concatenate(orders)))
-
-
-@differentiated_as(f"{_HOME}.BivariateSpline.integral")
-def integrate_bivariate(
-    value: Array, self: Any, xa: Array, xb: Array, ya: Array, yb: Array
-) -> Array:
-    across = _areas_between(self.tck[0], self.degrees[0], xa, xb, "fill")
-    along = _areas_between(self.tck[1], self.degrees[1], ya, yb, "fill")
-    return with_slope(value, across @ self.tck[2].reshape(len(across), len(along)) @ along)
 
 
 @stand_in(f"{_HOME}._interpnd._ndim_coords_from_arrays")

@@ -335,8 +335,7 @@ def yeojohnson(value: Array, x: Array, lmbda: Array) -> Array:
     return with_slope(value, sign * special.boxcox1p(sign * np.asarray(x), power))
 
 
-@stand_in("scipy.stats.gaussian_kde.evaluate")
-def kernel_density(self: Any, points: Array) -> Array:
+def _log_kernels(self: Any, points: Array) -> Array:
     points = np.atleast_2d(np.asarray(points))
     if points.shape == (1, self.d):
         points = points.T
@@ -347,7 +346,17 @@ def kernel_density(self: Any, points: Array) -> Array:
         scipy.linalg.solve_triangular(self.cho_cov, points, lower=True)[..., None] - data[:, None]
     )
     log_volume = np.sum(np.log(np.diag(self.cho_cov))) + self.d * LOG_ROOT_TWO_PI
-    return np.exp(-np.sum(gaps * gaps, axis=0) / 2 - log_volume) @ self.weights
+    return -np.sum(gaps * gaps, axis=0) / 2 - log_volume
+
+
+@stand_in("scipy.stats.gaussian_kde.evaluate")
+def kernel_density(self: Any, points: Array) -> Array:
+    return np.exp(_log_kernels(self, points)) @ self.weights
+
+
+@stand_in("scipy.stats.gaussian_kde.logpdf")
+def log_kernel_density(self: Any, x: Array) -> Array:
+    return special.logsumexp(_log_kernels(self, x), axis=1, b=self.weights)
 
 
 @stand_in("scipy.stats.rv_continuous.rvs")
