@@ -51,7 +51,7 @@ LEGENDRE = {"legendre_p": (3,), "assoc_legendre_p": (3, 1), "sph_legendre_p": (3
 
 
 def of(name, *args, **options):
-    function = getattr(special, name)
+    function = getattr(special, name, None)
     return through_source(f"scipy.special.{name}", lambda *x: function(*x), *args, **options)
 
 
@@ -61,8 +61,8 @@ SAMPLES = [
         of(name + suffix, *orders, np.array([0.3, 0.8]))
         for name, orders in LEGENDRE.items()
         for suffix in ("", "_all")
-        if hasattr(special, name)
     ],
     of("jve", np.array([[0.5], [2.0]]), cplx(2), nested=True),
     of("sph_harm_y_all", 2, 1, np.array([0.3, 2.0]), 0.4),
 ]
+SAMPLES = [sample for sample in SAMPLES if hasattr(special, sample.rule.rpartition(".")[2])]
