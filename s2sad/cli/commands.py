@@ -58,7 +58,8 @@ def check(options: Namespace) -> None:
         except AssertionError as mismatch:
             problem = f"{mismatch}. If that is at a kink or a jump, try other arguments."
 
-    causes = dict(sorted(findings, key=lambda finding: finding.place))
+    findings.sort(key=lambda finding: finding.place)
+    causes = dict(findings)
     for place, cause in causes.items():
         output.show(f"{place}\n  {cause}")
     if problem is None:

@@ -58,6 +58,7 @@ def _holds_objects(value: Any) -> bool:
 @bookkeeping
 def located_leaves(value: Any) -> list[tuple[Any, Any]]:
     """The leaves of a table, array or number, each with its index in an array of that shape."""
+    parts: list[tuple[Any, tuple[int, ...]]]
     if isinstance(value, pd.DataFrame) and (matrix := float_matrix(value)) is None:
         parts = [(column, (j,)) for j, column in enumerate(columns(value))]
     elif isinstance(value, pd.DataFrame):

@@ -24,7 +24,9 @@ def link(memory: Memory, links: list[Link]) -> None:
     def pullback() -> None:
         arrived = [memory.take_if_any(target) for target, _ in links]
         for (_, moves), cotangent in zip(links, arrived, strict=True):
-            for where, source, index in moves if cotangent is not None else ():
+            if cotangent is None:
+                continue
+            for where, source, index in moves:
                 part = cotangent if where is ... else cotangent[where]
                 if index is ...:
                     memory.add(source, part)

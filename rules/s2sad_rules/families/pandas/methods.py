@@ -16,7 +16,7 @@ class Call:
     def __init__(self, callee: Any, args: Args, kwargs: Kwargs) -> None:
         self.callee, self.args, self.kwargs = callee, tuple(args), dict(kwargs)
         self.name: str = callee.__name__
-        self.receiver = args[0] if args else None
+        self.receiver: Any = args[0] if args else None
 
     @bookkeeping
     def options(self) -> dict[str, Any]:

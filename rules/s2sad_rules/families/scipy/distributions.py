@@ -179,7 +179,8 @@ def _has_rule(distribution: Any, name: str) -> bool:
     *[f"scipy.stats.rv_discrete.{name}" for name in ("pmf", "logpmf", "cdf", "sf")],
 )
 def _follow_at_points(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    original, name = _original(args[0]) if len(args) > 1 else None, callee.__name__
+    original: Any = _original(args[0]) if len(args) > 1 else None
+    name = callee.__name__
     if _has_rule(original, name):
         return memory.call(getattr(original, name), *args[1:], **kwargs)
     shapes, place = _parameters(original, args[2:], kwargs)

@@ -83,8 +83,8 @@ def convolve(
     inout: Array, omega: Array, swap_real_imag: bool = False, overwrite_x: bool = False
 ) -> Array:
     """The filter behind `diff`, `hilbert` and the other pseudo-differential operators."""
-    kernels = (0.0, omega) if swap_real_imag else (omega, 0.0)
-    return convolve_z(inout, *kernels, overwrite_x)
+    real, imaginary = (0.0, omega) if swap_real_imag else (omega, 0.0)
+    return convolve_z(inout, real, imaginary, overwrite_x)
 
 
 @stand_in(f"{_HOME}.convolve.convolve_z")

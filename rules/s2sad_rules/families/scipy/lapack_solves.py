@@ -75,7 +75,7 @@ def potri(results: Any, c: Array, lower: int = 0, overwrite_c: int = 0) -> Resul
 
 @lapack("*:lauum")
 def lauum(results: Any, c: Array, lower: int = 0, overwrite_c: int = 0) -> Results:
-    factor = triangle(hermitian_from(c, bool(lower)), lower)
+    factor = triangle(hermitian_from(c, bool(lower)), bool(lower))
     product = adjoint(factor) @ factor if lower else factor @ adjoint(factor)
     return [_beside_other_triangle(product, c, lower)]
 
@@ -125,7 +125,7 @@ def trtri(
     results: Any, c: Array, lower: int = 0, unitdiag: int = 0, overwrite_c: int = 0
 ) -> Results:
     inverse = np.linalg.inv(triangular_from(c, lower, unitdiag))
-    return [triangle(inverse, lower, bool(unitdiag)) + triangle(c, not lower, not unitdiag)]
+    return [triangle(inverse, bool(lower), bool(unitdiag)) + triangle(c, not lower, not unitdiag)]
 
 
 @lapack("*:laswp")

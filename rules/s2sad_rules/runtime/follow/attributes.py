@@ -73,7 +73,7 @@ def get_attribute(memory: Memory, owner: Any, name: str, default: Any = _ABSENT)
 @bookkeeping
 def _without_code(memory: Memory, owner: Any, name: str) -> Any:
     """The usual cases, which only fetch a reference: a stored value, a method, an array's shape."""
-    cls = type(owner)
+    cls: Any = type(owner)
     if cls in _BUILTIN_OWNERS or (cls is np.ndarray and name in LAYOUT_ATTRIBUTES):
         return getattr(owner, name, _ABSENT)
     if cls.__getattribute__ is not object.__getattribute__ or name in sparse_zeros.STORAGE:

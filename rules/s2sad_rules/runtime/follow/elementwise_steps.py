@@ -138,7 +138,7 @@ def _is_narrower(value: Any, result: Array) -> bool:
     if not (isinstance(value, _ON_HOST) and isinstance(result, _ON_HOST)):
         return False
     is_short = value.dtype.char in "ef"
-    return is_short and value.dtype.itemsize < np.finfo(result.dtype).dtype.itemsize
+    return is_short and value.dtype.itemsize < result.real.dtype.itemsize
 
 
 @bookkeeping
@@ -149,7 +149,7 @@ def _scalar_type(number: Any, result: Array) -> Any:
         return np.float64
     if not isinstance(dtype, np.dtype):
         return None
-    precision = type(result) if type(result) in PYTHON_NUMBERS else np.finfo(dtype).dtype
+    precision = type(result) if type(result) in PYTHON_NUMBERS else result.real.dtype
     return np.result_type(precision, number).type
 
 
