@@ -6,6 +6,7 @@ import importlib
 import inspect
 import os
 import re
+import warnings
 import zlib
 from pathlib import Path
 
@@ -57,9 +58,11 @@ def sampled(names, every):
 
 @contextlib.contextmanager
 def refusable(case):
+    """A warning counts as a refusal, so a case that must differentiate must be quiet too."""
     try:
-        yield
-    except s2sad.UnsupportedError as refusal:
+        with warnings.catch_warnings(action="error", category=s2sad.GradientWarning):
+            yield
+    except (s2sad.UnsupportedError, s2sad.GradientWarning) as refusal:
         if case.refusal == "never":
             raise
         assert re.search(r"\.py:\d+", str(refusal)), "a refusal must name a file and a line"

@@ -105,5 +105,7 @@ def binom_pullback(cotangent: Array, result: Array, n: Array, k: Array, /) -> Pa
 
 @pullback("scipy.special.poch", wrt=("z", "m"), broadcasts=True)
 def poch_pullback(cotangent: Array, result: Array, z: Array, m: Array, /) -> Pair:
+    """It is `z * poch(z + 1, m - 1)`, which keeps the pole of `psi(z)` at zero out of its slope."""
     of_sum = special.psi(z + m)
-    return times(cotangent, result * (of_sum - special.psi(z))), times(cotangent, result * of_sum)
+    slope = result * (of_sum - special.psi(z + 1)) + special.poch(z + 1, m - 1)
+    return times(cotangent, slope), times(cotangent, result * of_sum)
