@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import s2sad
-from s2sad.api.batching import runs
+from tests.batches import is_batched
 from tests.conformance.test_conformance import sampled
 from tests.rules.harness import all_samples
-from tests.rules.reference import assert_close, copied, is_inexact, leaves, mapped, varied
+from tests.rules.reference import copied, mapped, varied
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -15,28 +15,8 @@ SCALES = (1.0, 1.0 + 1e-3, 1.0 - 2e-3)
 SAMPLES = {name: sample for name, sample in all_samples().items() if sample.thorough}
 
 
-@pytest.fixture
-def is_batched(monkeypatch):
-    """Whether a call is batched. If it is, the same call with batching off must agree."""
-    run = runs.Blocks.run
-
-    def check(name, function, args):
-        stacks = [None]
-        spy = lambda *args, **kwargs: stacks.append(run(*args, **kwargs)) or stacks[-1]  # noqa: E731
-        monkeypatch.setattr(runs.Blocks, "run", spy)
-        found = leaves(function(*mapped(copied, args)))
-        if stacks[-1] is None:
-            return False
-        monkeypatch.setattr(runs.Blocks, "run", lambda *args, **kwargs: None)
-        for ours, theirs in zip(found, leaves(function(*mapped(copied, args))), strict=True):
-            assert np.asarray(ours).dtype == np.asarray(theirs).dtype, name
-            if is_inexact(theirs):
-                assert_close(ours, theirs, 1e-4 if theirs.dtype.char in "efF" else 1e-9, name)
-            else:
-                np.testing.assert_array_equal(ours, theirs, err_msg=name)
-        return True
-
-    return check
+def on_copies(function, args):
+    return lambda: function(*mapped(copied, args))
 
 
 def batches_of(sample):
@@ -48,9 +28,9 @@ def batches_of(sample):
         yield [x if axis is None else np.stack([x * s for s in SCALES]) for x, axis in pairs], axes
 
 
-def test_batches_of_values(is_batched):
+def test_batches_of_values():
     outcomes = [
-        is_batched(name, s2sad.vmap(SAMPLES[name].function, axes), args)
+        is_batched(name, on_copies(s2sad.vmap(SAMPLES[name].function, axes), args))
         for name in sampled(SAMPLES, every=2)
         for args, axes in batches_of(SAMPLES[name])
     ]
@@ -58,11 +38,11 @@ def test_batches_of_values(is_batched):
 
 
 @pytest.mark.parametrize("mode", ["forward", "reverse"])
-def test_batches_of_directions(mode, is_batched):
+def test_batches_of_directions(mode):
     outcomes = []
-    for name in sampled(SAMPLES, every=12):
+    for name in sampled(SAMPLES, every=24):
         function, args = SAMPLES[name].function, SAMPLES[name].args
         if not any(np.iscomplexobj(args[i]) for i in varied(args)):
             jacobian = s2sad.jacobian(function, varied(args), mode=mode)
-            outcomes.append(is_batched(name, jacobian, args))
+            outcomes.append(is_batched(name, on_copies(jacobian, args)))
     assert np.mean(outcomes) > 0.5

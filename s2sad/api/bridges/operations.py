@@ -137,17 +137,20 @@ class _FlatFunction:
         self.specs: list[Spec] | None = None
 
     def __call__(self, *arrays: Array) -> list[Array]:
-        waiting = list(arrays[::-1])
+        """The function may write to its arguments, and may be run again, so it gets copies."""
+        args, kwargs = self._placed([array.copy() if array.ndim else array[()] for array in arrays])
+        return _copies(self.note(self._function(*args, **kwargs)))
+
+    @bookkeeping
+    def _placed(self, arrays: list[Array]) -> Any:
+        waiting = iter(arrays)
 
         def own(leaf: Any) -> Any:
-            """The function may write to its arguments, and may be run again."""
-            if leaf is not _INPUT:
-                return leaf.copy() if type(leaf) is np.ndarray else leaf
-            array = waiting.pop()
-            return array.copy() if array.ndim else array[()]
+            if leaf is _INPUT:
+                return next(waiting)
+            return leaf.copy() if type(leaf) is np.ndarray else leaf
 
-        args, kwargs = trees.mapped(own, self._given)
-        return _copies(self.note(self._function(*args, **kwargs)))
+        return trees.mapped(own, self._given)
 
     @bookkeeping
     def note(self, result: Any) -> list[Array]:
