@@ -18,11 +18,10 @@ from s2sad.api.sparsity import Pattern
 from s2sad.api.sweeps import Problem, Products
 from s2sad.driver.entry import Argnums, Entry, Function, as_tuple
 from s2sad.driver.pipeline import Options
-from s2sad_rules.arrays.namespaces import is_complex, is_inexact
+from s2sad_rules.arrays.namespaces import is_inexact
 from s2sad_rules.runtime.boundary import knife_edges, results
 from s2sad_rules.runtime.boundary.calls import Call
 from s2sad_rules.runtime.follow.kinks import watching_for_kinks
-from s2sad_rules.runtime.memory import trees
 from s2sad_rules.table.errors import Refusal, UnsupportedError, warn_of_gradient
 from s2sad_rules.table.forms import bookkeeping
 
@@ -142,9 +141,18 @@ class _Jacobian(Derived):
 
     def _value_and_blocks(self, args: Any, kwargs: Any) -> tuple[Any, Any]:
         given, named, slots = self._reverse.locate(args, kwargs)
-        inputs = _real_inputs([named[s] if isinstance(s, str) else given[s] for s in slots], slots)
+        chosen = [named[slot] if isinstance(slot, str) else given[slot] for slot in slots]
+        inputs = Layout(tuple(chosen) if self._is_several else chosen[0])
+        if inputs.is_complex:
+            _refuse_complex(chosen, slots)
         problem = Problem(
-            args, kwargs, inputs, self._pattern, self._has_aux, self._lists_are_arrays
+            args,
+            kwargs,
+            inputs,
+            self._pattern,
+            self._is_several,
+            self._has_aux,
+            self._lists_are_arrays,
         )
         may_hurry = inputs.is_on_host and inputs.size and not loops.is_inside_derivative()
         found = (may_hurry and self._all_at_once(problem)) or self._one_by_one(problem)
@@ -156,8 +164,7 @@ class _Jacobian(Derived):
         matrix = found.matrix.T if found.are_columns else found.matrix
 
         def blocks_of(output: Any) -> Any:
-            blocks = inputs.nested(lambda argument: block_of(matrix, output, argument))
-            return blocks if self._is_several else blocks[0]
+            return inputs.nested(lambda argument: block_of(matrix, output, argument))
 
         return found.value, found.outputs.nested(blocks_of)
 
@@ -340,9 +347,9 @@ class _Hessian(_Jacobian):
         outputs = problem.outputs(inputs.leaves[0])
         for k in range(directions.count):
             repeater.state.restore()
-            value, row = self._curvature.explicitly(call, inputs.tree_of(directions[k])[0])
+            value, row = self._curvature.explicitly(call, inputs.tree_of(directions[k]))
             first = same_again(repeater.state, first, value)
-            rows.append(inputs.vector_of((row,)))
+            rows.append(inputs.vector_of(row))
         return Products(None, outputs, sweeps.stacked(rows, inputs), are_columns=False)
 
 
@@ -370,12 +377,9 @@ def _closed_call(entry: Entry, problem: Problem) -> Call | None:
 
 
 @bookkeeping
-def _real_inputs(chosen: list[Any], slots: list[Any]) -> Layout:
-    layout = Layout(tuple(chosen))
-    for slot, argument in zip(slots, chosen, strict=True) if layout.is_complex else ():
-        if any(map(is_complex, trees.leaves(argument, deep=True))):
-            raise TypeError(
-                f"argument {slot!r} is complex, but a Jacobian or Hessian needs real inputs: "
-                "s2sad.flatten turns it into a real array"
-            )
-    return layout
+def _refuse_complex(chosen: list[Any], slots: list[Any]) -> None:
+    slot = next(s for s, x in zip(slots, chosen, strict=True) if Layout(x).is_complex)
+    raise TypeError(
+        f"argument {slot!r} is complex, but a Jacobian or Hessian needs real inputs: "
+        "s2sad.flatten turns it into a real array"
+    )

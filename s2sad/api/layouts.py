@@ -12,6 +12,7 @@ import numpy as np
 from s2sad_rules.arrays.namespaces import (
     Array,
     field_of,
+    is_array,
     is_complex,
     is_inexact,
     namespace,
@@ -27,14 +28,16 @@ class Layout:
 
     @bookkeeping
     def __init__(self, tree: Any, is_result: bool = False) -> None:
-        self._tree, self._is_result = trees.outline(tree, deep=True), is_result
-        self._every_leaf = trees.leaves(self._tree, deep=True)
+        is_bare, self._is_result = is_array(tree), is_result
+        self._tree = tree if is_bare else trees.outline(tree, deep=True)
+        self._every_leaf = [tree] if is_bare else trees.leaves(self._tree, deep=True)
         self.leaves = [leaf for leaf in self._every_leaf if self._counts(leaf)]
         ends = list(itertools.accumulate(map(_size, self.leaves), initial=0))
         self._spans = [slice(*pair) for pair in itertools.pairwise(ends)]
         self.size: int = ends[-1]
         self.is_complex = any(map(is_complex, self.leaves))
         self.is_on_host = namespace(self.leaves) is np
+        self._parts: list[Part] = []
 
     @bookkeeping
     def _counts(self, leaf: Any) -> bool:
@@ -65,26 +68,27 @@ class Layout:
 
     def nested(self, make: Callable[[Part], Any]) -> Any:
         """The tree with `make(part)` for each array, table, or list of numbers in a result."""
-        waiting = self._parts()
+        if is_array(self._tree):
+            return make(Part(self.leaves, self._tree.shape))
+        grouped, parts = self._grouping()
+        waiting = parts[::-1]
 
         def block(leaf: Any) -> Any:
             return make(waiting.pop()) if isinstance(leaf, Part) or self._counts(leaf) else None
 
-        return trees.mapped(block, self._grouped(self._tree), deep=True)
+        return trees.mapped(block, grouped, deep=True)
 
     @bookkeeping
-    def _parts(self) -> list[Part]:
-        """The last one first."""
-        leaves = trees.leaves(self._grouped(self._tree), deep=True)
-        parts = [
-            leaf if isinstance(leaf, Part) else Part([leaf], shape_of(leaf))
-            for leaf in leaves
-            if isinstance(leaf, Part) or self._counts(leaf)
-        ]
-        start = 0
-        for part in parts:
-            part.span = slice(start, start := start + math.prod(part.shape))
-        return parts[::-1]
+    def _grouping(self) -> tuple[Any, list[Part]]:
+        """The tree with a `Part` for each table and list of numbers, and all parts in order."""
+        if not self._parts:
+            self._grouped_tree, start = self._grouped(self._tree), 0
+            for leaf in trees.leaves(self._grouped_tree, deep=True):
+                if isinstance(leaf, Part) or self._counts(leaf):
+                    part = leaf if isinstance(leaf, Part) else Part([leaf], shape_of(leaf))
+                    part.start, start = start, start + math.prod(part.shape)
+                    self._parts.append(part)
+        return self._grouped_tree, self._parts
 
     @bookkeeping
     def _grouped(self, node: Any) -> Any:
@@ -101,19 +105,17 @@ class Layout:
 class Part:
     """Entries of a layout that form one array."""
 
-    span: slice
-
     def __init__(self, leaves: list[Any], shape: Any, is_by_columns: bool = False) -> None:
-        self.leaves, self.shape = leaves, tuple(shape)
+        self.leaves, self.shape, self.start = leaves, tuple(shape), 0
         self._is_transposed = is_by_columns and len(self.shape) == 2
 
     @bookkeeping
     def index(self, like: Array) -> Any:
         """Where its entries are, in row-major order, along an axis of an array like this."""
+        stop = self.start + math.prod(self.shape)
         if not self._is_transposed:
-            return self.span
-        positions = np.arange(self.span.start, self.span.stop).reshape(self.shape[::-1])
-        return beside(like, positions.T.ravel())
+            return slice(self.start, stop)
+        return beside(like, np.arange(self.start, stop).reshape(self.shape[::-1]).T.ravel())
 
 
 def block_of(matrix: Array, output: Part, argument: Part) -> Array:

@@ -59,8 +59,9 @@ class Problem:
 
     args: Any
     kwargs: dict[str, Any]
-    inputs: Layout  # of the tuple of chosen arguments
+    inputs: Layout  # of the chosen argument, or the tuple of them
     pattern: Pattern | None
+    is_several: bool
     has_aux: bool
     lists_are_arrays: bool = True
 
@@ -79,6 +80,12 @@ class Problem:
     @bookkeeping
     def main(self, value: Any) -> Any:
         return value[0] if self.has_aux else value
+
+    @bookkeeping
+    def tangents(self, direction: Array) -> tuple[Any, ...]:
+        """One for each chosen argument."""
+        tree = self.inputs.tree_of(direction)
+        return tree if self.is_several else (tree,)  # type: ignore[no-any-return]
 
     @bookkeeping
     def columns(self) -> Directions:
@@ -112,24 +119,24 @@ def by_rows(problem: Problem, value: Any, pullback: Function) -> Products:
 
 def by_transposing(problem: Problem, value: Any, pullback: Function) -> Products:
     """Columns with no second run of the function: a pullback is linear, and has one of its own."""
-    inputs, outputs, directions = problem.inputs, problem.outputs(value), problem.columns()
+    outputs, directions = problem.outputs(value), problem.columns()
 
     def linear(cotangent: Any) -> Any:
         return pullback(cotangent)
 
     ones = outputs.tree_of(np.ones(outputs.size))  # at zero, its masks would hide infinities
     _, transpose = reverse.value_and_pullback(calls.inner_call(linear, ones))
-    found = [transpose(inputs.tree_of(directions[k]))[0] for k in range(directions.count)]
+    found = [transpose(problem.tangents(directions[k]))[0] for k in range(directions.count)]
     columns = [outputs.vector_of(column) for column in found]
     return Products(value, outputs, stacked(columns, outputs), are_columns=True)
 
 
 def by_columns(problem: Problem, entry: Entry, repeater: Repeater) -> Products:
     """Run the function once for each direction, each time from the same state."""
-    inputs, directions, columns, first = problem.inputs, problem.columns(), [], None
+    directions, columns, first = problem.columns(), [], None
     for k in range(directions.count or 1):
         repeater.reset()
-        seeds = inputs.tree_of(directions[k] if directions.count else np.zeros(0))
+        seeds = problem.tangents(directions[k] if directions.count else np.zeros(0))
         call = entry.prepare(problem.args, problem.kwargs)
         value, tangent = forward.value_and_tangent(call, seeds)
         outputs = problem.outputs(value)
