@@ -60,9 +60,10 @@ class _Mapped(Derived):
             return self._batched(items, kwargs)
         if not isinstance(function, Gradient):
             return None if self._has_loops else self._batched(items, kwargs)
-        ways = [lambda: self._batched(items, kwargs), lambda: _compiled_gradients(function, items)]
-        found = (way() for way in (ways[::-1] if self._has_loops else ways))
-        return next((result for result in found if result is not None), None)
+        if not self._has_loops and (found := self._batched(items, kwargs)) is not None:
+            return found
+        found = _compiled_gradients(function, items)
+        return self._batched(items, kwargs) if found is None and self._has_loops else found
 
     def _batched(self, items: _Items, kwargs: Any) -> Any:
         function, outlines = self._recipe[0], []

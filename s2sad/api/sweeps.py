@@ -85,7 +85,7 @@ class Problem:
     def tangents(self, direction: Array) -> tuple[Any, ...]:
         """One for each chosen argument."""
         tree = self.inputs.tree_of(direction)
-        return tree if self.is_several else (tree,)  # type: ignore[no-any-return]
+        return tree if self.is_several else (tree,)
 
     @bookkeeping
     def columns(self) -> Directions:

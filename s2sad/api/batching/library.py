@@ -200,7 +200,7 @@ def _spread(direction: Any, like: Any) -> Any:
 def _take_at(buffer: Any, index: Any) -> Any:
     if not isinstance(buffer, Batched) or (may_repeat(index) and holds_batched([index])):
         raise Unbatchable
-    taken = buffer[index].copy()
+    taken: Any = buffer[index].copy()
     if may_repeat(index):  # only the last write to a position counts
         taken = np.where(rules.take_at(np.ones(buffer.shape, bool), index), taken, 0)
     buffer[index] = 0

@@ -135,7 +135,7 @@ def _prepared(sandbox: Sandbox, call: Call) -> tuple[Any, Any, list[Any], list[A
         if not isinstance(leaf, np.ndarray | Batched):
             raise Unbatchable
         copy = leaf.copy()
-        getattr(copy, "items", copy).flags.writeable = False
+        (copy.items if isinstance(copy, Batched) else copy).flags.writeable = False
         return sandbox.pair(copy, copy)
 
     chosen = trees.mapped(private, call.chosen())

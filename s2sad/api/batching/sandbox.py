@@ -79,7 +79,7 @@ class Sandbox:
         return holder
 
     def _copy(self, value: Any) -> Any:
-        cls = type(value)
+        cls: Any = type(value)
         if cls is np.ndarray and not value.dtype.hasobject:
             is_repeated = self._repeats_arrays and value.dtype.kind in "fc" and value.ndim
             return Batched(items_of(value)) if is_repeated else read_only(value)

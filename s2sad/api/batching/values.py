@@ -307,7 +307,7 @@ def item_by_item(function: Function, args: Any, kwargs: Any, may_copy: bool = Fa
         first = results[0]
         if isinstance(first, tuple | list):
             parts = [gathered(column) for column in zip(*results, strict=True)]
-            return parts if type(first) is list else tuple.__new__(type(first), parts)
+            return parts if isinstance(first, list) else tuple.__new__(type(first), parts)
         if type(first) is not np.ndarray and type(first) not in _SCALARS:
             if any(result != first for result in results):
                 raise Unbatchable
