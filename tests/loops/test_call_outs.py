@@ -5,6 +5,7 @@ import logging
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.sparse
 import scipy.special
 
 import s2sad
@@ -76,6 +77,20 @@ def test_a_rule_serves_a_kernel(function, args, outcomes):
     assert outcomes == [None]
 
 
+SHIFT = scipy.sparse.diags([1.0, -2.0], [0, 1], shape=(4, 5), format="csr")
+
+
+def sparse_steps(u):
+    for _ in range(SHIFT.shape[0]):
+        u = smoothed(smoothed(SHIFT.T @ np.sin(SHIFT @ u)))
+    return u @ u
+
+
+def test_a_constant_sparse_matrix(outcomes):
+    assert_agrees(sparse_steps, normal(5))
+    assert outcomes == [None]
+
+
 def test_a_pullback_with_call_outs_can_be_used_again():
     args = normal(5), normal(4)
     expected = s2sad.vjp(composites_and_special_functions, *args)[1](2.0)
@@ -86,8 +101,8 @@ def test_a_pullback_with_call_outs_can_be_used_again():
 def noisy_walk(x, rng, factor):
     count = 1
     for step in range(4):
-        noise = rng.standard_normal(len(x)) * rng.uniform(0, 1)
-        x = smoothed(smoothed(x + noise))
+        x = x + rng.standard_normal(len(x)) * np.random.uniform(0, 1)
+        x = 0.9 * x - 0.1 * np.sin(x * x) + 0.1 * np.tanh(x)
         print("step", step, f"of {len(x)!r:>{step + 2}}: {{{x[0]:.3f}}}", end=";")
         if step % 2:
             log.warning("largest %.3f at %s", x.max(), "%d" % np.argmax(x))  # noqa: UP031
@@ -101,9 +116,10 @@ def noisy_walk(x, rng, factor):
 def test_draws_and_messages_happen_once(factor, is_compiled, outcomes, capsys, caplog):
     def observed(jit):
         rng = np.random.default_rng(0)
+        np.random.seed(0)
         caplog.clear()
         found = s2sad.value_and_grad(noisy_walk, jit=jit)(normal(3), rng, factor)
-        return found, rng.random(), capsys.readouterr().out, caplog.messages
+        return found, rng.random(), np.random.rand(), capsys.readouterr().out, caplog.messages
 
     assert_close(observed(jit=True), observed(jit=False))
     assert [outcome is None for outcome in outcomes] == [is_compiled]

@@ -156,3 +156,16 @@ def test_a_list_of_arrays_outlives_its_loop(levels, outcomes):
 
     assert_close(observed(jit=True), observed(jit=False))
     assert outcomes[0] is None
+
+
+NOTHING_TO_SCALE = set()
+
+
+def scaled_if_asked(x):
+    for _ in range(3):
+        x = 2 * x if NOTHING_TO_SCALE else np.sin(x)
+    return np.sum(x)
+
+
+def test_a_global_of_no_known_kind_is_not_taken_for_true():
+    assert_agrees(scaled_if_asked, normal(3))

@@ -2,6 +2,7 @@
 
 import cmath
 import collections
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -420,6 +421,39 @@ def look_ups_and_composites(x, nodes, values):
         if np.allclose(y, y[0], atol=1.0) or np.isclose(point, x[2]):
             total += np.linalg.norm(y, 1) * s2sad.stop_gradient(np.linalg.norm(x, np.inf))
     return total
+
+
+BONDS = [(i % 5, 5 + i % 3, 1.0 + i / 9) for i in range(12)]
+NEIGHBOURS = [list(range(i % 3)) for i in range(9)]
+
+
+@program(
+    normal(9, 2),
+    [{"gain": 0.1 * i, "path": normal(1 + i % 4, 2)} for i in range(10)],
+    argnums=(0, 1),
+)
+def long_lists_of_records(x, records):
+    energy = 0.0
+    for i, j, stiffness in BONDS:
+        energy += stiffness * np.linalg.norm(x[i] - x[j])
+    for i in range(len(x)):
+        energy += sum([x[i] @ x[j] for j in NEIGHBOURS[i]]) * records[i]["gain"]
+    for record in records:
+        energy += np.sum(np.sin(record["path"] * energy / 50))
+    return energy
+
+
+@program(normal(4, 3))
+def iterators_and_queues(x):
+    waiting, seen, turns = [0.0] * 3, [], [x[0] + 1j]
+    for i, j in itertools.combinations(range(len(x)), 2):
+        waiting.append(np.tanh(x[i] @ x[j] + waiting.pop(0)))
+        seen += waiting[-2:]
+    for i, j in np.ndindex(x.shape):
+        first, *rest = x[i, j], seen.pop(), 0.5
+        turns.append(turns[-1] * np.exp(1j * first * rest[0]) / 2)
+    block = x[np.ix_(np.arange(2), np.arange(3) // 2)]
+    return np.sum(np.array(turns).real ** 2) * np.sum(block)
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

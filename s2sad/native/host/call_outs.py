@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 
 from s2sad.native.host.pullbacks import Differentiated, Pullback, leaves_of
 from s2sad.native.lower.call_outs import CallOut, Effect, Operand, Text
-from s2sad.native.lower.inputs import Handle, Path, Type, type_of
+from s2sad.native.lower.inputs import Handle
 from s2sad.native.lower.mixed_numbers import number_of
+from s2sad.native.lower.paths import OTHER, Path, Type, common_type, type_of
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.plan import Lesson
 from s2sad_rules.arrays.cotangents import project
@@ -45,7 +46,11 @@ class Caller:
         differentiated: Mapping[int, Differentiated],
         fetch: Callable[[Path], Any],
     ) -> None:
-        self._call_outs, self._differentiated, self._fetch = call_outs, differentiated, fetch
+        self._call_outs, self._differentiated, self._fetch = (
+            call_outs,
+            differentiated,
+            functools.cache(fetch),
+        )
         self.exchange: Any = None  # the integers that the two sides pass each other
         self._kept: list[Any] = []  # by ticket
         self._results: list[Array] = []  # the kernel copies them as soon as it has control again
@@ -156,7 +161,7 @@ def _checked_leaves(call_out: CallOut, result: Any, values: Mapping[Any, Any]) -
         general = _common_type(call_out.result, found) if call_out.is_learnt else found
         if general != call_out.result:
             reason = f"{call_out.location}: what `{call_out.name}` gives varies"
-            raise Declined(reason) if general is None else Lesson(reason, call_out.site, general)
+            raise Declined(reason) if general == OTHER else Lesson(reason, call_out.site, general)
     if not isinstance(call_out.rule, Primitive) and any(
         np.may_share_memory(leaf, value) for leaf in leaves for value in values.values()
     ):
@@ -170,14 +175,8 @@ def _type_of(result: Any) -> Type:
     return type_of(result)
 
 
-def _common_type(first: Type, second: Type) -> Type | None:
-    match first, second:
-        case ("array", dtype, units, is_ordered), ("array", other, others, is_also_ordered):
-            if dtype == other and len(units) == len(others):
-                both = tuple(map(min, units, others))
-                return ("array", dtype, both, is_ordered and is_also_ordered)
-        case ("tuple", cls, items), ("tuple", other, others):
-            if cls is other and len(items) == len(others):
-                common = tuple(map(_common_type, items, others))
-                return None if None in common else ("tuple", cls, common)
-    return first if first == second else None
+def _common_type(first: Type, second: Type) -> Type:
+    if first[:2] == second[:2] and first[0] == "tuple" and len(first[2]) == len(second[2]):
+        items = tuple(map(_common_type, first[2], second[2]))
+        return OTHER if OTHER in items else (*first[:2], items)
+    return common_type(first, second)

@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from s2sad.native.host.call_outs import Caller
 from s2sad.native.host.compiled import Compiled
 from s2sad.native.host.variants import Variant
-from s2sad.native.lower.inputs import Part, Rows
 from s2sad.native.lower.mixed_numbers import number_of
 from s2sad.native.lower.outputs import ArrayOutput, ComplexOutput, ListOutput, Output, Result
+from s2sad.native.lower.paths import Column, Part
 from s2sad.native.lower.values import PYTHON
 from s2sad.native.scalar.chain import Declined
 from s2sad_rules.runtime.memory.layout import overlaps_itself
@@ -97,7 +97,9 @@ class Launch:
 
     def arrays_by_serial(self, results: dict[Any, Any]) -> dict[int, Array]:
         found = {
-            position + 1: _PART if type(self.inputs[position]) is Part else self.values[position]
+            position + 1: _PART
+            if type(self.inputs[position]) in (Part, Column)
+            else self.values[position]
             for position in self.dense
         }
         for leaf, value in results.items():
@@ -200,12 +202,9 @@ class Launch:
         return {**shadows, **{i: np.result_type(self.values[i]).type(x) for i, x in numbers}}
 
 
-def _dense(value: Array | Rows) -> Array:
-    if isinstance(value, Rows):
-        array = np.array(value.items)
-        if array.dtype != np.result_type(type(value.items[0])):
-            raise Declined("an integer outgrows 64 bits")
-        return array
+def _dense(value: Array | Column) -> Array:
+    if isinstance(value, Column):
+        return value.vector()
     flags = value.flags
     return value if flags.c_contiguous and flags.aligned else value.copy()
 
@@ -215,6 +214,7 @@ def _private_copy(position: int, values: Sequence[Any]) -> Array:
     if type(array) is not np.ndarray or not array.flags.writeable or overlaps_itself(array):
         raise Declined("it may write to an array that is read-only or overlaps itself")
     for other, value in enumerate(values):
-        if other != position and type(value) is np.ndarray and np.may_share_memory(array, value):
+        others = value.items if type(value) is Column else [value] * (other != position)
+        if any(type(x) is np.ndarray and np.may_share_memory(array, x) for x in others):
             raise Declined("it writes to an array that it also reaches by another name")
     return array.copy()

@@ -15,8 +15,9 @@ from s2sad.frontend.scope import Scope
 from s2sad.native.host.call_outs import Caller
 from s2sad.native.host.launch import Array, Launch
 from s2sad.native.host.variants import Variant
-from s2sad.native.lower.inputs import Handle, Outer, Part, Rows, fetch
+from s2sad.native.lower.inputs import Handle, Outer
 from s2sad.native.lower.outputs import ListOutput, Result, leaves_of
+from s2sad.native.lower.paths import Column, Part, fetch
 from s2sad.native.scalar.chain import Declined
 from s2sad_rules.arrays.cotangents import zeros_like
 from s2sad_rules.arrays.indexing import take_at
@@ -66,6 +67,8 @@ class Run:
         if memory is not None:
             for position, value in enumerate(values):
                 varies[position] = varies[position] or memory.holds_tracked(_held(value))
+        if any(varies[position] for position in variant.lowered.inputs.constants):
+            raise Declined("the entries of a sparse matrix vary")
         compiled, self.caller = variant.compiled(tuple(varies)), None
         if call_outs := variant.lowered.builder.call_outs:
             find = functools.partial(fetch, args=args, scope=scope)
@@ -152,6 +155,9 @@ class Run:
                 returned[parameter] = (
                     returned[parameter] + cotangent if parameter in returned else cotangent
                 )
+            elif memory is not None and type(given) is Column:
+                for item, piece in zip(given.held, given.pieces(cotangent), strict=True):
+                    memory.add(item, piece)
             elif memory is not None:
                 memory.add(_held(given), cotangent)
         return tuple([returned[i] if i in returned else zeros_like(self.args[i]) for i in returns])
@@ -177,4 +183,4 @@ def _imaginary(part: Any) -> Any:
 
 def _held(value: Any) -> Any:
     """The object that has the adjoint."""
-    return value[0] if isinstance(value, Rows | Part) else value
+    return value.held if type(value) is Column else value.whole if type(value) is Part else value

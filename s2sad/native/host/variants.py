@@ -9,9 +9,9 @@ from typing import Any
 from s2sad.analysis.kinds import Kind
 from s2sad.frontend.scope import Scope
 from s2sad.native.host.compiled import Compiled
-from s2sad.native.lower.inputs import FindType, Path, Type, fetch, type_of
 from s2sad.native.lower.interpreter import Unsupported
 from s2sad.native.lower.lowering import Source, lower
+from s2sad.native.lower.paths import FindType, Path, Type, fetch, type_of
 from s2sad.native.lower.program import differentiate
 from s2sad.native.lower.values import View
 from s2sad.native.scalar.chain import Declined

@@ -118,6 +118,20 @@ def fill(b: Builder, view: View, element: Element, how: Write = Write.FILL) -> V
     return view
 
 
+def interleaved(b: Builder, *parts: Numeric) -> View:
+    """A new array with the parts along one more axis, as those of a complex number lie."""
+    dense = allocate(b, (*parts[0].shape, whole(len(parts))), parts[0].dtype)
+    for position, part in enumerate(parts):
+        fill(b, part_of(dense, position), reader(b, part))
+    return dense
+
+
+def part_of(dense: View, position: int) -> View:
+    return replace(
+        dense, shape=dense.shape[:-1], offset=whole(position), strides=dense.strides[:-1]
+    )
+
+
 def stored(b: Builder, shape: Shape, dtype: DType, element: Element) -> Numeric:
     """A new array whose elements are computed now."""
     if is_small(shape):

@@ -16,11 +16,12 @@ import numpy as np
 
 from s2sad.analysis import kinds, sampling
 from s2sad.analysis.signatures import literal_kind
-from s2sad.native.lower import arrays, calls, inputs, sequences
-from s2sad.native.lower.inputs import Handle, Outer, Type
+from s2sad.native.lower import arrays, calls, sequences
+from s2sad.native.lower.inputs import Handle, Outer
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.memory_order import following, is_in_c_order
 from s2sad.native.lower.mixed_numbers import tag_of
+from s2sad.native.lower.paths import Type, usual_type
 from s2sad.native.lower.values import (
     FORMS,
     PYTHON,
@@ -51,9 +52,9 @@ _READ_MEMORY = frozenset([
     "ndarray.view", "numpy.isfortran", "numpy.shares_memory", "numpy.may_share_memory",
     "numpy.lib.stride_tricks.as_strided",
 ])  # fmt: skip
-_GENERATORS = (np.random.Generator, np.random.RandomState)
+GENERATORS = (np.random.Generator, np.random.RandomState)
 _NOT_DRAWS = ("shuffle", "permuted", "seed", "set_state", "get_state", "spawn", "bytes")
-_SAMPLE_GENERATORS = {cls: kinds.Known(cls(np.random.PCG64(0))) for cls in _GENERATORS}
+_SAMPLE_GENERATORS = {cls: kinds.Known(cls(np.random.PCG64(0))) for cls in GENERATORS}
 
 
 class Effect(enum.Enum):
@@ -96,7 +97,8 @@ class CallOut:
 
     @property
     def name(self) -> str:
-        return calls.name_of(self.callee)
+        name = calls.name_of(self.callee)
+        return self.rule.name if self.rule and not registry.rules_named(name) else name
 
     def bound(self, args: list[Any]) -> tuple[Any, list[Any]]:
         """What to call for these values of the arguments, and with which of them."""
@@ -121,15 +123,21 @@ def is_possible(callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
 
 
 def _is_draw(callee: Any) -> bool:
-    is_method = isinstance(callee, calls.Method) and callee.owner in _GENERATORS
+    is_method = isinstance(callee, calls.Method) and callee.owner in GENERATORS
     return is_method and callee.name not in _NOT_DRAWS
 
 
-def compute(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    """The result of a call that `is_possible`."""
+def compute(
+    b: Builder,
+    callee: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    rule: Rule | None = None,
+) -> Any:
+    """The result of a call that `is_possible`, or that comes with a rule."""
     name, given = calls.name_of(callee), [*args, *kwargs.values()]
     is_draw = _is_draw(callee)
-    rule = None if is_draw else registry.rule_for(name, args, kwargs)
+    rule = rule or (None if is_draw else registry.rule_for(name, args, kwargs))
     call_out = CallOut(callee, Effect.DRAW if is_draw else Effect.NONE, rule, b.location)
     sender = _Sender(b, call_out, args, kwargs)
     if sender.has_other_order and any(x in ("A", "K") for x in given if isinstance(x, str)):
@@ -192,18 +200,21 @@ class _Sender:
                 return value
             case Outer() if value.kind.cls is tuple or value.written_out() is not None:
                 return value.kind.cls(map(self._argument, value.all_items()))
+            case GrowingList() if value.layout.is_complex and not self._is_textual:
+                return self._operand(*value.as_parts(), is_list=len(value.layout.sizes) > 1)
             case Outer() | GrowingList() | Range() if not self._is_textual:
                 rows = sequences.as_numeric(self.b, value)
                 return self._operand(rows, is_list=len(rows.shape) > 1)
-            case None | str() | type() | np.dtype() | Handle():
+            case Handle() if not value.is_sparse:
+                return value
+            case None | bool() | str() | type() | np.dtype() | np.random.RandomState():
                 return value
         raise Declined(f"`{self.call_out.name}` is given more than data")
 
     def _operand(self, *parts: Numeric, is_list: bool = False) -> Operand:
         b, first = self.b, parts[0]
-        dense = arrays.allocate(b, (*first.shape, whole(len(parts))), first.dtype)
-        for position, part in enumerate(parts):
-            arrays.fill(b, _part(dense, position), arrays.reader(b, part))
+        dense = arrays.interleaved(b, *parts)
+        for part in parts:
             if isinstance(part, View) and self.call_out.gives_view:
                 b.pin(part.buffer, "an array changes after a view has been taken of it")
         if first.dtype.kind == "f" and getattr(first, "form", None) is not PYTHON:
@@ -255,7 +266,9 @@ def _value(b: Builder, kind: Type, received: Iterator[View], is_writable: bool) 
     if kind[0] == "tuple":
         return tuple.__new__(kind[1], [_value(b, x, received, is_writable) for x in kind[2]])
     dense = next(received)
-    parts: list[Any] = [_part(dense, position) for position in range(dense.shape[-1].value)]
+    parts: list[Any] = [
+        arrays.part_of(dense, position) for position in range(dense.shape[-1].value)
+    ]
     if kind[0] != "array":
         parts = [Number(arrays.read(b, part, ()), FORMS[kind[0]]) for part in parts]
     elif len(parts) == 1:
@@ -268,12 +281,8 @@ def _value(b: Builder, kind: Type, received: Iterator[View], is_writable: bool) 
     return Complex(*parts) if len(parts) > 1 else parts[0]
 
 
-def _part(dense: View, position: int) -> View:
-    return View(dense.dtype, dense.shape[:-1], dense.buffer, whole(position), dense.strides[:-1])
-
-
 def _guessed_type(call_out: CallOut, is_single: bool) -> Type:
-    name, (args, kwargs) = call_out.name, call_out.arguments
+    name, (args, kwargs) = calls.name_of(call_out.callee), call_out.arguments
     options = {key: _kind_of(value) for key, value in kwargs.items()}
     kind = sampling.result_kind(name, list(map(_kind_of, args)), options, False)
     inexact = {"f": "f" if is_single else "d", "c": "F" if is_single else "D"}
@@ -286,7 +295,7 @@ def _guessed_type(call_out: CallOut, is_single: bool) -> Type:
             part = _kind_of(max(operands, key=lambda x: (x.dtype.kind in "fc", x.rank)))
         if not isinstance(part, kinds.Numeric):
             raise Declined(f"what `{name}` gives is not known before it runs")
-        form, dtype, *rest = inputs.assumed_type((None,), part)
+        form, dtype, *rest = usual_type(part)
         is_fixed = form == "python" or dtype in (BOOL, INT)
         return (form, dtype if is_fixed else np.dtype(inexact[dtype.kind]), *rest)
 
@@ -302,5 +311,5 @@ def _kind_of(argument: Any) -> kinds.Kind:
         return kinds.Tuple(
             tuple(map(_kind_of, argument)), list if type(argument) is list else tuple
         )
-    is_generator = isinstance(argument, Handle) and argument.cls in _GENERATORS
-    return _SAMPLE_GENERATORS[argument.cls] if is_generator else literal_kind(argument)
+    cls = argument.cls if isinstance(argument, Handle) else type(argument)
+    return _SAMPLE_GENERATORS.get(cls) or literal_kind(argument)

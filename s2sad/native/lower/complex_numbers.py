@@ -19,6 +19,7 @@ from s2sad.native.lower import (
 )
 from s2sad.native.lower.library.creation import zeros_like
 from s2sad.native.lower.library.table import implements
+from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.values import (
     BOXED,
     PYTHON,
@@ -48,7 +49,7 @@ _MAKERS = frozenset(["zeros", "empty", "ones", "eye", "identity", "ones_like"])
 def _holds_complex(value: Any) -> bool:
     if isinstance(value, tuple | Display):
         return any(map(_holds_complex, value if isinstance(value, tuple) else value.items))
-    return isinstance(value, Complex)
+    return value.layout.is_complex if isinstance(value, GrowingList) else isinstance(value, Complex)
 
 
 def _is_complex_dtype(value: Any) -> bool:
@@ -65,6 +66,10 @@ def _parts(b: Builder, value: Any) -> tuple[Any, Any]:
     """The real and the imaginary part, of each item if it has any."""
     if isinstance(value, Complex):
         return value.real, value.imag
+    if isinstance(value, GrowingList) and value.layout.is_complex:
+        b.check(value.length() > 0, "an empty list has no dtype or shape")
+        real, imag = value.as_parts()
+        return real, imag
     if items := sequences.written_out(value):
         reals, imags = zip(*(_parts(b, item) for item in items), strict=True)
         return reals, imags
@@ -177,7 +182,8 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
         options = {key: _real_dtype(option) for key, option in kwargs.items()}
         return calls.call(b, callee, list(map(_real_dtype, given)), options)
 
-    if home == "numpy.fft" or callee in (tuple, list) or home == "list":
+    is_of_list = callee is len and not isinstance(args[0], Complex)
+    if home in ("numpy.fft", "list") or callee in (tuple, list) or is_of_list:
         return calls.call(b, callee, args, kwargs)
     if is_numpy and name in _MAKERS and dtypes:
         return Complex(*_parts(b, real(*args)))

@@ -1,21 +1,26 @@
-"""What a region reads from outside, found by path, and the types that its code depends on."""
+"""What a region reads from outside, as the values that stand for it in the code."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from s2sad.analysis import kinds
 from s2sad.analysis.heap import entry
-from s2sad.frontend.scope import Scope
-from s2sad.native.arrays.inputs import is_in_c_order
+from s2sad.native.lower import arrays
 from s2sad.native.lower.arithmetic import make_range
+from s2sad.native.lower.paths import (
+    COUNT,
+    EACH,
+    LAYOUT,
+    LENGTH,
+    MOST_WRITTEN_OUT,
+    FindType,
+    Path,
+    Type,
+)
 from s2sad.native.lower.values import (
     FORMS,
-    PYTHON_DTYPES,
     Complex,
     Number,
     View,
@@ -26,47 +31,10 @@ from s2sad.native.scalar import code
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.integers import INT, ONE, ZERO, whole
-from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, Term
+from s2sad.native.scalar.terms import DType, Term
 
-# A parameter's position, a `Global` or a module, and then any number of steps:
-# ("item", key), ("attribute", name), ("part", name), `LENGTH`, `COUNT` or `ROWS`.
-Path = tuple[Any, ...]
-Type = tuple[Any, ...]
-FindType = Callable[[Path, kinds.Kind], Type]
-LENGTH, COUNT, ROWS = ("length", None), ("count", None), ("rows", None)
-
-_COMPLEX = np.dtype(complex)
-_FIELDS = {"c": _COMPLEX, "b": BOOL, "i": INT, "f": FLOAT64}  # the last that it may be is the usual
-_MOST_WRITTEN_OUT = 8
-_OTHER: Type = ("other",)
-
-
-class Global(NamedTuple):
-    scope: Scope | None  # None for the region's own, whose closure can differ from call to call
-    path: tuple[str, ...]
-
-
-class Rows(NamedTuple):
-    """A list or tuple of numbers, read as one array."""
-
-    items: Sequence[Any]
-
-
-class Part(NamedTuple):
-    """The real or the imaginary part of a complex number or array."""
-
-    whole: Any
-    name: str
-
-    @property
-    def value(self) -> Any:
-        return getattr(self.whole, self.name)
-
-
-class Count(NamedTuple):
-    """A length that the code depends on."""
-
-    length: int
+_SPARSE_FORMATS = ("csr_", "csc_", "coo_", "dia_", "bsr_")
+_VECTOR = kinds.Numeric(frozenset("f"), frozenset(["array"]), 1)
 
 
 @dataclass(frozen=True)
@@ -75,109 +43,71 @@ class Handle:
 
     path: Path
     cls: type
+    is_sparse: bool = False
 
 
 @dataclass(frozen=True)
 class Outer:
-    """A list, dict or instance from outside, which the region only reads."""
+    """A list, dict or instance from outside, which the region only reads.
+
+    If its path goes through each item of a list, `position` says which of them it is.
+    """
 
     path: Path
     kind: kinds.Box = field(compare=False)
     inputs: Inputs = field(compare=False)
+    position: Term | None = None
+
+    def read(self, step: tuple[str, Any], kind: kinds.Kind) -> Any:
+        path = (*self.path, step)
+        if self.position is None:
+            return self.inputs.read(path, kind)
+        return self.inputs.read_at(path, kind, self.position)
 
     def item(self, key: int | str) -> Any:
-        kind = entry(self.kind, key) if isinstance(key, str) else entry(self.kind)
-        return self.inputs.read((*self.path, ("item", key)), kind)
+        return self.read(
+            ("item", key), entry(self.kind, key) if type(key) is str else entry(self.kind)
+        )
 
     def length(self) -> Term:
-        length: Number = self.inputs.read((*self.path, LENGTH), kinds.INT)
+        length: Number = self.read(LENGTH, kinds.INT)
         return length.term
 
+    @property
+    def holds_numbers(self) -> bool:
+        return getattr(entry(self.kind), "rank", None) == 0
+
     def written_out(self) -> tuple[Any, ...] | None:
-        """The items of a list that holds more than numbers. The code then depends on its length."""
-        if self.kind.cls not in (list, tuple) or getattr(entry(self.kind), "rank", None) == 0:
+        """The items of a short list of more than numbers. The code then depends on its length."""
+        if self.kind.cls not in (list, tuple) or self.holds_numbers:
             return None
-        return self.all_items()
+        count = self.read(COUNT, self.kind)
+        return tuple(map(self.item, range(count))) if count <= MOST_WRITTEN_OUT else None
 
     def all_items(self) -> tuple[Any, ...]:
-        count = self.inputs.read((*self.path, COUNT), kinds.UNKNOWN)
-        if count > _MOST_WRITTEN_OUT:
+        if (count := self.read(COUNT, self.kind)) > MOST_WRITTEN_OUT:
             raise Declined("it needs each item of a long list")
         return tuple(map(self.item, range(count)))
 
-    def rows(self) -> tuple[View, Term]:
+    def at(self, position: Term) -> Any:
+        """An item of a list whose items are alike. The position is in bounds."""
+        if self.holds_numbers:
+            numbers, form = self.numbers()
+            return Number(arrays.read(self.inputs.b, numbers, (position,)), form)
+        if self.kind.cls not in (list, tuple) or self.position is not None:
+            raise Declined("it runs through a container that is no plain list")
+        return self.inputs.read_at((*self.path, EACH), entry(self.kind), position)
+
+    def numbers(self) -> tuple[View, Term]:
         """A list of numbers as an array, and the form that its items have."""
-        path, item = (*self.path, ROWS), entry(self.kind)
-        if self.kind.cls not in (list, tuple) or getattr(item, "rank", None) != 0:
+        if self.kind.cls not in (list, tuple) or not self.holds_numbers:
             raise Declined("it runs through a container that does not hold just numbers")
-        return self.inputs.read(path, item), FORMS[self.inputs.found[path].type[1]]
+        found, path = self.read(EACH, entry(self.kind)), (*self.path, EACH)
+        return found, FORMS[_innermost(self.inputs.found[path].type)[0]]
 
 
-def fetch(path: Path, args: Sequence[Any], scope: Scope) -> Any:
-    root = path[0]
-    if type(root) is int:
-        value = args[root]
-    else:
-        value = (root.scope or scope).value(root.path) if type(root) is Global else root
-    try:
-        for how, key in path[1:]:
-            if how == "item":
-                value = value[key]
-            elif how == "attribute":
-                value = getattr(value, key)
-            elif how == "part":
-                value = Part(value, key)
-            elif how == "rows":
-                value = Rows(value)
-            else:
-                value = len(value) if how == "length" else Count(len(value))
-    except (LookupError, AttributeError, TypeError) as error:
-        raise Declined(f"reading an input raises {error!r}") from error
-    return value
-
-
-def type_of(value: Any) -> Type:
-    """Of an array's sizes it has only the axes of length 1, since those broadcast."""
-    cls = type(value)
-    if cls is np.ndarray:
-        shape = value.shape
-        if len(shape) > 1:
-            units = tuple([size == 1 for size in shape])
-            return ("array", value.dtype, units, value.flags.c_contiguous or is_in_c_order(value))
-        return ("array", value.dtype, (False,), True) if shape else ("boxed", value.dtype)
-    if cls in PYTHON_DTYPES:
-        return ("python", PYTHON_DTYPES[cls])
-    if isinstance(value, np.number | np.bool_):
-        return ("scalar", value.dtype)
-    if cls is Rows:
-        classes = set(map(type, value.items))
-        return ("rows", *type_of(value.items[0])) if len(classes) == 1 else _OTHER
-    if cls is Part:
-        return type_of(value.value)
-    if cls is complex:
-        return ("python", _COMPLEX)
-    if cls is Count:
-        return ("fixed", int, value.length)
-    if cls is str or value is None or isinstance(value, np.dtype):
-        return ("fixed", cls, value)
-    return ("tuple", cls, len(value)) if isinstance(value, tuple) else ("object", cls)
-
-
-def assumed_type(path: Path, kind: kinds.Kind) -> Type:
-    """The usual type of a value of this kind, for trying a region before any value exists."""
-    if path[-1] == COUNT:
-        return ("fixed", int, 2)
-    if isinstance(kind, kinds.Numeric) and kind.rank is not None:
-        dtype = [dtype for letter, dtype in _FIELDS.items() if letter in kind.fields][-1]
-        if kind.rank:
-            return ("array", dtype, (False,) * kind.rank, True)
-        number = ("python" if kind.forms == {"python"} else "scalar", dtype)
-        return ("rows", *number) if path[-1] == ROWS else number
-    if isinstance(kind, kinds.Tuple):
-        return ("tuple", kind.cls, len(kind.items))
-    if isinstance(kind, kinds.Inert) and kind.cls in (str, np.dtype):
-        return ("fixed", kind.cls, "" if kind.cls is str else FLOAT64)
-    return ("object", kind.cls) if isinstance(kind, kinds.Box | kinds.Inert) else _OTHER
+def _innermost(kind: Type) -> Type:
+    return _innermost(kind[1]) if kind[0] == "column" else kind
 
 
 @dataclass
@@ -191,9 +121,10 @@ class Inputs:
     """The kernel is given each number, and each array's address and sizes, in order."""
 
     def __init__(self, b: Builder, find_type: FindType) -> None:
-        self._b, self._find_type = b, find_type
+        self.b, self._find_type = b, find_type
         self.found: dict[Path, Input] = {}
         self.given: list[Input] = []
+        self.constants: list[int] = []  # those that are given, and must not vary
         self.format = ""  # of what is given, as `struct` spells it
 
     def read(self, path: Path, kind: kinds.Kind) -> Any:
@@ -204,11 +135,44 @@ class Inputs:
             one.value = self._value(one, kind)
         return self.found[path].value
 
+    def read_at(self, path: Path, kind: kinds.Kind, position: Term) -> Any:
+        """One item of a column."""
+        if isinstance(kind, kinds.Known):
+            return kind.value
+        b, vector = self.b, self.read(path, kind)
+        match self.found[path].type[1]:
+            case ("python" | "scalar" as form, _):
+                return Number(arrays.read(b, vector, (position,)), FORMS[form])
+            case ("array", _, units, is_ordered):
+                view = self._piece(path, vector, position, units)
+                return replace(view, may_be_reordered=not is_ordered)
+            case ("column", ("python" | "scalar", _)):
+                return self._piece(path, vector, position, (False,))
+            case ("tuple", cls, length) if isinstance(kind, kinds.Tuple):
+                steps = [((*path, ("item", i)), kind.items[i]) for i in range(length)]
+                return tuple.__new__(cls, [self.read_at(*step, position) for step in steps])
+            case ("object" | "tuple", *_) if isinstance(kind, kinds.Box):
+                return Outer(path, kind, self, position)
+            case ("fixed", _, value):
+                return value
+        raise Declined("it runs through a list whose items are not alike")
+
+    def _piece(self, path: Path, vector: View, position: Term, units: tuple[bool, ...]) -> View:
+        layout = self.read((*path, LAYOUT), kinds.UNKNOWN)
+        start, *sizes = (
+            arrays.read(self.b, layout, (position, whole(i))).term for i in range(1 + len(units))
+        )
+        shape = tuple(ONE if is_unit else size for is_unit, size in zip(units, sizes, strict=True))
+        return replace(vector, shape=shape, offset=start, strides=dense_strides(shape))
+
     def _value(self, one: Input, kind: kinds.Kind) -> Any:
         match one.type:
             case ("python" | "scalar" | "boxed" | "array", dtype, *_) if dtype.kind == "c":
-                assert isinstance(kind, kinds.Numeric)
-                real = replace(kind, fields=frozenset("f"))
+                real = (
+                    replace(kind, fields=frozenset("f"))
+                    if isinstance(kind, kinds.Numeric)
+                    else kind
+                )
                 return Complex(
                     *(self.read((*one.path, ("part", p)), real) for p in ("real", "imag"))
                 )
@@ -217,17 +181,26 @@ class Inputs:
                 return Number(self._parameter(dtype), FORMS[form])
             case ("array", dtype, units, is_ordered):
                 return replace(self._array(one, dtype, units), may_be_reordered=not is_ordered)
-            case ("rows", "python" | "scalar", dtype):
-                return self._array(one, dtype, (False,))
+            case ("column", _):
+                form, *rest = _innermost(one.type)
+                is_numeric = form in ("python", "scalar", "array")
+                return self._array(one, rest[0], (False,)) if is_numeric else None
             case ("tuple", cls, length) if isinstance(kind, kinds.Tuple):
                 items = [self.read((*one.path, ("item", i)), kind.items[i]) for i in range(length)]
                 return tuple.__new__(cls, items)
-            case ("object" | "tuple", *_) if isinstance(kind, kinds.Box):
+            case ("object" | "tuple", cls, *_) if isinstance(kind, kinds.Box) and not _is_sparse(
+                cls
+            ):
                 return Outer(one.path, kind, self)
             case ("object", cls) if cls in (range, slice):
                 paths = [(*one.path, ("attribute", name)) for name in ("start", "stop", "step")]
                 parts = [self.read(path, kinds.INT) for path in paths]
-                return slice(*parts) if cls is slice else make_range(self._b, *parts)
+                return slice(*parts) if cls is slice else make_range(self.b, *parts)
+            case ("object", cls) if _is_sparse(cls):
+                # As an input, its data is checked against what the kernel writes and what varies.
+                self.constants.append(len(self.given))
+                self.read((*one.path, ("attribute", "data")), _VECTOR)
+                return Handle(one.path, cls, is_sparse=True)
             case ("object", cls) if isinstance(kind, kinds.Inert):
                 return Handle(one.path, cls)
             case ("fixed", _, value):
@@ -235,7 +208,7 @@ class Inputs:
         raise Declined("it reads a value that is not known to be a number or an array")
 
     def _array(self, one: Input, dtype: DType, units: tuple[bool, ...]) -> View:
-        b = self._b
+        b = self.b
         supported(dtype)
         address, buffer = self._parameter(INT).term, b.leaf(INT, 0).term
         b.emit(code.Call(buffer, "adopt", (address, whole(len(self.given)))), 0)
@@ -247,10 +220,14 @@ class Inputs:
 
     def _parameter(self, dtype: DType) -> code.Value:
         supported(dtype)
-        value = self._b.leaf(dtype, 0)
-        self._b.emit(given(value.term, len(self.format)), 0)
+        value = self.b.leaf(dtype, 0)
+        self.b.emit(given(value.term, len(self.format)), 0)
         self.format += slot_format(dtype)
         return value
+
+
+def _is_sparse(cls: type) -> bool:
+    return cls.__module__.startswith("scipy.sparse") and cls.__name__.startswith(_SPARSE_FORMATS)
 
 
 def slot_format(dtype: DType) -> str:

@@ -23,21 +23,23 @@ from s2sad.frontend.source import definition_of
 from s2sad.native.lower import (
     calls,
     complex_numbers,
-    inputs,
     joins,
     library,
     lists,
     messages,
     operators,
+    sparse,
 )
-from s2sad.native.lower.inputs import Inputs, Outer
+from s2sad.native.lower.inputs import Handle, Inputs, Outer
 from s2sad.native.lower.loop_items import loop_items
 from s2sad.native.lower.operations import MISUSES, apply, write_out_loops_for
 from s2sad.native.lower.operators import present, truth
+from s2sad.native.lower.paths import Global
 from s2sad.native.lower.sequences import each_item
 from s2sad.native.lower.values import (
     UNBOUND,
     Complex,
+    Display,
     Maybe,
     Numeric,
     from_python,
@@ -139,10 +141,17 @@ class Frame:
 
     def bind(self, target: ir.Expr | None, value: Any) -> None:
         if isinstance(target, ir.Op):
-            if any(ir.is_op(part, "star") for part in target.operands):
-                raise Declined("it unpacks with `*`")
-            items = complex_numbers.unpacked(self.b, present(self.b, value), len(target.operands))
-            for part, item in zip(target.operands, items, strict=True):
+            value, parts = present(self.b, value), list(target.operands)
+            if stars := [i for i, part in enumerate(parts) if ir.is_op(part, "star")]:
+                items = list(each_item(complex_numbers.items_of(self.b, value)))
+                rest = slice(stars[0], len(items) - len(parts) + stars[0] + 1)
+                if len(items) < len(parts) - 1:
+                    raise Declined("there are too few values to unpack")
+                items[rest] = [lists.new_list(self.b, items[rest])]
+                (parts[stars[0]],) = ir.variables(parts[stars[0]])
+            else:
+                items = complex_numbers.unpacked(self.b, value, len(parts))
+            for part, item in zip(parts, items, strict=True):
                 self.bind(part, item)
         elif target is not None:
             self.values[target] = value
@@ -183,14 +192,14 @@ class Frame:
                 return getattr(builtins, expr.name)
             return from_python(self.b, self.facts.scope.value(expr.path))
         kind = self.action.seen[expr]
-        if (value := getattr(kind, "value", None)) is not None:
-            return from_python(self.b, value)
+        if isinstance(kind, kinds.Known | kinds.Numeric) and kind.value is not None:
+            return from_python(self.b, kind.value)
         if isinstance(expr, ir.Helper):
             raise Declined(f"`{expr.name}` has no loop kernel")
         scope: Scope | None = (
             None if self.facts.scope == self.root.facts.scope else self.facts.scope
         )
-        return self.inputs.read((inputs.Global(scope, expr.path),), kind)
+        return self.inputs.read((Global(scope, expr.path),), kind)
 
     def assigned(self, expr: ir.Expr) -> Any:
         match expr:
@@ -227,12 +236,14 @@ class Frame:
             return library.attribute(self.b, owner, name)
         if isinstance(owner, Complex):
             return complex_numbers.attribute(self.b, owner, name)
+        if isinstance(owner, Handle) and owner.is_sparse:
+            return sparse.attribute(self.inputs, owner, name)
         if action.followed:
             return self.inline(action.followed, action.args)
         if isinstance(owner, tuple) and name in (fields := getattr(owner, "_fields", ())):
             return owner[fields.index(name)]
         if isinstance(owner, Outer) and action.how is How.LOAD:
-            return self.inputs.read((*owner.path, ("attribute", name)), action.result)
+            return owner.read(("attribute", name), action.result)
         if isinstance(owner, np.ufunc) or (isinstance(owner, ModuleType) and self.is_rule):
             return from_python(self.b, getattr(owner, name))
         if isinstance(owner, ModuleType) and isinstance(action.result, kinds.Known):
@@ -357,7 +368,10 @@ class Frame:
                     self.bind(loop.target, items.at(whole(position)))
                     self.block(loop.body)
             return
-        carried, self.root.has_loop = _moved(loop.body), True
+        self.root.has_loop = True
+        # `items += more` assigns a variable the list that it holds already.
+        kept = {var: self.values[var] for var in _moved(loop.body) if _is_list(self.values[var])}
+        carried = [var for var in _moved(loop.body) if var not in kept]
 
         def one_pass(counter: Term, given: tuple[Any, ...]) -> tuple[tuple[Any, ...], Term]:
             self.values.update(zip(carried, given, strict=True))
@@ -370,6 +384,8 @@ class Frame:
                 self.bind(loop.target, items.at(counter))
             self.block(loop.body)
             self.locate()
+            if any(self.values[var] is not held for var, held in kept.items()):
+                raise Declined("a variable holds one of several lists")
             return tuple(self.values[var] for var in carried), going
 
         starts = tuple(self.values[var] for var in carried)
@@ -396,6 +412,10 @@ def _unanalysed(function: FunctionType) -> Facts:
         raise Declined(str(reason)) from None
     facts.actions = {statement: Action(How.PLAIN) for statement in ir.walk(facts.function.body)}
     return facts
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Display | lists.GrowingList)
 
 
 def _moved(block: ir.Block) -> list[ir.Var]:

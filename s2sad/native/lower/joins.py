@@ -8,7 +8,7 @@ from typing import Any
 
 from s2sad.native.lower import arithmetic, arrays
 from s2sad.native.lower.memory_order import is_in_c_order
-from s2sad.native.lower.values import PYTHON, UNBOUND, Complex, Computed, Maybe, Number, View
+from s2sad.native.lower.values import PYTHON, UNBOUND, Complex, Computed, Maybe, Number, Range, View
 from s2sad.native.scalar import code
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
@@ -66,8 +66,9 @@ def _layout(value: Any) -> Any:
         return _Maybe(_layout(value.value), value.absent)
     if isinstance(value, tuple | Complex):
         return _Tuple(type(value), tuple(map(_layout, _items(value))))
-    if isinstance(value, slice) or hasattr(value, "site"):
-        raise Declined("a variable holds one of several lists or slices")
+    is_item = getattr(value, "position", None) is not None
+    if isinstance(value, slice | Range) or hasattr(value, "site") or is_item:
+        raise Declined("a variable holds one of several lists, ranges or slices")
     return _Fixed(value)
 
 
@@ -178,6 +179,8 @@ def branch(b: Builder, test: Term, *arms: Callable[[], tuple[Any, ...]]) -> tupl
     for block, arm in zip(blocks, arms, strict=True):
         with b.inside(block):
             results.append(arm())
+    lists = {i: x for i, x in enumerate(results[0]) if x is results[1][i] and hasattr(x, "site")}
+    results = [tuple(None if i in lists else x for i, x in enumerate(one)) for one in results]
     layout = _widened(*map(_layout, results))
     sources = []
     for block, result in zip(blocks, results, strict=True):
@@ -193,7 +196,7 @@ def branch(b: Builder, test: Term, *arms: Callable[[], tuple[Any, ...]]) -> tupl
             if second.term in (test, FALSE):
                 b.guards[parts[-1].term] = test
     b.emit(code.Branch(test, blocks, joins))
-    return _rebuilt(layout, iter(parts))  # type: ignore[no-any-return]
+    return tuple(lists.get(i, x) for i, x in enumerate(_rebuilt(layout, iter(parts))))
 
 
 Pass = Callable[[Term, tuple[Any, ...]], tuple[tuple[Any, ...], Term]]

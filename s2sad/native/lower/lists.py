@@ -13,7 +13,16 @@ import numpy as np
 from s2sad.native.lower import arithmetic, arrays
 from s2sad.native.lower.memory_order import is_in_c_order
 from s2sad.native.lower.mixed_numbers import INTEGER_TAG, forbid, tag_of
-from s2sad.native.lower.values import BOXED, Display, Number, Numeric, Shape, View, dense_strides
+from s2sad.native.lower.values import (
+    BOXED,
+    Complex,
+    Display,
+    Number,
+    Numeric,
+    Shape,
+    View,
+    dense_strides,
+)
 from s2sad.native.scalar import code
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
@@ -24,6 +33,7 @@ from s2sad.native.scalar.integers import (
     ONE,
     ZERO,
     known,
+    minus,
     plus,
     product,
     same,
@@ -43,9 +53,13 @@ class _Layout:
     form: Term | None
     has_integers: bool = False  # among floats
     may_be_reordered: bool = False
+    is_complex: bool = False  # the last axis of an item then has its two parts
 
 
 def _layout_of(item: Any) -> _Layout:
+    if isinstance(item, Complex):
+        real = _layout_of(item.real)
+        return replace(real, sizes=(*real.sizes, 2), is_complex=True)
     if not isinstance(item, Numeric):
         raise Declined("it changes a list that holds more than numbers and arrays")
     if not isinstance(item, Number):
@@ -60,13 +74,14 @@ def _widened(old: _Layout, new: _Layout) -> _Layout:
     are_alike = old.dtype == new.dtype or (
         not old.sizes and {old.dtype, new.dtype} == {INT, FLOAT64}
     )
-    if len(old.sizes) != len(new.sizes) or not are_alike:
+    if len(old.sizes) != len(new.sizes) or not are_alike or old.is_complex != new.is_complex:
         raise Declined("the items of a list differ in rank or dtype")
     sizes = tuple(x if x == y else None for x, y in zip(old.sizes, new.sizes, strict=True))
     dtype = np.result_type(old.dtype, new.dtype)
     is_mixed = old.has_integers or new.has_integers or old.dtype != new.dtype
     form = old.form if old.form is new.form and not is_mixed else None
-    return _Layout(dtype, sizes, form, is_mixed, old.may_be_reordered or new.may_be_reordered)
+    may_be_reordered = old.may_be_reordered or new.may_be_reordered
+    return _Layout(dtype, sizes, form, is_mixed, may_be_reordered, old.is_complex)
 
 
 class GrowingList:
@@ -99,20 +114,26 @@ class GrowingList:
         if (layout := _widened(self.layout, _layout_of(item))) != self.layout:
             self.b.plan.note(self.site, layout)
             raise Retry
-        if isinstance(item, Number):
-            self.b.check(item.form.differs(BOXED), "a list is given an array of rank 0")
-        elif isinstance(item, View):
-            self.b.pin(item.buffer, "an array changes after a list has been given it")
+        for part in (item.real, item.imag) if isinstance(item, Complex) else (item,):
+            if isinstance(part, Number):
+                self.b.check(part.form.differs(BOXED), "a list is given an array of rank 0")
+            elif isinstance(part, View):
+                self.b.pin(part.buffer, "an array changes after a list has been given it")
 
-    def append(self, item: Numeric) -> None:
-        self._admit(item)
+    def append(self, given: Numeric | Complex) -> None:
+        self._admit(given)
+        item = (
+            arrays.interleaved(self.b, given.real, given.imag)
+            if isinstance(given, Complex)
+            else given
+        )
         b, length = self.b, self.length()
         for slot, (size, old) in enumerate(zip(item.shape, self._item_shape(), strict=True), 1):
             if old.op != "constant":
                 b.check(length.equals(0) | same(size, old), "the items of a list differ in shape")
                 self._set(slot, size)
         self._set(0, plus(length, ONE))
-        self._put(length, item, Write.FILL)
+        self._put(length, item, Write.REPLACE if b.plan.get((self.site, "shrinks")) else Write.FILL)
         if not isinstance(item, Number) and b.plan.get((self.site, "outlives")):
             self._note_source(length, arrays.in_memory(b, item))
 
@@ -133,6 +154,22 @@ class GrowingList:
         self._put(position, item, Write.REPLACE)
         self.b.writes += 1
 
+    def pop(self, position: Term) -> Number:
+        """The position is in bounds."""
+        b, last = self.b, minus(self.length(), ONE)
+        if self.layout.sizes:
+            raise Declined("it takes an array out of a list")
+        b.plan.note((self.site, "shrinks"))
+        found = self.number_at(position)
+
+        def move_up(step: Term) -> None:
+            place = plus(position, step)
+            self.replace(place, self.number_at(plus(place, ONE)))
+
+        b.repeat(minus(last, position), move_up)
+        self._set(0, last)
+        return found
+
     def _put(self, position: Term, item: Numeric, how: Write) -> None:
         b, dtype, count = self.b, self.layout.dtype, product(item.shape)
         length = plus(position, ONE)
@@ -143,7 +180,16 @@ class GrowingList:
             tags = self._current(self._tags, times(length, whole(INT.itemsize)))
             b.store(b.plain(tag_of(arithmetic.held_as(b, item, dtype))), tags, position, how)
 
+    def as_parts(self) -> list[View]:
+        """A list of complex values, as the real and the imaginary part of one array."""
+        return [arrays.part_of(self._all(), position) for position in range(2)]
+
     def as_view(self) -> View:
+        if self.layout.is_complex:
+            raise Declined("this use of a list of complex values has no loop kernel")
+        return self._all()
+
+    def _all(self) -> View:
         shape = (self.length(), *self._item_shape())
         buffer = self._current(self._items)
         view = View(self.layout.dtype, shape, buffer, ZERO, dense_strides(shape), False)
@@ -205,3 +251,10 @@ def repeated(b: Builder, items: Display, count: Any) -> GrowingList:
 
     b.repeat(arithmetic.as_index(count), append_all)
     return grown
+
+
+def append(b: Builder, items: Display | GrowingList, item: Any) -> None:
+    if is_at_home(b, items):
+        items.items += (item,)
+    else:
+        growing(b, items, item).append(item)

@@ -9,9 +9,10 @@ from typing import Any
 from s2sad import ir
 from s2sad.analysis.actions import Facts
 from s2sad.analysis.kinds import Kind
-from s2sad.native.lower.inputs import FindType, Inputs
+from s2sad.native.lower.inputs import Inputs
 from s2sad.native.lower.interpreter import Frame, Unsupported
 from s2sad.native.lower.outputs import Outputs
+from s2sad.native.lower.paths import FindType
 from s2sad.native.scalar import code
 from s2sad.native.scalar.aliasing import Aliasing
 from s2sad.native.scalar.builder import Builder
@@ -29,6 +30,7 @@ class Source:
     parameters: dict[ir.Var, Kind]
     body: Sequence[ir.Statement]
     results: Sequence[ir.Expr]
+    needs_loop: bool = False  # it is not worth compiling if all of its loops are written out
 
 
 @dataclass
@@ -75,7 +77,7 @@ def _attempt(source: Source, frame: Frame, outputs: Outputs) -> tuple[Any, ...]:
             reader = next(s for s in source.body if any(var in ir.reads(t) for t in ir.walk([s])))
             raise Unsupported(f"`{var.hint}`: {refusal}", (reader,)) from refusal
     frame.block(source.body)
-    if not frame.has_loop:
+    if source.needs_loop and not frame.has_loop:
         raise Declined("it runs through a few items, so there is little to gain")
     if frame.b.gain < 0:
         raise Declined("most of its work is in library calls, so there is little to gain")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, Protocol
 
 from s2sad import ir
-from s2sad.native.lower import call_outs, calls, complex_numbers, messages
+from s2sad.native.lower import call_outs, calls, complex_numbers, messages, sparse
+from s2sad.native.lower.inputs import Handle
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.values import NotConstant
 from s2sad.native.scalar.builder import Builder
@@ -42,11 +44,19 @@ def apply(
 ) -> Any:
     """The first way that works. `natively` stands in for the kernel's own code, if it is given."""
     b, site = caller.b, caller.b.calling_out
+    if type(owner := getattr(callee, "__self__", None)) in call_outs.GENERATORS:
+        callee, args = (
+            calls.Method(type(owner), callee.__name__),
+            [owner, *args],
+        )  # `np.random.rand`
     # Between loops it costs less to end the region, unless one of its lists would have to leave.
     is_inside = any(isinstance(statement, ir.Loop) for statement in caller.trail)
     is_inside = is_inside or any(isinstance(x, GrowingList) for x in args)
     if is_inside and (effect := messages.effect_of(callee, args, kwargs)):
         return call_outs.perform(b, effect, callee, args, kwargs)
+    if is_inside and _is_sparse_product(callee, args) and not kwargs:
+        b.count_gain(-_CALL_OUT_COST)
+        return sparse.matmul(b, *args)
     if not b.plan.get(site):
         before = b.place, len(b.open[-1].block.statements)
         try:
@@ -69,6 +79,12 @@ def apply(
         raise Declined(f"`{calls.name_of(callee)}` has no loop kernel at this size")
     b.count_gain(-_CALL_OUT_COST)
     return call_outs.compute(b, callee, args, kwargs)
+
+
+def _is_sparse_product(callee: Any, args: Args) -> bool:
+    is_dot = isinstance(callee, calls.Method) and callee.name == "dot"
+    operands = args if callee is operator.matmul else args[:1] if is_dot else []
+    return any(isinstance(x, Handle) and x.is_sparse for x in operands)
 
 
 def _source_of(callee: Any, args: Args, kwargs: Kwargs) -> FunctionType | None:

@@ -117,6 +117,11 @@ def update(b: Builder, name: str, target: Any, operand: Any) -> Any:
     if isinstance(target, Number):
         b.check(target.form.differs(BOXED), "an array of rank 0 is changed in place")
         return operate(b, name, [target, operand])
+    if name == "add" and isinstance(target, Display | lists.GrowingList):
+        if isinstance(operand, View | Computed):
+            raise Declined("an array is added to a list")
+        sequences.extend(b, target, sequences.items_of(b, operand))
+        return target
     if not isinstance(target, View | Computed):
         raise Declined("an in-place operator meets something other than a number or an array")
     view, source = arrays.writable(b, target), sequences.as_numeric(b, operand)

@@ -85,8 +85,9 @@ class Outputs:
             return self._array(view)
         if isinstance(value, GrowingList):
             return self.lists.get(value) or self.lists.setdefault(value, self._list(value))
-        if isinstance(value, Range | slice) or hasattr(value, "site"):
-            raise Declined("a text, range or slice that it makes is still needed afterwards")
+        is_item = isinstance(value, inputs.Outer) and value.position is not None
+        if isinstance(value, Range | slice) or hasattr(value, "site") or is_item:
+            raise Declined("a text, range or other object that it makes is still needed afterwards")
         return value
 
     def _array(self, view: View) -> ArrayOutput:
@@ -99,11 +100,12 @@ class Outputs:
         return output
 
     def _list(self, items: GrowingList) -> ListOutput:
+        rows = items.as_view()
         if items.layout.sizes:
             self._b.plan.note((items.site, "outlives"))
         tags = items.tags()
         given = self._array(tags) if isinstance(tags, View) else tags.value
-        return ListOutput(self._array(items.as_view()), given)
+        return ListOutput(self._array(rows), given)
 
     def _give(self, *terms: Term) -> None:
         for term in terms:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from s2sad.native.lower.inputs import Outer
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.mixed_numbers import require_a_float
 from s2sad.native.lower.values import (
+    Complex,
     Computed,
     Display,
     Index,
@@ -28,8 +29,9 @@ from s2sad.native.lower.values import (
 )
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.code import Value
+from s2sad.native.scalar.code import Block, Value
 from s2sad.native.scalar.integers import ONE, ZERO, known, plus, same, times, whole
+from s2sad.native.scalar.plan import Site
 from s2sad.native.scalar.terms import DType, Term
 
 _MOST_LISTED = 64
@@ -40,6 +42,15 @@ class Items:
     length: Term
     at: Callable[[Term], Any]  # for a position that is in bounds
     is_written_out: bool = False  # the position must be a constant
+
+
+@dataclass(eq=False)
+class Lazy:
+    """An iterator, which one loop in the block that made it may run through."""
+
+    items: Items
+    site: Site
+    home: Block | None
 
 
 def written_out(value: Any) -> tuple[Any, ...] | None:
@@ -60,8 +71,10 @@ def items_of(b: Builder, value: Any) -> Items:
     if (parts := written_out(value)) is not None:
         return Items(whole(len(parts)), lambda i: _chosen(b, parts, i), is_written_out=True)
     if isinstance(value, Outer):
-        rows, form = value.rows()
-        return Items(rows.shape[0], lambda i: Number(arrays.read(b, rows, (i,)), form))
+        return Items(value.length(), value.at)
+    if isinstance(value, Lazy) and value.home is b.open[-1].block:
+        value.home = None  # it is used up
+        return value.items
     if isinstance(value, GrowingList):
         return Items(value.length(), lambda i: _listed(b, value, i))
     raise Declined("it takes the items of something that is not a sequence")
@@ -73,7 +86,14 @@ def each_item(items: Items) -> tuple[Any, ...]:
     return tuple(items.at(whole(position)) for position in range(count))
 
 
-def _listed(b: Builder, items: GrowingList, position: Term) -> Numeric:
+def _listed(b: Builder, items: GrowingList, position: Term) -> Numeric | Complex:
+    if items.layout.is_complex:
+        parts = [indexing.row(b, part, position) for part in items.as_parts()]
+        if isinstance(parts[0], Number):
+            if items.layout.form is None:
+                raise Declined("a list holds complex numbers of Python's and of NumPy's")
+            parts = [replace(part, form=items.layout.form) for part in parts]
+        return Complex(*parts)
     if items.layout.sizes:
         return indexing.row(b, items.as_view(), position)
     return items.number_at(position)
@@ -91,7 +111,9 @@ def _chosen(b: Builder, parts: Sequence[Any], position: Term) -> Any:
 
 
 def length_of(b: Builder, value: Any) -> Term:
-    if isinstance(value, Outer) and value.kind.cls not in (list, tuple, dict):
+    if isinstance(value, Lazy) or (
+        isinstance(value, Outer) and value.kind.cls not in (list, tuple, dict)
+    ):
         raise Declined("it asks an object for its length")
     is_counted = isinstance(value, Outer) and value.written_out() is None
     return value.length() if is_counted else items_of(b, value).length
@@ -115,7 +137,13 @@ def get_item(b: Builder, container: Any, index: Any) -> Any:
         is_whole = isinstance(index, Number) and index.dtype.kind == "i"
         if isinstance(index, str) or (is_whole and index.term.op == "constant"):
             return container.item(literal(index))
+        if is_whole and container.kind.cls is not dict:
+            return container.at(indexing.in_bounds(b, as_index(index), container.length()))
     if isinstance(index, slice):
+        if isinstance(container, GrowingList) or (
+            isinstance(container, Outer) and container.kind.cls is list and container.holds_numbers
+        ):
+            return _sliced(b, items_of(b, container), index)
         if (parts := written_out(container)) is None:
             raise Declined("it slices a list whose length varies")
         chosen = parts[slice(*literal((index.start, index.stop, index.step)))]
@@ -123,8 +151,25 @@ def get_item(b: Builder, container: Any, index: Any) -> Any:
             isinstance(container, Outer) and container.kind.cls is tuple
         )
         return chosen if is_tuple else lists.new_list(b, chosen)
+    if isinstance(container, Lazy):
+        raise Declined("it indexes an iterator")
     items = items_of(b, container)
     return items.at(indexing.in_bounds(b, as_index(index), items.length))
+
+
+def _sliced(b: Builder, items: Items, part: slice) -> Display | GrowingList:
+    start, step, length = indexing.slice_range(b, part, items.length)
+    found = lists.new_list(b, [])
+    extend(b, found, Items(length, lambda i: items.at(plus(start, times(i, step)))))
+    return found
+
+
+def extend(b: Builder, target: Display | GrowingList, items: Items) -> None:
+    if items.is_written_out:
+        for item in each_item(items):
+            lists.append(b, target, item)
+    else:
+        b.repeat(items.length, lambda position: lists.append(b, target, items.at(position)))
 
 
 def set_item(b: Builder, container: Any, index: Any, value: Any) -> None:
@@ -161,7 +206,7 @@ def _converted(b: Builder, value: Any) -> Numeric:
     if isinstance(value, Numeric):
         return value
     if isinstance(value, Outer) and value.written_out() is None:
-        return arrays.copy_of(b, value.rows()[0])
+        return arrays.copy_of(b, value.numbers()[0])
     if isinstance(value, GrowingList):
         b.check(value.length() > 0, "an empty list has no dtype or shape")
         value.require_a_float()

@@ -17,7 +17,8 @@ import numpy as np
 from s2sad.analysis import kinds
 from s2sad.frontend.scope import Scope
 from s2sad.native.host.run import Run
-from s2sad.native.lower.inputs import Global, Handle, Outer
+from s2sad.native.lower.inputs import Handle, Outer
+from s2sad.native.lower.paths import Global
 from s2sad.native.regions.loop_kernel import Kernel, Nest, Pullback
 from s2sad.native.scalar.chain import Declined
 from s2sad_rules.arrays.namespaces import is_array, is_cupy_array, is_number

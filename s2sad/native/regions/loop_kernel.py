@@ -11,8 +11,8 @@ from s2sad.frontend.scope import Scope
 from s2sad.native.host.run import Convention, Run
 from s2sad.native.host.settings import FLOATING_ERRORS_RAISE, raises_floating_errors
 from s2sad.native.host.variants import Variant
-from s2sad.native.lower.inputs import fetch, type_of
 from s2sad.native.lower.lowering import Source
+from s2sad.native.lower.paths import fetch, type_of
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.plan import Lesson, Site
 from s2sad_rules.runtime.memory.memory import Memory

@@ -69,11 +69,15 @@ class _Cutter:
     def lowered(self, stretch: ir.Block) -> Variant:
         # These are slow to import, and most functions have no loop.
         from s2sad.native.host.variants import Variant
-        from s2sad.native.lower.inputs import assumed_type
         from s2sad.native.lower.lowering import Source
+        from s2sad.native.lower.paths import COUNT, trial_types
 
         results: Sequence[ir.Expr] = self.outputs(stretch) or [_NO_RESULT]
-        return Variant(Source(self.facts, self.inputs(stretch), stretch, results), assumed_type, {})
+        source = Source(self.facts, self.inputs(stretch), stretch, results, needs_loop=True)
+        usual = Variant(source, trial_types(self.facts.scope, has_long_lists=False), {})
+        if usual.refusal and any(path[-1] == COUNT for path in usual.types):
+            return Variant(source, trial_types(self.facts.scope, has_long_lists=True), {})
+        return usual
 
     def obstacle(self, stretch: ir.Block, refusal: Unsupported) -> ir.Statement:
         """The statement that keeps the stretch from being compiled."""

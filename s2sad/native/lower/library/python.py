@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.native.lower import arithmetic, arrays, joins, lists, operators, sequences
+from s2sad.native.lower import arithmetic, arrays, indexing, joins, lists, operators, sequences
 from s2sad.native.lower.arithmetic import convert, rule_named
 from s2sad.native.lower.library.reductions import root_of
 from s2sad.native.lower.library.table import IMPLEMENTATIONS, implements
-from s2sad.native.lower.values import PYTHON, Number, python_number
+from s2sad.native.lower.values import PYTHON, Number, from_python, python_number
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.integers import FALSE, INT, ONE, TRUE, ZERO, minus, plus, whole
@@ -178,9 +178,17 @@ def errstate(b: Builder, **actions: Any) -> Any:
     return np.errstate
 
 
-@implements("list.append")
-def append(b: Builder, items: Any, value: Any, /) -> None:
-    if lists.is_at_home(b, items):
-        items.items += (value,)
-    else:
-        lists.growing(b, items, value).append(value)
+implements("list.append")(lists.append)
+
+
+@implements("list.extend")
+def extend(b: Builder, items: Any, iterable: Any, /) -> None:
+    sequences.extend(b, items, sequences.items_of(b, iterable))
+
+
+@implements("list.pop")
+def pop(b: Builder, items: Any, index: Any = -1, /) -> Number:
+    grown = lists.growing(b, items, sequences.get_item(b, items, from_python(b, index)))
+    return grown.pop(
+        indexing.in_bounds(b, arithmetic.as_index(from_python(b, index)), grown.length())
+    )

@@ -109,6 +109,20 @@ def moveaxis(b: Builder, a: Any, source: Any, destination: Any) -> Array:
     return permuted(array, order)
 
 
+@implements("ix_")
+def open_mesh(b: Builder, *vectors: Any) -> tuple[Array, ...]:
+    given = [as_array(b, vector) for vector in vectors]
+    if any(len(x.shape) != 1 or x.dtype.kind not in "iu" for x in given):
+        raise Declined("`np.ix_` has a loop kernel only for vectors of integers")
+    parts = [
+        [slice(None) if i == axis else None for i in range(len(given))]
+        for axis in range(len(given))
+    ]
+    return tuple(
+        sequences.get_item(b, x, tuple(part)) for x, part in zip(given, parts, strict=True)
+    )
+
+
 @implements("expand_dims")
 def expand_dims(b: Builder, a: Any, axis: Any) -> Array:
     array = as_array(b, a)

@@ -1,0 +1,214 @@
+"""Find what a region reads from outside by its path, and the type that the code depends on."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import itertools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from s2sad.analysis import kinds
+from s2sad.frontend.scope import Scope
+from s2sad.native.arrays.inputs import is_in_c_order
+from s2sad.native.lower.values import PYTHON_DTYPES
+from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.integers import INT
+from s2sad.native.scalar.terms import BOOL, FLOAT64
+
+# A parameter's position, a `Global` or a module, and then any number of steps: ("item", key),
+# ("attribute", name), ("part", name), `LENGTH`, `COUNT`, `EACH`, or at the end `LAYOUT`.
+Path = tuple[Any, ...]
+Type = tuple[Any, ...]
+FindType = Callable[[Path, kinds.Kind], Type]
+LENGTH, COUNT = ("length", None), ("count", None)
+EACH = ("each", None)  # what follows is done to every item, which gives a `Column`
+LAYOUT = ("layout", None)  # for each item of a column, where it starts, and its shape
+
+MOST_WRITTEN_OUT = 8
+OTHER: Type = ("other",)
+_COMPLEX = np.dtype(complex)
+_FIELDS = {"c": _COMPLEX, "b": BOOL, "i": INT, "f": FLOAT64}  # the last that it may be is the usual
+
+
+class Global(NamedTuple):
+    scope: Scope | None  # None for the region's own, whose closure can differ from call to call
+    path: tuple[str, ...]
+
+
+class Column(NamedTuple):
+    """Numbers, arrays or columns of numbers, which a kernel reads end to end as one vector."""
+
+    items: Sequence[Any]
+
+    @property
+    def held(self) -> Sequence[Any]:
+        """The objects that have the adjoints."""
+        is_nested = isinstance(self.items[0], Column)
+        return [x for item in self.items for x in item.items] if is_nested else self.items
+
+    def vector(self) -> NDArray[Any]:
+        held = self.held
+        if isinstance(held[0], np.ndarray):
+            return np.concatenate(held, axis=None)
+        if (array := np.array(held)).dtype != np.result_type(type(held[0])):
+            raise Declined("an integer outgrows 64 bits")
+        return array
+
+    def pieces(self, vector: NDArray[Any]) -> Any:
+        """What lies in the vector for each of the objects that it `held`."""
+        if not isinstance(self.items[0], np.ndarray):
+            return vector
+        starts = zip(self.layout()[:, 0].tolist(), self.items, strict=True)
+        return [vector[start : start + x.size].reshape(x.shape) for start, x in starts]
+
+    def layout(self) -> NDArray[Any]:
+        shapes = [(len(x.items),) if type(x) is Column else x.shape for x in self.items]
+        sizes = np.prod(shapes, axis=1, dtype=INT)
+        return np.column_stack([np.cumsum(sizes) - sizes, shapes])
+
+
+class Part(NamedTuple):
+    """The real or the imaginary part of a complex number or array."""
+
+    whole: Any
+    name: str
+
+    @property
+    def value(self) -> Any:
+        return getattr(self.whole, self.name)
+
+
+class Count(NamedTuple):
+    """A length that the code depends on. All long ones count as one more than is written out."""
+
+    length: int
+
+
+def fetch(path: Path, args: Sequence[Any], scope: Scope) -> Any:
+    root = path[0]
+    if type(root) is int:
+        value = args[root]
+    else:
+        value = (root.scope or scope).value(root.path) if type(root) is Global else root
+    try:
+        if path[-1] == LAYOUT:
+            return _followed(value, path[1:-1]).layout()
+        return _followed(value, path[1:])
+    except (LookupError, AttributeError, TypeError, ValueError) as error:
+        raise Declined(f"reading an input raises {error!r}") from error
+
+
+def _followed(value: Any, steps: Path) -> Any:
+    for position, (how, key) in enumerate(steps):
+        if how == "each":
+            return Column(_followed_in_each(value, steps[position + 1 :]))
+        value = _STEPS[how](value, key)
+    return value
+
+
+def _followed_in_each(items: Sequence[Any], steps: Path) -> Sequence[Any]:
+    for position, (how, key) in enumerate(steps):
+        if how == "each":
+            return [_followed(item, steps[position:]) for item in items]
+        items = list(map(_STEPS[how], items, itertools.repeat(key)))
+    return items
+
+
+_STEPS: dict[str, Callable[[Any, Any], Any]] = {
+    "item": operator.getitem,
+    "attribute": getattr,
+    "part": Part,
+    "length": lambda value, _: len(value),
+    "count": lambda value, _: Count(min(len(value), MOST_WRITTEN_OUT + 1)),
+}
+
+
+def type_of(value: Any) -> Type:
+    """Of an array's sizes it has only the axes of length 1, since those broadcast."""
+    cls = type(value)
+    if cls is np.ndarray:
+        shape = value.shape
+        if len(shape) > 1:
+            units = tuple([size == 1 for size in shape])
+            return ("array", value.dtype, units, value.flags.c_contiguous or is_in_c_order(value))
+        return ("array", value.dtype, (False,), True) if shape else ("boxed", value.dtype)
+    if cls in PYTHON_DTYPES:
+        return ("python", PYTHON_DTYPES[cls])
+    if isinstance(value, np.number | np.bool_):
+        return ("scalar", value.dtype)
+    if cls is Column:
+        return ("column", _type_of_all(value.items))
+    if cls is Part:
+        return type_of(value.value)
+    if cls is complex:
+        return ("python", _COMPLEX)
+    if cls is Count:
+        return ("fixed", int, value.length)
+    if isinstance(value, tuple):
+        return ("tuple", cls, len(value))
+    if cls in (list, dict):
+        return ("object", cls)
+    is_function = inspect.isroutine(value) or hasattr(cls, "_implementation")
+    if cls is str or value is None or is_function or isinstance(value, np.dtype):
+        return ("fixed", cls, value)
+    return ("object", cls)
+
+
+def _type_of_all(items: Sequence[Any]) -> Type:
+    if len(set(map(type, items))) != 1:
+        return OTHER
+    if type(items[0]) is Column:
+        return ("column", _type_of_all(list(itertools.chain(*(x.items for x in items)))))
+    if (first := type_of(items[0]))[0] in ("python", "scalar", "object"):
+        return first
+    if first[0] == "tuple":
+        return first if len(set(map(len, items))) == 1 else OTHER
+    return functools.reduce(common_type, set(map(type_of, items)))
+
+
+def common_type(first: Type, second: Type) -> Type:
+    """The type whose code suits both, or `OTHER`."""
+    match first, second:
+        case ("array", dtype, units, is_ordered), ("array", other, others, is_also_ordered):
+            if dtype == other and len(units) == len(others):
+                both = tuple(map(min, units, others))
+                return ("array", dtype, both, is_ordered and is_also_ordered)
+    return first if first == second else OTHER
+
+
+def trial_types(scope: Scope, has_long_lists: bool) -> FindType:
+    """The usual type of each input, for trying a region before its arguments exist."""
+
+    def find_type(path: Path, kind: kinds.Kind) -> Type:
+        if path[-1] == LAYOUT:
+            return ("array", INT, (False, False), True)
+        if kind is kinds.UNKNOWN and type(path[0]) is not int:
+            return type_of(fetch(path, (), scope))
+        found = usual_type(kind)
+        if path[-1] == COUNT:  # matrices are likely to be the few layers of a model
+            has_matrices = any((getattr(part, "rank", 0) or 0) > 1 for part in kinds.parts(kind))
+            is_long = has_long_lists and not has_matrices and EACH not in path
+            found = type_of(Count(MOST_WRITTEN_OUT + 1 if is_long else 2))
+        for _ in range(path.count(EACH)):
+            found = ("column", found)
+        return found
+
+    return find_type
+
+
+def usual_type(kind: kinds.Kind) -> Type:
+    if isinstance(kind, kinds.Numeric) and kind.rank is not None:
+        dtype = [dtype for letter, dtype in _FIELDS.items() if letter in kind.fields][-1]
+        if kind.rank:
+            return ("array", dtype, (False,) * kind.rank, True)
+        return ("python" if kind.forms == {"python"} else "scalar", dtype)
+    if isinstance(kind, kinds.Tuple):
+        return ("tuple", kind.cls, len(kind.items))
+    if isinstance(kind, kinds.Inert) and kind.cls in (str, np.dtype):
+        return ("fixed", kind.cls, "" if kind.cls is str else FLOAT64)
+    return ("object", kind.cls) if isinstance(kind, kinds.Box | kinds.Inert) else OTHER
