@@ -46,6 +46,7 @@ def test_an_array_of_arrays(x):
     ragged = np.empty(2, dtype=object)
     ragged[:] = [x[:1], x[1:]]
     scaled = (ragged * x[:2] + ragged)[::-1].copy()
+    scaled[0] = scaled[0] * np.sum(ragged @ ragged) * ragged.mean()[0]
     return np.sum(scaled.reshape(1, 2)[0, 0] ** 2) + np.sum(np.sum(scaled)) * scaled.item(1)[0]
 
 
@@ -116,6 +117,18 @@ def test_a_cache_keyed_by_bytes(digest):
     assert len(misses) == 2
     with pytest.raises(s2sad.UnsupportedError, match="same bytes"):
         s2sad.grad(loss, 1)(POINT, 1.0) + s2sad.grad(loss, (0, 1))(POINT, 1.0)[1]
+
+
+def test_a_cache_keyed_by_the_hash_of_a_number():
+    cache = {}
+
+    def loss(x):
+        return sum(cache.setdefault(hash((value, "cube")), value**3) for value in x)
+
+    loss(POINT)
+    np.testing.assert_allclose(s2sad.grad(loss)(POINT), 3 * POINT**2)
+    with pytest.raises(s2sad.UnsupportedError, match="same bytes"):
+        s2sad.grad(loss)(np.ones(2))
 
 
 class Audited(np.ndarray):

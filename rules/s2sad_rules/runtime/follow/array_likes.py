@@ -10,6 +10,7 @@ import array
 import math
 import numbers
 import operator
+import sys
 from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
@@ -25,7 +26,7 @@ from s2sad_rules.runtime.follow.stand_ins import Setting
 from s2sad_rules.runtime.memory.layout import is_structured, shares_data
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.memory.trees import is_table
-from s2sad_rules.runtime.unseen.foreign import plainly, reaches_tracked
+from s2sad_rules.runtime.unseen.foreign import FEW_OBJECTS, call_unseen, only_constants, plainly
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
 from s2sad_rules.table.naming import describe
@@ -60,9 +61,10 @@ def rounds_object(callee: Any, args: Args) -> bool:
 
 def call_with_objects(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> list[Any]:
     """The result in a list, which is empty if there is no way to follow the call."""
-    if not reaches_tracked(memory, args, kwargs):
-        return []
     odd = odd_objects([*args, *kwargs.values()])
+    most = FEW_OBJECTS if all(map(is_subclass, odd)) else sys.maxsize
+    if constants := only_constants(memory, args, kwargs, most=most):
+        return [call_unseen(memory, callee, args, kwargs, constants)]
     for value in odd:
         if own := _own_code(callee, value, args, odd):
             result = memory.call(*own, **kwargs)

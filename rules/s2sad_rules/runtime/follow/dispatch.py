@@ -38,7 +38,13 @@ from s2sad_rules.runtime.follow.python_calls import call_function
 from s2sad_rules.runtime.follow.restating import BY_PACKAGE, HANDLERS
 from s2sad_rules.runtime.follow.rule_steps import apply_rule
 from s2sad_rules.runtime.memory.memory import Args, Handler, Kwargs, Memory
-from s2sad_rules.runtime.unseen.foreign import call_foreign, call_unseen, only_constants, plainly
+from s2sad_rules.runtime.unseen.foreign import (
+    FEW_OBJECTS,
+    call_foreign,
+    call_unseen,
+    only_constants,
+    plainly,
+)
 from s2sad_rules.runtime.unseen.reach import is_compiled_class, package_of, source_function
 from s2sad_rules.table import registry
 from s2sad_rules.table.forms import Elementwise, bookkeeping, declared, is_bookkeeping
@@ -299,7 +305,7 @@ def _method_of_subclass(memory: Memory, callee: Any, args: Args, kwargs: Kwargs)
     if python_method(owner, "__array_ufunc__") and (found := _as_ufunc(memory, name, args)):
         return found[0]
     data = array_likes.data_of(owner)
-    if field_of(data) is None or only_constants(memory, args, kwargs):
+    if field_of(data) is None or only_constants(memory, args, kwargs, most=FEW_OBJECTS):
         return call_foreign(memory, callee, args, kwargs)
     if name == "__array_ufunc__":
         return memory.call(getattr(args[1], args[2]), *args[3:], **kwargs)

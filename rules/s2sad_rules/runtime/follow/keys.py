@@ -10,7 +10,10 @@ from typing import Any
 
 from s2sad_rules.arrays.namespaces import is_inexact
 from s2sad_rules.runtime.follow.hooks import python_method
-from s2sad_rules.runtime.memory.memory import Memory
+from s2sad_rules.runtime.follow.restating import handles
+from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
+from s2sad_rules.runtime.unseen.fingerprints import fingerprint_of
+from s2sad_rules.runtime.unseen.foreign import has_tracked_data, plainly
 from s2sad_rules.runtime.unseen.reach import walk
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
@@ -55,7 +58,29 @@ def _check_is_short_lived(memory: Memory, table: Any) -> None:
 def _is_equal_by_value(key: Any) -> bool:
     if type(key) is str or type(key) is int:
         return False
-    if isinstance(key, tuple):
+    if isinstance(key, tuple | frozenset):
         return any(map(_is_equal_by_value, key))
-    is_computed = python_method(key, "__hash__") and python_method(key, "__eq__")
-    return is_inexact(key) or bool(is_computed)
+    if python_method(key, "__hash__") and python_method(key, "__eq__"):
+        return hash(key) not in (hash(id(key)), object.__hash__(key))
+    return is_inexact(key)
+
+
+@handles(hash)
+def _hash(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    """That of a differentiated number is new in each call, like that of its bytes."""
+    (value,) = args
+    if not has_tracked_data(memory, value):
+        return plainly(hash, args, kwargs)
+    method = python_method(value, "__hash__")
+    if method and method.__code__.co_filename != "<string>":  # a dataclass's has no source
+        return hash(memory.call(method, value))
+    if type(value) is tuple:
+        return hash(tuple([memory.call(hash, item) for item in value]))
+    return _salted(memory, value)
+
+
+@bookkeeping
+def _salted(memory: Memory, value: Any) -> int:
+    if type(value).__hash__ is object.__hash__:
+        return hash(value)
+    return hash(fingerprint_of(memory, str(hash(value)).encode(), _varying_parts(memory, value)))

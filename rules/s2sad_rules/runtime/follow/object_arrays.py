@@ -85,10 +85,18 @@ def _indices(array: Any) -> list[Any]:
 
 
 def _item_by_item(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> list[Any]:
-    """Arithmetic and sums, by the items' own operators. The list is empty for any other call."""
-    if callee in (np.sum, np.ndarray.sum) and len(args) + len(kwargs) == 1 + ("axis" in kwargs):
-        add = _for_each_item(memory, operator.add, 2)
-        return [plainly(add.reduce, args, {"axis": None, **kwargs})]
+    """Arithmetic, sums and products, by the items' own operators. Else the list is empty."""
+    name = getattr(callee, "__name__", "")
+    if name in ("sum", "mean") and len(args) + len(kwargs) == 1 + ("axis" in kwargs):
+        total = plainly(
+            _for_each_item(memory, operator.add, 2).reduce, args, {"axis": None, **kwargs}
+        )
+        count = np.size(args[0], kwargs.get("axis"))
+        return [total if name == "sum" else memory.call(operator.truediv, total, count)]
+    if name in ("dot", "matmul") and not kwargs and {*map(np.ndim, args)} <= {1, 2}:
+        left, right = args
+        left = left if np.ndim(right) == 1 else memory.call(np.expand_dims, left, -1)
+        return [memory.call(np.sum, memory.call(operator.mul, left, right), axis=-np.ndim(right))]
     function = _OPERATORS.get(UFUNCS.get(callee, callee))
     if function is None or kwargs:
         return []

@@ -12,6 +12,7 @@ from typing import Any
 from s2sad_rules.runtime.follow import attributes
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.unseen.foreign import (
+    FEW_OBJECTS,
     call_exposed,
     call_foreign,
     call_unseen,
@@ -31,7 +32,6 @@ _MOVING_CODES = (
 )
 # Their functions only pass a call on to the object, so following one is quicker than a long scan.
 _FORWARDING_MODULES = ("collections", "collections.abc", "contextlib", "functools", "weakref")
-_FEW_OBJECTS = 24
 
 
 def call_function(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
@@ -83,7 +83,7 @@ def _worth_scanning(function: FunctionType) -> int:
     is_ours = module.startswith("s2sad") and not module.startswith("s2sad.testing")
     if is_ours or not is_library(scope):
         return 0
-    return _FEW_OBJECTS if module in _FORWARDING_MODULES else sys.maxsize
+    return FEW_OBJECTS if module in _FORWARDING_MODULES else sys.maxsize
 
 
 @bookkeeping

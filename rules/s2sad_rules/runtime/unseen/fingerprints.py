@@ -64,11 +64,15 @@ class Fingerprint:
 
 @bookkeeping
 def fingerprint(memory: Memory, array: Any, content: bytes) -> Fingerprint:
+    return fingerprint_of(memory, content, _source(memory, array))
+
+
+@bookkeeping
+def fingerprint_of(memory: Memory, content: bytes, source: Any) -> Fingerprint:
     known = memory.leaks.fingerprints
-    source = _source(memory, array)
     salt = next(iter(known.values()))[1] if known else os.urandom(16)
     if known.setdefault(content, (source, salt))[0] != source:
-        cause = "two differentiated arrays have the same bytes, but may differ in their derivatives"
+        cause = "two differentiated values have the same bytes, but may differ in their derivatives"
         raise Refusal(cause, "Turn off the cache that is keyed by them.")
     return Fingerprint(content, salt)
 
@@ -84,8 +88,8 @@ def _source(memory: Memory, array: Any) -> Any:
 
 @bookkeeping
 def for_unseen_call(callee: Any, args: Args) -> Args:
-    """The arguments, with bytes for a digest to read. Only `hash` may get a fingerprint itself."""
-    if callee is hash or not any(type(arg) is Fingerprint for arg in args):
+    """The arguments, with bytes for a digest to read. Any other code is refused them."""
+    if not any(type(arg) is Fingerprint for arg in args):
         return args
     home = getattr(callee, "__objclass__", callee)
     if not str(getattr(home, "__module__", "")).startswith(_DIGESTS):

@@ -28,6 +28,8 @@ from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
 from s2sad_rules.table.naming import describe, ways_out
 
+FEW_OBJECTS = 24  # a scan of more takes longer than following a short function
+
 
 def call_foreign(
     memory: Memory, callee: Any, args: Args, kwargs: Kwargs, cause: str | None = None
