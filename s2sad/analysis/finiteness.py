@@ -65,9 +65,9 @@ class _Search:
         """The operands that spoil the result."""
         operands: list[ir.Expr] = []
         if action.how is How.ELEMENTWISE:
-            positions = (0,) if is_plain_power(action) else action.rule.spoiled_by
+            positions = (0,) if is_plain_power(action) else action.rule.passes_nan_from
             operands = [action.args[position] for position in positions]
-        elif action.how is How.GATHER or (action.how is How.PRIMITIVE and action.rule.spoils):
+        elif action.how is How.GATHER or (action.how is How.PRIMITIVE and action.rule.passes_nan):
             is_whole = not {"where", "dtype"} & action.kwargs.keys()
             count = 2 if action.rule.name == "numpy.matmul" else 1
             operands = [leaf for arg in action.args[:count] for leaf in ir.leaves(arg) if is_whole]

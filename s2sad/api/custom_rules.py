@@ -79,7 +79,9 @@ class _Custom:
             return call_unseen(memory, callee, args, kwargs, within_reach)
         args, kwargs = self._by_position(memory, args, kwargs)
         lent = Lent(tuple(args))
-        value = (self._forward if memory.is_forward else self._reverse)(memory, lent.twin, kwargs)
+        value = (self._forward if memory.is_forward else self._reverse)(
+            memory, lent.private, kwargs
+        )
         lent.give_back(memory, self.target)
         return value
 

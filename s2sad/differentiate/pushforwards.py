@@ -66,7 +66,7 @@ def elementwise(operands: Operands, result: ir.Expr, out: Symbol) -> Symbol | No
         if (tangent := operands.tangent(action.args[position])) is None:
             continue
         partial = rule.partial(position, SymbolicNamespace(), out, given)
-        spoils = position in rule.spoiled_by or is_plain_power(action)
+        spoils = position in rule.passes_nan_from or is_plain_power(action)
         is_masked = not (tangent.is_finite and spoils) or _is_singular(action)
         is_finite &= tangent.is_finite
         part = _scaled(

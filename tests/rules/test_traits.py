@@ -275,8 +275,8 @@ def with_one_entry_replaced(call, slots, bad):
             yield changed(call, slots, lambda v, old=operand, new=spoilt: new if v is old else v)
 
 
-@each_rule(Primitive, lambda rule: rule.spoils)
-def test_every_entry_spoils_the_result(rule):
+@each_rule(Primitive, lambda rule: rule.passes_nan)
+def test_a_nan_in_any_entry_reaches_the_result(rule):
     for call, result in differentiable_calls(rule):
         if not all(map(np.size, leaves(result))):
             continue
@@ -342,9 +342,9 @@ def test_partials_are_finite_where_the_result_is(rule):
             assert is_finite(partial), (position, point)
 
 
-@each_rule(Elementwise, operator.attrgetter("spoiled_by"))
-def test_operands_spoil_the_result(rule):
-    for position in rule.spoiled_by:
+@each_rule(Elementwise, operator.attrgetter("passes_nan_from"))
+def test_a_nan_in_an_operand_reaches_the_result(rule):
+    for position in rule.passes_nan_from:
         values = [EDGES] * rule.arity
         values[position] = np.array([np.nan, np.inf, -np.inf])
         for point, result in results_at(rule, list(itertools.product(*values))):

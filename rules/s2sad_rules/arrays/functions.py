@@ -40,8 +40,8 @@ def abs_squared(z: Array) -> Array:
     return abs(z) ** 2
 
 
-def with_slope(value: Array, twin: Array) -> Array:
-    """A copy of `value` that is differentiated as `twin`, which equals it but for rounding."""
+def with_slope(value: Array, formula: Array) -> Array:
+    """A copy of `value` that is differentiated as `formula`, which equals it but for rounding."""
     return 1 * value
 
 

@@ -227,7 +227,7 @@ class _DirectEvaluation(_Evaluation):
 
 @bookkeeping
 def _raise_what_was_swallowed(memory: Memory) -> None:
-    if failure := memory.failure or memory.gap:
+    if failure := memory.failure or memory.unrecorded_effects:
         raise failure
 
 

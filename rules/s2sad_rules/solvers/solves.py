@@ -163,8 +163,8 @@ class Solve:
         output, callback = fresh(value), self.callback(function, args, varied=())
 
         def pull(cotangents: list[Any]) -> list[Any]:
-            twin, pullback = callback.linearized()
-            return pullback(as_cotangent(cotangents[0], as_numbers(twin)))
+            value, pullback = callback.linearized()
+            return pullback(as_cotangent(cotangents[0], as_numbers(value)))
 
         def push(tangents: list[Any]) -> list[Any]:
             tangent = callback.pushed((), tangents)[1]

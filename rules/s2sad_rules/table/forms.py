@@ -39,7 +39,7 @@ class Elementwise(Rule):
     singular: bool = False  # a partial can be infinite where the result is finite
     selects: bool = False  # a zero partial means "not chosen", and stops even a NaN cotangent
     conjugates: bool = False  # the result varies with the conjugate of the operand
-    spoiled_by: tuple[int, ...] = ()  # operands that, when not finite, make the result so too
+    passes_nan_from: tuple[int, ...] = ()  # operands that, when not finite, make the result so too
     may_alias: bool = False  # the result can be the operand, or a view of it
 
     def accepts(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
@@ -80,7 +80,7 @@ class Primitive(Rule):
     sequence: bool = False  # the `wrt` argument is a sequence of arrays; so is its cotangent
     several: bool = False  # the result can be a tuple or list; its cotangent then is a tuple
     varying: bool = False  # values or sizes decide the result's rank or whether it is complex
-    spoils: bool = False  # an entry that is not finite always makes some of the result so too
+    passes_nan: bool = False  # an entry that is not finite always makes some of the result so too
     ignores: tuple[str, ...] = ()  # parameters of which the function reads only shape and dtype
     pushforward: Function | None = None  # forward mode, where transposing the pullbacks falls short
 

@@ -20,7 +20,7 @@ _PRODUCTS = frozenset(
     ]
 )
 # Their pullbacks read no values, yet the functions themselves look at values, dtypes or strides.
-_IMPOSTORS = frozenset(
+_ONLY_SEEM_LINEAR = frozenset(
     [
         *("numpy.unwrap", "numpy.arange", "numpy.real_if_close", "numpy.insert", "numpy.pad"),
         *("numpy.full_like", "numpy.require", "numpy.lib.stride_tricks.as_strided"),
@@ -28,14 +28,16 @@ _IMPOSTORS = frozenset(
     ]
 )
 # Parameters that add an offset, make strides matter, or allow an operand to be overwritten.
-_SPOILERS = frozenset(["initial", "prepend", "append", "order", "copy", "overwrite_x", "retstep"])
+_NONLINEAR_OPTIONS = frozenset(
+    ["initial", "prepend", "append", "order", "copy", "overwrite_x", "retstep"]
+)
 
 
 @bookkeeping
 def linearity(rule: Primitive, slots: Mapping[str, Any]) -> Linearity:
     """How a call that gives these parameters is linear in the operands that have a derivative."""
-    if rule.pushforward or not _SPOILERS.isdisjoint(slots):
+    if rule.pushforward or not _NONLINEAR_OPTIONS.isdisjoint(slots):
         return None
     if rule.name in _PRODUCTS:
         return "separately"
-    return "jointly" if rule.linear and rule.name not in _IMPOSTORS else None
+    return "jointly" if rule.linear and rule.name not in _ONLY_SEEM_LINEAR else None

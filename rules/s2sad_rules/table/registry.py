@@ -105,12 +105,16 @@ def refresh() -> None:
         for family, library in families().items():
             if library is None or sys.modules.get(library):
                 importlib.import_module(family)
-        prefixes = [pair for pair in mirrors() if pair[0].partition(".")[0] in sys.modules]
+        prefixes = [
+            pair for pair in equivalent_prefixes() if pair[0].partition(".")[0] in sys.modules
+        ]
         learnt = {name for _, name in _names.values() if name.startswith("scipy.")}
         for name in declared:
             spellings = [] if name in learnt else [name]
             spellings += [
-                twin + name.removeprefix(home) for twin, home in prefixes if name.startswith(home)
+                prefix + name.removeprefix(home)
+                for prefix, home in prefixes
+                if name.startswith(home)
             ]
             for spelling in spellings:
                 _learn(spelling, name)
@@ -137,7 +141,7 @@ def _modules_in(folder: Path) -> Iterator[str]:
             yield module.name
 
 
-def mirrors() -> list[tuple[str, str]]:
+def equivalent_prefixes() -> list[tuple[str, str]]:
     """Prefixes of libraries that repeat NumPy's or SciPy's functions, and so share their rules."""
     return [
         ("cupy.", "numpy."),

@@ -15,22 +15,22 @@ from s2sad_rules.table.forms import elementwise, stepwise
 Pair = tuple[Array, Array]
 
 
-@elementwise("numpy.add", "operator.add", spoiled_by=(0, 1))
+@elementwise("numpy.add", "operator.add", passes_nan_from=(0, 1))
 def add(xp: Namespace, out: Array, x: Array, y: Array) -> Pair:
     return 1, 1
 
 
-@elementwise("numpy.subtract", "operator.sub", spoiled_by=(0, 1))
+@elementwise("numpy.subtract", "operator.sub", passes_nan_from=(0, 1))
 def subtract(xp: Namespace, out: Array, x: Array, y: Array) -> Pair:
     return 1, -1
 
 
-@elementwise("numpy.multiply", "operator.mul", spoiled_by=(0, 1))
+@elementwise("numpy.multiply", "operator.mul", passes_nan_from=(0, 1))
 def multiply(xp: Namespace, out: Array, x: Array, y: Array) -> Pair:
     return y, x
 
 
-@elementwise("numpy.divide", "operator.truediv", wrt=0, spoiled_by=(0,))
+@elementwise("numpy.divide", "operator.truediv", wrt=0, passes_nan_from=(0,))
 def divide_numerator(xp: Namespace, out: Array, x: Array, y: Array) -> Array:
     return 1 / y
 
@@ -66,24 +66,24 @@ def float_power_base(xp: Namespace, out: Array, x: Array, y: Array) -> Array:
 elementwise("numpy.float_power", wrt=1)(power_exponent)
 
 
-@elementwise("numpy.negative", "operator.neg", spoiled_by=(0,))
+@elementwise("numpy.negative", "operator.neg", passes_nan_from=(0,))
 def negative(xp: Namespace, out: Array, x: Array) -> Array:
     return -1
 
 
-@elementwise("numpy.positive", "operator.pos", spoiled_by=(0,))
+@elementwise("numpy.positive", "operator.pos", passes_nan_from=(0,))
 def positive(xp: Namespace, out: Array, x: Array) -> Array:
     return 1
 
 
-@elementwise("numpy.remainder", "operator.mod", spoiled_by=(0,))
+@elementwise("numpy.remainder", "operator.mod", passes_nan_from=(0,))
 def remainder(xp: Namespace, out: Array, x: Array, y: Array) -> Pair:
     return 1, -xp.floor_divide(x, y)
 
 
 @elementwise(
     "numpy.absolute", "operator.abs", "builtins.abs", "numpy.abs", "numpy.fabs", "math.fabs",
-    spoiled_by=(0,),
+    passes_nan_from=(0,),
 )  # fmt: skip
 def absolute(xp: Namespace, out: Array, x: Array) -> Array:
     """Zero at the kink."""
@@ -92,7 +92,7 @@ def absolute(xp: Namespace, out: Array, x: Array) -> Array:
 
 @elementwise(
     "numpy.conjugate", "numpy.conj", "ndarray.conj", "ndarray.conjugate",
-    conjugates=True, spoiled_by=(0,), may_alias=True,
+    conjugates=True, passes_nan_from=(0,), may_alias=True,
 )  # fmt: skip
 def conjugate(xp: Namespace, out: Array, x: Array) -> Array:
     return 1

@@ -18,7 +18,7 @@ from s2sad_rules.arrays.reducing import (
 from s2sad_rules.table.forms import bookkeeping, composite, pullback
 
 
-@pullback("numpy.mean", "ndarray.mean", wrt="a", linear=True, spoils=True)
+@pullback("numpy.mean", "ndarray.mean", wrt="a", linear=True, passes_nan=True)
 def mean_pullback(
     cotangent: Array, a: Array, axis: Axis = None, dtype: Any = None, *, keepdims: bool = False
 ) -> Array:

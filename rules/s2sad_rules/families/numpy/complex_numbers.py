@@ -10,23 +10,23 @@ from s2sad_rules.arrays.namespaces import Array, Namespace, is_complex, namespac
 from s2sad_rules.table.forms import elementwise, pullback
 
 
-@elementwise("s2sad_rules.cis", spoiled_by=(0,))
+@elementwise("s2sad_rules.cis", passes_nan_from=(0,))
 def cis(xp: Namespace, out: Array, x: Array) -> Array:
     return 1j * out
 
 
-@elementwise("s2sad_rules.cispi", spoiled_by=(0,))
+@elementwise("s2sad_rules.cispi", passes_nan_from=(0,))
 def cispi(xp: Namespace, out: Array, x: Array) -> Array:
     return 1j * math.pi * out
 
 
-@elementwise("s2sad_rules.abs2", "s2sad_rules.abs_squared", spoiled_by=(0,))
+@elementwise("s2sad_rules.abs2", "s2sad_rules.abs_squared", passes_nan_from=(0,))
 def abs2(xp: Namespace, out: Array, z: Array) -> Array:
     return 2 * xp.conj(z)
 
 
 @elementwise("s2sad_rules.with_slope", wrt=1)
-def with_slope(xp: Namespace, out: Array, value: Array, twin: Array) -> Array:
+def with_slope(xp: Namespace, out: Array, value: Array, formula: Array) -> Array:
     return 1
 
 

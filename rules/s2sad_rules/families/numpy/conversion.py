@@ -70,12 +70,12 @@ def require_pullback(d_out: Array, a: Array, dtype: Any = None, requirements: An
     return _returned_to(d_out, a)
 
 
-@pullback("cupy.asnumpy", "ndarray.get", wrt="a", linear=True, view="maybe", spoils=True)
+@pullback("cupy.asnumpy", "ndarray.get", wrt="a", linear=True, view="maybe", passes_nan=True)
 def asnumpy_pullback(d_out: Array, a: Array, *, order: Any = "C") -> Array:
     return _returned_to(d_out, a)
 
 
-@pullback("numpy.copy", "ndarray.copy", wrt="a", linear=True, spoils=True)
+@pullback("numpy.copy", "ndarray.copy", wrt="a", linear=True, passes_nan=True)
 def copy_pullback(d_out: Array, a: Array, order: Any = "K", subok: bool = False) -> Array:
     return d_out
 

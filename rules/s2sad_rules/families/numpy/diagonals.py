@@ -68,7 +68,7 @@ def diag_pullback(d_out: Array, v: Array, k: int = 0) -> Array:
     return d_out.diagonal(k) if v.ndim == 1 else diagonal_pullback(d_out, v, k)
 
 
-@pullback("numpy.diagflat", wrt="v", linear=True, spoils=True)
+@pullback("numpy.diagflat", wrt="v", linear=True, passes_nan=True)
 def diagflat_pullback(d_out: Array, v: Array, k: int = 0) -> Array:
     return reshaped(d_out.diagonal(k), v)
 

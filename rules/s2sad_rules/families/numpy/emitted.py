@@ -32,7 +32,7 @@ def quotient_divisor(xp: Namespace, out: Array, x: Array, y: Array) -> Array:
     return -out / xp.where((x == 0) & ~(xp.abs(y) > 0), 1, y)
 
 
-@elementwise("s2sad_rules.conj", conjugates=True, spoiled_by=(0,), may_alias=True)
+@elementwise("s2sad_rules.conj", conjugates=True, passes_nan_from=(0,), may_alias=True)
 def conjugated(xp: Namespace, out: Array, x: Array) -> Array:
     return 1
 
@@ -55,7 +55,7 @@ def _is_within(first: Array, second: Array) -> bool:
     return np.broadcast_shapes(shape_of(first), shape_of(second)) == shape_of(second)
 
 
-@pullback("s2sad_rules.detached", wrt="tangent", linear=True, view="maybe", spoils=True)
+@pullback("s2sad_rules.detached", wrt="tangent", linear=True, view="maybe", passes_nan=True)
 def detached_pullback(d_out: Array, tangent: Array) -> Array:
     return d_out
 

@@ -27,7 +27,7 @@ def expm1(xp: Namespace, out: Array, x: Array) -> Array:
     return xp.exp(x)
 
 
-@elementwise("numpy.log", "math.log", "cmath.log", spoiled_by=(0,))
+@elementwise("numpy.log", "math.log", "cmath.log", passes_nan_from=(0,))
 def log(xp: Namespace, out: Array, x: Array) -> Array:
     return 1 / x
 
@@ -37,17 +37,17 @@ def log_to_base(xp: Namespace, out: Array, x: Array, base: Array) -> tuple[Array
     return 1 / (x * xp.log(base)), -out / (base * xp.log(base))
 
 
-@elementwise("numpy.log2", "math.log2", spoiled_by=(0,))
+@elementwise("numpy.log2", "math.log2", passes_nan_from=(0,))
 def log2(xp: Namespace, out: Array, x: Array) -> Array:
     return 1 / (LN2 * x)
 
 
-@elementwise("numpy.log10", "math.log10", "cmath.log10", spoiled_by=(0,))
+@elementwise("numpy.log10", "math.log10", "cmath.log10", passes_nan_from=(0,))
 def log10(xp: Namespace, out: Array, x: Array) -> Array:
     return 1 / (LN10 * x)
 
 
-@elementwise("numpy.log1p", "math.log1p", "scipy.special.log1p", spoiled_by=(0,))
+@elementwise("numpy.log1p", "math.log1p", "scipy.special.log1p", passes_nan_from=(0,))
 def log1p(xp: Namespace, out: Array, x: Array) -> Array:
     return 1 / (1 + x)
 
@@ -63,17 +63,17 @@ def logaddexp2(xp: Namespace, out: Array, x: Array, y: Array) -> tuple[Array, Ar
     return 1 / (1 + xp.exp2(y - x)), 1 / (1 + xp.exp2(x - y))
 
 
-@elementwise("numpy.sqrt", "math.sqrt", "cmath.sqrt", singular=True, spoiled_by=(0,))
+@elementwise("numpy.sqrt", "math.sqrt", "cmath.sqrt", singular=True, passes_nan_from=(0,))
 def sqrt(xp: Namespace, out: Array, x: Array) -> Array:
     return 0.5 / out
 
 
-@elementwise("numpy.cbrt", "math.cbrt", "scipy.special.cbrt", singular=True, spoiled_by=(0,))
+@elementwise("numpy.cbrt", "math.cbrt", "scipy.special.cbrt", singular=True, passes_nan_from=(0,))
 def cbrt(xp: Namespace, out: Array, x: Array) -> Array:
     return 1 / (3 * out**2)
 
 
-@elementwise("numpy.square", spoiled_by=(0,))
+@elementwise("numpy.square", passes_nan_from=(0,))
 def square(xp: Namespace, out: Array, x: Array) -> Array:
     return 2 * x
 

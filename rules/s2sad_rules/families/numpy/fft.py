@@ -192,11 +192,11 @@ def ihfft_pullback(
     return rfft_pullback(conj(d_out), a, n, axis, opposite(norm))
 
 
-@pullback("numpy.fft.fftshift", wrt="x", linear=True, spoils=True)
+@pullback("numpy.fft.fftshift", wrt="x", linear=True, passes_nan=True)
 def fftshift_pullback(d_out: Array, x: Array, axes: Any = None) -> Array:
     return namespace(d_out).fft.ifftshift(d_out, axes=axes)
 
 
-@pullback("numpy.fft.ifftshift", wrt="x", linear=True, spoils=True)
+@pullback("numpy.fft.ifftshift", wrt="x", linear=True, passes_nan=True)
 def ifftshift_pullback(d_out: Array, x: Array, axes: Any = None) -> Array:
     return namespace(d_out).fft.fftshift(d_out, axes=axes)

@@ -63,7 +63,7 @@ def _repeated_axes(position: int, count: int, indexing: str) -> Axes:
     return tuple(axis for axis in range(count) if axis != own)
 
 
-@pullback("numpy.meshgrid", wrt="xi", linear=True, several=True, view="maybe", spoils=True)
+@pullback("numpy.meshgrid", wrt="xi", linear=True, several=True, view="maybe", passes_nan=True)
 def meshgrid_pullback(
     d_out: tuple[Array, ...],
     *xi: Array,

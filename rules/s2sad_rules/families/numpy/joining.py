@@ -12,8 +12,8 @@ from s2sad_rules.table.forms import bookkeeping, pullback
 
 Arrays = Sequence[Array]
 
-_JOIN: dict[str, Any] = {"sequence": True, "linear": True, "spoils": True}
-_SPLIT: dict[str, Any] = {"several": True, "linear": True, "spoils": True, "view": "always"}
+_JOIN: dict[str, Any] = {"sequence": True, "linear": True, "passes_nan": True}
+_SPLIT: dict[str, Any] = {"several": True, "linear": True, "passes_nan": True, "view": "always"}
 
 
 @bookkeeping
@@ -68,7 +68,7 @@ def dstack_pullback(d_out: Array, tup: Arrays) -> list[Array]:
     return _cut(d_out, tup, 2, _widths(tup, 2, 3))
 
 
-@pullback("numpy.append", wrt=("arr", "values"), linear=True, spoils=True)
+@pullback("numpy.append", wrt=("arr", "values"), linear=True, passes_nan=True)
 def append_pullback(
     d_out: Array, arr: Array, values: Array, axis: int | None = None
 ) -> tuple[Array, Array]:

@@ -11,7 +11,8 @@ from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import pullback, pushforward
 
 
-@pullback("s2sad_rules.runtime.follow.spellings.scrap", wrt="array")
+# Released modules know the pullback by this name.
+@pullback("s2sad_rules.runtime.follow.spellings.overwritten_contents", wrt="array")
 def scrap_pullback(cotangent: Array, array: Array, contents: Array) -> Array:
     if np.any(cotangent != 0):
         cause = "the result depends on an array that this call was allowed to overwrite"
@@ -19,7 +20,9 @@ def scrap_pullback(cotangent: Array, array: Array, contents: Array) -> Array:
     return cotangent
 
 
-@pushforward("s2sad_rules.runtime.follow.spellings.scrap")
-def scrap_pushforward(tangents: Any, result: Array, array: Array, contents: Array) -> Array:
+@pushforward("s2sad_rules.runtime.follow.spellings.overwritten_contents")
+def overwritten_contents_pushforward(
+    tangents: Any, result: Array, array: Array, contents: Array
+) -> Array:
     """Forward mode cannot tell whether it will be read."""
     return np.full_like(result, np.nan)

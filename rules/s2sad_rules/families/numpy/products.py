@@ -41,7 +41,7 @@ def _as_rows(stack: Array) -> Array:
 _MATMUL = ("numpy.matmul", "operator.matmul", "numpy.linalg.matmul")
 
 
-@pullback(*_MATMUL, wrt="a", spoils=True)
+@pullback(*_MATMUL, wrt="a", passes_nan=True)
 def matmul_left_pullback(d_out: Array, a: Array, b: Array, /) -> Array:
     if b.ndim == 1:
         return d_out * conj(b) if a.ndim == 1 else d_out[..., None] * conj(b)
@@ -149,7 +149,7 @@ def inner_right_pullback(d_out: Array, a: Array, b: Array, /) -> Array:
     return tensordot_right_pullback(d_out, a, b, (-1, -1))
 
 
-@pullback("numpy.vdot", wrt="a", spoils=True)
+@pullback("numpy.vdot", wrt="a", passes_nan=True)
 def vdot_left_pullback(d_out: Array, a: Array, b: Array, /) -> Array:
     return reshaped(conj(d_out) * b, a)
 
@@ -159,7 +159,7 @@ def vdot_right_pullback(d_out: Array, a: Array, b: Array, /) -> Array:
     return reshaped(d_out * a, b)
 
 
-@pullback("numpy.outer", "numpy.linalg.outer", wrt="a", spoils=True)
+@pullback("numpy.outer", "numpy.linalg.outer", wrt="a", passes_nan=True)
 def outer_left_pullback(d_out: Array, a: Array, b: Array) -> Array:
     """Unlike the other products this one is elementwise, so a zero cotangent stops a NaN."""
     return reshaped(namespace(d_out).sum(times(d_out, conj(flattened(b, d_out))), axis=1), a)

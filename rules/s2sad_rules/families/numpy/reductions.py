@@ -1,6 +1,6 @@
 """Sums, products and extremes along axes.
 
-A call with `where=` has a rule of its own, since only without it does one NaN spoil the result.
+A call with `where=` has a rule of its own, since only without it does each NaN reach the result.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from s2sad_rules.families.numpy.scans import products_before
 from s2sad_rules.table.forms import pullback
 
 
-@pullback("numpy.sum", "ndarray.sum", wrt="a", linear=True, spoils=True)
+@pullback("numpy.sum", "ndarray.sum", wrt="a", linear=True, passes_nan=True)
 def sum_pullback(
     cotangent: Array,
     a: Array,

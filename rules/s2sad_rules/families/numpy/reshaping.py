@@ -15,7 +15,7 @@ from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping, pullback
 
 # What holds for every function that only moves entries and keeps them all.
-_VIEW: dict[str, Any] = {"linear": True, "spoils": True, "view": "always"}
+_VIEW: dict[str, Any] = {"linear": True, "passes_nan": True, "view": "always"}
 _VIEW_OR_COPY: dict[str, Any] = {**_VIEW, "view": "maybe"}
 
 
@@ -53,7 +53,7 @@ def ravel_pullback(d_out: Array, a: Array, order: str | None = "C") -> Array:
     return xp.permute_dims(xp.reshape(d_out, _permuted(a.shape, axes)), inverse_order(axes))
 
 
-@pullback("ndarray.flatten", wrt="a", linear=True, spoils=True)
+@pullback("ndarray.flatten", wrt="a", linear=True, passes_nan=True)
 def flatten_pullback(d_out: Array, a: Array, order: str | None = "C") -> Array:
     return ravel_pullback(d_out, a, order)
 

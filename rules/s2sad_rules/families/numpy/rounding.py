@@ -23,8 +23,8 @@ constant("math.floor", "math.ceil", "math.trunc", "builtins.round")
 constant("numpy.round", "numpy.around", "ndarray.round")
 
 
-@elementwise("numpy.fmod", "math.fmod", spoiled_by=(0,))
-@elementwise("math.remainder", spoiled_by=(0,))
+@elementwise("numpy.fmod", "math.fmod", passes_nan_from=(0,))
+@elementwise("math.remainder", passes_nan_from=(0,))
 def remainder_of_any_kind(xp: Namespace, out: Array, x: Array, y: Array) -> Pair:
     """Recovering the quotient from `out` agrees with it even where `x / y` rounds to an integer."""
     return 1, xp.rint((out - x) / y)
@@ -50,7 +50,7 @@ def ldexp_pullback(cotangent: Array, x: Array, exponent: Array, /) -> Array:
     return namespace(cotangent).ldexp(cotangent, exponent)
 
 
-@elementwise("numpy.copysign", "math.copysign", wrt=0, spoiled_by=(0,))
+@elementwise("numpy.copysign", "math.copysign", wrt=0, passes_nan_from=(0,))
 def copysign(xp: Namespace, out: Array, x: Array, y: Array) -> Array:
     """Zero at the kink, like `abs`."""
     return xp.sign(x) * xp.sign(out)

@@ -11,7 +11,7 @@ from s2sad_rules.arrays.namespaces import Array, namespace
 from s2sad_rules.table.forms import pullback
 
 
-@pullback("numpy.cumsum", "ndarray.cumsum", wrt="a", linear=True, spoils=True)
+@pullback("numpy.cumsum", "ndarray.cumsum", wrt="a", linear=True, passes_nan=True)
 def cumsum_pullback(
     cotangent: Array, a: Array, axis: int | None = None, dtype: Any = None
 ) -> Array:
@@ -21,7 +21,7 @@ def cumsum_pullback(
     return shaping.reshaped(cumsum(cotangent[backwards], axis=axis or 0)[backwards], a)
 
 
-@pullback("numpy.cumulative_sum", wrt="x", linear=True, spoils=True)
+@pullback("numpy.cumulative_sum", wrt="x", linear=True, passes_nan=True)
 def cumulative_sum_pullback(
     cotangent: Array,
     x: Array,
@@ -43,7 +43,7 @@ def nancumsum_pullback(
     return select(cumsum_pullback(cotangent, a, axis), ~namespace(a).isnan(a))
 
 
-@pullback("numpy.cumprod", "ndarray.cumprod", wrt="a", spoils=True)
+@pullback("numpy.cumprod", "ndarray.cumprod", wrt="a", passes_nan=True)
 def cumprod_pullback(
     cotangent: Array, a: Array, axis: int | None = None, dtype: Any = None
 ) -> Array:
@@ -58,7 +58,7 @@ def cumprod_pullback(
     return xp.reshape(xp.moveaxis(times(totals, products_before(factors)), -1, along), a.shape)
 
 
-@pullback("numpy.cumulative_prod", wrt="x", spoils=True)
+@pullback("numpy.cumulative_prod", wrt="x", passes_nan=True)
 def cumulative_prod_pullback(
     cotangent: Array,
     x: Array,

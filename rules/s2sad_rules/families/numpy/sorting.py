@@ -13,7 +13,7 @@ from s2sad_rules.arrays.reducing import Axis, as_rows, from_rows
 from s2sad_rules.table.forms import bookkeeping, composite, pullback
 
 
-@pullback("numpy.sort", wrt="a", spoils=True)
+@pullback("numpy.sort", wrt="a", passes_nan=True)
 def sort_pullback(
     cotangent: Array,
     a: Array,
@@ -28,12 +28,12 @@ def sort_pullback(
     return xp.reshape(xp.take_along_axis(cotangent, ranks, axis=along), shape_of(a))
 
 
-@pullback("numpy.sort_complex", wrt="a", spoils=True)
+@pullback("numpy.sort_complex", wrt="a", passes_nan=True)
 def sort_complex_pullback(cotangent: Array, a: Array) -> Array:
     return sort_pullback(cotangent, a)
 
 
-@pullback("numpy.partition", wrt="a", spoils=True)
+@pullback("numpy.partition", wrt="a", passes_nan=True)
 def partition_pullback(
     cotangent: Array,
     result: Array,

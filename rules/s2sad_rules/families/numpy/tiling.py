@@ -27,7 +27,7 @@ def _negated(shift: Any) -> Any:
     return -int(shift) if is_one else tuple(-step for step in integers(shift))
 
 
-@pullback("numpy.roll", wrt="a", linear=True, spoils=True)
+@pullback("numpy.roll", wrt="a", linear=True, passes_nan=True)
 def roll_pullback(d_out: Array, a: Array, shift: Any, axis: Any = None) -> Array:
     return namespace(d_out).roll(d_out, _negated(shift), axis=axis) if shape_of(a) else d_out
 

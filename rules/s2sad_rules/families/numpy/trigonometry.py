@@ -9,12 +9,12 @@ from s2sad_rules.arrays.namespaces import Array, Namespace
 from s2sad_rules.table.forms import elementwise
 
 
-@elementwise("numpy.sin", "math.sin", "cmath.sin", spoiled_by=(0,))
+@elementwise("numpy.sin", "math.sin", "cmath.sin", passes_nan_from=(0,))
 def sin(xp: Namespace, out: Array, x: Array) -> Array:
     return xp.cos(x)
 
 
-@elementwise("numpy.cos", "math.cos", "cmath.cos", spoiled_by=(0,))
+@elementwise("numpy.cos", "math.cos", "cmath.cos", passes_nan_from=(0,))
 def cos(xp: Namespace, out: Array, x: Array) -> Array:
     return -xp.sin(x)
 
@@ -24,12 +24,12 @@ def tan(xp: Namespace, out: Array, x: Array) -> Array:
     return 1 + out**2
 
 
-@elementwise("numpy.sinh", "math.sinh", "cmath.sinh", spoiled_by=(0,))
+@elementwise("numpy.sinh", "math.sinh", "cmath.sinh", passes_nan_from=(0,))
 def sinh(xp: Namespace, out: Array, x: Array) -> Array:
     return xp.cosh(x)
 
 
-@elementwise("numpy.cosh", "math.cosh", "cmath.cosh", spoiled_by=(0,))
+@elementwise("numpy.cosh", "math.cosh", "cmath.cosh", passes_nan_from=(0,))
 def cosh(xp: Namespace, out: Array, x: Array) -> Array:
     return xp.sinh(x)
 
@@ -40,12 +40,12 @@ def tanh(xp: Namespace, out: Array, x: Array) -> Array:
     return 1 - out**2
 
 
-@elementwise("numpy.arcsin", "numpy.asin", "math.asin", singular=True, spoiled_by=(0,))
+@elementwise("numpy.arcsin", "numpy.asin", "math.asin", singular=True, passes_nan_from=(0,))
 def arcsin(xp: Namespace, out: Array, x: Array) -> Array:
     return 1 / _root_of_one_minus_square(xp, x)
 
 
-@elementwise("numpy.arccos", "numpy.acos", "math.acos", singular=True, spoiled_by=(0,))
+@elementwise("numpy.arccos", "numpy.acos", "math.acos", singular=True, passes_nan_from=(0,))
 def arccos(xp: Namespace, out: Array, x: Array) -> Array:
     return -1 / _root_of_one_minus_square(xp, x)
 
@@ -60,14 +60,14 @@ def arctan(xp: Namespace, out: Array, x: Array) -> Array:
     return 1 / (1 + x * x)
 
 
-@elementwise("numpy.arcsinh", "numpy.asinh", "math.asinh", "cmath.asinh", spoiled_by=(0,))
+@elementwise("numpy.arcsinh", "numpy.asinh", "math.asinh", "cmath.asinh", passes_nan_from=(0,))
 def arcsinh(xp: Namespace, out: Array, x: Array) -> Array:
     """Going through `out` cannot overflow, and is on the right side of the branch cuts."""
     return 1 / xp.cosh(out)
 
 
 @elementwise(
-    "numpy.arccosh", "numpy.acosh", "math.acosh", "cmath.acosh", singular=True, spoiled_by=(0,)
+    "numpy.arccosh", "numpy.acosh", "math.acosh", "cmath.acosh", singular=True, passes_nan_from=(0,)
 )
 def arccosh(xp: Namespace, out: Array, x: Array) -> Array:
     return 1 / xp.sinh(out)
@@ -85,19 +85,19 @@ def arctan2(xp: Namespace, out: Array, y: Array, x: Array) -> tuple[Array, Array
     return x / radius / radius, -(y / radius) / radius
 
 
-@elementwise("numpy.hypot", "math.hypot", spoiled_by=(0, 1))
+@elementwise("numpy.hypot", "math.hypot", passes_nan_from=(0, 1))
 def hypot(xp: Namespace, out: Array, x: Array, y: Array) -> tuple[Array, Array]:
     """Zero at the kink."""
     radius = one_if_zero(xp, out)
     return x / radius, y / radius
 
 
-@elementwise("numpy.deg2rad", "numpy.radians", "math.radians", spoiled_by=(0,))
+@elementwise("numpy.deg2rad", "numpy.radians", "math.radians", passes_nan_from=(0,))
 def deg2rad(xp: Namespace, out: Array, x: Array) -> Array:
     return math.pi / 180
 
 
-@elementwise("numpy.rad2deg", "numpy.degrees", "math.degrees", spoiled_by=(0,))
+@elementwise("numpy.rad2deg", "numpy.degrees", "math.degrees", passes_nan_from=(0,))
 def rad2deg(xp: Namespace, out: Array, x: Array) -> Array:
     return 180 / math.pi
 
@@ -106,7 +106,7 @@ def rad2deg(xp: Namespace, out: Array, x: Array) -> Array:
 _SINC_SERIES = [2 * k * (-(math.pi**2)) ** k / math.factorial(2 * k + 1) for k in range(6, 0, -1)]
 
 
-@elementwise("numpy.sinc", spoiled_by=(0,))
+@elementwise("numpy.sinc", passes_nan_from=(0,))
 def sinc(xp: Namespace, out: Array, x: Array) -> Array:
     """The closed form cancels near zero, so a series takes over there."""
     is_near = xp.abs(x) < 0.1

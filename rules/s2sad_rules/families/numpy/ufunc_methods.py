@@ -101,14 +101,14 @@ def logaddexp_reduce_pullback(
     return times(keep_axes(cotangent, array, axis), weights / total)
 
 
-@pullback("numpy.add.accumulate", wrt="array", linear=True, spoils=True)
+@pullback("numpy.add.accumulate", wrt="array", linear=True, passes_nan=True)
 def add_accumulate_pullback(
     cotangent: Array, array: Array, axis: int = 0, dtype: Any = None
 ) -> Array:
     return cumsum_pullback(cotangent, array, axis)
 
 
-@pullback("numpy.multiply.accumulate", wrt="array", spoils=True)
+@pullback("numpy.multiply.accumulate", wrt="array", passes_nan=True)
 def multiply_accumulate_pullback(
     cotangent: Array, array: Array, axis: int = 0, dtype: Any = None
 ) -> Array:

@@ -23,7 +23,7 @@ def _back_to(stack: Array, axis: int, d_vectors: Array) -> Array:
 _VECDOT = ("numpy.vecdot", "numpy.linalg.vecdot")
 
 
-@pullback(*_VECDOT, wrt="x1", spoils=True)
+@pullback(*_VECDOT, wrt="x1", passes_nan=True)
 def vecdot_left_pullback(d_out: Array, x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
     return _back_to(x1, axis, conj(as_array(d_out, x1))[..., None] * _vectors_last(x2, axis))
 
@@ -33,7 +33,7 @@ def vecdot_right_pullback(d_out: Array, x1: Array, x2: Array, /, *, axis: int = 
     return _back_to(x2, axis, as_array(d_out, x2)[..., None] * _vectors_last(x1, axis))
 
 
-@pullback("numpy.matvec", wrt="x1", spoils=True)
+@pullback("numpy.matvec", wrt="x1", passes_nan=True)
 def matvec_left_pullback(d_out: Array, x1: Array, x2: Array, /) -> Array:
     return matmul_left_pullback(d_out[..., None], x1, x2[..., None])
 
@@ -43,7 +43,7 @@ def matvec_right_pullback(d_out: Array, x1: Array, x2: Array, /) -> Array:
     return matmul_right_pullback(d_out[..., None], x1, x2[..., None])[..., 0]
 
 
-@pullback("numpy.vecmat", wrt="x1", spoils=True)
+@pullback("numpy.vecmat", wrt="x1", passes_nan=True)
 def vecmat_left_pullback(d_out: Array, x1: Array, x2: Array, /) -> Array:
     """`vecmat` conjugates the vector."""
     return conj(matmul_left_pullback(d_out[..., None, :], x1[..., None, :], x2)[..., 0, :])

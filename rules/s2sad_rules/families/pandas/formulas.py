@@ -77,14 +77,14 @@ def window_sums(values: Array, starts: Array, ends: Array) -> Array:
 
 
 def decaying_moments(
-    values: Array, alpha: float, adjust: bool, skips_gaps: bool
+    values: Array, alpha: float, adjust: bool, skips_missing: bool
 ) -> tuple[Array, Array, Array]:
     """Row by row: the weighted mean, the biased variance, and the sum of the squared weights."""
     means, variances, squares = np.zeros(len(values)), np.zeros(len(values)), np.zeros(len(values))
     weight = average = spread = square = 0.0
     for row in range(len(values)):
         is_known = values[row] == values[row]
-        if is_known or not skips_gaps:
+        if is_known or not skips_missing:
             weight = weight * (1 - alpha)
         if is_known:
             added = 1.0 if adjust else alpha
@@ -98,9 +98,9 @@ def decaying_moments(
 
 
 def decaying_statistic(
-    name: str, values: Array, alpha: float, adjust: bool, skips_gaps: bool, bias: bool
+    name: str, values: Array, alpha: float, adjust: bool, skips_missing: bool, bias: bool
 ) -> Array:
-    means, variances, squares = decaying_moments(values, alpha, adjust, skips_gaps)
+    means, variances, squares = decaying_moments(values, alpha, adjust, skips_missing)
     if name == "mean":
         return means
     if not bias:

@@ -18,13 +18,13 @@ Pair = tuple[Array, Array]
 ERF_SLOPE = 2 / math.sqrt(math.pi)
 
 
-@elementwise("builtins.float", may_alias=True, spoiled_by=(0,))
-@elementwise("builtins.complex", may_alias=True, spoiled_by=(0,))
+@elementwise("builtins.float", may_alias=True, passes_nan_from=(0,))
+@elementwise("builtins.complex", may_alias=True, passes_nan_from=(0,))
 def conversion(xp: Namespace, out: Array, x: Array) -> Array:
     return 1
 
 
-@elementwise("builtins.complex", spoiled_by=(0, 1))
+@elementwise("builtins.complex", passes_nan_from=(0, 1))
 def complex_from_parts(xp: Namespace, out: Array, real: Array, imag: Array) -> Pair:
     return 1, 1j
 
@@ -45,7 +45,7 @@ def _flat_position(shape: tuple[int, ...], index: tuple[Any, ...]) -> int:
     return int(np.ravel_multi_index(parts or (0,), lengths, mode="wrap"))
 
 
-@pullback("math.fsum", wrt="terms", linear=True, sequence=True, spoils=True)
+@pullback("math.fsum", wrt="terms", linear=True, sequence=True, passes_nan=True)
 def fsum_pullback(cotangent: Array, terms: Sequence[float], /) -> list[Array]:
     return [cotangent] * len(terms)
 
@@ -60,12 +60,12 @@ def sumprod(p: Sequence[float], q: Sequence[float], /) -> float:
     return sum([x * y for x, y in zip(p, q, strict=True)])
 
 
-@pullback("math.hypot", wrt="coordinates", spoils=True)
+@pullback("math.hypot", wrt="coordinates", passes_nan=True)
 def hypot_pullback(cotangent: Array, result: float, /, *coordinates: float) -> tuple[Array, ...]:
     return tuple([times(cotangent, x / (result or 1.0)) for x in coordinates])
 
 
-@pullback("math.dist", wrt=("p", "q"), spoils=True)
+@pullback("math.dist", wrt=("p", "q"), passes_nan=True)
 def dist_pullback(cotangent: Array, result: float, p: Array, q: Array, /) -> Pair:
     to_p = times(cotangent, np.subtract(p, q) / (result or 1.0))
     return to_p, -to_p
@@ -111,12 +111,12 @@ def _digamma(x: float) -> float:
 
 
 # `cmath` takes a real operand outside the real domain, where NumPy's partials would give NaN.
-@elementwise("cmath.asin", singular=True, spoiled_by=(0,))
+@elementwise("cmath.asin", singular=True, passes_nan_from=(0,))
 def complex_asin(xp: Namespace, out: Array, z: Array) -> Array:
     return 1 / xp.cos(out)
 
 
-@elementwise("cmath.acos", singular=True, spoiled_by=(0,))
+@elementwise("cmath.acos", singular=True, passes_nan_from=(0,))
 def complex_acos(xp: Namespace, out: Array, z: Array) -> Array:
     return -1 / xp.sin(out)
 
@@ -131,6 +131,6 @@ def polar(z: complex, /) -> tuple[float, float]:
     return abs(complex(z)), cmath.phase(z)
 
 
-@elementwise("cmath.rect", spoiled_by=(0,), singular=True)
+@elementwise("cmath.rect", passes_nan_from=(0,), singular=True)
 def rect(xp: Namespace, out: Array, radius: Array, angle: Array) -> Pair:
     return xp.exp(1j * angle), 1j * out

@@ -31,7 +31,7 @@ def expit(xp: Namespace, out: Array, x: Array) -> Array:
     return out / (1 + xp.exp(x))
 
 
-@elementwise("scipy.special.logit", spoiled_by=(0,))
+@elementwise("scipy.special.logit", passes_nan_from=(0,))
 def logit(xp: Namespace, out: Array, p: Array) -> Array:
     return 1 / (p * (1 - p))
 
@@ -248,7 +248,7 @@ def exp10(xp: Namespace, out: Array, x: Array) -> Array:
     return LN10 * out
 
 
-@elementwise("scipy.special.cosm1", spoiled_by=(0,))
+@elementwise("scipy.special.cosm1", passes_nan_from=(0,))
 def cosm1(xp: Namespace, out: Array, x: Array) -> Array:
     return -xp.sin(x)
 

@@ -101,7 +101,7 @@ def _holds_floats(value: Any) -> bool:
         return False
     if isinstance(value, np.ndarray):
         return value.dtype.kind in "fcO"
-    if hasattr(type(value), "dropna"):  # a table's column, whose gaps are floats
+    if hasattr(type(value), "dropna"):  # a table's column, whose missing entries are floats
         return any(map(is_inexact, value.dropna()))
     return any(map(is_inexact, reachable(value, into_code=False)))
 
@@ -159,9 +159,9 @@ def run_with(memory: Memory, call: Call, start: Callable[[list[Any]], None]) -> 
     call.memory, call.comparisons = memory, memory.comparisons
     are_private = call.copies or _are_private(call)
     chosen = call.chosen() if are_private else [copies.copy(arg) for arg in call.chosen()]
-    for slot, twin in zip(call.slots, chosen, strict=True):
+    for slot, private in zip(call.slots, chosen, strict=True):
         holder: Any = kwargs if isinstance(slot, str) else args
-        holder[slot] = twin
+        holder[slot] = private
     start(chosen)
     ways_in = [call.callee, *_others(call)]
     memory.roots = [ways_in, chosen]
@@ -176,8 +176,8 @@ def run_with(memory: Memory, call: Call, start: Callable[[list[Any]], None]) -> 
         if memory.failure:
             raise memory.failure from memory.failure.__cause__
         copies.write_back(memory, ways_in)
-    if memory.gap:
-        raise memory.gap
+    if memory.unrecorded_effects:
+        raise memory.unrecorded_effects
     return value
 
 

@@ -50,10 +50,10 @@ def _at_point(
     memory = kind(for_devices(dispatch.route), call.compiler, place)
 
     def start(chosen: list[Any]) -> None:
-        twins = [leaf for leaf in trees.leaves(chosen, deep=True) if is_inexact(leaf)]
-        for twin, direction in zip(twins, directions, strict=True):
-            memory.set(twin, direction.cotangent)
-            memory.keep_writes_to(twin, direction.value)
+        copies = [leaf for leaf in trees.leaves(chosen, deep=True) if is_inexact(leaf)]
+        for private, direction in zip(copies, directions, strict=True):
+            memory.set(private, direction.cotangent)
+            memory.keep_writes_to(private, direction.value)
 
     def tangent(leaf: Any) -> Any:
         return own.like(leaf, memory.read(leaf)) if results.varies(leaf) else None

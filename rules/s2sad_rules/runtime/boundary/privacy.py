@@ -37,9 +37,9 @@ class PrivateCopies:
 
     def copy(self, argument: Any) -> Any:
         self._objects = {}  # an object that two arguments share varies in each on its own
-        twin = self._copy(argument, trees.Visits())
+        private = self._copy(argument, trees.Visits())
         self._check_no_way_back()
-        return twin
+        return private
 
     def _copy(self, node: Any, visits: trees.Visits) -> Any:
         if is_inexact(node):
@@ -48,42 +48,42 @@ class PrivateCopies:
             return visits.made[id(node)]
         if trees.is_table(node):
             self._tables.append(TableCopy(node))
-            return self._tables[-1].twin
+            return self._tables[-1].private
         below = trees.children(node, deep=True)
         if below is None:
             return self._constant(node)
         if not trees.has_attributes(node):
             self._kept += [key for key, _ in below if not isinstance(key, int | str)]
             items = [(key, self._copy(item, visits)) for key, item in below]
-            twin = trees.rebuilt(node, items)
+            private = trees.rebuilt(node, items)
         elif _holds_floats(node):
-            twin = self._objects[id(node)] = trees.blank(node)
-            visits.enter(node, twin)
-            trees.refill(twin, items := [(key, self._copy(item, visits)) for key, item in below])
+            private = self._objects[id(node)] = trees.blank(node)
+            visits.enter(node, private)
+            trees.refill(private, items := [(key, self._copy(item, visits)) for key, item in below])
             visits.leave(node)
         else:
             return self._constant(node)
-        self._containers.append((node, twin, below, items))
-        return twin
+        self._containers.append((node, private, below, items))
+        return private
 
     def _leaf(self, value: Array) -> Array:
         if not is_array(value):
             return -(-value)  # noqa: B002 - a new object with the same bits
         if not has_address(value):
             return namespace(value).asarray(value, copy=True)
-        twin = empty_with_layout(value)
-        twin[...] = value
-        _copy_lock(value, twin)
-        self._arrays.append((value, twin))
-        return twin
+        private = empty_with_layout(value)
+        private[...] = value
+        _copy_lock(value, private)
+        self._arrays.append((value, private))
+        return private
 
     @bookkeeping
     def _constant(self, value: Any) -> Any:
         """A method that an object keeps, as in `self.step = self.euler`, goes to its copy."""
         if type(value) is MethodType and id(value.__self__) in self._objects:
-            twin = MethodType(value.__func__, self._objects[id(value.__self__)])
-            self._methods.append((value, twin))
-            return twin
+            private = MethodType(value.__func__, self._objects[id(value.__self__)])
+            self._methods.append((value, private))
+            return private
         if field_of(value) is None and not isinstance(value, str | None):
             self._kept.append(value)
         return value
@@ -104,8 +104,10 @@ class PrivateCopies:
 
     def write_back(self, memory: Memory, other_ways_in: list[Any]) -> None:
         arrays, containers, tables = self._changed(memory, other_ways_in)
-        for original, twin in arrays:
-            original[...] = twin if namespace(original) is namespace(twin) else to_host(twin)
+        for original, private in arrays:
+            original[...] = (
+                private if namespace(original) is namespace(private) else to_host(private)
+            )
         for table in tables:
             table.write_back()
         self._refill(containers)
@@ -116,8 +118,10 @@ class PrivateCopies:
         written = {id(write[0]): write[0] for write in memory.writes}.values()
         owners = {id(owner_of(array)) for array in written}
         arrays = [pair for pair in self._arrays if id(owner_of(pair[1])) in owners]
-        containers = [(o, twin) for o, twin, _, items in self._containers if _differs(twin, items)]
-        tables = [table for table in self._tables if table.has_changed(table.twin)]
+        containers = [
+            (o, private) for o, private, _, items in self._containers if _differs(private, items)
+        ]
+        tables = [table for table in self._tables if table.has_changed(table.private)]
         is_stale = any(_differs(original, first) for original, _, first, _ in self._containers)
         is_stale |= any(table.has_changed(table.original) for table in self._tables)
         is_stale |= any(
@@ -137,8 +141,8 @@ class PrivateCopies:
     def _check_objects(self, other_ways_in: list[Any]) -> None:
         """Refuse where the function may have told a copy from its original."""
         pairs = [entry[:2] for entry in self._containers if trees.has_attributes(entry[0])]
-        for original, twin in pairs:
-            now = trees.cached_attributes(twin)
+        for original, private in pairs:
+            now = trees.cached_attributes(private)
             for name, stored in trees.cached_attributes(original).items():
                 if name in now and not _has_same_numbers(stored, now[name]):
                     cause = f"`{name}` is cached, and no longer what its property computes"
@@ -156,9 +160,9 @@ class PrivateCopies:
     def _refill(self, changed: list[tuple[Any, Any]]) -> None:
         copied = [*self._arrays, *self._containers, *self._methods]
         originals = {id(entry[1]): entry[0] for entry in copied}
-        originals |= {id(table.twin): table.original for table in self._tables}
-        for original, twin in changed:
-            items = trees.children(twin, deep=True) or []
+        originals |= {id(table.private): table.original for table in self._tables}
+        for original, private in changed:
+            items = trees.children(private, deep=True) or []
             trees.refill(original, [(key, originals.get(id(item), item)) for key, item in items])
 
 
@@ -168,9 +172,9 @@ def _holds_floats(node: Any) -> bool:
 
 
 @bookkeeping
-def _copy_lock(original: Array, twin: Array) -> None:
+def _copy_lock(original: Array, private: Array) -> None:
     if isinstance(original, np.ndarray) and not original.flags.writeable:
-        twin.flags.writeable = False
+        private.flags.writeable = False
 
 
 def _differs(container: Any, items: list[tuple[Any, Any]]) -> bool:

@@ -108,9 +108,9 @@ def recomputed(function: Function, *args: Any) -> tuple[Any, Function]:
         again, pullback = _run(memory, function, args)
         remade = _made_since(start, again)
         _check_same(results, [*remade, *written], place)
-        for twin, adjoint in zip(remade, adjoints, strict=False):
+        for recomputed_value, adjoint in zip(remade, adjoints, strict=False):
             if memory and adjoint is not None:
-                memory.add(twin, adjoint)
+                memory.add(recomputed_value, adjoint)
         return pullback(*cotangents)
 
     def pullback(*cotangents: Any) -> Any:

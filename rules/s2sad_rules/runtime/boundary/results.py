@@ -186,7 +186,7 @@ def _cast(cotangent: Array, like: Array) -> Array:
 
 
 def zero_at_zero(gradients: tuple[Any, ...], seeds: list[Seed]) -> tuple[Any, ...]:
-    """Emitted code masks nothing that would spoil a scalar result, so its zero is masked here."""
+    """Emitted code masks no NaN that would reach a scalar result, so its zero is masked here."""
     if seeds and not all(is_number(seed.cotangent) and seed.cotangent == 0 for seed in seeds):
         return gradients
 

@@ -19,26 +19,26 @@ class TableCopy:
         self.original, self._first = original, _deep_copy(original)
         columns = trees.leaves(original, deep=True)
         if _make_one_block(original, columns):
-            self.twin = _frame_on(np.stack(columns), original)
+            self.private = _frame_on(np.stack(columns), original)
         else:
-            self.twin = trees.rebuilt(original, [(i, c.copy()) for i, c in enumerate(columns)])
+            self.private = trees.rebuilt(original, [(i, c.copy()) for i, c in enumerate(columns)])
 
     @bookkeeping
     def has_changed(self, table: Any) -> bool:
         return not table.equals(self._first)
 
     def write_back(self) -> None:
-        original, twin = self.original, self.twin
-        if not twin.index.equals(original.index):
-            cause = f"the function changes the index of a differentiated {type(twin).__name__}"
+        original, private = self.original, self.private
+        if not private.index.equals(original.index):
+            cause = f"the function changes the index of a differentiated {type(private).__name__}"
             raise Refusal(cause, "Let it work on a copy.")
         if original.ndim == 1:
-            original[:] = twin.to_numpy()
+            original[:] = private.to_numpy()
             return
-        for label in [label for label in original.columns if label not in twin.columns]:
+        for label in [label for label in original.columns if label not in private.columns]:
             del original[label]
-        for label in twin.columns:
-            original[label] = twin[label].copy()
+        for label in private.columns:
+            original[label] = private[label].copy()
 
 
 @bookkeeping

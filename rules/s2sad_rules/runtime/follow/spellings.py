@@ -185,7 +185,7 @@ def _call_overwriting(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -
     left = _left_in_arguments(callee, args, kwargs)
     result = memory.call(callee, *args, **{k: v for k, v in kwargs.items() if k not in flags})
     for array, contents, is_result in left:
-        value = result if is_result else memory.call(scrap, array, contents)
+        value = result if is_result else memory.call(overwritten_contents, array, contents)
         memory.call(np.copyto, array, memory.call(np.reshape, value, array.shape))
     return result
 
@@ -212,6 +212,6 @@ def _is_whole(result: Array, buffer: Array) -> bool:
     return bool(is_alike and np.array_equal(result.ravel(), buffer.ravel()))
 
 
-def scrap(array: Array, contents: Array) -> Array:
+def overwritten_contents(array: Array, contents: Array) -> Array:
     """What a routine that was free to overwrite `array` has left in it."""
     return contents.copy()

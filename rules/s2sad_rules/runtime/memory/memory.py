@@ -68,7 +68,8 @@ class Memory(Tape):
         self.caches: dict[Any, dict[Any, Any]] = {}  # each `lru_cache`'s differentiated calls
         self.attempts = 0  # how many running calls may have their exceptions caught
         self.failure: BaseException | None = None  # raised at the end if something swallowed it
-        self.gap: Refusal | None = None  # raised at the end unless the exception behind it is
+        # Set when a function with side effects raises, and raised if the exception is caught.
+        self.unrecorded_effects: Refusal | None = None
         self.is_open = True
 
     def call(self, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -105,12 +106,12 @@ class Memory(Tape):
     @bookkeeping
     def before_attempt(self) -> tuple[int, int, Refusal | None]:
         """What `abandon` needs, should the block that starts here raise."""
-        return len(self._records), len(self.writes), self.gap
+        return len(self._records), len(self.writes), self.unrecorded_effects
 
     @bookkeeping
     def abandon(self, start: tuple[int, int, Refusal | None]) -> int:
         """Drop the steps of a block that has raised, and count the writes that it leaves."""
-        records, logged, self.gap = start
+        records, logged, self.unrecorded_effects = start
         del self._records[records:]
         error = sys.exception()
         if error and self.holds_tracked([*error.args, *vars(error).values()]):
@@ -128,7 +129,7 @@ class Memory(Tape):
         them until the cycle collector runs, or for as long as a stored closure or generator does.
         """
         Tape.__init__(self)
-        self.roots, self.failure, self.gap = [], None, None
+        self.roots, self.failure, self.unrecorded_effects = [], None, None
         self.leaks, self.comparisons, self.caches = Leaks(), Comparisons(), {}
 
     def run(self, function: Function, convention: Convention, args: Args) -> Any:
@@ -142,7 +143,7 @@ class Memory(Tape):
         except Exception:
             if convention.takes_memory:
                 cause = "an exception was caught after the function that raised it had side effects"
-                self.gap = self.gap or Refusal(cause)
+                self.unrecorded_effects = self.unrecorded_effects or Refusal(cause)
             raise
         outputs = seeded_parts(value, convention)
         self.track(*outputs)

@@ -107,9 +107,9 @@ def rebuilt(node: Any, items: Items) -> Any:
         return tuple.__new__(type(node), [item for _, item in items])
     if is_table(node):
         return _table_like(node, items)
-    twin = blank(node) if has_attributes(node) else copy.copy(node)
-    refill(twin, items)
-    return twin
+    duplicate = blank(node) if has_attributes(node) else copy.copy(node)
+    refill(duplicate, items)
+    return duplicate
 
 
 @bookkeeping
@@ -176,10 +176,10 @@ def _mapped(change: Callable[[Any], Any], node: Any, deep: bool, visits: Visits)
         return rebuilt(node, [(key, _mapped(change, item, deep, visits)) for key, item in below])
     if id(node) in visits.made:
         return visits.made[id(node)]
-    visits.enter(node, twin := blank(node))
-    refill(twin, [(key, _mapped(change, item, deep, visits)) for key, item in below])
+    visits.enter(node, duplicate := blank(node))
+    refill(duplicate, [(key, _mapped(change, item, deep, visits)) for key, item in below])
     visits.leave(node)
-    return twin
+    return duplicate
 
 
 @bookkeeping

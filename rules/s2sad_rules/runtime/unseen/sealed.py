@@ -43,27 +43,27 @@ def _differ(now: Array, before: Array) -> bool:
 
 
 class Lent:
-    """Twins of the arguments' containers, which a pullback may keep while the caller's change."""
+    """Copies of the arguments' containers, which a pullback may keep while the caller's change."""
 
     @bookkeeping
     def __init__(self, tree: Any) -> None:
         self._containers: list[tuple[Any, Any, list[tuple[Any, Any]]]] = []
-        self.twin = self._twin(tree)
+        self.private = self._copied(tree)
 
-    def _twin(self, node: Any) -> Any:
+    def _copied(self, node: Any) -> Any:
         below = trees.children(node)
         if below is None:
             return node
-        items = [(key, self._twin(item)) for key, item in below]
-        self._containers.append((node, twin := trees.rebuilt(node, items), items))
-        return twin
+        items = [(key, self._copied(item)) for key, item in below]
+        self._containers.append((node, private := trees.rebuilt(node, items), items))
+        return private
 
     @bookkeeping
     def give_back(self, memory: Memory, target: Any) -> None:
-        """Make the changes to the caller's containers that `target` has made to their twins."""
-        originals = {id(twin): node for node, twin, _ in self._containers}
-        for node, twin, before in self._containers:
-            after = trees.children(twin) or []
+        """Make the changes to the caller's containers that `target` has made to their copies."""
+        originals = {id(private): node for node, private, _ in self._containers}
+        for node, private, before in self._containers:
+            after = trees.children(private) or []
             kept = {(key, id(item)) for key, item in after}
             replaced = [item for key, item in before if (key, id(item)) not in kept]
             if any_tracked(memory, trees.leaves(replaced)):
