@@ -54,21 +54,21 @@ def test_check_grad_needs_a_result():
         s2sad.check_grad(lambda x: None, X)
 
 
-def root_of_clipped(x):
-    y = np.maximum(x, 0.0) * x
+def root_of_shifted(x):
+    y = x + 0.7
     z = np.sqrt(y)
     return np.sum(z)
 
 
 def test_debug_nans_names_the_line():
-    line = r"test_checking.py:\d+, in root_of_clipped\s+z = np.sqrt\(y\)"
+    line = r"test_checking.py:\d+, in root_of_shifted\s+z = np.sqrt\(y\)"
     with s2sad.debug_nans():
         with pytest.raises(FloatingPointError, match=f"infinite cotangent.*{line}"):
-            grad(root_of_clipped)(X)
+            grad(root_of_shifted)(X)
         with pytest.raises(FloatingPointError, match="infinite tangent"):
             jvp(np.sqrt, (0.0,), (1.0,))
-        np.testing.assert_allclose(grad(root_of_clipped)(abs(X)), 1)
-    assert not np.isfinite(grad(root_of_clipped)(X)).all()
+        np.testing.assert_allclose(grad(root_of_shifted)(np.full(3, 0.3)), 0.5)
+    assert not np.isfinite(grad(root_of_shifted)(X)).all()
 
 
 def test_debug_nans_names_the_line_in_a_second_derivative():
