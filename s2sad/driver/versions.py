@@ -214,7 +214,7 @@ class RunTimeCompiler:
         return version.loaded.function_for(function), version.convention, args
 
     def for_repeated_pullbacks(self) -> RunTimeCompiler:
-        return RunTimeCompiler(Options(self.options.jit))
+        return RunTimeCompiler(dataclasses.replace(self.options, is_single_use=False))
 
 
 _compiler = RunTimeCompiler(Options())  # for written modules, and rules that differentiate

@@ -180,6 +180,40 @@ def test_a_switch_that_moves_with_the_state_warns():
         s2sad.grad(filled)(1.3)
 
 
+@pytest.mark.filterwarnings("ignore:.*decides a comparison")
+@pytest.mark.parametrize("method", ["RK45", "DOP853", "LSODA"])
+@pytest.mark.parametrize("rtol", [1e-3, 1e-8])
+def test_a_small_jump_that_moves_warns(method, rtol):
+    def infected(p):
+        def growth(t, y):
+            return (p[0] if t < p[1] else 0.9 * p[0]) * y * (1 - y)
+
+        return solve_ivp(growth, (0, 4), [0.1], method, rtol=rtol, atol=rtol).y[0, -1]
+
+    with warns("jumps near 1.[67]"):
+        s2sad.grad(infected)(np.array([1.3, 1.7]))
+
+
+def test_the_end_of_the_dense_output_moves_with_an_event():
+    def duration(p):
+        def ground(t, y):
+            return y[0]
+
+        ground.terminal = True
+        fall = solve_ivp(lambda t, y: [y[1], -p[1]], (0, 9), [p[0], 0], "RK45", [0], True, ground)
+        return fall.sol.t_max + fall.sol(fall.sol.ts[-1])[1]
+
+    check(duration, P)
+
+
+def test_the_path_that_the_derivative_needs_is_not_seen():
+    def run(k):
+        found = solve_ivp(logistic, (0, 1), [0.1], args=(k, 1), **TIGHT)
+        return found.y[0, -1], (found.sol, found.nfev)
+
+    assert s2sad.grad(run, has_aux=True)(1.3)[1] == run(1.3)[1]
+
+
 def test_a_solution_that_blows_up_warns():
     with pytest.warns(s2sad.GradientWarning) as caught:
         s2sad.grad(lambda a: solve_ivp(lambda t, y: a * y * y, (0, 2), [1.0]).y[0, 1])(1.0)

@@ -30,6 +30,11 @@ INTEGRALS = {
     "long vector": lambda p: weighted(
         integrate.quad_vec(lambda x: np.exp(-np.linspace(0, p[0], 70) * x), p[1], 1)[0]
     ),
+    "tanhsinh": lambda p: weighted(
+        integrate.tanhsinh(
+            lambda x, k: np.exp(-k * x * x), [p[1], -np.inf, p[1]], [np.inf, p[0], 2], args=(p[0],)
+        ).integral
+    ),
     "dblquad": lambda p: integrate.dblquad(
         lambda y, x: np.exp(p[0] * x * y), 0, p[1], 0, lambda x: p[0] - x
     )[0],

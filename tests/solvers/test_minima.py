@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import optimize, sparse
+from scipy.optimize import elementwise
 
 import s2sad
 from tests.solvers.checks import check, warns, weighted
@@ -66,6 +67,27 @@ def test_scalar_minima_inside_and_at_a_moving_bound():
 
     check(inside, P, lambda p: weighted(p), 1e-4)
     check(at_bound, P, lambda p: weighted(p[1], (p[1] - p[0]) ** 2), 1e-4)
+
+
+def test_many_scalar_minima():
+    def lowest(p):
+        centres = p[0] * np.array([0.5, 1])
+        found = elementwise.find_minimum(
+            lambda x, c: p[1] * np.cosh(x - c), (-2, 1, 4), args=(centres,)
+        )
+        return weighted(found.x, found.f_x)
+
+    check(lowest, P, lambda p: weighted(p[0] / 2, p[0], p[1], p[1]))
+
+
+def test_what_the_user_has_passed_in_keeps_its_derivative():
+    def fitted(p):
+        curvature = np.diag(p)
+        cost, slope = lambda x: x @ curvature @ x / 2 - x[0], lambda x: curvature @ x - [1, 0]
+        found = optimize.minimize(cost, [0, 0], (), "trust-exact", slope, lambda x: curvature)
+        return found.x[0] + np.sum(found.hess)
+
+    check(fitted, P, lambda p: 1 / p[0] + np.sum(p))
 
 
 def test_a_small_unknown_is_not_taken_for_one_at_its_bound():

@@ -1,3 +1,4 @@
+import contextlib
 import functools
 
 import numpy as np
@@ -72,6 +73,13 @@ def test_many_separate_roots_and_complex_ones():
     def pole(p):
         return weighted(optimize.newton(lambda z: z * z + p[0] * z + p[1], 1j, tol=1e-13))
 
+    def coupled(p):
+        def imbalance(x):
+            return x + 0.01 * p[0] * x[::-1] ** 2 - p[1] * np.array([1, 2])
+
+        return weighted(optimize.newton(imbalance, [0.5, 0.5], np.ones_like, tol=1e-14))
+
+    check(coupled, [0.6, 0.3])
     check(anomalies, [0.6, 0.3])
     check(pole, [0.4, 2.0])
 
@@ -125,6 +133,27 @@ def test_what_a_callback_stores_has_no_derivative():
     with pytest.raises(s2sad.UnsupportedError, match=r"(?s)has stored.*test_roots\.py:\d+"):
         s2sad.grad(flow)(np.array([0.5, 0.8]))
     assert np.isnan(s2sad.jvp(flow, (np.array([0.5, 0.8]),), (np.ones(2),))[1])
+
+
+def test_nor_has_what_it_has_stored_before_a_failure():
+    def flow(p):
+        tank = Tank(p[0])
+        with contextlib.suppress(ValueError):
+            optimize.brentq(tank, 8, 9, args=p[1])
+        return tank.last_flow
+
+    with pytest.raises(s2sad.UnsupportedError, match="has stored"):
+        s2sad.grad(flow)(np.array([0.5, 0.8]))
+
+
+def test_a_tie_inside_the_callback_warns():
+    def level(shape):
+        return optimize.brentq(
+            lambda x: x - 1 if shape == 0 else np.expm1(shape * x) / shape - 1, 0, 2
+        )
+
+    with warns("exactly 0"):
+        s2sad.grad(level)(0.0)
 
 
 def test_variables_that_change_after_the_solve():

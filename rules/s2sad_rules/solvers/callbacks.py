@@ -19,6 +19,7 @@ from s2sad_rules.arrays.namespaces import field_of, is_array, namespace
 from s2sad_rules.runtime.follow import dispatch
 from s2sad_rules.runtime.follow.hooks import python_method
 from s2sad_rules.runtime.follow.python_calls import call_function
+from s2sad_rules.runtime.memory.comparisons import Comparisons
 from s2sad_rules.runtime.memory.leaks import Leaks
 from s2sad_rules.runtime.memory.memory import (
     Args,
@@ -45,6 +46,7 @@ class Environment:
     compiler: Compiler | None
     place: Any
     leaks: Leaks
+    comparisons: Comparisons
     reset: Callable[[], None] | None = None  # for a callback that keeps results between calls
 
 
@@ -135,20 +137,17 @@ class Callback:
     @bookkeeping
     def _new_memory(self, kind: type[M], point: Args) -> tuple[M, list[Any]]:
         memory = kind(dispatch.route, self.environment.compiler, self.environment.place)
-        memory.leaks = self.environment.leaks
+        memory.leaks, memory.comparisons = self.environment.leaks, self.environment.comparisons
         leaves = [point[position] for position in self.varied] + self.parameters
         memory.track(*leaves)
         return memory, leaves
 
     @bookkeeping
     def _version(self, memory: Memory, point: Args) -> _Compiled | None:
-        """It is looked up once, unless an evaluation may change what it has assumed."""
-        if memory.is_forward in self._versions:
-            return self._versions[memory.is_forward]
-        version = self._looked_up(memory, point)
-        if version is None or version.convention.is_closed or self.environment.reset:
-            self._versions[memory.is_forward] = version
-        return version
+        """It is looked up once: a callback that keeps numbers is reset before each evaluation."""
+        if memory.is_forward not in self._versions:
+            self._versions[memory.is_forward] = self._looked_up(memory, point)
+        return self._versions[memory.is_forward]
 
     def _looked_up(self, memory: Memory, point: Args) -> _Compiled | None:
         if not memory.compiler or dispatch.route(self._function) is not call_function:
@@ -163,6 +162,7 @@ class Callback:
             )
         except Refusal:  # the run time has other ways, or says why it has none
             return None
+        memory.comparisons.note_call(convention.comparisons, function, args)
         leaves = [point[position] for position in self.varied] + self.parameters
         places = {id(leaf): place for place, leaf in enumerate(leaves)}
         receivers = [places[id(args[position])] for position in convention.returns]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +19,7 @@ from s2sad_rules.table.forms import Function, bookkeeping
 Point = Sequence[Any]
 _MOST_SUSPECTS = 16
 _HALVINGS = 30
+_REMAINDERS = (operator.mod, operator.imod, math.fmod, np.mod, np.fmod)
 
 
 @bookkeeping
@@ -84,6 +87,8 @@ class _DecisionLog(Memory):
         owner = getattr(callee, "__self__", None)
         if is_flat and self.holds_tracked([owner, *args]):
             self.decisions.append((np.copy(result), current_place()))
+        elif any(callee is wrap for wrap in _REMAINDERS) and self.holds_tracked(args):
+            self.decisions.append((np.floor_divide(*args[:2]), current_place()))
         return result
 
 

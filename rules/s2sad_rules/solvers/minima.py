@@ -135,7 +135,7 @@ def _which_bind(
     That is judged from twice the distance, where the function is sure to be defined.
     """
     binds = is_near & (forces >= 0)
-    for limit in np.flatnonzero(binds & (slack > 0)):
+    for limit in np.flatnonzero(binds & (slack > 0)).tolist():
         binds[limit] = force_further_in(limit) < 2 * forces[limit]
     return binds
 

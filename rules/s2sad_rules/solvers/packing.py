@@ -63,3 +63,10 @@ class Packing:
     def units(self, like: Array = 0.0) -> list[list[Any]]:
         """The values for each entry of the vector being one in turn."""
         return [self.unpack(row) for row in beside(like, np.eye(self.size))]
+
+
+@bookkeeping
+def largest_size(values: Array) -> float:
+    """A scale to measure errors against: that of the finite entries, or one if they are zero."""
+    sizes = np.abs(np.ravel(values))
+    return float(np.max(sizes[np.isfinite(sizes)], initial=0)) or 1.0

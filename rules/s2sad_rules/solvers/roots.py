@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from s2sad_rules.arrays.cotangents import conj, zeros_like
-from s2sad_rules.arrays.namespaces import Array, is_inexact, namespace
+from s2sad_rules.arrays.namespaces import Array, is_complex, is_inexact, namespace
 from s2sad_rules.arrays.residence import beside, to_host
 from s2sad_rules.runtime.boundary.identity import fresh
 from s2sad_rules.runtime.memory import trees
@@ -65,22 +65,36 @@ def as_roots(solve: Solve, residual: Callback, x: Any, has_converged: bool = Tru
 
 
 class _DiagonalInverse:
+    """Such a solver may converge though the equations are coupled, so that is checked."""
+
     def __init__(self, site: Site, residual: Callback, x: Any, has_converged: bool) -> None:
         self._site, self._residual, self._x = site, residual, fresh(x)
         self._has_converged = has_converged
 
     def direct(self, tangent: Any) -> list[Any]:
-        return [np.reshape(tangent, np.shape(self._x))[()] / conj(self._slopes()[1])]
+        slopes = self._slopes()[1]
+        if slopes is None:
+            return self._coupled().direct(tangent)
+        return [np.reshape(tangent, np.shape(self._x))[()] / conj(slopes)]
 
     def transposed(self, cotangents: list[Any]) -> Any:
         value, slopes = self._slopes()
+        if slopes is None:
+            return self._coupled().transposed(cotangents)
         return as_cotangent(cotangents[0] / slopes, value)
 
+    def _coupled(self) -> Inverse:
+        return JacobianInverse(self._site, self._residual, [self._x], self._has_converged)
+
     def _slopes(self) -> tuple[Array, Array]:
-        """The residual, and the conjugate of its derivative."""
+        """The residual, and the conjugate of its derivative if that is diagonal."""
         found, pull = self._residual.linearized(self._x)
         value = as_numbers(found)
         slopes = np.asarray(pull(np.ones_like(value)[()])[0])[()]
+        if value.size > 1 or is_complex(value):
+            weights = _uneven_like(value)
+            if not np.allclose(pull(weights)[0], weights * slopes, 1e-5, 0, equal_nan=True):
+                return value, None
         self._check(value, slopes)
         return value, slopes
 
@@ -90,6 +104,12 @@ class _DiagonalInverse:
             _warn_singular(self._site)
         else:
             _check_step(self._site, value.ravel() / np.ravel(slopes), self._x, self._has_converged)
+
+
+@bookkeeping
+def _uneven_like(value: Array) -> Array:
+    weights = 2 + np.cos(np.arange(value.size) ** 2.0).reshape(value.shape)
+    return np.asarray(1j * weights if is_complex(value) else weights, value.dtype)[()]
 
 
 class JacobianInverse:

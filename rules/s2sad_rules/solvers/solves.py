@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import inspect
 import io
@@ -17,10 +18,10 @@ from s2sad_rules.arrays.cotangents import zeros_like
 from s2sad_rules.arrays.namespaces import is_device_array, is_inexact
 from s2sad_rules.arrays.residence import to_host
 from s2sad_rules.runtime.boundary.identity import fresh
+from s2sad_rules.runtime.memory.layout import owner_of
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.unseen.foreign import (
     call_unseen,
-    describe,
     only_constants,
     reaches_tracked,
     writable_arrays,
@@ -32,21 +33,23 @@ from s2sad_rules.solvers.callbacks import Callback, Environment, as_cotangent, a
 from s2sad_rules.solvers.nesting import varies
 from s2sad_rules.table.errors import Refusal, current_place, warn_of_gradient
 from s2sad_rules.table.forms import F, Function, bookkeeping, followed
+from s2sad_rules.table.naming import describe
 
 Linear = Callable[[list[Any]], list[Any]]
 
 
-def solver(*names: str) -> Callable[[F], F]:
+def solver(*names: str, asking: Function | None = None) -> Callable[[F], F]:
     """Declare `def adapter(solve, given, result)`, which returns the result with its derivatives.
 
     The solver has run by then. `given` has its arguments by name, with their defaults.
+    `asking(given)` may name arguments to change, for output that costs no call of a callback.
     """
 
     def declare(adapter: F) -> F:
         def follow(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
             if constants := only_constants(memory, args, kwargs):
                 return call_unseen(memory, callee, args, kwargs, constants)
-            return Solve(memory, callee).run(adapter, args, kwargs)
+            return Solve(memory, callee).run(adapter, asking, args, kwargs)
 
         followed(*names)(follow)
         return adapter
@@ -103,25 +106,41 @@ class Solve:
     def __init__(self, memory: Memory, callee: Any) -> None:
         self.memory, self.callee = memory, callee
         compiler = memory.compiler and memory.compiler.for_repeated_pullbacks()
-        self.environment = Environment(compiler, memory.place, memory.leaks)
+        self.environment = Environment(compiler, memory.place, memory.leaks, memory.comparisons)
 
-    def run(self, adapter: Function, args: Args, kwargs: Kwargs) -> Any:
-        memory, logged = self.memory, len(self.memory.writes)
-        state = State(args, kwargs)
+    def run(self, adapter: Function, asking: Function | None, args: Args, kwargs: Kwargs) -> Any:
+        state, logged = State(args, kwargs), len(self.memory.writes)
         self.site = Site(self.callee, state, Snapshot(writable_arrays(state.objects)))
-        result = call_unseen(memory, self.callee, args, kwargs, state.objects)
+        self._older = _owners(state.objects)
+        given, call = _bound(self.callee, args, kwargs, asking)
+        try:
+            result = call_unseen(self.memory, self.callee, *call, state.objects)
+        except Exception as error:  # the user may catch it, and go on with what was stored
+            self._distrust(self._stored(state, logged, error), "what its callback has stored")
+            raise
+        stored = self._stored(state, logged)
+        with self.site:
+            result = adapter(self, given, result)
+        self._distrust(stored, "what its callback has stored")
+        return result
+
+    @bookkeeping
+    def _stored(self, state: State, logged: int, *raised: Any) -> list[Any]:
+        """The numbers that the callbacks have left behind.
+
+        What one evaluation caches would be a constant in the next, so then each starts afresh.
+        """
         # A device's arrays are logged whether or not they have changed.
-        written = [(w[0], w[2]) for w in memory.writes[logged:] if not is_device_array(w[0])]
-        left_behind = _left_behind(state) + [array for array, _ in written if is_inexact(array)]
-        if left_behind:
-            # What a callback has cached in one evaluation would be a constant in the next.
+        written = [(w[0], w[2]) for w in self.memory.writes[logged:] if not is_device_array(w[0])]
+        made = self._new_floats(reachable(*state.roots, *raised))
+        if stored := made + [array for array, _ in written if is_inexact(array)]:
             reset = functools.partial(_reset, state, written)
             self.environment = _with_reset(self.environment, reset)
-        with self.site:
-            result = adapter(self, _by_name(self.callee, args, kwargs), result)
-        if left_behind:
-            self.without_derivative(left_behind, "what its callback has stored")
-        return result
+        return stored
+
+    @bookkeeping
+    def _new_floats(self, values: list[Any]) -> list[Any]:
+        return [v for v in values if is_inexact(v) and id(owner_of(v)) not in self._older]
 
     def callback(
         self,
@@ -173,10 +192,13 @@ class Solve:
         self.define([output], callback.parameters, pull, push)
         return output
 
-    def without_derivative(self, values: list[Any], what: str) -> None:
-        """These depend on the parameters in no known way: a cotangent is refused, a tangent NaN."""
+    def without_derivative(self, results: Any, what: str) -> None:
+        """For what depends on the parameters in no known way."""
+        self._distrust(self._new_floats(reachable(results, into_code=False)), what)
+
+    def _distrust(self, values: list[Any], what: str) -> None:
+        """A cotangent is refused, and a tangent is NaN."""
         memory, site = self.memory, self.site
-        values = [value for value in values if is_inexact(value)]
 
         def pullback() -> None:
             for value in values:
@@ -186,13 +208,14 @@ class Solve:
             for value in values:
                 memory.set(value, zeros_like(value) + math.nan)
 
-        memory.track(*values)
-        memory.record(pullback, pushforward)
+        if values:
+            memory.track(*values)
+            memory.record(pullback, pushforward)
 
     def fields_without_derivative(self, result: Any, *names: str) -> None:
         for name in names:
             if name in result:
-                self.without_derivative(_floats_in(result[name]), f"its `{name}`")
+                self.without_derivative(result[name], f"its `{name}`")
 
 
 def define(
@@ -238,7 +261,7 @@ def _tracked_within(memory: Memory, *roots: Any) -> list[Any]:
 
 @bookkeeping
 def _with_reset(environment: Environment, reset: Callable[[], None] | None) -> Environment:
-    return Environment(environment.compiler, environment.place, environment.leaks, reset)
+    return dataclasses.replace(environment, reset=reset)
 
 
 def _reset(state: State, written: list[tuple[Any, Any]]) -> None:
@@ -248,14 +271,8 @@ def _reset(state: State, written: list[tuple[Any, Any]]) -> None:
 
 
 @bookkeeping
-def _left_behind(state: State) -> list[Any]:
-    old = set(map(id, state.objects))
-    return [v for v in reachable(*state.roots) if id(v) not in old and is_inexact(v)]
-
-
-@bookkeeping
-def _floats_in(value: Any) -> list[Any]:
-    return [part for part in reachable(value, into_code=False) if is_inexact(part)]
+def _owners(values: list[Any]) -> set[int]:
+    return {id(owner_of(value)) for value in values if is_inexact(value)}
 
 
 @bookkeeping
@@ -266,10 +283,20 @@ def _refuse_unless_zero(cotangent: Any, site: Site, what: str) -> None:
 
 
 @bookkeeping
-def _by_name(callee: Any, args: Args, kwargs: Kwargs) -> SimpleNamespace:
-    bound = _signature(callee).bind(*args, **kwargs)
+def _bound(
+    callee: Any, args: Args, kwargs: Kwargs, asking: Function | None
+) -> tuple[SimpleNamespace, tuple[Args, Kwargs]]:
+    """The arguments by name, and as they are to be passed."""
+    try:
+        bound = _signature(callee).bind(*args, **kwargs)
+    except TypeError:  # the call is about to raise it in SciPy's own words
+        return SimpleNamespace(), (args, kwargs)
     bound.apply_defaults()
-    return SimpleNamespace(**bound.arguments)
+    given = SimpleNamespace(**bound.arguments)
+    if not (changes := asking and asking(given)):
+        return given, (args, kwargs)
+    bound.arguments.update(changes)
+    return given, (bound.args, bound.kwargs)
 
 
 _signature = functools.cache(inspect.signature)

@@ -15,6 +15,11 @@ def as_extras(args: Any) -> tuple[Any, ...]:
     return args if isinstance(args, tuple) else (args,)
 
 
+def as_elementwise_extras(args: Any) -> Any:
+    """The elementwise solvers spread anything that can be iterated over."""
+    return args if np.iterable(args) else [args]
+
+
 def with_items(result: tuple[Any, ...], replaced: dict[int, Any]) -> tuple[Any, ...]:
     return tuple([replaced.get(position, item) for position, item in enumerate(result)])
 

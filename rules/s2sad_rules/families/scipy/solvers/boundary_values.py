@@ -13,7 +13,7 @@ from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.arrays.tangents import scaled
 from s2sad_rules.runtime.boundary.identity import fresh
 from s2sad_rules.solvers.callbacks import Callback
-from s2sad_rules.solvers.packing import Packing
+from s2sad_rules.solvers.packing import Packing, largest_size
 from s2sad_rules.solvers.roots import warn_unconverged
 from s2sad_rules.solvers.solves import Site, Solve, solver
 from s2sad_rules.table.errors import Refusal
@@ -63,7 +63,8 @@ class _Problem:
         self._columns: list[list[Array]] = []
 
     def push(self, tangents: list[Any]) -> list[Array]:
-        size = _size(Packing(self.parameters).pack(tangents))  # its tolerance is partly absolute
+        # Its tolerance is partly absolute.
+        size = largest_size(Packing(self.parameters).pack(tangents))
         unit = [tangent / size for tangent in tangents]
         count, (y, _, *unknowns) = len(self._rate.parameters), self.solution
         found = scipy.integrate.solve_bvp(
@@ -102,11 +103,6 @@ def _rates(rate: Callback, direction: list[Any], x: Array, *unknowns: Array) -> 
 def _conditions(ends: Callback, direction: list[Any], *unknowns: Array) -> Array:
     values, tangents = _halves(unknowns)
     return np.concatenate([np.asarray(part) for part in ends.pushed(values, tangents + direction)])
-
-
-@bookkeeping
-def _size(vector: Array) -> float:
-    return float(np.max(np.abs(vector[np.isfinite(vector)]), initial=0)) or 1.0
 
 
 @bookkeeping

@@ -106,10 +106,10 @@ def _eigsh(solve: Solve, given: Any, result: Any) -> Any:
         vectors = vectors[:, _places_among(values, result)]
         return solve.differentiated_as(result, _quotients, matrix, mass, vectors)
     values = solve.differentiated_as(result[0], _quotients, matrix, mass, result[1])
-    if not _is_solvable(matrix, mass):
-        solve.without_derivative([result[1]], "the vectors of so large an operator")
+    if not _is_solvable(matrix, mass) or given.mode == "buckling":
+        solve.without_derivative(result[1], "the vectors of so large an operator, or of buckling")
         return values, result[1]
-    pairs = _Pairs(solve.site, *result, _stored_copy(matrix), _stored_copy(mass))
+    pairs = _Pairs(solve.site, result[0], result[1], _stored_copy(matrix), _stored_copy(mass))
     return values, solve.differentiated_as(result[1], _hermitian_vectors, matrix, mass, pairs)
 
 

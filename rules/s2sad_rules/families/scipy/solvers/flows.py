@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import scipy
+from numpy.lib.stride_tricks import sliding_window_view
 
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.arrays.tangents import scaled
@@ -37,13 +38,16 @@ class Flow:
         start: Array,
         is_moving: bool,
         asked: Stepping,
+        path: Any,
     ) -> None:
+        """`path` is the dense output of the user's own solve, if there is any."""
         self._site, self._rate, self._span, self._start = site, rate, span, start
         self._moving = len(start) if is_moving else 0
         self._input_count = self._moving + rate.parameters.size
         self._accuracy = Accuracy(asked, start, self._moving, _parameter_values(rate))
         self._jacobian = functools.partial(_repeated_jacobian, rate)
         self._solved_for: dict[str, Any] = {}
+        self._users_path = path if self._accuracy.trusts_the_users_path() else None
 
     def pulled(self, times: Array, states: Array, weights: Array) -> Array:
         if pieces := self._sensitivities():
@@ -51,7 +55,7 @@ class Flow:
             return np.sum(scaled(weights[:, :, None], pieces(times)), axis=(0, 1))
         if path := self._path():
             self._compare(path, times, states)
-            return self._by_adjoint(path.sol, times, states, weights)
+            return self._by_adjoint(path, times, states, weights)
         return np.full(self._input_count, np.nan)
 
     def pushed(self, times: Array, states: Array, direction: Array) -> Array:
@@ -64,7 +68,7 @@ class Flow:
             self._solved_for.update(direction=direction, tangent=self._tangent(direction))
         if found := self._solved_for["tangent"]:
             self._compare(found, times, states)
-            return found.sol(times)[len(self._start) :].T
+            return found(times)[len(self._start) :].T
         return np.full(states.shape, np.nan)
 
     def prepare(self) -> None:
@@ -79,16 +83,17 @@ class Flow:
             is_small = size <= _MOST_STATES and size * self._input_count <= _MOST_SENSITIVITIES
             suits = is_small and self._span[0] != self._span[1] and not is_under_reverse_mode(self)
             if suits and (path := self._path()):
-                sample = functools.partial(_coefficients, self._rate, path.sol, self._moving)
+                sample = functools.partial(_coefficients, self._rate, path, self._moving)
                 start = np.eye(size, self._input_count) * bool(self._moving)
-                control = self._accuracy.for_collocation(path.t)
+                control = self._accuracy.for_collocation(path.ts)
                 pieces = collocate(sample, self._span, start, control)
             self._solved_for["sensitivities"] = pieces
         return self._solved_for["sensitivities"]  # type: ignore[no-any-return]
 
     def _path(self) -> Any:
         if "path" not in self._solved_for:
-            self._solved_for["path"] = self._forward(self._rate, self._start, self._accuracy.atol)
+            path = self._users_path or self._forward(self._rate, self._start, self._accuracy.atol)
+            self._solved_for["path"] = _checked_for_jumps(self._site, self._rate, path)
         return self._solved_for["path"]
 
     def _tangent(self, direction: Array) -> Any:
@@ -97,14 +102,13 @@ class Flow:
         changes = self._rate.parameters.unpack(direction[self._moving :])
         function = functools.partial(_tangent_rate, self._rate, changes)
         atol = self._accuracy.for_tangent(direction)
-        return self._forward(function, np.append(self._start, first), atol)
+        found = self._forward(function, np.append(self._start, first), atol)
+        return _checked_for_jumps(self._site, self._rate, found)
 
     def _forward(self, function: Function, start: Array, atol: Array) -> Any:
         options = self._accuracy.options(self._jacobian, atol)
         found = self._solution(function, self._span, start, dense_output=True, **options)
-        if found:
-            _check_for_jumps(self._site, self._rate, found.t, found.y)
-        return found
+        return found and found.sol
 
     def _by_adjoint(self, path: Function, times: Array, states: Array, weights: Array) -> Array:
         """Backwards in time, with a jump at each cotangent."""
@@ -142,8 +146,10 @@ class Flow:
 
     @bookkeeping
     def _compare(self, solution: Any, times: Array, states: Array) -> None:
+        if solution is self._users_path:
+            return
         some = slice(None, None, -max(len(times) // 8, 1))
-        if self._accuracy.tells_apart(states[some], solution.sol(times[some])[: states.shape[1]].T):
+        if self._accuracy.tells_apart(states[some], solution(times[some])[: states.shape[1]].T):
             self._site.warn(
                 "found another solution when it solved for the derivative",
                 "Tighten its tolerances or set a largest step. Shorten the span if it is chaotic.",
@@ -215,7 +221,18 @@ def _are_equal(direction: Array, other: Array) -> bool:
 
 
 @bookkeeping
-def _check_for_jumps(site: Site, rate: Rate, times: Array, states: Array) -> None:
-    points = [rate.point(t, y) for t, y in zip(times, states[: rate.state.size].T, strict=True)]
-    values = [np.array(rate.callback(*point)) for point in points]
-    check_for_jumps(site, rate.callback, times, points, values)
+def _checked_for_jumps(site: Site, rate: Rate, path: Any) -> Any:
+    """A solver shortens its steps at a jump, so only the ends of those are looked at."""
+    if path is None or len(path.ts) < 3:
+        return path
+    steps = np.abs(np.diff(path.ts))
+    longest_near = sliding_window_view(np.pad(steps, 8), 17).max(axis=1)
+    is_near_short = np.convolve(steps < 0.3 * longest_near, np.ones(6))[2:-2] > 0
+    if is_near_short.any():
+        times = path.ts[is_near_short]
+        points = [
+            rate.point(t, y) for t, y in zip(times, path(times)[: rate.state.size].T, strict=True)
+        ]
+        values = [np.array(rate.callback(*point)) for point in points]
+        check_for_jumps(site, rate.callback, times, points, values)
+    return path

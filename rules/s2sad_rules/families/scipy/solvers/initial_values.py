@@ -30,17 +30,29 @@ def _as_state(given: Any) -> Array:
     return np.atleast_1d(state.astype(complex if np.iscomplexobj(state) else float))
 
 
-@solver("scipy.integrate.solve_ivp")
+@bookkeeping
+def _stepping(given: Any) -> Stepping:
+    method, options = getattr(given.method, "__name__", given.method), given.options
+    tolerances = options.get("rtol", 1e-3), options.get("atol", 1e-6)
+    return Stepping(method, *tolerances, options.get("max_step", np.inf))
+
+
+def _for_the_path(given: Any) -> dict[str, Any]:
+    """The derivative needs the path between the steps, which these methods give for nothing."""
+    is_free = given.method in ("RK23", "RK45", "Radau", "BDF", "LSODA") and given.events is None
+    return {"dense_output": True} if is_free and _stepping(given).is_tight() else {}
+
+
+@solver("scipy.integrate.solve_ivp", asking=_for_the_path)
 def _solve_ivp(solve: Solve, given: Any, result: Any) -> Any:
-    memory, options = solve.memory, given.options
+    path, result.sol = result.sol, result.sol if given.dense_output else None
     extras = solve.items_of(() if given.args is None else given.args)
     start = solve.computed(_as_state, given.y0)
     first, last = solve.computed(_ends, given.t_span)
     rate = Rate(solve, given.fun, extras, start[:, None] if given.vectorized else start)
-    method = getattr(given.method, "__name__", given.method)
-    tolerances = options.get("rtol", 1e-3), options.get("atol", 1e-6)
-    asked = Stepping(method, *tolerances, options.get("max_step", np.inf))
-    trajectory = Trajectory(solve, rate, (first, _furthest(result, first)), start, asked)
+    end = _furthest(result, first)
+    real_path = None if np.iscomplexobj(start) else path
+    trajectory = Trajectory(solve, rate, (first, end), start, _stepping(given), real_path)
     if not result.success:
         warn_unconverged(solve.site)
     events = [given.events] if callable(given.events) else given.events or []
@@ -49,22 +61,25 @@ def _solve_ivp(solve: Solve, given: Any, result: Any) -> Any:
         if len(times):
             moving = _event_times(solve, trajectory, event, extras, times, states)
             result.t_events[number] = moving
-            result.y_events[number] = trajectory.states_at(memory, moving, states, 0)
-            if result.status == 1 and given.t_eval is None and times[-1] == result.t[-1]:
-                last = memory.call(_last, moving)
-    if not len(result.t):
-        pass
-    elif given.t_eval is None:
-        has_ended = result.status == 0 or last == result.t[-1]
-        result.t = solve.computed(_with_ends, result.t, first, last if has_ended else result.t[-1])
-    elif memory.holds_tracked(given.t_eval):
-        result.t = memory.call(_leading, given.t_eval, len(result.t))
+            result.y_events[number] = trajectory.states_at(solve.memory, moving, states, 0)
+            if result.status == 1 and times[-1] == end and getattr(event, "terminal", False):
+                last = solve.computed(_last, moving)
     if len(result.t):
-        result.y = trajectory.states_at(memory, result.t, result.y, 1)
+        if given.t_eval is None:
+            result.t = solve.computed(_with_ends, result.t, first, last)
+        elif solve.memory.holds_tracked(given.t_eval):
+            result.t = solve.computed(_leading, given.t_eval, len(result.t))
+        result.y = trajectory.states_at(solve.memory, result.t, result.y, 1)
     if result.sol is not None:
         _attach(result.sol, trajectory)
         trajectory.prepare_for_many_calls()
+        path.ts = solve.computed(_with_ends, path.ts, first, last)
+        path.t_min, path.t_max = solve.computed(_extremes, path.ts)
     return result
+
+
+def _extremes(times: Array) -> tuple[float, float]:
+    return (times[0], times[-1]) if times[0] <= times[-1] else (times[-1], times[0])
 
 
 def _ends(span: Any) -> tuple[float, float]:
@@ -80,7 +95,9 @@ def _leading(times: Any, count: int) -> Array:
 
 
 def _with_ends(times: Array, first: float, last: float) -> Array:
-    return np.concatenate([[first], times[1:-1], [last]])[: len(times)]
+    """The steps between the ends count as fixed, and so does the place where a solve has failed."""
+    end = last if last == times[-1] else times[-1]
+    return np.concatenate([[first], times[1:-1], [end]])[: len(times)]
 
 
 @bookkeeping

@@ -13,6 +13,7 @@ from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.families.scipy.solvers.arguments import as_operator, is_stored, with_items
 from s2sad_rules.runtime.boundary.identity import fresh
 from s2sad_rules.solvers.callbacks import Callback
+from s2sad_rules.solvers.packing import largest_size
 from s2sad_rules.solvers.roots import JacobianInverse, as_root, define_root, warn_unconverged
 from s2sad_rules.solvers.solves import Solve, solver
 from s2sad_rules.table.forms import bookkeeping
@@ -64,9 +65,9 @@ class _KrylovInverse:
         return scipy.sparse.linalg.LinearOperator(shape, matvec, self._matrix.matvec, dtype=dtype)
 
     def _solved(self, matrix: Any, aids: dict[str, Any], given: Array) -> Array:
-        size = _size(given)  # their tests for a breakdown are absolute
-        if not np.isfinite(size):
+        if not np.isfinite(given).all():
             return given * np.nan
+        size = largest_size(given)  # their tests for a breakdown are absolute
         b = np.asarray(given / size, self._x.dtype)
         found, failure = self._method(matrix, b, **self._options, **aids)
         if failure and not self._options.get("shift"):  # a sparse `b` can break the short ones down
@@ -81,11 +82,6 @@ class _KrylovInverse:
 
 def _pulled_product(product: Callback, x: Array, cotangent: Array) -> Array:
     return product.linearized(x)[1](np.asarray(np.ravel(cotangent), x.dtype))[0]
-
-
-@bookkeeping
-def _size(vector: Array) -> float:
-    return float(np.max(np.abs(vector))) or 1.0
 
 
 @bookkeeping

@@ -9,10 +9,18 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.arrays.namespaces import Array
-from s2sad_rules.families.scipy.solvers.arguments import as_extras, item_of_result, with_items
+from s2sad_rules.families.scipy.solvers.arguments import (
+    as_elementwise_extras,
+    as_extras,
+    item_of_result,
+    with_items,
+)
 from s2sad_rules.families.scipy.solvers.limits import box_of_ends, box_of_pairs, constraints_of
+from s2sad_rules.runtime.boundary.identity import fresh
+from s2sad_rules.solvers.callbacks import Callback
 from s2sad_rules.solvers.minima import Box, Constraint, Minimum, conditions_at
 from s2sad_rules.solvers.models import Cost, FunctionModel, ModelWithJacobian
+from s2sad_rules.solvers.roots import as_roots
 from s2sad_rules.solvers.solves import Solve, solver
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import Function
@@ -123,6 +131,20 @@ def _line_search(solve: Solve, given: Any, result: Any) -> Any:
     found = result[0] if given.full_output else result
     x, minimum = _scalar_minimum(solve, given.func, given.args, found, bounds)
     return _returned(solve, result, x, minimum)
+
+
+@solver("scipy.optimize.elementwise.find_minimum")
+def _find_minimum(solve: Solve, given: Any, result: Any) -> Any:
+    extras = as_elementwise_extras(given.args)
+    costs, found = solve.inner_callback(given.f, extras, None, [0]), fresh(result.x)
+    result.x = as_roots(solve, solve.callback(_slopes, [costs]), found, result.success.all())
+    result.f_x = solve.differentiated_as(result.f_x, costs, found)
+    solve.fields_without_derivative(result, "bracket", "f_bracket")
+    return result
+
+
+def _slopes(x: Array, costs: Callback) -> Array:
+    return costs.linearized(x)[1](np.ones_like(x)[()])[0]
 
 
 def _returned(solve: Solve, result: Any, x: Any, minimum: Minimum) -> Any:

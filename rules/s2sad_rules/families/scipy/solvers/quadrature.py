@@ -18,12 +18,17 @@ import scipy
 from s2sad_rules.arrays.cotangents import conj, zeros_like
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.arrays.tangents import scaled
-from s2sad_rules.families.scipy.solvers.arguments import as_extras, with_items
+from s2sad_rules.families.scipy.solvers.arguments import (
+    as_elementwise_extras,
+    as_extras,
+    with_items,
+)
 from s2sad_rules.runtime.boundary.identity import fresh
 from s2sad_rules.runtime.memory.memory import Args
 from s2sad_rules.solvers.callbacks import Callback, as_cotangent, as_numbers
 from s2sad_rules.solvers.jumps import check_for_jumps
-from s2sad_rules.solvers.packing import Packing
+from s2sad_rules.solvers.packing import Packing, largest_size
+from s2sad_rules.solvers.roots import warn_unconverged
 from s2sad_rules.solvers.solves import Solve, solver
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import Function, bookkeeping
@@ -78,6 +83,8 @@ def _quad(solve: Solve, given: Any, result: Any) -> Any:
         if solve.memory.holds_tracked([given.wvar, given.a, given.b]):
             cause = "`quad` has no rule for a weight whose parameters or limits are differentiated"
             raise Refusal(cause, "Multiply the integrand by the weight instead.")
+    if given.full_output and not given.complex_func:
+        solve.fields_without_derivative(result[2], "rlist", "rslst")
     return _adapted(solve, given, result, "func", weighting)
 
 
@@ -86,6 +93,35 @@ def _quad_vec(solve: Solve, given: Any, result: Any) -> Any:
     if given.full_output:
         solve.without_derivative([result[2].integrals], "the integrals over its subintervals")
     return _adapted(solve, given, result, "f", {})
+
+
+@solver("scipy.integrate.tanhsinh")
+def _tanhsinh(solve: Solve, given: Any, result: Any) -> Any:
+    """Its integrals may have limits of their own, so each is mapped to the unit interval."""
+    if given.log or given.preserve_shape:
+        raise Refusal("`tanhsinh` has no rule for `log` or `preserve_shape`", "Use `quad_vec`.")
+    extras = solve.items_of(as_elementwise_extras(given.args))
+    extras = (given.f, extras, given.a, given.b, np.shape(result.integral))
+    tolerance = max(given.rtol or 0.0, _TIGHTEST)
+    how = Quadrature(given.atol or largest_size(result.integral) * tolerance, tolerance, 200)
+    integral = _Integral(solve, _on_unit_interval, extras, 0.0, 1.0, how)
+    if not np.all(result.success):
+        warn_unconverged(solve.site)
+    result.integral = integral.defined(result.integral)
+    return result
+
+
+def _on_unit_interval(
+    u: float, function: Function, extras: Args, a: Any, b: Any, shape: Any
+) -> Array:
+    a, b = np.broadcast_to(a, shape) * 1.0, np.broadcast_to(b, shape) * 1.0
+    start, stop = np.where(np.isinf(a), 0, a), np.where(np.isinf(b), 0, b)
+    start, stop = np.where(np.isinf(a), stop, start), np.where(np.isinf(b), start, stop)
+    # An infinite limit adds a term that grows without bound towards its end.
+    back, ahead = np.where(np.isinf(a), np.sign(a), 0), np.where(np.isinf(b), np.sign(b), 0)
+    x = start * (1 - u) + stop * u + back * (1 - u) / u + ahead * u / (1 - u)
+    speed = stop - start - back / u**2 + ahead / (1 - u) ** 2
+    return speed * function(x, *extras)
 
 
 def _adapted(solve: Solve, given: Any, result: Any, name: str, weighting: dict[str, Any]) -> Any:
@@ -204,9 +240,7 @@ def _tiny_beside(point: Any) -> float:
 
 @bookkeeping
 def _for_seed(how: Quadrature, seed: Array) -> Quadrature:
-    sizes = np.abs(np.ravel(seed))
-    scale = float(np.max(sizes[np.isfinite(sizes)], initial=0))
-    return dataclasses.replace(how, epsabs=how.epsabs * (scale or 1))
+    return dataclasses.replace(how, epsabs=how.epsabs * largest_size(seed))
 
 
 @bookkeeping

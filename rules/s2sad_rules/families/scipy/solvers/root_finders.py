@@ -8,7 +8,12 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.arrays.namespaces import Array
-from s2sad_rules.families.scipy.solvers.arguments import as_extras, item_of_result, with_items
+from s2sad_rules.families.scipy.solvers.arguments import (
+    as_elementwise_extras,
+    as_extras,
+    item_of_result,
+    with_items,
+)
 from s2sad_rules.families.scipy.solvers.fits import fitted_root
 from s2sad_rules.solvers.roots import as_root, as_roots
 from s2sad_rules.solvers.solves import Solve, solver
@@ -59,8 +64,8 @@ def _root_scalar(solve: Solve, given: Any, result: Any) -> Any:
 
 @solver("scipy.optimize.elementwise.find_root")
 def _find_root(solve: Solve, given: Any, result: Any) -> Any:
-    extras = given.args if np.iterable(given.args) else [given.args]
-    result.x = as_roots(solve, solve.callback(given.f, extras), result.x, np.all(result.success))
+    extras = as_elementwise_extras(given.args)
+    result.x = as_roots(solve, solve.callback(given.f, extras), result.x, result.success.all())
     solve.fields_without_derivative(result, "bracket")
     return result
 

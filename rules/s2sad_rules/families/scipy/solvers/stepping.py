@@ -14,7 +14,7 @@ from s2sad_rules.table.forms import Function, bookkeeping
 
 _STIFF_METHODS = ("Radau", "BDF", "LSODA")
 _TIGHTEST, _LOOSEST = 1e-9, 1e-5  # the relative tolerance of a derivative
-_MARGIN = 10  # SciPy's errors add up over its steps, so each must be smaller
+_MARGIN = 10  # SciPy's errors add up over its steps, so each is held to this much less
 _LARGEST_DENSE = 400
 
 
@@ -27,6 +27,9 @@ class Stepping:
     atol: Array
     max_step: float = np.inf
 
+    def is_tight(self) -> bool:
+        return bool(np.max(self.rtol) <= _LOOSEST / _MARGIN * 1.01)
+
 
 class Accuracy:
     """The inputs are the start, if that moves, and then the parameters."""
@@ -34,7 +37,7 @@ class Accuracy:
     @bookkeeping
     def __init__(self, asked: Stepping, start: Array, moving: int, parameters: Array) -> None:
         self._asked, wanted = asked, max(float(np.min(asked.rtol)), 1e-14)
-        self._rtol = min(max(wanted, _TIGHTEST), _LOOSEST)
+        self._rtol = min(max(_MARGIN * wanted, _TIGHTEST), _LOOSEST)
         atol = np.resize(np.asarray(asked.atol, float), len(start)) * (self._rtol / wanted)
         usual = self._rtol * (np.max(np.abs(start)) or 1.0)
         # A sensitivity starts at zero, so it cannot do without an absolute tolerance.
@@ -42,6 +45,10 @@ class Accuracy:
         # A change in each input is measured against its size, or against one.
         self._parameter_sizes = np.maximum(_finite_sizes(parameters), 1)
         self._input_sizes = np.append(np.ones(moving), self._parameter_sizes)
+
+    @bookkeeping
+    def trusts_the_users_path(self) -> bool:
+        return self._asked.is_tight() and np.max(self._asked.atol) <= np.max(self.atol)
 
     @bookkeeping
     def options(self, jacobian: Function, atol: Array) -> dict[str, Any]:

@@ -24,14 +24,20 @@ class Trajectory:
     """
 
     def __init__(
-        self, solve: Solve, rate: Rate, span: tuple[Any, float], start: Array, asked: Stepping
+        self,
+        solve: Solve,
+        rate: Rate,
+        span: tuple[Any, float],
+        start: Array,
+        asked: Stepping,
+        path: Any = None,
     ) -> None:
         self.rate, self._site, self._start_shape = rate, solve.site, start.shape
         self._span, self._start = (float(span[0]), span[1]), rate.packed_rows(1.0 * start[None])[0]
         is_moving = solve.memory.holds_tracked([span[0], start])
         self._moving_states = rate.state.size if is_moving else 0
         self.handle = _zeros(self._moving_states + rate.parameters.size)
-        self._flow = Flow(solve.site, rate, self._span, self._start, is_moving, asked)
+        self._flow = Flow(solve.site, rate, self._span, self._start, is_moving, asked, path)
         inputs = [span[0], start] * is_moving + rate.callback.parameters
         solve.define([self.handle], inputs, self._pull_handle, self._push_handle)
 
