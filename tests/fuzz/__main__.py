@@ -31,7 +31,10 @@ PERIODS = {
     "jvp": 5,
     "recorded jvp": 37,
     "hvp": 61,
+    "recorded hvp": 131,
     "nested": 127,
+    "special points": 7,
+    "kernel results": 53,
 }
 
 

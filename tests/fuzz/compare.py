@@ -1,6 +1,8 @@
 """Run a program through s2sad in each form, against its plain call and its differences."""
 
 import ast
+import contextlib
+import copy
 import hashlib
 import linecache
 import re
@@ -15,14 +17,14 @@ from s2sad.cli.shipping import Target, write_module
 from s2sad_rules.runtime.memory import trees
 from tests.conformance.judge import Wrong, size
 from tests.conformance.trees import at, children, drawn_like, inner, is_inexact, leaves
+from tests.fuzz import given
 from tests.fuzz.generate import TYPES
-from tests.fuzz.given import G, H, K, State
+from tests.fuzz.given import G, H, K, Pair, State
 from tests.support import recorded
 
 STEP = 1e-5
 RTOL = 1e-6
 LARGEST = 1e4  # beyond it, differences lose too many digits
-_GLOBALS = [(array, array.copy()) for array in (G, H)]
 
 
 class Unfit(Exception):
@@ -51,6 +53,9 @@ def _arguments(function, number):
     def complex_vector():
         return number(3) + 1j * number(3)
 
+    def state():
+        return State(scalar(), vector())
+
     makers = {
         **dict.fromkeys("ab", scalar),
         **dict.fromkeys("uve", vector),
@@ -67,17 +72,50 @@ def _arguments(function, number):
         "items": lambda: [scalar(), scalar(), scalar()],
         "rows": lambda: [vector(), vector()],
         "table": lambda: {"s": scalar(), "v": vector()},
-        "state": lambda: State(scalar(), vector()),
+        **dict.fromkeys(["state", "other"], state),
+        "crowd": lambda: [state(), state()],
+        "pair": lambda: Pair(scalar(), scalar()),
     }
     code = function.__code__
     return {name: makers[name]() for name in code.co_varnames[: code.co_argcount]}
 
 
+def _state(args):
+    """Each number and array that a call may have changed, by its path."""
+    found = {}
+    for path, leaf in leaves([args, given.written()]):
+        found |= (
+            {(*path, "s"): leaf.s, (*path, "v"): leaf.v} if hasattr(leaf, "v") else {path: leaf}
+        )
+    return found
+
+
+def _check_effects(state, plain):
+    if list(state) != list(plain):
+        raise Wrong("structure: the arguments are not as the plain call leaves them")
+    for path, expected in plain.items():
+        found = state[path]
+        if np.shape(found) != np.shape(expected) or not np.allclose(
+            found, expected, 1e-9, 1e-9, True
+        ):
+            raise Wrong(f"effects: {path} is {found}, the plain call leaves {expected}")
+
+
+def _ordinary(random, shape):
+    return random.uniform(-1.2, 1.2, shape)
+
+
+def _special(random, shape):
+    """Zeros, ones, equal entries or an identity matrix: where optimisers start."""
+    identity = np.eye(3) if shape == (3, 3) else random.integers(2, size=shape)
+    return np.zeros(shape) + [0, 0, 1, 0.5, identity][random.integers(5)]
+
+
 class Point:
     """A program at one input, with a direction in which its chosen arguments move."""
 
-    def __init__(self, module, seed):
-        self.module, self.seed = module, seed
+    def __init__(self, module, seed, draw=_ordinary):
+        self.module, self.seed, self.draw = module, seed, draw
         names = list(self.arguments())
         self.positions = tuple(names.index(name) for name in module.CHOSEN)
         steps = np.random.default_rng([seed, 1])
@@ -86,36 +124,27 @@ class Point:
         try:
             args = self.args()
             self.value = module.f(*args)
-            self.effects = [(path, np.copy(leaf)) for path, leaf in self._state(args)]
+            self.effects = {path: copy.copy(leaf) for path, leaf in _state(args).items()}
             self.slope = self.difference(lambda args: module.f(*args))
         except Exception as error:
             raise Unfit(repr(error)) from error
         finally:
-            self._reset()
+            given.reset()
         if np.shape(self.value) or not is_inexact(self.value) or np.iscomplexobj(self.value):
             raise Unfit("the result is not a real scalar")
-        if not all(np.all(abs(x) < LARGEST) for x in [self.value, *dict(self.effects).values()]):
+        if not all(np.all(abs(x) < LARGEST) for x in [self.value, *self.effects.values()]):
             raise Unfit("the numbers are too large")
-
-    def _reset(self):
-        for array, start in _GLOBALS:
-            array[...] = start
-
-    def _state(self, args):
-        return leaves([args, G, H])
 
     def arguments(self, distance=0.0):
         values, steps = (np.random.default_rng([self.seed, stream]) for stream in (0, 1))
         return _arguments(
             self.module.f,
-            lambda shape: (
-                values.uniform(-1.2, 1.2, shape) + distance * steps.standard_normal(shape)
-            ),
+            lambda shape: self.draw(values, shape) + distance * steps.standard_normal(shape),
         )
 
     def args(self, distance=0.0):
         """Fresh arguments and globals, with the chosen arguments moved along the direction."""
-        self._reset()
+        given.reset()
         fixed, moved = self.arguments(), self.arguments(distance) if distance else {}
         chosen = self.module.CHOSEN if distance else ()
         return [moved[name] if name in chosen else fixed[name] for name in fixed]
@@ -135,17 +164,16 @@ class Point:
             raise Unfit("it is not smooth here")
         return (4 * fine - coarse) / 3
 
+    def check(self, differentiated):
+        args = self.args()
+        value, gradients = differentiated(*args)
+        self.check_call(value, args)
+        self.check_gradients(gradients)
+
     def check_call(self, value, args):
         if not np.isclose(value, self.value, rtol=1e-9, atol=1e-11):
             raise Wrong(f"value: {value!r}, but the plain call gives {self.value!r}")
-        state = dict(self._state(args))
-        if list(state) != [path for path, _ in self.effects]:
-            raise Wrong("structure: the arguments are not as the plain call leaves them")
-        for path, expected in self.effects:
-            if np.shape(state[path]) != expected.shape or not np.all(
-                abs(state[path] - 1.0 * expected) <= 1e-9 * (1 + abs(expected))
-            ):
-                raise Wrong(f"effects: {path} is {state[path]}, the plain call leaves {expected}")
+        _check_effects(_state(args), self.effects)
 
     def check_slope(self, slope, expected, scale):
         if not abs(slope - expected) <= RTOL * (abs(expected) + scale + abs(self.value) + 0.01):
@@ -162,14 +190,12 @@ class Point:
 def _check_gradient(points, function, jit=False):
     differentiated = s2sad.value_and_grad(function, points[0].positions, jit=jit)
     for point in points:
-        args = point.args()
-        value, gradients = differentiated(*args)
-        point.check_call(value, args)
-        point.check_gradients(gradients)
+        point.check(differentiated)
+    return differentiated
 
 
 def check_default(points):
-    _check_gradient(points, points[0].module.f)
+    _check_failure(points[0], _check_gradient(points, points[0].module.f))
 
 
 def check_recorded(points):
@@ -177,7 +203,7 @@ def check_recorded(points):
 
 
 def check_jit(points):
-    _check_gradient(points, points[0].module.f, jit=True)
+    _check_failure(points[0], _check_gradient(points, points[0].module.f, jit=True))
 
 
 def check_vjp(points):
@@ -193,15 +219,21 @@ def check_vjp(points):
     point.check_gradients(pullback(1.0))
 
 
-def check_results(points):
-    """`vjp` and `jvp` of all that the loss is made from: arrays, their views, and containers."""
-    point, tree = points[0], ast.parse(points[0].module.text)
+def _returning_variables(point):
+    """The program, returning all that its loss is made from: arrays, views, and containers."""
+    tree = ast.parse(point.module.text)
     end = next(node for node in tree.body if getattr(node, "name", "") == "f").body[-1]
     names = {node.id for node in ast.walk(end) if isinstance(node, ast.Name)} & TYPES.keys()
     display = ast.List if len(names) % 3 == 0 else ast.Tuple
     end.value = display([ast.Name(name) for name in sorted(names)])
     f = load(ast.unparse(tree), "variant").f
+    if any(hasattr(leaf, "v") for _, leaf in leaves(f(*point.args()))):
+        raise Unfit("it returns an object that is no dataclass")
+    return f
 
+
+def check_results(points):
+    point, f = points[0], _returning_variables(points[0])
     value, pullback = s2sad.vjp(f, *point.args(), argnums=point.positions)
     cotangent = drawn_like(value)
     gradients = pullback(cotangent)
@@ -209,6 +241,60 @@ def check_results(points):
     point.check_slope(inner(point.direction, gradients), expected, size(gradients))
     _, tangent = s2sad.jvp(f, point.args(), point.tangents())
     point.check_slope(inner(cotangent, tangent), expected, size(gradients))
+
+
+def _looks(tree):
+    """What a caller can tell of each result, apart from its numbers."""
+    return {
+        path: (type(x), x.dtype, x.shape, x.flags.c_contiguous, x.flags.f_contiguous)
+        if isinstance(x, np.ndarray)
+        else type(x)
+        for path, x in leaves(tree)
+    }
+
+
+def check_kernel_results(points):
+    """Kernels give the plain call's types and memory order."""
+    point, f = points[0], _returning_variables(points[0])
+    plain = _looks(f(*point.args()))
+    found = _looks(s2sad.vjp(f, *point.args(), argnums=point.positions, jit=True)[0])
+    if found != plain:
+        raise Wrong(f"types: {found}, but the plain call gives {plain}")
+
+
+def _check_failure(point, differentiated):
+    """With `u` too short most programs fail midway: by the same error, leaving the same state."""
+
+    def outcome(function):
+        args = point.args()
+        args[1] = args[1][:2].copy()
+        try:
+            function(*args)
+        except Exception as error:
+            return type(error), copy.deepcopy(_state(args))
+        return None, {}
+
+    expected, plain = outcome(point.module.f)
+    if expected:
+        found, state = outcome(differentiated)
+        if found is not expected:
+            raise Wrong(f"error: {found}, but the plain call raises {expected}")
+        _check_effects(state, plain)
+
+
+def check_special_points(points):
+    """Wherever the program is smooth there, the gradient is right or is warned of."""
+    smooth = []
+    for seed in range(4):
+        with contextlib.suppress(Unfit):
+            smooth.append(Point(points[0].module, seed, _special))
+    if not smooth:
+        raise Unfit("it is smooth at no special point")
+    differentiated = s2sad.value_and_grad(points[0].module.f, points[0].positions)
+    warnings.simplefilter("error", s2sad.GradientWarning)
+    for point in smooth:
+        with contextlib.suppress(s2sad.GradientWarning):
+            point.check(differentiated)
 
 
 def check_shipped(points):
@@ -238,6 +324,8 @@ def check_checkpoints(points):
 def check_device(points):
     """The arrays among the arguments and globals are on a fake GPU."""
     point = points[0]
+    if re.search(r"SHARED|State\(|crowd", point.module.text):
+        raise Unfit("its objects hold arrays of the host")
     with s2sad.testing.fake_device() as cupy, s2sad.testing.allow_host():
 
         def upload(leaf):
@@ -273,18 +361,22 @@ def check_recorded_jvp(points):
     check_jvp(points, recorded)
 
 
-def _check_curvature(point, product):
+def _check_curvature(point, product, form=lambda f: f):
     """`product(gradient)` is the Hessian times the direction."""
     gradient, weights = s2sad.grad(point.module.f, point.positions), drawn_like(point.direction)
     expected = point.difference(lambda args: inner(weights, gradient(*args)))
-    found = product(gradient)
+    found = product(s2sad.grad(form(point.module.f), point.positions))
     point.check_slope(inner(weights, found), expected, size(found))
 
 
-def check_hvp(points):
+def check_hvp(points, form=lambda f: f):
     """Forward over reverse."""
     point = points[0]
-    _check_curvature(point, lambda gradient: s2sad.jvp(gradient, point.args(), point.tangents())[1])
+    _check_curvature(point, lambda g: s2sad.jvp(g, point.args(), point.tangents())[1], form)
+
+
+def check_recorded_hvp(points):
+    check_hvp(points, recorded)
 
 
 def check_nested(points):
@@ -309,12 +401,19 @@ FORMS = {
     "jvp": check_jvp,
     "recorded jvp": check_recorded_jvp,
     "hvp": check_hvp,
+    "recorded hvp": check_recorded_hvp,
     "nested": check_nested,
+    "special points": check_special_points,
+    "kernel results": check_kernel_results,
 }
 
 
 def check(points, form):
-    with np.errstate(all="ignore"):  # programs compute NaNs that they do not use
+    # Programs compute NaNs that they do not use, and compare arguments that they do not use.
+    with (
+        np.errstate(all="ignore"),
+        warnings.catch_warnings(action="ignore", category=s2sad.GradientWarning),
+    ):
         FORMS[form](points)
 
 

@@ -4,7 +4,16 @@ import collections
 import re
 import textwrap
 
-from tests.fuzz.grammar import LEAVES, LOOP_NESTS, LOSSES, PRELUDE, STARTS, TOPICS, VARIABLES
+from tests.fuzz.grammar import (
+    ABSTRACTIONS,
+    LEAVES,
+    LOOP_NESTS,
+    LOSSES,
+    PRELUDE,
+    STARTS,
+    TOPICS,
+    VARIABLES,
+)
 
 TYPES = {name: symbol for symbol, names in VARIABLES.items() for name in names}
 _HOLE = re.compile(r"\{(@?\w)\}")
@@ -14,7 +23,8 @@ _NAME = re.compile(r"(?<![\w.'])[a-z]+(?![\w'=])")
 def program(random):
     """The text of a module. Every choice is drawn from `random`, and the least is the simplest."""
     writer = _Writer(random)
-    helpers = [writer.helper(f"helper{n}") for n in range(writer.pick([0, 0, 0, 0, 0, 1, 1, 2]))]
+    makers = [writer.helper, writer.helper, writer.generator, writer.subclass, writer.factory]
+    helpers = [writer.pick(makers)(f"helper{n}") for n in range(writer.pick([0, 0, 0, 0, 1, 1, 2]))]
     main, parameters = writer.function("f", writer.pick([1, 2, 3, 3, 4, 5]))
     share = writer.pick([1.0, 0.7, 0.3])
     varying = [name for name in parameters if TYPES[name] in LOSSES and writer.chance(share)]
@@ -23,6 +33,10 @@ def program(random):
 
 def _indented(lines):
     return textwrap.indent("\n".join(lines), "    ").splitlines()
+
+
+def _call(name, parameters):
+    return f"{name}({', '.join('{' + TYPES[p] + '}' for p in parameters)})"
 
 
 def _variables_in(lines):
@@ -45,6 +59,7 @@ class _Writer:
             topics += [
                 t for t in ("loops", "branches", "views", "writes", "arrays") if self.chance(0.3)
             ]
+        topics += [self.pick(ABSTRACTIONS) for _ in range(self.pick([0, 1, 1, 2]))]
         self.templates = collections.defaultdict(list)
         for topic in dict.fromkeys(topics):
             for symbol, choices in TOPICS[topic].items():
@@ -82,9 +97,9 @@ class _Writer:
 
     def expand(self, template, depth, is_in_loop):
         self.counters += "#" in template
-        is_in_loop |= bool(re.search("^(for|while) ", template, re.MULTILINE))
         lines = []
         for line in self.fill(template.replace("#", f"t{self.counters}"), 2).splitlines():
+            is_in_loop |= line.startswith(("for ", "while "))
             if line.strip() == "...":
                 inner = self.block(self.pick([1, 1, 2]), depth - 1, is_in_loop)
                 inner = _indented(inner) if lines[-1].endswith(":") else inner
@@ -103,8 +118,10 @@ class _Writer:
             body = [f"nonlocal {name}" for name in assigned] + body
         return ["def inner(b):", *_indented(body)]
 
-    def function(self, name, length, results=None):
+    def function(self, name, length, results=None, given=None, statements=()):
+        """With `given`, those are its only parameters. `statements` are templates for it alone."""
         outer = {symbol: list(choices) for symbol, choices in self.templates.items()}
+        self.templates["do"] += statements
         body = self.closure() if not self.is_loop_nest and self.chance(0.15) else []
         if self.is_loop_nest:
             body += self.expand("for i in range(3):\n...\n    ...", 2, False)
@@ -112,12 +129,15 @@ class _Writer:
         body += self.block(length, 1 if results else 2)
         body.append("return " + (self.fill(results, 1) if results else self.loss(body)))
         self.templates = collections.defaultdict(list, outer)
+        return self.with_variables(name, body, given)
 
-        parameters, starts, share = ["a", "u"], [], self.pick([0.0, 0.3, 0.7])
+    def with_variables(self, name, body, given=None):
+        """A function with this body, each of whose variables is a parameter or gets a start."""
+        parameters, starts, share = given or ["a", "u"], [], self.pick([0.0, 0.3, 0.7])
         for variable in _variables_in(body):
             if variable in parameters:
                 continue
-            if TYPES[variable] != "p" and self.chance(share):
+            if not given and TYPES[variable] != "p" and self.chance(share):
                 parameters.append(variable)
             else:
                 starts.append(f"{variable} = {self.pick(STARTS[TYPES[variable]])}")
@@ -142,7 +162,39 @@ class _Writer:
         text, parameters = self.function(name, self.pick([1, 1, 2]), results)
         if results != "{s}":  # early returns give scalars
             text = re.sub(r"(?m)^( {8,})return (?!.* \* b$).*$", r"\1pass", text)
-        call = f"{name}({', '.join('{' + TYPES[p] + '}' for p in parameters)})"
+        call = _call(name, parameters)
         self.templates[uses[0]] += [call] * 2
         self.templates["do"] += [uses[1].replace("$", call)] * 3
+        return text
+
+    def generator(self, name):
+        """A generator function, whose statements take turns with those of its consumer."""
+        yields = ["yield {s}", "yield {s}", "yield from {g}", "for _ in range(2):\n    yield {s}"]
+        text, parameters = self.function(name, self.pick([2, 3]), "(yield {s})", None, yields)
+        call = _call(name, parameters)
+        self.templates["g"] += [call] * 2
+        self.templates["do"] += [f"for {{S}} in {call}:\n...", f"{{S}} += sum({call})"] * 2
+        return text
+
+    def subclass(self, name):
+        """A class with an `advance` of its own. That calls its instance `state`."""
+        uses = ["state.s = {s}", "state.v = {v}", "a = super().advance({s})", "a *= state.s"]
+        text, _ = self.function("advance", self.pick([1, 2]), "{s}", ["state", "a", "u"], uses)
+        text = text.replace("a, u):", "a):\n    u = state.v", 1)
+        self.templates["o"] += [f"{name}({{s}}, {{v}})"] * 2
+        self.templates["do"] += [
+            f"{{O}} = {name}({{s}}, {{@v}})\n...\n{{S}} = {{=}}.advance({{s}})"
+        ] * 3
+        base = self.pick(["State", "Damped", "Tank"])
+        return "\n".join([f"class {name}({base}):", *_indented([text])]) + "\n"
+
+    def factory(self, name):
+        """A function that returns a closure, which keeps the function's variables alive."""
+        outer = {symbol: list(choices) for symbol, choices in self.templates.items()}
+        text, parameters = self.with_variables(name, [*self.closure(), "return inner"])
+        self.templates = collections.defaultdict(list, outer)
+        call = _call(name, parameters)
+        self.templates["p"] += [call] * 2
+        self.templates["s"].append("{P}({s})")
+        self.templates["do"] += [f"{{P}} = {call}\n...\n{{S}} = {{=}}({{s}}) * {{=}}({{s}})"] * 3
         return text

@@ -8,7 +8,8 @@ name of its own, and `...` on a line of its own is a block. The types:
     v  real, shape 3    w  complex, shape 3    k  index array, shape 3  r  list of `v`
     m  real, 3 by 3     e  real, any shape     q  mask, shape 3         d  dict of "s" and "v"
     c  condition        p  function of an `s`  o  object with .s and .v
-    h  real, shape 2 or 1
+    h  real, shape 2 or 1                      j  list of `o`
+    n  `Pair`, with operators                  g  finite iterable of `s`
 
 Each program uses a few topics and only some of their templates, so that the same few constructs
 meet in many ways.
@@ -27,8 +28,10 @@ VARIABLES = {
     "l": ["items"],
     "r": ["rows"],
     "d": ["table"],
-    "o": ["state"],
-    "p": ["act"],
+    "o": ["state", "other"],
+    "j": ["crowd"],
+    "n": ["pair"],
+    "p": ["act", "react"],
 }
 
 # How a local variable starts. Every function has the parameters `a` and `u`.
@@ -54,8 +57,10 @@ STARTS = {
     "l": ["[a, 0.5, u[0]]", "[0.0] * 3", "list(u)", "[a] * 3"],
     "r": ["[u, u * a]", "[np.zeros(3), np.ones(3)]", "[np.ones(3)] * 2"],
     "d": ["{'s': a, 'v': u}", "dict(s=0.0, v=np.zeros(3))"],
-    "o": ["State(a, u)", "State(0.5, np.ones(3))"],
-    "p": ["np.sin", "math.tanh", "lambda t: t * t"],
+    "o": ["State(a, u)", "State(0.5)", "Damped(a, u)", "Tank(a, u * 2)", "SHARED"],
+    "j": ["[State(a, u), Tank(0.5, u * a)]", "[State(t) for t in u]", "[State(a)] * 2"],
+    "n": ["Pair(a)", "Pair(u[0], a)", "Pair(0.5, 0.2)"],
+    "p": ["np.sin", "math.tanh", "lambda t: t * t", "accumulator(a)", "lambda t: t * a"],
 }
 
 # How a variable, whose name is `$`, counts in the loss.
@@ -70,12 +75,14 @@ LOSSES = {
     "r": ["K @ $[0] - np.sum($[-1])"],
     "d": ["$['s'] + K @ $['v']"],
     "o": ["$.s + K @ $.v"],
+    "j": ["$[0].s + $[-1].energy", "sum(t.s * t.v[0] for t in $)"],
+    "n": ["$.p - $.q * $.p"],
 }
 
 PRELUDE = """\
-import cmath, functools, math
+import cmath, contextlib, copy, dataclasses, functools, itertools, math, operator, types
 import numpy as np
-from tests.fuzz.given import G, H, K, State, blend, first, power, scaled, terms
+from tests.fuzz.given import *
 """
 
 # What a template's holes become once the nesting is deep enough.
@@ -95,6 +102,9 @@ LEAVES = {
     "r": ["{R}"],
     "d": ["{D}"],
     "o": ["{O}"],
+    "j": ["{J}"],
+    "n": ["{N}"],
+    "g": ["{V}", "terms({V}, {S})", "({S}, {S})", "(t * {S} for t in {V})"],
     "p": ["{P}"],
     "@v": ["{V}"],
     "@m": ["{M}"],
@@ -308,13 +318,101 @@ _TOPICS = {
     "handlers": {
         "do": """
             try: ; ... ;     if {c}: ;         1 / 0 ;     ... ; except ArithmeticError: ; ...
-            try: ; ... ; finally: ;     {S} = {s} | with np.errstate(all='ignore'): ; ...""",
+            try: ; ... ; finally: ;     {S} = {s} | with np.errstate(all='ignore'): ; ...
+            try: ;     {S} = checked({s}) ;     ... ; except Refused: ; ... ; else: ; ...
+            try: ;     {S} = {O}.spend({s}) ; except Refused as #: ;     {S} *= #.args[0]
+            try: ; ... ;     checked({s}) ; except (KeyError, Refused): ; ... ; finally: ; ...
+            try: ;     if {c}: ;         return {s} ;     ... ; finally: ;     {V}[{i}] *= {s}
+            try: ; ... ;     if {c}: ;         raise Refused ;     ... ; except Exception: ; ...
+            try: ;     {S} = {V}[{I} + 2] ;     ... ; except IndexError: ;     {S} = {s}
+            try: ;     {S} = math.log({s}) ;     ... ; except ValueError: ; ...
+            try: ;     for {S} in {g}: ;         {S} += checked({s}) ; except Refused: ; ...
+            with contextlib.suppress(Refused): ; ... ;     {S} = checked({s}) ;     ...
+            with {o} as {O}: ; ... ;     {S} = checked({s}) | with {O}: ; ...
+            with shifted({o}, {s}) as {S}: ; ...""",
+        "exit": "try: ;     {S} = checked({s}) ; except Refused: ;     continue",
+    },
+    "classes": {
+        "s": """{o}.s | {o}.energy | {o}.advance({s}) | {o}({s}) | {o}[{i}] | sum({o}) | {o}.gain
+            getattr({o}, 's') | getattr({o}, 'lost', {s}) | State.advance({o}, {s})""",
+        "c": "{O} is {o} | isinstance({o}, State) | type({o}) is Tank",
+        "@v": "{o}.v",
+        "o": """Damped({s}, {v}) | Tank({s}, {@v}) | State(v={@v}, s={s}) | Tank.level({s})
+            {o}.level({s}) | {o}.trade({o}) | ({o} if {c} else {o}) | copy.copy({o}) | SHARED
+            copy.deepcopy({o}) | first({o}, {s}) | dataclasses.replace(State({s}), v={@v})""",
+        "p": "{o} | {o}.advance",
+        "do": """{O} = {o} | {O} = {O} | {O}, {O} = {o}, {o} | {o}.s = {s} | {o}.s *= {s}
+            {o}.v = {@v} | {o}.v += {v} | {o}.v[{i}] = {s} | {o}[{i}] += {s} | {O} += {s}
+            {o}.trade({o}) | {o}.advance({s}) | setattr({o}, 's', {s}) | {S}, {S}, _ = {o}
+            # = {o}.advance ; ... ; {S} = #({s}) | # = {o}.v ; ... ; {V} = # * {O}.s
+            for {O} in ({o}, {o}): ; ... | # = State({s}) ; #.gain = {s} ; {O} = #.trade({o})""",
+    },
+    "lists of objects": {
+        "s": "sum(t.energy for t in {j}) | max(t.s for t in {j}) | {j}[{I} % 2].advance({s})",
+        "v": "np.array([t.s for t in {j} * 2][:3]) | sum(t.v for t in {j})",
+        "o": "{j}[0] | {j}[-1] | {j}[{I} % 2] | max({j}, key=lambda t: t.s)",
+        "j": """[{o}, {o}] | {j}[::-1] | [State(t.s * {S}, t.v) for t in {j}] | list({j})
+            sorted({j}, key=operator.attrgetter('s')) | ({j} + [{o}])""",
+        "do": """{J} = {j} | {J}.append({o}) | {J}[{I} % 2] = {o} | {O} = {o} | {o}.s += {s}
+            for {O} in {J}[:3]: ; ... | for # in {j}: ;     #.advance({s}) | {J}.reverse()
+            for #, {O} in itertools.combinations({j}, 2): ;     #.trade({O})
+            {J}.append({o}) ; {O} = {J}.pop(0) | {J}[0], {J}[1] = {J}[1], {J}[0]
+            # = dict(p={o}, q={o}) ; ... ; for {O} in #.values(): ;     {O}.s *= {s}""",
+    },
+    "records": {
+        "s": "{n}.p | {n}.q | ({n} @ {n}) | abs({n}) | Record({s}, {v}).weight",
+        "c": "{n} | {n} < {n} | {n} > {n}",
+        "n": """Pair({s}, {s}) | ({n} + {n}) | ({n} * {s}) | ({s} * {n}) | (-{n}) | ({s} + {n})
+            sum([{n}, {n}]) | dataclasses.replace({n}, q={s}) | min({n}, {n}) | ({n} or {n})
+            Pair(*{v}[:2]) | Pair(**dict(p={s}))""",
+        "do": """{N} = {n} | {N} += {n} | {N} *= {s} | {S}, {S} = dataclasses.astuple({n})
+            # = Record({s}, {@v}) ; ... ; {S}, {V}, _ = #._replace(weight={s})
+            # = Record(v={v}, s={s}, weight={s}) ; #.v[{i}] = {s} ; {V} = #[1] * #.weight
+            # = types.SimpleNamespace(s={s}, v={@v}) ; ... ; #.s *= {s} ; {V} = #.v * #.s
+            match {n}: ;     case Pair({S}, q=#) if # > 0.1: ;     ...""",
+    },
+    "closures": {
+        "s": "{p}({s}) | {P}({P}({s})) | remember({s}) | doubled(blend)({s}, weight={s})",
+        "p": """accumulator({s}) | compose({p}, {p}) | doubled({p}) | ({p} if {c} else {p})
+            functools.partial(blend, {s}, weight={s}) | (lambda t: t * {s}) | remember""",
+        "do": """{P} = {p} | {P}({s}) | {S} = {P}({s}) | for {P} in ({p}, {p}): ; ...
+            # = {p} ; ... ; {S} = #({s}) * #({s})
+            # = [lambda t: t * p for p in {v}] ; ... ; {S} = #[{i}]({s})
+            # = [lambda t, p=p: t * p for p in {v}] ; {S} = sum(t({S}) for t in #)
+            # = [] ; for {S} in {v}: ;     #.append(lambda: {s}) ; {S} = #[0]() * #[-1]()
+            # = dict(p={p}, q={p}) ; {S} = #['p' if {c} else 'q']({s})
+            def #(t, *, p={s}): ;     {V}[{i}] *= t ;     return p * {s} ; ... ; {S} = #({s})""",
+    },
+    "generators": {
+        "s": """sum({g}) | math.prod({g}) | max({g}, default=0.3) | next(iter({g}), {s})
+            functools.reduce(blend, {g}, {s}) | np.sum(np.fromiter({g}, float)) | [{s}, *{g}][-1]
+            math.fsum({g}) | sum(i * t for i, t in enumerate({g}, 1)) | sum(sorted({g})[:2])""",
+        "c": "any(t > {S} for t in {g}) | all(t < 0.9 for t in {g})",
+        "g": """terms({g}, {s}) | map({p}, {g}) | map(operator.mul, {g}, {g}) | {O}.steps(2) | {O}
+            filter(lambda t: t > 0.1, {g}) | itertools.chain({g}, {g}) | itertools.islice({g}, 2)
+            itertools.accumulate({g}) | itertools.accumulate({g}, blend, initial={s})
+            (p * t for p, t in itertools.pairwise({g})) | (p * t for p, t in zip({g}, {g}))
+            itertools.starmap(blend, itertools.product({g}, {v})) | itertools.repeat({s}, 2)
+            itertools.takewhile(lambda t: t < 0.9, {g}) | (t * {S} for t in {g} if t > 0.1)
+            itertools.islice(itertools.count({s}, {s}), 1, 3) | reversed(list({g}))""",
+        "do": """for {S} in {g}: ; ... | for {S} in {g}: ; ... ; else: ;     {S} = {s}
+            for {S}, {S} in zip({g}, {g}): ; ... | # = {g} ; ... ; {S} = sum(#)
+            # = iter({g}) ; {S} = next(#, 0.2) ; ... ; for {S} in #: ; ...
+            # = {g} ; {S} = sum(#) ; {S} += sum(#) | {L}.extend({g})
+            # = iter({g}) ; for {S} in #: ;     if {c}: ;         break ; {S} += sum(#)
+            # = averaging({s}) ; next(#) ; ... ; {S} = #.send({s}) * #.send({s})
+            {S} = sum(guarded({g}, {O}))
+            # = guarded({g}, {O}) ; {S} = next(#, 0.2) ; #.close() ; ...""",
+        "exit": "if {c}: ;     break | if {c}: ;     continue",
     },
 }
 TOPICS = {
     topic: {symbol: templates(text) for symbol, text in table.items()}
     for topic, table in _TOPICS.items()
 }
+
+# What is rewritten to plain variables and loops before it is differentiated.
+ABSTRACTIONS = ("classes", "lists of objects", "records", "closures", "generators", "handlers")
 
 # What whole-loop compilation takes on.
 LOOP_NESTS = ("scalars", "elements", "branches", "loops")
