@@ -62,6 +62,8 @@ class _Nester:
         """What is evaluated exactly once, as the statement starts."""
         if isinstance(statement, ir.Loop):
             return [statement.source]
+        if isinstance(statement, ir.Store) and isinstance(statement.target, ir.Var):
+            return [statement.value]  # the left side of `+=` must stay a name
         inputs = [] if isinstance(statement, ir.Try) else ir.inputs(statement)
         if any(ir.is_op(expr, "function", "format", "is_a") for expr in inputs):
             return []  # older Pythons limit what the field of an f-string may hold

@@ -9,6 +9,7 @@ from s2sad import ir
 from s2sad.analysis import kinds, observers
 from s2sad.analysis.actions import Action, Facts
 from s2sad.analysis.kinds import NOTHING, Activity, Box, Either
+from s2sad.frontend.builder import NeedsRecording
 from s2sad.frontend.scope import home_of
 from s2sad.simplify.rewrite import Assumption, Lessons
 
@@ -41,7 +42,8 @@ def learn(facts: Facts, lessons: Lessons, is_shipped: bool) -> bool:
         return False
     for culprits in (_unproved(statements), _unmirrored(facts), _unfinished(facts, is_shipped)):
         if sites := set(culprits):
-            assert not sites <= lessons.refused, "an attempt that taught nothing"
+            if sites <= lessons.refused:  # leaving those lines as written has not helped
+                raise NeedsRecording("its objects and closures could not be followed ahead")
             lessons.refused |= sites
             return False
     return True

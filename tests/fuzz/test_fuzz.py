@@ -68,6 +68,22 @@ FOUND = {
         "shipped",
         module("def inner():", "    nonlocal u", "    u = u * a", "inner()", "return K @ u"),
     ),
+    "an update of a list's only item": (
+        "default",
+        module("rows = [np.zeros(3)]", "rows[-1] += K", "return a"),
+    ),
+    "a cell that a handler reads": (
+        "default",
+        module(
+            "def inner():",
+            "    nonlocal a",
+            "try:",
+            "    a += Record(u, u).weight",
+            "finally:",
+            "    b = a",
+            "return a",
+        ),
+    ),
 }
 
 
