@@ -5,6 +5,7 @@
   python run.py example NAME [ARGS]      run examples/NAME.py
   python run.py test [PYTEST ARGS]       run the tests
   python run.py bridges [PYTEST ARGS]    test inside PyTorch, JAX and PyTensor
+  python run.py versions [PYTEST ARGS]   test on the oldest and the newest Python and libraries
   python run.py lint                     check style and types
   python run.py bench [scaling] [ARGS]   time gradients beside other libraries
   python run.py gpu [VENDOR]             test and time on a GPU: cuda12, cuda13 or rocm
@@ -25,6 +26,8 @@ ROOT = Path(__file__).resolve().parent
 VENDORS = ("cuda12", "cuda13", "rocm")
 EXAMPLE_EXTRAS = {"receptive_field": "examples,dask", "torch_layer": "examples,torch"}
 EXAMPLE_EXTRAS |= {"dosing_posterior": "examples,numpyro"}
+# For each end of the supported range: Python's version, and how uv picks those of the libraries.
+VERSIONS = {"oldest": ("3.11", "lowest-direct"), "newest": ("3.14", "highest")}
 BLAS_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -35,7 +38,7 @@ def run(*command, **options):
 def environment(extra, folder=".venv"):
     """The interpreter of a virtual environment that holds the project and this extra."""
     home = ROOT / folder
-    python = home / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    python = interpreter_in(home)
     receipt = home / "installed-extras.json"
     if not python.exists() or not (home / ".gitignore").exists():
         create(home)
@@ -53,6 +56,10 @@ def environment(extra, folder=".venv"):
             sys.exit("The installation failed; pip's reason is above.")
         receipt.write_text(json.dumps({state: [*installed, extra]}))
     return python
+
+
+def interpreter_in(home):
+    return home / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
 def create(home):
@@ -86,6 +93,22 @@ def test(args):
 def bridges(args):
     # Apart from .venv, because the frameworks are large and pin versions of their own.
     return pytest(environment("test-bridges", ".venv-bridges"), "tests/bridges", *args)
+
+
+def versions(args):
+    uv, failures = (environment("versions"), "-m", "uv", "--quiet"), []
+    for name, (version, resolution) in VERSIONS.items():
+        print(f"Installing the {name} versions, with Python {version} ...", flush=True)
+        home = ROOT / f".venv-{name}"
+        python = interpreter_in(home)
+        install = ("pip", "install", "--python", python, "--resolution", resolution)
+        if (
+            run(*uv, "venv", "--clear", "--python", version, home)
+            or run(*uv, *install, "--editable", ".[test-base]", cwd=ROOT)  # CuPy holds NumPy back
+            or pytest(python, "--numprocesses=auto", *args)
+        ):
+            failures.append(name)
+    return f"The {' and the '.join(failures)} versions failed." if failures else 0
 
 
 def lint(args):
@@ -148,7 +171,7 @@ def output_of(*command):
 def main(args):
     if sys.version_info < (3, 11):  # noqa: UP036 (this file starts on whatever Python is there)
         sys.exit(f"s2sad needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
-    commands = {command.__name__: command for command in (example, test, bridges, lint, bench, gpu)}
+    commands = {c.__name__: c for c in (example, test, versions, bridges, lint, bench, gpu)}
     name, *rest = args or ["example", "hologram"]
     if name in ("-h", "--help"):
         print(__doc__, end="")

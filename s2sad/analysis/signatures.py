@@ -27,6 +27,7 @@ from s2sad.analysis.kinds import ANY_KEY, KEYS, UNKNOWN, Activity, Kind, Site
 from s2sad.frontend.expressions import CONTENTS
 from s2sad.frontend.scope import contents, prototype
 from s2sad_rules.arrays.namespaces import PYTHON_NUMBERS, field_of, is_array
+from s2sad_rules.runtime.follow.hooks import PLACEHOLDER
 from s2sad_rules.runtime.unseen.reach import is_general_library
 from s2sad_rules.table import registry
 
@@ -129,7 +130,7 @@ class Describer:
 _FIELDS = {"b": "b", "i": "i", "u": "i", "f": "f", "c": "c"}
 _CONTAINERS = (list, tuple, dict)
 _HOLDERS = (*_CONTAINERS, FunctionType, MethodType, functools.partial, SimpleNamespace)
-_SINGLE = (type(None), type(...), type(NotImplemented), ModuleType, np.ufunc, enum.Enum)
+_SINGLE = (*map(type, (None, ..., NotImplemented, PLACEHOLDER)), ModuleType, np.ufunc, enum.Enum)
 _GRIDS = set(map(type, (np.r_, np.c_, np.ogrid, np.mgrid, np.s_)))
 
 

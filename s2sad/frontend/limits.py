@@ -1,4 +1,4 @@
-"""How large and how deeply nested a function may be, and the stack to transform one that is."""
+"""The syntax, size and depth that a function may have, and the stack to transform a deep one."""
 
 from __future__ import annotations
 
@@ -13,6 +13,23 @@ MAX_STATEMENTS = 20_000
 MAX_DEPTH = 1_000  # each `elif`, and each further term of a sum, is a level of the syntax tree
 _SPARE_FRAMES = 10 * MAX_DEPTH
 _SPLIT = "Split it into smaller functions."
+
+# Python 3.13's statements and expressions. Anything newer would pass a value on unseen.
+_KNOWN_SYNTAX = frozenset(
+    """AnnAssign Assert Assign AsyncFor AsyncFunctionDef AsyncWith AugAssign Break ClassDef Continue
+    Delete Expr For FunctionDef Global If Import ImportFrom Match Nonlocal Pass Raise Return Try
+    TryStar TypeAlias While With Attribute Await BinOp BoolOp Call Compare Constant Dict DictComp
+    FormattedValue GeneratorExp IfExp JoinedStr Lambda List ListComp Name NamedExpr Set SetComp
+    Slice Starred Subscript Tuple UnaryOp Yield YieldFrom""".split()  # noqa: SIM905
+)
+
+
+def check_syntax(function: ast.AST, place: Place) -> None:
+    for node in ast.walk(function):
+        if isinstance(node, ast.stmt | ast.expr) and type(node).__name__ not in _KNOWN_SYNTAX:
+            cause = f"`{ast.unparse(node)}` is newer syntax than s2sad knows"
+            remedy = "Spell it another way, or move it to a function that gets only constants."
+            raise Refusal(cause, remedy, place._replace(line=node.lineno))
 
 
 def check_size(function: ast.AST, place: Place) -> None:

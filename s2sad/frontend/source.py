@@ -19,7 +19,7 @@ from typing import Any
 import gast
 
 from s2sad.frontend import magics
-from s2sad.frontend.limits import check_size, deep_stack
+from s2sad.frontend.limits import check_size, check_syntax, deep_stack
 from s2sad.frontend.syntax import Node, make_explicit, parameters
 from s2sad.ir import Span
 from s2sad_rules.table.errors import Place, Refusal, origins
@@ -107,6 +107,7 @@ def _read(
     node, owner = found
     if file not in origins:  # emitted code is a few times the size of what it came from
         check_size(node, place)
+        check_syntax(node, place)
     if file not in linecache.cache and file != "<string>":  # for refusals and tracebacks
         linecache.cache[file] = (0, None, lines, file)
     tree = make_explicit(gast.ast_to_gast(node), owner, "__class__" in code.co_freevars)

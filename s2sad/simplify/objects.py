@@ -23,6 +23,7 @@ from s2sad.analysis.numerics import Args, Kwargs, is_in_place, pure_name
 from s2sad.analysis.signatures import is_plain_class, is_users_class
 from s2sad.simplify import arguments, inlining
 from s2sad.simplify.rewrite import Assumption, Rewrite, call_with, class_of, identity
+from s2sad_rules.runtime.follow.hooks import PLACEHOLDER
 
 _SWAPPED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
 SPECIAL: dict[Any, str] = {abs: "__abs__", len: "__len__", float: "__float__", iter: "__iter__"}
@@ -226,7 +227,12 @@ def call_object(x: Rewrite, call: ir.Op) -> bool:
 
 
 def _bound_keywords(kind: Kind) -> tuple[str, ...] | None:
-    return keys_of(entry(kind, "keywords")) if isinstance(kind, Box) else None
+    """None too if a `functools.Placeholder` may stand among the positional arguments."""
+    if not isinstance(kind, Box):
+        return None
+    bound = kinds.parts(entry(kind, "args")) if PLACEHOLDER is not None else ()
+    has_gaps = any(part is UNKNOWN or part == Known(PLACEHOLDER) for part in bound)
+    return None if has_gaps else keys_of(entry(kind, "keywords"))
 
 
 def construct(x: Rewrite, call: ir.Op, cls: Any) -> bool:

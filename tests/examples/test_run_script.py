@@ -60,6 +60,12 @@ def test_a_failing_step_fails_the_command(launcher, command, step):
     assert launcher.main([command]) == 1
 
 
+def test_both_ends_of_the_versions_run_though_one_fails(launcher):
+    launcher.failing = "lowest-direct"
+    assert launcher.main(["versions"]) == "The oldest versions failed."
+    assert launcher.installs == [".[versions]", ".[test-base]", ".[test-base]"]
+
+
 @pytest.mark.parametrize(
     ("outputs", "vendor"),
     [

@@ -1,10 +1,12 @@
 """Ways around the derivative that are easy to miss: narrow types, caught errors, hidden draws."""
 
+import functools
 import json
+import sys
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 import s2sad
 from tests.promises.checks import X, close, differences
@@ -117,3 +119,27 @@ def test_a_zero_that_is_read_back(start):
 
     with pytest.warns(s2sad.GradientWarning, match="read back"):
         s2sad.grad(f)(start)
+
+
+needs_python_3_14 = pytest.mark.skipif(sys.version_info < (3, 14), reason="new in Python 3.14")
+
+
+@needs_python_3_14
+def test_a_template_string_is_refused(grad, module_from):
+    model = module_from("def f(a):\n    text = t'{a * a}'\n    return text.values[0]\n")
+    with pytest.raises(s2sad.UnsupportedError, match=r"(?s)newer syntax.*model.py:2"):
+        grad(model.f)(1.5)
+
+
+@needs_python_3_14
+def test_placeholders_are_filled_in_order(grad):
+    def line(x, slope, offset):
+        return slope * x + offset
+
+    steep = functools.partial(line, functools.Placeholder, 3.0)
+
+    def f(a):
+        own = functools.partial(line, functools.Placeholder, a * a, -1.0)
+        return steep(a, 0.5 * a) + own(2.0) + optimize.brentq(own, 0, 9)
+
+    close(grad(f)(2.0), 3.5 + 8 - 2 / 8, 1e-9)

@@ -17,7 +17,7 @@ import numpy as np
 from s2sad_rules.arrays.cotangents import project
 from s2sad_rules.arrays.namespaces import field_of, is_array, namespace
 from s2sad_rules.runtime.follow import dispatch
-from s2sad_rules.runtime.follow.hooks import python_method
+from s2sad_rules.runtime.follow.hooks import gaps_in, python_method
 from s2sad_rules.runtime.follow.python_calls import call_function
 from s2sad_rules.runtime.memory.comparisons import Comparisons
 from s2sad_rules.runtime.memory.leaks import Leaks
@@ -244,7 +244,7 @@ def _unwrapped(function: Any, leading: Args, keywords: Kwargs) -> tuple[Any, Arg
         return function, leading, keywords
     if type(function) is MethodType:
         return _unwrapped(function.__func__, (function.__self__, *leading), keywords)
-    if type(function) is functools.partial:
+    if type(function) is functools.partial and not gaps_in(function):
         more = {**function.keywords, **keywords}
         return _unwrapped(function.func, (*function.args, *leading), more)
     if not isinstance(function, type) and (method := python_method(function, "__call__")):

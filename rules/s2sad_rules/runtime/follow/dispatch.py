@@ -31,7 +31,7 @@ from s2sad_rules.runtime.follow import (
 )
 from s2sad_rules.runtime.follow.builtins_ import MOVERS, MOVES, method_mover
 from s2sad_rules.runtime.follow.elementwise_steps import with_shortcut
-from s2sad_rules.runtime.follow.hooks import SHOWING, class_member, python_method
+from s2sad_rules.runtime.follow.hooks import SHOWING, class_member, gaps_in, python_method
 from s2sad_rules.runtime.follow.items import only_moves
 from s2sad_rules.runtime.follow.object_arrays import UFUNCS
 from s2sad_rules.runtime.follow.python_calls import call_function
@@ -343,7 +343,12 @@ def _as_ufunc(memory: Memory, name: str, args: Args) -> list[Any]:
 
 
 def _partial(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    return memory.call(callee.func, *callee.args, *args, **{**callee.keywords, **kwargs})
+    bound, rest = list(callee.args), list(args)
+    for gap in gaps_in(callee):
+        if not rest:
+            return callee(*args)  # too few, for which it raises its own error
+        bound[gap] = rest.pop(0)
+    return memory.call(callee.func, *bound, *rest, **{**callee.keywords, **kwargs})
 
 
 @bookkeeping

@@ -185,3 +185,12 @@ class _StandIn:
 
     def __int__(self) -> Any:
         return self._call(int, self.original)
+
+
+PLACEHOLDER = getattr(functools, "Placeholder", None)  # from Python 3.14
+
+
+@bookkeeping
+def gaps_in(partial: functools.partial[Any]) -> list[int]:
+    """The positions of its placeholders, which a call's first arguments fill."""
+    return [i for i, item in enumerate(partial.args) if item is PLACEHOLDER is not None]
