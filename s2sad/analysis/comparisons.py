@@ -106,8 +106,9 @@ class _Flow:
 
     def path(self, node: Node) -> Path | None:
         if isinstance(node, ir.Global):
-            is_free = len(node.path) == 1 and kinds.activity_of(self.facts.kinds[node])
-            return Path(node.path[0]) if is_free else None
+            kind = self.facts.kinds[node]
+            is_input = kinds.activity_of(kind) or isinstance(kind, kinds.Box)
+            return Path(node.path[0]) if is_input and len(node.path) == 1 else None
         return node if isinstance(node, Path) else self.paths.get(node)
 
     def visit(self, statement: ir.Statement, action: Action) -> None:
@@ -162,6 +163,8 @@ class _Flow:
     def is_projection(self, statement: ir.Assign, action: Action) -> bool:
         """If the statement only takes a part of an input, note its path."""
         target, value = statement.target, statement.value
+        if isinstance(value, ir.Op) and value.kind == "narrow":  # the same value, better known
+            value = value.operands[0]
         if not isinstance(value, ir.Op):
             if not (path := self.path(value)):
                 return False
@@ -241,7 +244,7 @@ class _Flow:
         """None for a comparison that is none of the user's business."""
         if not statement.span or _statement_of(statement) in self.checks:
             return None
-        place = self.facts.definition.place(statement.span.line)
+        place = self.facts.definition.place_of(statement.span)
         return None if place.file.startswith(HOME) else place
 
     def call(self, targets: list[ir.Var], action: Action, callee: Facts, summary: _Summary) -> None:

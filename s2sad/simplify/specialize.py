@@ -97,14 +97,11 @@ class _Rewriter:
         maker = self.makers.get(part)
         if not isinstance(following, ir.Store) or maker is None or following.target != maker.value:
             return False
-        assert isinstance(maker.value, ir.Op)
+        if not isinstance(maker.value, ir.Op) or maker.value.kind != "index":
+            return False
         array = self.facts.kinds.get(maker.value.operands[0])
         added = self.facts.actions[statement].seen.get(operand)
-        if (
-            maker.value.kind != "index"
-            or not isinstance(array, Numeric)
-            or not isinstance(added, Numeric)
-        ):
+        if not isinstance(array, Numeric) or not isinstance(added, Numeric):
             return False
         narrowest, widest = (
             min(map(_ORDER.index, array.fields)),

@@ -75,6 +75,7 @@ def main():
         "--form", choices=FORMS, action="append", help="only this, on every program"
     )
     parser.add_argument("--match", default="", help="only programs with this regular expression")
+    parser.add_argument("--longest", type=int, help="only programs of up to so many characters")
     parser.add_argument("--cuts", type=int, default=3, help="failures of one kind to cut down")
     options = parser.parse_args()
     periods = dict.fromkeys(options.form, 1) if options.form else PERIODS
@@ -83,7 +84,8 @@ def main():
     while counts["programs"] < options.programs:
         number += 1
         text = program(random.Random(number))
-        if not re.search(options.match, text):
+        is_long = options.longest and len(text) - len(PRELUDE) > options.longest
+        if is_long or not re.search(options.match, text):
             continue
         try:
             points = points_of(text)

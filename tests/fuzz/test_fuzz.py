@@ -84,6 +84,20 @@ FOUND = {
             "return a",
         ),
     ),
+    "an update of a closure's array": (
+        "default",
+        module(
+            "def make(x):",
+            "    def inner():",
+            "        nonlocal x",
+            "        x *= 0.6",
+            "    return inner",
+            "act = np.sin",
+            "for i in range(3):",
+            "    act = make(u)",
+            "return a",
+        ),
+    ),
 }
 
 

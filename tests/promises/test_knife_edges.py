@@ -173,6 +173,32 @@ def test_ordinary_programs_are_quiet(grad, f, x):
     assert shown == []
 
 
+class LastPoint:
+    point = None
+
+    def squares_at(self, x):
+        if self.point is None or not np.array_equal(x, self.point):
+            self.point, self.squares = x.copy(), x**2
+        return self.squares.sum()
+
+
+def test_a_hit_in_an_inlined_cache_is_warned_of_at_its_own_line(grad):
+    model = LastPoint()
+    gradient = grad(lambda x: 2 * model.squares_at(x))
+    close(gradient(TIMES), 4 * TIMES)
+    line = line_with(LastPoint.squares_at, "array_equal")
+    with pytest.warns(s2sad.GradientWarning, match=f"py:{line}, in squares_at"):
+        gradient(TIMES)
+
+
+def test_a_call_that_compares_may_lengthen_its_argument(grad):
+    def f(items):
+        items.append(1.0 if items[0] == 0 else 2.0)
+        return items[0] * items[1]
+
+    assert grad(f)([0.0]) == [1.0]
+
+
 POLYNOMIALS = {
     "poly1d": (lambda c: np.sum((np.poly1d(c)(TIMES) - 1) ** 2), [0, 0, 0]),
     "products": (lambda c: (np.poly1d([c[0], c[1]]) ** 2 - c[2]).integ()(1.3), [0, 1, 2]),

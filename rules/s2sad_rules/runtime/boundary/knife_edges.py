@@ -81,10 +81,15 @@ def check_tangents(call: Call, directions: Sequence[Any], tangent: Any) -> None:
 
 def _leaves(call: Call, derivatives: Sequence[Any]) -> list[_Leaf]:
     found = []
-    for path, value, derivative in results.paired(call.chosen(), derivatives, "gradient", True):
-        values, slopes = numbers_in(value), numbers_in(derivative)
-        if is_inexact(value) and values.size == slopes.size:
-            found.append(_Leaf(path, np.shape(value), values, slopes == 0))
+    for position, (argument, whole) in enumerate(zip(call.chosen(), derivatives, strict=True)):
+        try:
+            pairs = results.paired(argument, whole, "gradient", True)
+        except TypeError:  # the call has changed its nesting
+            continue
+        for path, value, derivative in pairs:
+            values, slopes = numbers_in(value), numbers_in(derivative)
+            if is_inexact(value) and values.size == slopes.size:
+                found.append(_Leaf((position, *path), np.shape(value), values, slopes == 0))
     return found
 
 

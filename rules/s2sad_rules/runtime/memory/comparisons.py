@@ -7,8 +7,9 @@ no work for them. Those that are followed at run time are noted as they run.
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Sequence
-from types import FunctionType
+from types import CellType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from s2sad_rules.table.forms import bookkeeping
 
 _MOST_SUSPECTS = 256
 _MOST_DOWNLOADED = 4096  # entries
+_CALLABLE_PARTS = (FunctionType, CellType, MethodType, functools.partial)
 _ON_HOST = (np.ndarray, np.generic, float, int, complex)
 
 
@@ -101,7 +103,10 @@ def _at(path: Path, function: Any, args: Sequence[Any]) -> Any:
     value = args[root] if isinstance(root, int) else _free(*root)
     for key in path.keys:
         value = _downloaded_if_small(value)
-        if isinstance(key, str):
+        if isinstance(key, str) and type(value) in _CALLABLE_PARTS:
+            with contextlib.suppress(ValueError):  # an empty cell
+                value = getattr(value, key, None)
+        elif isinstance(key, str):
             table = value if isinstance(value, dict) else dict(trees.children(value, True) or ())
             is_field = isinstance(value, tuple) and key in getattr(value, "_fields", ())
             value = getattr(value, key) if is_field else dict.get(table, key)
