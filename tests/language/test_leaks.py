@@ -91,7 +91,6 @@ LEAKS = {
     "memoryview": lambda x: memoryview(x)[0],
     "ctypes": lambda x: ctypes.c_double(x[0]).value,
     "compiled container": lambda x: array.array("d", x)[0],
-    "dict key": lambda x: {x[0]: x[1]}[x[0]],
     "saved": through(np.save, np.load),
     "saved text": through(np.savetxt, np.loadtxt),
     "dumped": through(lambda stream, x: pickle.dump(x, stream), pickle.load),

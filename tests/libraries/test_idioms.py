@@ -119,6 +119,21 @@ def test_a_cache_keyed_by_bytes(digest):
         s2sad.grad(loss, 1)(POINT, 1.0) + s2sad.grad(loss, (0, 1))(POINT, 1.0)[1]
 
 
+def test_a_memo_keyed_by_a_number():
+    def loss(x, memo=None):
+        memo = {} if memo is None else memo
+        for value in x:
+            if value not in memo:
+                memo[value] = value**3
+        return sum(memo[value] for value in x)
+
+    np.testing.assert_allclose(s2sad.grad(loss)(POINT), 3 * POINT**2)
+    with pytest.raises(s2sad.UnsupportedError, match="equals another"):
+        s2sad.grad(loss)(np.ones(2))
+    with pytest.raises(s2sad.UnsupportedError, match="outlives the call"):
+        s2sad.grad(loss)(POINT, {})
+
+
 def test_a_cache_keyed_by_the_hash_of_a_number():
     cache = {}
 

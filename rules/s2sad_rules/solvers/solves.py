@@ -182,8 +182,8 @@ class Solve:
         output, callback = fresh(value), self.callback(function, args, varied=())
 
         def pull(cotangents: list[Any]) -> list[Any]:
-            value, pullback = callback.linearized()
-            return pullback(as_cotangent(cotangents[0], as_numbers(value)))
+            again, pullback = callback.linearized()
+            return pullback(as_cotangent(cotangents[0], as_numbers(again)))
 
         def push(tangents: list[Any]) -> list[Any]:
             tangent = callback.pushed((), tangents)[1]

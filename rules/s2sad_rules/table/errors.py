@@ -9,7 +9,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from types import FrameType, FunctionType, TracebackType
+from types import FrameType, FunctionType, ModuleType, TracebackType
 from typing import Any, NamedTuple
 
 from s2sad_rules.table.forms import bookkeeping
@@ -73,8 +73,9 @@ class Refusal(BaseException):
         own = [count for count, at in enumerate(places, 1) if not is_installed_file(at.file)]
         *callers, place = places[: max(own, default=len(places))]
         inside = places[len(callers) + 1 :]
-        if inside and self.entered is not None:
-            cause, remedy = f"within {describe(self.entered)}, {cause}", ways_out(self.entered)
+        entered = _defined_at(inside[0]) if inside and self.entered is None else self.entered
+        if inside and entered is not None:
+            cause, remedy = f"within {describe(entered)}, {cause}", ways_out(entered)
         lines = [f"cannot differentiate: {cause}", f"  at {place}"]
         lines += [f"  called from {caller}" for caller in reversed(callers)]
         lines += [f"  through {step}" for step in inside]
@@ -87,12 +88,28 @@ def _entered_from_users_line() -> Any:
     callee = None
     while frame:
         place = place_of(frame, frame.f_lineno)
-        if place and not is_installed_file(place.file):
-            break
+        if place:
+            callee = None if is_installed_file(place.file) else callee
+            if not all(is_installed_file(at.file) for at in place.with_callers()):
+                break
         if frame.f_code.co_qualname == "Memory.call":
             callee = frame.f_locals["callee"]
         frame = frame.f_back
     return callee
+
+
+def _defined_at(place: Place) -> Any:
+    """The function around a line, for one that emitted code calls directly or has inlined."""
+    for module in list(sys.modules.values()):
+        names = vars(module) if type(module) is ModuleType else {}
+        if names.get("__file__") == place.file:
+            classes = [vars(value) for value in names.values() if issubclass(type(value), type)]
+            for scope in [names, *classes]:
+                if type(found := scope.get(place.function)) is FunctionType and any(
+                    line == place.line for *_, line in found.__code__.co_lines()
+                ):
+                    return found
+    return None
 
 
 @contextlib.contextmanager

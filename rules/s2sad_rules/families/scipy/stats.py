@@ -17,7 +17,7 @@ from scipy import special
 from s2sad_rules.arrays.functions import with_slope
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.families.scipy.plain_calls import differentiated_as
-from s2sad_rules.runtime.follow.stand_ins import call_as_object, fixed, stand_in
+from s2sad_rules.runtime.follow.stand_ins import call_as_object, fixed, own_source, stand_in
 from s2sad_rules.table.forms import Function, composite, followed
 
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
@@ -372,5 +372,8 @@ def variates(
     placement = np.zeros(np.broadcast_shapes(np.shape(loc), np.shape(scale)))
     if np.any(np.less(scale, 0)):
         raise ValueError("Domain error in arguments. The `scale` parameter must be positive.")
-    standard = self.rvs(*shapes, loc=placement, size=size, random_state=random_state)
+    draw: Any = own_source(scipy.stats.rv_continuous.rvs)  # `self` may vary too
+    standard = draw(
+        self, *shapes, loc=placement, size=size, random_state=random_state, discrete=is_discrete
+    )
     return standard * np.asarray(scale) + np.asarray(loc)

@@ -28,7 +28,6 @@ def checked_key(memory: Memory, key: Any, table: Any = None) -> Any:
     if _is_equal_by_value(key) and (varying := _varying_parts(memory, key)):
         _check_is_short_lived(memory, table)
         memory.leaks.keys[key] = varying
-        raise Refusal("a differentiated value is used as a dict key", _REMEDY)
     return key
 
 
@@ -67,20 +66,19 @@ def _is_equal_by_value(key: Any) -> bool:
 
 @handles(hash)
 def _hash(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    """That of a differentiated number is new in each call, like that of its bytes."""
+    """That of a differentiated number is a fingerprint: good as a key, and for nothing else."""
     (value,) = args
     if not has_tracked_data(memory, value):
         return plainly(hash, args, kwargs)
     method = python_method(value, "__hash__")
     if method and method.__code__.co_filename != "<string>":  # a dataclass's has no source
-        return hash(memory.call(method, value))
-    if type(value) is tuple:
-        return hash(tuple([memory.call(hash, item) for item in value]))
-    return _salted(memory, value)
+        found = memory.call(method, value)
+        return hash(found) if isinstance(found, int) else found
+    return _fingerprint(memory, value)
 
 
 @bookkeeping
-def _salted(memory: Memory, value: Any) -> int:
+def _fingerprint(memory: Memory, value: Any) -> Any:
     if type(value).__hash__ is object.__hash__:
         return hash(value)
-    return hash(fingerprint_of(memory, str(hash(value)).encode(), _varying_parts(memory, value)))
+    return fingerprint_of(memory, str(hash(value)).encode(), _varying_parts(memory, value))
