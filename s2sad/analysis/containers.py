@@ -25,6 +25,7 @@ from s2sad.analysis.kinds import (
     Numeric,
     Tuple,
 )
+from s2sad.analysis.observers import may_match_varying_key
 from s2sad.analysis.resolver import Resolver
 
 _EMPTY: dict[Any, Any] = {}
@@ -106,6 +107,8 @@ def get_item(r: Resolver, container: ir.Expr, index: ir.Expr) -> Action:
         is_there = -len(kind.items) <= chosen < len(kind.items)
         return Action(How.LOAD, kind.items[chosen] if is_there else NOTHING, slot=slot)
     if isinstance(kind, Box) and kind.cls is dict:
+        if may_match_varying_key(r, index, container):
+            return r.opaque(container, index)
         return Action(How.LOAD, entry(kind, _key(position)), slot=slot)
     item = items_of(kind)
     if item is None or not (is_slice or isinstance(position, Numeric)):
@@ -204,6 +207,8 @@ def call_method(r: Resolver, owner: ir.Expr, name: str, args: list[ir.Expr]) -> 
             return _changed(r, owner, Action(How.PLAIN, kinds.NONE))
         case "list" | "dict", "copy", []:
             return copy_of(r, owner, box)
+        case "dict", "get" | "pop", [key, *_] if may_match_varying_key(r, key, owner):
+            return None
         case "dict", "get" | "pop", [key, *default] if len(default) < 2:
             missing = [kinds.NONE] if name == "get" else []
             found = [

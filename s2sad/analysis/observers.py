@@ -19,7 +19,7 @@ import numpy as np
 from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, How
-from s2sad.analysis.heap import keys_of
+from s2sad.analysis.heap import entry, keys_of
 from s2sad.analysis.kinds import UNKNOWN, Box, Inert, Kind, Known, Numeric, Tuple
 from s2sad.analysis.resolver import Resolver
 from s2sad.analysis.signatures import is_users_class, literal_kind, nothing_is_active
@@ -76,9 +76,21 @@ def observe(r: Resolver, result: Kind, names: Sequence[str], *exprs: ir.Expr) ->
 def search(r: Resolver, item: ir.Expr, container: ir.Expr) -> Action:
     """A dict is searched through its keys alone."""
     kind = r.kind(container)
+    if may_match_varying_key(r, item, container):
+        return replace(r.opaque(item, container), result=kinds.BOOL)
     if isinstance(kind, Box) and kind.cls is dict and kinds.is_plain(r.kind(item)):
         return Action(How.PLAIN, kinds.BOOL)
     return observe(r, kinds.BOOL, _SEARCHING, item, container)
+
+
+def may_match_varying_key(r: Resolver, key: ir.Expr, container: ir.Expr) -> bool:
+    """Then the run time checks that the two are the same value, and not merely equal."""
+    kind = r.kind(container)
+    if isinstance(kind, Box) and kind.cls is dict:
+        kind = entry(kind, kinds.KEYS)
+    elif kind is not UNKNOWN:
+        return False
+    return kinds.Activity.CONSTANT not in map(kinds.activity_of, (kind, r.kind(key)))
 
 
 def settled(answer: Any) -> Action | None:

@@ -80,7 +80,7 @@ class Describer:
         return self(value, is_active)
 
     def _simple(self, value: Any, is_active: IsActive) -> Signature | None:
-        if type(value) is not value.__class__:  # a proxy
+        if type(value) is not getattr(value, "__class__", None):  # a proxy
             return _UNKNOWN
         if field := field_of(value):
             on_host = isinstance(value, np.ndarray | np.generic)

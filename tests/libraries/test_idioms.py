@@ -119,13 +119,29 @@ def test_a_cache_keyed_by_bytes(digest):
         s2sad.grad(loss, 1)(POINT, 1.0) + s2sad.grad(loss, (0, 1))(POINT, 1.0)[1]
 
 
-def test_a_memo_keyed_by_a_number():
+def cube_by_test(memo, value):
+    if value not in memo:
+        memo[value] = value**3
+    return memo[value]
+
+
+def cube_by_get(memo, value):
+    return memo.get(value) or memo.setdefault(value, value**3)
+
+
+def cube_by_handler(memo, value):
+    try:
+        return memo[value]
+    except KeyError:
+        memo[value] = value**3
+    return memo[value]
+
+
+@pytest.mark.parametrize("cube", [cube_by_test, cube_by_get, cube_by_handler])
+def test_a_memo_keyed_by_a_number(cube):
     def loss(x, memo=None):
         memo = {} if memo is None else memo
-        for value in x:
-            if value not in memo:
-                memo[value] = value**3
-        return sum(memo[value] for value in x)
+        return sum(cube(memo, value) + cube(memo, value) for value in x) / 2
 
     np.testing.assert_allclose(s2sad.grad(loss)(POINT), 3 * POINT**2)
     with pytest.raises(s2sad.UnsupportedError, match="equals another"):

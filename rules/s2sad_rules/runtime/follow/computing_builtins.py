@@ -53,7 +53,7 @@ def _by_special_method(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) 
     if callee is int and args and _is_mantissa(memory, args[0]):
         cause = "`int` keeps every bit of this differentiated value, to compute with it elsewhere"
         raise Refusal(cause, "Keep the value a float.")
-    if callee is operator.contains and isinstance(args[0], dict):
+    if callee is operator.contains:
         check_match(memory, args[1])
     if callee is operator.contains and not hasattr(cls, "__contains__"):
         return args[1] in iterate(memory, args[0])

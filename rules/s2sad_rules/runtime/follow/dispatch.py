@@ -127,7 +127,7 @@ def _find_route(callee: Any) -> Handler:
         member = vars(type(callee.__self__)).get(callee.__name__)
         if type(member) is types.MethodDescriptorType and route(member) is MOVES:
             return MOVES
-    if type(callee) is not callee.__class__:  # a proxy, which may do more than what it poses as
+    if type(callee) is not getattr(callee, "__class__", None):  # a proxy may do more than it seems
         return _callable_object if python_method(callee, "__call__") else call_foreign
     if isinstance(callee, _HASHABLE) or type(callee) is _DISPATCHER:
         try:
