@@ -212,7 +212,8 @@ def _true_positions(mask: Array, count: int) -> tuple[Array, ...]:
     """`nonzero(mask)`, with no wait for the device because the count is known."""
     xp = namespace(mask)
     seen = xp.cumulative_sum(xp.astype(xp.reshape(mask, (-1,)), xp.int64))
-    rest, positions = xp.searchsorted(seen, counting(mask, count), side="right"), []
+    rest = xp.searchsorted(seen, counting(mask, count), side="right")
+    positions: list[Array] = []
     for size in mask.shape[:0:-1]:
         rest, positions = rest // size, [rest % size, *positions]
     return (rest, *positions)

@@ -162,7 +162,7 @@ def users_place() -> Place | None:
     """The innermost running line that is in no installed package, else the innermost."""
     places = list(_running_places())
     own = [place for place in places if not is_installed_file(place.file)]
-    return (own or places or [None])[-1]
+    return (own or places)[-1] if places else None
 
 
 # Which warnings were shown, so that an optimiser's loop gets each of them once.

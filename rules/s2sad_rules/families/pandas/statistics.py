@@ -51,7 +51,7 @@ def _computed(
     memory: Memory, name: str, options: dict[str, Any], values: Array, groups: Array, count: int
 ) -> Array:
     formula, *wanted = STATISTICS[name]
-    if options.get("interpolation", "linear") != "linear" or np.ndim(options.get("q")):
+    if options.get("interpolation", "linear") != "linear" or np.ndim(options.get("q", 0.5)):
         raise CannotFollow
     settings = [options.get(parameter, 1) for parameter in wanted]
     return memory.call(formula, values, groups, np.bincount(groups, minlength=count), *settings)

@@ -147,7 +147,7 @@ class PrivateCopies:
                 if name in now and not _has_same_numbers(stored, now[name]):
                     cause = f"`{name}` is cached, and no longer what its property computes"
                     raise Refusal(cause, f"Delete the attribute `{name}` first.")
-        by_identity = {id(o): o for o, _ in pairs if type(o).__eq__ is object.__eq__}
+        by_identity = {id(o): o for o, _ in pairs if _is_only_equal_to_itself(type(o))}
         classes = {type(entry[0]) for entry in pairs}
         if by_identity and (found := _compared(by_identity, other_ways_in, classes)):
             cause = f"a {type(found[0]).__name__} is differentiated through a copy"
@@ -172,6 +172,10 @@ def _holds_floats(node: Any) -> bool:
 
 
 @bookkeeping
+def _is_only_equal_to_itself(cls: Any) -> bool:
+    return cls.__eq__ is object.__eq__
+
+
 def _copy_lock(original: Array, private: Array) -> None:
     if isinstance(original, np.ndarray) and not original.flags.writeable:
         private.flags.writeable = False

@@ -144,7 +144,7 @@ def iterate(memory: Memory, iterable: Any) -> Any:
     if isinstance(iterable, np.flatiter):
         return _flat_items(memory, iterable)
     if isinstance(iterable, np.void) and is_structured(iterable):
-        return _items(memory, iterable, range(len(iterable.dtype)))
+        return _items(memory, iterable, range(len(iterable.dtype.names or ())))
     if array_likes.is_subclass(iterable) and not python_method(iterable, "__iter__"):
         return _items(memory, iterable, range(len(iterable)))
     if method := python_method(iterable, "__iter__"):

@@ -79,6 +79,6 @@ def _hash(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
 
 @bookkeeping
 def _fingerprint(memory: Memory, value: Any) -> Any:
-    if type(value).__hash__ is object.__hash__:
+    if hash(value) == object.__hash__(value):
         return hash(value)
     return fingerprint_of(memory, str(hash(value)).encode(), _varying_parts(memory, value))

@@ -103,7 +103,8 @@ _met = contextvars.ContextVar[list[bool] | None]("kinks_met", default=None)
 @contextlib.contextmanager
 def watching_for_kinks() -> Iterator[list[bool]]:
     """Gives a list that is empty unless a kink is hit. Without tangents no side can be chosen."""
-    token = _met.set(met := [])
+    met: list[bool] = []
+    token = _met.set(met)
     try:
         yield met
     finally:

@@ -30,13 +30,14 @@ _CLOSED_PACKAGES = sys.stdlib_module_names - {"__main__"} | {"numpy", "scipy", "
 @bookkeeping
 def children(node: Any, deep: bool = False) -> Items | None:
     """A container's keys and items; None for a leaf."""
-    if type(node) in _USUAL_LEAVES:
+    cls: Any = type(node)
+    if cls in _USUAL_LEAVES:
         return None
     if isinstance(node, dict):
         return list(node.items())
     if isinstance(node, list | tuple):
         return list(enumerate(node))
-    if hasattr(type(node), "__dataclass_fields__") or (deep and _is_ordinary(type(node))):
+    if hasattr(cls, "__dataclass_fields__") or (deep and _is_ordinary(cls)):
         return _attributes(node)
     return list(enumerate(_columns(node))) if deep and is_table(node) else None
 
@@ -66,8 +67,13 @@ def _is_ordinary(cls: Any) -> bool:
     return not is_special and all(isinstance(maker, staticmethod | None) for maker in makers)
 
 
+def _members(node: Any, kind: type) -> tuple[str, ...]:
+    cls: Any = type(node)
+    return _members_of_class(cls, kind)
+
+
 @functools.lru_cache(maxsize=1024)
-def _members(cls: Any, kind: type) -> tuple[str, ...]:
+def _members_of_class(cls: Any, kind: type) -> tuple[str, ...]:
     bases = [base for base in cls.__mro__ if base is not SimpleNamespace]
     return tuple(
         k for base in bases for k, member in vars(base).items() if isinstance(member, kind)
@@ -77,13 +83,13 @@ def _members(cls: Any, kind: type) -> tuple[str, ...]:
 @bookkeeping
 def cached_attributes(node: Any) -> dict[str, Any]:
     """What `functools.cached_property` has stored. It is no item: a copy computes its own."""
-    stored, names = getattr(node, "__dict__", {}), _members(type(node), functools.cached_property)
+    stored, names = getattr(node, "__dict__", {}), _members(node, functools.cached_property)
     return {name: stored[name] for name in names if name in stored}
 
 
 def _attributes(node: Any) -> Items:
     fields = dataclasses.fields(node) if dataclasses.is_dataclass(node) else ()
-    names = [*(field.name for field in fields), *_members(type(node), MemberDescriptorType)]
+    names = [*(field.name for field in fields), *_members(node, MemberDescriptorType)]
     found = {name: getattr(node, name) for name in names if hasattr(node, name)}
     cached = cached_attributes(node)
     stored = getattr(node, "__dict__", {}).items()
@@ -135,7 +141,7 @@ def refill(node: Any, items: Items) -> None:
     elif isinstance(node, list):
         node[:] = [item for _, item in items]
     else:
-        stored, slots = getattr(node, "__dict__", {}), _members(type(node), MemberDescriptorType)
+        stored, slots = getattr(node, "__dict__", {}), _members(node, MemberDescriptorType)
         for name in stored.keys() - dict(items).keys() - cached_attributes(node).keys():
             del stored[name]
         for name, item in items:
