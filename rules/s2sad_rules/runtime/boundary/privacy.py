@@ -176,6 +176,7 @@ def _is_only_equal_to_itself(cls: Any) -> bool:
     return cls.__eq__ is object.__eq__
 
 
+@bookkeeping
 def _copy_lock(original: Array, private: Array) -> None:
     if isinstance(original, np.ndarray) and not original.flags.writeable:
         private.flags.writeable = False
