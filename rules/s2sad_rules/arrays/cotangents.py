@@ -122,6 +122,8 @@ def conj(value: Array) -> Array:
     """The conjugate, without a copy of a real array."""
     if type(value) is np.ndarray:
         return value.conj() if value.dtype.kind == "c" else value
+    if isinstance(value, float):
+        return value
     return namespace(value).conj(value) if is_complex(value) else value
 
 
@@ -138,7 +140,7 @@ def times(cotangent: Array, partial: Array) -> Array:
 
 
 def sum_times(cotangent: Array, partial: Array) -> Array:
-    """The sum of `times(cotangent, partial)`. Large arrays give it without a temporary."""
+    """The sum of `times(cotangent, partial)`. Arrays give it without a temporary."""
     if _suit_dot(cotangent, partial):
         total = np.vdot(cotangent, partial)
         if total == total:
@@ -150,7 +152,7 @@ def sum_times(cotangent: Array, partial: Array) -> Array:
 @bookkeeping
 def _suit_dot(first: Array, second: Array) -> bool:
     """BLAS does not sum in pairs, so single precision would lose digits."""
-    if not (_fits_already(first, second) and first.size > _PAYS_TO_REDUCE):
+    if not _fits_already(first, second):
         return False
     return bool(first.dtype == float and first.flags.c_contiguous and second.flags.c_contiguous)
 

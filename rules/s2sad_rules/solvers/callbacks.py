@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from s2sad_rules.arrays.cotangents import project
+from s2sad_rules.arrays.cotangents import project, zeros_like
 from s2sad_rules.arrays.namespaces import field_of, is_array, namespace
 from s2sad_rules.runtime.follow import dispatch
 from s2sad_rules.runtime.follow.hooks import gaps_in, python_method
@@ -37,6 +37,7 @@ from s2sad_rules.table.forms import Function, bookkeeping
 M = TypeVar("M", bound=Memory)
 # From the cotangent of a value to those of the varied inputs, followed by the parameters'.
 Pull = Callable[[Any], list[Any]]
+Linearized = tuple[Any, Pull]
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class _Compiled:
     after: Args
     receivers: list[int]  # for each cotangent that it returns, whose that is
     in_memory: list[int]  # whose cotangents it may leave in memory
+    # Set if it needs no memory at all: from the cotangents that it returns to everyone's.
+    arranged: Callable[[Args], list[Any]] | None
 
 
 class Callback:
@@ -84,9 +87,12 @@ class Callback:
     def __call__(self, *point: Any) -> Any:
         return self._function(*self._leading, *self._own(point), *self._extras, **self._keywords)
 
-    def linearized(self, *point: Any) -> tuple[Any, Pull]:
-        """The value, and a pullback that serves until the next evaluation."""
-        own = self._own(point)
+    def linearized(self, *point: Any) -> Linearized:
+        """The value, and a pullback that serves until an evaluation at another point."""
+        own, version = self._own(point), self._versions.get(False)
+        if version and (arranged := version.arranged):
+            value, pullback = version.function(*version.before, *own, *version.after)
+            return value, lambda cotangent: arranged(pullback(cotangent))
         memory, leaves = self._new_memory(Memory, own)
         version = self._version(memory, own)
         if version is not None and not version.convention.is_recorded:
@@ -168,7 +174,27 @@ class Callback:
         receivers = [places[id(args[position])] for position in convention.returns]
         # An input is reached one way only, but a parameter may be in a closure as well.
         others = [i for i in range(len(leaves)) if i >= len(self.varied) or i not in receivers]
-        return _Compiled(function, convention, args[:start], args[end:], receivers, others)
+        arranged = None
+        if convention.seeds == (None,) and not convention.takes_memory:
+            arranged = _arrangement(receivers, leaves)
+        return _Compiled(
+            function, convention, args[:start], args[end:], receivers, others, arranged
+        )
+
+
+def _arrangement(receivers: list[int], leaves: list[Any]) -> Callable[[Args], list[Any]] | None:
+    if receivers == list(range(len(leaves))):
+        return list
+    if len(set(receivers)) < len(receivers):  # one value is passed twice
+        return None
+    unused = [place for place in range(len(leaves)) if place not in receivers]
+    zeros, order = [zeros_like(leaves[place]) for place in unused], np.argsort(receivers + unused)
+    return functools.partial(_in_order, order.tolist(), tuple(zeros))
+
+
+def _in_order(order: list[int], zeros: Args, returned: Args) -> list[Any]:
+    found = (*returned, *zeros)
+    return [found[position] for position in order]
 
 
 class _Evaluation:
@@ -179,7 +205,8 @@ class _Evaluation:
 
     @bookkeeping
     def __del__(self) -> None:
-        self._memory.release()
+        if self._memory.position()[0]:  # only records refer back to it
+            self._memory.release()
 
     def pull(self, cotangent: Any) -> list[Any]:
         memory = self._memory
@@ -202,14 +229,11 @@ class _DirectEvaluation(_Evaluation):
         )
         _raise_what_was_swallowed(memory)
         self._is_seeded_whole = convention.seeds == (None,)
-        is_explicit = self._is_seeded_whole and not convention.takes_memory
-        self._is_complete = is_explicit and version.receivers == list(range(len(leaves)))
-        self._parts = [] if self._is_seeded_whole else seeded_parts(self.value, convention)
-        memory.track(*self._parts)
+        if not self._is_seeded_whole:
+            self._parts = seeded_parts(self.value, convention)
+            memory.track(*self._parts)
 
     def pull(self, cotangent: Any) -> list[Any]:
-        if self._is_complete:
-            return list(self._pullback(cotangent))
         memory, leaves, version = self._memory, self._leaves, self._version
         if self._is_seeded_whole:
             returned = self._pullback(cotangent)

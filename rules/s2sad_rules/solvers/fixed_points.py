@@ -13,7 +13,7 @@ from s2sad_rules.arrays.residence import to_host
 from s2sad_rules.runtime.boundary.identity import fresh
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.memory import Args, Memory
-from s2sad_rules.solvers.callbacks import Callback
+from s2sad_rules.solvers.callbacks import Callback, Linearized
 from s2sad_rules.solvers.roots import callback_of_floats, define_root, floats_of
 from s2sad_rules.solvers.solves import Solve, solver
 from s2sad_rules.table.forms import Function, bookkeeping
@@ -99,7 +99,7 @@ class _IteratedInverse:
     def direct(self, tangent: list[Any]) -> list[Any]:
         return self._settled(self.along, fresh(tangent))
 
-    def transposed(self, cotangents: list[Any]) -> list[Any]:
+    def transposed(self, cotangents: list[Any], at_root: Linearized) -> list[Any]:
         return self._settled(self._against, cotangents)
 
     def along(self, tangents: list[Any]) -> list[Any]:

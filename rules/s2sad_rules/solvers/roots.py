@@ -12,7 +12,7 @@ from s2sad_rules.arrays.namespaces import Array, is_complex, is_inexact, namespa
 from s2sad_rules.arrays.residence import beside, to_host
 from s2sad_rules.runtime.boundary.identity import fresh
 from s2sad_rules.runtime.memory import trees
-from s2sad_rules.solvers.callbacks import Callback, as_cotangent, as_numbers
+from s2sad_rules.solvers.callbacks import Callback, Linearized, as_cotangent, as_numbers
 from s2sad_rules.solvers.packing import Packing
 from s2sad_rules.solvers.solves import Site, Solve, solver
 from s2sad_rules.table.forms import Function, bookkeeping
@@ -31,7 +31,7 @@ class Inverse(Protocol):
     def direct(self, tangent: Any) -> list[Any]:
         """From a tangent of the residual to those of the unknowns."""
 
-    def transposed(self, cotangents: list[Any]) -> Any:
+    def transposed(self, cotangents: list[Any], at_root: Linearized) -> Any:
         """From cotangents of the unknowns to one of the residual."""
 
 
@@ -40,8 +40,9 @@ def define_root(solve: Solve, residual: Callback, unknowns: list[Any], inverse: 
     point = fresh(unknowns)  # the caller may write to those
 
     def pull(cotangents: list[Any]) -> list[Any]:
-        multiplier = inverse.transposed(cotangents)
-        return [-part for part in residual.linearized(*point)[1](multiplier)[len(point) :]]
+        at_root = residual.linearized(*point)
+        multiplier = inverse.transposed(cotangents, at_root)
+        return [-part for part in at_root[1](multiplier)[len(point) :]]
 
     def push(tangents: list[Any]) -> list[Any]:
         drift = residual.pushed(point, [zeros_like(part) for part in point] + tangents)[1]
@@ -72,24 +73,23 @@ class _DiagonalInverse:
         self._has_converged = has_converged
 
     def direct(self, tangent: Any) -> list[Any]:
-        slopes = self._slopes()[1]
+        slopes = self._slopes(self._residual.linearized(self._x))[1]
         if slopes is None:
             return self._coupled().direct(tangent)
         return [np.reshape(tangent, np.shape(self._x))[()] / conj(slopes)]
 
-    def transposed(self, cotangents: list[Any]) -> Any:
-        value, slopes = self._slopes()
+    def transposed(self, cotangents: list[Any], at_root: Linearized) -> Any:
+        value, slopes = self._slopes(at_root)
         if slopes is None:
-            return self._coupled().transposed(cotangents)
+            return self._coupled().transposed(cotangents, at_root)
         return as_cotangent(cotangents[0] / slopes, value)
 
     def _coupled(self) -> Inverse:
         return JacobianInverse(self._site, self._residual, [self._x], self._has_converged)
 
-    def _slopes(self) -> tuple[Array, Array]:
+    def _slopes(self, at_root: Linearized) -> tuple[Array, Array]:
         """The residual, and the conjugate of its derivative if that is diagonal."""
-        found, pull = self._residual.linearized(self._x)
-        value = as_numbers(found)
+        value, pull = as_numbers(at_root[0]), at_root[1]
         slopes = np.asarray(pull(np.ones_like(value)[()])[0])[()]
         if value.size > 1 or is_complex(value):
             weights = _uneven_like(value)
@@ -121,24 +121,23 @@ class JacobianInverse:
         self._site, self._residual, self._point = site, residual, fresh(unknowns)
         self._has_converged, self._unknowns = has_converged, Packing(unknowns)
         self._matrix: Array = None
-        self._value: Array = None
 
     def direct(self, tangent: Any) -> list[Any]:
-        given = Packing([self._residual_value()]).pack([as_numbers(tangent)])
-        return self._unknowns.unpack(self._solved(given, is_transposed=False))
+        at_root = self._residual.linearized(*self._point)
+        equations = _equations(at_root)
+        given = equations.pack([as_numbers(tangent)])
+        return self._unknowns.unpack(self._solved(given, at_root, equations, is_transposed=False))
 
-    def transposed(self, cotangents: list[Any]) -> Any:
-        found = self._solved(self._unknowns.pack(cotangents), is_transposed=True)
-        return Packing([self._residual_value()]).unpack(found)[0][()]
+    def transposed(self, cotangents: list[Any], at_root: Linearized) -> Any:
+        equations, given = _equations(at_root), self._unknowns.pack(cotangents)
+        found = self._solved(given, at_root, equations, is_transposed=True)
+        return equations.unpack(found)[0][()]
 
-    def _residual_value(self) -> Array:
-        if self._value is None:
-            self._value = 1.0 * as_numbers(self._residual(*self._point))
-            _check_square(self._site, Packing([self._value]).size, self._unknowns.size)
-        return as_numbers(self._value)
-
-    def _solved(self, given: Array, is_transposed: bool) -> Array:
-        size, equations = self._unknowns.size, Packing([self._residual_value()])
+    def _solved(
+        self, given: Array, at_root: Linearized, equations: Packing, is_transposed: bool
+    ) -> Array:
+        size = self._unknowns.size
+        _check_square(self._site, equations.size, size)
         if size > _ALWAYS_DENSE and self._matrix is None and namespace(given) is np:
             product = _transposed_product if is_transposed else _product
             extras = (self._residual, self._point, self._unknowns, equations)
@@ -148,12 +147,11 @@ class JacobianInverse:
                     warn_unconverged(self._site)
                 return found
         if self._matrix is None:
-            self._matrix = self._dense_inverse(equations)
+            self._matrix = self._dense_inverse(at_root, equations)
         return given @ self._matrix if is_transposed else self._matrix @ given
 
-    def _dense_inverse(self, equations: Packing) -> Array:
-        value, count = self._residual_value(), len(self._point)
-        pull = self._residual.linearized(*self._point)[1]
+    def _dense_inverse(self, at_root: Linearized, equations: Packing) -> Array:
+        value, pull, count = as_numbers(at_root[0]), at_root[1], len(self._point)
         rows = [pull(unit[0][()])[:count] for unit in equations.units(value)]
         jacobian = self._unknowns.pack_rows(rows)
         linalg, row_scales = namespace(jacobian).linalg, _row_scales(jacobian)
@@ -165,6 +163,10 @@ class JacobianInverse:
         step = inverse @ equations.pack([value])
         _check_step(self._site, step, self._unknowns.pack(self._point), self._has_converged)
         return inverse
+
+
+def _equations(at_root: Linearized) -> Packing:
+    return Packing([as_numbers(at_root[0])])
 
 
 def _product(

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 
-from s2sad_rules.arrays.guards import one_if_zero
 from s2sad_rules.arrays.namespaces import Array, Namespace, is_number
 from s2sad_rules.table.forms import elementwise, stepwise
 
@@ -55,7 +54,7 @@ def power_exponent(xp: Namespace, out: Array, x: Array, y: Array) -> Array:
     """`0**y` is flat. Subtracting zeros makes the logarithm complex whenever the result is."""
     if isinstance(x, int | float) and x > 0:
         return out * math.log(x)
-    return out * xp.log(one_if_zero(xp, x - xp.zeros_like(out)))
+    return out * xp.log(xp.where(x == 0, 1, x - xp.zeros_like(out)))
 
 
 @elementwise("numpy.float_power", wrt=0, singular=True)

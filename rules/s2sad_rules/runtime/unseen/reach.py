@@ -120,6 +120,8 @@ def walk(
         cls = type(value)
         if cls in _COMMON_ATOMS or id(value) in seen:
             continue
+        if cls is weakref.ref and value() is None:  # pandas keeps hundreds of dead ones
+            continue
         seen[id(value)] = value
         if cls in _CONTAINERS:
             waiting += gc.get_referents(value)

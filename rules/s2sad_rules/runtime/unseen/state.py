@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-import contextlib
+import functools
 import gc
 import io
 import itertools
@@ -12,6 +12,7 @@ import operator
 import random
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from types import CellType, CodeType, FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
@@ -24,6 +25,9 @@ from s2sad_rules.table.forms import bookkeeping
 Restorer = Callable[[], None]
 _ABSENT = object()
 _NEVER_DRAWING = sys.stdlib_module_names - {"random"} | {"numpy", "s2sad", "s2sad_rules"}
+_NEVER_DRAWING_PARTS = tuple(
+    f"scipy.{name}" for name in ("constants", "integrate", "interpolate", "special")
+)
 # Code that holds one of these objects, or uses one of these names, may write to a file or a log.
 OUTLETS = (io.IOBase, logging.Logger)
 WRITING_NAMES = frozenset(
@@ -61,7 +65,8 @@ class State:
         self._progress = [(v, found) for v in self.objects if (found := _progress(v)) is not None]
         self._draws_on_device = self._may_draw_on_device()
         self.is_complete = not (self._progress or self._draws_on_device)
-        self._restorers = self._capture()
+        self._slots = self._all_slots()
+        self._contents = self._read()
 
     @bookkeeping
     def spent(self) -> str | None:
@@ -73,21 +78,28 @@ class State:
 
     @bookkeeping
     def restore(self) -> None:
-        for restore in self._restorers:
-            restore()
+        self._swap(self._contents)
 
     @bookkeeping
     def revisit(self) -> Restorer:
         """Restore it, and return what brings the present back."""
-        present = self._capture()
-        self.restore()
+        present = self._swap(self._contents)
 
         @bookkeeping
         def come_back() -> None:
-            for restore in present:
-                restore()
+            self._swap(present)
 
         return come_back
+
+    def _swap(self, contents: list[Any]) -> list[Any]:
+        present = self._read()  # all before any write, since two slots may be one thing
+        for slot, now, wanted in zip(self._slots, present, contents, strict=True):
+            if not slot.are_alike(now, wanted):
+                slot.write(wanted)
+        return present
+
+    def _read(self) -> list[Any]:
+        return [slot.read() for slot in self._slots]
 
     def _note_variables(self, function: FunctionType) -> None:
         names, scopes = names_in(function.__code__), [function.__globals__]
@@ -116,21 +128,26 @@ class State:
             return True
         functions = [value for value in self.objects if type(value) is FunctionType]
         scopes = [*map(vars, self._modules), *(function.__globals__ for function in functions)]
-        libraries = {package_of(scope) for scope in scopes if is_library(scope)}
-        return not libraries <= _NEVER_DRAWING
+        return any(
+            is_library(scope)
+            and package_of(scope) not in _NEVER_DRAWING
+            and not str(scope.get("__name__")).startswith(_NEVER_DRAWING_PARTS)
+            for scope in scopes
+        )
 
-    def _capture(self) -> list[Restorer]:
-        restorers = [restore for value in self.objects for restore in _restorers(value)]
-        restorers += [_variable(scope, name) for scope, name in self._variables]
+    def _all_slots(self) -> list[_Slot]:
+        slots = [slot for value in self.objects for slot in _slots(value)]
+        slots += [_variable(scope, name) for scope, name in self._variables]
         if self._may_draw_globally():
-            restorers += [_numpy_generator(np.random), _python_generator(random)]
-        return restorers
+            slots += [_numpy_generator(np.random), _python_generator(random)]
+        return slots
 
 
-def names_in(code: CodeType) -> set[str]:
+@functools.lru_cache(maxsize=8192)
+def names_in(code: CodeType) -> frozenset[str]:
     """Emitted code names an attribute in a string where it is looked up at run time."""
     inner = [names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
-    return {*code.co_names, *(c for c in code.co_consts if isinstance(c, str))}.union(*inner)
+    return frozenset(code.co_names).union([c for c in code.co_consts if isinstance(c, str)], *inner)
 
 
 def _progress(value: Any) -> Any:
@@ -150,101 +167,116 @@ def _progress(value: Any) -> Any:
     return None
 
 
-def _restorers(value: Any) -> Iterator[Restorer]:
+@dataclass(slots=True)
+class _Slot:
+    """One thing that can change. Writing is the dear part, so it is done only after a change."""
+
+    read: Callable[[], Any]
+    write: Callable[[Any], None]
+    are_alike: Callable[[Any, Any], bool] = operator.is_
+
+
+def _slots(value: Any) -> Iterator[_Slot]:
     if field_of(value) is not None or isinstance(value, tuple | FunctionType):
         return
     if isinstance(value, np.random.Generator | np.random.BitGenerator):
-        yield _attribute(getattr(value, "bit_generator", value), "state")
+        bits: Any = getattr(value, "bit_generator", value)
+        yield _member(bits, type(bits).state)
     elif isinstance(value, np.random.SeedSequence):
-        yield _spawner(value)
+        # Its count of children is read-only, except to `__init__`.
+        yield _Slot(lambda: value.state, lambda state: type(value).__init__(value, **state))
     elif isinstance(value, np.random.RandomState):
         yield _numpy_generator(value)
     elif isinstance(value, random.Random) and not isinstance(value, random.SystemRandom):
         yield _python_generator(value)
     elif isinstance(value, CellType):
-        yield _attribute(value, "cell_contents")
+        yield _member(value, CellType.cell_contents)
     elif isinstance(value, type):
         yield from _class_attributes(value)
     else:
         yield from _members(value)
 
 
-def _numpy_generator(generator: Any) -> Restorer:
-    state = generator.get_state(legacy=False)
-    return lambda: generator.set_state(state)
+def _numpy_generator(generator: Any) -> _Slot:
+    return _Slot(lambda: generator.get_state(legacy=False), generator.set_state, _are_equal_states)
 
 
-def _python_generator(generator: Any) -> Restorer:
-    state = generator.getstate()
-    return lambda: generator.setstate(state)
+def _are_equal_states(first: Any, second: Any) -> bool:
+    if isinstance(first, dict):
+        return all(_are_equal_states(part, second.get(name)) for name, part in first.items())
+    return bool(np.array_equal(first, second) if isinstance(first, np.ndarray) else first == second)
 
 
-def _spawner(seeds: Any) -> Restorer:
-    """Its count of children is read-only, except to `__init__`."""
-    state = seeds.state
-    return lambda: seeds.__init__(**state)
+def _python_generator(generator: Any) -> _Slot:
+    return _Slot(generator.getstate, generator.setstate, operator.eq)
 
 
-def _class_attributes(cls: type) -> Iterator[Restorer]:
-    home = sys.modules.get(cls.__module__)
-    if home is not None and is_library(vars(home)):
-        return
-    old = dict(vars(cls))
-
-    def restore() -> None:
-        for name, value in old.items():
+def _class_attributes(cls: type) -> Iterator[_Slot]:
+    def write(parts: list[Any]) -> None:
+        for name, value in _pairs(parts):
             if vars(cls).get(name, _ABSENT) is not value:
                 type.__setattr__(cls, name, value)
 
-    yield restore
+    home = sys.modules.get(cls.__module__)
+    if home is None or not is_library(vars(home)):
+        yield _Slot(lambda: [*vars(cls), *vars(cls).values()], write, _are_same_objects)
 
 
-def _members(value: Any) -> Iterator[Restorer]:
+def _members(value: Any) -> Iterator[_Slot]:
     if isinstance(value, list | dict | set | collections.deque):
         yield _contents(value)
     if isinstance(attributes := getattr(value, "__dict__", None), dict):
         yield _contents(attributes)
     for cls in type(value).__mro__:
-        for name, member in vars(cls).items() if "__slots__" in vars(cls) else ():
+        for member in vars(cls).values() if "__slots__" in vars(cls) else ():
             if isinstance(member, MemberDescriptorType):
-                yield _attribute(value, name)
+                yield _member(value, member)
 
 
-def _contents(container: Any) -> Restorer:
-    def listed() -> list[Any]:
-        is_table = isinstance(container, dict)
-        return (
-            [part for pair in container.items() for part in pair] if is_table else list(container)
-        )
+def _contents(container: Any) -> _Slot:
+    is_table = isinstance(container, dict)
 
-    old = listed()
+    def read() -> list[Any]:
+        return [*container, *container.values()] if is_table else list(container)
 
-    def restore() -> None:
-        now = listed()
-        if len(now) == len(old) and all(a is b for a, b in zip(now, old, strict=True)):
-            return
+    def write(parts: list[Any]) -> None:
         container.clear()
-        if isinstance(container, dict):
-            for key, item in zip(old[::2], old[1::2], strict=True):
+        if is_table:
+            for key, item in _pairs(parts):
                 container[key] = item
         else:
-            (container.update if isinstance(container, set) else container.extend)(old)
+            (container.update if isinstance(container, set) else container.extend)(parts)
 
-    return restore
-
-
-def _attribute(owner: Any, name: str) -> Restorer:
-    old = _ABSENT
-    with contextlib.suppress(AttributeError, ValueError):
-        old = getattr(owner, name)
-
-    def restore() -> None:
-        if old is not _ABSENT:
-            object.__setattr__(owner, name, old)
-
-    return restore
+    return _Slot(read, write, _are_same_objects)
 
 
-def _variable(scope: dict[str, Any], name: str) -> Restorer:
-    old = {name: scope[name]} if name in scope else {}
-    return lambda: scope.update(old)
+def _pairs(keys_then_items: list[Any]) -> Iterator[tuple[Any, Any]]:
+    return zip(keys_then_items, keys_then_items[len(keys_then_items) // 2 :], strict=False)
+
+
+def _are_same_objects(first: list[Any], second: list[Any]) -> bool:
+    return len(first) == len(second) and all(map(operator.is_, first, second))
+
+
+def _member(owner: Any, descriptor: Any) -> _Slot:
+    """Through the descriptor itself, which a subclass may hide behind a property."""
+
+    def read() -> Any:
+        try:
+            return descriptor.__get__(owner)
+        except (AttributeError, ValueError):
+            return _ABSENT
+
+    def write(content: Any) -> None:
+        if content is not _ABSENT:
+            descriptor.__set__(owner, content)
+
+    return _Slot(read, write)
+
+
+def _variable(scope: dict[str, Any], name: str) -> _Slot:
+    def write(content: Any) -> None:
+        if content is not _ABSENT:
+            scope[name] = content
+
+    return _Slot(lambda: scope.get(name, _ABSENT), write)

@@ -12,7 +12,7 @@ from s2sad_rules.arrays.cotangents import conj
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.families.scipy.solvers.arguments import as_operator, is_stored, with_items
 from s2sad_rules.runtime.boundary.identity import fresh
-from s2sad_rules.solvers.callbacks import Callback
+from s2sad_rules.solvers.callbacks import Callback, Linearized
 from s2sad_rules.solvers.packing import largest_size
 from s2sad_rules.solvers.roots import JacobianInverse, as_root, define_root, warn_unconverged
 from s2sad_rules.solvers.solves import Solve, solver
@@ -51,7 +51,7 @@ class _KrylovInverse:
     def direct(self, tangent: Array) -> list[Array]:
         return [self._solved(self._matrix, self._aids, tangent)]
 
-    def transposed(self, cotangents: list[Array]) -> Array:
+    def transposed(self, cotangents: list[Array], at_root: Linearized) -> Array:
         matrix, aids = self._matrix, self._aids
         if self._method.__name__ not in _HERMITIAN:
             matrix = matrix.conj().T if is_stored(matrix) else self._transposed_operator()

@@ -141,7 +141,9 @@ def _check_for_jumps(solve: Solve, integrand: Callback, given: dict[str, Any], n
     samples: dict[float, Any] = {}
 
     def sample(x: float) -> Any:
-        return samples.setdefault(x, fresh(integrand(x)))
+        value = integrand(x)
+        samples[x] = value if isinstance(value, float) else fresh(value)
+        return value
 
     options = {"workers": 1} if "workers" in given else {}
     solve.callee(**{**given, **options, name: sample, "args": (), "full_output": True})

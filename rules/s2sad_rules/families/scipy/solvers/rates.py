@@ -75,4 +75,4 @@ class Rate:
         return rows[:, :half] + 1j * rows[:, half:] if self._is_complex else rows
 
     def _packed(self, value: Any) -> Array:
-        return self.state.pack([np.reshape(np.array(value), self._shape)])
+        return self.state.pack([np.array(value).reshape(self._shape)])
