@@ -49,6 +49,7 @@ from s2sad_rules.runtime.follow.syntax import (
     Items,
     check_bound,
     check_keywords,
+    check_real,
     class_checker,
     class_option,
     compared,
@@ -75,15 +76,15 @@ from s2sad_rules.table.errors import GradientWarning, UnsupportedError
 __all__ = [
     "UNBOUND", "Attributes", "Context", "Convention", "ConvergenceError", "GradientWarning",
     "Items", "Transformed", "UnsupportedError", "abs2", "abs_squared", "add_at", "as_buffer", "at",
-    "builtins", "check_bound", "check_keywords", "checked_key", "checkpoint", "checkpointed", "cis",
-    "cispi", "class_checker", "class_option", "compared", "conj", "contains", "counterpart",
-    "decorator", "detached", "device_namespace", "divide", "element", "errstate", "fixed_point",
-    "frozen", "gather", "has_keys", "implicit_root", "is_array", "is_sequence", "iterate",
-    "iterate_reversed", "matched_argument", "namespace", "note_kink", "on_device", "outline",
-    "over", "over_norm", "pass_on_refusal", "power", "project", "pushforward", "real_like",
-    "recomputed", "scaled", "scatter", "select", "spread", "stop_gradient", "sum_times", "take_at",
-    "tangent_of", "times", "traceback_of", "truth", "unbroadcast", "unpack", "unpack_each",
-    "updated", "with_slope", "without", "zeros_like",
+    "builtins", "check_bound", "check_keywords", "check_real", "checked_key", "checkpoint",
+    "checkpointed", "cis", "cispi", "class_checker", "class_option", "compared", "conj", "contains",
+    "counterpart", "decorator", "detached", "device_namespace", "divide", "element", "errstate",
+    "fixed_point", "frozen", "gather", "has_keys", "implicit_root", "is_array", "is_sequence",
+    "iterate", "iterate_reversed", "matched_argument", "namespace", "note_kink", "on_device",
+    "outline", "over", "over_norm", "pass_on_refusal", "power", "project", "pushforward",
+    "real_like", "recomputed", "scaled", "scatter", "select", "spread", "stop_gradient",
+    "sum_times", "take_at", "tangent_of", "times", "traceback_of", "truth", "unbroadcast", "unpack",
+    "unpack_each", "updated", "with_slope", "without", "zeros_like",
 ]  # fmt: skip
 
 released_paths.keep_alive()

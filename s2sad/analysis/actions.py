@@ -12,6 +12,7 @@ from s2sad.analysis.kinds import NOTHING, Activity, Kind, Numeric, Outside, Site
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import Definition
 
+DRAWS = "draws"  # the name of an action that uses a random generator
 FINDS_NAMESPACE = "s2sad_rules.namespace"  # the `name` of any way to ask for an array's library
 
 
@@ -50,6 +51,7 @@ class Action:
     note: str | None = None  # why a step needs the compiler at run time
     refusal: str | None = None  # why it will be refused if it runs
     seen: dict[ir.Expr, Kind] = field(default_factory=dict)  # its leaves' kinds at this point
+    must_be_real: bool = False  # it is a power that Python could make complex, which is checked
     is_settled: bool = False  # it does nothing but give the value that its kind names
     # What it does with a list, tuple, dict or instance. A key of None could be any.
     fields: dict[Any, ir.Expr] | None = None  # it makes one, with just these entries

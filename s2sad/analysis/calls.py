@@ -10,14 +10,14 @@ import sys
 import time
 import warnings
 from dataclasses import replace
-from types import FunctionType, ModuleType, SimpleNamespace
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from s2sad import ir
-from s2sad.analysis import containers, instances, kinds, numerics, observers, sampling
-from s2sad.analysis.actions import FINDS_NAMESPACE, Action, Continuation, How, Region
+from s2sad.analysis import containers, instances, kinds, numerics, observers, sampling, sparse
+from s2sad.analysis.actions import DRAWS, FINDS_NAMESPACE, Action, Continuation, How, Region
 from s2sad.analysis.heap import entry
 from s2sad.analysis.kinds import (
     BOOL,
@@ -34,7 +34,7 @@ from s2sad.analysis.kinds import (
 from s2sad.analysis.numerics import Args, Kwargs
 from s2sad.analysis.resolver import Resolver
 from s2sad.analysis.segments import call_segment
-from s2sad.analysis.signatures import is_plain_class, is_rule_code
+from s2sad.analysis.signatures import GENERATORS, is_plain_class, is_rule_code
 from s2sad_rules.arrays import namespaces
 from s2sad_rules.runtime.follow import dispatch, syntax
 from s2sad_rules.runtime.follow.array_likes import ROUNDING
@@ -65,6 +65,7 @@ _OBSERVERS: dict[Any, Kind] = {
     np.printoptions: Inert(object),
     warnings.catch_warnings: Inert(object),
     syntax.check_bound: kinds.NONE,
+    syntax.check_real: kinds.NONE,
     syntax.is_sequence: BOOL,
     syntax.has_keys: BOOL,
     **dict.fromkeys(observers.QUERIES, BOOL),
@@ -75,6 +76,10 @@ _TEXT_METHODS: dict[str, Kind] = {
     **dict.fromkeys(["startswith", "endswith"], BOOL),
     **dict.fromkeys(["lower", "upper", "strip", "lstrip", "rstrip", "replace"], kinds.TEXT),
     **dict.fromkeys(["count", "find", "index"], INT),
+}
+_SEEDING: dict[Any, type] = {
+    np.random.default_rng: np.random.Generator,
+    np.random.RandomState: np.random.RandomState,
 }
 LOGGER = Inert(logging.Logger)
 
@@ -137,6 +142,8 @@ def _function(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action 
         return call_segment(r, function, args)
     if registry.override_of(function):
         return None
+    if function is np.random.seed or _is_global_draw(function):
+        return _draw(r, np.random.RandomState, function.__name__, args, kwargs)
     if action := _builtin(r, function, args, kwargs):
         return action
     if any(function is rounding for rounding in ROUNDING) and not all(
@@ -233,7 +240,7 @@ def _agreeing(found: Kind, sampled: Kind) -> Kind:
 def _builtin(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action | None:
     given = [*args, *kwargs.values()]
     first = r.stored_kind(args[0]) if args else NOTHING
-    if not callable(function) or not _is_hashable(function):
+    if not callable(function) or not is_hashable(function):
         return None
     if function is setattr:
         r.session.note_rebinding(first)
@@ -245,6 +252,8 @@ def _builtin(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action |
         return observers.search(r, *args[::-1])
     if function in observers.BY_FUNCTION:
         return observers.observe(r, *observers.BY_FUNCTION[function], *given)
+    if function in _SEEDING and all(kinds.is_plain(r.kind(expr)) for expr in given):
+        return Action(How.PLAIN, Inert(_SEEDING[function]))
     if function in _OBSERVERS:
         return Action(How.PLAIN, _OBSERVERS[function])
     if namespaces.finds_namespace(function):
@@ -297,8 +306,12 @@ def is_report(function: Any) -> bool:
     return any(function is report for report in _REPORTS)
 
 
-def _is_hashable(value: Any) -> bool:
-    return type(value).__hash__ is not None
+def is_hashable(value: Any) -> bool:
+    try:
+        hash(value)
+    except TypeError:  # a function from ctypes has a `__hash__` that raises
+        return False
+    return True
 
 
 def is_exception(function: Any) -> bool:
@@ -366,8 +379,10 @@ def _method(r: Resolver, owner: ir.Expr, name: str, args: Args, kwargs: Kwargs) 
         return Action(How.PLAIN, _TEXT_METHODS.get(name, BOOL if name[:2] == "is" else UNKNOWN))
     if kind == LOGGER:
         return None if observers.may_run(r, SHOWING, *given) else Action(How.PLAIN, UNKNOWN)
-    if kind == Inert(np.random.Generator):
-        return _draw(r, owner, name, args, kwargs)
+    if isinstance(kind, Inert) and kind.cls in GENERATORS:
+        return _draw(r, kind.cls, name, args, kwargs)
+    if sparse.is_sparse(kind):
+        return sparse.product(r, owner, *args) if name == "dot" and len(args) == 1 else None
     if instances.is_instance(kind) and isinstance(kind, Box | kinds.Tuple):
         member, found = r.session.member(kind.cls, name)
         is_hidden = isinstance(kind, Box) and entry(kind, name) is not NOTHING
@@ -380,13 +395,22 @@ def _method(r: Resolver, owner: ir.Expr, name: str, args: Args, kwargs: Kwargs) 
     return None if kwargs else containers.call_method(r, owner, name, args)
 
 
-def _draw(r: Resolver, generator: ir.Expr, name: str, args: Args, kwargs: Kwargs) -> Action | None:
+def _is_global_draw(function: Any) -> bool:
+    is_method = isinstance(function, BuiltinFunctionType | MethodType)
+    return is_method and type(function.__self__) is np.random.RandomState
+
+
+def _draw(r: Resolver, generator: type, name: str, args: Args, kwargs: Kwargs) -> Action | None:
     """A random draw from constant parameters."""
     if name in ("shuffle", "permuted") or "out" in kwargs or r.activity(*args, *kwargs.values()):
         return None
-    given = [r.kind(expr) for expr in [generator, *args]]
+    if name == "seed" and all(kinds.is_plain(r.kind(arg)) for arg in [*args, *kwargs.values()]):
+        return Action(How.PLAIN, kinds.NONE, name=DRAWS)
+    given = [Inert(generator), *map(r.kind, args)]
     options = {keyword: r.kind(expr) for keyword, expr in kwargs.items()}
-    result = sampling.result_kind(f"numpy.random.Generator.{name}", given, options, False)
-    if not isinstance(result, Numeric) or r.session.has_device or len(args) > 2:
+    method = f"numpy.random.{generator.__name__}.{name}"
+    result = sampling.result_kind(method, given, options, False)
+    may_write = generator is np.random.Generator and name.startswith(("standard", "random"))
+    if not isinstance(result, Numeric) or r.session.has_device or (may_write and args[2:]):
         return None
-    return Action(How.PLAIN, numerics.placed(r, kinds.with_origin(result, r.here), []))
+    return Action(How.PLAIN, numerics.placed(r, kinds.with_origin(result, r.here), []), name=DRAWS)

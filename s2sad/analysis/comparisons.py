@@ -25,6 +25,7 @@ _OPERATORS = {"lt": "less", "le": "less", "gt": "greater", "ge": "greater"}
 _OPERATORS |= {"eq": "equal", "ne": "not_equal", "not_": "all"}
 _KEEP_VALUES = ("float", "array", "asarray", "atleast_1d", "astype", "copy", "ravel", "reshape")
 _KEEP_ZEROS = ("absolute", "negative", "square", "norm")
+SIDE = "side"  # names the temporaries with which a second derivative picks the side of a kink
 _LENGTH = 1000  # stands for any length, where two indices are compared
 
 
@@ -243,6 +244,8 @@ class _Flow:
     def place(self, statement: ir.Statement) -> Place | None:
         """None for a comparison that is none of the user's business."""
         if not statement.span or _statement_of(statement) in self.checks:
+            return None
+        if any(var.is_temp and var.hint == SIDE for var in ir.defines(statement)):
             return None
         place = self.facts.definition.place_of(statement.span)
         return None if place.file.startswith(HOME) else place

@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 
 from s2sad import ir
-from s2sad.analysis import containers, kinds, numerics
+from s2sad.analysis import containers, kinds, numerics, sparse
 from s2sad.analysis.actions import Action, How
 from s2sad.analysis.heap import entry
 from s2sad.analysis.kinds import (
@@ -148,6 +148,8 @@ def get_attribute(r: Resolver, owner: ir.Expr, name: str) -> Action:
         own = entry(kind, name)
         if own is not NOTHING or kind.cls is CellType:
             return Action(How.LOAD, own, slot=(owner, name))
+    if sparse.is_sparse(kind) and isinstance(kind, Box):
+        return sparse.attribute(r, kind, name) or r.opaque(owner)
     if is_instance(kind) and isinstance(kind, Box | Tuple):
         return _of_instance(r, owner, kind, name) or r.opaque(owner)
     if isinstance(kind, Inert) and kind.cls in (range, slice) and name in ("start", "stop", "step"):
@@ -206,7 +208,7 @@ def _of_number(r: Resolver, owner: ir.Expr, kind: Numeric, name: str) -> Action:
     if name == "shape":
         shape = kinds.sequence(tuple, INT) if kind.rank is None else Tuple((INT,) * kind.rank)
         return Action(How.PLAIN, shape)
-    if name == "ndim" and kind.rank is not None and kind.is_array:
+    if name == "ndim" and kind.rank is not None and "python" not in kind.forms:
         return Action(How.PLAIN, kinds.python_number("i", kind.rank), is_settled=True)
     if name in ("ndim", "size", "itemsize", "nbytes"):
         return Action(How.PLAIN, INT)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from s2sad import ir
-from s2sad.analysis import calls, containers, instances, kinds, numerics, observers
+from s2sad.analysis import calls, containers, instances, kinds, numerics, observers, sparse
 from s2sad.analysis.actions import Action, How, Source
 from s2sad.analysis.kinds import BOOL, NOTHING, UNKNOWN, Activity, Kind, Known, Numeric, Tuple
 from s2sad.analysis.resolver import Resolver
@@ -184,6 +184,8 @@ class Interpreter(Resolver):
             return Action(How.PLAIN, BOOL)
         if kinds.NONE in given and name not in _COMPARISONS and all(map(_is_simple, given)):
             return Action(How.PLAIN)  # it raises
+        if name == "matmul" and (action := sparse.product(self, *operands)):
+            return action
         if not all(map(kinds.is_plain, given)):
             return (len(given) == 2 and containers.combine(self, name, *operands)) or self.opaque(
                 op

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -33,6 +34,7 @@ Args = list[ir.Expr]
 Kwargs = dict[str, ir.Expr]
 
 _FOLDED = ("add", "sub", "mul", "truediv", "neg")
+_POWERS = ("operator.pow", "builtins.pow")
 ARRAY_MAKERS = ("numpy.array", "numpy.asarray")
 _DOWNLOADS = ("cupy.asnumpy", "ndarray.get")
 _DEVICE, _HOST = frozenset(["device"]), frozenset(["host"])
@@ -40,7 +42,19 @@ _DEVICE, _HOST = frozenset(["device"]), frozenset(["host"])
 
 def apply_rule(r: Resolver, name: str, callee: Any, args: Args, kwargs: Kwargs) -> Action:
     """A call to the function declared as `name`."""
-    return apply_known_rule(r, name, registry.rule_for(name, args, kwargs), callee, args, kwargs)
+    action = apply_known_rule(r, name, registry.rule_for(name, args, kwargs), callee, args, kwargs)
+    is_power = name in _POWERS and isinstance(action.result, Numeric)
+    if is_power and r.session.expects_real_powers and turns_complex(action, map(r.kind, args)):
+        assert isinstance(action.result, Numeric)
+        action.result = replace(action.result, fields=action.result.fields - {"c"})
+        action.must_be_real = r.session.has_real_powers = True
+    return action
+
+
+def turns_complex(power: Action, operands: Iterable[Kind]) -> bool:
+    """In Python, a negative float to a fractional power is complex."""
+    given = [power.result, *operands]
+    return [getattr(kind, "may_be_complex", False) for kind in given] == [True, False, False]
 
 
 def apply_known_rule(
@@ -203,7 +217,7 @@ def _result_kind(r: Resolver, name: str, rule: Rule, args: Args, kwargs: Kwargs)
         return folded
     varying = getattr(rule, "varying", False)
     result = sampling.result_kind(name, given, options, varying)
-    if name in ("operator.pow", "builtins.pow") and isinstance(result, Numeric):
+    if name in _POWERS and isinstance(result, Numeric):
         return _power_kind(result, *given)
     everything = kinds.Tuple((*given, *options.values()))
     is_single = isinstance(rule, Elementwise) or (isinstance(rule, Primitive) and not rule.several)

@@ -12,7 +12,7 @@ import numpy as np
 
 from s2sad.analysis import kinds
 from s2sad.analysis.kinds import NOTHING, UNKNOWN, Box, Inert, Kind, Known, Numeric, Tuple
-from s2sad.analysis.signatures import Describer, kind_of, nothing_is_active
+from s2sad.analysis.signatures import GENERATORS, Describer, kind_of, nothing_is_active
 from s2sad_rules.table.interpreter import without_warnings
 
 _ORDER = "bifc"
@@ -174,8 +174,8 @@ def _sample(kind: Kind, trial: _Trial, pick: Any) -> Any:
     if isinstance(kind, Inert):
         if kind.cls is np.dtype:
             return np.dtype(_TYPES[pick(kind.fields, key=_ORDER.index)])
-        if kind.cls is np.random.Generator:
-            return np.random.default_rng(0)
+        if kind.cls in GENERATORS:
+            return kind.cls(np.random.PCG64(0))
         if kind.cls in (range, slice):
             return range(trial.size) if kind.cls is range else slice(None)
     raise _NoSample(UNKNOWN)

@@ -71,11 +71,13 @@ class Session:
         has_device: bool = False,
         links_everything: bool = False,
         is_forward_mode: bool = False,
+        expects_real_powers: bool = False,
     ) -> None:
         self.guards = Guards(root, describe)
         self.is_active = is_active
         self.simplifier = simplifier
         self.is_forward_mode = is_forward_mode
+        self.expects_real_powers, self.has_real_powers = expects_real_powers, False
         self.work = 0
         self.has_device = has_device
         self.links_everything = links_everything  # there will be no compiler at run time
@@ -306,4 +308,5 @@ def _is_idle(action: Action) -> bool:
         is_constant
         and summary.result is not kinds.NOTHING
         and not (summary.is_opaque or summary.writes)
+        and not any(inner.must_be_real for inner in action.callee.actions.values())
     )

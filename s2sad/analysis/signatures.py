@@ -35,7 +35,8 @@ Signature = tuple[Any, ...]
 IsActive = Callable[[Any], bool]
 
 _UNKNOWN: Signature = ("unknown",)
-_INERT = (str, range, slice, np.random.Generator, logging.Logger)
+GENERATORS = (np.random.Generator, np.random.RandomState)
+_INERT = (str, range, slice, logging.Logger, *GENERATORS)
 _MAX_DEPTH = 7
 _MAX_NAMED = 48
 
@@ -96,11 +97,14 @@ class Describer:
         if isinstance(value, FunctionType):
             is_lambda = value.__name__ == "<lambda>" and not self.knows_closures
             return not (_is_local(value) or is_lambda) or bool(registry.name_of(value))
+        if id(value) in _RANDOM_FUNCTIONS:
+            return True
         if isinstance(value, BuiltinFunctionType):
             return value.__self__ is None or isinstance(value.__self__, ModuleType)
         if isinstance(value, _SINGLE) or type(value) in _GRIDS:
             return not isinstance(value, enum.Enum) or not isinstance(value, int | float | str)
-        return callable(value) and not hasattr(value, "__self__") and bool(registry.name_of(value))
+        is_bound = hasattr(type(value), "__self__")
+        return callable(value) and not is_bound and bool(registry.name_of(value))
 
     def _container(self, value: Any, describe: Callable[[Any], Signature]) -> Signature:
         cls = type(value)
@@ -120,6 +124,11 @@ class Describer:
             return ("box", cls, keys + _unnamed(ANY_KEY, map(describe, value.values())), None)
         if cls is FunctionType:
             return _closure(value, describe) if self.knows_closures else _UNKNOWN
+        if is_sparse_class(cls):
+            is_usual = self.knows_closures and value.ndim == 2
+            data = describe(value.data) if is_usual else _UNKNOWN
+            is_constant = data[0] == "array" and not data[-1]
+            return ("box", cls, (("data", data),), None) if is_constant else _UNKNOWN
         is_callable = cls in (MethodType, functools.partial)
         attributes = None if is_callable and not self.knows_closures else _attributes(value)
         if attributes is None or len(attributes) > _MAX_NAMED:
@@ -131,6 +140,7 @@ _FIELDS = {"b": "b", "i": "i", "u": "i", "f": "f", "c": "c"}
 _CONTAINERS = (list, tuple, dict)
 _HOLDERS = (*_CONTAINERS, FunctionType, MethodType, functools.partial, SimpleNamespace)
 _SINGLE = (*map(type, (None, ..., NotImplemented, PLACEHOLDER)), ModuleType, np.ufunc, enum.Enum)
+_RANDOM_FUNCTIONS = {id(getattr(np.random, name)) for name in np.random.__all__}
 _GRIDS = set(map(type, (np.r_, np.c_, np.ogrid, np.mgrid, np.s_)))
 
 
@@ -163,6 +173,15 @@ def is_named_tuple(cls: type) -> bool:
     overrides = ("__getitem__", "__iter__", "__len__", "__getattribute__", "__array__")
     changed = any(getattr(cls, name, None) is not getattr(tuple, name, None) for name in overrides)
     return hasattr(cls, "_fields") and not changed
+
+
+def is_sparse_class(cls: type) -> bool:
+    return cls.__name__ in _SPARSE and cls.__module__.startswith("scipy.sparse")
+
+
+# Not `coo_array`: with one row, its product with a vector is a scalar.
+_SPARSE = {f"{f}_{form}" for f in ("csr", "csc", "dia", "bsr") for form in ("matrix", "array")}
+_SPARSE.add("coo_matrix")
 
 
 def is_rule_code(function: FunctionType) -> bool:

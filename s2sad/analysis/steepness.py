@@ -10,6 +10,7 @@ import collections
 
 from s2sad import ir
 from s2sad.analysis.actions import Action, Facts, How
+from s2sad.analysis.kinds import Sites
 
 _TOTALS = ("numpy.sum", "numpy.mean")
 _PRODUCTS = ("numpy.matmul", "numpy.dot", "numpy.vdot", "numpy.inner", "numpy.vecdot")
@@ -45,7 +46,7 @@ class Squares:
     def _maker(self, value: ir.Expr) -> Action | None:
         """What made the value, unless something may have written to it since."""
         maker = self.makers.get(value)
-        sites = getattr(self.facts.kinds.get(value), "sites", frozenset())
+        sites: Sites = getattr(self.facts.kinds.get(value), "sites", frozenset())
         is_intact = maker is not None and sites.isdisjoint(self.facts.activated)
         return self.facts.actions[maker] if maker and is_intact else None
 

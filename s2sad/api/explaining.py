@@ -17,6 +17,7 @@ from s2sad.driver.entry import Entry, Function
 from s2sad.driver.versions import transform_again
 from s2sad.emit.program import Program, Unit
 from s2sad.frontend.source import Definition
+from s2sad_rules.table.errors import HOME
 
 
 class Report(str):
@@ -70,7 +71,10 @@ class _Notes:
         self._seen: set[Derivative] = set()
 
     def add(self, facts: Facts, span: ir.Span | None, note: str) -> None:
-        lines = self.by_function.setdefault(facts.definition, collections.defaultdict(dict))
+        while span and span.origin and span.origin.place().file.startswith(HOME):
+            span = span.caller  # a builtin or a rule that was inlined
+        definition = (span and span.origin) or facts.definition
+        lines = self.by_function.setdefault(definition, collections.defaultdict(dict))
         lines[span.statement if span else facts.definition.node.lineno][note] = None
 
     def visit(self, derivative: Derivative) -> None:
@@ -82,10 +86,12 @@ class _Notes:
             for note in self._how_it_runs(facts, statement, action):
                 self.add(facts, statement.span, note)
             if action.callee and (region := action.callee.region):
-                summary = region.summary[0].lower() + region.summary[1:]
+                summary, _, call_outs = region.summary.partition(", and ")
                 for member in ir.walk(region.function.body[:-1]):
                     if member.span:
-                        self.add(facts, member.span, f"compiled: {summary}")
+                        self.add(facts, member.span, f"compiled: {summary[0].lower()}{summary[1:]}")
+                if call_outs:
+                    self.add(facts, statement.span, f"the kernel {call_outs}")
         self._saved(derivative)
         for statement in ir.walk(derivative.forward):
             callee = getattr(getattr(statement, "value", None), "detail", None)

@@ -59,7 +59,7 @@ class Gradient:
         else:
             call, version = self._entry.prepared(args, kwargs)
             if not (kwargs or has_aux):
-                self._shortcut = shortcut_for(self._entry.callee, args, call, version)
+                self._shortcut = shortcut_for(self._entry, args, call, version)
             value, gradients = reverse.value_and_gradients(call, has_aux)
         gradient = gradients if isinstance(argnums, (tuple, list)) else gradients[0]
         if with_value:
@@ -230,9 +230,13 @@ def source(
 
     Example arguments give the version for their kinds; the function is not run. Without them it is
     the version of the latest call, or before any call the one that serves all kinds. With
-    `mode="forward"` it is the code that `jvp` runs for the same arguments.
+    `mode="forward"` it is the code that `jvp` runs for the same arguments. After a call, the
+    user's functions that were transformed only as they were called follow.
     """
-    return Source(entry_of(g, example_args, mode).current().loaded.text)
+    entry = entry_of(g, example_args, mode)
+    own = entry.current().loaded
+    later = [loaded.text for loaded in list(entry.compiler.reached) if loaded is not own]
+    return Source("\n\n# Transformed when it was called:\n".join([own.text, *later]))
 
 
 def entry_of(g: Function, example_args: tuple[Any, ...], mode: str = "reverse") -> Entry:

@@ -133,7 +133,7 @@ class _Jacobian(Derived):
         self._reverse = Entry(function, argnums, Options(jit, is_entry=True))
         self._python_reverse = Entry(function, argnums, Options(is_entry=True))
         self._batcher = sweeps.Batcher()
-        self._is_pure: dict[Any, bool] = {}  # by the emitted code
+        self._is_silent: dict[Any, bool] = {}  # by the emitted code
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         value, blocks = self._value_and_blocks(args, kwargs)
@@ -229,11 +229,11 @@ class _Jacobian(Derived):
         """A kernel calls the function for each direction, on one array, and takes one back."""
         assert call.emitted
         function, convention = call.emitted
-        if function.__code__ not in self._is_pure:
-            self._is_pure[function.__code__] = Repeater(call.callee, call.args).is_pure
+        if function.__code__ not in self._is_silent:
+            self._is_silent[function.__code__] = Repeater(call.callee, call.args).is_silent
         is_one_array = len(call.slots) == 1 and is_inexact(call.chosen()[0])
         gives_one_array = not problem.has_aux and convention.seeds in ((None,), ())
-        return is_one_array and gives_one_array and self._is_pure[function.__code__]
+        return is_one_array and gives_one_array and self._is_silent[function.__code__]
 
     # Any other code runs once, or again and again if that can go unnoticed.
 

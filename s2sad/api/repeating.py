@@ -28,12 +28,6 @@ class Repeater:
         has_outlet = any(isinstance(value, OUTLETS) for value in self.state.objects)
         return not has_outlet and _SPEAKING.isdisjoint(self.state.names)
 
-    @property
-    def is_pure(self) -> bool:
-        """Nor does it draw at random, so code that writes to nothing outside needs no `reset`."""
-        draws = any(isinstance(value, np.random.Generator) for value in self.state.objects)
-        return self.is_silent and not draws
-
     def reset(self) -> None:
         self.state.restore()
         self._arrays.restore()

@@ -11,7 +11,6 @@ from s2sad.analysis.actions import Action
 from s2sad.analysis.finiteness import is_plain_power
 from s2sad.analysis.kinds import Numeric
 from s2sad.analysis.numerics import is_basic_index
-from s2sad.analysis.storage import is_local
 from s2sad.differentiate import symbols
 from s2sad.differentiate.accumulate import Cotangents
 from s2sad.differentiate.increments import Increment
@@ -49,9 +48,10 @@ def _splice(
     varying = varying[:1] if is_square else varying
     if len(varying) > 1:
         cotangent = c.settled(result, cotangent)
+    xp = SymbolicNamespace(_math_module(action), is_host=not c.facts.may_meet_device)
     for position in varying:
         operand = action.args[position]
-        partial = rule.partial(position, SymbolicNamespace(_math_module(action)), out, operands)
+        partial = rule.partial(position, xp, out, operands)
         partial = 2 * partial if is_square else partial
         is_broadcast = c.values.shapes(operand) != shapes
         covered = cotangent.shapes | getattr(partial, "shapes", frozenset())
@@ -259,7 +259,7 @@ def write(c: Cotangents, action: Action) -> None:
     parts = index.operands if isinstance(index, ir.Op) and index.kind == "tuple" else [index]
     target = c.values.kind(array)
     is_element = len(parts) == target.rank and all(_is_integer(action.seen.get(p)) for p in parts)
-    if is_element and is_local(c.facts, array) and not c.facts.may_meet_device:
+    if is_element and not c.facts.may_meet_device:
         taken = c.assign(value, entry)
         c.emit(ir.Store(entry, ir.Literal(0)))
     else:

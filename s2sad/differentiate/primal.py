@@ -34,6 +34,7 @@ class Forward:
     saves: dict[ir.Statement, ir.Statement] = field(default_factory=dict)
     abandoned: dict[ir.If, ir.Var] = field(default_factory=dict)  # how many writes are to be undone
     loaded: set[ir.Var] = field(default_factory=set)
+    written: dict[ir.Statement, ir.Expr] = field(default_factory=dict)  # by what tracks each array
 
     def __post_init__(self) -> None:
         facts = self.facts
@@ -76,6 +77,7 @@ class Forward:
             written = [
                 *_track(list(self.crossing(self.facts.actions[statement]))),
                 *self._statement(statement),
+                *_checks(statement, self.facts.actions[statement]),
                 *_track(self.entering(statement)),
             ]
             for new in written:
@@ -125,11 +127,9 @@ class Forward:
                 array, *index, value = action.args
                 self.saves[statement] = ir.Assign(None, ir.call("memory.save", array, *index))
                 is_new = action.varies(value) and not is_local(self.facts, array)
-                return [
-                    self.saves[statement],
-                    self.as_written(statement),
-                    *_track([array] * is_new),
-                ]
+                tracking = _track([array] * is_new)
+                self.written.update(dict.fromkeys(tracking, array))
+                return [self.saves[statement], self.as_written(statement), *tracking]
             case ir.Assign(target, ir.Op() as op) if self.facts.may_meet_device:
                 value = for_any_library(self.facts, op, action)
                 return [ir.Assign(target, value, is_removable=statement.is_removable)]
@@ -174,15 +174,24 @@ class Forward:
 
     def _loop(self, loop: ir.Loop) -> ir.Block:
         new = self.loops[loop] = ir.Loop(loop.target, loop.source, self.block(loop.body), loop.stop)
+        tracking = self._take_tracking(new)
         if loop.target is None:
-            return [new]
+            return [*tracking, new]
         new.source, new.target = self._header(loop, loop.source, loop.target)
         if not self.has_steps(loop):
-            return [new]
+            return [*tracking, new]
         # Each mark starts the stretch in which the next item is fetched.
         is_carrying = bool(new.body) and isinstance(new.body[-1], ir.Move)
         new.body.insert(len(new.body) - is_carrying, _mark())
-        return [_mark(), new]
+        return [*tracking, _mark(), new]
+
+    def _take_tracking(self, loop: ir.Loop) -> ir.Block:
+        """An array that the loop writes into is tracked once, before it."""
+        own = {var for statement in ir.walk([loop]) for var in ir.defines(statement)}
+        found = {s: a for s in ir.walk(loop.body) if (a := self.written.get(s)) and a not in own}
+        for block in ir.all_blocks(loop.body) if found else ():
+            block[:] = [statement for statement in block if statement not in found]
+        return list({array: statement for statement, array in found.items()}.values())
 
     def has_steps(self, loop: ir.Loop) -> bool:
         return any(source.how is How.STEP for source in self.facts.sources[loop])
@@ -242,6 +251,11 @@ def is_mark(statement: ir.Statement) -> bool:
 
 def _on_device(array: ir.Expr) -> ir.Expr:
     return ir.call("rules.on_device", ir.Helper("memory"), array)
+
+
+def _checks(statement: ir.Statement, action: Action) -> ir.Block:
+    powers = ir.defines(statement) if action.must_be_real else []
+    return [ir.Assign(None, ir.call("rules.check_real", power)) for power in powers]
 
 
 def _track(values: list[ir.Expr]) -> ir.Block:

@@ -32,6 +32,7 @@ class Symbol:
     divides: tuple[Any, Any] | None = None  # numerator and divisor, if it is a quotient
     negates: Symbol | None = None
     conjugates: Symbol | None = None
+    zero_of: Symbol | None = None  # it is a test that holds only where this is zero
     scales: tuple[Any, Symbol] | None = None  # a finite number or a scalar, and its multiplicand
 
     __add__, __radd__ = _binary("add"), _binary("add", True)
@@ -88,6 +89,8 @@ def _derived(expr: ir.Expr, *operands: Any) -> Symbol:
 def combine(name: str, left: Any, right: Any) -> Any:
     if name in ("mul", "truediv", "pow") and is_literal(right, 1):
         return left
+    if name == "sub" and type(right) is int and not right:
+        return left
     if name == "mul" and is_literal(left, 1):
         return right
     if name == "pow" and is_literal(right, 0):
@@ -98,7 +101,10 @@ def combine(name: str, left: Any, right: Any) -> Any:
     if name == "mul" and not isinstance(left, Symbol) and cmath.isfinite(left):
         return replace(result, scales=(left, right))
     if name in _COMPARISONS:
-        return replace(result, is_complex=False, is_boolean=True)
+        zero_of = left if name == "eq" and is_literal(right, 0) else None
+        return replace(result, is_complex=False, is_boolean=True, zero_of=zero_of)
+    if name == "and_":
+        return replace(result, zero_of=getattr(left, "zero_of", None))
     is_natural = isinstance(right, int | float) and right >= 0
     if name == "pow" and result.is_python and not is_natural:
         return replace(result, expr=ir.call("rules.power", expr_of(left), expr_of(right)))
@@ -139,8 +145,19 @@ def conjugate(value: Any) -> Any:
 class SymbolicNamespace:
     """Stands in for `xp`. Given the `math` module, it takes from there what cannot raise."""
 
-    def __init__(self, math: ir.Global | None = None) -> None:
-        self._math = math
+    def __init__(self, math: ir.Global | None = None, *, is_host: bool = False) -> None:
+        self._math, self._is_host = math, is_host
+
+    def where(self, test: Any, chosen: Any, other: Any) -> Any:
+        """On a scalar, `np.where` takes as long as thirty sums."""
+        is_scalar = self._is_host and isinstance(test, Symbol) and not test.shapes
+        if is_scalar and test.zero_of is other and is_literal(chosen, 1):
+            return other + test
+        return apply("xp.where", test, chosen, other)
+
+    def zeros_like(self, value: Symbol) -> Any:
+        is_plain = self._is_host and not (value.shapes or value.is_complex)
+        return 0 if is_plain else apply("xp.zeros_like", value)
 
     def conj(self, value: Any) -> Any:
         return conjugate(value)

@@ -9,11 +9,13 @@ from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, Facts, How
 from s2sad.analysis.kinds import Numeric
+from s2sad.analysis.numerics import turns_complex
 from s2sad.analysis.steepness import Squares, with_infinite_cotangents
 from s2sad.differentiate.shapes import Shapes
 from s2sad.differentiate.symbols import Symbol, apply, combine, expr_of
 
-_MAX_CHEAP_SIZE = 4
+_MAX_CHEAP_SIZE, _MAX_CHEAP_SUM = 4, 3  # names in an item of an array, and in arithmetic
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "neg")
 
 
 class Values:
@@ -32,7 +34,7 @@ class Values:
     def _note(self, var: ir.Var, value: ir.Expr, action: Action) -> None:
         if var.is_temp and action.how is not How.STEP and self._is_cheap(var, value, action):
             again = self.saved(value)
-            if ir.size(again) <= _MAX_CHEAP_SIZE:
+            if ir.size(again) <= (_MAX_CHEAP_SIZE if action.rule is None else _MAX_CHEAP_SUM):
                 self._cheap[var] = again
 
     def _is_cheap(self, var: ir.Var, value: ir.Expr, action: Action) -> bool:
@@ -42,7 +44,10 @@ class Values:
             is_element = isinstance(array, Numeric) and not kind.may_be_array
             return action.is_view or (is_element and self._is_never_written(array))
         is_integer = kind.fields == {"i"} and all(map(_is_python, action.seen.values()))
-        return ir.is_op(value, "operator") and (is_integer or kind.value is not None)
+        if not isinstance(value, ir.Op) or value.kind != "operator":
+            return False
+        is_scalar = value.detail in _ARITHMETIC and all(map(_is_host_scalar, action.seen.values()))
+        return is_integer or is_scalar or kind.value is not None
 
     def _is_never_written(self, array: kinds.Kind) -> bool:
         sites, written = kinds.sites_in(array), frozenset(self.facts.activated)
@@ -94,9 +99,11 @@ class Values:
         exponent = getattr(action.seen[action.args[-1]], "value", None)
         if action.rule.name == "numpy.power" and exponent:
             operands[1] = exponent
-        if action.rule.name == "numpy.power" and _may_turn_complex(action):
+        given = (action.seen[arg] for arg in action.args)
+        if action.rule.name == "numpy.power" and turns_complex(action, given):
             base = Symbol(expr_of(operands[0]), self.shapes(action.args[0]), True, is_python=True)
-            operands[0] = base if exponent else base - apply("xp.zeros_like", out)
+            is_enough = exponent or not action.varies(action.args[0])
+            operands[0] = base if is_enough else base - apply("xp.zeros_like", out)
         return operands
 
     def combined(self, operator: str, array: ir.Expr, operand: ir.Expr) -> Symbol:
@@ -105,10 +112,8 @@ class Values:
         return replace(out, divides=None)  # type: ignore[no-any-return]
 
 
-def _may_turn_complex(power: Action) -> bool:
-    """In Python, a negative float to a fractional power is complex."""
-    given = [power.result, *(power.seen[arg] for arg in power.args)]
-    return [getattr(kind, "may_be_complex", False) for kind in given] == [True, False, False]
+def _is_host_scalar(kind: kinds.Kind) -> bool:
+    return isinstance(kind, Numeric) and not kind.may_be_array and not kinds.has_device(kind)
 
 
 def _is_python(kind: object) -> bool:

@@ -11,11 +11,10 @@ import numpy as np
 
 from s2sad.driver import assumptions
 from s2sad.driver.pipeline import Options
-from s2sad.driver.versions import RunTimeCompiler, Version, entry_version, generic_version
+from s2sad.driver.versions import RunTimeCompiler, Version, entry_version, generic_version, is_ours
 from s2sad_rules.runtime.boundary import calls
 from s2sad_rules.runtime.boundary.calls import Call, Slot
 from s2sad_rules.runtime.memory.watching import is_watching
-from s2sad_rules.runtime.unseen.reach import package_of
 from s2sad_rules.table import registry
 from s2sad_rules.table.errors import Place, Refusal, UnsupportedError
 from s2sad_rules.table.forms import bookkeeping
@@ -45,16 +44,12 @@ class Entry:
         elif isinstance(call := getattr(type(callee), "__call__", None), FunctionType):  # noqa: B004
             self.function, self.receiver = call, (callee,)
         self.latest: Version | None = None
-        self.stand_in: Entry | None = None  # that of the plain twin which a call last ran
-
-    @property
-    def _is_ours(self) -> bool:
-        return package_of(getattr(self.function, "__globals__", {})) in ("s2sad", "s2sad_rules")
+        self.stand_in: Entry | None = None  # that of the `_slope_code` which a call last ran
 
     @bookkeeping
     def place(self) -> Place:
         code = getattr(self.function, "__code__", None)
-        if code is not None and not self._is_ours:
+        if code is not None and not is_ours(self.function):
             return Place(code.co_filename, code.co_firstlineno, code.co_name)
         caller = next(
             f for f in inspect.stack(0) if "s2sad" not in f.frame.f_globals.get("__name__", "")
@@ -88,9 +83,9 @@ class Entry:
     def _call(
         self, args: list[Any], kwargs: dict[str, Any], slots: list[Slot]
     ) -> tuple[Call, Version | None]:
-        if not kwargs and (plain := self._plain_twin(args)):
-            twin = self.stand_in = Entry(plain[0], self.chosen, self.options)
-            call, version = twin._call(plain[1], {}, slots)
+        if not kwargs and (plain := self._slope_code(args)):
+            self.stand_in = Entry(plain[0], self.chosen, self.options)
+            call, version = self.stand_in._call(plain[1], {}, slots)
             call.is_users = False  # its comparisons are those of rules too
             return call, version
         function, skipped = self.function, len(self.receiver)
@@ -105,13 +100,15 @@ class Entry:
             )
         except Refusal as refusal:
             raise refusal.as_error(self.place()) from None
-        self.latest = version
+        if version is not self.latest:
+            self.latest = version
+            self.compiler.reached.clear()
         emitted = (version.loaded.function_for(function), version.convention)
         return Call(
             function, list(given), {}, positions, self.place, self.compiler, emitted
         ), version
 
-    def _plain_twin(self, args: list[Any]) -> tuple[Function, list[Any]] | None:
+    def _slope_code(self, args: list[Any]) -> tuple[Function, list[Any]] | None:
         """For a callee that is a gradient in one real scalar, plain code that computes it.
 
         Its derivative is then explicit too, at any order. Otherwise each level of nesting follows

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 
 from s2sad import ir
 from s2sad.analysis import kinds
-from s2sad.analysis.actions import Facts
+from s2sad.analysis.actions import DRAWS, Facts
 from s2sad.analysis.comparisons import find_comparisons
 from s2sad.analysis.guards import Guards
 from s2sad.analysis.session import FoundDevice, FoundRebinding, Session
-from s2sad.analysis.signatures import Describer, IsActive
+from s2sad.analysis.signatures import Describer, IsActive, is_rule_code
 from s2sad.differentiate.derivative import Derivative
 from s2sad.differentiate.portability import needs_call_device
 from s2sad.differentiate.primal import uses_memory
+from s2sad.differentiate.repeats import name_repeats
 from s2sad.differentiate.reverse import reverse
 from s2sad.differentiate.tangents import as_slope, forward_mode
 from s2sad.differentiate.tapes import add_tapes
@@ -24,8 +25,10 @@ from s2sad.emit.program import Program, Unit
 from s2sad.frontend.builder import NeedsRecording
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import Definition, definition_of
+from s2sad.frontend.syntax import shows_complex
 from s2sad.ir.dead_code import remove_dead_code
 from s2sad.simplify.continuations import cut_continuations
+from s2sad.simplify.hoisting import hoist_loads
 from s2sad.simplify.kinks import pick_sides
 from s2sad.simplify.operands import spell_out_operands
 from s2sad.simplify.rounds import Pass, Rounds
@@ -118,6 +121,7 @@ def transform(
             blocks = (derivative.forward, derivative.backward)
             remove_dead_code(*blocks)
             drop_needless_logs(derivative)
+            name_repeats(derivative.backward)
             remove_dead_code(*blocks)
             nest_expressions(*blocks)
             add_tapes(derivative)
@@ -139,6 +143,7 @@ def _analyse(
 ) -> tuple[Facts, Guards]:
     passes = _passes(options)
     has_device = options.has_device or any(map(kinds.has_device, arguments))
+    expects_real_powers = options.is_single_use and not options.is_shipped  # for a real loss
     while True:
         session = Session(
             scope,
@@ -148,6 +153,7 @@ def _analyse(
             has_device=has_device,
             links_everything=options.is_shipped,
             is_forward_mode=options.is_forward_mode,
+            expects_real_powers=expects_real_powers and not shows_complex(definition.node),
         )
         try:
             facts = session.analyse(
@@ -158,12 +164,23 @@ def _analyse(
         except FoundRebinding:
             continue
         else:
-            return facts, session.guards
+            if not (
+                session.has_real_powers and any(map(_shows_complex, session.analysed.values()))
+            ):
+                return facts, session.guards
+            expects_real_powers = False
+
+
+def _shows_complex(facts: Facts) -> bool:
+    sources = [(facts.definition, facts.scope), *facts.inlined]
+    return any(
+        shows_complex(one.node) for one, scope in sources if not is_rule_code(scope.function)
+    )
 
 
 def _passes(options: Options) -> list[Pass]:
     is_forward = options.is_forward_mode
-    passes: list[Pass] = [spell_out_tests]
+    passes: list[Pass] = [spell_out_tests, hoist_loads]
     passes.append(functools.partial(cut_checkpointed_loops, is_forward_mode=is_forward))
     if not options.is_shipped:  # a continuation needs the compiler at run time
         passes.append(cut_continuations)
@@ -185,4 +202,13 @@ def _is_real_scalar(kind: kinds.Kind) -> bool:
 def _is_closed(facts: Facts) -> bool:
     imports = any(ir.is_op(getattr(s, "value", None), "import") for s in facts.actions)
     is_pure = not (facts.summary.is_opaque or (facts.is_entry and facts.summary.writes))
-    return is_pure and not imports and not facts.has_checkpoints
+    return is_pure and not (imports or facts.has_checkpoints or _draws(facts, set()))
+
+
+def _draws(facts: Facts, seen: set[Facts]) -> bool:
+    seen.add(facts)
+    return any(
+        action.name == DRAWS
+        or (action.followed and action.followed not in seen and _draws(action.followed, seen))
+        for action in facts.actions.values()
+    )

@@ -6,14 +6,15 @@ checks cost more than the arithmetic.
 
 from __future__ import annotations
 
-from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from s2sad.analysis.signatures import nothing_is_active
+from s2sad.driver.entry import Entry
 from s2sad.driver.versions import Version
-from s2sad_rules.runtime.boundary import calls, results
+from s2sad_rules.arrays.ties import Ties
+from s2sad_rules.runtime.boundary import calls, results, reverse
 from s2sad_rules.runtime.boundary.calls import Call
 from s2sad_rules.runtime.memory.watching import is_watching
 from s2sad_rules.table import registry
@@ -25,10 +26,11 @@ _ONES = {float: np.float64(1), np.float64: np.float64(1), np.float32: np.float32
 
 class Shortcut:
     @bookkeeping
-    def __init__(self, function: FunctionType, version: Version, call: Call) -> None:
+    def __init__(self, entry: Entry, version: Version, call: Call) -> None:
         assert call.emitted
+        function = entry.function
         self._function, self._code, self._guards = function, function.__code__, version.guards
-        self._emitted, self._place = call.emitted[0], call.place
+        self._emitted, self._entry = call.emitted[0], entry
         self._outline, self._rule_count = _outline(call.args), registry.rule_count()
         self._slots = call.emitted[1].returns
 
@@ -44,23 +46,26 @@ class Shortcut:
 
     def value_and_gradients(self, args: tuple[Any, ...]) -> tuple[Any, Any]:
         try:
-            value, pullback = self._emitted(*args)
-            one = _ONES.get(type(value)) or results.one_like(results.checked_loss(value, False))
-            found = _quietly(pullback, one)
+            with Ties() as ties:
+                value, pullback = self._emitted(*args)
+                one = _ONES.get(type(value)) or results.one_like(results.checked_loss(value, False))
+                found = _quietly(pullback, one)
+            if len(found) > 1 or not _is_ready(found[0], args[self._slots[0]]):
+                own, pairs = results.Gradients([]), zip(self._slots, found, strict=True)
+                found = tuple([own.like(args[i], d) for i, d in pairs])
+            if ties.were_met:
+                found = reverse.at_ties(ties, self._entry.prepare(args, {}), (value, found))
         except BaseException as error:
-            calls.explain_error(error, self._place)
+            calls.explain_error(error, self._entry.place)
             raise
-        if len(found) == 1 and _is_ready(found[0], args[self._slots[0]]):
-            return value, found
-        own = results.Gradients([])
-        return value, tuple([own.like(args[i], d) for i, d in zip(self._slots, found, strict=True)])
+        return value, found
 
 
 @bookkeeping
 def shortcut_for(
-    function: Any, args: tuple[Any, ...], call: Call, version: Version | None
+    entry: Entry, args: tuple[Any, ...], call: Call, version: Version | None
 ) -> Shortcut | None:
-    if not (call.emitted and version) or call.callee is not function:
+    if not (call.emitted and version) or call.callee is not entry.callee:
         return None
     convention = call.emitted[1]
     is_direct = not convention.takes_memory and list(convention.returns) == call.slots
@@ -68,7 +73,7 @@ def shortcut_for(
     is_as_given = are_plain and _outline(args) == _outline(call.args)
     is_usual = is_direct and is_as_given and convention.seeds == (None,)
     is_usual = is_usual and not convention.comparisons
-    return Shortcut(function, version, call) if is_usual else None
+    return Shortcut(entry, version, call) if is_usual else None
 
 
 @bookkeeping

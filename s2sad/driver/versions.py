@@ -40,6 +40,7 @@ class Version:
     loaded: Loaded
     convention: Convention
     recipe: tuple[tuple[Kind, ...], Options, Describer]  # what it was transformed for
+    is_users: bool
 
 
 class _Versions:
@@ -136,7 +137,12 @@ def _compile(
         loaded = Loaded(program, functools.partial(_kernel_maker, options=options))
     transformed.scope.forget_closure()
     recipe = (arguments, options, describe)
-    return Version(transformed.guards, loaded, transformed.convention, recipe)
+    is_users = not (reach.is_installed(function.__globals__) or is_ours(function))
+    return Version(transformed.guards, loaded, transformed.convention, recipe, is_users)
+
+
+def is_ours(function: Any) -> bool:
+    return reach.package_of(getattr(function, "__globals__", {})) in ("s2sad", "s2sad_rules")
 
 
 def transform_again(function: FunctionType, version: Version) -> Transformed:
@@ -186,6 +192,8 @@ class RunTimeCompiler:
     """Transforms the callees that only the running code can name."""
 
     options: Options
+    # The user's functions that it was asked for, which `source` shows.
+    reached: dict[Loaded, None] = dataclasses.field(default_factory=dict, compare=False)
 
     @property
     def picks_sides(self) -> bool:
@@ -211,10 +219,12 @@ class RunTimeCompiler:
             version = versions.find(function, signatures, options, memory.is_tracked)
             if memory.attempts and version.convention.takes_memory:
                 version = versions.recorded(function, options, "a caller may catch its exceptions")
+        if version.is_users:
+            self.reached[version.loaded] = None
         return version.loaded.function_for(function), version.convention, args
 
     def for_repeated_pullbacks(self) -> RunTimeCompiler:
-        return RunTimeCompiler(dataclasses.replace(self.options, is_single_use=False))
+        return RunTimeCompiler(dataclasses.replace(self.options, is_single_use=False), self.reached)
 
 
 _compiler = RunTimeCompiler(Options())  # for written modules, and rules that differentiate

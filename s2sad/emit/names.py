@@ -59,7 +59,9 @@ def name_variables(
         shared = [names[other] for other in partners[var] if other in own and other in names]
         shared = [name for name in shared if name.startswith(hint)]
         bit, clashes = conflicts.bit[var], conflicts.of[var]
-        for name in itertools.chain(shared, _spellings(hint, max(1, counts[hint] - _REUSE_TRIES))):
+        stem = var.hint if var.copy_of and not var.adjoint_of else hint
+        numbered = _spellings(stem, max(1, counts[hint] - _REUSE_TRIES))
+        for name in itertools.chain(shared, [hint] * (stem != hint), numbered):
             members, theirs = holders.get(name, (0, 0))
             is_free = not (members & clashes or theirs & bit) or (
                 hint == "_" and not conflicts.read & (bit | members)

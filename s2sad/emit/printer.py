@@ -8,6 +8,10 @@ from typing import Any
 
 from astunparse import Unparser
 
+from s2sad.emit.wrapping import INDENT, broken
+
+_WIDTH = 100
+_BREAKABLE = (ast.Assign, ast.AugAssign, ast.Expr, ast.Return)
 _LAID_OUT = (ast.FunctionDef, ast.If, ast.For, ast.While, ast.With)
 
 
@@ -25,7 +29,7 @@ class _Printer(Unparser):  # type: ignore[misc]
         super().__init__(tree, io.StringIO())
 
     def fill(self, text: str = "") -> None:
-        self.lines.append(("    " * self._indent + text if text else "", self.origin))
+        self.lines.append((INDENT * self._indent + text if text else "", self.origin))
 
     def write(self, text: str) -> None:
         if text != "\n":
@@ -53,8 +57,26 @@ class _Printer(Unparser):  # type: ignore[misc]
         elif docstring := getattr(node, "docstring", None):
             self.fill(f'"""{docstring}"""')
         else:
-            for line in _unparse(node).split("\n"):
+            for line in self.broken(node) or _unparse(node).split("\n"):
                 self.fill(line)
+
+    @property
+    def room(self) -> int:
+        return _WIDTH - len(INDENT * self._indent)
+
+    def broken(self, node: ast.stmt) -> list[str] | None:
+        """A statement that is too long for a line, as several."""
+        value = getattr(node, "value", None)
+        if (
+            not isinstance(node, _BREAKABLE)
+            or not value
+            or len(text := _unparse(node)) <= self.room
+        ):
+            return None
+        spelled = _bare(value) if isinstance(node, ast.Assign | ast.Return) else ast.unparse(value)
+        head = text.removesuffix(spelled)
+        is_simple = text.endswith(spelled) and "\n" not in text
+        return broken(head, value, "", self.room) if is_simple else None
 
     def comment(self, node: ast.stmt) -> None:
         if text := getattr(node, "comment", None):
@@ -82,7 +104,13 @@ class _Printer(Unparser):  # type: ignore[misc]
                 self.suite(keyword, body)
 
     def _For(self, node: ast.For) -> None:
-        self.suite(f"for {_bare(node.target)} in {_unparse(node.iter)}", node.body)
+        tail = f" in {_unparse(node.iter)}"
+        lines = [f"for {_bare(node.target)}{tail}"]
+        if len(lines[0]) >= self.room and len(_bare(node.target)) > len(tail):
+            lines = broken("for ", node.target, tail, self.room - 1)
+        for line in lines[:-1]:
+            self.fill(line)
+        self.suite(lines[-1], node.body)
         if node.orelse:
             self.suite("else", node.orelse)
 

@@ -181,6 +181,20 @@ def identifiers(function: Node) -> set[str]:
     return names.union(*(bindings(body_of(scope)) for scope in scopes))
 
 
+def shows_complex(function: Node) -> bool:
+    """Does it name a way to make a complex number real, or catch the error that one would cause?"""
+    return any(
+        isinstance(node, gast.Try)
+        or isinstance(getattr(node, "value", None), complex)
+        or getattr(node, "id", getattr(node, "attr", None)) in _FOR_COMPLEX
+        for node in gast.walk(function)
+    )
+
+
+_FOR_COMPLEX = {"abs", "absolute", "norm", "real", "imag", "angle", "conj", "conjugate", "vdot"}
+_FOR_COMPLEX |= {"complex", "complex128", "cmath", "phase", "polar", "isreal", "iscomplex"}
+
+
 def make_explicit(function: Node, owner: str | None, has_class_cell: bool) -> Node:
     """Spell out what a function takes from the class around it, and make a lambda a `def`."""
     if isinstance(function, gast.Lambda):

@@ -10,6 +10,7 @@ from types import FunctionType
 from s2sad import ir
 from s2sad.analysis import instances, kinds
 from s2sad.analysis.actions import Action, How
+from s2sad.analysis.calls import is_hashable
 from s2sad.analysis.kinds import NOTHING, Box, Known, Made, Numeric, Tuple
 from s2sad.analysis.resolver import Resolver
 from s2sad.simplify import (
@@ -28,6 +29,7 @@ from s2sad_rules import checkpointed
 Expansion = Callable[[Rewrite], bool]
 
 _MOST_ADDED = 5000  # statements; after that, calls stay calls
+_MOST_SPLITS = 60  # each may double the code, and a list of any depth would never be done
 
 
 class Expander:
@@ -35,6 +37,7 @@ class Expander:
         self.lessons = lessons
         self.added = 0
         self.count = 0  # of expansions
+        self._splits = 0
         self.is_hopeful = False  # the facts take a loop for checkpointed that is not yet cut
         self._lazy: dict[ir.Statement, ir.Loop | None] = {}  # each with the loop that it is in
 
@@ -45,7 +48,7 @@ class Expander:
         if statement.span.site in self.lessons.refused or not _may_expand(r, statement):
             return None
         if statement not in self._lazy and self.added < _MOST_ADDED and not r.session.is_tired:
-            for expansion in (alternatives.split, self._expand):
+            for expansion in (self._split, self._expand):
                 x = Rewrite(r, self.lessons, block, position)
                 if expansion(x):
                     block[x.start : x.end] = x.new
@@ -63,6 +66,11 @@ class Expander:
             kept = [] if r.kind(made.operands[0]) == Known(super) else r.keep(made)
             return Action(How.PLAIN, Made(statement), escapes=kept)
         return None
+
+    def _split(self, x: Rewrite) -> bool:
+        is_split = self._splits < _MOST_SPLITS and alternatives.split(x)
+        self._splits += is_split
+        return is_split
 
     def _expand(self, x: Rewrite) -> bool:
         match x.statement:
@@ -126,7 +134,7 @@ class Expander:
         if callee := inlining.callee_of(x, call.operands[0]):
             return self._of_source(x, call, callee)
         x.new.clear()
-        if not isinstance(kind, Known) or type(kind.value).__hash__ is None:
+        if not isinstance(kind, Known) or not is_hashable(kind.value):
             return False
         x.ask(call.operands[0], identity)
         function, (args, kwargs) = kind.value, ir.arguments(call)

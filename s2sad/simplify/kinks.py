@@ -14,6 +14,7 @@ from typing import Any
 
 from s2sad import ir
 from s2sad.analysis.actions import Action, Facts, How
+from s2sad.analysis.comparisons import SIDE
 from s2sad.analysis.kinds import Numeric
 from s2sad.analysis.steepness import Squares, squared
 from s2sad_rules.runtime.follow import kinks
@@ -52,7 +53,7 @@ class _Writer:
         )
 
     def computed(self, value: ir.Expr) -> ir.Var:
-        self.block.append(ir.Assign(var := ir.Var("side"), value, self.span, is_removable=True))
+        self.block.append(ir.Assign(var := ir.Var(SIDE), value, self.span, is_removable=True))
         return var
 
     def sided(self, statement: ir.Statement) -> ir.Block:

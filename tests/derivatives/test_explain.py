@@ -21,6 +21,8 @@ def model(x):
         a[:] = a * squashed
     for _ in range(2):
         a = np.sort(a)
+    for _ in (0, 1) * len(x):
+        a = np.apply_along_axis(np.sin, 0, a)
     return np.sum(np.sin(a) * x)
 
 
@@ -34,7 +36,8 @@ def test_what_is_saved():
 def test_what_is_compiled_and_why_not():
     report = s2sad.explain(s2sad.grad(model, jit=True), X)
     assert "compiled: a loop nest" in notes_under(report, "for i in")
-    assert "stays in Python" in (reason := notes_under(report, "for _ in")) and "library" in reason
+    assert "calls `numpy.sort` in Python" in notes_under(report, "for i in")
+    assert "stays in Python" in notes_under(report, "for _ in (0, 1)")
     assert "compiled" in notes_under(report, "return np.sum")
 
 

@@ -17,7 +17,8 @@ import numpy as np
 import pytest
 
 import s2sad
-from s2sad_rules import families
+from s2sad.analysis import sampling
+from s2sad.analysis.signatures import Describer, kind_of, nothing_is_active
 from s2sad_rules.arrays.namespaces import field_of, is_array
 from s2sad_rules.runtime.follow import elementwise_steps, rule_steps
 from s2sad_rules.runtime.memory.layout import shares_data
@@ -49,8 +50,8 @@ def is_differentiable(rule):
 
 @functools.cache
 def names_of_rules():
-    for module in pkgutil.iter_modules(families.__path__):
-        importlib.import_module(f"{families.__name__}.{module.name}")
+    all_samples()  # they import the libraries, whose families then load
+    registry.refresh()
     names = collections.defaultdict(list)
     for name, rules in declared.items():
         for rule in filter(is_differentiable, rules):
@@ -285,15 +286,18 @@ def test_a_nan_in_any_entry_reaches_the_result(rule):
                 assert not any(map(is_finite, attempt(variant))), variant
 
 
-def kind_of(result):
-    if isinstance(result, list | tuple):
-        return [kind_of(part) for part in result]
+def outline(result):
+    if isinstance(result, list):  # analysis assumes nothing of a list's length
+        return frozenset(map(outline, result))
+    if isinstance(result, tuple):
+        return tuple(map(outline, result))
     return is_array(result), np.ndim(result), field_of(result)
 
 
 def variants_of_the_same_kinds(rule, call):
     everywhere = [*range(len(call.args)), *call.kwargs]
-    for factor in (-1.0, 0.0):
+    # SciPy's Riccati solvers corrupt the heap if every matrix is zero.
+    for factor in (-1.0,) if rule.name.endswith("_are") else (-1.0, 0.0):
         yield changed(call, everywhere, lambda v, f=factor: scaled(v, f) if is_inexact(v) else v)
     for length in (1, 2):
         yield changed(call, everywhere, lambda v, n=length: cropped(v, n) if is_array(v) else v)
@@ -314,12 +318,21 @@ def cropped(array, length):
     return array[(*[slice(length)] * array.ndim, ...)].copy()
 
 
+def has_open_rank(rule, call):
+    """Do the compiler's own samples show that sizes decide it, as for `cov` of one variable?"""
+    describe = Describer()
+    args = [kind_of(describe(arg, nothing_is_active), None) for arg in call.args]
+    return getattr(sampling.result_kind(rule.name, args, {}, False), "rank", 0) is None
+
+
 @each_rule(Primitive | Composite, lambda rule: not rule.varying)
 def test_kinds_of_the_arguments_decide_the_kind_of_the_result(rule):
     for call in calls_of(rule):
         for variant in variants_of_the_same_kinds(rule, call):
             for result in attempt(variant):
-                assert kind_of(result) == kind_of(run(call)), variant
+                if outline(result) != outline(run(call)):
+                    assert field_of(result) == field_of(run(call)), variant
+                    assert has_open_rank(rule, call), variant
 
 
 EDGES = [np.float64(value) for value in (0, 1, -1, 0.5, 2, -3)]

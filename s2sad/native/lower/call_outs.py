@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.analysis import kinds, sampling
-from s2sad.analysis.signatures import literal_kind
+from s2sad.analysis.signatures import GENERATORS, literal_kind
 from s2sad.native.lower import arrays, calls, sequences
 from s2sad.native.lower.inputs import Handle, Outer
 from s2sad.native.lower.lists import GrowingList
@@ -52,9 +52,7 @@ _READ_MEMORY = frozenset([
     "ndarray.view", "numpy.isfortran", "numpy.shares_memory", "numpy.may_share_memory",
     "numpy.lib.stride_tricks.as_strided",
 ])  # fmt: skip
-GENERATORS = (np.random.Generator, np.random.RandomState)
 _NOT_DRAWS = ("shuffle", "permuted", "seed", "set_state", "get_state", "spawn", "bytes")
-_SAMPLE_GENERATORS = {cls: kinds.Known(cls(np.random.PCG64(0))) for cls in GENERATORS}
 
 
 class Effect(enum.Enum):
@@ -312,4 +310,4 @@ def _kind_of(argument: Any) -> kinds.Kind:
             tuple(map(_kind_of, argument)), list if type(argument) is list else tuple
         )
     cls = argument.cls if isinstance(argument, Handle) else type(argument)
-    return _SAMPLE_GENERATORS.get(cls) or literal_kind(argument)
+    return kinds.Inert(cls) if cls in GENERATORS else literal_kind(argument)

@@ -73,10 +73,10 @@ def _parts(b: Builder, value: Any) -> tuple[Any, Any]:
     if items := sequences.written_out(value):
         reals, imags = zip(*(_parts(b, item) for item in items), strict=True)
         return reals, imags
-    real = sequences.as_numeric(b, value)
-    if isinstance(real, Number):
-        return real, replace(real, value=arithmetic.zero(b, real.dtype))
-    return real, zeros_like(b, real)
+    whole = sequences.as_numeric(b, value)
+    if isinstance(whole, Number):
+        return whole, replace(whole, value=arithmetic.zero(b, whole.dtype))
+    return whole, zeros_like(b, whole)
 
 
 def _bilinear(b: Builder, product: Callable[[Any, Any], Any], left: Any, right: Any) -> Complex:

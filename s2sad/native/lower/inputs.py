@@ -7,6 +7,7 @@ from typing import Any
 
 from s2sad.analysis import kinds
 from s2sad.analysis.heap import entry
+from s2sad.analysis.signatures import is_sparse_class
 from s2sad.native.lower import arrays
 from s2sad.native.lower.arithmetic import make_range
 from s2sad.native.lower.paths import (
@@ -33,7 +34,6 @@ from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.integers import INT, ONE, ZERO, whole
 from s2sad.native.scalar.terms import DType, Term
 
-_SPARSE_FORMATS = ("csr_", "csc_", "coo_", "dia_", "bsr_")
 _VECTOR = kinds.Numeric(frozenset("f"), frozenset(["array"]), 1)
 
 
@@ -188,19 +188,17 @@ class Inputs:
             case ("tuple", cls, length) if isinstance(kind, kinds.Tuple):
                 items = [self.read((*one.path, ("item", i)), kind.items[i]) for i in range(length)]
                 return tuple.__new__(cls, items)
-            case ("object" | "tuple", cls, *_) if isinstance(kind, kinds.Box) and not _is_sparse(
-                cls
-            ):
-                return Outer(one.path, kind, self)
             case ("object", cls) if cls in (range, slice):
                 paths = [(*one.path, ("attribute", name)) for name in ("start", "stop", "step")]
                 parts = [self.read(path, kinds.INT) for path in paths]
                 return slice(*parts) if cls is slice else make_range(self.b, *parts)
-            case ("object", cls) if _is_sparse(cls):
+            case ("object", cls) if is_sparse_class(cls):
                 # As an input, its data is checked against what the kernel writes and what varies.
                 self.constants.append(len(self.given))
                 self.read((*one.path, ("attribute", "data")), _VECTOR)
                 return Handle(one.path, cls, is_sparse=True)
+            case ("object" | "tuple", *_) if isinstance(kind, kinds.Box):
+                return Outer(one.path, kind, self)
             case ("object", cls) if isinstance(kind, kinds.Inert):
                 return Handle(one.path, cls)
             case ("fixed", _, value):
@@ -224,10 +222,6 @@ class Inputs:
         self.b.emit(given(value.term, len(self.format)), 0)
         self.format += slot_format(dtype)
         return value
-
-
-def _is_sparse(cls: type) -> bool:
-    return cls.__module__.startswith("scipy.sparse") and cls.__name__.startswith(_SPARSE_FORMATS)
 
 
 def slot_format(dtype: DType) -> str:

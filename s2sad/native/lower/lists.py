@@ -254,7 +254,7 @@ def repeated(b: Builder, items: Display, count: Any) -> GrowingList:
 
 
 def append(b: Builder, items: Display | GrowingList, item: Any) -> None:
-    if is_at_home(b, items):
+    if isinstance(items, Display) and is_at_home(b, items):
         items.items += (item,)
     else:
         growing(b, items, item).append(item)

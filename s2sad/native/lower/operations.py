@@ -8,6 +8,7 @@ from types import FunctionType
 from typing import Any, Protocol
 
 from s2sad import ir
+from s2sad.analysis.signatures import GENERATORS
 from s2sad.native.lower import call_outs, calls, complex_numbers, messages, sparse
 from s2sad.native.lower.inputs import Handle
 from s2sad.native.lower.lists import GrowingList
@@ -44,7 +45,7 @@ def apply(
 ) -> Any:
     """The first way that works. `natively` stands in for the kernel's own code, if it is given."""
     b, site = caller.b, caller.b.calling_out
-    if type(owner := getattr(callee, "__self__", None)) in call_outs.GENERATORS:
+    if type(owner := getattr(callee, "__self__", None)) in GENERATORS:
         callee, args = (
             calls.Method(type(owner), callee.__name__),
             [owner, *args],

@@ -92,7 +92,7 @@ def _listed(b: Builder, items: GrowingList, position: Term) -> Numeric | Complex
         if isinstance(parts[0], Number):
             if items.layout.form is None:
                 raise Declined("a list holds complex numbers of Python's and of NumPy's")
-            parts = [replace(part, form=items.layout.form) for part in parts]
+            parts = [replace(p, form=items.layout.form) for p in parts if isinstance(p, Number)]
         return Complex(*parts)
     if items.layout.sizes:
         return indexing.row(b, items.as_view(), position)

@@ -24,13 +24,15 @@ def check(name: str, arguments: Mapping[str, Any]) -> None:
         raise TypeError("Implicit conversion to a NumPy array is not allowed: use cupy.asnumpy")
     if name == "astype" and (arguments.get("casting") or arguments.get("subok")):
         raise TypeError("casting and subok are not supported yet")
-    if name.removeprefix("i").startswith(("dct", "dst")) and arguments["type"] in (1, 4):
+    if name.removeprefix("i").startswith(("dct", "dst")) and arguments.get("type") in (1, 4):
         raise NotImplementedError("only types 2 and 3 have been implemented")
     if name == "spherical_yn" and np.iscomplexobj(unwrap(arguments["z"])):
         raise NotImplementedError
     if name in ("quantile", "percentile"):
         if arguments["method"] not in _QUANTILE_METHODS:
             raise ValueError(f"{arguments['method']!r} method is not yet supported")
+        if isinstance(arguments["q"], list | tuple | np.ndarray):
+            state.count_upload()
         if not np.isfinite(first).all():
             _differs(f"{name} of values that are not finite")
     if name.endswith(("n", "2")) and -1 in np.ravel(arguments.get("s") or ()):

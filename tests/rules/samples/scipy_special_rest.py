@@ -45,7 +45,16 @@ POINTS = {
     (0.7, 1.4, 2.3, 0.45): "hyp2f1 elliprj ncfdtr ncfdtri",
     (3, 1.4, 0.8, 0.45): "eval_jacobi eval_sh_jacobi",
     (1, 2, 0.6, 0.4): "obl_ang1 pro_ang1 obl_rad1",
-    (1, 2, 0.6, 1.4): "pro_rad1",
+    (1, 2, 0.6, 1.4): "pro_rad1 pro_rad2 obl_rad2",
+    (1, 2, 0.6, float(special.obl_cv(1, 2, 0.6)), 0.4): "obl_ang1_cv obl_rad1_cv obl_rad2_cv",
+    (1, 2, 0.6, float(special.pro_cv(1, 2, 0.6)), 0.4): "pro_ang1_cv",
+    (1, 2, 0.6, float(special.pro_cv(1, 2, 0.6)), 1.4): "pro_rad1_cv pro_rad2_cv",
+    (3.0, 0.6, 1.3): "fdtridfd",
+    (3.0, 0.45, 1.0, 1.3): "ncfdtridfd",
+    (0.3, 6.0, 4.0, 1.3): "ncfdtridfn",
+    (3.0, 6.0, 0.45, 1.3): "ncfdtrinc",
+    (0.7, 0.5, 1.2): "nctdtridf",
+    (4.0, 0.7, 1.2): "nctdtrinc",
 }
 LEGENDRE = {"legendre_p": (3,), "assoc_legendre_p": (3, 1), "sph_legendre_p": (3, 1)}
 

@@ -35,13 +35,17 @@ def value_and_gradients(call: Call, has_aux: bool, part: int = 0) -> tuple[Any, 
         with Ties() as ties:
             value, loss, gradients = _at_point(call, place, has_aux, part)
         if ties.were_met:
-
-            def run(moved: Call) -> tuple[Any, Any]:
-                return _at_point(moved, place, has_aux, part)[1:]
-
-            gradients = limit(ties, call, run, (loss, gradients))
+            gradients = at_ties(ties, call, (loss, gradients), has_aux, part)
         knife_edges.check_gradients(call, gradients)
         return value, gradients
+
+
+def at_ties(
+    ties: Ties, call: Call, found: tuple[Any, Any], has_aux: bool = False, part: int = 0
+) -> Any:
+    """The whole gradients, from a loss and gradients that were found at repeated eigenvalues."""
+    place = placement_of(call)
+    return limit(ties, call, lambda moved: _at_point(moved, place, has_aux, part)[1:], found)
 
 
 def _at_point(

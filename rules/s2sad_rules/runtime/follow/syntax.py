@@ -37,6 +37,15 @@ def check_bound(value: Any, name: str) -> None:
 
 
 @bookkeeping
+def check_real(power: Any) -> None:
+    if type(power) is complex:
+        cause = (
+            "a negative float to a fractional power is complex, in code that shows no such number"
+        )
+        raise Refusal(cause, "If that is meant, write `complex(x) ** p`.")
+
+
+@bookkeeping
 def check_keywords(table: Mapping[Any, Any], allowed: Any, required: Any) -> None:
     """Raise as `f(**table)` would, for a function that takes these keywords."""
     for key in table:

@@ -153,7 +153,8 @@ class Adjoints:
         """An array's adjoint, to be changed in place before the next look-up."""
         if self._pending:
             self._settle()
-        if (known := self._views.get(id(array))) and id(array) in known and not self._sums:
+        base = getattr(array, "base", None)
+        if (known := self._views.get(id(array if base is None else base))) and id(array) in known:
             return known[id(array)][1]
         if self._sums and has_address(array) and id(owner := owner_of(array)) in self._sums:
             self._lay_out(owner)

@@ -31,7 +31,7 @@ class Convention:
     # The parameters whose cotangents the pullback returns. Others get theirs through memory.
     returns: tuple[int, ...] = ()
     is_recorded: bool = False  # it records its own pullbacks and returns the value alone
-    # It changes nothing outside, reads only what its source names, and has no checkpoint.
+    # It changes nothing outside, reads only what its source names, and has no draw or checkpoint.
     is_closed: bool = False
     comparisons: tuple[Comparison, ...] = ()  # those that may hide a slope
 

@@ -54,14 +54,18 @@ class Tape(Adjoints):
 
     def save(self, array: Array, index: Any = ...) -> None:
         """Log the part of an array that is about to be overwritten."""
-        check_write_target(array)
+        if type(array) is not np.ndarray or not array.flags.forc:  # spares tight loops a call
+            check_write_target(array)
         if self.transfers:
             self.transfers.note_write(array)
         try:
             old = array[index]
         except (IndexError, TypeError):
             return  # the write itself is about to raise, in the user's own terms
-        self.writes.append([array, frozen_index(index, array), _detached(old)])
+        if type(index) is int and type(old) is np.float64:
+            self.writes.append([array, index, old])
+        else:
+            self.writes.append([array, frozen_index(index, array), _detached(old)])
 
     def write(self, array: Array, index: Any, change: Callable[..., Any], *args: Any) -> Any:
         """`save`, then `change(*args)`. If that raises, there is nothing to undo."""
@@ -149,6 +153,9 @@ def _detached(part: Array) -> Array:
 
 def _swap(write: list[Any]) -> None:
     array, index, other = write
+    if type(other) is np.float64 and array.flags.writeable:  # the case in tight loops
+        write[2], array[index] = array[index], other
+        return
     write[2] = _detached(array[index])
     _put(array, index, other)
 
