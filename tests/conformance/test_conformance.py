@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-import importlib
+import importlib.util
 import inspect
 import os
 import re
@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import s2sad
-from tests.conformance import cases, judge
+from tests.conformance import cases, counts, judge
 from tests.conformance.trees import clone
 from tests.support import recorded
 
@@ -27,6 +27,8 @@ def all_cases():
     found = {}
     for path in sorted(Path(__file__).parent.glob("*/*.py")):
         module = f"{path.parent.name}.{path.stem}"
+        if "from numba" in path.read_text() and not importlib.util.find_spec("numba"):
+            continue  # it supports neither end of the range of versions
         cases.start_file(path.name)
         importlib.import_module(f"tests.conformance.{module}")
         assert cases.declared, f"{module} declares no case"
@@ -88,6 +90,9 @@ def test_case(name, form, monkeypatch, kernel_cache):
         args = clone(point.args)
         with refusable(case):
             judge.check(point, truth, *differentiated(*args), args)
+    if form == "jit" and name.startswith(counts.FOLDERS):  # here its versions are at hand
+        remedy = "run `python -m tests.conformance.counts` if they should change"
+        assert counts.counted(case) == counts.kept()[name], remedy
 
 
 @pytest.mark.parametrize("form", ["default", "recorded"])

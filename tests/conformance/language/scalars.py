@@ -42,7 +42,7 @@ def arguments_unused_or_used_only_for_shape(x, template, unused):
     return np.sum(W * x**2) * overwritten.sum() / template.shape[1]
 
 
-@case(real(4), 0.5)
+@case(real(4), 0.5, refusal="allowed")  # `t` only decides a comparison, so it warns
 def constant_result(x, t):
     if t > 0:
         return 3.0
