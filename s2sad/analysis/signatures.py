@@ -34,7 +34,7 @@ from s2sad_rules.table import registry
 Signature = tuple[Any, ...]
 IsActive = Callable[[Any], bool]
 
-_UNKNOWN: Signature = ("unknown",)
+UNKNOWN_SIGNATURE: Signature = ("unknown",)
 GENERATORS = (np.random.Generator, np.random.RandomState)
 _INERT = (str, range, slice, logging.Logger, *GENERATORS)
 _MAX_DEPTH = 7
@@ -55,7 +55,9 @@ class Describer:
     def __call__(self, value: Any, is_active: IsActive, around: tuple[Any, ...] = ()) -> Signature:
         cls = type(value)
         if cls is np.float16 or (cls is np.ndarray and value.dtype.char == "e"):
-            return _UNKNOWN  # only the run time widens it, so that a partial loses no digits
+            return (
+                UNKNOWN_SIGNATURE  # only the run time widens it, so that a partial loses no digits
+            )
         if cls is np.ndarray and (field := _FIELDS.get(value.dtype.kind)):
             return ("array", field, value.ndim, is_active(value))
         if cls in PYTHON_NUMBERS:
@@ -69,7 +71,7 @@ class Describer:
         # A class within itself is where circles and trees of objects are cut off.
         identity = cls if cls not in _HOLDERS else id(value)
         if len(around) >= _MAX_DEPTH or identity in around:
-            return _UNKNOWN
+            return UNKNOWN_SIGNATURE
         inside = (*around, identity)
         return self._container(value, lambda item: self(item, is_active, inside))
 
@@ -82,13 +84,13 @@ class Describer:
 
     def _simple(self, value: Any, is_active: IsActive) -> Signature | None:
         if type(value) is not getattr(value, "__class__", None):  # a proxy
-            return _UNKNOWN
+            return UNKNOWN_SIGNATURE
         if field := field_of(value):
             on_host = isinstance(value, np.ndarray | np.generic)
             form = "device" if not on_host else "array" if is_array(value) else "scalar"
             return (form, field, value.ndim, is_active(value))
         if isinstance(value, np.dtype):
-            return ("dtype", _FIELDS[value.kind]) if value.kind in _FIELDS else _UNKNOWN
+            return ("dtype", _FIELDS[value.kind]) if value.kind in _FIELDS else UNKNOWN_SIGNATURE
         return ("known", kinds.Known(value)) if self._is_fixed(value) else None
 
     def _is_fixed(self, value: Any) -> bool:
@@ -112,7 +114,7 @@ class Describer:
         if is_tuple and len(value) <= _MAX_NAMED:
             return ("tuple", cls, tuple(map(describe, value)))
         if cls in _CONTAINERS and len(value) > self.max_length:
-            return ("box", cls, ((ANY_KEY, _UNKNOWN), (KEYS, _UNKNOWN)), None)
+            return ("box", cls, ((ANY_KEY, UNKNOWN_SIGNATURE), (KEYS, UNKNOWN_SIGNATURE)), None)
         if cls in (list, tuple):
             layout = frozenset(map(type, value)) if cls is list else None
             return ("box", cls, _unnamed(ANY_KEY, map(describe, value)), layout)
@@ -123,16 +125,16 @@ class Describer:
                 return ("box", cls, (*keys, *named), tuple(value))
             return ("box", cls, keys + _unnamed(ANY_KEY, map(describe, value.values())), None)
         if cls is FunctionType:
-            return _closure(value, describe) if self.knows_closures else _UNKNOWN
+            return _closure(value, describe) if self.knows_closures else UNKNOWN_SIGNATURE
         if is_sparse_class(cls):
             is_usual = self.knows_closures and value.ndim == 2
-            data = describe(value.data) if is_usual else _UNKNOWN
+            data = describe(value.data) if is_usual else UNKNOWN_SIGNATURE
             is_constant = data[0] == "array" and not data[-1]
-            return ("box", cls, (("data", data),), None) if is_constant else _UNKNOWN
+            return ("box", cls, (("data", data),), None) if is_constant else UNKNOWN_SIGNATURE
         is_callable = cls in (MethodType, functools.partial)
         attributes = None if is_callable and not self.knows_closures else _attributes(value)
         if attributes is None or len(attributes) > _MAX_NAMED:
-            return _UNKNOWN
+            return UNKNOWN_SIGNATURE
         return ("box", cls, tuple((name, describe(v)) for name, v in attributes.items()), None)
 
 
@@ -158,7 +160,7 @@ def _closure(function: FunctionType, describe: Callable[[Any], Signature]) -> Si
     """A closure goes by its code and what its cells hold, so that one version serves them all."""
     is_marked = any(name.startswith(("_s2sad", "__s2sad")) for name in vars(function))
     if is_marked or is_general_library(function.__globals__):
-        return _UNKNOWN
+        return UNKNOWN_SIGNATURE
     pairs = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
     cells = [("box", CellType, ((CONTENTS, describe(contents(c))),), name) for name, c in pairs]
     entries = (

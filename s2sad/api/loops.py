@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import dataclasses
-import dis
 import functools
 import linecache
 import sys
 import zlib
 from collections.abc import Sequence
-from types import CodeType, FrameType, FunctionType
+from types import FrameType, FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from s2sad.driver.entry import Entry, Function
 from s2sad.driver.pipeline import Options
-from s2sad.driver.versions import entry_version
+from s2sad.driver.versions import entry_version, has_loop
 from s2sad_rules.runtime.boundary import reverse
 from s2sad_rules.runtime.boundary.calls import Call
 from s2sad_rules.runtime.unseen.reach import is_library, reachable
@@ -70,7 +69,7 @@ class Loop(NamedTuple):
         call = _native_call(loop, [self.function, self.count, *self.args], slots)
         assert call.emitted
         emitted, convention = call.emitted
-        is_usable = not _has_loop(emitted.__code__) and (convention.is_closed or not must_be_pure)
+        is_usable = not has_loop(emitted.__code__) and (convention.is_closed or not must_be_pure)
         return call if is_usable else None
 
 
@@ -86,16 +85,10 @@ def is_inside_derivative() -> bool:
 def reaches_loop(function: Function) -> bool:
     """A kernel is the quicker for code with loops of its own, and a batch for other code."""
     found = [value for value in reachable(function) if type(value) is FunctionType]
-    return any(_has_loop(f.__code__) for f in found if not is_library(f.__globals__))
+    return any(has_loop(f.__code__) for f in found if not is_library(f.__globals__))
 
 
 @functools.lru_cache(maxsize=1024)
-def _has_loop(code: CodeType) -> bool:
-    inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-    steps = [step.opname for step in dis.get_instructions(code)]
-    return any("JUMP_BACKWARD" in step for step in steps) or any(map(_has_loop, inner))
-
-
 @bookkeeping
 def with_kernels(call: Call) -> Call:
     """The same forward-mode call with `jit=True`, if its emitted code is plain Python."""

@@ -3,15 +3,27 @@
 from __future__ import annotations
 
 import dataclasses
+import dis
 import functools
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
+import numpy as np
+
+from s2sad.analysis import kinds
 from s2sad.analysis.guards import Guards
 from s2sad.analysis.kinds import Kind, Outside
-from s2sad.analysis.signatures import Describer, IsActive, Signature, kind_of, nothing_is_active
+from s2sad.analysis.signatures import (
+    UNKNOWN_SIGNATURE,
+    Describer,
+    IsActive,
+    Signature,
+    kind_of,
+    nothing_is_active,
+)
 from s2sad.driver.assumptions import assumed_kinds
 from s2sad.driver.pipeline import Options, Transformed, transform
 from s2sad.driver.progress import note_transformation
@@ -22,6 +34,7 @@ from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import definition_of
 from s2sad_rules.runtime.memory.memory import Args, Convention, Kwargs, Memory
 from s2sad_rules.runtime.unseen import reach
+from s2sad_rules.runtime.unseen.state import names_in
 from s2sad_rules.table.errors import own_work
 from s2sad_rules.table.forms import Function, bookkeeping
 from s2sad_rules.table.interpreter import fork_safe_lock
@@ -31,6 +44,7 @@ _MAX_VERSIONS = 48  # beyond it, the recorded form serves every call
 _MAX_FUNCTIONS = 4096
 _FORWARD = Options(is_forward_mode=True)
 _WATCHED = "it is watched for derivatives that are not finite"
+_BLIND = "its arguments are objects that analysis cannot see into"
 _lock = fork_safe_lock()
 
 
@@ -49,6 +63,8 @@ class _Versions:
     def __init__(self, function: FunctionType) -> None:
         self.key = (function.__code__, function.__globals__)  # held, so their ids stay their own
         self.binder = _binder_code(function)
+        self.has_loop = has_loop(function.__code__)
+        self.names_numerics = _names_numerics(function)
         self.by_signature: dict[Any, list[Version]] = {}
         self.count = 0
 
@@ -216,7 +232,10 @@ class RunTimeCompiler:
                 options = dataclasses.replace(options, has_device=True)
             describe = versions.describer(options)
             signatures = tuple([describe(arg, memory.is_tracked) for arg in args])
-            version = versions.find(function, signatures, options, memory.is_tracked)
+            if _is_blind(signatures, versions.has_loop, versions.names_numerics):
+                version = versions.recorded(function, options, _BLIND)
+            else:
+                version = versions.find(function, signatures, options, memory.is_tracked)
             if memory.attempts and version.convention.takes_memory:
                 version = versions.recorded(function, options, "a caller may catch its exceptions")
         if version.is_users:
@@ -228,6 +247,29 @@ class RunTimeCompiler:
 
 
 _compiler = RunTimeCompiler(Options())  # for written modules, and rules that differentiate
+
+
+def _is_blind(signatures: tuple[Signature, ...], loops: bool, names_numerics: bool) -> bool:
+    """Is something unknown, and nothing seen to vary? Then analysis would find only steps.
+
+    A loop over numbers is worth it even so, as it is transformed again for the kinds that arrive.
+    """
+    if (loops and names_numerics) or UNKNOWN_SIGNATURE not in signatures:
+        return False
+    parts = list(kinds.parts(kind_of(("tuple", tuple, signatures), None)))
+    numbers = [part for part in parts if isinstance(part, kinds.Numeric)]
+    return not any(number.activity or (loops and number.is_array) for number in numbers)
+
+
+def _names_numerics(function: FunctionType) -> bool:
+    named = (function.__globals__.get(name) for name in names_in(function.__code__))
+    return any(value is np or value is math or type(value) is np.ufunc for value in named)
+
+
+def has_loop(code: CodeType) -> bool:
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    jumps = (step.opname for step in dis.get_instructions(code))
+    return any("JUMP_BACKWARD" in name for name in jumps) or any(map(has_loop, inner))
 
 
 def _reason_to_record(function: FunctionType) -> str | None:
