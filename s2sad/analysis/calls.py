@@ -16,7 +16,16 @@ from typing import Any
 import numpy as np
 
 from s2sad import ir
-from s2sad.analysis import containers, instances, kinds, numerics, observers, sampling, sparse
+from s2sad.analysis import (
+    collection_classes,
+    containers,
+    instances,
+    kinds,
+    numerics,
+    observers,
+    sampling,
+    sparse,
+)
 from s2sad.analysis.actions import DRAWS, FINDS_NAMESPACE, Action, Continuation, How, Region
 from s2sad.analysis.heap import entry
 from s2sad.analysis.kinds import (
@@ -34,7 +43,7 @@ from s2sad.analysis.kinds import (
 from s2sad.analysis.numerics import Args, Kwargs
 from s2sad.analysis.resolver import Resolver
 from s2sad.analysis.segments import call_segment
-from s2sad.analysis.signatures import GENERATORS, is_plain_class, is_rule_code
+from s2sad.analysis.signatures import ARRAY_FUNCTION, GENERATORS, is_plain_class, is_rule_code
 from s2sad_rules.arrays import namespaces
 from s2sad_rules.runtime.follow import dispatch, syntax
 from s2sad_rules.runtime.follow.array_likes import ROUNDING
@@ -64,6 +73,8 @@ _OBSERVERS: dict[Any, Kind] = {
     np.errstate: Inert(object),
     np.printoptions: Inert(object),
     warnings.catch_warnings: Inert(object),
+    warnings.simplefilter: kinds.NONE,
+    warnings.filterwarnings: kinds.NONE,
     syntax.check_bound: kinds.NONE,
     syntax.check_real: kinds.NONE,
     syntax.is_sequence: BOOL,
@@ -159,13 +170,16 @@ def _function(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action 
         return _keep_books(r, function, args, kwargs)
     if isinstance(function, FunctionType):
         return r.session.call_function(r, function, args, kwargs)
-    return instances.construct(r, function, args, kwargs) if isinstance(function, type) else None
+    if not isinstance(function, type):
+        return None
+    made = collection_classes.construct(r, function, args, kwargs)
+    return made or instances.construct(r, function, args, kwargs)
 
 
 def _of_constants(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action | None:
     """An array function of NumPy's needs no rule for constants, unless it writes or calls back."""
     name, given = getattr(function, "__name__", ""), [*args, *kwargs.values()]
-    if getattr(np, name, None) is not function or not isinstance(function, _ARRAY_FUNCTION):
+    if getattr(np, name, None) is not function or not isinstance(function, ARRAY_FUNCTION):
         return None
     parameters = inspect.signature(function).parameters
     if (
@@ -190,7 +204,6 @@ def _of_constants(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Act
     return action if action.how is How.PLAIN else None
 
 
-_ARRAY_FUNCTION: Any = type(np.sum)
 _WRITING = ("save", "put", "place", "fill", "copyto")
 _MAY_WRITE = frozenset(["out", "copy", "overwrite_input"])
 
@@ -274,12 +287,23 @@ def _builtin(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action |
         return action
     if function in (max, min) and len(args) == 2 and all(_is_scalar(r.kind(arg)) for arg in args):
         return numerics.choose_extreme(r, function, args)
-    if function is divmod and len(args) == 2 and all(_is_scalar(r.kind(arg)) for arg in args):
-        remainder = numerics.apply_rule(r, "operator.mod", None, args, {}).result
-        return r.step(kinds.Tuple((kinds.with_origin(remainder, r.here), remainder)), *args)
+    if function is np.ix_ and not (r.activity(*args) or r.session.has_device):
+        return _open_mesh(r, args)
     if function in (list, tuple, max, min, sorted, sum) and len(args) == 1:
         return _consume(r, function, args[0], first)
     return None
+
+
+def _open_mesh(r: Resolver, args: Args) -> Action | None:
+    """Samples would take a list of integers for a shape, and so miss the rank."""
+    if not all(kinds.is_plain(r.kind(arg)) for arg in args):
+        return None
+    axis = Numeric(frozenset("i"), frozenset(["array"]), len(args), sites=r.here | r.sites(*args))
+    arrays = [arg for arg in args if isinstance(r.kind(arg), Numeric)]
+    if any(getattr(r.kind(array), "may_vary", False) for array in arrays):
+        return None
+    result = numerics.placed(r, kinds.Tuple((axis,) * len(args)), [])
+    return Action(How.PLAIN, result, aliases=arrays)
 
 
 def _on_objects(r: Resolver, function: Any, args: Args, first: Kind) -> Action | None:
@@ -381,6 +405,8 @@ def _method(r: Resolver, owner: ir.Expr, name: str, args: Args, kwargs: Kwargs) 
         return None if observers.may_run(r, SHOWING, *given) else Action(How.PLAIN, UNKNOWN)
     if isinstance(kind, Inert) and kind.cls in GENERATORS:
         return _draw(r, kind.cls, name, args, kwargs)
+    if box := collection_classes.box_of(kind):
+        return None if kwargs else collection_classes.call_method(r, box, name, args)
     if sparse.is_sparse(kind):
         return sparse.product(r, owner, *args) if name == "dot" and len(args) == 1 else None
     if instances.is_instance(kind) and isinstance(kind, Box | kinds.Tuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict, deque
 from dataclasses import replace
 from typing import Any
 
@@ -30,7 +31,7 @@ from s2sad.analysis.resolver import Resolver
 
 _EMPTY: dict[Any, Any] = {}
 _VALUES, _ITEMS, _KEYS = type(_EMPTY.values()), type(_EMPTY.items()), type(_EMPTY.keys())
-CLASSES = (list, tuple, dict, _VALUES, _ITEMS, _KEYS)
+CLASSES = (list, tuple, dict, deque, defaultdict, _VALUES, _ITEMS, _KEYS)
 
 
 def items_of(kind: Kind) -> Kind | None:
@@ -38,7 +39,7 @@ def items_of(kind: Kind) -> Kind | None:
     if isinstance(kind, Tuple):
         return kinds.join_all(kind.items)
     if isinstance(kind, Box) and kind.cls in CLASSES:
-        return entry(kind, KEYS if kind.cls is dict else ANY_KEY)
+        return entry(kind, KEYS if issubclass(kind.cls, dict) else ANY_KEY)
     if kinds.is_text(kind):
         return kinds.TEXT
     return INT if kind == Inert(range) else None
@@ -223,11 +224,15 @@ def call_method(r: Resolver, owner: ir.Expr, name: str, args: list[ir.Expr]) -> 
                 r.heap.store(box, *pair)
             return _changed(r, owner, Action(How.PLAIN, kinds.NONE))
         case "dict", "keys" | "values" | "items", []:
-            keys, values = entry(box, KEYS), entry(box)
-            views = {"keys": (_KEYS, keys), "values": (_VALUES, values)}
-            cls, item = views.get(name, (_ITEMS, Tuple((keys, values))))
-            return Action(How.PLAIN, kinds.sequence(cls, item, r.here))
+            return view(r, box, name)
     return None
+
+
+def view(r: Resolver, table: Box, name: str) -> Action:
+    keys, values = entry(table, KEYS), entry(table)
+    views = {"keys": (_KEYS, keys), "values": (_VALUES, values)}
+    cls, item = views.get(name, (_ITEMS, Tuple((keys, values))))
+    return Action(How.PLAIN, kinds.sequence(cls, item, r.here))
 
 
 def combine(r: Resolver, name: str, left: ir.Expr, right: ir.Expr) -> Action | None:

@@ -6,7 +6,16 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from s2sad import ir
-from s2sad.analysis import calls, containers, instances, kinds, numerics, observers, sparse
+from s2sad.analysis import (
+    calls,
+    collection_classes,
+    containers,
+    instances,
+    kinds,
+    numerics,
+    observers,
+    sparse,
+)
 from s2sad.analysis.actions import Action, How, Source
 from s2sad.analysis.kinds import BOOL, NOTHING, UNKNOWN, Activity, Kind, Known, Numeric, Tuple
 from s2sad.analysis.resolver import Resolver
@@ -111,7 +120,7 @@ class Interpreter(Resolver):
             case "call":
                 return calls.resolve_call(self, value)
             case "index":
-                return containers.get_item(self, *value.operands)
+                return self._get_item(*value.operands)
             case "attribute":
                 return instances.get_attribute(self, value.operands[0], value.detail)
             case "slice":
@@ -219,10 +228,21 @@ class Interpreter(Resolver):
         if store.operator or not isinstance(target, ir.Op):
             return numerics.update_in_place(self, store)
         if target.kind == "index":
-            return containers.set_item(self, target.operands[0], target.operands[1], store.value)
+            return self._set_item(target.operands[0], target.operands[1], store.value)
         if target.kind == "attribute":
             return instances.set_attribute(self, target.operands[0], target.detail, store.value)
         return instances.set_variable(self, target.detail, store.value)
+
+    def _get_item(self, owner: ir.Expr, index: ir.Expr) -> Action:
+        if box := collection_classes.box_of(self.kind(owner)):
+            return collection_classes.get_item(self, box, index) or self.opaque(owner, index)
+        return containers.get_item(self, owner, index)
+
+    def _set_item(self, owner: ir.Expr, index: ir.Expr, value: ir.Expr) -> Action:
+        if box := collection_classes.box_of(self.kind(owner)):
+            action = collection_classes.set_item(self, box, index, value)
+            return action or self.opaque(owner, index, value)
+        return containers.set_item(self, owner, index, value)
 
     def _move(self, pairs: list[tuple[ir.Var, ir.Expr]]) -> Action:
         for target, kind in [(target, self.kind(source)) for target, source in pairs]:

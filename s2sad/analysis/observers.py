@@ -6,6 +6,7 @@ Kinds often settle their answer. An object's special methods may make them run c
 from __future__ import annotations
 
 import abc
+import collections
 import enum
 import functools
 import operator
@@ -51,6 +52,9 @@ _NUMPY: dict[str, list[type]] = {
 }
 
 
+_TABLES = (dict, collections.defaultdict)
+
+
 def may_run(r: Resolver, names: Sequence[str], *exprs: ir.Expr) -> bool:
     """An unknown object counts only once differentiated values can have got into it."""
     is_exposed = r.heap.is_volatile or r.session.is_active is not nothing_is_active
@@ -78,7 +82,7 @@ def search(r: Resolver, item: ir.Expr, container: ir.Expr) -> Action:
     kind = r.kind(container)
     if may_match_varying_key(r, item, container):
         return replace(r.opaque(item, container), result=kinds.BOOL)
-    if isinstance(kind, Box) and kind.cls is dict and kinds.is_plain(r.kind(item)):
+    if isinstance(kind, Box) and kind.cls in _TABLES and kinds.is_plain(r.kind(item)):
         return Action(How.PLAIN, kinds.BOOL)
     return observe(r, kinds.BOOL, _SEARCHING, item, container)
 
@@ -86,7 +90,7 @@ def search(r: Resolver, item: ir.Expr, container: ir.Expr) -> Action:
 def may_match_varying_key(r: Resolver, key: ir.Expr, container: ir.Expr) -> bool:
     """Then the run time checks that the two are the same value, and not merely equal."""
     kind = r.kind(container)
-    if isinstance(kind, Box) and kind.cls is dict:
+    if isinstance(kind, Box) and kind.cls in _TABLES:
         kind = entry(kind, kinds.KEYS)
     elif kind is not UNKNOWN:
         return False

@@ -8,6 +8,7 @@ import enum
 import functools
 import logging
 import sys
+from collections import defaultdict, deque
 from collections.abc import Callable
 from types import (
     BuiltinFunctionType,
@@ -55,9 +56,7 @@ class Describer:
     def __call__(self, value: Any, is_active: IsActive, around: tuple[Any, ...] = ()) -> Signature:
         cls = type(value)
         if cls is np.float16 or (cls is np.ndarray and value.dtype.char == "e"):
-            return (
-                UNKNOWN_SIGNATURE  # only the run time widens it, so that a partial loses no digits
-            )
+            return UNKNOWN_SIGNATURE  # the run time widens it, so that a partial keeps its digits
         if cls is np.ndarray and (field := _FIELDS.get(value.dtype.kind)):
             return ("array", field, value.ndim, is_active(value))
         if cls in PYTHON_NUMBERS:
@@ -99,7 +98,7 @@ class Describer:
         if isinstance(value, FunctionType):
             is_lambda = value.__name__ == "<lambda>" and not self.knows_closures
             return not (_is_local(value) or is_lambda) or bool(registry.name_of(value))
-        if id(value) in _RANDOM_FUNCTIONS:
+        if id(value) in _RANDOM_FUNCTIONS or type(value) is ARRAY_FUNCTION:
             return True
         if isinstance(value, BuiltinFunctionType):
             return value.__self__ is None or isinstance(value.__self__, ModuleType)
@@ -124,6 +123,9 @@ class Describer:
                 named = ((key, describe(item)) for key, item in value.items())
                 return ("box", cls, (*keys, *named), tuple(value))
             return ("box", cls, keys + _unnamed(ANY_KEY, map(describe, value.values())), None)
+        if cls in (deque, defaultdict):
+            is_small = self.knows_closures and len(value) <= self.max_length
+            return _collection(value, describe) if is_small else UNKNOWN_SIGNATURE
         if cls is FunctionType:
             return _closure(value, describe) if self.knows_closures else UNKNOWN_SIGNATURE
         if is_sparse_class(cls):
@@ -143,6 +145,8 @@ _CONTAINERS = (list, tuple, dict)
 _HOLDERS = (*_CONTAINERS, FunctionType, MethodType, functools.partial, SimpleNamespace)
 _SINGLE = (*map(type, (None, ..., NotImplemented, PLACEHOLDER)), ModuleType, np.ufunc, enum.Enum)
 _RANDOM_FUNCTIONS = {id(getattr(np.random, name)) for name in np.random.__all__}
+ARRAY_FUNCTION: Any = type(np.sum)
+FACTORIES = (float, int, list)  # of a `defaultdict`
 _GRIDS = set(map(type, (np.r_, np.c_, np.ogrid, np.mgrid, np.s_)))
 
 
@@ -154,6 +158,15 @@ def _is_local(value: Any) -> bool:
 
 def _unnamed(key: str, signatures: Any) -> tuple[tuple[str, Signature], ...]:
     return tuple((key, signature) for signature in dict.fromkeys(signatures))
+
+
+def _collection(value: Any, describe: Callable[[Any], Signature]) -> Signature:
+    if type(value) is deque:
+        return ("box", deque, _unnamed(ANY_KEY, map(describe, value)), None)
+    entries = _unnamed(KEYS, map(describe, value))
+    entries += _unnamed(ANY_KEY, map(describe, value.values()))
+    is_usual = any(value.default_factory is factory for factory in FACTORIES)
+    return ("box", defaultdict, entries, value.default_factory) if is_usual else UNKNOWN_SIGNATURE
 
 
 def _closure(function: FunctionType, describe: Callable[[Any], Signature]) -> Signature:
@@ -205,7 +218,7 @@ def is_plain_class(cls: Any) -> bool:
 def _attributes(value: Any) -> dict[str, Any] | None:
     """Those of an instance whose attributes are just what it stores."""
     cls: Any = type(value)
-    if cls is SimpleNamespace:
+    if cls is SimpleNamespace or (cls.__module__, cls.__name__) == ("argparse", "Namespace"):
         return dict(vars(value))
     if cls is functools.partial:
         return {"func": value.func, "args": value.args, "keywords": value.keywords}

@@ -11,8 +11,11 @@ from s2sad import ir
 from s2sad.analysis import containers
 from s2sad.analysis.heap import keys_of
 from s2sad.analysis.kinds import Box, Numeric, Tuple
+from s2sad.simplify import restated
+from s2sad.simplify.inlining import value_of
 from s2sad.simplify.rewrite import Rewrite, class_of, length
 
+Defaults = Mapping[str, Callable[[], ir.Expr]]
 Keywords = list[tuple[str | None, ir.Expr]]
 
 
@@ -61,7 +64,7 @@ def spread_to_fit(
     call: ir.Op,
     positional: Sequence[str],
     named: Sequence[str],
-    defaults: Mapping[str, Callable[[], ir.Expr]],
+    defaults: Defaults,
 ) -> bool:
     """Where the parameters of the callee leave only one way for the call to be right."""
     args, keywords = _parts(call)
@@ -77,14 +80,13 @@ def spread_to_fit(
         return found is not None and x.give(_call(call.operands[0], args, rest + found))
     open_ = [name for name in positional if name not in given]
     count = len(open_) - len(args) + 1
-    if count < 1 or not defaults.keys().isdisjoint(open_):
+    is_open_ended = not defaults.keys().isdisjoint(open_)
+    if count < 1 or (is_open_ended and (keywords or stars[0] < len(args) - 1)):
         return False
-    return _unpack_early(x, call, stars[0], open_[stars[0] : stars[0] + count])
+    return _unpack_early(x, call, stars[0], open_[stars[0] : stars[0] + count], defaults)
 
 
-def _entries(
-    x: Rewrite, table: ir.Expr, names: list[str], defaults: Mapping[str, Callable[[], ir.Expr]]
-) -> Keywords | None:
+def _entries(x: Rewrite, table: ir.Expr, names: list[str], defaults: Defaults) -> Keywords | None:
     if x.ask(table, class_of) is not dict:
         return None
     lists = (names, [name for name in names if name not in defaults])
@@ -99,7 +101,9 @@ def _entries(
     return found
 
 
-def _unpack_early(x: Rewrite, call: ir.Op, position: int, names: Sequence[str]) -> bool:
+def _unpack_early(
+    x: Rewrite, call: ir.Op, position: int, names: Sequence[str], defaults: Defaults
+) -> bool:
     """Lowering has put `items = tuple(source)` before each `*items`. That becomes the unpacking."""
     star = call.operands[1 + position]
     assert isinstance(star, ir.Op)
@@ -111,12 +115,28 @@ def _unpack_early(x: Rewrite, call: ir.Op, position: int, names: Sequence[str]) 
     kind = x.kind(source)
     if not (isinstance(kind, Numeric) or (isinstance(kind, Box) and kind.cls in (list, tuple))):
         return False
-    items = tuple(ir.Var(name, is_temp=False) for name in names)
+    items: tuple[ir.Expr, ...] = tuple(ir.Var(name, is_temp=False) for name in names)
     x.start = x.block.index(maker)
-    unpacking = ir.Assign(ir.Op("tuple", items), source, maker.span)
-    x.new[:0] = [unpacking, *x.block[x.start + 1 : x.position]]
+    if defaults.keys().isdisjoint(names):
+        x.new.append(ir.Assign(ir.Op("tuple", items), source, maker.span))
+    else:
+        items = _items_or_defaults(x, source, names, defaults)
+    x.new += x.block[x.start + 1 : x.position]
     operands = (*call.operands[: 1 + position], *items, *call.operands[2 + position :])
     return x.give(ir.Op("call", operands, call.detail))
+
+
+def _items_or_defaults(
+    x: Rewrite, source: ir.Expr, names: Sequence[str], defaults: Defaults
+) -> tuple[ir.Expr, ...]:
+    counts = (sum(name not in defaults for name in names), len(names))
+    value_of(x, restated.check_count, source, *map(ir.Literal, counts), ir.Helper("TypeError"))
+    return tuple(
+        value_of(x, restated.item_or, source, ir.Literal(i), x.atom(defaults[name](), name))
+        if name in defaults
+        else x.emit(ir.item(source, i), name)
+        for i, name in enumerate(names)
+    )
 
 
 def is_star_source(statement: ir.Statement) -> bool:

@@ -58,12 +58,10 @@ class _Cutter:
         action = self.facts.actions[statement]
         sources = self.facts.sources.get(statement, ()) if isinstance(statement, ir.Loop) else ()
         is_step = action.how is How.STEP or any(source.how is How.STEP for source in sources)
-        if (
-            not is_step
-            or not _computes(statement, action)
-            or not self.hopeless.isdisjoint(action.seen)
-        ):
+        if not is_step or not self.hopeless.isdisjoint(action.seen):
             return []
+        if not _computes(statement, action):
+            return _unknown_callee(statement, action)
         return [leaf for leaf, kind in action.seen.items() if _is_vague(kind)]
 
     def saved(self, block: ir.Block) -> int:
@@ -112,6 +110,12 @@ class _Cutter:
         loads = (self.facts.actions[statement] for statement in inside)
         found += [
             a.slot[0] for a in loads if a.slot and a.result is UNKNOWN and a.slot[0] not in own
+        ]
+        sources = (one for s in inside for one in self.facts.sources.get(s, ()))  # type: ignore[call-overload]
+        found += [
+            one.iterable
+            for one in sources
+            if self.facts.kinds.get(one.item) is UNKNOWN and one.iterable not in own | self.hopeless
         ]
         return found[0] if found and (len(inside) > 1 or self.doubts(inside[0])) else None
 
@@ -206,6 +210,12 @@ def _computes(statement: ir.Statement, action: Action) -> bool:
     kind = action.seen[callee]
     rules = registry.rules_named(registry.name_of(kind.value)) if isinstance(kind, Known) else ()
     return any(not isinstance(rule, Followed) for rule in rules)
+
+
+def _unknown_callee(statement: ir.Statement, action: Action) -> list[ir.Expr]:
+    op = getattr(statement, "value", None)
+    callee = op.operands[0] if isinstance(op, ir.Op) and op.kind == "call" else None
+    return [callee] if isinstance(callee, ir.Var) and action.seen[callee] is UNKNOWN else []
 
 
 def _is_vague(kind: Kind) -> bool:

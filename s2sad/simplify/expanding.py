@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import operator
 from collections.abc import Callable, Iterator
 from types import FunctionType
 
 from s2sad import ir
-from s2sad.analysis import instances, kinds
+from s2sad.analysis import containers, instances, kinds
 from s2sad.analysis.actions import Action, How
 from s2sad.analysis.calls import is_hashable
 from s2sad.analysis.kinds import NOTHING, Box, Known, Made, Numeric, Tuple
@@ -23,7 +24,7 @@ from s2sad.simplify import (
     restated,
     spellings,
 )
-from s2sad.simplify.rewrite import Lessons, Rewrite, identity
+from s2sad.simplify.rewrite import Lessons, Rewrite, class_of, identity
 from s2sad_rules import checkpointed
 
 Expansion = Callable[[Rewrite], bool]
@@ -91,6 +92,8 @@ class Expander:
             case ir.Assign(_, ir.Op("operator", operands, name) as op):
                 if any(instances.is_instance(x.kind(operand)) for operand in operands):
                     return objects.operate(x, name, list(operands))
+                if name == "or_" and all(x.ask(one, class_of) is dict for one in operands):
+                    return x.give(inlining.value_of(x, restated.merged, *operands))
                 return len(operands) == 2 and arguments.combine_displays(x, op)
             case ir.Assign(_, ir.Op("tuple" | "list") as op):
                 return arguments.has_stars(op) and arguments.spread_known(x, op)
@@ -115,6 +118,12 @@ class Expander:
             return x.give(
                 ir.Op("call", (ir.Literal(iterators.CHAINING), *call.operands[1:]), call.detail)
             )
+        args = [] if call.detail or arguments.has_stars(call) else call.operands[1:]
+        if name == "fromkeys" and len(args) == 2 and x.kind(owner) == Known(dict):
+            is_followed = iterators.is_iterable(x.kind(args[0]))
+            return is_followed and x.give(inlining.value_of(x, restated.keyed_alike, *args))
+        if name == "setdefault" and len(args) == 2 and x.ask(owner, class_of) is dict:
+            return x.give(inlining.value_of(x, restated.with_default, owner, *args))
         is_taken = name in ("extend", "join") and len(call.operands) == 2
         if is_taken and isinstance(x.kind(call.operands[1]), Made) and _is_builtin(x.kind(owner)):
             items = inlining.value_of(x, restated.listed, call.operands[1])
@@ -157,6 +166,12 @@ class Expander:
             self._lazy[x.statement] = None
         elif function in iterators.CONSUMERS:
             return iterators.consume(x, call, function)
+        elif function in (operator.itemgetter, operator.attrgetter) and len(args) == 1:
+            return not kwargs and _getter(x, function, args[0])
+        elif function in (dataclasses.asdict, dataclasses.astuple) and len(args) == 1:
+            return not kwargs and objects.as_display(x, args[0], function is dataclasses.asdict)
+        elif function is divmod and not kwargs:
+            return spellings.divided(x, args)
         elif function in (getattr, setattr) and not kwargs:
             return objects.by_name(x, function, args)
         elif (name := iterators.operator_name(kind)) and not kwargs:
@@ -203,6 +218,14 @@ def _checkpointed_steps(r: Resolver, statement: ir.Statement) -> ir.Expr | None:
             is_marker = r.kind(callee) == Known(checkpointed)
             return steps if is_marker and r.kind(steps) == kinds.Inert(range) else None
     return None
+
+
+def _getter(x: Rewrite, function: object, key: ir.Expr) -> bool:
+    if function is operator.itemgetter:
+        return x.give(inlining.value_of(x, restated.item_getter, key))
+    name = x.ask(key, containers.slot_key)
+    is_simple = isinstance(name, str) and name.isidentifier()
+    return is_simple and x.give(inlining.value_of(x, restated.attribute_getter, key))
 
 
 def _is_builtin(kind: kinds.Kind) -> bool:

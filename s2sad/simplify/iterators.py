@@ -42,7 +42,7 @@ _GAPS = {itertools.combinations: 1, itertools.combinations_with_replacement: 0}
 MAKERS = {
     *(*_WITH_FUNCTION, *_OF_ONE_SOURCE, *_GAPS, zip, enumerate, itertools.chain),
     *(itertools.accumulate, itertools.islice, itertools.count, itertools.repeat),
-    *(itertools.product, itertools.permutations),
+    *(itertools.product, itertools.permutations, itertools.cycle),
 }
 CONSUMERS = {
     *(list, tuple, dict, set, sorted, sum, min, max, any, all),
@@ -104,6 +104,8 @@ def _without_keywords(
     if function in _OF_ONE_SOURCE and len(args) == 1:
         is_possible = function is not reversed or _is_sequence(given[0])
         return (_OF_ONE_SOURCE[function], args) if is_possible else None
+    if function is itertools.cycle and len(args) == 1 and _is_sequence(given[0]):
+        return restated.cycled, [_pool(x, args[0])]
     if function is itertools.chain:
         return restated.chained, [ir.Op("tuple", tuple(x.atom(arg, "items") for arg in args))]
     if function is itertools.islice and len(args) in (2, 3):
@@ -150,13 +152,14 @@ def consume(x: Rewrite, call: ir.Op, function: Any) -> bool:
     args, kwargs = ir.arguments(call)
     if function is functools.reduce:
         return not kwargs and _reduce(x, args)
-    if function is dict and not args:
-        entries = [
-            part
-            for name, value in kwargs.items()
-            for part in (ir.Literal(name), x.atom(value, name))
-        ]
-        return x.give(ir.Op("dict", tuple(entries)), is_removable=True)
+    if function is dict and (kwargs or not args):
+        pairs = [(ir.Literal(name), x.atom(value, name)) for name, value in kwargs.items()]
+        table = ir.Op("dict", tuple(part for pair in pairs for part in pair))
+        if not args:
+            return x.give(table, is_removable=True)
+        if len(args) > 1 or x.ask(args[0], class_of) is not dict:
+            return False
+        return x.give(value_of(x, restated.merged, args[0], x.emit(table, "changes")))
     if not args:
         is_empty = function in (list, tuple) and not kwargs
         return is_empty and x.give(ir.Op(function.__name__), is_removable=True)
@@ -172,6 +175,11 @@ def consume(x: Rewrite, call: ir.Op, function: Any) -> bool:
             return False
     elif not is_iterable(kind):
         return False
+    if function in (max, min) and kwargs.keys() == {"key"} and is_iterable(kind):
+        if x.ask(kwargs["key"], _is_none) is not False:
+            return False
+        operands = (kwargs["key"], source, ir.Literal(function is max), *_when_empty(function))
+        return x.give(value_of(x, restated.extreme_by, *operands))
     if not kwargs and (found := _as_loop(x, call, function, args)):
         return found
     if isinstance(kind, Made) or (
@@ -202,7 +210,9 @@ def _as_loop(x: Rewrite, call: ir.Op, function: Any, args: Args) -> bool:
             value_of(x, restated.any_true if function is any else restated.all_true, source)
         )
     if function is dict:
-        return class_of(kind) is not dict and x.give(value_of(x, restated.tabled, source))
+        return not issubclass(class_of(kind) or object, dict) and x.give(
+            value_of(x, restated.tabled, source)
+        )
     if function in (list, tuple) and isinstance(kind, Tuple):
         return x.give(ir.Op(function.__name__, tuple(x.items(source) or ())), is_removable=True)
     item = numerics.row_kind(kind) if isinstance(kind, Numeric) else containers.items_of(kind)
@@ -211,14 +221,18 @@ def _as_loop(x: Rewrite, call: ir.Op, function: Any, args: Args) -> bool:
     if function in (max, min) and not item.may_be_array:
         if isinstance(kind, Tuple) and len(kind.items) > 1:
             return _extreme(x, call.operands[0], x.items(source) or [])
-        error = ir.Literal(f"{function.__name__}() iterable argument is empty")
-        fold_args = (call.operands[0], source, ir.Helper("ValueError"), error)
+        fold_args = (call.operands[0], source, *_when_empty(function))
         return x.give(value_of(x, restated.folded_from_first, *fold_args))
     is_spread = arguments.is_star_source(x.statement)
     if function in (list, tuple) and isinstance(kind, Numeric) and not is_spread:
         items = value_of(x, restated.listed, source)
         return x.give(items if function is list else ir.call(call.operands[0], items))
     return False
+
+
+def _when_empty(function: Any) -> Args:
+    message = f"{function.__name__}() iterable argument is empty"
+    return [ir.Helper("ValueError"), ir.Literal(message)]
 
 
 def _extreme(x: Rewrite, function: ir.Expr, items: Args) -> bool:

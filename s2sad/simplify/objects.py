@@ -346,6 +346,25 @@ def replace_fields(x: Rewrite, call: ir.Op) -> bool:
     return is_plain and _replaced(x, cls, args[0], call)
 
 
+def as_display(x: Rewrite, owner: ir.Expr, has_keys: bool) -> bool:
+    """`dataclasses.asdict` or `astuple`, where the fields are scalars, which neither copies."""
+    cls = x.ask(owner, _class_of_scalars)
+    if cls is None:
+        return False
+    names = [field.name for field in dataclasses.fields(cls)]
+    pairs = [(ir.Literal(name), x.emit(ir.attribute(owner, name), name)) for name in names]
+    parts = tuple(part for pair in pairs for part in pair[not has_keys :])
+    return x.give(ir.Op("dict" if has_keys else "tuple", parts), is_removable=True)
+
+
+def _class_of_scalars(kind: Kind) -> Any:
+    if not isinstance(kind, Box) or not dataclasses.is_dataclass(kind.cls):
+        return None
+    found = [entry(kind, field.name) for field in dataclasses.fields(kind.cls)]
+    are_scalars = all(kinds.is_text(k) or not getattr(k, "may_be_array", True) for k in found)
+    return kind.cls if are_scalars else None
+
+
 def _replaced(x: Rewrite, cls: Any, owner: ir.Expr, call: ir.Op) -> bool:
     if issubclass(cls, tuple) and (
         instances.record_fields(x.r, cls) is None or len(call.operands) - 1 > len(call.detail)

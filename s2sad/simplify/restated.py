@@ -16,6 +16,51 @@ def tabled(pairs: Any) -> dict[Any, Any]:
     return {key: value for key, value in pairs}  # noqa: C416
 
 
+def keyed_alike(keys: Any, value: Any) -> dict[Any, Any]:
+    return {key: value for key in keys}  # noqa: C420
+
+
+def merged(table: Any, other: Any) -> Any:
+    table = table.copy()
+    table.update(other)
+    return table
+
+
+def with_default(table: Any, key: Any, default: Any) -> Any:
+    if key not in table:
+        table[key] = default
+    return table[key]
+
+
+def extreme_by(key: Any, source: Any, is_largest: bool, error: Any, message: str) -> Any:
+    is_empty = True
+    for item in source:
+        rank = key(item)
+        if is_empty or (rank > best_rank if is_largest else rank < best_rank):  # type: ignore[has-type]  # noqa: F821
+            best, best_rank = item, rank  # noqa: F841
+        is_empty = False
+    if is_empty:
+        raise error(message)
+    return best
+
+
+def item_getter(key: Any) -> Any:
+    return lambda owner: owner[key]
+
+
+def attribute_getter(name: str) -> Any:
+    return lambda owner: getattr(owner, name)
+
+
+def check_count(items: Any, least: int, most: int, error: Any) -> None:
+    if not least <= len(items) <= most:
+        raise error(f"the call takes from {least} to {most} more arguments, not {len(items)}")
+
+
+def item_or(items: Any, position: int, default: Any) -> Any:
+    return items[position] if len(items) > position else default
+
+
 def summed(source: Any, total: Any) -> Any:
     for item in source:
         total = total + item
@@ -164,6 +209,11 @@ def counted(count: Any, step: Any) -> Items:
     while True:
         yield count
         count = count + step
+
+
+def cycled(pool: Any) -> Items:
+    while len(pool):
+        yield from pool
 
 
 def repeated(item: Any, times: int) -> Items:

@@ -49,6 +49,15 @@ def _is_real_array(kind: Kind) -> bool:
     return isinstance(kind, Numeric) and kind.is_array and kind.fields == {"f"}
 
 
+def divided(x: Rewrite, args: Args) -> bool:
+    """`divmod` of real numbers."""
+    if len(args) != 2 or not all(x.ask(arg, _is_real) for arg in args):
+        return False
+    parts = {"quotient": "floordiv", "remainder": "mod"}
+    pair = [x.emit(ir.operator(op, *args), name, is_removable=False) for name, op in parts.items()]
+    return x.give(ir.Op("tuple", tuple(pair)), is_removable=True)
+
+
 def joined(x: Rewrite, joiner: ir.Expr, index: ir.Expr) -> bool:
     """`np.r_` of scalars and vectors, and `np.c_` of vectors and matrices."""
     kind = x.kind(joiner)
