@@ -5,12 +5,13 @@ from __future__ import annotations
 import copy
 import inspect
 import logging
+import math
 import operator
 import sys
 import time
 import warnings
 from dataclasses import replace
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -19,14 +20,14 @@ from s2sad import ir
 from s2sad.analysis import (
     collection_classes,
     containers,
+    draws,
     instances,
     kinds,
     numerics,
     observers,
-    sampling,
     sparse,
 )
-from s2sad.analysis.actions import DRAWS, FINDS_NAMESPACE, Action, Continuation, How, Region
+from s2sad.analysis.actions import FINDS_NAMESPACE, Action, Continuation, How, Region
 from s2sad.analysis.heap import entry
 from s2sad.analysis.kinds import (
     BOOL,
@@ -43,7 +44,7 @@ from s2sad.analysis.kinds import (
 from s2sad.analysis.numerics import Args, Kwargs
 from s2sad.analysis.resolver import Resolver
 from s2sad.analysis.segments import call_segment
-from s2sad.analysis.signatures import ARRAY_FUNCTION, GENERATORS, is_plain_class, is_rule_code
+from s2sad.analysis.signatures import ARRAY_FUNCTION, is_plain_class, is_rule_code
 from s2sad_rules.arrays import namespaces
 from s2sad_rules.runtime.follow import dispatch, syntax
 from s2sad_rules.runtime.follow.array_likes import ROUNDING
@@ -88,10 +89,6 @@ _TEXT_METHODS: dict[str, Kind] = {
     **dict.fromkeys(["lower", "upper", "strip", "lstrip", "rstrip", "replace"], kinds.TEXT),
     **dict.fromkeys(["count", "find", "index"], INT),
 }
-_SEEDING: dict[Any, type] = {
-    np.random.default_rng: np.random.Generator,
-    np.random.RandomState: np.random.RandomState,
-}
 LOGGER = Inert(logging.Logger)
 
 
@@ -99,6 +96,8 @@ def resolve_call(r: Resolver, op: ir.Op) -> Action:
     callee = op.operands[0]
     args, kwargs = ir.arguments(op)
     if action := _from_mapping(r, op):
+        return action
+    if not op.detail and (action := _of_scalars(r, callee, args)):
         return action
     if None in op.detail or any(ir.is_op(arg, "star") for arg in args):
         return r.opaque(op, note="a call with `*` or `**` arguments")
@@ -111,6 +110,21 @@ def resolve_call(r: Resolver, op: ir.Op) -> Action:
             _method(r, callee, "__call__", args, kwargs) if instances.is_instance(kind) else None
         )
     return action or _unresolved(r, op)
+
+
+def _of_scalars(r: Resolver, callee: ir.Expr, args: Args) -> Action | None:
+    """`math.fsum(values)` or `math.hypot(*values)`: a float, however many there are."""
+    if isinstance(callee, ir.Op) or len(args) != 1:
+        return None
+    is_spread = ir.is_op(args[0], "star")
+    if r.kind(callee) != Known(math.hypot if is_spread else math.fsum):
+        return None
+    source = args[0].operands[0] if is_spread and isinstance(args[0], ir.Op) else args[0]
+    item = containers.items_of(r.kind(source))
+    if not isinstance(item, Numeric) or item.may_be_array or r.session.has_device:
+        return None
+    result = replace(kinds.python_number("f"), activity=item.activity)
+    return r.step(result, source) if item.activity else Action(How.PLAIN, result)
 
 
 def _from_mapping(r: Resolver, op: ir.Op) -> Action | None:
@@ -153,8 +167,8 @@ def _function(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action 
         return call_segment(r, function, args)
     if registry.override_of(function):
         return None
-    if function is np.random.seed or _is_global_draw(function):
-        return _draw(r, np.random.RandomState, function.__name__, args, kwargs)
+    if action := draws.of_function(r, function, args, kwargs):
+        return action
     if action := _builtin(r, function, args, kwargs):
         return action
     if any(function is rounding for rounding in ROUNDING) and not all(
@@ -265,8 +279,6 @@ def _builtin(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action |
         return observers.search(r, *args[::-1])
     if function in observers.BY_FUNCTION:
         return observers.observe(r, *observers.BY_FUNCTION[function], *given)
-    if function in _SEEDING and all(kinds.is_plain(r.kind(expr)) for expr in given):
-        return Action(How.PLAIN, Inert(_SEEDING[function]))
     if function in _OBSERVERS:
         return Action(How.PLAIN, _OBSERVERS[function])
     if namespaces.finds_namespace(function):
@@ -403,8 +415,8 @@ def _method(r: Resolver, owner: ir.Expr, name: str, args: Args, kwargs: Kwargs) 
         return Action(How.PLAIN, _TEXT_METHODS.get(name, BOOL if name[:2] == "is" else UNKNOWN))
     if kind == LOGGER:
         return None if observers.may_run(r, SHOWING, *given) else Action(How.PLAIN, UNKNOWN)
-    if isinstance(kind, Inert) and kind.cls in GENERATORS:
-        return _draw(r, kind.cls, name, args, kwargs)
+    if isinstance(kind, Inert) and kind.cls in draws.CLASSES:
+        return draws.of_method(r, kind.cls, name, args, kwargs)
     if box := collection_classes.box_of(kind):
         return None if kwargs else collection_classes.call_method(r, box, name, args)
     if sparse.is_sparse(kind):
@@ -419,24 +431,3 @@ def _method(r: Resolver, owner: ir.Expr, name: str, args: Args, kwargs: Kwargs) 
             return r.session.call_function(r, found.value, [*receiver, *args], kwargs)
         return None
     return None if kwargs else containers.call_method(r, owner, name, args)
-
-
-def _is_global_draw(function: Any) -> bool:
-    is_method = isinstance(function, BuiltinFunctionType | MethodType)
-    return is_method and type(function.__self__) is np.random.RandomState
-
-
-def _draw(r: Resolver, generator: type, name: str, args: Args, kwargs: Kwargs) -> Action | None:
-    """A random draw from constant parameters."""
-    if name in ("shuffle", "permuted") or "out" in kwargs or r.activity(*args, *kwargs.values()):
-        return None
-    if name == "seed" and all(kinds.is_plain(r.kind(arg)) for arg in [*args, *kwargs.values()]):
-        return Action(How.PLAIN, kinds.NONE, name=DRAWS)
-    given = [Inert(generator), *map(r.kind, args)]
-    options = {keyword: r.kind(expr) for keyword, expr in kwargs.items()}
-    method = f"numpy.random.{generator.__name__}.{name}"
-    result = sampling.result_kind(method, given, options, False)
-    may_write = generator is np.random.Generator and name.startswith(("standard", "random"))
-    if not isinstance(result, Numeric) or r.session.has_device or (may_write and args[2:]):
-        return None
-    return Action(How.PLAIN, numerics.placed(r, kinds.with_origin(result, r.here), []), name=DRAWS)

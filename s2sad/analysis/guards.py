@@ -14,12 +14,13 @@ from s2sad.frontend.scope import MISSING, Scope, contents
 from s2sad_rules.arrays.namespaces import PYTHON_NUMBERS
 from s2sad_rules.runtime.follow.hooks import class_member
 from s2sad_rules.runtime.unseen import rebinding
+from s2sad_rules.runtime.unseen.reach import Unsearched
 
 Fetch = Callable[[FunctionType], Any]  # from the function being called, whose closure may differ
 Describe = Callable[[Any, IsActive], Signature]
 
 
-class Guards:
+class Guards(Unsearched):
     def __init__(self, root: Scope, describe: Describer) -> None:
         self._root = root
         self.describe = describe

@@ -148,8 +148,8 @@ def get_attribute(r: Resolver, owner: ir.Expr, name: str) -> Action:
         own = entry(kind, name)
         if own is not NOTHING or kind.cls is CellType:
             return Action(How.LOAD, own, slot=(owner, name))
-    if sparse.is_sparse(kind) and isinstance(kind, Box):
-        return sparse.attribute(r, kind, name) or r.opaque(owner)
+    if sparse.is_sparse(kind):
+        return sparse.attribute(r, owner, name) or r.opaque(owner)
     if is_instance(kind) and isinstance(kind, Box | Tuple):
         return _of_instance(r, owner, kind, name) or r.opaque(owner)
     if isinstance(kind, Inert) and kind.cls in (range, slice) and name in ("start", "stop", "step"):

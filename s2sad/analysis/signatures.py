@@ -7,6 +7,7 @@ import dataclasses
 import enum
 import functools
 import logging
+import random
 import sys
 from collections import defaultdict, deque
 from collections.abc import Callable
@@ -37,7 +38,7 @@ IsActive = Callable[[Any], bool]
 
 UNKNOWN_SIGNATURE: Signature = ("unknown",)
 GENERATORS = (np.random.Generator, np.random.RandomState)
-_INERT = (str, range, slice, logging.Logger, *GENERATORS)
+_INERT = (str, range, slice, logging.Logger, random.Random, *GENERATORS)
 _MAX_DEPTH = 7
 _MAX_NAMED = 48
 
@@ -129,10 +130,10 @@ class Describer:
         if cls is FunctionType:
             return _closure(value, describe) if self.knows_closures else UNKNOWN_SIGNATURE
         if is_sparse_class(cls):
-            is_usual = self.knows_closures and value.ndim == 2
-            data = describe(value.data) if is_usual else UNKNOWN_SIGNATURE
-            is_constant = data[0] == "array" and not data[-1]
-            return ("box", cls, (("data", data),), None) if is_constant else UNKNOWN_SIGNATURE
+            is_usual = self.knows_closures and len(getattr(value, "shape", ())) == 2  # once made
+            data = describe(vars(value).get("data")) if is_usual else UNKNOWN_SIGNATURE
+            is_plain = data[0] == "array"
+            return ("box", cls, (("data", data),), None) if is_plain else UNKNOWN_SIGNATURE
         is_callable = cls in (MethodType, functools.partial)
         attributes = None if is_callable and not self.knows_closures else _attributes(value)
         if attributes is None or len(attributes) > _MAX_NAMED:
@@ -145,6 +146,7 @@ _CONTAINERS = (list, tuple, dict)
 _HOLDERS = (*_CONTAINERS, FunctionType, MethodType, functools.partial, SimpleNamespace)
 _SINGLE = (*map(type, (None, ..., NotImplemented, PLACEHOLDER)), ModuleType, np.ufunc, enum.Enum)
 _RANDOM_FUNCTIONS = {id(getattr(np.random, name)) for name in np.random.__all__}
+_RANDOM_FUNCTIONS |= {id(getattr(random, name)) for name in random.__all__}
 ARRAY_FUNCTION: Any = type(np.sum)
 FACTORIES = (float, int, list)  # of a `defaultdict`
 _GRIDS = set(map(type, (np.r_, np.c_, np.ogrid, np.mgrid, np.s_)))

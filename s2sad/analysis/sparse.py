@@ -11,7 +11,7 @@ from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, How
 from s2sad.analysis.heap import entry
-from s2sad.analysis.kinds import INT, Activity, Box, Kind, Numeric
+from s2sad.analysis.kinds import INT, Box, Kind, Numeric
 from s2sad.analysis.resolver import Resolver
 from s2sad.analysis.signatures import is_sparse_class
 
@@ -25,13 +25,15 @@ def is_sparse(kind: Kind) -> bool:
     return isinstance(kind, Box) and is_sparse_class(kind.cls)
 
 
-def attribute(r: Resolver, matrix: Box, name: str) -> Action | None:
+def attribute(r: Resolver, owner: ir.Expr, name: str) -> Action | None:
+    matrix = r.kind(owner)
+    assert isinstance(matrix, Box)
     if name == "shape":
         return Action(How.PLAIN, kinds.Tuple((INT, INT)))
-    data = _entries(matrix)
-    if name != "T" or data is None or data.activity is not Activity.CONSTANT:
+    if name != "T" or (data := _entries(matrix)) is None:
         return None
-    return Action(How.PLAIN, replace(matrix, cls=type(matrix.cls((1, 1)).T)))
+    result = replace(matrix, cls=type(matrix.cls((1, 1)).T))
+    return r.step(result, owner) if data.activity else Action(How.PLAIN, result)
 
 
 def product(r: Resolver, left: ir.Expr, right: ir.Expr) -> Action | None:

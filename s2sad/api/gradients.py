@@ -234,9 +234,8 @@ def source(
     user's functions that were transformed only as they were called follow.
     """
     entry = entry_of(g, example_args, mode)
-    own = entry.current().loaded
-    later = [loaded.text for loaded in list(entry.compiler.reached) if loaded is not own]
-    return Source("\n\n# Transformed when it was called:\n".join([own.text, *later]))
+    texts = dict.fromkeys([entry.current().loaded.text, *entry.compiler.reached])
+    return Source("\n\n# Transformed when it was called:\n".join(texts))
 
 
 def entry_of(g: Function, example_args: tuple[Any, ...], mode: str = "reverse") -> Entry:

@@ -208,8 +208,8 @@ class RunTimeCompiler:
     """Transforms the callees that only the running code can name."""
 
     options: Options
-    # The user's functions that it was asked for, which `source` shows.
-    reached: dict[Loaded, None] = dataclasses.field(default_factory=dict, compare=False)
+    # The texts of the user's functions that it was asked for, which `source` shows.
+    reached: dict[str, None] = dataclasses.field(default_factory=dict, compare=False)
 
     @property
     def picks_sides(self) -> bool:
@@ -239,7 +239,7 @@ class RunTimeCompiler:
             if memory.attempts and version.convention.takes_memory:
                 version = versions.recorded(function, options, "a caller may catch its exceptions")
         if version.is_users:
-            self.reached[version.loaded] = None
+            self.reached[version.loaded.text] = None
         return version.loaded.function_for(function), version.convention, args
 
     def for_repeated_pullbacks(self) -> RunTimeCompiler:

@@ -31,7 +31,7 @@ _RESULT_NAMES = {
 }  # fmt: skip
 # At the left margin it runs on import, before any call.
 _GLOBALS_WRITE = re.compile(r"^(\s|def ).*globals\(\)(\[.*\]\s*[-+*/]?=[^=]|\.update\()")
-_FRAME_READERS = (eval, exec, locals, vars, globals, dir)
+_FRAME_READERS = (eval, exec, locals, globals)
 
 
 CELL = ir.Op("new", (ir.Literal(CellType),))
@@ -324,7 +324,9 @@ class Expressions(Builder):
         return self.emit(made, hint, is_removable=True)
 
     def lower_Call(self, node: Node) -> ir.Expr:
-        if _names_variables(node) or any(self.known(node.func) is f for f in _FRAME_READERS):
+        has_object = node.args and not isinstance(node.args[0], gast.Starred)
+        readers = _FRAME_READERS if has_object else (*_FRAME_READERS, vars, dir)
+        if _names_variables(node) or any(self.known(node.func) is f for f in readers):
             raise NeedsRecording("it looks at its own variables by name")
         name = getattr(node.func, "id", None)
         callee: ir.Expr

@@ -162,6 +162,8 @@ class Expander:
             and instances.is_instance(x.kind(args[0]))
         ):
             return objects.call_special(x, objects.SPECIAL[function], args[0])
+        elif function in (zip, enumerate, map) and loops.with_iterators(x, call):
+            return True
         elif function in iterators.MAKERS and iterators.restatement(x, function, args, kwargs):
             self._lazy[x.statement] = None
         elif function in iterators.CONSUMERS:

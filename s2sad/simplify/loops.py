@@ -49,14 +49,9 @@ def expand_loop(x: Rewrite, loop: ir.Loop, is_fresh: Callable[[ir.Assign], bool]
     for source, kind in given.items():
         if isinstance(kind, Made):
             maker = kind.maker
-            if (
-                not isinstance(maker, ir.Assign)
-                or maker.target is not source
-                or not is_fresh(maker)
-            ):
+            if not (isinstance(maker, ir.Assign) and _is_only_user(x, maker, source)):
                 return False
-            users = (user for user in x.r.users[ir.defines(maker)[0]])
-            if [u for u in users if not ir.is_op(getattr(u, "value", None), "assume")] != [loop]:
+            if not is_fresh(maker):
                 return False
             makers[source] = maker
     if not isinstance(loop.source, ir.Op):
@@ -68,6 +63,42 @@ def expand_loop(x: Rewrite, loop: ir.Loop, is_fresh: Callable[[ir.Assign], bool]
     return _take_header_apart(x, loop)
 
 
+def with_iterators(x: Rewrite, call: ir.Op) -> bool:
+    """Give `zip` and its kin what an object's `__iter__` returns, or the tuple behind that."""
+    first = 1 + (x.kind(call.operands[0]) == Known(map))
+    for position, source in list(enumerate(call.operands))[first:]:
+        maker = getattr(x.kind(source), "maker", None)
+        found: ir.Expr | None
+        if method := objects.method(x, source, "__iter__"):
+            found = x.emit(ir.call(ir.Literal(method), source), "items", is_removable=False)
+        elif not (
+            isinstance(maker, ir.Assign)
+            and maker in x.block
+            and _is_only_user(x, maker, source)
+            and (found := _tuple_behind(x, maker))
+        ):
+            continue
+        operands = (*call.operands[:position], found, *call.operands[position + 1 :])
+        return x.give(ir.Op("call", operands, call.detail))
+    return False
+
+
+def _is_only_user(x: Rewrite, maker: ir.Assign, source: ir.Expr) -> bool:
+    if maker.target is not source or not isinstance(source, ir.Var):
+        return False
+    users = [u for u in x.r.users[source] if not ir.is_op(getattr(u, "value", None), "assume")]
+    return users == [x.statement]
+
+
+def _tuple_behind(x: Rewrite, maker: ir.Assign) -> ir.Expr | None:
+    match maker.value:
+        case ir.Op("call", (callee, items)) if x.kind(callee) == Known(iter):
+            if isinstance(x.kind(items), Tuple):
+                maker.is_removable = True
+                return x.atom(items, "items")
+    return None
+
+
 def _swapped(header: ir.Expr, old: ir.Expr, new: ir.Expr) -> ir.Expr:
     """Only the first mention changes, as each makes an iterator of its own."""
     waiting = [new]
@@ -77,11 +108,9 @@ def _swapped(header: ir.Expr, old: ir.Expr, new: ir.Expr) -> ir.Expr:
 def _all_at_once(x: Rewrite, loop: ir.Loop, maker: ir.Assign) -> ir.Expr | None:
     """A sequence that serves as well as an iterator, which does nothing but hand out its items."""
     assert isinstance(maker.value, ir.Op) and maker.target
-    callee, *args = maker.value.operands
-    if x.kind(callee) == Known(iter) and isinstance(x.kind(args[0]), Tuple):
-        maker.is_removable = True
-        return x.atom(args[0], "items")
-    found = inlining.callee_of(x, callee)
+    if items := _tuple_behind(x, maker):
+        return items
+    found = inlining.callee_of(x, maker.value.operands[0])
     busy = (gast.Call, gast.For, gast.While, gast.Assign, gast.AugAssign, gast.BinOp)
     if found and not any(isinstance(node, busy) for node in gast.walk(found.definition.node)):
         is_written = any(not isinstance(s, ir.Assign | ir.Move) for s in ir.walk(loop.body))

@@ -14,6 +14,9 @@ def notes_under(report, source):
     return " ".join(line.strip() for line in lines[start:end])
 
 
+SETTING = "a b"
+
+
 def model(x):
     a = x.copy()
     for i in range(3):
@@ -21,8 +24,8 @@ def model(x):
         a[:] = a * squashed
     for _ in range(2):
         a = np.sort(a)
-    for _ in (0, 1) * len(x):
-        a = np.apply_along_axis(np.sin, 0, a)
+    for name in SETTING:
+        a = a * len(name.strip())
     return np.sum(np.sin(a) * x)
 
 
@@ -37,7 +40,7 @@ def test_what_is_compiled_and_why_not():
     report = s2sad.explain(s2sad.grad(model, jit=True), X)
     assert "compiled: a loop nest" in notes_under(report, "for i in")
     assert "calls `numpy.sort` in Python" in notes_under(report, "for i in")
-    assert "stays in Python" in notes_under(report, "for _ in (0, 1)")
+    assert "stays in Python" in notes_under(report, "for name in")
     assert "compiled" in notes_under(report, "return np.sum")
 
 

@@ -296,8 +296,7 @@ def outline(result):
 
 def variants_of_the_same_kinds(rule, call):
     everywhere = [*range(len(call.args)), *call.kwargs]
-    # SciPy's Riccati solvers corrupt the heap if every matrix is zero.
-    for factor in (-1.0,) if rule.name.endswith("_are") else (-1.0, 0.0):
+    for factor in (-1.0, 0.0):
         yield changed(call, everywhere, lambda v, f=factor: scaled(v, f) if is_inexact(v) else v)
     for length in (1, 2):
         yield changed(call, everywhere, lambda v, n=length: cropped(v, n) if is_array(v) else v)
@@ -315,7 +314,10 @@ def scaled(value, factor):
 
 
 def cropped(array, length):
-    return array[(*[slice(length)] * array.ndim, ...)].copy()
+    part = array[(*[slice(length)] * array.ndim, ...)].copy()
+    if part.dtype.kind == "i":
+        part %= length  # LAPACK follows a pivot without checking it
+    return part
 
 
 def has_open_rank(rule, call):

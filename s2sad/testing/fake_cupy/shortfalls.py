@@ -31,8 +31,6 @@ def check(name: str, arguments: Mapping[str, Any]) -> None:
     if name in ("quantile", "percentile"):
         if arguments["method"] not in _QUANTILE_METHODS:
             raise ValueError(f"{arguments['method']!r} method is not yet supported")
-        if isinstance(arguments["q"], list | tuple | np.ndarray):
-            state.count_upload()
         if not np.isfinite(first).all():
             _differs(f"{name} of values that are not finite")
     if name.endswith(("n", "2")) and -1 in np.ravel(arguments.get("s") or ()):

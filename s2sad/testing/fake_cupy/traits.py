@@ -60,5 +60,6 @@ def syncs(name: str, arguments: Mapping[str, Any]) -> bool:
         or (name == "where" and arguments["x"] is None)
         or (name == "logsumexp" and arguments["b"] is not None)
         or (name == "average" and arguments["weights"] is not None)
+        or (name in ("quantile", "percentile") and not isinstance(arguments["q"], int | float))
         or (name == "repeat" and isinstance(arguments["repeats"], FakeArray))
     )

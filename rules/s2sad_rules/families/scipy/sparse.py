@@ -17,7 +17,9 @@ from s2sad_rules.arrays.cotangents import conj
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.arrays.scatter import scatter
 from s2sad_rules.runtime.follow.stand_ins import Setting, own_source, stand_in
+from s2sad_rules.runtime.memory.layout import shares_data
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
+from s2sad_rules.runtime.unseen.foreign import plainly
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping, followed, pullback
 
@@ -89,6 +91,15 @@ def matmul(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     if not memory.holds_tracked([matrix.data, x]):
         return matrix @ x
     return memory.call(product, Pattern(matrix), matrix.data, x, False)
+
+
+@followed("scipy.sparse.csr_array.transpose", "scipy.sparse.csc_array.transpose")
+def transpose(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    """It mostly shares its values, and so their adjoint. Following SciPy's checks is slow."""
+    result = plainly(callee, args, kwargs)
+    if shares_data(result.data, args[0].data) or not memory.holds_tracked([args[0].data]):
+        return result
+    return memory.call(own_source(callee), *args, **kwargs)
 
 
 @bookkeeping

@@ -33,7 +33,16 @@ _GENERAL = _STATELESS | {
     *("array_api_strict", "astropy", "dask", "jax", "matplotlib", "mpmath", "numba", "pint"),
     *("pytest", "_pytest", "sklearn", "statsmodels", "sympy", "torch", "tqdm", "xarray"),
 }
-_ATOMS = (str, bytes, int, type(None), range, CodeType, FrameType, ModuleType, np.dtype, Tape)
+
+
+class Unsearched:
+    """A base for our own objects whose references lead to nothing that a call could use."""
+
+    __slots__ = ()
+
+
+_OURS = (Tape, Unsearched)
+_ATOMS = (str, bytes, int, type(None), range, CodeType, FrameType, ModuleType, np.dtype, *_OURS)
 _COMMON_ATOMS = {str, int, bool, type(None)}
 _CONTAINERS = {list, tuple, dict}
 # The compiled objects of these modules hold others only by reference.

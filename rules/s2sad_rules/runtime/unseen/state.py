@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.arrays.namespaces import field_of, is_cupy_array
-from s2sad_rules.runtime.unseen.reach import is_library, package_of, reachable
+from s2sad_rules.runtime.unseen.reach import Unsearched, is_library, package_of, reachable
 from s2sad_rules.table.forms import bookkeeping
 
 Restorer = Callable[[], None]
@@ -57,7 +57,7 @@ class State:
     def __init__(self, *roots: Any) -> None:
         self.roots, self.objects = roots, reachable(*roots)
         self.names: set[str] = set()  # of the globals and attributes in the user's functions
-        self._variables: list[tuple[dict[str, Any], str]] = []
+        self._variables: list[_Slot] = []
         self._modules: list[ModuleType] = []
         for value in self.objects:
             if type(value) is FunctionType and not is_library(value.__globals__):
@@ -108,7 +108,7 @@ class State:
             for name in [name for name in names if name in scope]:
                 value = scope[name]
                 if not is_library(scope):
-                    self._variables.append((scope, name))
+                    self._variables.append(_variable(scope, name))
                 if isinstance(value, ModuleType) and all(vars(value) is not s for s in scopes):
                     scopes.append(vars(value))
                     self._modules.append(value)
@@ -137,7 +137,7 @@ class State:
 
     def _all_slots(self) -> list[_Slot]:
         slots = [slot for value in self.objects for slot in _slots(value)]
-        slots += [_variable(scope, name) for scope, name in self._variables]
+        slots += self._variables
         if self._may_draw_globally():
             slots += [_numpy_generator(np.random), _python_generator(random)]
         return slots
@@ -168,7 +168,7 @@ def _progress(value: Any) -> Any:
 
 
 @dataclass(slots=True)
-class _Slot:
+class _Slot(Unsearched):
     """One thing that can change. Writing is the dear part, so it is done only after a change."""
 
     read: Callable[[], Any]

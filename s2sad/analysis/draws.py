@@ -1,0 +1,63 @@
+"""Resolve random draws from constant parameters, which run as they are."""
+
+from __future__ import annotations
+
+import random
+from types import BuiltinFunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from s2sad.analysis import kinds, numerics, sampling
+from s2sad.analysis.actions import DRAWS, Action, How
+from s2sad.analysis.kinds import INT, Inert, Kind, Numeric
+from s2sad.analysis.numerics import Args, Kwargs
+from s2sad.analysis.resolver import Resolver
+from s2sad.analysis.signatures import GENERATORS
+
+CLASSES = (*GENERATORS, random.Random)
+_FLOAT = Numeric(frozenset("f"), frozenset(["python", "scalar"]), 0)
+_OF_PYTHON: dict[str, Kind] = {"randint": INT, "randrange": INT}
+_OF_PYTHON |= dict.fromkeys(["random", "uniform", "gauss", "normalvariate", "expovariate"], _FLOAT)
+
+
+def of_function(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action | None:
+    """A call that makes a generator, or uses a global one."""
+    if function is np.random.default_rng or any(function is cls for cls in CLASSES[1:]):
+        cls = function if isinstance(function, type) else np.random.Generator
+        is_seed = _are_constant(r, [*args, *kwargs.values()])
+        return Action(How.PLAIN, Inert(cls)) if is_seed else None
+    if function is np.random.seed:
+        return of_method(r, np.random.RandomState, "seed", args, kwargs)
+    if (
+        isinstance(function, BuiltinFunctionType | MethodType)
+        and type(function.__self__) in CLASSES
+    ):
+        return of_method(r, type(function.__self__), function.__name__, args, kwargs)
+    return None
+
+
+def of_method(r: Resolver, generator: type, name: str, args: Args, kwargs: Kwargs) -> Action | None:
+    if name in ("shuffle", "permuted") or not _are_constant(r, [*args, *kwargs.values()]):
+        return None
+    if name == "seed":
+        return Action(How.PLAIN, kinds.NONE, name=DRAWS)
+    given, options = list(map(r.kind, args)), {key: r.kind(expr) for key, expr in kwargs.items()}
+    if generator is random.Random:
+        are_real = all(_is_real_scalar(kind) for kind in [*given, *options.values()])
+        result = _OF_PYTHON.get(name) if are_real else None
+    else:
+        method = f"numpy.random.{generator.__name__}.{name}"
+        result = sampling.result_kind(method, [Inert(generator), *given], options, False)
+    may_write = "out" in kwargs or (name.startswith(("standard", "random")) and args[2:])
+    if not isinstance(result, Numeric) or r.session.has_device or may_write:
+        return None
+    return Action(How.PLAIN, numerics.placed(r, kinds.with_origin(result, r.here), []), name=DRAWS)
+
+
+def _are_constant(r: Resolver, given: Args) -> bool:
+    return not r.activity(*given) and all(kinds.is_plain(r.kind(expr)) for expr in given)
+
+
+def _is_real_scalar(kind: Kind) -> bool:
+    return isinstance(kind, Numeric) and not (kind.may_be_array or kind.may_be_complex)
