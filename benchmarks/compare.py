@@ -19,6 +19,7 @@ from engines import ENGINES, GPUS, OURS, PEERS, PLAIN
 from report import print_report
 
 DEVICE_WORKLOADS = ["cispi", "complex_broadcast", "scatter", "gaussian_process"]
+NATURAL_ENGINES = [PLAIN, *OURS, "jax.jit"]
 DEVICE_ENGINES = [engine for engine in ENGINES if engine != "autograd"]
 
 
@@ -26,6 +27,7 @@ def parse_options(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(inputs.names())}")
+    add("--natural", action="store_true", help="time the natural programs, beside `jax.jit`")
     add("--engines", type=lambda text: text.split(","), help=f"{PLAIN},{','.join(ENGINES)}")
     add("--device", choices=("cpu", *GPUS, "fake"), default="cpu")
     add("--seconds", type=float, default=0.6, help="how long to repeat each call")
@@ -36,13 +38,17 @@ def parse_options(arguments=None):
 
     is_host = options.device == "cpu"
     engines = [PLAIN, *ENGINES] if is_host else DEVICE_ENGINES
-    options.engines = options.engines or engines
-    options.names = options.names or (inputs.names() if is_host else DEVICE_WORKLOADS)
-    for given, known in (options.names, inputs.names()), (options.engines, engines):
+    names = inputs.names()
+    usual = names if is_host else DEVICE_WORKLOADS
+    if options.natural:
+        engines, names = NATURAL_ENGINES[not is_host :], inputs.natural_names()
+        usual = names
+    options.engines, options.names = options.engines or engines, options.names or usual
+    for given, known in (options.names, names), (options.engines, engines):
         if unknown := [name for name in given if name not in known]:
             parser.error(f"{unknown[0]} is not one of {', '.join(known)}")
-    if options.scale < 1:
-        parser.error("--scale must be at least 1")
+    if options.scale < 1 or (options.natural and options.scale > 1):
+        parser.error("--scale must be at least 1, and the natural programs have one size")
     for python in options.peer_python:
         if not shutil.which(python):
             parser.error(f"there is no interpreter at {python}")

@@ -60,6 +60,22 @@ def speed_table(medians, names):
     return table({heading: with_mean(c) for heading, c in columns.items()}, [*names, MEAN])
 
 
+def natural_table(results):
+    medians, names = figure_of(results, "median"), inputs.natural_names()
+    peaks = figure_of(results, "peak", 1e6)
+    means = {
+        "`jit=True`, over `jax.jit`": ratios(medians["jax.jit"], medians["s2sad.jit"]),
+        "default, in plain calls": ratios(medians["s2sad"], medians[PLAIN]),
+        "`jit=True`, in plain calls": ratios(medians["s2sad.jit"], medians[PLAIN]),
+    }
+    others = {
+        "first call with `jit=True`, s": figure_of(results, "first")["s2sad.jit"],
+        "its MB": peaks["s2sad.jit"],
+        "JAX's MB": peaks["jax.jit"],
+    }
+    return table({heading: with_mean(c) for heading, c in means.items()} | others, [*names, MEAN])
+
+
 def growth_table(small, large, names):
     def cost(medians, engine):
         return ratios(medians[engine], medians[PLAIN])
@@ -139,12 +155,14 @@ def main():
     parser.add_argument("--peer-python", action="append", default=[], help="has peers installed")
     parser.add_argument("--page", type=Path, default=PAGE, help="the chart goes beside it")
     chosen = parser.parse_args()
-    options = compare.parse_options([f"--peer-python={python}" for python in chosen.peer_python])
+    peers = [f"--peer-python={python}" for python in chosen.peer_python]
+    options = compare.parse_options(peers)
     enlarged = compare.parse_options(["--scale=10", f"--engines={','.join([PLAIN, *OURS])}"])
     if missing := [engine for engine in PEERS if not compare.interpreter_for(engine, options)]:
         parser.error(f"{missing[0]} is not installed; name a Python that has it in --peer-python")
     names, results, large = options.names, compare.measure(options)[0], compare.measure(enlarged)[0]
-    for engine, rows in [*results.items(), *large.items()]:
+    natural = compare.measure(compare.parse_options(["--natural", *peers]))[0]
+    for engine, rows in [*results.items(), *large.items(), *natural.items()]:
         for name in (name for name, row in rows.items() if "problem" in row):
             print(f"Not timed: {engine}, {name}: {rows[name]['problem']}", file=sys.stderr)
 
@@ -152,6 +170,7 @@ def main():
     sections = {
         "chart": f"![Each engine's speed relative to the fastest peer]({picture.name})",
         "setting": setting(options),
+        "natural": natural_table(natural),
         "speed": speed_table(medians, names),
         "times": table(figure_of(results, "median", 1e-3), names),
         "first calls": table(figure_of(results, "first"), names),

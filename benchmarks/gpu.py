@@ -14,10 +14,10 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from engines import ENGINES, OURS
+from gpu_inputs import makers
 from inputs import each
 from report import print_report, print_table
 from timing import median_seconds, timed
-from whole_programs.programs import makers
 from worker import fake_gpu
 
 USUAL_ENGINES = [*OURS, "torch", "jax.jit"]
@@ -41,8 +41,8 @@ def parse_options():
 
 def measure(engine, name, options):
     package, is_compiled = ENGINES[engine]
-    module = importlib.import_module(f"whole_programs.in_{package}")
-    run, to_numpy = module.prepare(name, makers(options.scale)[name](), is_compiled)
+    module = importlib.import_module(f"engines.with_{package}")
+    run, to_numpy = module.prepare(name, makers(options.scale)[name](), "cuda", is_compiled)
     (_, gradient), first = timed(run)
     parts = each(to_numpy, gradient if isinstance(gradient, list | tuple) else [gradient])
     flat = np.concatenate([part.ravel() for part in parts])

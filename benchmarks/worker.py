@@ -8,13 +8,12 @@ import sys
 from pathlib import Path
 
 import inputs
-import workloads
 from engines import ENGINES, OURS, PLAIN
 from timing import median_seconds, peak_bytes, timed, verify
 
 
 def measure(engine, name, device, duration, scale):
-    function, args = getattr(workloads, name), inputs.arguments(name, scale)
+    function, args = inputs.program(name), inputs.arguments(name, scale)
     if engine == PLAIN:
         run, to_numpy = functools.partial(function, *args), None
     else:

@@ -8,7 +8,7 @@ from jax.lax import scan
 from jax.scipy.linalg import solve_triangular
 from jax.scipy.special import logsumexp
 
-from engines import GPUS
+from engines import GPUS, natural_in_jax
 from engines.rewriting import next_interior, with_globals
 
 jax.config.update("jax_enable_x64", True)
@@ -70,5 +70,5 @@ def prepare(name, args, device, compiled):
     # Asked for by name, so that a build for the CPU fails and is not timed as a GPU.
     place = jax.devices("gpu" if device in GPUS else "cpu")[0]
     on_device = each(lambda array: jax.device_put(array, place), args)
-    value_and_grad = jax.jit(jax.value_and_grad(SCOPE[name]))
+    value_and_grad = jax.jit(jax.value_and_grad(SCOPE.get(name) or getattr(natural_in_jax, name)))
     return lambda: jax.block_until_ready(value_and_grad(*on_device)), np.conj

@@ -1,14 +1,13 @@
 """The workloads as they are written."""
 
 import numpy as np
-import workloads
-from inputs import each
+from inputs import each, program
 
 import s2sad
 
 
 def prepare(name, args, device, compiled):
-    value_and_grad = s2sad.value_and_grad(getattr(workloads, name), jit=compiled)
+    value_and_grad = s2sad.value_and_grad(program(name), jit=compiled)
     if device == "cpu":
         return lambda: value_and_grad(*args), np.asarray
 

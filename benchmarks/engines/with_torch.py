@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from inputs import each
 
-from engines import GPUS
+from engines import GPUS, natural_in_torch
 from engines.rewriting import eager_soft_dtw, next_interior, with_globals
 
 LOOPS = ("garch", "runge_kutta", "wave", "soft_dtw")
@@ -65,7 +65,7 @@ def rewritten(name, place):
     )
     soft_dtw = eager_soft_dtw(torch, lambda x: torch.tensor(x, **doubles))
     scope.update(scatter=scatter, wave=wave, soft_dtw=soft_dtw)
-    return scope[name]
+    return scope.get(name) or getattr(natural_in_torch, name)
 
 
 def prepare(name, args, device, compiled):

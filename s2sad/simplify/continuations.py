@@ -111,7 +111,8 @@ class _Cutter:
         found += [
             a.slot[0] for a in loads if a.slot and a.result is UNKNOWN and a.slot[0] not in own
         ]
-        sources = (one for s in inside for one in self.facts.sources.get(s, ()))  # type: ignore[call-overload]
+        loops = (statement for statement in inside if isinstance(statement, ir.Loop))
+        sources = (one for loop in loops for one in self.facts.sources.get(loop, ()))
         found += [
             one.iterable
             for one in sources

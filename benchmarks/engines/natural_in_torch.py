@@ -1,14 +1,12 @@
-"""The programs, rewritten for eager PyTorch with its own fused operations."""
+"""Six of the natural programs, rewritten for eager PyTorch with its own fused operations."""
 
+import natural
 import torch
-from inputs import each
-
-from whole_programs import programs
 
 
 def student_mixture(params, x):
     centres, packed, logits = params
-    dim, dof = x.shape[1], programs.DEGREES_OF_FREEDOM
+    dim, dof = x.shape[1], natural.DEGREES_OF_FREEDOM
     raw = x.new_zeros(len(packed), dim, dim)
     raw[:, *torch.tril_indices(dim, dim, device=x.device)] = packed
     diagonals = raw.diagonal(dim1=1, dim2=2)
@@ -30,17 +28,17 @@ def gru_tagger(weights, tokens, tags):
 
 
 def phase_field(phi, wanted):
-    for _ in range(programs.PHASE_STEPS):
+    for _ in range(natural.PHASE_STEPS):
         around = sum(phi.roll(shift, axis) for axis in range(3) for shift in (1, -1))
         phi = phi + 0.1 * (0.8 * (around - 6 * phi) + phi * (1 - phi**2))
     return (phi - wanted).square().mean()
 
 
 def soft_discs(radii, start):
-    reach, box = radii[:, None] + radii, programs.DISC_BOX
+    reach, box = radii[:, None] + radii, natural.DISC_BOX
     others = ~torch.eye(len(radii), dtype=torch.bool, device=radii.device)
     centres, velocity = start.T, 0.0
-    for _ in range(programs.DISC_STEPS):
+    for _ in range(natural.DISC_STEPS):
         offset = centres[:, :, None] - centres[:, None, :]
         offset = offset - box * (offset.detach() / box).round()
         squared = offset.square().sum(0)
@@ -65,16 +63,3 @@ def sliced_transport(cloud, reference, directions):
     unit = (directions / directions.norm(dim=0)).T
     ours, theirs = (unit @ cloud.T).sort().values, (unit @ reference.T).sort().values
     return (ours - theirs).square().mean().sqrt() + 0.1 * (cloud.T.cov() - reference.T.cov()).norm()
-
-
-def prepare(name, args, compiled):
-    first, *rest = each(lambda array: torch.tensor(array, device="cuda"), args)
-    each(torch.Tensor.requires_grad_, first)
-
-    def run():
-        value = globals()[name](first, *rest)
-        gradient = torch.autograd.grad(value, first)
-        torch.cuda.synchronize()
-        return value.detach(), gradient
-
-    return run, lambda tensor: tensor.cpu().numpy()
