@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from s2sad_rules.arrays.namespaces import (
     shape_of,
 )
 from s2sad_rules.arrays.residence import beside
+from s2sad_rules.runtime.boundary import results
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.table.forms import bookkeeping
 
@@ -29,7 +31,8 @@ class Layout:
     @bookkeeping
     def __init__(self, tree: Any, is_result: bool = False) -> None:
         is_bare, self._is_result = is_array(tree), is_result
-        self._tree = tree if is_bare else trees.outline(tree, deep=True)
+        outline = results.outline if is_result else functools.partial(trees.outline, deep=True)
+        self._tree = tree if is_bare else outline(tree)
         self._every_leaf = [tree] if is_bare else trees.leaves(self._tree, deep=True)
         self.leaves = [leaf for leaf in self._every_leaf if self._counts(leaf)]
         ends = list(itertools.accumulate(map(_size, self.leaves), initial=0))

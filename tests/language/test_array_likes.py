@@ -100,3 +100,21 @@ def test_a_mask_survives_a_ufunc_with_a_dtype():
     weights = np.ma.array([1.0, 2.0, 3.0], mask=[False, True, False])
     value, gradient = s2sad.value_and_grad(lambda x: np.average(x, weights=weights))(np.ones(3))
     assert (value, *gradient) == (1, 0.25, 0, 0.75)
+
+
+class Labelled(np.ndarray):
+    pass
+
+
+@pytest.mark.parametrize("wrap", [lambda y: y.view(Labelled), np.ma.masked_array])
+def test_a_result_of_a_subclass_counts_by_its_data(wrap):
+    def squares(x):
+        return {"wrapped": wrap(x**2), "plain": x}
+
+    x = np.array([1.0, 2.0])
+    (pulled,) = s2sad.vjp(squares, x)[1]({"wrapped": np.ones(2), "plain": None})
+    np.testing.assert_allclose(pulled, 2 * x)
+    np.testing.assert_allclose(s2sad.jvp(squares, (x,), (x,))[1]["wrapped"], 2 * x**2)
+    for mode in ("forward", "reverse"):
+        blocks = s2sad.jacobian(squares, mode=mode)(x)
+        np.testing.assert_allclose(blocks["wrapped"], np.diag(2 * x))

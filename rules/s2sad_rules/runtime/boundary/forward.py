@@ -59,7 +59,7 @@ def _at_point(
         return own.like(leaf, memory.read(leaf)) if results.varies(leaf) else None
 
     value = run_with(memory, call, start)
-    return value, trees.mapped(tangent, value, deep=True)
+    return value, trees.mapped(tangent, results.outline(value), deep=True)
 
 
 def _tangent_without_memory(

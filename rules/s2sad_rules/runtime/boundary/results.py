@@ -85,6 +85,16 @@ def _widened(cotangent: Array) -> Array:
 _ONE = np.float64(1)
 
 
+def outline(result: Any) -> Any:
+    """A result's leaves in new containers. An array of a subclass counts by its data."""
+    return trees.mapped(_as_plain, result, deep=True)
+
+
+@bookkeeping
+def _as_plain(leaf: Any) -> Any:
+    return np.asarray(leaf) if isinstance(leaf, np.ndarray) else leaf
+
+
 def seeds_for(result: Any, cotangent: Any) -> list[Seed]:
     """Pair each value in a result with its cotangent. None stands for zero."""
     return [

@@ -71,7 +71,7 @@ def value_and_pullback(
     with Guard(call, place):
         value, sweep = _forward(call, place)
         place = call.memory.place if call.memory else place  # it may show only as the call runs
-        result = trees.outline(value, deep=True)
+        result = results.outline(value)
         snapshot = Snapshot([call.callee, call.args, call.kwargs, value] if outlives_caller else [])
     lock = threading.RLock()
 
@@ -98,7 +98,7 @@ def _weighted_at_point(
     place: device.Placement | None, cotangent: Any, call: Call
 ) -> tuple[Any, Any]:
     value, sweep = _forward(call, place)
-    seeds = results.seeds_for(trees.outline(value, deep=True), cotangent)
+    seeds = results.seeds_for(results.outline(value), cotangent)
     return _weighted(seeds), sweep(seeds)
 
 
