@@ -156,8 +156,19 @@ class Forward:
             return [new]
         start, count = ir.Var("start", is_temp=False), ir.Var("write_count", is_temp=False)
         self.abandoned[statement] = count
-        new.orelse.insert(0, ir.Assign(count, ir.call("memory.abandon", start), statement.span))
+        options = {} if self._may_use_error(statement.orelse) else {"is_unread": ir.Literal(True)}
+        dropping = ir.call("memory.abandon", start, **options)
+        new.orelse.insert(0, ir.Assign(count, dropping, statement.span))
         return [ir.Assign(start, ir.call("memory.before_attempt")), new]
+
+    def _may_use_error(self, handler: ir.Block) -> bool:
+        def may_use(statement: ir.Statement) -> bool:
+            action = self.facts.actions[statement]
+            is_kept = kinds.UNKNOWN in action.seen.values() and action.escapes
+            runs_code = action.is_opaque or action.followed
+            return bool(isinstance(statement, ir.Raise) or runs_code or is_kept)
+
+        return any(map(may_use, ir.walk(handler)))
 
     def _branch(self, branch: ir.If, action: Action) -> ir.Block:
         """The pullback asks again, so it needs an answer that cannot change in between."""

@@ -182,3 +182,22 @@ def sorted_by_attribute(p):
     vs = [Vec(p[0] * math.sin(i), p[1] * i) for i in range(20)]
     vs.sort(key=operator.attrgetter("x"))
     return sum(i * v.x * v.y for i, v in enumerate(sorted(vs, key=lambda v: v.y)))
+
+
+def checked_root(x):
+    if x < 0:
+        raise ValueError(x)
+    return math.sqrt(x)
+
+
+@case(positive(3))
+def an_error_that_carries_a_value_is_dropped(p):
+    values = list(p)
+    total = 0.0
+    for i in range(6):
+        try:
+            root = checked_root(values[i % 3] * (-1) ** i)
+        except ValueError:
+            continue
+        total += root
+    return total

@@ -109,11 +109,11 @@ class Memory(Tape):
         return len(self._records), len(self.writes), self.unrecorded_effects
 
     @bookkeeping
-    def abandon(self, start: tuple[int, int, Refusal | None]) -> int:
+    def abandon(self, start: tuple[int, int, Refusal | None], is_unread: bool = False) -> int:
         """Drop the steps of a block that has raised, and count the writes that it leaves."""
         records, logged, self.unrecorded_effects = start
         del self._records[records:]
-        error = sys.exception()
+        error = None if is_unread else sys.exception()
         if error and self.holds_tracked([*error.args, *vars(error).values()]):
             cause = "a differentiated value is carried out of a `try` block by its exception"
             raise Refusal(cause, "Return it, or store it in a variable.")
