@@ -169,3 +169,37 @@ def scaled_if_asked(x):
 
 def test_a_global_of_no_known_kind_is_not_taken_for_true():
     assert_agrees(scaled_if_asked, normal(3))
+
+
+class Spring:
+    def __init__(self, stiffness):
+        self.stiffness = stiffness
+
+    def force(self, x, v):
+        return -self.stiffness * np.sin(x)
+
+
+class Damper:
+    def __init__(self, friction, weights):
+        self.friction, self.weights = friction, weights
+
+    def force(self, x, v):
+        return -self.friction * v * self.weights.sum()
+
+
+def unlike_parts(p):
+    parts = [Spring(p[0])]
+    for value in p:
+        parts.append(Damper(value, p[:2] ** 2) if value > 0.5 else Spring(value))
+    x, v = 1.0, 0.0
+    for _ in range(20):
+        for part in parts:
+            v += 0.01 * part.force(x, v)
+        x += 0.1 * v
+    return x
+
+
+def test_a_list_of_unlike_objects(outcomes):
+    assert_agrees(unlike_parts, np.array([0.3, 0.9, 0.2, 1.4]))
+    assert outcomes == [None]
+    assert_agrees(unlike_parts, np.array([0.3, 0.1, 0.2, 0.4]))  # one class is missing

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeGuard
 
 from s2sad.analysis import kinds
 from s2sad.analysis.heap import entry
+from s2sad.analysis.instances import is_instance
 from s2sad.analysis.signatures import is_sparse_class
 from s2sad.native.lower import arrays
 from s2sad.native.lower.arithmetic import make_range
@@ -77,9 +78,16 @@ class Outer:
     def holds_numbers(self) -> bool:
         return getattr(entry(self.kind), "rank", None) == 0
 
+    @property
+    def _classes(self) -> tuple[type, ...]:
+        """Those of the items, if they are objects of several."""
+        found = [kind.cls for kind in kinds.options(entry(self.kind)) if _is_object(kind)]
+        is_mixed = 1 < len(set(found)) == len(kinds.options(entry(self.kind)))
+        return tuple(found) if is_mixed else ()
+
     def written_out(self) -> tuple[Any, ...] | None:
         """The items of a short list of more than numbers. The code then depends on its length."""
-        if self.kind.cls not in (list, tuple) or self.holds_numbers:
+        if self.kind.cls not in (list, tuple) or self.holds_numbers or self._classes:
             return None
         count = self.read(COUNT, self.kind)
         return tuple(map(self.item, range(count))) if count <= MOST_WRITTEN_OUT else None
@@ -96,7 +104,11 @@ class Outer:
             return Number(arrays.read(self.inputs.b, numbers, (position,)), form)
         if self.kind.cls not in (list, tuple) or self.position is not None:
             raise Declined("it runs through a container that is no plain list")
-        return self.inputs.read_at((*self.path, EACH), entry(self.kind), position)
+        if not self._classes:
+            return self.inputs.read_at((*self.path, EACH), entry(self.kind), position)
+        places = self.read(("places", self._classes), kinds.UNKNOWN)
+        tag, row = (arrays.read(self.inputs.b, places, (position, i)).term for i in (ZERO, ONE))
+        return OneOfSeveral(self.path, self.kind, self.inputs, row, tag, self._classes)
 
     def numbers(self) -> tuple[View, Term]:
         """A list of numbers as an array, and the form that its items have."""
@@ -104,6 +116,32 @@ class Outer:
             raise Declined("it runs through a container that does not hold just numbers")
         found, path = self.read(EACH, entry(self.kind)), (*self.path, EACH)
         return found, FORMS[_innermost(self.inputs.found[path].type)[0]]
+
+
+@dataclass(frozen=True)
+class OneOfSeveral(Outer):
+    """An item of a list of unlike objects. Its `position` counts those of its own class."""
+
+    tag: Term = ZERO
+    possible: tuple[type, ...] = ()
+
+    def has_class(self, cls: type) -> Term:
+        return self.tag.equals(self._classes.index(cls))
+
+    def narrowed(self, cls: type, is_it: bool) -> Any:
+        left = tuple(one for one in self.possible if (one is cls) == is_it)
+        if len(left) != 1:
+            return replace(self, possible=left)
+        assert self.position is not None
+        kind = kinds.narrowed(entry(self.kind), ("class", left[0]), True)
+        return self.inputs.read_at((*self.path, ("only", left[0]), EACH), kind, self.position)
+
+    def read(self, step: tuple[str, Any], kind: kinds.Kind) -> Any:
+        raise Declined("it uses an object whose class is not known")
+
+
+def _is_object(kind: kinds.Kind) -> TypeGuard[kinds.Box]:
+    return isinstance(kind, kinds.Box) and is_instance(kind)
 
 
 def _innermost(kind: Type) -> Type:

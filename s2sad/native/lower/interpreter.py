@@ -30,7 +30,7 @@ from s2sad.native.lower import (
     operators,
     sparse,
 )
-from s2sad.native.lower.inputs import Handle, Inputs, Outer
+from s2sad.native.lower.inputs import Handle, Inputs, OneOfSeveral, Outer
 from s2sad.native.lower.loop_items import loop_items
 from s2sad.native.lower.operations import MISUSES, apply, write_out_loops_for
 from s2sad.native.lower.operators import present, truth
@@ -43,6 +43,7 @@ from s2sad.native.lower.values import (
     Maybe,
     Numeric,
     from_python,
+    python_number,
 )
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
@@ -207,8 +208,12 @@ class Frame:
                 return self.operate(name, list(map(self.value, operands)))
             case ir.Op("index", (container, index)):
                 return complex_numbers.get_item(self.b, self.used(container), self.used(index))
-            case ir.Op("narrow", (operand,)):
-                return self.used(operand)
+            case ir.Op("narrow", (operand,), ((_, cls), is_it)):
+                value = self.used(operand)
+                return value.narrowed(cls, is_it) if isinstance(value, OneOfSeveral) else value
+            case ir.Op("is_a", (operand,), ("class", cls)):
+                if isinstance(value := self.used(operand), OneOfSeveral):
+                    return python_number(self.b, value.has_class(cls))
             case ir.Op("attribute", (owner,), name):
                 return self.attribute(self.used(owner), name)
             case ir.Op("call", (callee, checked, _)) if callee == _CHECK_BOUND:
@@ -399,6 +404,9 @@ class Frame:
 _DESCRIPTIONS = {
     "function": "a nested function that is used as a value",
     "import": "an import",
+    "is_a": "a variable that holds values of several sorts",
+    "new": "an object that has to exist",
+    "dict": "a dict that has to exist",
     "variable": "a variable that other code can rebind",
 }
 

@@ -21,7 +21,8 @@ from s2sad.native.scalar.integers import INT
 from s2sad.native.scalar.terms import BOOL, FLOAT64
 
 # A parameter's position, a `Global` or a module, and then any number of steps: ("item", key),
-# ("attribute", name), ("part", name), `LENGTH`, `COUNT`, `EACH`, or at the end `LAYOUT`.
+# ("attribute", name), ("part", name), ("only", class), `LENGTH`, `COUNT`, `EACH`, or at the end
+# `LAYOUT` or ("places", classes).
 Path = tuple[Any, ...]
 Type = tuple[Any, ...]
 FindType = Callable[[Path, kinds.Kind], Type]
@@ -119,10 +120,19 @@ def _followed_in_each(items: Sequence[Any], steps: Path) -> Sequence[Any]:
     return items
 
 
+def _places(items: Sequence[Any], classes: tuple[type, ...]) -> NDArray[Any]:
+    """For each item, which of the classes it has, and how many of that class come before it."""
+    counters = [itertools.count() for _ in classes]
+    tags = [classes.index(type(item)) for item in items]
+    return np.array([(tag, next(counters[tag])) for tag in tags], INT).reshape(-1, 2)
+
+
 _STEPS: dict[str, Callable[[Any, Any], Any]] = {
     "item": operator.getitem,
     "attribute": getattr,
     "part": Part,
+    "only": lambda items, cls: [item for item in items if type(item) is cls],
+    "places": _places,
     "length": lambda value, _: len(value),
     "count": lambda value, _: Count(min(len(value), MOST_WRITTEN_OUT + 1)),
 }
@@ -185,7 +195,7 @@ def trial_types(scope: Scope, has_long_lists: bool) -> FindType:
     """The usual type of each input, for trying a region before its arguments exist."""
 
     def find_type(path: Path, kind: kinds.Kind) -> Type:
-        if path[-1] == LAYOUT:
+        if path[1:] and path[-1][0] in ("layout", "places"):
             return ("array", INT, (False, False), True)
         if kind is kinds.UNKNOWN and type(path[0]) is not int:
             return type_of(fetch(path, (), scope))

@@ -62,7 +62,7 @@ class Tape(Adjoints):
             old = array[index]
         except (IndexError, TypeError):
             return  # the write itself is about to raise, in the user's own terms
-        if type(index) is int and type(old) is np.float64:
+        if type(old) is np.float64:  # one element, so the index has only integers
             self.writes.append([array, index, old])
         else:
             self.writes.append([array, frozen_index(index, array), _detached(old)])
