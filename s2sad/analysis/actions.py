@@ -138,7 +138,7 @@ class Facts:
     resident: set[ir.Expr] = field(default_factory=set)  # arrays whose adjoints are in memory
     buffers: set[ir.Expr] = field(default_factory=set)  # written arrays that need no look-up
     inlined: dict[tuple[Definition, Scope], None] = field(default_factory=dict)
-    mirrored: set[ir.Expr] = field(default_factory=set)  # resident, but not in forward mode
+    only_viewed: set[ir.Expr] = field(default_factory=set)  # resident only in reverse mode
     summary: Summary = field(default_factory=Summary)
     region: Region | None = None
     is_entry: bool = False

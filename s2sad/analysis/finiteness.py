@@ -38,7 +38,7 @@ class _Search:
                 case ir.Assign(target=ir.Var() as var) if var in visible:
                     self.found.add(statement)
                     visible.remove(var)
-                    visible.update(self.spoilers(self.facts.actions[statement]))
+                    visible.update(self.passing_nan(self.facts.actions[statement]))
                 case ir.Assign():
                     self.found.discard(statement)
                 case ir.Move(pairs):
@@ -61,8 +61,8 @@ class _Search:
         self.in_loops[loop] = visible
         return visible
 
-    def spoilers(self, action: Action) -> list[ir.Expr]:
-        """The operands that spoil the result."""
+    def passing_nan(self, action: Action) -> list[ir.Expr]:
+        """The operands whose NaN or infinity would show in the result."""
         operands: list[ir.Expr] = []
         if action.how is How.ELEMENTWISE:
             positions = (0,) if is_plain_power(action) else action.rule.passes_nan_from

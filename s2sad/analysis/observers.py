@@ -33,7 +33,6 @@ BY_FUNCTION: dict[Any, tuple[Kind, Sequence[str]]] = {
     bool: (kinds.BOOL, hooks.TESTING),
     operator.contains: (kinds.BOOL, _SEARCHING),
 }
-BY_OPERATOR = {"not_": hooks.TESTING, "in": _SEARCHING, "not in": _SEARCHING}
 # Each gives the answers that it could have for a number, or for a container.
 QUERIES: dict[Any, Callable[[Any], list[bool]]] = {
     namespaces.is_array: lambda k: [form == "array" for form in getattr(k, "forms", "-")],

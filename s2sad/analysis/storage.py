@@ -40,7 +40,7 @@ def place_adjoints(facts: Facts, seeded: tuple[int, ...] | None, is_entry: bool)
             facts.actions[statement].escapes = moved
     facts.buffers = _private(facts, forced)
     facts.resident -= facts.buffers
-    facts.mirrored = _mirrored(facts, forced, sources)
+    facts.only_viewed = _only_viewed(facts, forced, sources)
     facts.summary = _summary(facts, seeds)
 
 
@@ -218,7 +218,7 @@ def _private(facts: Facts, forced: set[ir.Expr]) -> set[ir.Expr]:
     return private
 
 
-def _mirrored(
+def _only_viewed(
     facts: Facts, forced: set[ir.Expr], sources: dict[ir.Expr, list[ir.Expr]]
 ) -> set[ir.Expr]:
     """Written arrays that are only renamed and sliced, which their tangents can be as well."""

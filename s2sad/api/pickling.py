@@ -29,13 +29,13 @@ def reduced(cls: type, callee: Function, *settings: Any) -> tuple[Any, ...]:
 
 def twin_within(function: Any, attribute: str) -> FunctionType:
     """A copy that `pickle` looks for as an attribute of whatever took the function's name."""
-    twin = FunctionType(
+    renamed = FunctionType(
         function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
     )
-    functools.update_wrapper(twin, function)
-    twin.__dict__, twin.__kwdefaults__ = dict(function.__dict__), function.__kwdefaults__
-    twin.__qualname__ += f".{attribute}"
-    return twin
+    functools.update_wrapper(renamed, function)
+    renamed.__dict__, renamed.__kwdefaults__ = dict(function.__dict__), function.__kwdefaults__
+    renamed.__qualname__ += f".{attribute}"
+    return renamed
 
 
 def _rebuilt(

@@ -172,7 +172,9 @@ class Cotangents:
         With `keeps_field`, it is known to be complex only if `leaf` is.
         """
         positive = part if part.negates is None else part.negates
-        is_relayed = leaf in self.values.shapes.relays and part.shapes >= self.values.shapes(leaf)
+        stays_broadcast = (
+            leaf in self.values.shapes.left_broadcast and part.shapes >= self.values.shapes(leaf)
+        )
         kind = self.values.kind(leaf)
         if positive.is_complex and not kind.may_be_complex:
             positive = apply("xp.real", positive)
@@ -180,7 +182,7 @@ class Cotangents:
             full = positive if is_broadcast else self.full(leaf, positive)
             projected = ir.call("rules.project", full.expr, self.values.like(leaf))
             positive = self.as_cotangent(leaf, projected)
-        elif is_broadcast and not is_relayed:
+        elif is_broadcast and not stays_broadcast:
             positive = self._unbroadcast(leaf, positive)
         self.add(leaf, positive if part.negates is None else -positive)
 

@@ -66,8 +66,8 @@ def elementwise(operands: Operands, result: ir.Expr, out: Symbol) -> Symbol | No
         if (tangent := operands.tangent(action.args[position])) is None:
             continue
         partial = rule.partial(position, SymbolicNamespace(), out, given)
-        spoils = position in rule.passes_nan_from or is_plain_power(action)
-        is_masked = not (tangent.is_finite and spoils) or _is_singular(action)
+        passes_nan = position in rule.passes_nan_from or is_plain_power(action)
+        is_masked = not (tangent.is_finite and passes_nan) or _is_singular(action)
         is_finite &= tangent.is_finite
         part = _scaled(
             symbols.conjugate(tangent) if rule.conjugates else tangent, partial, is_masked

@@ -30,7 +30,7 @@ class Shapes:
         self._earliest: dict[ir.Expr, ir.Expr] = {}
         self._thin: set[ir.Expr] = set()  # they probably have an axis of length one
         # Values that hand a cotangent on to their operands without unbroadcasting it first.
-        self.relays: set[ir.Expr] = set()
+        self.left_broadcast: set[ir.Expr] = set()
         self._users = ir.users(facts.function.body)
         self._visit(facts.function.body, collections.ChainMap())
 
@@ -55,8 +55,12 @@ class Shapes:
             if getattr(self.facts.kinds.get(var), "may_be_array", False):
                 self._note(var, statement.value, action, known)
                 users = self._users[var]
-                if len(users) == 1 and users[0] in members and self._relays(var, action, users[0]):
-                    self.relays.add(var)
+                if (
+                    len(users) == 1
+                    and users[0] in members
+                    and self._may_stay_broadcast(var, action, users[0])
+                ):
+                    self.left_broadcast.add(var)
 
     def _note(self, var: ir.Var, value: ir.Expr, action: Action, known: Any) -> None:
         is_number = [isinstance(action.seen.get(arg), Numeric) for arg in action.args]
@@ -84,7 +88,7 @@ class Shapes:
     def _rank(self, leaf: ir.Expr) -> int | None:
         return getattr(self.facts.kinds.get(leaf), "rank", 0)
 
-    def _relays(self, var: ir.Var, action: Action, user: ir.Statement) -> bool:
+    def _may_stay_broadcast(self, var: ir.Var, action: Action, user: ir.Statement) -> bool:
         """Either way is right. Relaying is quicker unless the value really was broadcast."""
         if action.how is not How.ELEMENTWISE or not is_local(self.facts, var):
             return False

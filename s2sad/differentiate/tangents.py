@@ -52,15 +52,15 @@ class _Tangents(Forward):
         super().__init__(facts, lambda call: link(facts.actions[call].callee or facts))
         self.values = Values(facts, recomputes=False)
         self.known: dict[ir.Expr, Symbol] = {}
-        self.buffers = facts.buffers | facts.mirrored
+        self.buffers = facts.buffers | facts.only_viewed
         self.views: set[ir.Expr] = set()  # their tangents are views of buffers
 
     def has_variable(self, leaf: ir.Expr) -> bool:
-        return is_local(self.facts, leaf) or leaf in self.facts.mirrored
+        return is_local(self.facts, leaf) or leaf in self.facts.only_viewed
 
     def name_for(self, value: ir.Expr) -> ir.Var:
         primal = value if isinstance(value, ir.Var) else ir.Var("value")
-        is_shared = value in self.facts.mirrored
+        is_shared = value in self.facts.only_viewed
         return ir.Var(f"d_{primal.hint}", primal.is_temp, adjoint_of=primal, is_shared=is_shared)
 
     def bind(self, var: ir.Expr, expr: ir.Expr, *, is_finite: bool = False) -> None:
@@ -181,7 +181,7 @@ class _Tangents(Forward):
         if not made or not isinstance(primal[0], ir.Assign):
             return primal
         tangent = self.operation(action, made[0], primal[0].value)
-        if made[0] in self.facts.mirrored and action.is_view and tangent is not None:
+        if made[0] in self.facts.only_viewed and action.is_view and tangent is not None:
             self.bind(made[0], name := self.name_for(made[0]))
             return [*primal, ir.Assign(name, tangent.expr)]
         if is_live and action.is_view:  # nothing writes to it while it is in use
@@ -252,7 +252,7 @@ class _Tangents(Forward):
         tangents = []
         for target, source in pairs:
             if self.has_variable(target) and may_vary(self.facts, target):
-                is_shared = target in self.facts.mirrored
+                is_shared = target in self.facts.only_viewed
                 moved = self.known[source].expr if is_shared else self.kept(source, action)
                 if target not in self.known:
                     self.bind(target, self.name_for(target))

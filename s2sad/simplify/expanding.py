@@ -27,8 +27,6 @@ from s2sad.simplify import (
 from s2sad.simplify.rewrite import Lessons, Rewrite, class_of, identity
 from s2sad_rules import checkpointed
 
-Expansion = Callable[[Rewrite], bool]
-
 _MOST_ADDED = 5000  # statements; after that, calls stay calls
 _MOST_SPLITS = 60  # each may double the code, and a list of any depth would never be done
 

@@ -246,15 +246,6 @@ def unknown_parts(root: Term, is_known: Callable[[Term], bool]) -> list[Term]:
     return list(found)
 
 
-def depending_on(operands: set[int], ordered: list[Term]) -> set[Term]:
-    """Those of the terms, given in order, that vary with any of these operands."""
-    found: set[Term] = set()
-    for term in ordered:
-        if (term.op == "load" and term.value[0] in operands) or not found.isdisjoint(term.args):
-            found.add(term)
-    return found
-
-
 def without_checks(root: Term, leaves: set[Term]) -> Term:
     """The term with its `checked` parts unwrapped, down to `leaves`, which have none."""
     if root in leaves or not root.args:

@@ -186,8 +186,8 @@ def _scalar_from_0d(value: Any) -> Any:
 def _protocols(members: Mapping[str, Any]) -> dict[str, Function]:
     def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         name = ufunc.__name__
-        twin = members.get(f"cupy.{name}") or members.get(f"cupyx.scipy.special.{name}")
-        if twin is None or not (method == "__call__" or isinstance(twin, Ufunc)):
+        on_device = members.get(f"cupy.{name}") or members.get(f"cupyx.scipy.special.{name}")
+        if on_device is None or not (method == "__call__" or isinstance(on_device, Ufunc)):
             if any(map(_is_foreign_array, inputs)):
                 return NotImplemented
             # NumPy would raise this too, but its message prints the operands, which is a sync.
@@ -196,14 +196,14 @@ def _protocols(members: Mapping[str, Any]) -> dict[str, Function]:
             inputs = tuple(map(_scalar_from_0d, inputs))
         if len(kwargs.get("out", ())) == 1:
             (kwargs["out"],) = kwargs["out"]
-        return getattr(twin, method)(*inputs, **kwargs)
+        return getattr(on_device, method)(*inputs, **kwargs)
 
     def array_function(self: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         module = function.__module__.replace("numpy", "cupy", 1)
-        twin = members.get(f"{module}.{function.__name__}")
+        on_device = members.get(f"{module}.{function.__name__}")
         known = all(issubclass(kind, FakeArray | np.ndarray) for kind in types)
-        if twin is None or twin is function or not known:
+        if on_device is None or on_device is function or not known:
             return NotImplemented
-        return twin(*args, **kwargs)
+        return on_device(*args, **kwargs)
 
     return {"__array_ufunc__": array_ufunc, "__array_function__": array_function}
