@@ -28,7 +28,11 @@ def construct(r: Resolver, cls: type, args: Args, kwargs: Kwargs) -> Action | No
     if cls is defaultdict and isinstance(first, Known) and len(args) == 1 and not kwargs:
         is_usual = any(first.value is factory for factory in FACTORIES)
         return Action(How.PLAIN, Box(cls, (), r.here, first.value)) if is_usual else None
-    if cls is not deque or (item := containers.items_of(first)) is None:
+    if (
+        cls is not deque
+        or kwargs.keys() - {"maxlen"}
+        or (item := containers.items_of(first)) is None
+    ):
         return None
     return Action(How.PLAIN, kinds.sequence(deque, item, r.here), escapes=r.keep(*args[:1]))
 
@@ -37,7 +41,8 @@ def _takes(r: Resolver, box: Box, key: Kind) -> bool:
     """Does the look-up run no code, and compare nothing that varies? It may add the key."""
     if box.cls is deque:
         return isinstance(key, Numeric)
-    if not kinds.is_plain(key) or kinds.activity_of(key) or box.layout is None:
+    has_its_factory = box.layout is not None and entry(box, KEYS) is not UNKNOWN  # or is exposed
+    if not (has_its_factory and kinds.is_plain(key)) or kinds.activity_of(key):
         return False
     r.heap.store(box, KEYS, key)
     return True

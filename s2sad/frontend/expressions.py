@@ -169,7 +169,7 @@ class Expressions(Builder):
         )
 
     def module_attribute(self, owner: ir.Expr, name: str) -> ir.Expr | None:
-        if isinstance(owner, ir.Helper):
+        if isinstance(owner, ir.Helper) and owner not in (ir.HALF_DONE, ir.UNBOUND):
             return ir.Helper(f"{owner.name}.{name}".removeprefix("rules.builtins."))
         if not isinstance(owner, ir.Global):
             return None

@@ -23,6 +23,8 @@ Build = Callable[[], object]
 
 _QUIET_MANAGERS = (np.errstate, np.printoptions, warnings.catch_warnings)
 _PASS_ON_ERRORS = (open, contextlib.nullcontext, contextlib.closing)
+_SHOWING = {"print", "str", "repr", "type", "isinstance", "format", "warn"}
+_SHOWING |= {"debug", "info", "warning", "error", "exception", "critical"}
 _ANY_ERROR = ir.Helper("BaseException")
 HANDLES = "it handles exceptions"
 MAY_SWALLOW = "it has a `with` block that may swallow exceptions"
@@ -188,12 +190,17 @@ def _passes_errors_on(factory: Any) -> bool:
 
 
 def _looks_inside(handler: Node) -> bool:
-    owners = (
-        node.value
-        for node in gast.walk(handler)
-        if isinstance(node, gast.Attribute | gast.Subscript | gast.Assign | gast.Return)
-    )
-    return any(getattr(owner, "id", None) == handler.name.id for owner in owners)
+    """Does it do more with the error than show it or raise it?"""
+
+    def is_shown_by(node: Node) -> bool:
+        if isinstance(node, gast.Call):
+            return getattr(node.func, "id", getattr(node.func, "attr", None)) in _SHOWING
+        is_template = isinstance(node, gast.BinOp) and isinstance(node.op, gast.Mod)
+        return is_template or isinstance(node, gast.FormattedValue | gast.Raise)
+
+    users = (node for node in gast.walk(handler) if node is not handler and not is_shown_by(node))
+    parts = (part for node in users for part in gast.iter_child_nodes(node))
+    return any(getattr(part, "id", None) == handler.name.id for part in parts)
 
 
 def _assigned_early(statements: list[Node]) -> list[str]:

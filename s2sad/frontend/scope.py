@@ -59,7 +59,7 @@ def home_of(value: Any) -> tuple[str, list[str]] | None:
     name = getattr(value, "__module__", None) or ("numpy" if isinstance(value, np.ufunc) else "")
     module = sys.modules.get(name)
     own = str(getattr(value, "__qualname__", None) or getattr(value, "__name__", "")).split(".")
-    made_at_import = ([key] for key in getattr(module, "__dict__", ()))
+    made_at_import = [[key] for key in getattr(module, "__dict__", ())]
     for path in itertools.chain([own], made_at_import):
         if functools.reduce(lambda at, part: getattr(at, part, None), path, module) is value:
             return name, path

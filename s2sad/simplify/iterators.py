@@ -36,13 +36,14 @@ _OF_ONE_SOURCE = {
     iter: restated.each,
     reversed: restated.backwards,
     itertools.pairwise: restated.paired,
+    itertools.cycle: restated.cycled,
     CHAINING: restated.chained,
 }
 _GAPS = {itertools.combinations: 1, itertools.combinations_with_replacement: 0}
 MAKERS = {
     *(*_WITH_FUNCTION, *_OF_ONE_SOURCE, *_GAPS, zip, enumerate, itertools.chain),
     *(itertools.accumulate, itertools.islice, itertools.count, itertools.repeat),
-    *(itertools.product, itertools.permutations, itertools.cycle),
+    *(itertools.product, itertools.permutations),
 }
 CONSUMERS = {
     *(list, tuple, dict, set, sorted, sum, min, max, any, all),
@@ -104,8 +105,6 @@ def _without_keywords(
     if function in _OF_ONE_SOURCE and len(args) == 1:
         is_possible = function is not reversed or _is_sequence(given[0])
         return (_OF_ONE_SOURCE[function], args) if is_possible else None
-    if function is itertools.cycle and len(args) == 1 and _is_sequence(given[0]):
-        return restated.cycled, [_pool(x, args[0])]
     if function is itertools.chain:
         return restated.chained, [ir.Op("tuple", tuple(x.atom(arg, "items") for arg in args))]
     if function is itertools.islice and len(args) in (2, 3):

@@ -211,9 +211,13 @@ def counted(count: Any, step: Any) -> Items:
         count = count + step
 
 
-def cycled(pool: Any) -> Items:
-    while len(pool):
-        yield from pool
+def cycled(source: Any) -> Items:
+    saved = []
+    for item in source:
+        saved.append(item)
+        yield item
+    while len(saved):
+        yield from saved
 
 
 def repeated(item: Any, times: int) -> Items:

@@ -313,7 +313,7 @@ def check_shipped(points):
 def check_checkpoints(points):
     """With every counted loop and every helper recomputed, which may be refused."""
     text = re.sub(r" in (range\(.*\)):", r" in s2sad.checkpointed(\1):", points[0].module.text)
-    text = re.sub(r"(?<!def )(helper\d|power|scaled)\(", r"s2sad.checkpoint(\1)(", text)
+    text = re.sub(r"(?<!def )(?<!class )(helper\d|power|scaled)\(", r"s2sad.checkpoint(\1)(", text)
     try:
         with warnings.catch_warnings(action="ignore"):  # about loops that keep every pass
             _check_gradient(points, load(f"import s2sad\n{text}", "variant").f)

@@ -141,3 +141,15 @@ def test_refusals(function, text):
         s2sad.grad(function)(np.eye(3))
     with pytest.raises(s2sad.UnsupportedError, match=text):
         s2sad.jvp(function, [np.eye(3)], [MOVE])
+
+
+def test_batched_derivatives_take_the_limit_too():
+    def entry(x):
+        values, vectors = np.linalg.eigh(np.eye(3) * x[0] + np.outer(x, x))
+        return ((vectors * np.exp(0.1 * values)) @ vectors.T)[0, 1]
+
+    x = np.array([0.7, 1.3, 2.1])
+    s2sad.check_grad(entry, x)
+    expected = s2sad.grad(entry)(x)
+    np.testing.assert_allclose(s2sad.jacobian(entry, mode="reverse")(x), expected)
+    np.testing.assert_allclose(s2sad.vmap(s2sad.grad(entry))(np.stack([x, x]))[1], expected)

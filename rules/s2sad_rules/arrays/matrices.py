@@ -184,7 +184,7 @@ def holds_on_host(condition: Array) -> bool:
 def unless(is_undefined: Array, cotangent: Array, cause: str, remedy: str) -> Array:
     """The cotangent of a stack, refused if any matrix is flagged. A device gives those NaN."""
     xp = namespace(cotangent)
-    if xp is not np:
+    if getattr(is_undefined, "device", "cpu") != "cpu":  # a batch on the host can be asked
         return xp.where(is_undefined[..., None, None], filled(cotangent, (), np.nan), cotangent)
     if np.any(is_undefined):
         raise Refusal(cause, remedy)

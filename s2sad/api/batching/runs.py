@@ -17,6 +17,7 @@ from s2sad_rules.arrays.tangents import detached
 from s2sad_rules.runtime.boundary.calls import Call
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.memory import seeded_parts
+from s2sad_rules.table.errors import Refusal
 
 _FIRST_BLOCK = 8  # items, while nothing is known of their size
 _MOST_IN_ONE_ARRAY = 1 << 21  # entries
@@ -45,7 +46,7 @@ class Blocks:
             token = current.set(batch)
             try:
                 found.append([items_of(value) for value in work(slice(start, start + size))])
-            except Exception:  # whatever it is, the loop will meet it too or get past it
+            except (Exception, Refusal):  # the loop will meet it too, or get past it
                 return None
             finally:
                 current.reset(token)

@@ -115,9 +115,17 @@ def is_possible(callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
     if "out" in kwargs or (position is not None and position < len(args)):
         return False
     name = calls.name_of(callee)
+    if name.startswith("operator.") and _joins_lists(args):
+        return False
     rule = None if name in _READ_MEMORY else registry.rule_for(name, args, kwargs)
     is_pure = isinstance(rule, Primitive | Elementwise | Constant | Composite)
     return _is_draw(callee) or (is_pure and not getattr(rule, "writes", False))
+
+
+def _joins_lists(operands: Sequence[Any]) -> bool:
+    """A list of numbers is passed as an array, on which `+` and `*` mean something else."""
+    has_list = any(isinstance(x, Outer | GrowingList | Range) for x in operands)
+    return has_list and not any(isinstance(x, View | Computed) for x in operands)
 
 
 def _is_draw(callee: Any) -> bool:

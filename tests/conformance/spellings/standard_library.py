@@ -201,3 +201,46 @@ def an_error_that_carries_a_value_is_dropped(p):
             continue
         total += root
     return total
+
+
+@case(positive(3))
+def lists_joined_in_a_loop(p):
+    total = 0.0
+    for i in range(12):
+        for item in list(p) + [p[0] * i] + list(p) * 2:
+            total += item * item
+    return total
+
+
+@case(positive(3))
+def a_cycle_reads_its_source_as_it_goes(p):
+    source, total = [p[0], p[1]], 0.0
+    for _, item in zip(range(4), itertools.cycle(source)):
+        total += item * item
+        source[1] = p[2]
+    return total
+
+
+@case(positive(3))
+def collections_set_up_in_other_ways(p):
+    table = collections.defaultdict(float)
+    table.default_factory = lambda: p[0] * p[1]
+    return table["a"] * collections.deque(iterable=[p[1] * p[2]], maxlen=3)[0]
+
+
+@case(positive(3))
+def an_error_is_kept_in_a_tuple(p):
+    try:
+        checked_root(-p[0] * p[1])
+    except ValueError as error:
+        last = (error, 0)
+    return last[0].args[0] * p[2]
+
+
+@case(positive(3))
+def a_handler_reads_what_its_block_assigned(p):
+    try:
+        scaled = 2 * p
+        raise KeyError
+    except KeyError:
+        return scaled.reshape(3, 1).sum()

@@ -29,7 +29,7 @@ _STATELESS = sys.stdlib_module_names | {
     "s2sad",
     "s2sad_rules",
 }
-_GENERAL = _STATELESS | {
+_GENERAL = {
     *("array_api_strict", "astropy", "dask", "jax", "matplotlib", "mpmath", "numba", "pint"),
     *("pytest", "_pytest", "sklearn", "statsmodels", "sympy", "torch", "tqdm", "xarray"),
 }
@@ -66,7 +66,8 @@ def is_library(scope: dict[str, Any]) -> bool:
 @bookkeeping
 def is_general_library(scope: dict[str, Any]) -> bool:
     """Is this code that mostly validates and forwards? Analysis would gain it little."""
-    return package_of(scope) in _GENERAL and is_installed(scope)
+    package = package_of(scope)  # a user's module may have the name of one of Python's
+    return package in _GENERAL or (package in _STATELESS and is_installed(scope))
 
 
 @bookkeeping
