@@ -49,10 +49,10 @@ def object_attribute(x):
 def recorded_form(x):
     level = np.zeros(len(x))
     for i in range(len(x)):
-        try:  # a handler is what makes s2sad record this function as it runs
+        try:  # a handler that reads its error makes s2sad record the statement as it runs
             level[i] = math.sin(0.5 * level[i - 1] + x[i])
-        except ValueError:
-            level[i] = 0.0
+        except ValueError as error:
+            level[i] = len(error.args)
     return np.sum(level**2)
 
 
