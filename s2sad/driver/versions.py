@@ -228,6 +228,8 @@ class RunTimeCompiler:
         else:
             if memory.is_forward:
                 options = _FORWARD
+            elif function in reach.meant_to_be_compiled:
+                options = dataclasses.replace(options, jit=True)
             if memory.place:
                 options = dataclasses.replace(options, has_device=True)
             describe = versions.describer(options)

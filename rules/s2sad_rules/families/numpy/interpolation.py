@@ -28,8 +28,22 @@ def _widened(table: Array) -> Array:
 @bookkeeping
 def _check_order(nodes: Array) -> None:
     """NumPy does not check, and its search then ends anywhere. A device gives NaN instead."""
-    if isinstance(nodes, np.ndarray) and np.any(nodes[1:] < nodes[:-1]):
+    if isinstance(nodes, np.ndarray) and (nodes[1:] < nodes[:-1]).any():
         raise Refusal("`numpy.interp` is given nodes that do not increase", "Sort them first.")
+
+
+def _at_one_point(
+    d_out: float, x: Array, xp: Array, fp: Array
+) -> tuple[Array, Array, Array, float, float]:
+    """A loop looks up its forcing so in each pass, and the general way takes ten times as long."""
+    start = int(xp.searchsorted(x, "right")) - 1
+    width = xp[start + 1] - xp[start]
+    progress = (x - xp[start]) / width
+    d_x = times(d_out, (fp[start + 1].real - fp[start].real) / width)
+    d_xp, d_fp = np.zeros(len(xp)), np.zeros(len(xp))
+    d_xp[start], d_xp[start + 1] = times(d_x, progress - 1), times(d_x, -progress)
+    d_fp[start], d_fp[start + 1] = times(d_out, 1 - progress), times(d_out, progress)
+    return d_x, d_xp, d_fp, 0.0, 0.0
 
 
 @pullback("numpy.interp", wrt=("x", "xp", "fp", "left", "right"))
@@ -40,6 +54,8 @@ def interp_pullback(
     lib = namespace(x, xp, fp)
     xp, fp = _widened(xp), _widened(fp)
     _check_order(xp)
+    if lib is np and isinstance(d_out, float) and np.ndim(x) == 0 and xp[0] <= x < xp[-1]:
+        return _at_one_point(d_out, x, xp, fp)
     if is_cupy_array(xp):
         d_out = d_out * lib.where(lib.any(xp[1:] < xp[:-1]), np.nan, 1.0)
     count = xp.shape[0]

@@ -54,6 +54,8 @@ _IMMUTABLE = 1 << 8  # a flag that no class written in Python has
 
 # Installed packages with a transformed function, which may have left a value in their globals.
 entered_packages: set[str] = set()
+# The sources of Numba's functions, whose derivatives are compiled even without `jit=True`.
+meant_to_be_compiled: weakref.WeakSet[FunctionType] = weakref.WeakSet()
 
 
 @bookkeeping
@@ -107,7 +109,10 @@ def source_function(callee: Any) -> FunctionType | None:
     if str(type(callee).__module__).partition(".")[0] != "numba":
         return None
     found = getattr(getattr(callee, "_dispatcher", callee), "py_func", None)
-    return found if isinstance(found, FunctionType) else None
+    if not isinstance(found, FunctionType):
+        return None
+    meant_to_be_compiled.add(found)
+    return found
 
 
 def package_of(scope: dict[str, Any]) -> str:
