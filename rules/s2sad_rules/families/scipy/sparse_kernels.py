@@ -154,6 +154,10 @@ def _combines(name: str, combine: Function, pattern_like: str) -> None:
         )
         Cx[: len(keys)] = kept(combine(left, right))
 
+    @stand_in(f"{_TOOLS}.csc_{name}_csc")  # SciPy 1.13 has it
+    def by_columns(n_row: int, n_col: int, *arrays: Array) -> None:
+        kernel(n_col, n_row, *arrays)
+
 
 def _result_keys(name: str, n_row: int, n_col: int, arrays: tuple[Array, ...]) -> Array:
     """Ones cannot cancel, so the kernel gives every entry that other values could."""

@@ -129,7 +129,9 @@ def _table_like(table: Any, items: Items) -> Any:
     if table.ndim == 1:
         column = np.full(len(table), None) if items[0][1] is None else items[0][1]
         return type(table)(column, index=table.index, name=table.name, copy=False)
-    return type(table)(dict(items), index=table.index, copy=False).set_axis(table.columns, axis=1)
+    frame = type(table)(dict(items), index=table.index, copy=False)
+    frame.columns = table.columns  # before pandas 3, `set_axis` would copy the entries
+    return frame
 
 
 @bookkeeping
