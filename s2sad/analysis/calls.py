@@ -193,7 +193,7 @@ def _function(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action 
 def _of_constants(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action | None:
     """An array function of NumPy's needs no rule for constants, unless it writes or calls back."""
     name, given = getattr(function, "__name__", ""), [*args, *kwargs.values()]
-    if getattr(np, name, None) is not function or not isinstance(function, ARRAY_FUNCTION):
+    if not isinstance(function, ARRAY_FUNCTION) or vars(np).get(name) is not function:
         return None
     parameters = inspect.signature(function).parameters
     if (

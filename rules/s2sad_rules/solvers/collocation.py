@@ -40,7 +40,7 @@ def _scheme_for(rtol: float) -> _Scheme:
 
 @functools.cache
 def _scheme(degree: int) -> _Scheme:
-    points = legendre.legroots([0] * (degree - 1) + [-1, 1])
+    points = legendre.legroots([0] * (degree - 1) + [-1, 1]).real  # complex in new NumPy
     basis = np.linalg.inv(legendre.legvander(points, degree - 1))
     integrals = legendre.legval(points, legendre.legint(basis, lbnd=-1)).T / 2
     first_slope = legendre.legval(-1, basis) @ np.linalg.inv(integrals)

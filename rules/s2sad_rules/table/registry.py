@@ -20,6 +20,7 @@ _FAMILIES = Path(__file__).parents[1] / "families"
 _lock = fork_safe_lock()
 _names: dict[int, tuple[Any, str]] = {}  # the callee is kept so that its id stays its own
 _overrides: dict[Any, tuple[Any, str]] = {}  # callees with rules of the user's
+_found_in_scipy: set[str] = set()  # these need not be looked up again
 _modules_seen = 0
 
 
@@ -108,9 +109,8 @@ def refresh() -> None:
         prefixes = [
             pair for pair in equivalent_prefixes() if pair[0].partition(".")[0] in sys.modules
         ]
-        learnt = {name for _, name in _names.values() if name.startswith("scipy.")}
         for name in declared:
-            spellings = [] if name in learnt else [name]
+            spellings = [] if name in _found_in_scipy else [name]
             spellings += [
                 prefix + name.removeprefix(home)
                 for prefix, home in prefixes
@@ -168,3 +168,5 @@ def _learn(spelling: str, name: str) -> None:
         found = found.__func__
     if found is not None:
         _names.setdefault(id(found), (found, name))
+        if root == "scipy":
+            _found_in_scipy.add(spelling)

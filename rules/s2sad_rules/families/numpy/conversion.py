@@ -148,3 +148,10 @@ refused(
     reason="it treats numbers as raw bytes",
 )  # fmt: skip
 refused("ndarray.resize", reason="it reallocates the array in place; `np.resize` gives a new one")
+
+
+@stand_in("numpy._core._multiarray_umath._wrapfunc")  # compiled in new NumPy
+def by_own_method(value: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    """How `np.clip` and its kin hand a call on to an object that is no array."""
+    owner = value if hasattr(value, name) else np.asarray(value)
+    return getattr(owner, name)(*args, **kwargs)
