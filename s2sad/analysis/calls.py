@@ -193,7 +193,7 @@ def _function(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action 
 def _of_constants(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action | None:
     """An array function of NumPy's needs no rule for constants, unless it writes or calls back."""
     name, given = getattr(function, "__name__", ""), [*args, *kwargs.values()]
-    if not isinstance(function, ARRAY_FUNCTION) or vars(np).get(name) is not function:
+    if vars(np).get(name, np) is not function or not isinstance(function, ARRAY_FUNCTION):
         return None
     parameters = inspect.signature(function).parameters
     if (

@@ -88,7 +88,6 @@ def reaches_loop(function: Function) -> bool:
     return any(has_loop(f.__code__) for f in found if not is_library(f.__globals__))
 
 
-@functools.lru_cache(maxsize=1024)
 @bookkeeping
 def with_kernels(call: Call) -> Call:
     """The same forward-mode call with `jit=True`, if its emitted code is plain Python."""

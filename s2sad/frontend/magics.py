@@ -15,7 +15,7 @@ _OPTIONS = re.compile(r"^(?:-[nrp]\s*\d+\s+|-v\s*\w+\s+|-[tcqo]+\s+|--[\w-]+\s+)
 
 
 def timed_sources() -> Iterator[tuple[str, list[str]]]:
-    """A name and the lines of each piece of timed code in this session, the latest first."""
+    """A name and the lines of each piece of timed code in this process, the latest first."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     cells = list(enumerate(shell.history_manager.input_hist_parsed)) if shell else []
     for number, cell in reversed(cells):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pytest
 
 from s2sad import cli
+from s2sad_rules.table.forms import declared
 
 # As on a machine that has NumPy and s2sad_rules, but none of these.
 _BARE = """
@@ -78,6 +79,8 @@ class Project:
 
 @pytest.fixture
 def project(tmp_path, monkeypatch, capfd):
+    for name in [name for name in declared if name.startswith("custom.")]:
+        monkeypatch.delitem(declared, name)  # a real command has no rules of other tests
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
