@@ -268,6 +268,7 @@ def _names_numerics(function: FunctionType) -> bool:
     return any(value is np or value is math or type(value) is np.ufunc for value in named)
 
 
+@functools.lru_cache(maxsize=1024)
 def has_loop(code: CodeType) -> bool:
     inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
     jumps = (step.opname for step in dis.get_instructions(code))
