@@ -39,6 +39,8 @@ INTEGRALS = {
         lambda y, x: np.exp(p[0] * x * y), 0, p[1], 0, lambda x: p[0] - x
     )[0],
 }
+if not hasattr(integrate, "tanhsinh"):
+    del INTEGRALS["tanhsinh"]
 
 
 @pytest.mark.parametrize("name", INTEGRALS)

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from scipy import optimize, sparse
-from scipy.optimize import elementwise
 
 import s2sad
 from tests.solvers.checks import check, warns, weighted
@@ -70,6 +69,8 @@ def test_scalar_minima_inside_and_at_a_moving_bound():
 
 
 def test_many_scalar_minima():
+    elementwise = pytest.importorskip("scipy.optimize.elementwise")
+
     def lowest(p):
         centres = p[0] * np.array([0.5, 1])
         found = elementwise.find_minimum(

@@ -4,7 +4,6 @@ import functools
 import numpy as np
 import pytest
 from scipy import optimize
-from scipy.optimize import elementwise
 
 import s2sad
 from tests.solvers.checks import check, warns, weighted
@@ -35,7 +34,6 @@ FINDERS = {
     "secant": lambda x0, args: optimize.newton(cubic, x0, args=args),
     "newton": lambda x0, args: optimize.newton(cubic, x0, slope, args),
     "root_scalar": lambda x0, args: optimize.root_scalar(with_slope, args, x0=x0, fprime=True).root,
-    "find_root": lambda x0, args: elementwise.find_root(cubic, (x0, 9), args=args).x,
     "fsolve": lambda x0, args: optimize.fsolve(cubic, x0, args)[0],
     "root": lambda x0, args: optimize.root(cubic, [x0], args, method="lm").x[0],
     "newton_krylov": lambda x0, args: optimize.newton_krylov(
@@ -45,6 +43,10 @@ FINDERS = {
         lambda x, a, b: np.sqrt(a / b / x), x0, args
     )[()],
 }
+with contextlib.suppress(ImportError):  # new in SciPy 1.15
+    from scipy.optimize.elementwise import find_root
+
+    FINDERS["find_root"] = lambda x0, args: find_root(cubic, (x0, 9), args=args).x
 
 
 @pytest.mark.parametrize("start", [1, 2], ids=["cold", "at the answer"])

@@ -34,10 +34,7 @@ SAMPLES = [
     *[of(f"eval_{name}", U, before=[DEGREES, 0.7]) for name in ("gegenbauer", "genlaguerre")],
     of("eval_jacobi", U, before=[DEGREES, 0.7, 1.2]),
     of("lpmv", U, before=[np.array([[0], [1], [-2]]), 3]),
-    of(
-        "sph_harm_y",
-        X,
-        U,
-        before=[np.array([[0], [2], [3], [3]]), np.array([[0], [1], [-2], [-3]])],
-    ),
 ]
+if hasattr(special, "sph_harm_y"):
+    HARMONICS = [np.array([[0], [2], [3], [3]]), np.array([[0], [1], [-2], [-3]])]
+    SAMPLES.append(of("sph_harm_y", X, U, before=HARMONICS))

@@ -22,7 +22,6 @@ SAMPLES = [
     of("expit", real()),
     of("logit", uniform(0.1, 0.9, 3)),
     of("log_expit", real(3)),
-    of("softplus", real(3), device=False),
     sample(LOGSUMEXP, lambda x: special.logsumexp(x), real(2, 3)),
     sample(LOGSUMEXP, lambda x: special.logsumexp(x), real()),
     sample(LOGSUMEXP, lambda x: special.logsumexp(x, 0), cplx(2, 3), device=False),
@@ -77,3 +76,5 @@ SAMPLES = [
     of("lambertw", positive(3)),
     sample("scipy.special.lambertw", lambda z: special.lambertw(z, k=-1), cplx(3)),
 ]
+if hasattr(special, "softplus"):
+    SAMPLES.append(of("softplus", real(3), device=False))
