@@ -4,7 +4,7 @@ from unittest import mock
 
 import numpy as np
 
-from s2sad.api.batching import runs
+from s2sad.batching import runs
 from s2sad_rules.runtime.memory.trees import leaves
 from tests.rules.reference import assert_close, is_inexact
 

@@ -7,8 +7,6 @@ import inspect
 from typing import Any, Literal
 
 from s2sad.api import loops, sweeps
-from s2sad.api.batching import runs
-from s2sad.api.batching.sandbox import Sandbox
 from s2sad.api.curvature import Curvature, SidedGradient, is_plain_code
 from s2sad.api.derived import Derived
 from s2sad.api.gradients import FORWARD
@@ -16,6 +14,8 @@ from s2sad.api.layouts import Layout, block_of
 from s2sad.api.repeating import Repeater, Unrepeatable, same_again
 from s2sad.api.sparsity import Pattern
 from s2sad.api.sweeps import Problem, Products
+from s2sad.batching import runs
+from s2sad.batching.sandbox import Sandbox
 from s2sad.driver.entry import Argnums, Entry, Function, as_tuple
 from s2sad.driver.pipeline import Options
 from s2sad_rules.arrays.namespaces import is_inexact

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from s2sad.api import gradients, loops
-from s2sad.api.batching import runs
-from s2sad.api.batching.forms import first_item
-from s2sad.api.batching.sandbox import Sandbox
-from s2sad.api.batching.values import Batched, Unbatchable, read_only
 from s2sad.api.derived import Derived
 from s2sad.api.gradients import Gradient
 from s2sad.api.loops import Loop
+from s2sad.batching import runs
+from s2sad.batching.forms import first_item
+from s2sad.batching.sandbox import Sandbox
+from s2sad.batching.values import Batched, Unbatchable, read_only
 from s2sad.driver.entry import Entry, Function
 from s2sad.driver.pipeline import Options
 from s2sad_rules.arrays.namespaces import Array, field_of, is_array, is_inexact, namespace

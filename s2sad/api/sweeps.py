@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from s2sad.api import loops
-from s2sad.api.batching import runs
-from s2sad.api.batching.sandbox import Sandbox
-from s2sad.api.batching.values import Batched, Unbatchable, holds_batched, items_of
 from s2sad.api.layouts import Layout, joined
 from s2sad.api.loops import Loop
 from s2sad.api.repeating import Repeater, same_again
 from s2sad.api.sparsity import Pattern
+from s2sad.batching import runs
+from s2sad.batching.sandbox import Sandbox
+from s2sad.batching.values import Batched, Unbatchable, holds_batched, items_of
 from s2sad.driver.entry import Entry, Function
 from s2sad_rules.arrays.namespaces import Array, field_of, is_inexact, namespace
 from s2sad_rules.arrays.residence import beside

@@ -11,7 +11,7 @@ import pytest
 import s2sad
 from s2sad import grad, hessian, jacobian, vmap
 from s2sad.api import loops
-from s2sad.api.batching import runs
+from s2sad.batching import runs
 from s2sad.testing import fake_device
 
 rng = np.random.default_rng(0)

@@ -15,7 +15,7 @@ LAYERS = [
     "s2sad_rules",
     *(f"s2sad.{folder}" for folder in ("ir", "frontend", "analysis", "simplify", "differentiate")),
     *(f"s2sad.native.{folder}" for folder in NATIVE.split()),
-    *(f"s2sad.{folder}" for folder in ("emit", "driver", "api", "testing")),
+    *(f"s2sad.{folder}" for folder in ("emit", "batching", "driver", "api", "testing")),
     *("s2sad", "s2sad.cli", "s2sad.__main__"),
 ]
 # Imports inside a function, by which a lower layer hands over to one that is built on it.

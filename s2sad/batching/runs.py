@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.api.batching import library
-from s2sad.api.batching.memory import BatchAdjoints, BatchTangents
-from s2sad.api.batching.sandbox import Sandbox
-from s2sad.api.batching.values import Batch, Batched, Unbatchable, current, items_of
+from s2sad.batching import library
+from s2sad.batching.memory import BatchAdjoints, BatchTangents
+from s2sad.batching.sandbox import Sandbox
+from s2sad.batching.values import Batch, Batched, Unbatchable, current, items_of
 from s2sad_rules.arrays.namespaces import Array, field_of, is_inexact, is_number
 from s2sad_rules.arrays.tangents import detached
 from s2sad_rules.runtime.boundary.calls import Call

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2sad.api.batching import library
-from s2sad.api.batching.library import Forbidden
-from s2sad.api.batching.values import Batched, Unbatchable, items_of, read_only
+from s2sad.batching import library
+from s2sad.batching.library import Forbidden
+from s2sad.batching.values import Batched, Unbatchable, items_of, read_only
 from s2sad_rules.arrays.namespaces import PYTHON_NUMBERS
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.unseen.reach import package_of

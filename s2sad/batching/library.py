@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 import s2sad_rules as rules
-from s2sad.api.batching import forms
-from s2sad.api.batching.values import (
+from s2sad.batching import forms
+from s2sad.batching.values import (
     Batched,
     Unbatchable,
     aligned,

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from s2sad.api.batching.values import (
+from s2sad.batching.values import (
     Batched,
     Boxed,
     Unbatchable,

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from s2sad.api.batching import library
-from s2sad.api.batching.forms import zeros_for
-from s2sad.api.batching.values import Batched, Boxed, Unbatchable, current
+from s2sad.batching import library
+from s2sad.batching.forms import zeros_for
+from s2sad.batching.values import Batched, Boxed, Unbatchable, current
 from s2sad_rules.arrays.cotangents import project, real_like
 from s2sad_rules.arrays.namespaces import Array, field_of, is_inexact
 from s2sad_rules.runtime.memory.layout import overlaps_itself, owner_of
