@@ -16,19 +16,22 @@ from s2sad_rules.arrays.namespaces import Array, field_of, is_inexact, is_number
 from s2sad_rules.arrays.tangents import detached
 from s2sad_rules.runtime.boundary.calls import Call
 from s2sad_rules.runtime.memory import trees
-from s2sad_rules.runtime.memory.memory import seeded_parts
+from s2sad_rules.runtime.memory.memory import Convention, seeded_parts
 from s2sad_rules.table.errors import Refusal
 
 _FIRST_BLOCK = 8  # items, while nothing is known of their size
-_MOST_IN_ONE_ARRAY = 1 << 21  # entries
 _MOST_KEPT = 1 << 25  # entries, in a run that keeps what it makes
 
 
 class Blocks:
     """Remembers how many items fit into one run, for each set of shapes."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_in_one_array: int = 1 << 21) -> None:
         self._sizes: dict[Any, int] = {}
+        self._most_in_one_array = most_in_one_array
+
+    def size_for(self, shapes: Any) -> int:
+        return self._sizes.get(shapes, _FIRST_BLOCK)
 
     def run(
         self,
@@ -41,7 +44,7 @@ class Blocks:
         """The values that `work` gives for each block, stacked; None if it cannot be batched."""
         found, start = [], 0
         while start < count:
-            size = min(count - start, self._sizes.get(shapes, _FIRST_BLOCK))
+            size = min(count - start, self.size_for(shapes))
             batch = Batch(size, library.member(np), batches_new_arrays)
             token = current.set(batch)
             try:
@@ -53,7 +56,7 @@ class Blocks:
             if [a.shape[1:] for a in found[-1]] != [a.shape[1:] for a in found[0]]:
                 return None
             kept = batch.total if batch.keeps_values else 0
-            load = max(batch.largest / _MOST_IN_ONE_ARRAY, kept / _MOST_KEPT, 1e-9)
+            load = max(batch.largest / self._most_in_one_array, kept / _MOST_KEPT, 1e-9)
             self._sizes = {shapes: max(1, math.floor(size / load))}
             start += size
         return (
@@ -98,7 +101,18 @@ def pulled(
 
     Gives the value, and the gradient of each chosen argument.
     """
-    function, convention, args, chosen = _prepared(sandbox, call)
+    return pulled_from(sandbox, *_prepared(sandbox, call), seeds_for)
+
+
+def pulled_from(
+    sandbox: Sandbox,
+    function: Any,
+    convention: Convention,
+    args: list[Any],
+    chosen: list[Any],
+    seeds_for: Callable[[Any], list[tuple[Any, Any]]],
+) -> tuple[Any, list[Any]]:
+    """The same, for an emitted function and values that are in the sandbox already."""
     memory = BatchAdjoints()
     current.get().keeps_values = True
     memory.track(*trees.leaves(chosen))

@@ -158,8 +158,16 @@ class Boxed(Batched):
     __slots__ = ()
 
 
+def _sum_of(x: Any, y: Any) -> Array:
+    total = x + y
+    if total.ndim == 1 and total.dtype.kind == "b":
+        raise Unbatchable  # the items may stand for Python's booleans, which add up to 2
+    return total
+
+
 def _define_operators(name: str) -> None:
-    plain, in_place = getattr(operator, f"__{name}__"), getattr(operator, f"__i{name}__", None)
+    plain = _sum_of if name == "add" else getattr(operator, f"__{name}__")
+    in_place = getattr(operator, f"__i{name}__", None)
 
     def forward(self: Batched, other: Any) -> Batched:
         if type(other) in _SCALARS:

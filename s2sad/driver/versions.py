@@ -32,7 +32,7 @@ from s2sad.emit.program import Program, Unit
 from s2sad.frontend.limits import deep_stack
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import definition_of
-from s2sad_rules.runtime.memory.memory import Args, Convention, Kwargs, Memory
+from s2sad_rules.runtime.memory.memory import Args, Convention, Kwargs, Memory, Sweep
 from s2sad_rules.runtime.unseen import reach
 from s2sad_rules.runtime.unseen.state import names_in
 from s2sad_rules.table.errors import own_work
@@ -246,6 +246,11 @@ class RunTimeCompiler:
 
     def for_repeated_pullbacks(self) -> RunTimeCompiler:
         return RunTimeCompiler(dataclasses.replace(self.options, is_single_use=False), self.reached)
+
+    def pulled_at_once(self, sweep: Sweep) -> list[Any] | None:
+        from s2sad.batching.points import pulled_at_once  # only solvers pay for this import
+
+        return pulled_at_once(sweep)
 
 
 _compiler = RunTimeCompiler(Options())  # for written modules, and rules that differentiate

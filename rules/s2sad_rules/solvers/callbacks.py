@@ -15,21 +15,24 @@ from typing import Any, TypeVar
 import numpy as np
 
 from s2sad_rules.arrays.cotangents import project, zeros_like
-from s2sad_rules.arrays.namespaces import field_of, is_array, namespace
+from s2sad_rules.arrays.namespaces import Array, field_of, is_array, namespace
 from s2sad_rules.runtime.follow import dispatch
 from s2sad_rules.runtime.follow.hooks import gaps_in, python_method
 from s2sad_rules.runtime.follow.python_calls import call_function
 from s2sad_rules.runtime.memory.comparisons import Comparisons
 from s2sad_rules.runtime.memory.leaks import Leaks
 from s2sad_rules.runtime.memory.memory import (
+    FEWEST_AT_ONCE,
     Args,
     Compiler,
     Convention,
     Kwargs,
     Memory,
+    Sweep,
     seeded_parts,
 )
 from s2sad_rules.runtime.memory.tangent_memory import TangentMemory
+from s2sad_rules.solvers.nesting import is_followed
 from s2sad_rules.table import registry
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import Function, bookkeeping
@@ -83,6 +86,7 @@ class Callback:
         self._function, self._leading, self._keywords = _unwrapped(function, (), keywords or {})
         self._extras = tuple(extras)
         self._versions: dict[bool, _Compiled | None] = {}  # for forward mode, and for reverse
+        self._spare_attempts = 1  # a batch fails wherever its points take different branches
 
     def __call__(self, *point: Any) -> Any:
         return self._function(*self._leading, *self._own(point), *self._extras, **self._keywords)
@@ -104,6 +108,32 @@ class Callback:
         memory.mark()
         evaluation = _Evaluation(memory, leaves, self._followed(memory, version, own))
         return evaluation.value, evaluation.pull
+
+    def pulled_at_once(self, stacks: Sequence[Array], seeds: Array) -> list[Array] | None:
+        """The values, then the cotangents of each leaf, by point and seed. None if it takes a loop.
+
+        `stacks` has each input's value at all the points.
+        """
+        if len(stacks[0]) * len(seeds) < FEWEST_AT_ONCE or self._spare_attempts < 0:
+            return None
+        if is_followed() or self.environment.reset:
+            return None
+        if False not in self._versions:
+            own = self._own([stack[0] if stack.ndim > 1 else stack[0].item() for stack in stacks])
+            self._version(self._new_memory(Memory, own)[0], own)
+        version, compiler = self._versions[False], self.environment.compiler
+        if not (version and compiler) or version.convention.is_recorded:
+            return None
+        by_place = dict(enumerate(stacks, len(version.before)))
+        args = [*version.before, *stacks, *version.after]
+        varied = [len(version.before) + position for position in self.varied]
+        found = compiler.pulled_at_once(
+            Sweep(
+                version.function, version.convention, args, by_place, varied, self.parameters, seeds
+            )
+        )
+        self._spare_attempts += 1 if found else -1
+        return found
 
     def pushed(self, point: Args, tangents: Args) -> tuple[Any, Any]:
         """The value and its tangent, given the varied inputs' followed by the parameters'."""

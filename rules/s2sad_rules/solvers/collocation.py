@@ -7,7 +7,9 @@ Radau's points, of a high degree. It suits stiff equations too, and being linear
 from __future__ import annotations
 
 import functools
+import itertools
 import math
+import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -21,6 +23,8 @@ from s2sad_rules.table.forms import bookkeeping
 # At some times: the path, its rate, `J` and `B`, each along a first axis.
 Sampler = Callable[[Array], list[Array]]
 _PATH_ERRORS = 30  # how many tolerances the path may drift from its equation in one piece
+_AHEAD = 8  # pieces
+_FIRST_WIDTHS = (2, 32)  # in steps of the path
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,7 @@ def _piece_of(edges: Array, times: Array) -> Array:
 class Control:
     rtol: float
     atol: Array  # by row and column, where a first column is for the path
-    first_width: float
+    steps: Array  # the times at which the path was stepped to, which show where it is busy
     largest_gap: float  # between samples
 
 
@@ -85,25 +89,98 @@ def collocate(
 ) -> Pieces | None:
     """None if it cannot get to the end."""
     scheme, edges, coefficients = _scheme_for(control.rtol), [span[0]], []
-    before = [part[0] for part in sample(np.array(edges))]
-    width, may_grow = control.first_width, True
-    while edges[-1] != span[1]:
-        end = _next_edge(edges[-1], span, width, control.largest_gap * len(scheme.nodes) / 2)
-        if end is None:
-            if abs(span[1] - edges[-1]) > 1e-6 * abs(span[1] - span[0]):
-                return None
-            break  # a singularity at the very end, such as an event may stop at
-        step = end - edges[-1]
-        samples = sample(edges[-1] + step * scheme.nodes)
-        found, errors = _piece(scheme, step, start, before, samples)
-        ratio = _error_ratio(with_tangents(errors), with_tangents(found), control)
-        width = _next_width(step, ratio, len(scheme.nodes), may_grow)
-        may_grow = ratio <= 1
-        if ratio <= 1:
-            edges.append(end)
-            coefficients.append(_combined(scheme.powers, found[:, :, 1:]))
-            start, before = found[-1, :, 1:], [part[-1] for part in samples]
+    count, mesh = len(scheme.nodes), _Mesh(span, control)
+    ahead: list[tuple[float, list[Array]]] = []  # ends and samples of pieces, the nearest last
+    before: list[Array] = []
+    ends = mesh.planned(span[0])
+    while ends:
+        samples = sample(_sample_times(edges[-1], ends, scheme.nodes, not before))
+        before = before or [part[-1] for part in samples]
+        for number in range(len(ends) - 1, -1, -1):
+            own = [part[number * count : (number + 1) * count] for part in samples]
+            ahead.append((ends[number], own))
+        ends = []
+        while ahead and not ends:
+            end, own = ahead.pop()
+            found, errors = _piece(scheme, end - edges[-1], start, before, own)
+            ratio = _error_ratio(with_tangents(errors), with_tangents(found), control)
+            growth = mesh.judge(edges[-1], end, ratio)
+            if ratio <= 1:
+                edges.append(end)
+                coefficients.append(_combined(scheme.powers, found[:, :, 1:]))
+                start, before = found[-1, :, 1:], [part[-1] for part in own]
+            elif not (ends := mesh.split(edges[-1], end, growth)):
+                # An event may have stopped the path at a singularity, at the very end.
+                is_done = abs(span[1] - edges[-1]) <= 1e-6 * abs(span[1] - span[0])
+                return Pieces(np.array(edges), np.array(coefficients)) if is_done else None
+        ends = ends or mesh.planned(edges[-1])
     return Pieces(np.array(edges), np.array(coefficients))
+
+
+@bookkeeping
+def _sample_times(edge: float, ends: list[float], nodes: Array, with_edge: bool) -> Array:
+    starts = np.array([edge, *ends[:-1]])
+    times = starts[:, None] + (ends - starts)[:, None] * nodes
+    return np.append(times, [edge] * with_edge)
+
+
+class _Mesh:
+    """Plans several pieces ahead, since samples are cheaper in a batch.
+
+    Their widths are counted in steps of the path, so they narrow where that is busy.
+    """
+
+    @bookkeeping
+    def __init__(self, span: tuple[float, float], control: Control) -> None:
+        self._end, self._sign = span[1], math.copysign(1, span[1] - span[0])
+        self._degree = len(_scheme_for(control.rtol).nodes)
+        self._widest = control.largest_gap * self._degree / 2
+        steps = self._sign * control.steps
+        first, last = self._sign * span[0], self._sign * span[1]
+        self._times = np.concatenate([[first], steps[(first < steps) & (steps < last)], [last]])
+        self._planned: set[tuple[float, float]] = set()
+        self._numbers = np.arange(len(self._times))
+        self._widths = [min(max(len(self._times) / _AHEAD, _FIRST_WIDTHS[0]), _FIRST_WIDTHS[1])]
+
+    @bookkeeping
+    def planned(self, edge: float) -> list[float]:
+        """The ends of the next pieces."""
+        if edge == self._end:
+            return []
+        start, last = self._place(edge), float(self._numbers[-1])
+        width, self._widths = statistics.median_high(self._widths), []
+        count = max(math.ceil((last - start) / width - 0.1), 1)
+        places = last - (last - start) / count * np.arange(
+            count - 1, max(count - _AHEAD, 0) - 1, -1
+        )
+        ends = [edge]
+        for end in self._sign * np.interp(places, self._numbers, self._times):
+            ends += _parts(ends[-1], end, math.ceil(abs(end - ends[-1]) / self._widest))
+        self._planned = set(itertools.pairwise(ends))
+        return ends[1 : _AHEAD + 1]
+
+    @bookkeeping
+    def judge(self, start: float, end: float, ratio: float) -> float:
+        """How many times as wide this piece could have been, given its error."""
+        growth = min(0.85 * max(ratio, 1e-300) ** (-1 / self._degree), 4)
+        if (start, end) in self._planned:  # the slivers around a jump say nothing of what follows
+            self._widths.append(abs(self._place(end) - self._place(start)) * max(growth, 0.1))
+        return growth
+
+    @bookkeeping
+    def split(self, start: float, end: float, growth: float) -> list[float]:
+        """None at all if it is as narrow as can be."""
+        narrowest = max(20 * np.spacing(abs(start)), 1e-30 * abs(self._end - start))
+        if abs(end - start) < 4 * narrowest:
+            return []
+        return _parts(start, end, math.ceil(1 / max(growth, 0.25)))
+
+    def _place(self, time: float) -> float:
+        return float(np.interp(self._sign * time, self._times, self._numbers))
+
+
+def _parts(start: float, end: float, count: int) -> list[float]:
+    return [float(start + (end - start) * k / count) for k in range(1, count)] + [float(end)]
 
 
 def _piece(
@@ -150,21 +227,3 @@ def _error_ratio(errors: list[Array], values: list[Array], control: Control) -> 
         for error, value in zip(errors, values, strict=True)
     ]
     return math.inf if np.isnan(ratios[0]) else float(np.fmax.reduce(ratios))
-
-
-@bookkeeping
-def _next_width(step: float, ratio: float, degree: int, may_grow: bool) -> float:
-    factor = 0.85 * max(ratio, 1e-300) ** (-1 / degree)
-    if ratio > 1:
-        return abs(step) * min(max(factor, 0.1), 0.5)
-    return abs(step) * min(factor, 4 if may_grow else 1)
-
-
-@bookkeeping
-def _next_edge(edge: float, span: tuple[float, float], width: float, most: float) -> float | None:
-    width, left = min(width, most), abs(span[1] - edge)
-    if left <= 1.1 * width:
-        return span[1]
-    if width < max(20 * np.spacing(abs(edge)), 1e-30 * left):
-        return None
-    return float(edge + math.copysign(min(width, left / 2), span[1] - edge))

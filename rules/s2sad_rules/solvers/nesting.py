@@ -10,6 +10,16 @@ from s2sad_rules.runtime.unseen.foreign import reaches_tracked
 from s2sad_rules.table.forms import followed
 
 
+def is_followed() -> bool:
+    """Is there any?"""
+    return False
+
+
+@followed(f"{__name__}.is_followed")
+def _follow_question(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> bool:
+    return True
+
+
 def varies(value: Any) -> bool:
     """Does any of them differentiate this value?"""
     return False

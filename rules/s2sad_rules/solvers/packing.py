@@ -45,6 +45,14 @@ class Packing:
         vectors = [self.pack(row) for row in rows]
         return np.array(vectors) if self._xp is np else self._xp.stack(vectors)
 
+    def pack_stacks(self, stacks: Sequence[Array], leading: tuple[int, ...]) -> Array:
+        """Along a last axis, from an array for each value with these axes before its own."""
+        parts = [np.zeros((*leading, 0))]
+        for stack, (_, has_parts, _) in zip(stacks, self._forms, strict=True):
+            flat = stack.reshape(*leading, -1)
+            parts += [flat.real, flat.imag] if has_parts else [flat.real]
+        return np.concatenate(parts, axis=-1)
+
     def unpack(self, vector: Array) -> list[Any]:
         if self.is_one_vector:
             return [vector]

@@ -19,6 +19,8 @@ Args = Sequence[Any]
 Kwargs = Mapping[str, Any]
 Handler = Callable[["Memory", Any, Args, Kwargs], Any]
 
+FEWEST_AT_ONCE = 8  # pullbacks; a batch of fewer takes longer than a loop
+
 
 @dataclass(frozen=True)
 class Convention:
@@ -36,6 +38,19 @@ class Convention:
     comparisons: tuple[Comparison, ...] = ()  # those that may hide a slope
 
 
+@dataclass(frozen=True)
+class Sweep:
+    """An emitted function, to be pulled back at each of some points from each of some seeds."""
+
+    function: Function
+    convention: Convention
+    args: Args
+    stacks: Mapping[int, Any]  # for some positions in `args`, the value at each point
+    varied: Sequence[int]  # which of those are leaves
+    parameters: Args  # the other leaves
+    seeds: Any  # cotangents of the result, along a first axis
+
+
 class Compiler(Protocol):
     @property
     def picks_sides(self) -> bool:
@@ -48,6 +63,9 @@ class Compiler(Protocol):
 
     def for_repeated_pullbacks(self) -> Compiler:
         """The same, for a caller that runs each pullback more than once."""
+
+    def pulled_at_once(self, sweep: Sweep) -> list[Any] | None:
+        """The values, then each leaf's cotangents, by point and seed; None if it takes a loop."""
 
 
 class Memory(Tape):

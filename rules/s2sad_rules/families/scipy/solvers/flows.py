@@ -158,15 +158,9 @@ class Flow:
 
 def _coefficients(rate: Rate, path: Function, moving: int, times: Array) -> list[Array]:
     states = path(times).T
-    units = list(np.eye(states.shape[1]))
-    samples = [rate.pulled(t, y, units) for t, y in zip(times, states, strict=True)]
-    rates, jacobians, forcings = [np.array(parts) for parts in zip(*samples, strict=True)]
-    return [
-        states,
-        rates,
-        jacobians,
-        np.concatenate([np.zeros((*states.shape, moving)), forcings], 2),
-    ]
+    rates, jacobians, forcings = rate.sampled(times, states, np.eye(states.shape[1]))
+    unforced = np.zeros((*states.shape, moving))
+    return [states, rates, jacobians, np.concatenate([unforced, forcings], 2)]
 
 
 def _tangent_rate(rate: Rate, changes: list[Any], t: float, z: Array) -> Array:

@@ -6,7 +6,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -35,6 +34,7 @@ from s2sad_rules.table.forms import Function, bookkeeping
 
 _ONE_BY_ONE = 64  # up to so many entries, each gets QUADPACK's own error control and extrapolation
 _TIGHTEST = 1e-10
+Samples = dict[float, list[float]]
 
 
 @dataclass(frozen=True)
@@ -49,20 +49,25 @@ class Quadrature:
 
 
 def integrate(
-    function: Function, a: float, b: float, extras: Args, how: Quadrature, size: int
+    function: Function, a: float, b: float, extras: Args, how: Quadrature, size: int, known: Samples
 ) -> tuple[Array, bool]:
     """The integral of a function that gives a real vector, and whether it can be trusted."""
+    samples = dict(known)
+
+    def entry_at(x: float, entry: int) -> float:
+        if x not in samples:
+            samples[x] = function(x, *extras).tolist()
+        return samples[x][entry]
+
     points = [point for point in how.points if min(a, b) < point < max(a, b)] or None
     options = {"epsabs": how.epsabs, "epsrel": how.epsrel, "limit": how.limit, "points": points}
     if size > _ONE_BY_ONE and not how.weighting:
         found = scipy.integrate.quad_vec(function, a, b, args=tuple(extras), norm="max", **options)
         values, errors = found
     else:
-        sample = functools.cache(lambda x: function(x, *extras).tolist())
         options |= {**how.weighting, "full_output": 1}
         found = [
-            scipy.integrate.quad(lambda x, i: sample(x)[i], a, b, (entry,), **options)[:2]
-            for entry in range(size)
+            scipy.integrate.quad(entry_at, a, b, (entry,), **options)[:2] for entry in range(size)
         ]
         values, errors = np.array(found).T.copy()
     allowed = 100 * (how.epsabs + max(how.epsrel, 1e-6) * np.max(np.abs(values)))
@@ -131,13 +136,13 @@ def _adapted(solve: Solve, given: Any, result: Any, name: str, weighting: dict[s
     function, extras = vars(given)[name], as_extras(given.args)
     integral = _Integral(solve, function, extras, given.a, given.b, how)
     if integral.integrand.parameters and not solve.memory.holds_tracked(points):
-        _check_for_jumps(solve, integral.integrand, vars(given), name)
+        integral.expect(_checked_places(solve, integral.integrand, vars(given), name))
     return with_items(result, {0: integral.defined(result[0])})
 
 
 @bookkeeping
-def _check_for_jumps(solve: Solve, integrand: Callback, given: dict[str, Any], name: str) -> None:
-    """The same call again shows where the solver has crowded its samples."""
+def _checked_places(solve: Solve, integrand: Callback, given: dict[str, Any], name: str) -> Array:
+    """The same call again shows where the solver has sampled. It crowds its samples at a jump."""
     samples: dict[float, Any] = {}
 
     def sample(x: float) -> Any:
@@ -147,10 +152,11 @@ def _check_for_jumps(solve: Solve, integrand: Callback, given: dict[str, Any], n
 
     options = {"workers": 1} if "workers" in given else {}
     solve.callee(**{**given, **options, name: sample, "args": (), "full_output": True})
+    places = sorted(samples)
     if len(samples) > 21:  # one interval was not enough
-        places = sorted(samples)
         values = [samples[x] for x in places]
         check_for_jumps(solve.site, integrand, np.array(places), [(x,) for x in places], values)
+    return np.array(places)
 
 
 class _Integral:
@@ -171,6 +177,11 @@ class _Integral:
             self._edges = []
         self._parameters = Packing(self._inner.parameters)
         self._rows: Array = None
+        self._likely_places = np.zeros(0)
+
+    def expect(self, places: Array) -> None:
+        """The derivative's integral will mostly be sampled where the value's was."""
+        self._likely_places = places
 
     def defined(self, value: Any) -> Any:
         output = fresh(value)
@@ -192,24 +203,31 @@ class _Integral:
 
     def _pulled(self, cotangent: Array) -> Array:
         extras = (self._inner, cotangent, self._parameters)
-        return self._integrated(_pulled_sample, extras, self._parameters.size, cotangent)
+        size, places, known = self._parameters.size, self._likely_places, {}
+        seeds = np.asarray(cotangent)[None]
+        if size <= _ONE_BY_ONE and (found := self._inner.pulled_at_once([places], seeds)):
+            rows = self._parameters.pack_stacks(found[1:], (len(places),))
+            known = dict(zip(places.tolist(), rows.tolist(), strict=True))
+        return self._integrated(_pulled_sample, extras, size, cotangent, known)
 
     def _push(self, tangents: list[Any]) -> list[Any]:
         count, total = len(self._inner.parameters), zeros_like(self._zero)
         if count:
             extras = (self._inner, tangents[:count], self._output)
             direction = self._parameters.pack(tangents[:count])
-            found = self._integrated(_pushed_sample, extras, self._output.size, direction)
+            found = self._integrated(_pushed_sample, extras, self._output.size, direction, {})
             total = self._output.unpack(found)[0]
         for tangent, step in zip(tangents[count:], self._steps(), strict=True):
             total = total + scaled(np.sum(tangent), step)
         return [total]
 
-    def _integrated(self, function: Function, extras: Args, size: int, seed: Array) -> Array:
+    def _integrated(
+        self, function: Function, extras: Args, size: int, seed: Array, known: Samples
+    ) -> Array:
         if not np.isfinite(self._zero).all():
             return np.full(size, np.nan)
         how = _for_seed(self._how, seed)
-        found, has_converged = integrate(function, *self._span, extras, how, size)
+        found, has_converged = integrate(function, *self._span, extras, how, size, known)
         if not has_converged:
             self._solve.site.warn(
                 "has a derivative whose integral does not converge",

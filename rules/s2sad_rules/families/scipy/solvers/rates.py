@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -57,13 +58,27 @@ class Rate:
         d_state = self.state.pack_rows([row[:1] for row in rows])
         return value, d_state, self.parameters.pack_rows([row[1:] for row in rows])
 
+    def sampled(self, times: Array, states: Array, cotangents: Array) -> Sequence[Array]:
+        """What `pulled` gives at each time, along a first axis."""
+        stacks = [times, self._shaped_rows(states)][:: 1 if self._is_time_first else -1]
+        if found := self.callback.pulled_at_once(stacks, self._shaped_rows(cotangents)):
+            leading = found[1].shape[:2]
+            return (
+                self.state.pack_stacks([found[0][:, 0]], leading[:1]),
+                self.state.pack_stacks(found[1:2], leading),
+                self.parameters.pack_stacks(found[2:], leading),
+            )
+        seeds = list(cotangents)
+        samples = [self.pulled(t, y, seeds) for t, y in zip(times, states, strict=True)]
+        return [np.array(parts) for parts in zip(*samples, strict=True)]
+
     @bookkeeping
     def jacobian(self, t: float, y: Array) -> Any:
         """In the state, as a sparse matrix. Only a few of its rows are ever dense at once."""
         size = self.state.size
         blocks = (np.eye(min(256, size - start), size, start) for start in range(0, size, 256))
-        rows = [scipy.sparse.csr_array(self.pulled(t, y, block)[1]) for block in blocks]
-        return scipy.sparse.vstack(rows)
+        rows = (self.sampled(np.array([t], float), y[None], block)[1][0] for block in blocks)
+        return scipy.sparse.vstack([scipy.sparse.csr_array(block) for block in rows])
 
     def packed_rows(self, states: Array) -> Array:
         """From states or their cotangents, along a first axis."""
@@ -73,6 +88,9 @@ class Rate:
     def unpacked_rows(self, rows: Array) -> Array:
         half = rows.shape[1] // 2
         return rows[:, :half] + 1j * rows[:, half:] if self._is_complex else rows
+
+    def _shaped_rows(self, rows: Array) -> Array:
+        return self.unpacked_rows(rows).reshape(len(rows), *self._shape)
 
     def _packed(self, value: Any) -> Array:
         return self.state.pack([np.array(value).reshape(self._shape)])

@@ -66,8 +66,7 @@ class Accuracy:
     def for_collocation(self, steps: Array) -> Control:
         """`steps` are the times at which the path was stepped to."""
         atol = np.outer(self.atol, [1, *(1 / self._input_sizes)])
-        width = max(abs(steps[len(steps) // 4] - steps[0]), abs(steps[-1] - steps[0]) / 50)
-        return Control(self._rtol, atol, float(width), self._asked.max_step)
+        return Control(self._rtol, atol, steps, self._asked.max_step)
 
     @bookkeeping
     def for_tangent(self, direction: Array) -> Array:
