@@ -45,10 +45,12 @@ class Loaded:
         self._cells |= {name: CellType(value) for name, value in program.objects.items()}
         nodes = [n for n in ast.parse(self.text, file).body if isinstance(n, ast.FunctionDef)]
         shared = [*self._cells, *(unit.name for unit in program.units)]
+        # A closure gets new helpers at each call, so an outer derivative must go by their code.
+        are_remade = bool(entry.scope.function.__closure__)
         self._parts = [
             (
                 unit.name,
-                _compile(node, [*shared, *unit.definition.free_names], file),
+                _compile(node, [*shared, *unit.definition.free_names], file, are_remade),
                 None if unit.scope == entry.scope else unit.scope,
             )
             for unit, node in zip(program.units, nodes, strict=True)
@@ -85,11 +87,11 @@ class Loaded:
         return entry
 
 
-def _compile(node: ast.FunctionDef, free_names: list[str], file: str) -> CodeType:
+def _compile(node: ast.FunctionDef, free_names: list[str], file: str, is_local: bool) -> CodeType:
     """Compile a function inside another, which makes these names closure variables."""
     module = ast.parse(f"def link({', '.join(dict.fromkeys(free_names))}): pass")
     module.body[0].body = [node]  # type: ignore[attr-defined]
     code: Any = compile(module, file, "exec", dont_inherit=True)
     for _ in range(2):
         code = next(constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return code.replace(co_qualname=node.name)  # type: ignore[no-any-return]
+    return code if is_local else code.replace(co_qualname=node.name)  # type: ignore[no-any-return]

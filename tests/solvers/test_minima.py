@@ -243,3 +243,18 @@ def test_linprog(form):
         return weighted(found.x, found.fun, found.slack)
 
     check(plan, P)
+
+
+def test_a_closure_with_a_helper_is_transformed_only_once(monkeypatch):
+    def rate(data):
+        return optimize.least_squares(lambda p: decayed(p) - data, [1, 1]).x[1]
+
+    gradient, transformed = s2sad.grad(rate), []
+    gradient(decayed(P))
+    monkeypatch.setattr("s2sad.driver.versions.note_transformation", transformed.append)
+    gradient(decayed(ANSWER))
+    assert not transformed
+
+
+def decayed(p):
+    return p[0] * np.exp(-p[1] * np.arange(4))
