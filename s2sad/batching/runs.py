@@ -20,15 +20,16 @@ from s2sad_rules.runtime.memory.memory import Convention, seeded_parts
 from s2sad_rules.table.errors import Refusal
 
 _FIRST_BLOCK = 8  # items, while nothing is known of their size
+_MOST_IN_ONE_ARRAY = 1 << 21  # entries
 _MOST_KEPT = 1 << 25  # entries, in a run that keeps what it makes
 
 
 class Blocks:
     """Remembers how many items fit into one run, for each set of shapes."""
 
-    def __init__(self, most_in_one_array: int = 1 << 21) -> None:
+    def __init__(self, most_in_one_array: int | None = None) -> None:
         self._sizes: dict[Any, int] = {}
-        self._most_in_one_array = most_in_one_array
+        self._most_in_one_array = most_in_one_array or _MOST_IN_ONE_ARRAY
 
     def size_for(self, shapes: Any) -> int:
         return self._sizes.get(shapes, _FIRST_BLOCK)

@@ -61,6 +61,12 @@ PROGRAMS = {
             :, -1
         ]
     ),
+    "added truths": lambda p: weighted(
+        odeint(lambda y, t: p[0] * ((t > -1) + (t > -2)) - p[1] * y, 0, TIMES, **TIGHT)
+    ),
+    "a float that turns complex": lambda p: weighted(
+        odeint(lambda y, t: p[0] * abs((t - 2) ** 0.5) - p[1] * y, 0, TIMES, **TIGHT)
+    ),
     "fixed jump": lambda p: solve_ivp(
         lambda t, y: (p[0] if t < 0.5 else 0) - p[1] * y, (0, 1), [0], rtol=1e-12, atol=1e-13
     ).y[0, -1],
