@@ -10,7 +10,7 @@ import numpy as np
 
 from s2sad.batching import runs
 from s2sad.batching.sandbox import Sandbox
-from s2sad.batching.values import Batched, Unbatchable, items_of, read_only
+from s2sad.batching.values import Batched, Diverged, Unbatchable, items_of, read_only
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.runtime.memory.memory import FEWEST_AT_ONCE, Sweep
 
@@ -25,9 +25,20 @@ def pulled_at_once(sweep: Sweep) -> list[Array] | None:
     shapes = tuple(map(np.shape, [*(s[0] for s in sweep.stacks.values()), *sweep.parameters]))
     if blocks.size_for(shapes) < FEWEST_AT_ONCE:
         return None
-    work = functools.partial(_pulled, sweep)
-    found = blocks.run(work, count * width, shapes, batches_new_arrays=True)
-    return found and [stack.reshape(count, width, *stack.shape[1:]) for stack in found]
+    groups, done = [np.arange(count * width)], []
+    for tries, items in enumerate(groups):
+        if 2 * tries * FEWEST_AT_ONCE > count * width:
+            return None
+        work = _Work(sweep, items)
+        if found := blocks.run(work, len(items), shapes, batches_new_arrays=True):
+            done.append([items, *found])
+        elif 0 < len(work.strays) < len(items):
+            groups += [np.setdiff1d(items, work.strays), work.strays]
+        else:
+            return None
+    items, *stacks = map(np.concatenate, zip(*done, strict=True))
+    order = np.argsort(items).reshape(count, width)
+    return [stack[order] for stack in stacks]
 
 
 @functools.lru_cache(maxsize=256)
@@ -35,8 +46,22 @@ def _blocks_for(code: CodeType) -> runs.Blocks:
     return runs.Blocks(_MOST_IN_ONE_ARRAY)
 
 
-def _pulled(sweep: Sweep, block: slice) -> list[Any]:
-    points, seeds = np.divmod(np.arange(block.start, block.stop), len(sweep.seeds))
+class _Work:
+    """An item is a point with a seed. Those that take another branch are left as `strays`."""
+
+    def __init__(self, sweep: Sweep, items: Array) -> None:
+        self._sweep, self._items, self.strays = sweep, items, items[:0]
+
+    def __call__(self, block: slice) -> list[Any]:
+        try:
+            return _pulled(self._sweep, self._items[block])
+        except Diverged as branch:
+            self.strays = self._items[block][~branch.agree]
+            raise
+
+
+def _pulled(sweep: Sweep, items: Array) -> list[Any]:
+    points, seeds = np.divmod(items, len(sweep.seeds))
     sandbox = Sandbox(_without_kernel)
     args = [
         Batched(read_only(sweep.stacks[place][points]))

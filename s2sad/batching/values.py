@@ -26,6 +26,13 @@ class Unbatchable(Exception):
     """The items must go one by one."""
 
 
+class Diverged(Unbatchable):
+    """Python has asked for one answer, which only the items that `agree` share with the first."""
+
+    def __init__(self, agree: Array) -> None:
+        self.agree = agree
+
+
 @dataclass
 class Batch:
     """The run in progress. It counts entries, from which the next run's size is chosen."""
@@ -114,8 +121,10 @@ class Batched:
 
     def _shared(self) -> Any:
         """Python asks for one answer, which there is if all items agree."""
-        if self.ndim or not (self.items == self.items[0]).all():
+        if self.ndim:
             raise Unbatchable
+        if not (agree := self.items == self.items[0]).all():
+            raise Diverged(agree)
         return self.items[0]
 
     def __bool__(self) -> bool:

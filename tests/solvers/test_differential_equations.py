@@ -61,6 +61,12 @@ PROGRAMS = {
             :, -1
         ]
     ),
+    "two branches": lambda p: weighted(
+        odeint(lambda y, t: p[0] - ((y[0] - p[1]) ** 3 if y[0] > p[1] else 0), 0, TIMES, **TIGHT)
+    ),
+    "odeint backwards": lambda p: weighted(
+        odeint(lambda y, t: pendulum(t, y, p[1]), [p[0], 0], 1e3 - TIMES, **TIGHT)
+    ),
     "added truths": lambda p: weighted(
         odeint(lambda y, t: p[0] * ((t > -1) + (t > -2)) - p[1] * y, 0, TIMES, **TIGHT)
     ),

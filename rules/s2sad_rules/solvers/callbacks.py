@@ -86,7 +86,7 @@ class Callback:
         self._function, self._leading, self._keywords = _unwrapped(function, (), keywords or {})
         self._extras = tuple(extras)
         self._versions: dict[bool, _Compiled | None] = {}  # for forward mode, and for reverse
-        self._spare_attempts = 1  # a batch fails wherever its points take different branches
+        self._spare_attempts = 1  # a batch may fail at only some points
 
     def __call__(self, *point: Any) -> Any:
         return self._function(*self._leading, *self._own(point), *self._extras, **self._keywords)

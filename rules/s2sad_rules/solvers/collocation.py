@@ -9,9 +9,9 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -24,7 +24,7 @@ from s2sad_rules.table.forms import bookkeeping
 Sampler = Callable[[Array], list[Array]]
 _PATH_ERRORS = 30  # how many tolerances the path may drift from its equation in one piece
 _AHEAD = 8  # pieces
-_FIRST_WIDTHS = (2, 32)  # in steps of the path
+_FIRST_WIDTHS = (4, 24)  # in steps of the path
 
 
 @dataclass(frozen=True)
@@ -89,39 +89,44 @@ def collocate(
 ) -> Pieces | None:
     """None if it cannot get to the end."""
     scheme, edges, coefficients = _scheme_for(control.rtol), [span[0]], []
-    count, mesh = len(scheme.nodes), _Mesh(span, control)
+    mesh = _Mesh(span, control, len(scheme.nodes))
     ahead: list[tuple[float, list[Array]]] = []  # ends and samples of pieces, the nearest last
-    before: list[Array] = []
-    ends = mesh.planned(span[0])
-    while ends:
-        samples = sample(_sample_times(edges[-1], ends, scheme.nodes, not before))
-        before = before or [part[-1] for part in samples]
-        for number in range(len(ends) - 1, -1, -1):
-            own = [part[number * count : (number + 1) * count] for part in samples]
-            ahead.append((ends[number], own))
-        ends = []
-        while ahead and not ends:
-            end, own = ahead.pop()
-            found, errors = _piece(scheme, end - edges[-1], start, before, own)
-            ratio = _error_ratio(with_tangents(errors), with_tangents(found), control)
-            growth = mesh.judge(edges[-1], end, ratio)
-            if ratio <= 1:
-                edges.append(end)
-                coefficients.append(_combined(scheme.powers, found[:, :, 1:]))
-                start, before = found[-1, :, 1:], [part[-1] for part in own]
-            elif not (ends := mesh.split(edges[-1], end, growth)):
-                # An event may have stopped the path at a singularity, at the very end.
-                is_done = abs(span[1] - edges[-1]) <= 1e-6 * abs(span[1] - span[0])
-                return Pieces(np.array(edges), np.array(coefficients)) if is_done else None
-        ends = ends or mesh.planned(edges[-1])
+    ends, before = mesh.planned(span[0]), []
+    while ends or ahead:
+        if ends:
+            samples = sample(_sample_times(edges[-1], ends, scheme.nodes, not before))
+            before = before or [part[-1] for part in samples]
+            ahead += _by_piece(ends, samples, len(scheme.nodes))[::-1]
+        (end, own), ends = ahead.pop(), []
+        found, errors = _piece(scheme, end - edges[-1], start, before, own)
+        ratio = _error_ratio(with_tangents(errors), with_tangents(found), control)
+        growth = mesh.judge(edges[-1], end, ratio)
+        if ratio <= 1:
+            edges.append(end)
+            coefficients.append(_combined(scheme.powers, found[:, :, 1:]))
+            start, before = found[-1, :, 1:], [part[-1] for part in own]
+        elif mesh.is_too_coarse():
+            ahead = []
+        elif not (ends := mesh.split(edges[-1], end, growth)):
+            if abs(span[1] - edges[-1]) > 1e-6 * abs(span[1] - span[0]):
+                return None
+            break  # a singularity at the very end, such as an event may stop at
+        if not (ends or ahead):
+            ends = mesh.planned(edges[-1])
     return Pieces(np.array(edges), np.array(coefficients))
 
 
-@bookkeeping
 def _sample_times(edge: float, ends: list[float], nodes: Array, with_edge: bool) -> Array:
     starts = np.array([edge, *ends[:-1]])
-    times = starts[:, None] + (ends - starts)[:, None] * nodes
-    return np.append(times, [edge] * with_edge)
+    times = starts[:, None] + (np.array(ends) - starts)[:, None] * nodes
+    return np.append(times, edge) if with_edge else np.ravel(times)
+
+
+def _by_piece(ends: list[float], samples: list[Array], count: int) -> list[tuple[float, Any]]:
+    return [
+        (end, [part[number * count : (number + 1) * count] for part in samples])
+        for number, end in enumerate(ends)
+    ]
 
 
 class _Mesh:
@@ -131,49 +136,52 @@ class _Mesh:
     """
 
     @bookkeeping
-    def __init__(self, span: tuple[float, float], control: Control) -> None:
+    def __init__(self, span: tuple[float, float], control: Control, degree: int) -> None:
         self._end, self._sign = span[1], math.copysign(1, span[1] - span[0])
-        self._degree = len(_scheme_for(control.rtol).nodes)
-        self._widest = control.largest_gap * self._degree / 2
-        steps = self._sign * control.steps
-        first, last = self._sign * span[0], self._sign * span[1]
+        self._degree, self._widest = degree, control.largest_gap * degree / 2
+        first, steps, last = self._sign * span[0], self._sign * control.steps, self._sign * span[1]
         self._times = np.concatenate([[first], steps[(first < steps) & (steps < last)], [last]])
-        self._planned: set[tuple[float, float]] = set()
         self._numbers = np.arange(len(self._times))
-        self._widths = [min(max(len(self._times) / _AHEAD, _FIRST_WIDTHS[0]), _FIRST_WIDTHS[1])]
+        self._width = min(max(len(self._times) / _AHEAD, _FIRST_WIDTHS[0]), _FIRST_WIDTHS[1])
+        self._planned: set[tuple[float, float]] = set()
+        self._failures = 0  # of planned pieces, in a row
 
     @bookkeeping
     def planned(self, edge: float) -> list[float]:
         """The ends of the next pieces."""
         if edge == self._end:
             return []
-        start, last = self._place(edge), float(self._numbers[-1])
-        width, self._widths = statistics.median_high(self._widths), []
-        count = max(math.ceil((last - start) / width - 0.1), 1)
-        places = last - (last - start) / count * np.arange(
-            count - 1, max(count - _AHEAD, 0) - 1, -1
-        )
+        last = float(self._numbers[-1])
+        left = last - self._place(edge)
+        count = max(math.ceil(left / self._width - 0.1), 1)
+        places = last - left / count * np.arange(count - 1, max(count - _AHEAD, 0) - 1, -1)
         ends = [edge]
         for end in self._sign * np.interp(places, self._numbers, self._times):
-            ends += _parts(ends[-1], end, math.ceil(abs(end - ends[-1]) / self._widest))
-        self._planned = set(itertools.pairwise(ends))
-        return ends[1 : _AHEAD + 1]
+            if width := max(self._sign * (end - ends[-1]), 0):  # rounding may leave none
+                ends += _parts(ends[-1], end, math.ceil(width / self._widest))
+        self._planned, self._width, self._failures = set(itertools.pairwise(ends)), last, 0
+        return ends[1 : _AHEAD + 1] or [self._end]
 
     @bookkeeping
     def judge(self, start: float, end: float, ratio: float) -> float:
         """How many times as wide this piece could have been, given its error."""
-        growth = min(0.85 * max(ratio, 1e-300) ** (-1 / self._degree), 4)
+        growth = min(max(0.85 * max(ratio, 1e-300) ** (-1 / self._degree), 0.25), 4)
         if (start, end) in self._planned:  # the slivers around a jump say nothing of what follows
-            self._widths.append(abs(self._place(end) - self._place(start)) * max(growth, 0.1))
-        return growth
+            width = growth * (self._place(end) - self._place(start))
+            self._width = min(self._width, max(width, 1e-9))
+            self._failures = self._failures + 1 if ratio > 1 else 0
+        return float(growth)
+
+    @bookkeeping
+    def is_too_coarse(self) -> bool:
+        return self._failures > 1
 
     @bookkeeping
     def split(self, start: float, end: float, growth: float) -> list[float]:
         """None at all if it is as narrow as can be."""
-        narrowest = max(20 * np.spacing(abs(start)), 1e-30 * abs(self._end - start))
-        if abs(end - start) < 4 * narrowest:
+        if abs(end - start) < max(80 * np.spacing(abs(start)), 1e-30 * abs(self._end - start)):
             return []
-        return _parts(start, end, math.ceil(1 / max(growth, 0.25)))
+        return _parts(start, end, math.ceil(1 / growth))
 
     def _place(self, time: float) -> float:
         return float(np.interp(self._sign * time, self._times, self._numbers))

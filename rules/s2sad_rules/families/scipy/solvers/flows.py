@@ -15,11 +15,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.arrays.tangents import scaled
+from s2sad_rules.families.scipy.solvers.paths import dense_solution, solution, tabulated
 from s2sad_rules.families.scipy.solvers.rates import Rate
 from s2sad_rules.families.scipy.solvers.stepping import Accuracy, Stepping
 from s2sad_rules.solvers.collocation import Pieces, collocate
 from s2sad_rules.solvers.jumps import check_for_jumps
-from s2sad_rules.solvers.nesting import is_under_reverse_mode, varies
+from s2sad_rules.solvers.nesting import is_followed, is_under_reverse_mode, varies
 from s2sad_rules.solvers.solves import Site
 from s2sad_rules.table.forms import Function, bookkeeping
 
@@ -107,8 +108,9 @@ class Flow:
 
     def _forward(self, function: Function, start: Array, atol: Array) -> Any:
         options = self._accuracy.options(self._jacobian, atol)
-        found = self._solution(function, self._span, start, dense_output=True, **options)
-        return found and found.sol
+        if options["method"] == "LSODA" and "jac" not in options and not is_followed():
+            return self._solution(tabulated, function, self._span, start, options)
+        return self._solution(dense_solution, function, self._span, start, options)
 
     def _by_adjoint(self, path: Function, times: Array, states: Array, weights: Array) -> Array:
         """Backwards in time, with a jump at each cotangent."""
@@ -123,21 +125,23 @@ class Flow:
             adjoint = adjoint + np.append(weights[stop], np.zeros(rate.parameters.size))
             span = (times[stop], end)
             if span[0] != span[1] or varies(span):
-                first_step = _first_step(steps, span)
-                found = self._solution(function, span, adjoint, first_step=first_step, **options)
+                settings = {**options, "first_step": _first_step(steps, span)}
+                found = self._solution(solution, function, span, adjoint, settings)
                 if not found:
                     return np.full(self._input_count, np.nan)
                 adjoint, steps = found.y[:, -1], found.t
         return adjoint[size - self._moving :]
 
-    def _solution(self, function: Function, span: Any, start: Array, **options: Any) -> Any:
+    def _solution(
+        self, way: Function, function: Function, span: Any, start: Array, options: dict[str, Any]
+    ) -> Any:
         """None if it fails. From a NaN, SciPy would look for a first step for ever."""
         if not np.isfinite(start).all():
             return None
-        if _is_finite_at(function, span[0], start):
-            found = scipy.integrate.solve_ivp(function, span, start, **options)
-            if abs(found.t[-1] - span[1]) <= 1e-6 * abs(span[1] - span[0]):
-                return found
+        if _is_finite_at(function, span[0], start) and (
+            found := way(function, span, start, options)
+        ):
+            return found
         self._site.warn(
             "has a derivative whose equation could not be solved, so that is NaN",
             "Keep the solution away from points where the right side has an infinite slope.",

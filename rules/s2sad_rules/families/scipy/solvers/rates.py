@@ -33,7 +33,7 @@ class Rate:
         self._is_complex = np.iscomplexobj(state)
 
     def point(self, t: float, y: Array) -> tuple[Any, Any]:
-        state = self.state.unpack(y)[0]
+        state = y if self.state.is_one_vector else self.state.unpack(y)[0]
         return (float(t), state) if self._is_time_first else (state, float(t))
 
     def __call__(self, t: float, y: Array) -> Array:
@@ -93,4 +93,5 @@ class Rate:
         return self.unpacked_rows(rows).reshape(len(rows), *self._shape)
 
     def _packed(self, value: Any) -> Array:
-        return self.state.pack([np.array(value).reshape(self._shape)])
+        state = np.array(value).reshape(self._shape)
+        return state if self.state.is_one_vector else self.state.pack([state])

@@ -15,7 +15,7 @@ from s2sad_rules.table.forms import Function, bookkeeping
 _STIFF_METHODS = ("Radau", "BDF", "LSODA")
 _TIGHTEST, _LOOSEST = 1e-9, 1e-5  # the relative tolerance of a derivative
 _MARGIN = 10  # SciPy's errors add up over its steps, so each is held to this much less
-_LARGEST_DENSE = 400
+_LARGEST_DIFFERENCED, _LARGEST_DENSE = 24, 400
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,8 @@ class Accuracy:
         options["max_step"] = self._asked.max_step
         if method not in _STIFF_METHODS:
             return {**options, "method": "RK45" if self._rtol > 1e-6 else "DOP853"}
+        if len(atol) <= _LARGEST_DIFFERENCED:  # a Jacobian only steers the steps
+            return {**options, "method": method}
         if len(atol) <= _LARGEST_DENSE:
             return {**options, "method": method, "jac": functools.partial(_dense, jacobian)}
         return {**options, "method": "BDF" if method == "LSODA" else method, "jac": jacobian}
