@@ -182,6 +182,7 @@ class Expander:
 
     def _of_source(self, x: Rewrite, call: ir.Op, callee: inlining.Callee) -> bool:
         if arguments.has_stars(call):
+            x.new.clear()  # a closure's cells are loaded once the call is inlined
             spec = callee.definition.node.args
             positional = [parameter.id for parameter in [*spec.posonlyargs, *spec.args]]
             named = [parameter.id for parameter in spec.kwonlyargs]

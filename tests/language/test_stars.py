@@ -38,3 +38,22 @@ def read_before_a_write(p):
 def test_a_starred_call_stays_explicit(f):
     s2sad.check_grad(f, np.array([0.5, 1.5]))
     assert "growth_vjp" in s2sad.source(f, np.ones(2))
+
+
+def scaling(factor):
+    return lambda x: factor * x
+
+
+class Model:
+    def __init__(self, function):
+        self.function, self.extras, self.is_spread = function, (), False
+
+    def point(self, x):
+        return list(x) if self.is_spread else [x]
+
+
+def test_a_starred_call_of_a_closure_from_outside():
+    def loss(model, x):
+        return np.sum(model.function(*model.point(x), *model.extras))
+
+    assert s2sad.grad(loss, 1)(Model(scaling(3.0)), np.ones(2)).tolist() == [3, 3]
