@@ -11,6 +11,7 @@ import importlib.util
 import inspect
 import io
 import linecache
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType
@@ -22,10 +23,12 @@ from s2sad.frontend import magics
 from s2sad.frontend.limits import check_size, check_syntax, deep_stack
 from s2sad.frontend.syntax import Node, make_explicit, parameters
 from s2sad.ir import Span
+from s2sad_rules.runtime.unseen.reach import is_installed
 from s2sad_rules.table.errors import Place, Refusal, origins
 from s2sad_rules.table.interpreter import without_warnings
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_DECLARATION = re.compile(r"\b(global|nonlocal)\b")
 _STARS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 Found = tuple[ast.AST, str | None]  # a definition, and the name of the class it is written in
 
@@ -70,12 +73,21 @@ def definition_of(function: FunctionType) -> Definition:
     key = (code, code.co_filename)
     if key not in _definitions:
         place = Place(code.co_filename, code.co_firstlineno, code.co_name)
-        with deep_stack(place):
-            _definitions[key] = _find(function, place)
+        if key in _generated:
+            raise Refusal(*_generated[key], place)
+        try:
+            with deep_stack(place):
+                _definitions[key] = _find(function, place)
+        except Refusal as refusal:
+            if is_installed(function.__globals__):
+                _generated[key] = (refusal.cause, refusal.remedy)
+            raise
     return _definitions[key]
 
 
 _definitions: dict[tuple[CodeType, str], Definition] = {}
+# Why a library's function has none. It is asked for at each call, and the search is long.
+_generated: dict[tuple[CodeType, str], tuple[str, str]] = {}
 
 
 def _find(function: FunctionType, place: Place) -> Definition:
@@ -147,16 +159,16 @@ _received: collections.deque[tuple[str, list[str]]] = collections.deque(maxlen=2
 def _parse(text: str, file: str) -> _Module | None:
     try:
         with without_warnings():
-            return _Module(ast.parse(text, file), file)
+            return _Module(ast.parse(text, file), file, bool(_DECLARATION.search(text)))
     except (SyntaxError, ValueError):
         return None
 
 
 class _Module:
-    def __init__(self, tree: ast.Module, file: str) -> None:
+    def __init__(self, tree: ast.Module, file: str, may_declare: bool) -> None:
         self.tree, self.file = tree, file
         self.compiled: dict[Any, list[CodeType]] = {}
-        nodes = list(ast.walk(tree))
+        nodes = ast.walk(tree) if may_declare else ()
         declared = (node.names for node in nodes if isinstance(node, ast.Global | ast.Nonlocal))
         self.rebindable = frozenset(name for names in declared for name in names)
 
@@ -224,13 +236,13 @@ def _first_line(node: Any) -> int:
     return int(min(part.lineno for part in [node, *getattr(node, "decorator_list", ())]))
 
 
-def _definitions_in(statement: ast.stmt) -> Iterator[Found]:
+@functools.lru_cache(maxsize=64)  # a class is asked for each of its methods
+def _definitions_in(statement: ast.stmt) -> list[Found]:
     waiting: list[Found] = [(statement, None)]
     for node, owner in waiting:
-        if isinstance(node, _DEFINITIONS):
-            yield node, owner
         inside = node.name if isinstance(node, ast.ClassDef) else owner
-        waiting.extend((child, inside) for child in ast.iter_child_nodes(node))
+        waiting += [(child, inside) for child in ast.iter_child_nodes(node)]
+    return [found for found in waiting if isinstance(found[0], _DEFINITIONS)]
 
 
 def _could_be(node: Any, code: CodeType) -> bool:
