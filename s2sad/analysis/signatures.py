@@ -30,7 +30,7 @@ from s2sad.frontend.expressions import CONTENTS
 from s2sad.frontend.scope import contents, prototype
 from s2sad_rules.arrays.namespaces import PYTHON_NUMBERS, field_of, is_array
 from s2sad_rules.runtime.follow.hooks import PLACEHOLDER
-from s2sad_rules.runtime.unseen.reach import is_general_library
+from s2sad_rules.runtime.unseen.reach import is_general_class, is_general_library
 from s2sad_rules.table import registry
 
 Signature = tuple[Any, ...]
@@ -39,6 +39,8 @@ IsActive = Callable[[Any], bool]
 UNKNOWN_SIGNATURE: Signature = ("unknown",)
 GENERATORS = (np.random.Generator, np.random.RandomState)
 _INERT = (str, range, slice, logging.Logger, random.Random, *GENERATORS)
+_NONE: Signature = ("known", kinds.Known(None))
+_ATOMS = {*PYTHON_NUMBERS, np.float64, str, type(None)}
 _MAX_DEPTH = 7
 _MAX_NAMED = 48
 
@@ -56,12 +58,14 @@ class Describer:
 
     def __call__(self, value: Any, is_active: IsActive, around: tuple[Any, ...] = ()) -> Signature:
         cls = type(value)
+        if cls in PYTHON_NUMBERS:
+            return ("python", PYTHON_NUMBERS[cls], 0, is_active(value))
+        if value is None:
+            return _NONE
         if cls is np.float16 or (cls is np.ndarray and value.dtype.char == "e"):
             return UNKNOWN_SIGNATURE  # the run time widens it, so that a partial keeps its digits
         if cls is np.ndarray and (field := _FIELDS.get(value.dtype.kind)):
             return ("array", field, value.ndim, is_active(value))
-        if cls in PYTHON_NUMBERS:
-            return ("python", PYTHON_NUMBERS[cls], 0, is_active(value))
         if cls is np.float64:
             return ("scalar", "f", 0, is_active(value))
         if cls in _INERT:
@@ -73,7 +77,7 @@ class Describer:
         if len(around) >= _MAX_DEPTH or identity in around:
             return UNKNOWN_SIGNATURE
         inside = (*around, identity)
-        return self._container(value, lambda item: self(item, is_active, inside))
+        return self._container(value, lambda item: self(item, is_active, inside), is_active)
 
     def named(self, value: Any, is_active: IsActive) -> Signature:
         """For a global or a class's member, which stays the same object from call to call."""
@@ -108,7 +112,9 @@ class Describer:
         is_bound = hasattr(type(value), "__self__")
         return callable(value) and not is_bound and bool(registry.name_of(value))
 
-    def _container(self, value: Any, describe: Callable[[Any], Signature]) -> Signature:
+    def _container(
+        self, value: Any, describe: Callable[[Any], Signature], is_active: IsActive
+    ) -> Signature:
         cls = type(value)
         is_tuple = cls is tuple or (isinstance(value, tuple) and is_named_tuple(cls))
         if is_tuple and len(value) <= _MAX_NAMED:
@@ -117,13 +123,15 @@ class Describer:
             return ("box", cls, ((ANY_KEY, UNKNOWN_SIGNATURE), (KEYS, UNKNOWN_SIGNATURE)), None)
         if cls in (list, tuple):
             layout = frozenset(map(type, value)) if cls is list else None
-            return ("box", cls, _unnamed(ANY_KEY, map(describe, value)), layout)
+            items = _distinct(value, is_active)
+            return ("box", cls, _unnamed(ANY_KEY, map(describe, items)), layout)
         if cls is dict:
-            keys = _unnamed(KEYS, map(describe, value))
+            keys = _unnamed(KEYS, map(describe, _distinct(value, is_active)))
             if len(value) <= _MAX_NAMED and all(type(key) is str for key in value):
                 named = ((key, describe(item)) for key, item in value.items())
                 return ("box", cls, (*keys, *named), tuple(value))
-            return ("box", cls, keys + _unnamed(ANY_KEY, map(describe, value.values())), None)
+            items = _distinct(value.values(), is_active)
+            return ("box", cls, keys + _unnamed(ANY_KEY, map(describe, items)), None)
         if cls in (deque, defaultdict):
             is_small = self.knows_closures and len(value) <= self.max_length
             return _collection(value, describe) if is_small else UNKNOWN_SIGNATURE
@@ -158,8 +166,17 @@ def _is_local(value: Any) -> bool:
     return "<locals>" in (value.__code__.co_qualname if is_function else value.__qualname__)
 
 
+def _distinct(items: Any, is_active: IsActive) -> Any:
+    """Those that stand for all. In a table of constants that is one of each class."""
+    if len(items) < 3:
+        return items
+    examples = dict(zip(map(type, items), items, strict=True))
+    is_constant = examples.keys() <= _ATOMS and not any(map(is_active, items))
+    return examples.values() if is_constant else items
+
+
 def _unnamed(key: str, signatures: Any) -> tuple[tuple[str, Signature], ...]:
-    return tuple((key, signature) for signature in dict.fromkeys(signatures))
+    return tuple([(key, signature) for signature in dict.fromkeys(signatures)])
 
 
 def _collection(value: Any, describe: Callable[[Any], Signature]) -> Signature:
@@ -206,8 +223,7 @@ def is_rule_code(function: FunctionType) -> bool:
 
 
 def is_users_class(cls: Any) -> bool:
-    home = sys.modules.get(getattr(cls, "__module__", ""))
-    return home is None or not is_general_library(vars(home))
+    return not is_general_class(cls)
 
 
 def is_plain_class(cls: Any) -> bool:

@@ -42,6 +42,7 @@ from s2sad_rules.table.interpreter import fork_safe_lock
 _MAX_EXACT_VERSIONS = 12  # beyond it, functions made at run time are no longer told apart
 _MAX_VERSIONS = 48  # beyond it, the recorded form serves every call
 _MAX_FUNCTIONS = 4096
+_STEPS_PER_OPERATION = 16  # of bytecode. Formulas have 3 to 10
 _FORWARD = Options(is_forward_mode=True)
 _WATCHED = "it is watched for derivatives that are not finite"
 _BLIND = "its arguments are objects that analysis cannot see into"
@@ -65,7 +66,10 @@ class _Versions:
         self.binder = _binder_code(function)
         self.has_loop = has_loop(function.__code__)
         self.names_numerics = _names_numerics(function)
+        self.is_general = _is_general(function.__globals__)
+        self.only_forwards = _only_forwards(function)
         self.by_signature: dict[Any, list[Version]] = {}
+        self.by_reason: dict[str, Version] = {}  # the recorded form assumes nothing
         self.count = 0
 
     def bind(self, function: FunctionType, args: Args, kwargs: Kwargs) -> Args:
@@ -92,7 +96,7 @@ class _Versions:
             if version.guards.hold(function, is_active):
                 return version
         if self.count > _MAX_VERSIONS and not options.recorded_because:
-            return self.recorded(function, options, "it is called with too many kinds of argument")
+            return self.recorded(function, "it is called with too many kinds of argument")
         arguments = tuple(kind_of(signature, Outside(i)) for i, signature in enumerate(signatures))
         with _lock:
             version = _compile(function, arguments, options, self.describer(options), is_active)
@@ -100,8 +104,11 @@ class _Versions:
             self.count += 1
         return version
 
-    def recorded(self, function: FunctionType, options: Options, reason: str) -> Version:
-        return self.find(function, (), Options(recorded_because=reason), nothing_is_active)
+    def recorded(self, function: FunctionType, reason: str) -> Version:
+        if reason not in self.by_reason:
+            options = Options(recorded_because=reason)
+            self.by_reason[reason] = self.find(function, (), options, nothing_is_active)
+        return self.by_reason[reason]
 
 
 _functions: dict[tuple[int, int], _Versions] = {}
@@ -223,8 +230,10 @@ class RunTimeCompiler:
             memory.comparisons.is_muted = True
         versions = _versions_of(function)
         args, options = versions.bind(function, args, kwargs), self.options
-        if reason := _WATCHED if memory.is_watched else _reason_to_record(function):
-            version = versions.recorded(function, options, reason)
+        if reason := _WATCHED if memory.is_watched else function.__dict__.get("__s2sad_record__"):
+            version = versions.recorded(function, reason)
+        elif versions.is_general:
+            version = versions.recorded(function, "it is general library code")
         else:
             if memory.is_forward:
                 options = _FORWARD
@@ -234,12 +243,12 @@ class RunTimeCompiler:
                 options = dataclasses.replace(options, has_device=True)
             describe = versions.describer(options)
             signatures = tuple([describe(arg, memory.is_tracked) for arg in args])
-            if _is_blind(signatures, versions.has_loop, versions.names_numerics):
-                version = versions.recorded(function, options, _BLIND)
+            if _is_blind(signatures, versions):
+                version = versions.recorded(function, _BLIND)
             else:
                 version = versions.find(function, signatures, options, memory.is_tracked)
             if memory.attempts and version.convention.takes_memory:
-                version = versions.recorded(function, options, "a caller may catch its exceptions")
+                version = versions.recorded(function, "a caller may catch its exceptions")
         if version.is_users:
             self.reached[version.loaded.text] = None
         return version.loaded.function_for(function), version.convention, args
@@ -256,16 +265,37 @@ class RunTimeCompiler:
 _compiler = RunTimeCompiler(Options())  # for written modules, and rules that differentiate
 
 
-def _is_blind(signatures: tuple[Signature, ...], loops: bool, names_numerics: bool) -> bool:
+def _is_blind(signatures: tuple[Signature, ...], versions: _Versions) -> bool:
     """Is something unknown, and nothing seen to vary? Then analysis would find only steps.
 
     A loop over numbers is worth it even so, as it is transformed again for the kinds that arrive.
     """
-    if (loops and names_numerics) or UNKNOWN_SIGNATURE not in signatures:
+    if versions.only_forwards:
+        return _has_unknown(signatures)
+    if (versions.has_loop and versions.names_numerics) or UNKNOWN_SIGNATURE not in signatures:
         return False
-    parts = list(kinds.parts(kind_of(("tuple", tuple, signatures), None)))
+    return not _shows_numbers(signatures, versions.has_loop)
+
+
+def _has_unknown(signatures: tuple[Signature, ...]) -> bool:
+    starred = (signature[2] for signature in signatures if signature[0] == "tuple")
+    return UNKNOWN_SIGNATURE in signatures or any(UNKNOWN_SIGNATURE in items for items in starred)
+
+
+def _only_forwards(function: FunctionType) -> bool:
+    """Is it a package's, with little arithmetic? Its analysis would take seconds and save none."""
+    if is_ours(function) or not reach.is_installed(function.__globals__):
+        return False
+    steps = list(dis.get_instructions(function.__code__))
+    operations = sum(step.opname == "BINARY_OP" and step.argrepr != "[]" for step in steps)
+    return operations * _STEPS_PER_OPERATION < len(steps)
+
+
+@functools.lru_cache(maxsize=1024)
+def _shows_numbers(signatures: tuple[Signature, ...], arrays_count: bool) -> bool:
+    parts = kinds.parts(kind_of(("tuple", tuple, signatures), None))
     numbers = [part for part in parts if isinstance(part, kinds.Numeric)]
-    return not any(number.activity or (loops and number.is_array) for number in numbers)
+    return any(number.activity or (arrays_count and number.is_array) for number in numbers)
 
 
 def _names_numerics(function: FunctionType) -> bool:
@@ -280,16 +310,10 @@ def has_loop(code: CodeType) -> bool:
     return any("JUMP_BACKWARD" in name for name in jumps) or any(map(has_loop, inner))
 
 
-def _reason_to_record(function: FunctionType) -> str | None:
+def _is_general(scope: dict[str, Any]) -> bool:
     """Analysis gains little on a library's general code, or on s2sad's own when it is nested."""
-    if reason := getattr(function, "__s2sad_record__", None):
-        return str(reason)
-    module = str(function.__globals__.get("__name__"))
-    if reach.is_general_library(function.__globals__) and not module.startswith(
-        "s2sad_rules.families"
-    ):
-        return "it is general library code"
-    return None
+    is_rule = str(scope.get("__name__")).startswith("s2sad_rules.families")
+    return reach.is_general_library(scope) and not is_rule
 
 
 def generic_version(function: FunctionType, varying: Collection[str], options: Options) -> Version:

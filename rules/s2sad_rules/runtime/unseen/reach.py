@@ -50,6 +50,7 @@ TRANSPARENT = {
     *("builtins", "numpy", "collections", "itertools", "functools", "operator", "types", "re"),
     *("weakref", "_thread", "_abc", "_io", "_contextvars"),
 }
+_MANY_METHODS = 24
 _IMMUTABLE = 1 << 8  # a flag that no class written in Python has
 
 # Installed packages with a transformed function, which may have left a value in their globals.
@@ -70,6 +71,21 @@ def is_general_library(scope: dict[str, Any]) -> bool:
     """Is this code that mostly validates and forwards? Analysis would gain it little."""
     package = package_of(scope)  # a user's module may have the name of one of Python's
     return package in _GENERAL or (package in _STATELESS and is_installed(scope))
+
+
+@bookkeeping
+def is_general_class(cls: type) -> bool:
+    """The same for a class. An installed one with many methods mostly keeps its own books."""
+    home = sys.modules.get(getattr(cls, "__module__", ""))
+    if home is None:
+        return False
+    return is_general_library(vars(home)) or (is_installed(vars(home)) and _has_many_methods(cls))
+
+
+@functools.lru_cache(maxsize=1024)
+def _has_many_methods(cls: type) -> bool:
+    members = (member for base in cls.__mro__ for member in vars(base).values())
+    return sum(type(member) in (FunctionType, property) for member in members) > _MANY_METHODS
 
 
 @bookkeeping
