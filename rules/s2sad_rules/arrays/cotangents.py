@@ -55,6 +55,8 @@ def unbroadcast(cotangent: Array, like: Array) -> Array:
     have, want = getattr(cotangent, "shape", ()), getattr(like, "shape", ())
     if have == want or not have:
         return cotangent if have == want else spread(cotangent, like)
+    if not want and type(cotangent) is np.ndarray:
+        return cotangent.sum()  # half the time of the function
     xp = namespace(cotangent, like)
     if not want:
         return xp.sum(cotangent)
@@ -124,6 +126,8 @@ def conj(value: Array) -> Array:
         return value.conj() if value.dtype.kind == "c" else value
     if isinstance(value, float):
         return value
+    if isinstance(value, complex):
+        return value.conjugate()
     return namespace(value).conj(value) if is_complex(value) else value
 
 
@@ -204,7 +208,8 @@ def divide(numerator: Array, divisor: Array) -> Array:
 
 _FLAGS, _ZERO = (bool, np.bool_), np.float64(0)
 _RAISING = (bool, int, float, complex)
-_USUAL_FACTORS = {bool, float, np.bool_, np.float64, np.ndarray}  # spared the look-ups for devices
+# These are spared the look-ups for devices.
+_USUAL_FACTORS = {bool, float, np.bool_, np.float64, np.complex128, np.ndarray}
 
 
 def _replace(mask: Array, fill: float, values: Array) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ Namespace = Any
 
 PYTHON_NUMBERS = {bool: "b", int: "i", float: "f", complex: "c"}
 HOST_ARRAYS = (np.ndarray, np.memmap)  # other subclasses have semantics of their own
-_PYTHONS_OWN = frozenset([*PYTHON_NUMBERS, type(None), str, list, tuple, dict, slice, type])
+_PYTHONS_OWN = frozenset(
+    [*PYTHON_NUMBERS, type(None), str, list, tuple, dict, slice, type, FunctionType, ModuleType]
+)
 _NUMPYS_OWN = (np.ndarray, np.generic)
 
 
@@ -49,8 +52,8 @@ def is_number(value: Any) -> bool:
 def field_of(value: Any) -> str | None:
     """One of "b", "i", "f" and "c" for a numeric array or scalar, else None."""
     kind = type(value)
-    if kind in PYTHON_NUMBERS:
-        return PYTHON_NUMBERS[kind]
+    if kind in _FIELD_BY_CLASS:
+        return _FIELD_BY_CLASS[kind]
     if kind in HOST_ARRAYS or isinstance(value, np.generic):
         return _FIELDS.get(value.dtype.kind)
     if not is_device_array(value):
@@ -62,6 +65,11 @@ def field_of(value: Any) -> str | None:
 
 
 _FIELDS = {"b": "b", "i": "i", "u": "i", "f": "f", "c": "c"}
+_FIELD_BY_CLASS: dict[type, str | None] = {
+    **dict.fromkeys(_PYTHONS_OWN),
+    **PYTHON_NUMBERS,
+    **{np.bool_: "b", np.int64: "i", np.float64: "f", np.complex128: "c"},
+}
 _STANDARD_FIELDS = [
     ("real floating", "f"),
     ("complex floating", "c"),
@@ -90,7 +98,7 @@ def namespace(*values: Any) -> Namespace:
     """The array library of these values: NumPy unless one of them lives elsewhere."""
     for value in values:
         kind = type(value)
-        if kind is np.ndarray or kind in PYTHON_NUMBERS:
+        if kind is np.ndarray or _FIELD_BY_CLASS.get(kind):
             continue
         if kind in (list, tuple):
             if (found := namespace(*value)) is not np:

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad_rules.arrays.namespaces import Array, field_of, is_array, is_inexact
+from s2sad_rules.arrays.namespaces import PYTHON_NUMBERS, Array, field_of, is_array, is_inexact
 from s2sad_rules.arrays.residence import is_device
 from s2sad_rules.runtime.follow.hooks import python_method
 from s2sad_rules.runtime.follow.object_arrays import UFUNCS, call_on_objects, holds_objects
@@ -32,6 +32,8 @@ from s2sad_rules.table.forms import bookkeeping
 from s2sad_rules.table.naming import describe
 
 _OPTIONS = (str, type, slice, range, type(None), type(...), np.dtype, np.random.Generator, Setting)
+_SEQUENCES = (list, tuple)
+_USUAL = frozenset([*PYTHON_NUMBERS, np.float64, np.complex128, str, type, type(None)])
 ROUNDING = (math.floor, math.ceil, math.trunc, round)
 _REMEDY = "Convert it to a plain array first, with `np.asarray` or the like."
 
@@ -39,8 +41,8 @@ _REMEDY = "Convert it to a plain array first, with `np.asarray` or the like."
 @bookkeeping
 def is_plain(value: Any) -> bool:
     """Is it made of arrays, numbers and options, with no object that runs code of its own?"""
-    if isinstance(value, list | tuple):
-        return all(map(is_plain, value))
+    if isinstance(value, _SEQUENCES):
+        return _USUAL.issuperset(map(type, value)) or all(map(is_plain, value))
     if field_of(value) is not None or isinstance(value, _OPTIONS):
         return True
     return "DType" in str(type(value)) or is_device(value)

@@ -59,7 +59,7 @@ class Mover:
     takes_pairs: Slots = ()  # a mapping, or an iterable of keys and values
 
     def __call__(self, memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-        if self is MOVES:
+        if self is MOVES or (not kwargs and self._needs_no_care(memory, args)):
             return callee(*args, **kwargs)
         for position, arg in enumerate(args):
             if position in self.hashes:
@@ -78,6 +78,15 @@ class Mover:
         ):
             return self._with_stand_ins(memory, callee, args, kwargs)
         return callee(*args, **kwargs)
+
+    @bookkeeping
+    def _needs_no_care(self, memory: Memory, args: Args) -> bool:
+        """The usual calls: a loop over a builtin container, and a search for a name."""
+        if self is _FIRST or self is _SECOND:
+            return _OWN_ITEMS.issuperset(map(type, args))
+        if self is _LOOK_UP:
+            return not memory.leaks.keys
+        return self is _SEARCH and len(args) == 2 and hooks.is_plain_search(*args)
 
     def _prepare(self, memory: Memory, slot: int | str, arg: Any) -> Any:
         if slot in self.iterates:
@@ -125,6 +134,7 @@ def _named(module: Any, names: str) -> list[Any]:
     return [getattr(module, name) for name in names.split() if hasattr(module, name)]
 
 
+_OWN_ITEMS = frozenset([list, tuple, dict, set, frozenset, str, range, type({}.keys())])
 MOVES = Mover()
 _FIRST = Mover(iterates=(0, "iterable"))
 _SECOND = Mover(iterates=(1,))

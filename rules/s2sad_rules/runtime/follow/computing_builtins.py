@@ -29,7 +29,7 @@ from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
 
 _ABSENT = object()
-_ANSWERS_ITSELF = frozenset([bool, int, str, list, tuple, dict, type(None), np.ndarray, np.bool_])
+_ANSWERS_ITSELF = {bool, int, str, list, tuple, dict, set, type(None), np.ndarray, np.bool_}
 
 restates(operator.getitem)(items.get_item)
 restates(operator.setitem)(items.set_item)
@@ -50,6 +50,8 @@ def _by_special_method(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) 
     cls = type(args[0]) if args else object
     if cls in _ANSWERS_ITSELF and callee is not operator.contains:
         return callee(*args, **kwargs)
+    if callee is operator.contains and not memory.leaks.keys and hooks.is_plain_search(*args):
+        return callee(*args)
     if callee is int and args and _is_mantissa(memory, args[0]):
         cause = "`int` keeps every bit of this differentiated value, to compute with it elsewhere"
         raise Refusal(cause, "Keep the value a float.")

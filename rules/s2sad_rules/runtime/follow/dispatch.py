@@ -89,6 +89,8 @@ def route(callee: Any) -> Handler:
         _routes.by_identity, _routes.edition = {}, len(sys.modules) + len(declared)
     if known := _routes.by_identity.get(id(callee)):
         return known[0]
+    if handler := _route_of_usual_method(callee):
+        return handler
     handler = _find_route(callee)
     if _is_lasting(callee) and len(_routes.by_identity) < _MOST_REMEMBERED:
         if rule := _elementwise_rule(callee, handler):
@@ -96,6 +98,18 @@ def route(callee: Any) -> Handler:
         handler = comparing.watched(callee, handler)
         _routes.by_identity[id(callee)] = (handler, callee)
     return handler
+
+
+def _route_of_usual_method(callee: Any) -> Handler | None:
+    """A bound method is a new object each time, so the commonest have a short way."""
+    if type(callee) is types.MethodType:
+        is_usual = field_of(callee.__self__) is None and not registry.name_of(callee)
+        return _python_method if is_usual else None
+    if type(callee) is types.BuiltinMethodType and type(callee.__self__) in _BUILTIN_OWNERS:
+        member = vars(type(callee.__self__)).get(callee.__name__)
+        if type(member) is types.MethodDescriptorType and not registry.override_of(callee):
+            return MOVES if route(member) is MOVES else _builtin_method
+    return None
 
 
 def _is_lasting(callee: Any) -> bool:
@@ -123,10 +137,6 @@ def _elementwise_rule(callee: Any, handler: Handler) -> Elementwise | None:
 def _find_route(callee: Any) -> Handler:
     if registry.override_of(callee):
         return _by_rule
-    if type(callee) is types.BuiltinMethodType and type(callee.__self__) in _BUILTIN_OWNERS:
-        member = vars(type(callee.__self__)).get(callee.__name__)
-        if type(member) is types.MethodDescriptorType and route(member) is MOVES:
-            return MOVES
     if type(callee) is not getattr(callee, "__class__", None):  # a proxy may do more than it seems
         return _callable_object if python_method(callee, "__call__") else call_foreign
     if isinstance(callee, _HASHABLE) or type(callee) is _DISPATCHER:
@@ -247,6 +257,11 @@ def _by_rule(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
 
 def _python_method(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     return memory.call(callee.__func__, callee.__self__, *args, **kwargs)
+
+
+def _builtin_method(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    owner = callee.__self__
+    return memory.call(getattr(type(owner), callee.__name__), owner, *args, **kwargs)
 
 
 def _compiled_method(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:

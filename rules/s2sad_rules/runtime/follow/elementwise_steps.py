@@ -20,12 +20,14 @@ from s2sad_rules.table.naming import describe
 
 _DOUBLE = np.dtype(float)
 _REALS = frozenset([float, np.float64, int, bool, np.int64, np.bool_])
+_SCALARS = _REALS | {complex, np.complex128}
+_AS_NUMPYS = {bool: np.float64, int: np.float64, float: np.float64, complex: np.complex128}
 _SEQUENCES = (list, tuple)
 _ON_HOST = (np.ndarray, np.generic)
 
 
 def with_shortcut(rule: Elementwise, general: Handler) -> Handler:
-    """A handler that leaves to `general` all but real numbers and arrays on the host."""
+    """A handler that leaves to `general` all but numbers and plain arrays on the host."""
     return partial(_shortcut, rule, general)
 
 
@@ -34,18 +36,18 @@ def _shortcut(
 ) -> Any:
     if kwargs or memory.place or len(args) != rule.arity:
         return general(memory, callee, args, kwargs)
-    active = _active_if_real(memory, rule, args)
+    active = _active_if_plain(memory, rule, args)
     if active is None:
         return general(memory, callee, args, kwargs)
     return _step(memory, rule, callee, args, active) if active else callee(*args)
 
 
 @bookkeeping
-def _active_if_real(memory: Memory, rule: Elementwise, args: Args) -> list[int] | None:
-    """The positions of the differentiated operands; None if any is not a plain real."""
+def _active_if_plain(memory: Memory, rule: Elementwise, args: Args) -> list[int] | None:
+    """The positions of the differentiated operands; None if any is not plain."""
     active = []
     for position, arg in enumerate(args):
-        if type(arg) not in _REALS and not (type(arg) is np.ndarray and arg.dtype.kind in "fib"):
+        if type(arg) not in _SCALARS and not (type(arg) is np.ndarray and arg.dtype.kind in "fibc"):
             return None
         if position in rule.partials and memory.is_tracked(arg):
             active.append(position)
@@ -72,7 +74,8 @@ def _step(memory: Memory, rule: Elementwise, callee: Any, args: Args, active: li
 @bookkeeping
 def _is_new_number(rule: Elementwise, callee: Any, args: Args, result: Any) -> bool:
     """An operand that is handed back, or a view of one, has its adjoint already."""
-    if not isinstance(result, float) and not is_inexact(checked_numeric(result, callee)):
+    if not isinstance(result, float) and not is_inexact(result):
+        checked_numeric(result, callee)
         return False
     if rule.may_alias:
         return not any(shares_data(result, arg) for arg in args)
@@ -91,12 +94,32 @@ def _pull_back(
         for position in active:
             memory.add(args[position], chain(cotangent, rule.partial(position, np, out, operands)))
         return
+    cotangent = conj(cotangent) if rule.conjugates else cotangent
+    if _are_doubles(result, args):
+        out, *operands = [
+            _AS_NUMPYS[type(x)](x) if type(x) in _AS_NUMPYS else x for x in (result, *args)
+        ]
+        for position in active:
+            slope = rule.partial(position, np, out, operands)
+            is_one = type(slope) is float and slope == 1  # a literal, as no operand is a float
+            memory.add(args[position], cotangent if is_one else chain(cotangent, conj(slope)))
+        return
     xp = namespace(result)
     out, operands = _as_operand(xp, result, result), [_as_operand(xp, arg, result) for arg in args]
-    cotangent = conj(cotangent) if rule.conjugates else cotangent
     for position in active:
         part = chain(cotangent, conj(rule.partial(position, xp, out, operands)))
         add_broadcast(memory, args[position], operands[position], part)
+
+
+@bookkeeping
+def _are_doubles(result: Array, args: Args) -> bool:
+    """Are all on the host, with no other precision among them?"""
+    for value in (result, *args):
+        if type(value) not in _SCALARS and not (
+            type(value) is np.ndarray and value.dtype.char in "dD?l"
+        ):
+            return False
+    return True
 
 
 @bookkeeping

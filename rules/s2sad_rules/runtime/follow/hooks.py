@@ -14,6 +14,8 @@ from collections.abc import Collection
 from types import FunctionType, MemberDescriptorType
 from typing import Any
 
+import numpy as np
+
 from s2sad_rules.arrays.namespaces import field_of
 from s2sad_rules.runtime.memory.memory import Memory
 from s2sad_rules.runtime.unseen.reach import is_installed
@@ -23,6 +25,8 @@ COMPARING = ("__lt__", "__gt__", "__le__", "__ge__", "__eq__")
 TESTING = ("__bool__", "__len__")
 SHOWING = ("__repr__", "__str__", "__format__")
 _COMPILED = frozenset([type(None), bool, int, float, str, list, tuple, dict, type, FunctionType])
+_ATOMS = frozenset([type(None), bool, int, str])
+_TABLES = frozenset([dict, set, frozenset, str])
 _COMPUTED = frozenset(
     [property, staticmethod, functools.partialmethod, functools.singledispatchmethod]
 )
@@ -40,7 +44,7 @@ def class_member(classes: Any, name: str) -> Any:
 @bookkeeping
 def python_method(value: Any, name: str) -> FunctionType | None:
     """The method of this name, if the value's class has one written in Python."""
-    if type(value) in _COMPILED:
+    if type(value) in _COMPILED or type(value) is np.ndarray:
         return None
     for cls in type(value).__mro__:
         if name in cls.__dict__:
@@ -101,10 +105,21 @@ def _attributes_read(code: Any) -> tuple[str, ...] | None:
 
 
 @bookkeeping
+def is_plain_search(container: Any, item: Any) -> bool:
+    """Does looking for this item compare nothing but names and counts?"""
+    if type(item) not in _ATOMS:
+        return False
+    is_short = type(container) in (list, tuple) and len(container) <= 64
+    return type(container) in _TABLES or (is_short and _ATOMS.issuperset(map(type, container)))
+
+
+@bookkeeping
 def has_hooks(value: Any, names: Collection[str], depth: int = 4) -> bool:
     """A long list counts as being like its ends, so that a heap's steps stay logarithmic."""
     cls = type(value)
-    if cls in (*SEQUENCES, dict):
+    if cls in _ATOMS:
+        return False
+    if cls in SEQUENCES or cls is dict:
         items = list(value.values()) if cls is dict else value
         sample = items if len(items) <= 8 else [*items[:2], items[-1]]
         return depth > 0 and any(has_hooks(item, names, depth - 1) for item in sample)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from s2sad_rules.arrays.namespaces import namespace
 from s2sad_rules.runtime.memory.tape import frozen
-from s2sad_rules.table.forms import Function, Primitive, bookkeeping
+from s2sad_rules.table.forms import Function, Primitive, Pullback, bookkeeping
 
 Slot = int | str  # a position or a keyword
+_SEQUENCES = (list, tuple, range)
 
 
 class Application:
@@ -20,7 +22,7 @@ class Application:
     ) -> None:
         self._note(rule, args, kwargs, result)
         for slot in self.varied:
-            if rule.sequence or isinstance(self.given[slot], list | tuple | range):
+            if rule.sequence or isinstance(self.given[slot], _SEQUENCES):
                 self.operands[slot] = as_arrays(
                     namespace(self.result), self.given[slot], rule.sequence
                 )
@@ -30,19 +32,18 @@ class Application:
         self, rule: Primitive, args: Sequence[Any], kwargs: Mapping[str, Any], result: Any
     ) -> None:
         self.rule, self.result = rule, frozen(result)
-        self.slots = rule.slots(len(args), tuple(kwargs)) or {}
-        self.varied = varied_slots(rule, self.slots)
-        passed: list[tuple[Slot, Any]] = [*enumerate(args), *kwargs.items()]
-        self.given = {slot: frozen(value) for slot, value in passed}
+        self.slots, self.varied, self._parts = _layout(rule, len(args), tuple(kwargs))
+        self.given: dict[Slot, Any] = dict(enumerate(map(frozen, args)))
+        if kwargs:
+            self.given.update({name: frozen(value) for name, value in kwargs.items()})
         self.operands = dict(self.given)
 
     def cotangents(self, cotangent: Any, wanted: Collection[Slot]) -> list[tuple[Slot, Any]]:
         """What the pullbacks give for these operands, before it is unbroadcast."""
         args, kwargs = _split(self.operands)
         found = []
-        for part in self.rule.pullbacks:
-            places = [self.slots.get(name) for name in part.wrt]
-            if not any(slot in wanted for slot in _flat_slots(places)):
+        for part, places, served in self._parts:
+            if served.isdisjoint(wanted):
                 continue
             answers = part.function(cotangent, *[self.result] * part.reads_result, *args, **kwargs)
             for place, answer in zip(
@@ -66,8 +67,21 @@ class Application:
         return self.rule.pushforward(named, self.result, *args, **kwargs)
 
 
+@functools.lru_cache(maxsize=4096)
+def _layout(
+    rule: Primitive, count: int, keywords: tuple[str, ...]
+) -> tuple[dict[str, Any], list[Slot], list[tuple[Pullback, list[Any], set[Slot]]]]:
+    """For calls of one form: the parameters' slots, those that can vary, and each pullback's."""
+    slots = rule.slots(count, keywords) or {}
+    places = [(part, [slots.get(name) for name in part.wrt]) for part in rule.pullbacks]
+    parts = [(part, own, set(_flat_slots(own))) for part, own in places]
+    return slots, varied_slots(rule, slots), parts
+
+
 @bookkeeping
 def _split(operands: Mapping[Slot, Any]) -> tuple[list[Any], dict[str, Any]]:
+    if len(operands) - 1 in operands:  # the last position, so there is no keyword
+        return list(operands.values()), {}
     args = [value for slot, value in operands.items() if isinstance(slot, int)]
     return args, {slot: value for slot, value in operands.items() if isinstance(slot, str)}
 
@@ -87,4 +101,4 @@ def _flat_slots(places: list[Any]) -> list[Slot]:
 def as_arrays(xp: Any, value: Any, is_sequence: bool) -> Any:
     if is_sequence:
         return [as_arrays(xp, item, False) for item in value]
-    return xp.asarray(value) if isinstance(value, list | tuple | range) else value
+    return xp.asarray(value) if isinstance(value, _SEQUENCES) else value

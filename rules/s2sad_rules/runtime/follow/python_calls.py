@@ -79,9 +79,10 @@ def _worth_scanning(function: FunctionType) -> int:
     Our own runtime is always entered: scanning all that its arguments hold would be slow.
     """
     scope = function.__globals__
+    if not is_library(scope):
+        return 0
     module = str(scope.get("__name__"))
-    is_ours = module.startswith("s2sad") and not module.startswith("s2sad.testing")
-    if is_ours or not is_library(scope):
+    if module.startswith("s2sad") and not module.startswith("s2sad.testing"):
         return 0
     return FEW_OBJECTS if module in _FORWARDING_MODULES else sys.maxsize
 

@@ -67,7 +67,8 @@ def apply_rule(memory: Memory, name: str, callee: Any, args: Args, kwargs: Kwarg
     if rule is None or isinstance(rule, Refused):
         return _without_rule(memory, rule, callee, args, kwargs)
     is_observer = isinstance(rule, Constant) and not rounds_object(callee, args)
-    if not is_observer and not is_plain([*args, *kwargs.values()]):
+    given = [*args, *kwargs.values()]
+    if not is_observer and not is_plain(given):
         return call_on_host(_with_objects, memory, callee, args, kwargs)
     run = callee
     if placing.is_placed(memory, args):
@@ -75,11 +76,12 @@ def apply_rule(memory: Memory, name: str, callee: Any, args: Args, kwargs: Kwarg
         if name.startswith(placing.ON_HOST):
             args = [placing.as_python_number(memory, arg) for arg in args]
         args, kwargs = _placed(memory, rule, args, kwargs)
+        given = [*args, *kwargs.values()]
     if isinstance(rule, Constant):
         return run(*args, **kwargs)
     if isinstance(rule, Update):
         return apply_update(memory, rule, run, args)
-    if not memory.holds_tracked([*args, *kwargs.values()]):
+    if not memory.holds_tracked(given):
         if isinstance(rule, Composite) and rule.writes:
             return call_unseen(memory, run, args, kwargs, [*args[:1], *kwargs.values()])
         result = run(*args, **kwargs)

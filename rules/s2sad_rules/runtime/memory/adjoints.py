@@ -26,7 +26,7 @@ from s2sad_rules.table.forms import bookkeeping
 
 _REALS = frozenset([float, np.float64, np.float32])
 _SCALARS = _REALS | {complex, np.complex128, np.complex64}
-_WITHOUT_VIEWS = _SCALARS | {int, bool, str, type(None)}
+_WITHOUT_VIEWS = _SCALARS | {int, bool, str, type(None), type, slice, dict, np.int64, np.bool_}
 _SEQUENCES = (list, tuple)
 
 
@@ -61,6 +61,8 @@ class Adjoints:
     def is_tracked(self, value: Any) -> bool:
         if id(value) in self._tracked:
             return True
+        if type(value) is np.ndarray and value.base is None:
+            return False
         return type(value) not in _WITHOUT_VIEWS and id(owner_of(value)) in self._tracked
 
     @bookkeeping
@@ -71,6 +73,8 @@ class Adjoints:
     @bookkeeping
     def holds_tracked(self, value: Any) -> bool:
         """Is this value tracked, or anything in its nested lists and tuples?"""
+        if type(value) in _WITHOUT_VIEWS:
+            return id(value) in self._tracked
         if isinstance(value, _SEQUENCES):
             return any(map(self.holds_tracked, value))
         return self.is_tracked(value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,11 @@ _VIEWS = (np.ndarray, np.void)  # a record is a view of its array
 @bookkeeping
 def owner_of(value: Any) -> Any:
     """The object that all views of this value's data share. A scalar is its own."""
-    if type(value) is np.ndarray and value.base is None:
-        return value
+    if type(value) is np.ndarray:
+        if (base := value.base) is None:
+            return value
+        if type(base) is np.ndarray and base.base is None:
+            return base
     if isinstance(value, _VIEWS):
         while (base := _base_of(value)) is not None and base is not value:  # as in Cython's arrays
             value = base
@@ -76,7 +80,7 @@ class Shadow:
             self.start, end = _device_allocation(array)
             size = end - self.start
         elif isinstance(owner, np.ndarray):
-            self.start, size = byte_bounds(owner)[0], owner.nbytes
+            size = owner.nbytes
         else:
             exported = np.frombuffer(owner, np.uint8) if _exports(owner) else _outermost(array)
             self.start, end = byte_bounds(exported)
@@ -86,6 +90,11 @@ class Shadow:
             self.flat = self.whole.reshape(-1).view(self.dtype)
         else:
             self.flat = namespace(array).zeros(-(-size // self.dtype.itemsize), dtype=self.dtype)
+
+    @functools.cached_property
+    def start(self) -> int:
+        """The allocation's address. It is slow to get, and a whole array's adjoint needs none."""
+        return int(byte_bounds(self.owner)[0])
 
     @bookkeeping
     def view(self, array: Array) -> Array:
@@ -109,7 +118,7 @@ class Shadow:
         return offsets // self.dtype.itemsize
 
     def _offset(self, array: Array) -> int:
-        if np.finfo(array.dtype).dtype != self.dtype:
+        if array.dtype is not self.dtype and np.finfo(array.dtype).dtype != self.dtype:
             raise Refusal(f"differentiated {self.dtype} data is read as {array.dtype}")
         if isinstance(array, np.ndarray):
             return int(array.__array_interface__["data"][0] - self.start)

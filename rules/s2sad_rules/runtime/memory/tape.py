@@ -16,6 +16,7 @@ from s2sad_rules.table.forms import bookkeeping
 
 Position = tuple[int, int, int]  # the lengths of the records, the log and the tracked values
 
+_SEQUENCES = (list, tuple)
 _FIXED = frozenset([int, np.int64, slice, type(None), type(...)])
 
 
@@ -177,9 +178,9 @@ def _set_writeable(array: Array, writeable: bool) -> None:
 @bookkeeping
 def frozen(value: Any) -> Any:
     """A copy of nested lists and tuples. Arrays need none: the log undoes writes to them."""
-    if type(value) in (list, tuple):
-        return type(value)(map(frozen, value))
-    return frozen(list(value)) if isinstance(value, list | tuple) else value
+    if not isinstance(value, _SEQUENCES):
+        return value
+    return (tuple if type(value) is tuple else list)(map(frozen, value))
 
 
 @bookkeeping
