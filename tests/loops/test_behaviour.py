@@ -196,7 +196,7 @@ def listed_then_changed(x):
 
 def test_a_list_sees_later_writes_to_its_arrays(outcomes):
     assert_agrees(listed_then_changed, normal(4))
-    assert not outcomes
+    assert outcomes == [None]
 
 
 def waiting(x, count):

@@ -51,6 +51,7 @@ class _Sweep:
     def __init__(self, program: Program, toolchain: Toolchain, is_reverse: bool) -> None:
         self.program, self.toolchain, self.is_reverse = program, toolchain, is_reverse
         self.family = program.lowered.aliasing.family
+        self._kept = program.reread | program.lowered.aliasing.shelved
         self.c = Scalars()
         self.checks: list[code.Check] = []
         self.definitions: dict[str, None] = {}
@@ -125,7 +126,7 @@ class _Sweep:
         return len(self.checks)
 
     def disposal(self, buffer: Term) -> str:
-        if self.family(buffer) in self.program.reread:
+        if self.family(buffer) in self._kept:
             return "KEEP"
         return "FREE_DATA" if self.family(buffer) in self.program.active else "FREE_ALL"
 

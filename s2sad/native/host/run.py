@@ -16,7 +16,7 @@ from s2sad.native.host.call_outs import Caller
 from s2sad.native.host.launch import Array, Launch
 from s2sad.native.host.variants import Variant
 from s2sad.native.lower.inputs import Handle, Outer
-from s2sad.native.lower.outputs import ListOutput, Result, leaves_of
+from s2sad.native.lower.outputs import ListOutput, Result, TuplesOutput, leaves_of
 from s2sad.native.lower.paths import Column, Part, fetch
 from s2sad.native.scalar.chain import Declined
 from s2sad_rules.arrays.cotangents import zeros_like
@@ -84,7 +84,7 @@ class Run:
         self.launch, outputs = launch, self.variant.lowered.outputs
         self.values: dict[Any, Any] = {leaf: launch.result(leaf) for leaf in outputs.leaves}
         arrays = launch.arrays_by_serial(self.values) if outputs.lists else {}
-        for output in outputs.lists.values():
+        for output in outputs.lists:
             self.values[output] = launch.items(output, arrays)
         for pair in outputs.pairs:
             self.values[pair] = launch.joined(pair)
@@ -126,6 +126,9 @@ class Run:
             return self.values[tree]
         if isinstance(tree, tuple):
             return tuple.__new__(type(tree), map(self._built, tree))
+        if isinstance(tree, TuplesOutput):
+            rows = zip(*map(self._built, tree.columns), strict=True)
+            return self.values.setdefault(tree, [tuple.__new__(tree.cls, row) for row in rows])
         if isinstance(tree, list):  # it may have two names
             return self.values.setdefault(id(tree), list(map(self._built, tree)))
         return fetch(tree.path, self.args, self.scope) if isinstance(tree, Outer | Handle) else tree

@@ -30,6 +30,9 @@ typedef struct buffer {
     struct buffer *older;
 } buffer;
 
+/* Where a dict has a key. An owner of 0 marks a free entry. */
+typedef struct { i64 owner, key, position; } entry;
+
 typedef struct chunk { struct chunk *next; i64 size; } chunk;
 
 enum { GRAIN = 64, CLASSES = 256, LARGEST_CHUNK = 1 << 26, SHORT_RUN = 1 << 16, LONG_RUN = 1 << 21 };
@@ -52,6 +55,8 @@ typedef struct {
     buffer *newest, none;
     i64 sweep, serial;
     void *spare[CLASSES];
+    entry *entries; /* one hash table serves all dicts */
+    i64 entry_count, entry_room;
     struct { i64 n; f64 *table; } roots[ROOT_TABLES];
     jmp_buf exit;
 } workspace;
@@ -141,6 +146,28 @@ APART void collect(workspace *w, buffer *mark, int count, const i64 *kept) {
     }
 }
 
+APART entry *entry_for(workspace *w, i64 owner, i64 key) {
+    unsigned long long at = (key + owner * 0x632BE59BD9B4E019) * 0x9E3779B97F4A7C15 >> 24;
+    for (entry *one;; at++) {
+        one = w->entries + (at & (w->entry_room - 1));
+        if (!one->owner || (one->owner == owner && one->key == key)) return one;
+    }
+}
+
+/* The position of a key. One that is missing gets `fresh`, and is entered unless that is negative. */
+APART i64 position_of(workspace *w, i64 owner, i64 key, i64 fresh) {
+    if (2 * w->entry_count >= w->entry_room) {
+        const entry *old = w->entries, *end = old + w->entry_room;
+        const i64 size = (w->entry_room = w->entry_room ? 4 * w->entry_room : 64) * sizeof(entry);
+        w->entries = __builtin_memset(take(w, size), 0, size);
+        for (; old < end; old++)
+            if (old->owner) *entry_for(w, old->owner, old->key) = *old;
+    }
+    entry *one = entry_for(w, owner, key);
+    if (!one->owner && fresh >= 0) *one = (entry){owner, key, fresh}, w->entry_count++;
+    return one->owner ? one->position : fresh;
+}
+
 APART i64 adopt_input(workspace *w, i64 address, i64 origin) {
     buffer *made = (buffer *)take(w, sizeof(buffer));
     *made = (buffer){(char *)address, 0, 0, origin, origin + 1};
@@ -221,6 +248,7 @@ INLINE i64 productfits(i64 x, i64 y) { return !__builtin_mul_overflow(x, y, &x);
 #define give_q(k, x) out[k].q = (x)
 #define give_d(k, x) out[k].d = (x)
 #define adopt(address, origin) adopt_input(w, address, origin)
+#define look_up(owner, key, fresh) position_of(w, owner, key, fresh)
 #define nobuffer(_) ((i64)&w->none)
 #define data(one) ((i64)((buffer *)(one))->data)
 #define size(one) (((buffer *)(one))->size)
@@ -249,6 +277,7 @@ int run(workspace *w, const slot *in, slot *out) {
         w->unused = &w->chunks;
         w->next = w->end = 0;
         w->newest = 0;
+        w->entry_count = w->entry_room = 0;
         w->work = SHORT_RUN;
         w->serial = __INT_MAX__;
     }

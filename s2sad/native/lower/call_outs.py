@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import enum
 import itertools
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -206,8 +207,16 @@ class _Sender:
                 return value
             case Outer() if value.kind.cls is tuple or value.written_out() is not None:
                 return value.kind.cls(map(self._argument, value.all_items()))
-            case GrowingList() if value.layout.is_complex and not self._is_textual:
-                return self._operand(*value.as_parts(), is_list=len(value.layout.sizes) > 1)
+            case GrowingList() if value.cls is not list or self._is_textual:
+                pass
+            case GrowingList() if isinstance(value.example(), Complex):
+                real, imag = (
+                    sequences.rows_of(self.b, value, operator.attrgetter(part))
+                    for part in ("real", "imag")
+                )
+                return self._operand(real, imag, is_list=len(real.shape) > 1)
+            case GrowingList() if not isinstance(value.example(), Numeric):
+                pass
             case Outer() | GrowingList() | Range() if not self._is_textual:
                 rows = sequences.as_numeric(self.b, value)
                 return self._operand(rows, is_list=len(rows.shape) > 1)

@@ -10,7 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.native.lower import arithmetic, arrays, library, memory_order, operators, sequences
+from s2sad.native.lower import (
+    arithmetic,
+    arrays,
+    dicts,
+    library,
+    memory_order,
+    operators,
+    sequences,
+)
 from s2sad.native.lower.inputs import Handle, Outer
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.mixed_numbers import require_a_float
@@ -35,7 +43,9 @@ def method_of(receiver: Any, name: str) -> Method | None:
     if isinstance(receiver, Numeric | Complex):
         return Method(np.ndarray, name)
     if isinstance(receiver, Display | GrowingList):
-        return Method(list, name)
+        return Method(getattr(receiver, "cls", list), name)
+    if dicts.is_dict(receiver):
+        return Method(dict, name)
     if isinstance(receiver, Outer) and receiver.kind.cls is list:
         raise Declined("it changes a list that was made too far before the loop")
     if isinstance(receiver, Handle):

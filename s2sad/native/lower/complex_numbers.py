@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,6 +18,7 @@ from s2sad.native.lower import (
     operators,
     sequences,
 )
+from s2sad.native.lower.layouts import holds_complex
 from s2sad.native.lower.library.creation import zeros_like
 from s2sad.native.lower.library.table import implements
 from s2sad.native.lower.lists import GrowingList
@@ -27,6 +29,7 @@ from s2sad.native.lower.values import (
     Display,
     Number,
     Numeric,
+    present,
     python_number,
 )
 from s2sad.native.scalar.builder import Builder
@@ -49,7 +52,9 @@ _MAKERS = frozenset(["zeros", "empty", "ones", "eye", "identity", "ones_like"])
 def _holds_complex(value: Any) -> bool:
     if isinstance(value, tuple | Display):
         return any(map(_holds_complex, value if isinstance(value, tuple) else value.items))
-    return value.layout.is_complex if isinstance(value, GrowingList) else isinstance(value, Complex)
+    if isinstance(value, GrowingList):
+        return not value.shelf.is_unused and holds_complex(value.shelf.layout)
+    return isinstance(value, Complex)
 
 
 def _is_complex_dtype(value: Any) -> bool:
@@ -66,9 +71,10 @@ def _parts(b: Builder, value: Any) -> tuple[Any, Any]:
     """The real and the imaginary part, of each item if it has any."""
     if isinstance(value, Complex):
         return value.real, value.imag
-    if isinstance(value, GrowingList) and value.layout.is_complex:
-        b.check(value.length() > 0, "an empty list has no dtype or shape")
-        real, imag = value.as_parts()
+    if isinstance(value, GrowingList) and _holds_complex(value):
+        real, imag = (
+            sequences.rows_of(b, value, functools.partial(_part_as_numeric, b, i)) for i in (0, 1)
+        )
         return real, imag
     if items := sequences.written_out(value):
         reals, imags = zip(*(_parts(b, item) for item in items), strict=True)
@@ -77,6 +83,10 @@ def _parts(b: Builder, value: Any) -> tuple[Any, Any]:
     if isinstance(whole, Number):
         return whole, replace(whole, value=arithmetic.zero(b, whole.dtype))
     return whole, zeros_like(b, whole)
+
+
+def _part_as_numeric(b: Builder, position: int, value: Any) -> Numeric:
+    return sequences.as_numeric(b, _parts(b, value)[position])
 
 
 def _bilinear(b: Builder, product: Callable[[Any, Any], Any], left: Any, right: Any) -> Complex:
@@ -95,7 +105,7 @@ def operate(b: Builder, name: str, operands: Sequence[Any]) -> Any:
     def real(*given: Any) -> Any:
         return operators.operate(b, name, given)
 
-    first, *rest = operands = [operators.present(b, x) for x in operands]
+    first, *rest = operands = [present(b, x) for x in operands]
     if not all(isinstance(x, Numeric | Complex) for x in operands):
         raise Declined("an operator meets something other than numbers and arrays")
     if is_in_place(name):
@@ -183,7 +193,8 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
         return calls.call(b, callee, list(map(_real_dtype, given)), options)
 
     is_of_list = callee is len and not isinstance(args[0], Complex)
-    if home in ("numpy.fft", "list") or callee in (tuple, list) or is_of_list:
+    is_container = home in ("list", "deque", "dict", "collections") or callee in (tuple, list)
+    if home == "numpy.fft" or is_container or is_of_list:
         return calls.call(b, callee, args, kwargs)
     if is_numpy and name in _MAKERS and dtypes:
         return Complex(*_parts(b, real(*args)))

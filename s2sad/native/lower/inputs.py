@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeGuard
 
@@ -14,6 +15,7 @@ from s2sad.native.lower.arithmetic import make_range
 from s2sad.native.lower.paths import (
     COUNT,
     EACH,
+    KEYS,
     LAYOUT,
     LENGTH,
     MOST_WRITTEN_OUT,
@@ -25,6 +27,8 @@ from s2sad.native.lower.values import (
     FORMS,
     Complex,
     Number,
+    Reference,
+    Role,
     View,
     dense_strides,
     supported,
@@ -48,7 +52,7 @@ class Handle:
 
 
 @dataclass(frozen=True)
-class Outer:
+class Outer(Reference):
     """A list, dict or instance from outside, which the region only reads.
 
     If its path goes through each item of a list, `position` says which of them it is.
@@ -58,6 +62,33 @@ class Outer:
     kind: kinds.Box = field(compare=False)
     inputs: Inputs = field(compare=False)
     position: Term | None = None
+
+    @property
+    def sort(self) -> Hashable:
+        return self.path, self.kind
+
+    @property
+    def terms(self) -> list[Term]:
+        return [] if self.position is None else [self.position]
+
+    @classmethod
+    def roles(cls, b: Builder, sort: Any) -> list[Role]:
+        return [Role.FACT] * (EACH in sort[0])
+
+    @classmethod
+    def rebuilt(cls, b: Builder, sort: Any, terms: list[Term]) -> Outer:
+        return Outer(sort[0], sort[1], b.inputs, *terms)
+
+    @classmethod
+    def common_sort(cls, b: Builder, first: Any, second: Any) -> Hashable:
+        return first if first[0] == second[0] else super().common_sort(b, first, second)
+
+    def listed(self, step: tuple[str, None]) -> Outer:
+        """A dict's `KEYS` or `VALUES`."""
+        item = entry(self.kind, kinds.KEYS if step == KEYS else kinds.ANY_KEY)
+        if self.position is not None:
+            raise Declined("it runs through each dict of a list")
+        return Outer((*self.path, step), kinds.sequence(list, item), self.inputs)
 
     def read(self, step: tuple[str, Any], kind: kinds.Kind) -> Any:
         path = (*self.path, step)
@@ -125,6 +156,10 @@ class OneOfSeveral(Outer):
     tag: Term = ZERO
     possible: tuple[type, ...] = ()
 
+    @property
+    def sort(self) -> Hashable:
+        raise Declined("it keeps an object from outside whose class is not known")
+
     def has_class(self, cls: type) -> Term:
         return self.tag.equals(self._classes.index(cls))
 
@@ -159,7 +194,7 @@ class Inputs:
     """The kernel is given each number, and each array's address and sizes, in order."""
 
     def __init__(self, b: Builder, find_type: FindType) -> None:
-        self.b, self._find_type = b, find_type
+        self.b, self._find_type, b.inputs = b, find_type, self
         self.found: dict[Path, Input] = {}
         self.given: list[Input] = []
         self.constants: list[int] = []  # those that are given, and must not vary

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import enum
 import functools
 import inspect
 import operator
@@ -23,6 +24,8 @@ from s2sad.frontend.source import definition_of
 from s2sad.native.lower import (
     calls,
     complex_numbers,
+    dicts,
+    instances,
     joins,
     library,
     lists,
@@ -30,19 +33,21 @@ from s2sad.native.lower import (
     operators,
     sparse,
 )
-from s2sad.native.lower.inputs import Handle, Inputs, OneOfSeveral, Outer
+from s2sad.native.lower.inputs import Handle, Inputs, Outer
 from s2sad.native.lower.loop_items import loop_items
+from s2sad.native.lower.objects import Object
 from s2sad.native.lower.operations import MISUSES, apply, write_out_loops_for
-from s2sad.native.lower.operators import present, truth
+from s2sad.native.lower.operators import truth
 from s2sad.native.lower.paths import Global
 from s2sad.native.lower.sequences import each_item
 from s2sad.native.lower.values import (
     UNBOUND,
     Complex,
-    Display,
     Maybe,
     Numeric,
+    Parted,
     from_python,
+    present,
     python_number,
 )
 from s2sad.native.scalar.builder import Builder
@@ -51,9 +56,9 @@ from s2sad.native.scalar.integers import (
     LARGEST,
     TRUE,
     known,
-    same,
     whole,
 )
+from s2sad.native.scalar.plan import Retry
 from s2sad.native.scalar.terms import Term, in_order
 from s2sad_rules.table import registry
 
@@ -126,7 +131,7 @@ class Frame:
             case ir.Assign(target, value):
                 self.bind(target, self.assigned(value))
             case ir.Store(target, value, _, name):
-                self.store(target, self.used(value), name)
+                self.store(target, value, name)
             case ir.Move(pairs):
                 self.values.update([(var, self.value(source)) for var, source in pairs])
             case ir.Try(_, body):  # a kernel gives way to Python wherever that would raise
@@ -208,12 +213,17 @@ class Frame:
                 return self.operate(name, list(map(self.value, operands)))
             case ir.Op("index", (container, index)):
                 return complex_numbers.get_item(self.b, self.used(container), self.used(index))
-            case ir.Op("narrow", (operand,), ((_, cls), is_it)):
-                value = self.used(operand)
-                return value.narrowed(cls, is_it) if isinstance(value, OneOfSeveral) else value
-            case ir.Op("is_a", (operand,), ("class", cls)):
-                if isinstance(value := self.used(operand), OneOfSeveral):
-                    return python_number(self.b, value.has_class(cls))
+            case ir.Op("narrow", (operand,), (sort, is_it)):
+                if isinstance(self.action.result, kinds.Known):
+                    return self.action.result.value
+                return instances.narrowed(self.used(operand), sort, is_it)
+            case ir.Op("is_a", (operand,), sort):
+                return python_number(self.b, instances.is_a(self.b, self.value(operand), sort))
+            case ir.Op("dict", parts):
+                given = list(self.spread(parts, self.value))
+                return dicts.new(self.b, dict, list(zip(given[::2], given[1::2], strict=True)))
+            case ir.Op("new" | "call") if instances.handles(self.action):
+                return instances.perform(self.b, self.action, self.value)
             case ir.Op("attribute", (owner,), name):
                 return self.attribute(self.used(owner), name)
             case ir.Op("call", (callee, checked, _)) if callee == _CHECK_BOUND:
@@ -247,6 +257,10 @@ class Frame:
             return self.inline(action.followed, action.args)
         if isinstance(owner, tuple) and name in (fields := getattr(owner, "_fields", ())):
             return owner[fields.index(name)]
+        if isinstance(owner, Object) and action.slot:
+            return instances.attribute(self.b, self.inputs, owner, name, action.result)
+        if isinstance(owner, type | enum.Enum) and action.how is How.LOAD:
+            return self.inputs.read((owner, ("attribute", name)), action.result)
         if isinstance(owner, Outer) and action.how is How.LOAD:
             return owner.read(("attribute", name), action.result)
         if isinstance(owner, np.ufunc) or (isinstance(owner, ModuleType) and self.is_rule):
@@ -317,12 +331,14 @@ class Frame:
         self.locate()
         return self.value(end.value)
 
-    def store(self, target: ir.Expr, value: Any, name: str | None) -> None:
+    def store(self, target: ir.Expr, source: ir.Expr, name: str | None) -> None:
         if name and getattr(array := self.used(target), "real", array).shape:
-            self.operate(f"i{name.rstrip('_')}", [array, value])
+            self.operate(f"i{name.rstrip('_')}", [array, self.used(source)])
         elif isinstance(target, ir.Op) and target.kind == "index" and not name:
-            container, index = map(self.used, target.operands)
+            value, container, index = map(self.used, (source, *target.operands))
             complex_numbers.set_item(self.b, container, index, value)
+        elif instances.handles(self.action):
+            instances.perform(self.b, self.action, self.value)
         else:
             raise Declined("it changes an attribute, a shared variable or an array of rank 0")
 
@@ -372,10 +388,12 @@ class Frame:
                 with self.b.copy(position):
                     self.bind(loop.target, items.at(whole(position)))
                     self.block(loop.body)
+                    items.check_length()
             return
         self.root.has_loop = True
         # `items += more` assigns a variable the list that it holds already.
-        kept = {var: self.values[var] for var in _moved(loop.body) if _is_list(self.values[var])}
+        lists_held = (var for var in _moved(loop.body) if isinstance(self.values[var], Parted))
+        kept = {var: self.values[var] for var in lists_held if not self.b.plan.get((site, var))}
         carried = [var for var in _moved(loop.body) if var not in kept]
 
         def one_pass(counter: Term, given: tuple[Any, ...]) -> tuple[tuple[Any, ...], Term]:
@@ -389,24 +407,23 @@ class Frame:
                 self.bind(loop.target, items.at(counter))
             self.block(loop.body)
             self.locate()
-            if any(self.values[var] is not held for var, held in kept.items()):
-                raise Declined("a variable holds one of several lists")
+            if changed := [var for var, held in kept.items() if self.values[var] is not held]:
+                for var in changed:
+                    self.b.plan.note((site, var))
+                raise Retry
+            if items:
+                items.check_length()
             return tuple(self.values[var] for var in carried), going
 
         starts = tuple(self.values[var] for var in carried)
         results = joins.loop(self.b, items.length if items else whole(LARGEST), starts, one_pass)
         self.values.update(zip(carried, results, strict=True))
-        for source in self.facts.sources.get(loop, ()):
-            if items and isinstance(listed := self.used(source.iterable), lists.GrowingList):
-                self.b.check(same(listed.length(), items.length), "a list grows as it is read")
 
 
 _DESCRIPTIONS = {
     "function": "a nested function that is used as a value",
     "import": "an import",
-    "is_a": "a variable that holds values of several sorts",
     "new": "an object that has to exist",
-    "dict": "a dict that has to exist",
     "variable": "a variable that other code can rebind",
 }
 
@@ -420,10 +437,6 @@ def _unanalysed(function: FunctionType) -> Facts:
         raise Declined(str(reason)) from None
     facts.actions = {statement: Action(How.PLAIN) for statement in ir.walk(facts.function.body)}
     return facts
-
-
-def _is_list(value: Any) -> bool:
-    return isinstance(value, Display | lists.GrowingList)
 
 
 def _moved(block: ir.Block) -> list[ir.Var]:

@@ -23,7 +23,9 @@ def loop_items(b: Builder, source: ir.Expr, evaluate: Callable[[ir.Expr], Any]) 
     first, is_written_out = parts[0], all(part.is_written_out for part in parts)
     if function is reversed:
         last = minus(first.length, ONE)
-        return Items(first.length, lambda i: first.at(minus(last, i)), is_written_out)
+        return Items(
+            first.length, lambda i: first.at(minus(last, i)), is_written_out, first.check_length
+        )
     if function is enumerate:
         given = [*args[1:], *kwargs.values()]
         start = as_index(evaluate(given[0])) if given else ZERO
@@ -34,4 +36,9 @@ def loop_items(b: Builder, source: ir.Expr, evaluate: Callable[[ir.Expr], Any]) 
         for part in parts[1:]:
             b.check(same(part.length, first.length), "the lengths that `zip` is given differ")
     length = functools.reduce(smaller, (part.length for part in parts))
-    return Items(length, lambda i: tuple(part.at(i) for part in parts), is_written_out)
+
+    def check_lengths() -> None:
+        for part in parts:
+            part.check_length()
+
+    return Items(length, lambda i: tuple(x.at(i) for x in parts), is_written_out, check_lengths)

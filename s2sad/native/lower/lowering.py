@@ -17,9 +17,9 @@ from s2sad.native.scalar import code
 from s2sad.native.scalar.aliasing import Aliasing
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.plan import Plan, Retry, Site
+from s2sad.native.scalar.plan import Plan, Site
 
-_MOST_ATTEMPTS = 60
+_MOST_ATTEMPTS = 100
 
 
 @dataclass
@@ -51,11 +51,11 @@ def lower(source: Source, find_type: FindType, lessons: Mapping[Site, Any]) -> L
         inputs, outputs = Inputs(b, find_type), Outputs(b)
         try:
             results = _attempt(source, Frame(b, inputs, source.facts), outputs)
-        except (Retry, Declined):
-            if not plan.has_changed:
-                raise
         except RecursionError as error:
             raise Declined("its expressions are nested too deeply") from error
+        except Exception:  # after a guess is withdrawn, the stand-ins need not fit together
+            if not plan.has_changed:
+                raise
         if plan.has_changed:
             continue
         body = b.open[0].block

@@ -16,7 +16,7 @@ from s2sad.native.lower.values import NotConstant
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.plan import Retry
-from s2sad.native.scalar.terms import in_order
+from s2sad.native.scalar.terms import leaves_of
 from s2sad_rules.table import registry
 from s2sad_rules.table.forms import Composite
 
@@ -103,7 +103,7 @@ def _source_of(callee: Any, args: Args, kwargs: Kwargs) -> FunctionType | None:
 def write_out_loops_for(b: Builder, refusal: Exception) -> None:
     """If a value must be constant and only short loops change it, write those out."""
     if isinstance(refusal, NotConstant):
-        leaves = [term for term in in_order([refusal.term]) if term.op == "load"]
+        leaves = leaves_of(refusal.term)
         if all(leaf in b.short_loops for leaf in leaves):
             for leaf in leaves:
                 b.plan.note(b.short_loops[leaf])

@@ -10,37 +10,30 @@ from typing import Any
 import numpy as np
 
 from s2sad.analysis.numerics import is_in_place, pure_name
-from s2sad.native.lower import arithmetic, arrays, lists, memory_order, sequences
+from s2sad.native.lower import arithmetic, arrays, dicts, lists, memory_order, objects, sequences
 from s2sad.native.lower.contraction import matmul
 from s2sad.native.lower.values import (
     BOXED,
     PYTHON,
-    UNBOUND,
     Array,
     Computed,
     Display,
     Maybe,
     Number,
     Numeric,
+    OneOf,
     View,
+    code_of,
+    is_option,
     literal,
+    present,
     python_number,
 )
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.code import Write
-from s2sad.native.scalar.integers import FALSE, ONE, TRUE, ZERO
+from s2sad.native.scalar.code import Value, Write
+from s2sad.native.scalar.integers import FALSE, ONE, TRUE, ZERO, same
 from s2sad.native.scalar.terms import BOOL, Term, cast
-
-
-def present(b: Builder, value: Any) -> Any:
-    """The value of a variable that is about to be used."""
-    if value is UNBOUND:
-        raise Declined("a variable is read before it is assigned")
-    if isinstance(value, Maybe):
-        b.check(value.is_present, "a variable has no value yet")
-        return present(b, value.value)
-    return value
 
 
 def truth(b: Builder, value: Any) -> Term:
@@ -64,11 +57,22 @@ def is_none(b: Builder, value: Any) -> Term:
     return TRUE if present(b, value) is None else FALSE
 
 
+def are_one(b: Builder, first: Any, second: Any) -> Term:
+    """`first is second`."""
+    if first is None or second is None:
+        return is_none(b, second if first is None else first)
+    both = present(b, first), present(b, second)
+    if all(isinstance(x, objects.Object) for x in both):
+        return objects.are_one(b, *both)
+    options = [one for x in both for one in (x.options if isinstance(x, OneOf) else [x])]
+    if not all(is_option(one) and not isinstance(one, str) for one in options):
+        raise Declined("it compares identities")
+    return same(*(code_of(b, x) for x in both))
+
+
 def operate(b: Builder, name: str, operands: Sequence[Any]) -> Any:
     if name in ("is_", "is_not"):
-        if not any(x is None for x in operands):
-            raise Declined("it compares identities")
-        found = is_none(b, operands[operands[0] is None])
+        found = are_one(b, *operands)
         return python_number(b, found if name == "is_" else ~found)
     first, *rest = operands = [present(b, x) for x in operands]
     if name == "not_":
@@ -92,24 +96,44 @@ def operate(b: Builder, name: str, operands: Sequence[Any]) -> Any:
 
 def _on_others(b: Builder, name: str, operands: Sequence[Any]) -> Any:
     match name, operands:
-        case "eq" | "ne", [str(first), str(second)]:
-            return python_number(b, TRUE if getattr(operator, name)(first, second) else FALSE)
+        case "eq" | "ne", _ if all(isinstance(x, OneOf) or is_option(x) for x in operands):
+            are_equal = same(*(code_of(b, x) for x in operands))
+            return python_number(b, are_equal if name == "eq" else ~are_equal)
         case "add", [tuple(first), tuple(second)]:
             return first + second
         case "mul", [tuple(items), Number() as count]:
             return items * literal(count)
         case "add", [Display(first), Display(second)]:
             return lists.new_list(b, first + second)
+        case "add", _ if all(type(x) in (Display, lists.GrowingList) for x in operands):
+            both = lists.GrowingList.new(b, b.site())
+            for part in operands:
+                sequences.extend(b, both, sequences.items_of(b, part))
+            return both
         case "mul", [Display() as items, Number(form=form) as count] if form is PYTHON:
             return lists.repeated(b, items, count)
     raise Declined("an operator meets something other than numbers and arrays")
 
 
 def _contains(b: Builder, item: Any, container: Any) -> Term:
-    if (parts := sequences.written_out(container)) is None:
-        raise Declined("`in` searches a container whose length varies")
-    tests = (truth(b, operate(b, "eq", [item, part])) for part in parts)
-    return functools.reduce(operator.or_, tests, FALSE)
+    if dicts.is_dict(container):
+        return dicts.contains(b, container, item)
+
+    def is_equal(part: Any) -> Term:
+        if isinstance(item, Number):  # Python takes one NaN to be in a list that has that object
+            b.check(item.term.equals(item.term), "`in` looks for NaN")
+        return truth(b, operate(b, "eq", [item, part]))
+
+    if (parts := sequences.written_out(container)) is not None:
+        return functools.reduce(operator.or_, map(is_equal, parts), FALSE)
+    if isinstance(container, View | Computed) or not isinstance(item, Number):
+        raise Declined("`in` searches an array, or for more than a number")
+    items = sequences.items_of(b, container)
+
+    def look(position: Term, found: list[Value]) -> tuple[list[Value], Term]:
+        return [b.plain(is_equal(items.at(position)))], ~found[0].term
+
+    return b.serial(items.length, [b.plain(FALSE)], look)[0].term
 
 
 def update(b: Builder, name: str, target: Any, operand: Any) -> Any:
@@ -117,7 +141,7 @@ def update(b: Builder, name: str, target: Any, operand: Any) -> Any:
     if isinstance(target, Number):
         b.check(target.form.differs(BOXED), "an array of rank 0 is changed in place")
         return operate(b, name, [target, operand])
-    if name == "add" and isinstance(target, Display | lists.GrowingList):
+    if name == "add" and type(target) in (Display, lists.GrowingList, lists.Queue):
         if isinstance(operand, View | Computed):
             raise Declined("an array is added to a list")
         sequences.extend(b, target, sequences.items_of(b, operand))

@@ -2,19 +2,32 @@
 
 from __future__ import annotations
 
+import functools
+import operator
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
-from s2sad.native.lower import arrays, inputs
+from s2sad.native.lower import arrays, inputs, sequences
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.memory_order import is_in_c_order
 from s2sad.native.lower.mixed_numbers import tag_of
-from s2sad.native.lower.operators import present
-from s2sad.native.lower.values import Complex, Computed, Display, Number, Range, View
+from s2sad.native.lower.values import (
+    Complex,
+    Computed,
+    Display,
+    Fields,
+    Number,
+    Reference,
+    View,
+    dense_strides,
+    present,
+)
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.code import Value
-from s2sad.native.scalar.terms import DType, Term, call
+from s2sad.native.scalar.code import Value, Write
+from s2sad.native.scalar.integers import INT, ZERO, same
+from s2sad.native.scalar.terms import DType, Term, call, select
 
 
 @dataclass(eq=False)
@@ -41,7 +54,17 @@ Output = NumberOutput | ArrayOutput
 @dataclass(eq=False)
 class ListOutput:
     rows: ArrayOutput
-    tags: ArrayOutput | int  # see `GrowingList.tags`
+    # The tag that all its numbers have, or that of each. For arrays, the serial number of each
+    # one's buffer, negated if the item is not all of that in order.
+    tags: ArrayOutput | int
+
+
+@dataclass(eq=False)
+class TuplesOutput:
+    """A list of tuples, which leaves as a list for each of their items."""
+
+    cls: type
+    columns: tuple[ListOutput, ...]
 
 
 @dataclass(eq=False)
@@ -57,10 +80,11 @@ class Outputs:
     def __init__(self, b: Builder) -> None:
         self._b = b
         self.leaves: list[Output] = []
-        self.lists: dict[GrowingList, ListOutput] = {}
+        self.lists: list[ListOutput] = []
         self.pairs: list[ComplexOutput] = []
         self.format = ""
         self._displays: dict[Display, list[Any]] = {}
+        self._grown: dict[Term, tuple[Hashable, ListOutput | TuplesOutput]] = {}
 
     def add(self, value: Any) -> Any:
         """The value, with an `Output` in place of each number and array."""
@@ -69,6 +93,8 @@ class Outputs:
             return tuple.__new__(type(value), map(self.add, value))
         if isinstance(value, Display):
             if value not in self._displays:
+                if any(self._may_be_one(value, other) for other in self._displays):
+                    raise Declined("a list outlives the loop, perhaps under two names")
                 self._displays[value] = list(map(self.add, value.items))
             return self._displays[value]
         if isinstance(value, Complex):
@@ -83,12 +109,17 @@ class Outputs:
             if not view.is_writable:
                 raise Declined("an item of a list, or a read-only view, outlives the loop")
             return self._array(view)
-        if isinstance(value, GrowingList):
-            return self.lists.get(value) or self.lists.setdefault(value, self._list(value))
-        is_item = isinstance(value, inputs.Outer) and value.position is not None
-        if isinstance(value, Range | slice) or hasattr(value, "site") or is_item:
+        if type(value) is GrowingList:
+            return self._grown_list(value)
+        if isinstance(value, inputs.Outer) and value.position is None:
+            return value
+        if isinstance(value, Reference | Fields | slice) or hasattr(value, "site"):
             raise Declined("a text, range or other object that it makes is still needed afterwards")
         return value
+
+    @staticmethod
+    def _may_be_one(first: Display, second: Display) -> bool:
+        return None in (first.home, second.home) and not first.sites.isdisjoint(second.sites)
 
     def _array(self, view: View) -> ArrayOutput:
         if not is_in_c_order(view):
@@ -99,13 +130,60 @@ class Outputs:
         self.leaves.append(output)
         return output
 
+    def _grown_list(self, items: GrowingList) -> ListOutput | TuplesOutput:
+        b, identity = self._b, items.terms[0]
+        if identity not in self._grown:
+            for other, (sort, _) in self._grown.items():
+                if sort == items.sort:
+                    b.check(identity.differs(other), "a list outlives the loop under two names")
+            example = items.example()
+            found = (
+                self._tuples(items, example) if isinstance(example, tuple) else self._list(items)
+            )
+            self._grown[identity] = items.sort, found
+        return self._grown[identity][1]
+
+    def _tuples(self, items: GrowingList, example: tuple[Any, ...]) -> TuplesOutput:
+        b = self._b
+        if not example:
+            raise Declined("a list of empty tuples outlives the loop")
+        columns = [GrowingList.new(b, (items.sort, "column", i)) for i in range(len(example))]
+
+        def share_out(position: Term) -> None:
+            for column, item in zip(columns, items.at(position), strict=True):
+                column.append(item)
+
+        b.repeat(items.length(), share_out)
+        return TuplesOutput(type(example), tuple(map(self._list, columns)))
+
     def _list(self, items: GrowingList) -> ListOutput:
-        rows = items.as_view()
-        if items.layout.sizes:
-            self._b.plan.note((items.site, "outlives"))
-        tags = items.tags()
-        given = self._array(tags) if isinstance(tags, View) else tags.value
-        return ListOutput(self._array(rows), given)
+        b, example = self._b, items.example()
+        if not isinstance(example, Number | View):
+            raise Declined("a list of more than numbers and arrays outlives the loop")
+        is_number = isinstance(example, Number)
+        rows = items.numbers() if is_number else sequences.rows_of(b, items, lambda item: item)
+        tags: ArrayOutput | int
+        if is_number and (tag := self._tag(example)).op == "constant":
+            tags = tag.value
+        else:
+            each = arrays.allocate(b, (items.length(),), INT)
+
+            def note(position: Term) -> None:
+                b.store(b.plain(self._tag(items.at(position))), each.buffer, position, Write.FILL)
+
+            b.repeat(items.length(), note)
+            tags = self._array(each)
+        self.lists.append(ListOutput(self._array(rows), tags))
+        return self.lists[-1]
+
+    def _tag(self, item: Number | View) -> Term:
+        if isinstance(item, Number):
+            return tag_of(item)
+        if not item.is_writable:
+            raise Declined("a list that holds a read-only view outlives the loop")
+        serial = call("serial", item.buffer)
+        tests = map(same, (item.offset, *item.strides), (ZERO, *dense_strides(item.shape)))
+        return select(functools.reduce(operator.and_, tests), serial, -serial)
 
     def _give(self, *terms: Term) -> None:
         for term in terms:
@@ -114,6 +192,8 @@ class Outputs:
 
 
 def leaves_of(tree: Any) -> list[Result]:
+    if isinstance(tree, TuplesOutput):
+        return list(tree.columns)
     if isinstance(tree, tuple | list):
         return [leaf for part in tree for leaf in leaves_of(part)]
     return [tree] if isinstance(tree, Result) else []

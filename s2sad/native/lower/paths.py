@@ -21,12 +21,13 @@ from s2sad.native.scalar.integers import INT
 from s2sad.native.scalar.terms import BOOL, FLOAT64
 
 # A parameter's position, a `Global` or a module, and then any number of steps: ("item", key),
-# ("attribute", name), ("part", name), ("only", class), `LENGTH`, `COUNT`, `EACH`, or at the end
-# `LAYOUT` or ("places", classes).
+# ("attribute", name), ("part", name), ("only", class), `LENGTH`, `COUNT`, `KEYS`, `VALUES`, `EACH`,
+# or at the end `LAYOUT` or ("places", classes).
 Path = tuple[Any, ...]
 Type = tuple[Any, ...]
 FindType = Callable[[Path, kinds.Kind], Type]
 LENGTH, COUNT = ("length", None), ("count", None)
+KEYS, VALUES = ("keys", None), ("values", None)  # of a dict, as lists
 EACH = ("each", None)  # what follows is done to every item, which gives a `Column`
 LAYOUT = ("layout", None)  # for each item of a column, where it starts, and its shape
 
@@ -130,6 +131,8 @@ def _places(items: Sequence[Any], classes: tuple[type, ...]) -> NDArray[Any]:
 _STEPS: dict[str, Callable[[Any, Any], Any]] = {
     "item": operator.getitem,
     "attribute": getattr,
+    "keys": lambda table, _: list(table),
+    "values": lambda table, _: list(table.values()),
     "part": Part,
     "only": lambda items, cls: [item for item in items if type(item) is cls],
     "places": _places,

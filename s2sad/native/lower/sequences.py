@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.native.lower import arithmetic, arrays, indexing, lists
+from s2sad.native.lower import arithmetic, arrays, dicts, indexing, lists
 from s2sad.native.lower.arithmetic import as_index
 from s2sad.native.lower.inputs import Outer
 from s2sad.native.lower.lists import GrowingList
-from s2sad.native.lower.mixed_numbers import require_a_float
+from s2sad.native.lower.memory_order import is_in_c_order
+from s2sad.native.lower.mixed_numbers import forbid, require_a_float
 from s2sad.native.lower.values import (
-    Complex,
     Computed,
     Display,
     Index,
@@ -24,17 +24,19 @@ from s2sad.native.lower.values import (
     Range,
     View,
     literal,
+    present,
     python_number,
     supported,
 )
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Block, Value
-from s2sad.native.scalar.integers import ONE, ZERO, known, plus, same, times, whole
+from s2sad.native.scalar.integers import FALSE, ONE, TRUE, ZERO, known, plus, same, times, whole
 from s2sad.native.scalar.plan import Site
-from s2sad.native.scalar.terms import DType, Term
+from s2sad.native.scalar.terms import DType, Term, leaves_of
 
 _MOST_LISTED = 64
+_EMPTY = "an empty list has no dtype or shape"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Items:
     length: Term
     at: Callable[[Term], Any]  # for a position that is in bounds
     is_written_out: bool = False  # the position must be a constant
+    check_length: Callable[[], None] = lambda: None  # after each pass of a loop over them
 
 
 @dataclass(eq=False)
@@ -68,41 +71,70 @@ def items_of(b: Builder, value: Any) -> Items:
         return Items(value.length, lambda i: python_number(b, plus(start, times(i, step))))
     if isinstance(value, View | Computed):
         return Items(value.shape[0], lambda i: indexing.row(b, value, i))
+    if dicts.is_dict(value):
+        keys = dicts.keys(value)
+        if not isinstance(keys, tuple):
+            return items_of(b, keys)
+        return _watched(b, items_of(b, keys), lambda: length_of(b, dicts.keys(value)))
+    if isinstance(value, Display):
+        items = Items(whole(len(value.items)), lambda i: _chosen(b, value, i), is_written_out=True)
+        return replace(items, check_length=lambda: _check_display(b, value, items.length))
     if (parts := written_out(value)) is not None:
         return Items(whole(len(parts)), lambda i: _chosen(b, parts, i), is_written_out=True)
     if isinstance(value, Outer):
         return Items(value.length(), value.at)
     if isinstance(value, Lazy) and value.home is b.open[-1].block:
         value.home = None  # it is used up
+        value.items.check_length()
         return value.items
     if isinstance(value, GrowingList):
-        return Items(value.length(), lambda i: _listed(b, value, i))
+        return _watched(b, Items(value.length(), value.at), value.length)
     raise Declined("it takes the items of something that is not a sequence")
 
 
+def _watched(b: Builder, items: Items, length: Callable[[], Term]) -> Items:
+    reason = "a list or a dict changes its length as it is read"
+    return replace(items, check_length=lambda: b.check(same(length(), items.length), reason))
+
+
+def _check_display(b: Builder, display: Display, length: Term) -> None:
+    if len(display.items) != length.value:
+        lists.growing(b, display)
+
+
+def are_few(items: Items) -> bool:
+    return (count := known(items.length)) is not None and count <= _MOST_LISTED
+
+
 def each_item(items: Items) -> tuple[Any, ...]:
-    if (count := known(items.length)) is None or count > _MOST_LISTED:
+    if not are_few(items):
         raise Declined("it lists many items, or a number that varies")
-    return tuple(items.at(whole(position)) for position in range(count))
+    return tuple(items.at(whole(position)) for position in range(items.length.value))
 
 
-def _listed(b: Builder, items: GrowingList, position: Term) -> Numeric | Complex:
-    if items.layout.is_complex:
-        parts = [indexing.row(b, part, position) for part in items.as_parts()]
-        if isinstance(parts[0], Number):
-            if items.layout.form is None:
-                raise Declined("a list holds complex numbers of Python's and of NumPy's")
-            parts = [replace(p, form=items.layout.form) for p in parts if isinstance(p, Number)]
-        return Complex(*parts)
-    if items.layout.sizes:
-        return indexing.row(b, items.as_view(), position)
-    return items.number_at(position)
+def for_each(b: Builder, items: Items, use: Callable[[Any], None]) -> None:
+    if items.is_written_out:
+        for position in range(items.length.value):
+            use(items.at(whole(position)))
+    else:
+        b.repeat(items.length, lambda position: use(items.at(position)))
 
 
-def _chosen(b: Builder, parts: Sequence[Any], position: Term) -> Any:
+def listed(b: Builder, items: Items) -> Display | GrowingList:
+    if are_few(items):
+        return lists.new_list(b, each_item(items))
+    found = GrowingList.new(b, b.site())
+    extend(b, found, items)
+    return found
+
+
+def _chosen(b: Builder, sequence: Sequence[Any] | Display, position: Term) -> Any:
+    parts = sequence.items if isinstance(sequence, Display) else sequence
     if (at := known(position)) is not None:
         return parts[at]
     if not all(isinstance(x, Number) and x.dtype == parts[0].dtype for x in parts) or not parts:
+        if isinstance(sequence, Display) and not set(leaves_of(position)) <= b.short_loops.keys():
+            lists.growing(b, sequence)
         raise NotConstant("it picks by a variable from items that are not alike", position)
     found = parts[0]
     for at, part in enumerate(parts[1:], 1):
@@ -133,14 +165,17 @@ def unpacked(b: Builder, value: Any, count: int) -> list[Any]:
 def get_item(b: Builder, container: Any, index: Any) -> Any:
     if isinstance(container, View | Computed):
         return indexing.get_items(b, container, array_index(b, index))
+    is_constant = isinstance(index, Number) and known(index.term) is not None
     if isinstance(container, Outer) and container.kind.cls in (dict, list, tuple):
         is_whole = isinstance(index, Number) and index.dtype.kind == "i"
-        if isinstance(index, str) or (is_whole and index.term.op == "constant"):
+        if is_whole and is_constant:
             return container.item(literal(index))
         if is_whole and container.kind.cls is not dict:
             return container.at(indexing.in_bounds(b, as_index(index), container.length()))
+    if dicts.is_dict(container):
+        return dicts.get(b, container, index)
     if isinstance(index, slice):
-        if isinstance(container, GrowingList) or (
+        if type(container) is GrowingList or (
             isinstance(container, Outer) and container.kind.cls is list and container.holds_numbers
         ):
             return _sliced(b, items_of(b, container), index)
@@ -159,31 +194,31 @@ def get_item(b: Builder, container: Any, index: Any) -> Any:
 
 def _sliced(b: Builder, items: Items, part: slice) -> Display | GrowingList:
     start, step, length = indexing.slice_range(b, part, items.length)
-    found = lists.new_list(b, [])
-    extend(b, found, Items(length, lambda i: items.at(plus(start, times(i, step)))))
-    return found
+    return listed(b, Items(length, lambda i: items.at(plus(start, times(i, step)))))
 
 
 def extend(b: Builder, target: Display | GrowingList, items: Items) -> None:
-    if items.is_written_out:
-        for item in each_item(items):
-            lists.append(b, target, item)
-    else:
-        b.repeat(items.length, lambda position: lists.append(b, target, items.at(position)))
+    for_each(b, items, lambda item: lists.append(b, target, item))
 
 
 def set_item(b: Builder, container: Any, index: Any, value: Any) -> None:
     if isinstance(container, View | Computed):
         indexing.set_items(b, container, array_index(b, index), as_numeric(b, value))
-    elif lists.is_at_home(b, container) and known(as_index(index)) is not None:
+    elif dicts.is_dict(container):
+        dicts.put(b, container, index, value)
+    elif not isinstance(container, Display | GrowingList):
+        raise Declined("it changes a container that was made outside")
+    elif isinstance(container, Display) and _is_fixed_place(b, container, as_index(index)):
         changed = list(container.items)
         changed[literal(index)] = value
         container.items = tuple(changed)
-    elif isinstance(container, Display | GrowingList):
+    else:
         items = lists.growing(b, container, value)
         items.replace(indexing.in_bounds(b, as_index(index), items.length()), value)
-    else:
-        raise Declined("it changes a container that was made outside")
+
+
+def _is_fixed_place(b: Builder, items: Display, position: Term) -> bool:
+    return items.is_at_home(b) and known(position) is not None
 
 
 def array_index(b: Builder, index: Any) -> Any:
@@ -208,15 +243,49 @@ def _converted(b: Builder, value: Any) -> Numeric:
     if isinstance(value, Outer) and value.written_out() is None:
         return arrays.copy_of(b, value.numbers()[0])
     if isinstance(value, GrowingList):
-        b.check(value.length() > 0, "an empty list has no dtype or shape")
-        value.require_a_float()
-        return arrays.copy_of(b, value.as_view())
+        if not value.holds_numbers:
+            return rows_of(b, value, lambda item: as_numeric(b, item))
+        b.check(value.length() > 0, _EMPTY)
+        _require_a_float_in(b, value)
+        return arrays.copy_of(b, value.numbers())
     if isinstance(value, Range):
         at, length = items_of(b, value).at, arrays.checked_length(b, value.length)
         return arrays.computed(b, (length,), ZERO.dtype, lambda i: at(i[0]).value, cost=0)
     if not (parts := written_out(value)):
         raise Declined("an operand is not a number or an array")
     return stacked(b, [_converted(b, part) for part in parts], 0)
+
+
+def _require_a_float_in(b: Builder, items: GrowingList) -> None:
+    """The array would else be one of integers."""
+    if items.example().is_integer is not FALSE:
+
+        def look(position: Term, found: list[Value]) -> tuple[list[Value], Term]:
+            return [b.plain(items.at(position).is_integer)], found[0].term
+
+        forbid(b, b.serial(items.length(), [b.plain(TRUE)], look)[0].term)
+
+
+def rows_of(b: Builder, items: GrowingList, convert: Callable[[Any], Numeric]) -> View:
+    """A new array with a row for each item."""
+    b.check(items.length() > 0, _EMPTY)
+    first = convert(present(b, items.at(ZERO)))
+    rows = arrays.allocate(b, (items.length(), *first.shape), first.dtype)
+
+    def fill(position: Term) -> None:
+        row = convert(present(b, items.at(position)))
+        require_a_float(b, [row])
+        for sizes in zip(first.shape, row.shape, strict=True):
+            b.check(same(*sizes), "the items of a list differ in shape")
+        place = View(
+            rows.dtype, first.shape, rows.buffer, times(position, rows.strides[0]), rows.strides[1:]
+        )
+        arrays.fill(b, place, arrays.reader(b, row))
+
+    b.repeat(items.length(), fill)
+    return replace(
+        rows, may_be_reordered=not isinstance(first, Number) and not is_in_c_order(first)
+    )
 
 
 def stacked(b: Builder, parts: Sequence[Numeric], axis: int) -> Numeric:

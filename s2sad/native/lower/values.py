@@ -6,9 +6,12 @@ which stand for themselves.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import abc
+import enum
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any
+from types import FunctionType
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -85,20 +88,131 @@ class Complex:
     imag: Numeric
 
 
+class Role(enum.Enum):
+    """What a scalar is to the value that it is a part of."""
+
+    NUMBER = "its value, which a loop can be expected to change"
+    BUFFER = "the memory that it uses"
+    FACT = "a size, a position or a flag, which is often the same throughout"
+
+
+class Unalike(Declined):
+    """Two values have no layout in common."""
+
+
+class Reference(abc.ABC):
+    """A value that a few integers stand for. Those of one `sort` can take each other's place."""
+
+    is_own: ClassVar[bool] = False  # it is a list or an object in the kernel's memory
+
+    @property
+    @abc.abstractmethod
+    def sort(self) -> Hashable: ...
+
+    @property
+    @abc.abstractmethod
+    def terms(self) -> list[Term]: ...
+
+    @classmethod
+    @abc.abstractmethod
+    def roles(cls, b: Builder, sort: Any) -> list[Role]: ...
+
+    @classmethod
+    @abc.abstractmethod
+    def rebuilt(cls, b: Builder, sort: Any, terms: list[Term]) -> Reference: ...
+
+    @classmethod
+    def common_sort(cls, b: Builder, first: Any, second: Any) -> Hashable:
+        raise Unalike("a variable or a list holds one of several objects from outside")
+
+
 @dataclass(frozen=True)
-class Range:
+class Range(Reference):
     start: Term
     step: Term
     length: Term
 
+    @property
+    def sort(self) -> Hashable:
+        return None
+
+    @property
+    def terms(self) -> list[Term]:
+        return [self.start, self.step, self.length]
+
+    @classmethod
+    def roles(cls, b: Builder, sort: None) -> list[Role]:
+        return [Role.FACT] * 3
+
+    @classmethod
+    def rebuilt(cls, b: Builder, sort: None, terms: list[Term]) -> Range:
+        return cls(*terms)
+
+
+@dataclass(frozen=True)
+class OneOf(Reference):
+    """One of a few strings, members of an enumeration, or functions."""
+
+    options: frozenset[Any]
+    tag: Term
+
+    @property
+    def sort(self) -> Hashable:
+        return self.options
+
+    @property
+    def terms(self) -> list[Term]:
+        return [self.tag]
+
+    @classmethod
+    def roles(cls, b: Builder, sort: Hashable) -> list[Role]:
+        return [Role.FACT]
+
+    @classmethod
+    def rebuilt(cls, b: Builder, sort: Any, terms: list[Term]) -> OneOf:
+        return cls(sort, *terms)
+
+    @classmethod
+    def common_sort(cls, b: Builder, first: Any, second: Any) -> Hashable:
+        return frozenset(first | second)
+
+
+def is_option(value: Any) -> bool:
+    """Is it equal to nothing but itself, or to the same text?"""
+    is_member = isinstance(value, enum.Enum) and type(value).__eq__ is object.__eq__
+    return is_member or type(value) in (str, FunctionType)
+
+
+def code_of(b: Builder, value: Any) -> Term:
+    """The integer that stands for an option or a class throughout the region."""
+    if isinstance(value, OneOf):
+        return value.tag
+    codes: dict[Any, int] = b.once("codes", dict)
+    return whole(codes.setdefault(value, len(codes)))
+
 
 @dataclass(eq=False)
-class Display:
-    """A list whose items are known one by one. Only the block that made it may change it."""
+class Parted:
+    """A mutable value whose parts are known one by one. Only the block that made it changes it."""
 
     items: tuple[Any, ...]
-    site: Site
-    home: Block
+    sites: frozenset[Site]  # a note at each makes it a value in memory, which can change anywhere
+    home: Block | None  # None once it has been copied, as the copy would miss a change
+
+    def is_at_home(self, b: Builder) -> bool:
+        return self.home is b.open[-1].block
+
+
+class Display(Parted):
+    """A list."""
+
+
+@dataclass(eq=False)
+class Fields(Parted):
+    """An instance, or a dict with strings for keys."""
+
+    cls: type
+    names: tuple[str, ...]
 
 
 class _Unbound:
@@ -115,6 +229,16 @@ class Maybe:
     value: Any
     is_present: Term
     absent: Any
+
+
+def present(b: Builder, value: Any) -> Any:
+    """The value of a variable that is about to be used."""
+    if value is UNBOUND:
+        raise Declined("a variable is read before it is assigned")
+    if isinstance(value, Maybe):
+        b.check(value.is_present, "a variable has no value yet")
+        return present(b, value.value)
+    return value
 
 
 def from_python(b: Builder, value: Any) -> Any:

@@ -30,6 +30,7 @@ class Aliasing:
         for store in statements:
             if isinstance(store, code.Store) and store.how is not Write.FILL:
                 self._writes[self.family(store.buffer)].append(store)
+        self.shelved = {self.family(s.place) for s in statements if isinstance(s, code.Shelved)}
         self.broken_pins = [
             pin for pin in statements if isinstance(pin, code.Pin) and not self.is_stable(pin)
         ]
@@ -51,6 +52,10 @@ class Aliasing:
                 case code.Resize(target, buffer):
                     self._places[target] = start
                     self._unite(target, buffer)
+                case code.Shelved(buffer, place) if buffer.op == "load":
+                    self._unite(buffer, place)
+                case code.Load(target=loaded):
+                    self._places[loaded.term] = start
                 case code.Allocate(buffer=target) | code.Call(Term() as target):
                     self._places[target] = start
 

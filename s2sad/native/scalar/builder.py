@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from s2sad.native.scalar import code
 from s2sad.native.scalar.code import Block, Value, Write
-from s2sad.native.scalar.integers import INT, ONE, TRUE, times
-from s2sad.native.scalar.plan import Plan, Site
+from s2sad.native.scalar.integers import FALSE, INT, ONE, TRUE, times
+from s2sad.native.scalar.plan import Plan, Retry, Site
 from s2sad.native.scalar.terms import DType, Term, load, unknown_parts
+
+T = TypeVar("T")
 
 _PASSES = 16  # what a loop is assumed to run
 
@@ -42,6 +44,7 @@ class Builder:
         self.guards: dict[Term, Term] = {}  # for a condition, one without which it is false
         self.gain = 0  # about how many of Python's statements it saves, less what call-outs cost
         self.call_outs: list[Any] = []
+        self.inputs: Any = None  # what the region reads from outside
         self.short_loops: dict[Term, Site] = {}  # by counter; a note there writes the loop out
         self.place: Hashable = None  # the statement at hand, and the calls that led to it
         self._made = 0
@@ -49,6 +52,7 @@ class Builder:
         self._epoch = 0  # two loads of one element are equal within an epoch
         self._depths: dict[Term, int] = {}
         self._leaves = 0
+        self._singles: dict[Hashable, Any] = {}
         self._plain: dict[Term, Value] = {}
 
     @property
@@ -131,6 +135,9 @@ class Builder:
         return value  # type: ignore[no-any-return]
 
     def check(self, condition: Term, reason: str, remedy: Site = None) -> None:
+        if condition is FALSE and remedy is not None and not self.plan.get(remedy):
+            self.plan.note(remedy)
+            raise Retry
         if condition is not TRUE and not self._recall(condition):
             depth = self.outermost(self.depth_of(condition))
             self.open[depth].known[condition] = True
@@ -155,11 +162,31 @@ class Builder:
         self._epoch += how is not Write.FILL
         self.emit(code.Store(value, buffer, offset, how))
 
-    def allocate(self, size: Term, is_zeroed: bool = False) -> Term:
-        buffer = self.leaf(INT).term
+    def allocate(self, size: Term, is_zeroed: bool = False, depth: int = -1) -> Term:
+        buffer = self.leaf(INT, None if depth < 0 else depth).term
         self.roots.add(buffer)
-        self.emit(code.Allocate(buffer, size, is_zeroed))
+        self.emit(code.Allocate(buffer, size, is_zeroed), depth)
         return buffer
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What the whole region has one of."""
+        if key not in self._singles:
+            self._singles[key] = make()
+        found: T = self._singles[key]
+        return found
+
+    @contextlib.contextmanager
+    def at_the_start(self) -> Iterator[None]:
+        """Add code before the loops and branches that are open."""
+        inner, self.open = self.open, self.open[:1]
+        try:
+            yield
+        finally:
+            self.open = inner
+
+    def scratch(self) -> contextlib.AbstractContextManager[None]:
+        """A block whose code is thrown away."""
+        return self.inside(Block(is_arm=True))
 
     def pin(self, buffer: Term, reason: str, remedy: Site = None) -> None:
         self.emit(code.Pin(buffer, f"{self.location}: {reason}", remedy))

@@ -102,6 +102,14 @@ class Resize:
 
 
 @dataclass(eq=False)
+class Shelved:
+    """The buffer's address is stored or loaded. It may be any of those that have this `place`."""
+
+    buffer: Term
+    place: Term
+
+
+@dataclass(eq=False)
 class Pin:
     """The code is right only if nothing is written to the buffer from here on."""
 
@@ -191,10 +199,10 @@ class Loop:
     trips: Term | None = None
 
 
-Simple = (
-    Let | Load | Store | Product | Transform | Allocate | Resize | Pin | Check | Call | External
-)
-Statement = Simple | Branch | Loop
+Statement = (
+    Let | Load | Store | Product | Transform | Allocate | Resize | Shelved | Pin | Check | Call
+    | External | Branch | Loop
+)  # fmt: skip
 
 
 def blocks(statement: Statement) -> tuple[Block, ...]:

@@ -6,7 +6,7 @@ size alone. A guess that proves wrong is noted here, and that attempt's code is 
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 from s2sad.native.scalar.chain import Declined
@@ -37,3 +37,6 @@ class Plan:
     def note(self, site: Site, lesson: Any = True) -> None:
         self.has_changed |= self._notes.get(site) != lesson
         self._notes[site] = lesson
+
+    def forget(self, is_outdated: Callable[[Any], bool]) -> None:
+        self._notes = {site: note for site, note in self._notes.items() if not is_outdated(note)}

@@ -258,3 +258,7 @@ def without_checks(root: Term, leaves: set[Term]) -> Term:
             args[0] if is_wrapper else _make(term.op, term.dtype, args, None, term.vanishes)
         )
     return found[root]
+
+
+def leaves_of(term: Term) -> list[Term]:
+    return [part for part in in_order([term]) if part.op == "load"]

@@ -1,6 +1,7 @@
 """Library functions as forward code. They need no derivatives: that of the code is found later."""
 
 from s2sad.native.lower.library import (
+    containers,
     creation,
     emitted,
     fourier,
@@ -20,6 +21,7 @@ __all__ = [
     "IMPLEMENTATIONS",
     "Implementation",
     "attribute",
+    "containers",
     "creation",
     "emitted",
     "fourier",

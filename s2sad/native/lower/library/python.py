@@ -1,4 +1,4 @@
-"""Python's builtins, the methods of a list, and what `math` has beyond elementwise rules."""
+"""Python's builtins, and what `math` has beyond elementwise rules."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.native.lower import arithmetic, arrays, indexing, joins, lists, operators, sequences
+from s2sad.native.lower import arithmetic, arrays, joins, operators, sequences
 from s2sad.native.lower.arithmetic import convert, rule_named
 from s2sad.native.lower.library.reductions import root_of
 from s2sad.native.lower.library.table import IMPLEMENTATIONS, implements
-from s2sad.native.lower.values import PYTHON, Number, from_python, python_number
+from s2sad.native.lower.values import PYTHON, Number, python_number
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.integers import FALSE, INT, ONE, TRUE, ZERO, minus, plus, whole
@@ -31,16 +31,6 @@ def length(b: Builder, sequence: Any, /) -> Number:
 
 
 implements("builtins.range")(arithmetic.make_range)
-
-
-@implements("builtins.tuple")
-def to_tuple(b: Builder, iterable: Any, /) -> tuple[Any, ...]:
-    return sequences.each_item(sequences.items_of(b, iterable))
-
-
-@implements("builtins.list")
-def to_list(b: Builder, iterable: Any = (), /) -> Any:
-    return lists.new_list(b, to_tuple(b, iterable))
 
 
 @implements("_operator.index")
@@ -176,19 +166,3 @@ def errstate(b: Builder, **actions: Any) -> Any:
     if not all(action in ("ignore", "warn") for action in actions.values()):
         raise Declined("np.errstate asks for floating-point errors")
     return np.errstate
-
-
-implements("list.append")(lists.append)
-
-
-@implements("list.extend")
-def extend(b: Builder, items: Any, iterable: Any, /) -> None:
-    sequences.extend(b, items, sequences.items_of(b, iterable))
-
-
-@implements("list.pop")
-def pop(b: Builder, items: Any, index: Any = -1, /) -> Number:
-    grown = lists.growing(b, items, sequences.get_item(b, items, from_python(b, index)))
-    return grown.pop(
-        indexing.in_bounds(b, arithmetic.as_index(from_python(b, index)), grown.length())
-    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -197,17 +197,44 @@ def stack(b: Builder, items: Any, /, axis: Any = 0) -> Numeric:
 @implements("concatenate", "concat")
 def concatenate(b: Builder, arrays: Any, /, axis: Any = 0) -> Numeric:
     if isinstance(arrays, GrowingList):
-        return _end_to_end(b, arrays, as_axis(axis, len(arrays.layout.sizes)))
+        return _end_to_end(b, arrays, as_axis(axis, _rank_of_items(arrays)))
     parts = [as_array(b, part) for part in _parts(b, arrays)]
     return joined(b, parts, as_axis(axis, len(parts[0].shape)))
 
 
+def _rank_of_items(items: Any) -> int:
+    """For a list whose length varies, and else 0."""
+    if not isinstance(items, GrowingList):
+        return 0
+    if not isinstance(example := items.example(), Numeric):
+        raise Declined("it joins a list of more than numbers and arrays")
+    return len(example.shape)
+
+
 def _end_to_end(b: Builder, items: GrowingList, axis: int) -> View:
-    stacked = flatten(b, stack(b, items, axis))
-    count, *sizes = items.as_view().shape
-    sizes[axis] = integers.times(count, sizes[axis])
-    joined = replace(stacked, shape=tuple(sizes), strides=dense_strides(tuple(sizes)))
-    return replace(joined, may_be_reordered=items.layout.may_be_reordered)
+    b.check(items.length() > 0, "there are no arrays to join")
+    first = items.at(ZERO)
+
+    def one_by_one(use: Callable[[View, Term], None]) -> Term:
+        def one_pass(position: Term, ends: list[Value]) -> tuple[list[Value], Term]:
+            use(item := items.at(position), ends[0].term)
+            return [b.plain(plus(ends[0].term, item.shape[axis]))], integers.TRUE
+
+        return b.serial(items.length(), [b.plain(ZERO)], one_pass)[0].term
+
+    def check(item: View, _: Term) -> None:
+        for other in sorted(set(range(len(first.shape))) - {axis}):
+            arrays.equal_size(b, first.shape[other], item.shape[other])
+
+    def copy(item: View, start: Term) -> None:
+        arrays.fill(b, arrays.window(result, axis, start, item.shape[axis]), arrays.reader(b, item))
+
+    length = arrays.checked_length(b, one_by_one(check))
+    result = arrays.allocate(
+        b, (*first.shape[:axis], length, *first.shape[axis + 1 :]), first.dtype
+    )
+    one_by_one(copy)
+    return replace(result, may_be_reordered=first.may_be_reordered)
 
 
 def _at_least(b: Builder, array: Numeric, rank: int, axis: int = 0) -> Array:
@@ -230,7 +257,7 @@ for _rank in (1, 2):
 @implements("hstack")
 def hstack(b: Builder, tup: Any) -> Numeric:
     if isinstance(tup, GrowingList):
-        rank = len(tup.layout.sizes)
+        rank = _rank_of_items(tup)
         return _end_to_end(b, tup, int(rank > 1)) if rank else stack(b, tup)
     parts = [_at_least(b, part, 1) for part in _parts(b, tup)]
     return joined(b, parts, int(len(parts[0].shape) > 1))
@@ -238,15 +265,15 @@ def hstack(b: Builder, tup: Any) -> Numeric:
 
 @implements("vstack")
 def vstack(b: Builder, tup: Any) -> Numeric:
-    if isinstance(tup, GrowingList) and tup.layout.sizes:
-        return stack(b, tup) if len(tup.layout.sizes) == 1 else _end_to_end(b, tup, 0)
+    if _rank_of_items(tup):
+        return stack(b, tup) if _rank_of_items(tup) == 1 else _end_to_end(b, tup, 0)
     return joined(b, [_at_least(b, part, 2) for part in _parts(b, tup)], 0)
 
 
 @implements("column_stack")
 def column_stack(b: Builder, tup: Any) -> Numeric:
-    if isinstance(tup, GrowingList) and tup.layout.sizes:
-        return stack(b, tup, 1) if len(tup.layout.sizes) == 1 else _end_to_end(b, tup, 1)
+    if _rank_of_items(tup):
+        return stack(b, tup, 1) if _rank_of_items(tup) == 1 else _end_to_end(b, tup, 1)
     return joined(b, [_at_least(b, part, 2, axis=1) for part in _parts(b, tup)], 1)
 
 
