@@ -24,7 +24,11 @@ Edges = dict[Node, list[Node]]
 _OPERATORS = {"lt": "less", "le": "less", "gt": "greater", "ge": "greater"}
 _OPERATORS |= {"eq": "equal", "ne": "not_equal", "not_": "all"}
 _KEEP_VALUES = ("float", "array", "asarray", "atleast_1d", "astype", "copy", "ravel", "reshape")
-_KEEP_ZEROS = ("absolute", "negative", "square", "norm")
+_KEEP_ZEROS = ("absolute", "negative", "square", "norm")  # and give no other zeros
+# These are zero where their first operand is, and a product is zero where either is.
+_PASS_ZEROS = {"sin", "tan", "sinh", "tanh", "arcsin", "arctan", "sqrt", "expm1", "log1p"}
+_PASS_ZEROS |= {"sum", "mean", "max", "min", "divide", "power", "real", "imag", "conjugate"}
+_PRODUCTS = ("multiply", "matmul", "dot")
 SIDE = "side"  # names the temporaries with which a second derivative picks the side of a kink
 _LENGTH = 1000  # stands for any length, where two indices are compared
 
@@ -71,6 +75,7 @@ class _Flow:
         }
         self.sources: Edges = collections.defaultdict(list)  # what each value is computed from
         self.copies: Edges = collections.defaultdict(list)  # ... without arithmetic
+        self.zeros: Edges = collections.defaultdict(list)  # ... so that a zero stays one
         self.results: list[Node] = []
         self.effects: list[Node] = []
         self.ordered: list[tuple[Place, Node]] = []
@@ -87,7 +92,8 @@ class _Flow:
             for path in sorted(self.inputs([node]), key=repr):
                 summary.ordered.setdefault(path, place)
         for place, node, against, is_whole in self.ties:
-            for path in sorted(self.inputs([node], self.copies), key=repr):
+            edges = self.zeros if isinstance(against, int | float) and not against else self.copies
+            for path in sorted(self.inputs([node], edges), key=repr):
                 if against is None:  # it is not known whether they are equal
                     summary.ordered.setdefault(path, place)
                 else:
@@ -124,7 +130,8 @@ class _Flow:
                 self.assignment(statement, action, read)
             case ir.Store(target):
                 self.effects += read
-                self.copies[next(ir.leaves(target), target)] += read
+                for edges in (self.copies, self.zeros):
+                    edges[next(ir.leaves(target), target)] += read
             case ir.Move(pairs):
                 for var, source in pairs:
                     self.link([var], [x for x in ir.leaves(source) if x in read], is_copy=True)
@@ -142,6 +149,7 @@ class _Flow:
         for target in targets:
             self.sources[target] += sources
             self.copies[target] += sources * is_copy
+            self.zeros[target] += sources * is_copy
 
     def assignment(self, statement: ir.Assign, action: Action, read: list[ir.Expr]) -> None:
         targets = ir.defines(statement)
@@ -156,6 +164,8 @@ class _Flow:
             is_computed = action.rule is not None and _function(action) not in _KEEP_VALUES
             is_operator = ir.is_op(statement.value, "operator")
             self.link(targets, read, is_copy=not (is_computed or is_operator or action.is_opaque))
+            for target in targets:
+                self.zeros[target] += _zero_factors(action)
         is_unused = not any(self.users[var] for var in targets)
         if action.writes or (is_unused and action.escapes and action.result != kinds.TEXT):
             self.effects += read
@@ -280,6 +290,16 @@ class _Flow:
 
 def _function(action: Action) -> str:
     return str(getattr(action.rule, "name", "")).rpartition(".")[2]
+
+
+def _zero_factors(action: Action) -> list[ir.Expr]:
+    """The varying operands that make the result zero, if they are."""
+    name, varying = _function(action), list(filter(action.varies, action.args))
+    if name in (*_KEEP_ZEROS, *_PASS_ZEROS):
+        return list(filter(action.varies, action.args[:1]))
+    return (
+        varying if name in _PRODUCTS or (name in ("add", "subtract") and len(varying) == 2) else []
+    )
 
 
 def _statement_of(statement: ir.Statement) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from types import CellType
 from typing import Any, Protocol
 
 from s2sad import ir
@@ -19,6 +20,7 @@ from s2sad.analysis import (
 from s2sad.analysis.actions import Action, How, Source
 from s2sad.analysis.kinds import BOOL, NOTHING, UNKNOWN, Activity, Kind, Known, Numeric, Tuple
 from s2sad.analysis.resolver import Resolver
+from s2sad.frontend.expressions import CONTENTS
 from s2sad_rules.runtime.follow.hooks import SHOWING, TESTING
 
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
@@ -67,6 +69,8 @@ class Interpreter(Resolver):
 
     def _resolve(self, statement: ir.Statement, seen: dict[ir.Expr, Kind]) -> Action:
         match statement:
+            case ir.Store(ir.Op("attribute", (cell,), name)) if _is_cell(seen[cell], name):
+                return self._store(statement)  # even with no value, as a variable may have none
             case ir.Assign() | ir.Store() if NOTHING in seen.values() and not _passes_on(statement):
                 return Action(How.PLAIN)  # it cannot run, as far as is known yet
             case ir.Assign(ir.Op() as pattern, value) if not ir.is_op(value, "call"):
@@ -349,6 +353,10 @@ def _passes_on(statement: ir.Statement) -> bool:
     value = getattr(statement, "value", None)
     is_check = isinstance(value, ir.Op) and value.operands[:1] == (ir.Helper("rules.check_bound"),)
     return is_check or ir.is_op(value, "maybe", "closure")
+
+
+def _is_cell(kind: Kind, name: str) -> bool:
+    return getattr(kind, "cls", None) is CellType and name == CONTENTS
 
 
 def _is_simple(kind: Kind) -> bool:

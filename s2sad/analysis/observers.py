@@ -24,6 +24,7 @@ from s2sad.analysis.heap import entry, keys_of
 from s2sad.analysis.kinds import UNKNOWN, Box, Inert, Kind, Known, Numeric, Tuple
 from s2sad.analysis.resolver import Resolver
 from s2sad.analysis.signatures import is_users_class, literal_kind, nothing_is_active
+from s2sad.frontend import resuming
 from s2sad_rules.arrays import namespaces
 from s2sad_rules.runtime.follow import hooks, syntax
 
@@ -217,6 +218,13 @@ def _agreed(answers: list[bool]) -> bool | None:
     return answers[0] if len(set(answers)) == 1 else None
 
 
+def is_resumer(kind: Kind) -> bool:
+    """Is it a closure that stands for a generator?"""
+    made = getattr(getattr(kind, "maker", None), "value", None)
+    is_closure = isinstance(made, ir.Op) and made.kind == "closure"
+    return is_closure and resuming.is_resumer(made.detail.definition)  # type: ignore[union-attr]
+
+
 def _classes(r: Resolver, kind: Kind) -> list[type] | None:
     """Classes that stand for all that a value of this kind can have."""
     if isinstance(kind, Box | Tuple):
@@ -225,7 +233,7 @@ def _classes(r: Resolver, kind: Kind) -> list[type] | None:
         return [type(kind.value)]
     if isinstance(kind, kinds.Made):
         is_closure = isinstance(kind.maker, ir.Assign) and ir.is_op(kind.maker.value, "closure")
-        return [FunctionType] if is_closure else None
+        return [FunctionType] if is_closure and not is_resumer(kind) else None
     if isinstance(kind, Inert):
         return [kind.cls] if kind.cls in (str, range, slice) else None
     if not isinstance(kind, Numeric):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,6 +17,7 @@ from s2sad.analysis.kinds import Activity, Numeric
 from s2sad.analysis.storage import is_local, loaded_by, seeded_targets
 from s2sad.differentiate.increments import find_increments
 from s2sad.differentiate.portability import belongs_on_device, for_any_library, may_be_device_scalar
+from s2sad_rules.table import registry
 
 DIFFERENTIATED = (How.ELEMENTWISE, How.PRIMITIVE, How.GATHER, How.COLLECT, How.READ, How.CALL)
 
@@ -156,19 +158,14 @@ class Forward:
             return [new]
         start, count = ir.Var("start", is_temp=False), ir.Var("write_count", is_temp=False)
         self.abandoned[statement] = count
-        options = {} if self._may_use_error(statement.orelse) else {"is_unread": ir.Literal(True)}
+        options = (
+            {}
+            if _may_use_error(self.facts, statement.orelse, set())
+            else {"is_unread": ir.Literal(True)}
+        )
         dropping = ir.call("memory.abandon", start, **options)
         new.orelse.insert(0, ir.Assign(count, dropping, statement.span))
         return [ir.Assign(start, ir.call("memory.before_attempt")), new]
-
-    def _may_use_error(self, handler: ir.Block) -> bool:
-        def may_use(statement: ir.Statement) -> bool:
-            action = self.facts.actions[statement]
-            is_kept = kinds.UNKNOWN in action.seen.values() and action.escapes
-            runs_code = action.is_opaque or action.followed
-            return bool(isinstance(statement, ir.Raise) or runs_code or is_kept)
-
-        return any(map(may_use, ir.walk(handler)))
 
     def _branch(self, branch: ir.If, action: Action) -> ir.Block:
         """The pullback asks again, so it needs an answer that cannot change in between."""
@@ -318,3 +315,24 @@ def _template(node: Any) -> str:
             specification = f":{_template(part.format_spec)}" if part.format_spec else ""
             text += f"{{{conversion}{specification}}}"
     return text
+
+
+def _may_use_error(facts: Facts, block: ir.Block, seen: set[Facts]) -> bool:
+    """Could a handler, or what it calls, keep the exception or raise it again?"""
+    actions = {statement: facts.actions[statement] for statement in ir.walk(block)}
+    is_named = any(kinds.Known(sys.exception) in a.seen.values() for a in actions.values())
+    for statement, action in actions.items():
+        is_kept = is_named and kinds.UNKNOWN in action.seen.values() and action.escapes
+        is_on_data = all(map(_is_data_or_numpy, action.seen.values()))
+        if isinstance(statement, ir.Raise) or (action.is_opaque and not is_on_data) or is_kept:
+            return True
+        if (callee := action.followed) and callee not in seen:
+            seen.add(callee)
+            if _may_use_error(callee, callee.function.body, seen):
+                return True
+    return False
+
+
+def _is_data_or_numpy(kind: kinds.Kind) -> bool:
+    name = registry.name_of(kind.value) if isinstance(kind, kinds.Known) else None
+    return isinstance(kind, Numeric) if name is None else name.startswith("numpy.")

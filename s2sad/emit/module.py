@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import dataclasses
 import inspect
 from collections.abc import Iterator
@@ -202,7 +203,7 @@ def _users_data(unit: Unit) -> Iterator[tuple[tuple[str, ...], Any]]:
             value = unit.scope.value(path)
             is_code = isinstance(value, ModuleType) or inspect.isroutine(value)
             is_code |= isinstance(value, type | np.ufunc) or bool(registry.name_of(value))
-            if value is MISSING:
+            if value is MISSING or value is getattr(builtins, path[0], MISSING):
                 continue
             home = vars(unit.scope.value(path[:-1])) if path[1:] else None
             if is_code:

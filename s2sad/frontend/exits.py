@@ -42,16 +42,16 @@ def _branch(test: Node, body: list[Node], orelse: list[Node], at: Node) -> Node:
     return gast.copy_location(gast.If(test, body, orelse), at)
 
 
-def _exits(statements: list[Node], kinds: tuple[type, ...] = _EXITS) -> bool:
+def may_exit(statements: list[Node], kinds: tuple[type, ...] = _EXITS) -> bool:
     """Might these statements leave the block that they are in?"""
     for node in statements:
         if isinstance(node, gast.For | gast.While):
-            returns = gast.Return in kinds and _exits(node.body, (gast.Return,))
-            found = returns or _exits(node.orelse, kinds)
+            returns = gast.Return in kinds and may_exit(node.body, (gast.Return,))
+            found = returns or may_exit(node.orelse, kinds)
         elif isinstance(node, gast.Match):
-            found = any(_exits(case.body, kinds) for case in node.cases)
+            found = any(may_exit(case.body, kinds) for case in node.cases)
         elif isinstance(node, gast.If | gast.With | gast.Try):
-            found = _exits([inner for block in _blocks(node) for inner in block], kinds)
+            found = may_exit([inner for block in _blocks(node) for inner in block], kinds)
         else:
             found = isinstance(node, kinds)
         if found:
@@ -64,15 +64,15 @@ def _blocks(node: Node) -> list[list[Node]]:
     return [*own, *(handler.body for handler in getattr(node, "handlers", ()))]
 
 
-def _always_exits(statements: list[Node]) -> bool:
+def always_exits(statements: list[Node]) -> bool:
     last = statements[-1] if statements else None
     if isinstance(last, gast.If):
-        return _always_exits(last.body) and _always_exits(last.orelse)
+        return always_exits(last.body) and always_exits(last.orelse)
     if isinstance(last, gast.With):
-        return _always_exits(last.body)
+        return always_exits(last.body)
     if isinstance(last, gast.Try):
         paths = [last.body + last.orelse, *(handler.body for handler in last.handlers)]
-        return all(map(_always_exits, paths))
+        return all(map(always_exits, paths))
     return isinstance(last, (*_EXITS, gast.Raise))
 
 
@@ -105,9 +105,9 @@ class _Normaliser:
                 if depth < _MAX_NESTING and (joined := _absorb(node, waiting[::-1])):
                     node, waiting = joined, []
                 current.append(self.compound(node, flags, depth))
-                if _always_exits([node]):
+                if always_exits([node]):
                     break
-                if waiting and _exits([node]):
+                if waiting and may_exit([node]):
                     current = []
                     done.append(_branch(load(flags.skip), [], current, node))
         return done
@@ -119,7 +119,7 @@ class _Normaliser:
         orelse = self.block(node.orelse, flags, depth + 1)
         if isinstance(node, gast.If):
             return _branch(node.test, body, orelse, node)
-        if orelse and _exits(node.body):
+        if orelse and may_exit(node.body):
             orelse = [_branch(load(flags.skip), [], orelse, node)]
         handlers = [
             gast.ExceptHandler(one.type, one.name, self.block(one.body, flags, depth + 1))
@@ -127,7 +127,7 @@ class _Normaliser:
         ]
         final = self.block(node.finalbody, flags, depth + 1)
         new = gast.copy_location(gast.Try(body, handlers, orelse, final), node)
-        new.has_exit_in_finally = _exits(node.finalbody)
+        new.has_exit_in_finally = may_exit(node.finalbody)
         return new
 
     def exit(self, node: Node, flags: _Flags) -> list[Node]:
@@ -142,7 +142,7 @@ class _Normaliser:
 
     def loop(self, node: Node, depth: int) -> tuple[list[Node], list[Node]]:
         """The loop, and statements to follow it, which may have exits of their own."""
-        can_stop = _exits(node.body, (gast.Return, gast.Break))
+        can_stop = may_exit(node.body, (gast.Return, gast.Break))
         flags = _Flags(self.fresh("skip"), self.fresh("stop") if can_stop else None)
         before = [_set(flags.stop, False, node)] if flags.stop else []
         body = [_set(flags.skip, False, node), *self.block(node.body, flags, depth + 1)]
@@ -162,9 +162,9 @@ class _Normaliser:
         sequel = list(node.orelse)
         if sequel and flags.stop:
             sequel = [_branch(load(flags.stop), [], sequel, node)]
-        if _exits(node.body, (gast.Return,)):
+        if may_exit(node.body, (gast.Return,)):
             leave = gast.copy_location(gast.Return(load(RESULT)), node)
-            is_only_exit = getattr(getattr(node, "test", None), "value", None) and not _exits(
+            is_only_exit = getattr(getattr(node, "test", None), "value", None) and not may_exit(
                 node.body, (gast.Break,)
             )
             sequel.insert(0, leave if is_only_exit else _branch(load(RETURNED), [leave], [], node))
@@ -173,14 +173,14 @@ class _Normaliser:
 
 def _absorb(node: Node, rest: list[Node]) -> Node | None:
     """The `if` or `try`, with what follows it moved into the one branch that gets there."""
-    if isinstance(node, gast.With) or not rest or not _exits([node]):
+    if isinstance(node, gast.With) or not rest or not may_exit([node]):
         return None
     if isinstance(node, gast.Try):
-        if node.finalbody or not all(_always_exits(handler.body) for handler in node.handlers):
+        if node.finalbody or not all(always_exits(handler.body) for handler in node.handlers):
             return None
         return gast.copy_location(gast.Try(node.body, node.handlers, node.orelse + rest, []), node)
-    if _always_exits(node.body):
+    if always_exits(node.body):
         return _branch(node.test, node.body, node.orelse + rest, node)
-    if _always_exits(node.orelse):
+    if always_exits(node.orelse):
         return _branch(node.test, node.body + rest, node.orelse, node)
     return None

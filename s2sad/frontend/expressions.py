@@ -57,6 +57,12 @@ class Closure:
     cells: tuple[str, ...]  # the variables whose cells follow its defaults
     by_name: tuple[str, ...]
 
+    @functools.cached_property
+    def assigned(self) -> set[str]:
+        """The names that it, or a function inside it, may assign."""
+        inner = (n for n in gast.walk(self.definition.node) if isinstance(n, syntax.FUNCTIONS))
+        return {name for node in inner for name in syntax.bindings(syntax.body_of(node))}
+
 
 class Expressions(Builder):
     """A variable that closures read gets a cell, or for those that stay objects a real variable."""

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from s2sad import ir
 from s2sad.analysis import containers
 from s2sad.analysis.heap import keys_of
-from s2sad.analysis.kinds import Box, Numeric, Tuple
+from s2sad.analysis.kinds import NOTHING, Box, Kind, Known, Numeric, Tuple
 from s2sad.simplify import restated
 from s2sad.simplify.inlining import value_of
 from s2sad.simplify.rewrite import Rewrite, class_of, length
@@ -137,6 +137,31 @@ def _items_or_defaults(
         else x.emit(ir.item(source, i), name)
         for i, name in enumerate(names)
     )
+
+
+def transposed(x: Rewrite, call: ir.Op) -> bool:
+    """`times, values = zip(*rows)`, perhaps through `map`. Only unpacking is sure to take all."""
+    if call.detail or len(call.operands) != 2 or not _is_unpacked(x, x.statement):
+        return False
+    (rows,) = ir.variables(call.operands[1])
+    if not (count := x.ask(rows, _length_of_rows)):
+        return False
+    value_of(x, restated.check_any, rows, ir.Literal(count))
+    columns = [value_of(x, restated.column, rows, ir.Literal(i)) for i in range(count)]
+    return x.give(ir.Op("tuple", tuple(columns)), is_removable=True)
+
+
+def _length_of_rows(kind: Kind) -> int | None:
+    return length(containers.items_of(kind) or NOTHING) if isinstance(kind, Box) else None
+
+
+def _is_unpacked(x: Rewrite, maker: ir.Statement) -> bool:
+    match [user for var in ir.defines(maker) for user in x.r.users[var]]:
+        case [ir.Assign(ir.Op() as pattern, ir.Var())]:
+            return not has_stars(pattern)
+        case [ir.Assign(ir.Var(), ir.Op("call", (ir.Global() as callee, _, _))) as user]:
+            return x.kind(callee) == Known(map) and _is_unpacked(x, user)
+    return False
 
 
 def is_star_source(statement: ir.Statement) -> bool:

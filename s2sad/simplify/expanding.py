@@ -14,19 +14,23 @@ from s2sad.analysis.actions import Action, How
 from s2sad.analysis.calls import is_hashable
 from s2sad.analysis.kinds import NOTHING, Box, Known, Made, Numeric, Tuple
 from s2sad.analysis.resolver import Resolver
+from s2sad.frontend import resuming
 from s2sad.simplify import (
     alternatives,
     arguments,
+    decorators,
     inlining,
     iterators,
     loops,
     objects,
+    pulling,
     restated,
     spellings,
 )
-from s2sad.simplify.rewrite import Lessons, Rewrite, class_of, identity
+from s2sad.simplify.rewrite import Lessons, Rewrite, StartAgain, class_of, identity
 from s2sad_rules import checkpointed
 
+_PULLING = set(map(Known, (next, *resuming.MARKERS)))
 _MOST_ADDED = 5000  # statements; after that, calls stay calls
 _MOST_SPLITS = 60  # each may double the code, and a list of any depth would never be done
 
@@ -39,6 +43,7 @@ class Expander:
         self._splits = 0
         self.is_hopeful = False  # the facts take a loop for checkpointed that is not yet cut
         self._lazy: dict[ir.Statement, ir.Loop | None] = {}  # each with the loop that it is in
+        self.pulled: set[object] = set()  # those of them that are to be resumed item by item
 
     def visit(self, r: Resolver, block: ir.Block, position: int) -> int | Action | None:
         statement = block[position]
@@ -46,12 +51,15 @@ class Expander:
             return None
         if statement.span.site in self.lessons.refused or not _may_expand(r, statement):
             return None
-        if statement not in self._lazy and self.added < _MOST_ADDED and not r.session.is_tired:
-            for expansion in (self._split, self._expand):
+        is_pulled = statement in self.pulled
+        if is_pulled or (
+            statement not in self._lazy and self.added < _MOST_ADDED and not r.session.is_tired
+        ):
+            for expansion in [self._pull] if is_pulled else [self._split, self._expand]:
                 x = Rewrite(r, self.lessons, block, position)
                 if expansion(x):
+                    self.added += max(1, _size(x.new) - _size(block[x.start : x.end]))
                     block[x.start : x.end] = x.new
-                    self.added += sum(1 for _ in ir.walk(x.new))
                     self.count += 1
                     return x.start
         if (steps := _checkpointed_steps(r, statement)) is not None:
@@ -65,6 +73,13 @@ class Expander:
             kept = [] if r.kind(made.operands[0]) == Known(super) else r.keep(made)
             return Action(How.PLAIN, Made(statement), escapes=kept)
         return None
+
+    def _pull(self, x: Rewrite) -> bool:
+        call = getattr(x.statement, "value", None)
+        if not (isinstance(call, ir.Op) and pulling.make_resumer(x, call)):
+            self.lessons.may_pull = False
+            raise StartAgain
+        return True
 
     def _split(self, x: Rewrite) -> bool:
         is_split = self._splits < _MOST_SPLITS and alternatives.split(x)
@@ -122,6 +137,10 @@ class Expander:
             return is_followed and x.give(inlining.value_of(x, restated.keyed_alike, *args))
         if name == "setdefault" and len(args) == 2 and x.ask(owner, class_of) is dict:
             return x.give(inlining.value_of(x, restated.with_default, owner, *args))
+        if name == "send" and len(args) == 1 and pulling.send(x, owner, args[0]):
+            return True
+        if name == "update" and call.detail and not arguments.has_stars(call):
+            return objects.update_by_keywords(x, call, owner)
         is_taken = name in ("extend", "join") and len(call.operands) == 2
         if is_taken and isinstance(x.kind(call.operands[1]), Made) and _is_builtin(x.kind(owner)):
             items = inlining.value_of(x, restated.listed, call.operands[1])
@@ -133,6 +152,12 @@ class Expander:
         if isinstance(kind, Box | Tuple) and kind.cls is not FunctionType:
             return objects.call_object(x, call)
         is_simple = isinstance(kind, Known) and not call.detail and not arguments.has_stars(call)
+        if is_simple and kind in _PULLING:
+            function = x.ask(call.operands[0], identity)
+            return pulling.expand_call(x, getattr(function, "value", None), list(call.operands[1:]))
+        if decorators.apply(x, call):
+            return True
+        x.new.clear()
         if is_simple and spellings.on_the_host(
             x, getattr(kind, "value", None), list(call.operands[1:])
         ):
@@ -150,8 +175,8 @@ class Expander:
         if isinstance(function, type) and objects.construct(x, call, function):
             return True
         if arguments.has_stars(call):
-            return False
-        if function is super and len(args) == 2:
+            return function is zip and arguments.transposed(x, call)
+        if (function is super and len(args) == 2) or decorators.is_maker(function, call):
             x.statement.is_removable = True  # type: ignore[union-attr]
             self._lazy[x.statement] = None
         elif (
@@ -164,6 +189,9 @@ class Expander:
             return True
         elif function in iterators.MAKERS and iterators.restatement(x, function, args, kwargs):
             self._lazy[x.statement] = None
+        elif function is itertools.tee and len(args) == 1 and not kwargs:
+            is_followed = self.lessons.may_pull and iterators.is_iterable(x.kind(args[0]))
+            return is_followed and x.give(inlining.value_of(x, restated.teed, args[0]))
         elif function in iterators.CONSUMERS:
             return iterators.consume(x, call, function)
         elif function in (operator.itemgetter, operator.attrgetter) and len(args) == 1:
@@ -177,7 +205,9 @@ class Expander:
         elif (name := iterators.operator_name(kind)) and not kwargs:
             return len(args) == (1 if name == "neg" else 2) and x.give(ir.operator(name, *args))
         else:
-            return spellings.without_out(x, call, function)
+            return spellings.with_lists(x, call, function) or spellings.without_out(
+                x, call, function
+            )
         return False
 
     def _of_source(self, x: Rewrite, call: ir.Op, callee: inlining.Callee) -> bool:
@@ -196,6 +226,10 @@ class Expander:
         args, kwargs = ir.arguments(call)
         is_worth_it = inlining.is_worth_inlining(x, callee, args, kwargs)
         return is_worth_it and inlining.inline_call(x, callee, args, kwargs)
+
+
+def _size(block: ir.Block) -> int:
+    return sum(1 for _ in ir.walk(block))
 
 
 def _may_expand(r: Resolver, statement: ir.Statement) -> bool:

@@ -462,10 +462,15 @@ def _escaping(statement: ir.Statement, action: Action) -> list[ir.Var]:
         return []
     reads = ir.reads(statement)
     if isinstance(op := getattr(statement, "value", None), ir.Op) and op.kind == "closure":
-        return reads[: len(reads) - len(op.detail.cells)]  # the rest go when it is inlined
+        # Until it is inlined, any unknown code may be a call to it. That only reads the others.
+        split = len(reads) - len(op.detail.cells)
+        cells = zip(op.detail.cells, reads[split:], strict=True)
+        return reads[:split] + [cell for name, cell in cells if name in op.detail.assigned]
     if action.is_settled or (isinstance(statement, ir.Loop) and not action.is_opaque):
         return []
     owner = action.copied or (action.slot or action.tested or (None,))[0]
-    if isinstance(owner, ir.Var) and action.stored is not ir.UNBOUND:
+    if isinstance(owner, ir.Var) and not (
+        action.stored == ir.UNBOUND and action.slot == (owner, None)
+    ):
         reads.remove(owner)
     return reads

@@ -24,6 +24,7 @@ from s2sad.analysis.actions import Facts, How
 from s2sad.analysis.kinds import UNKNOWN, Activity, Box, Kind, Known, Numeric, Outside, Tuple
 from s2sad.analysis.linking import as_literal, bind, defaults_of
 from s2sad.analysis.numerics import Args, Kwargs
+from s2sad.analysis.observers import is_resumer
 from s2sad.analysis.session import is_followed
 from s2sad.analysis.signatures import is_rule_code
 from s2sad.frontend import syntax
@@ -67,8 +68,8 @@ def callee_of(x: Rewrite, expr: ir.Expr) -> Callee | None:
         return callee if callee and x.ask(expr, identity) else None
     if isinstance(kind, Box) and kind.cls is FunctionType:
         return _by_code(x, expr)
-    maker = x.maker_of(expr)
-    return _closure(maker) if maker and maker.kind == "closure" else None
+    maker = None if is_resumer(kind) else x.maker_of(expr)
+    return closure_callee(maker) if maker and maker.kind == "closure" else None
 
 
 def known_callee(x: Rewrite, function: Any) -> Callee | None:
@@ -128,7 +129,7 @@ def _code_and_defaults(kind: Kind) -> tuple[Any, int, tuple[str, ...]] | None:
     return kind.layout, len(getattr(defaults, "items", ())), names
 
 
-def _closure(maker: ir.Op) -> Callee:
+def closure_callee(maker: ir.Op) -> Callee:
     closure: Closure = maker.detail
     spec, split = closure.definition.node.args, len(maker.operands) - len(closure.cells)
     positional = [*spec.posonlyargs, *spec.args]

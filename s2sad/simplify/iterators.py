@@ -17,14 +17,16 @@ from s2sad import ir
 from s2sad.analysis import containers, instances, kinds, numerics
 from s2sad.analysis.kinds import Activity, Inert, Kind, Known, Made, Numeric, Tuple
 from s2sad.analysis.numerics import Args, Kwargs
+from s2sad.frontend.resuming import resumable
 from s2sad.simplify import arguments, restated
-from s2sad.simplify.inlining import value_of
-from s2sad.simplify.rewrite import Rewrite, class_of
+from s2sad.simplify.inlining import Callee, callee_of, our_callee, value_of
+from s2sad.simplify.rewrite import Rewrite, class_of, identity
 
 Restatement = tuple[Any, Args]
 
 CHAINING = itertools.chain.from_iterable  # each look-up gives a new object
 _ZIPS = {2: restated.zipped_2, 3: restated.zipped_3, 4: restated.zipped_4}
+_BY_TURNS = {2: restated.by_turns_2, 3: restated.by_turns_3}
 _PRODUCTS = {2: restated.product_2, 3: restated.product_3, 4: restated.product_4}
 _WITH_FUNCTION = {
     map: restated.mapped,
@@ -39,9 +41,11 @@ _OF_ONE_SOURCE = {
     itertools.cycle: restated.cycled,
     CHAINING: restated.chained,
 }
-_GAPS = {itertools.combinations: 1, itertools.combinations_with_replacement: 0}
+GAPS = {itertools.combinations: 1, itertools.combinations_with_replacement: 0}
+OUR_OWN = (restated.drained, restated.by_position)
 MAKERS = {
-    *(*_WITH_FUNCTION, *_OF_ONE_SOURCE, *_GAPS, zip, enumerate, itertools.chain),
+    *OUR_OWN,
+    *(*_WITH_FUNCTION, *_OF_ONE_SOURCE, *GAPS, zip, enumerate, itertools.chain),
     *(itertools.accumulate, itertools.islice, itertools.count, itertools.repeat),
     *(itertools.product, itertools.permutations),
 }
@@ -58,14 +62,32 @@ def is_iterable(kind: Kind) -> bool:
     return is_array or isinstance(kind, Made) or containers.items_of(kind) is not None
 
 
-def _is_sequence(kind: Kind) -> bool:
+def is_sequence(kind: Kind) -> bool:
     is_array = isinstance(kind, Numeric) and kind.is_array
     return is_array or kind == Inert(range) or class_of(kind) in (list, tuple)
+
+
+def generator_behind(
+    x: Rewrite, call: ir.Op, is_pulled: bool = False
+) -> tuple[Callee, Args, Kwargs] | None:
+    """For the call that made a lazy iterator, the generator to inline and its arguments."""
+    args, kwargs = ir.arguments(call)
+    if callee := callee_of(x, call.operands[0]):
+        return callee, args, kwargs
+    if not (function := x.ask(call.operands[0], identity)):
+        return None
+    is_by_turns = is_pulled and function.value is zip
+    found = (
+        _by_turns(x, args, kwargs) if is_by_turns else restatement(x, function.value, args, kwargs)
+    )
+    return found and (our_callee(found[0]), found[1], {})
 
 
 def restatement(x: Rewrite, function: Any, args: Args, kwargs: Kwargs) -> Restatement | None:
     """A generator function that yields what this call's iterator would, and its arguments."""
     given = [x.kind(arg) for arg in args]
+    if function in OUR_OWN:
+        return function, args
     if function is itertools.count and not kwargs and len(args) < 3:
         return restated.counted, [*args, *[_ZERO, _ONE][len(args) :]]
     if function is itertools.repeat and not kwargs and len(args) == 2:
@@ -103,7 +125,7 @@ def _without_keywords(
         test = ir.Helper("bool") if function is filter and x.ask(args[0], _is_none) else args[0]
         return _WITH_FUNCTION[function], [test, args[1]]
     if function in _OF_ONE_SOURCE and len(args) == 1:
-        is_possible = function is not reversed or _is_sequence(given[0])
+        is_possible = function is not reversed or is_sequence(given[0])
         return (_OF_ONE_SOURCE[function], args) if is_possible else None
     if function is itertools.chain:
         return restated.chained, [ir.Op("tuple", tuple(x.atom(arg, "items") for arg in args))]
@@ -111,8 +133,8 @@ def _without_keywords(
         are_whole = all(x.ask(arg, _is_whole) for arg in args[1:])
         return (restated.sliced, [args[0], *[_ZERO, *args[1:]][-2:]]) if are_whole else None
     is_of_pairs = len(args) == 2 and isinstance(args[1], ir.Literal) and args[1].value == 2
-    if is_of_pairs and function in _GAPS:
-        return restated.later_pairs, [_pool(x, args[0]), ir.Literal(_GAPS[function])]
+    if is_of_pairs and function in GAPS:
+        return restated.later_pairs, [_pool(x, args[0]), ir.Literal(GAPS[function])]
     if is_of_pairs and function is itertools.permutations:
         return restated.distinct_pairs, [_pool(x, args[0])]
     return None
@@ -127,10 +149,19 @@ def _zipped(x: Rewrite, args: Args, kwargs: Kwargs) -> Restatement | None:
     if not any(lazy) and len(args) in _ZIPS and kwargs.keys() <= {"strict"}:
         return _ZIPS[len(args)], [*args, kwargs.get("strict", _FALSE)]
     if kwargs or lazy not in ([True, False], [False, True]):
-        return None
-    if not x.ask(args[lazy[0]], _is_sequence):
+        return _by_turns(x, args, kwargs)
+    if not x.ask(args[lazy[0]], is_sequence):
         return None
     return restated.zipped_lazy_first if lazy[0] else restated.zipped_lazy_second, args
+
+
+def _by_turns(x: Rewrite, args: Args, kwargs: Kwargs) -> Restatement | None:
+    """`zip`, with all but its first source asked for one item at a time."""
+    is_lax = kwargs.keys() <= {"strict"} and not getattr(kwargs.get("strict", _FALSE), "value", 1)
+    if not is_lax or len(args) not in _BY_TURNS or not x.lessons.may_pull:
+        return None
+    others = [x.emit(ir.call(ir.Literal(resumable), arg), "items") for arg in args[1:]]
+    return _BY_TURNS[len(args)], [args[0], *others]
 
 
 def _product(x: Rewrite, args: Args, kwargs: Kwargs) -> Restatement | None:
@@ -258,4 +289,5 @@ def operator_name(kind: Kind) -> str | None:
     return name if is_operator else None
 
 
-_OPERATORS = ("add", "sub", "mul", "truediv", "pow", "matmul", "neg")
+_BINARY = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
+_OPERATORS = ("neg", *_BINARY, *(f"i{name}" for name in _BINARY))  # continuations are printed so

@@ -11,6 +11,7 @@ from s2sad.analysis.actions import Action, Facts
 from s2sad.analysis.kinds import NOTHING, Activity, Box, Either
 from s2sad.frontend.builder import NeedsRecording
 from s2sad.frontend.scope import home_of
+from s2sad.simplify import pulling
 from s2sad.simplify.rewrite import Assumption, Lessons
 
 
@@ -39,6 +40,11 @@ def learn(facts: Facts, lessons: Lessons, is_shipped: bool) -> bool:
     mixed = {s.span.site: sort for s in statements if s.span and (sort := _first_sort(facts, s))}
     if mixed.keys() - lessons.mixed.keys():
         lessons.mixed = mixed | lessons.mixed
+        return False
+    if pulling.has_failed(facts):
+        if not lessons.may_pull:
+            raise NeedsRecording("its iterators could not be followed ahead")
+        lessons.may_pull = False
         return False
     for culprits in (_unproved(statements), _unmirrored(facts), _unfinished(facts, is_shipped)):
         if sites := set(culprits):

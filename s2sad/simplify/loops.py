@@ -11,13 +11,16 @@ from collections.abc import Callable
 import gast
 
 from s2sad import ir
-from s2sad.analysis import instances, kinds
+from s2sad.analysis import kinds
 from s2sad.analysis.heap import entry, keys_of
 from s2sad.analysis.kinds import UNKNOWN, Activity, Box, Either, Kind, Known, Made, Tuple
+from s2sad.analysis.observers import is_resumer
 from s2sad.frontend.expressions import CELL, CONTENTS
 from s2sad.frontend.lower import STOPPED
+from s2sad.frontend.resuming import resume
+from s2sad.frontend.syntax import own_nodes
 from s2sad.simplify import inlining, iterators, objects, restated
-from s2sad.simplify.rewrite import Rewrite, identity, length
+from s2sad.simplify.rewrite import MustPull, Rewrite, class_of, length
 
 Values = dict[ir.Expr, ir.Expr]
 Pass = list[tuple[ir.Expr, ir.Expr, Kind]]  # each variable of a loop's header, its value and kind
@@ -38,10 +41,9 @@ def sources(header: ir.Expr) -> list[ir.Expr]:
 def expand_loop(x: Rewrite, loop: ir.Loop, is_fresh: Callable[[ir.Assign], bool]) -> bool:
     """`is_fresh` tells whether an iterator is made anew for each time that the loop starts."""
     given = {source: x.kind(source) for source in sources(loop.source)}
-    for source, kind in given.items():
-        if instances.is_instance(kind) and (method := objects.method(x, source, "__iter__")):
-            pairs, items = x.take_entry_move(), ir.call(ir.Literal(method), source)
-            new = x.emit(items, "items", is_removable=False)
+    for source in given:
+        if new := _iterator_of(x, source):
+            pairs = x.take_entry_move()
             return _with_header(x, pairs, loop, loop.target, _swapped(loop.source, source, new), [])
     if not any(isinstance(kind, Made) for kind in given.values()):
         return _unroll(x, loop)
@@ -69,9 +71,7 @@ def with_iterators(x: Rewrite, call: ir.Op) -> bool:
     for position, source in list(enumerate(call.operands))[first:]:
         maker = getattr(x.kind(source), "maker", None)
         found: ir.Expr | None
-        if method := objects.method(x, source, "__iter__"):
-            found = x.emit(ir.call(ir.Literal(method), source), "items", is_removable=False)
-        elif not (
+        if not (found := _iterator_of(x, source, is_looped=False)) and not (
             isinstance(maker, ir.Assign)
             and maker in x.block
             and _is_only_user(x, maker, source)
@@ -81,6 +81,20 @@ def with_iterators(x: Rewrite, call: ir.Op) -> bool:
         operands = (*call.operands[:position], found, *call.operands[position + 1 :])
         return x.give(ir.Op("call", operands, call.detail))
     return False
+
+
+def _iterator_of(x: Rewrite, source: ir.Expr, is_looped: bool = True) -> ir.Expr | None:
+    """For an instance, or a generator that is resumed, a source that is closer to a plain loop."""
+    if method := objects.method(x, source, "__iter__"):
+        has_next = hasattr(class_of(x.kind(source)), "__next__")
+        if has_next and not x.lessons.may_pull:
+            return None
+        source = x.emit(ir.call(ir.Literal(method), source), "items", is_removable=False)
+        if not has_next:
+            return source
+    elif not (is_looped and is_resumer(x.kind(source))):
+        return None
+    return x.emit(ir.call(ir.Literal(restated.drained), source), "items")
 
 
 def _is_only_user(x: Rewrite, maker: ir.Assign, source: ir.Expr) -> bool:
@@ -169,14 +183,11 @@ def _inline_generator(x: Rewrite, loop: ir.Loop, maker: ir.Assign) -> bool:
     assert isinstance(call, ir.Op) and isinstance(loop.target, ir.Var)
     if call.kind != "call" or _always_raises(loop):
         return False
-    args, kwargs = ir.arguments(call)
-    callee = inlining.callee_of(x, call.operands[0])
-    if callee is None:
-        function = x.ask(call.operands[0], identity)
-        found = iterators.restatement(x, function.value, args, kwargs) if function else None
-        if found is None:
-            return False
-        callee, args, kwargs = inlining.our_callee(found[0]), found[1], {}
+    if (found := iterators.generator_behind(x, call)) is None:
+        return False
+    callee, args, kwargs = found
+    if x.lessons.may_pull and _resumes(loop) and _count_yields(callee) > 1:
+        raise MustPull(Made(maker))  # each copy of the body would have another generator in it
 
     def cell(hint: str, value: ir.Expr) -> ir.Op:
         place = ir.attribute(x.emit(CELL, f"{hint}_cell"), CONTENTS)
@@ -213,6 +224,16 @@ def _inline_generator(x: Rewrite, loop: ir.Loop, maker: ir.Assign) -> bool:
     x.new += [*inlined[0], *(ir.Assign(var, place, x.span, True) for var, place in cells.items())]
     maker.is_removable = True
     return True
+
+
+def _resumes(loop: ir.Loop) -> bool:
+    read = (leaf for s in ir.walk(loop.body) for e in ir.inputs(s) for leaf in ir.leaves(e))
+    return any(getattr(leaf, "value", None) is resume for leaf in read)
+
+
+def _count_yields(generator: inlining.Callee) -> int:
+    nodes = own_nodes(generator.definition.node.body)
+    return sum(isinstance(node, gast.Yield | gast.YieldFrom) for node in nodes)
 
 
 def _unroll(x: Rewrite, loop: ir.Loop) -> bool:

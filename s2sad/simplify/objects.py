@@ -203,6 +203,16 @@ def _on_dict(x: Rewrite, call: ir.Op, owner: ir.Expr, name: str) -> bool:
     return x.give(ir.item(owner, key) if is_there else missing, is_removable=True)
 
 
+def update_by_keywords(x: Rewrite, call: ir.Op, owner: ir.Expr) -> bool:
+    args, kwargs = ir.arguments(call)
+    if len(args) > 1 or x.ask(owner, class_of) is not dict:
+        return False
+    if args:
+        x.emit(ir.method(owner, "update", *args), "_", is_removable=False)
+    x.new += [ir.Store(ir.item(owner, name), value, x.span) for name, value in kwargs.items()]
+    return x.give(ir.Literal(None))
+
+
 def call_object(x: Rewrite, call: ir.Op) -> bool:
     """A bound method, a `partial`, or an instance with `__call__`."""
     callee = call.operands[0]
@@ -248,14 +258,15 @@ def construct(x: Rewrite, call: ir.Op, cls: Any) -> bool:
     is_empty = initialiser is object.__init__ and len(call.operands) == 1
     if not is_empty and not inlining.known_callee(x, initialiser):
         return False
-    made = _new(x, cls)
+    made = _new(x, call, cls)
     if not is_empty:
         x.emit(call_with(ir.Literal(initialiser), call, made), "_", is_removable=False)
     return True
 
 
-def _new(x: Rewrite, cls: type) -> ir.Expr:
-    x.give(ir.Op("new", (ir.Literal(cls),)), is_removable=True)
+def _new(x: Rewrite, call: ir.Op, cls: type) -> ir.Expr:
+    named = call.operands[0] if isinstance(call.operands[0], ir.Global) else ir.Literal(cls)
+    x.give(ir.Op("new", (named,)), is_removable=True)
     (made,) = ir.defines(x.new[-1])
     if made.is_temp:
         made.hint, made.is_temp = cls.__name__.lower(), False
@@ -310,7 +321,7 @@ def _initialise_dataclass(x: Rewrite, call: ir.Op, cls: Any) -> bool:
         return arguments.spread_to_fit(x, call, *_parameters(x, cls))
     if (given := _bound(x, call, cls)) is None:
         return False
-    made, fields = _new(x, cls), dataclasses.fields(cls)
+    made, fields = _new(x, call, cls), dataclasses.fields(cls)
     for field in fields:
         value = given.get(field.name)
         if value is None and field.default_factory is not dataclasses.MISSING:

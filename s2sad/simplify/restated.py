@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from s2sad.frontend.resuming import resumable, resume
+
 Items = Iterator[Any]
 
 
@@ -50,6 +52,29 @@ def item_getter(key: Any) -> Any:
 
 def attribute_getter(name: str) -> Any:
     return lambda owner: getattr(owner, name)
+
+
+def memoized(function: Any) -> Any:
+    """`functools.cache`, which keeps an integer apart from the float that equals it."""
+    known = {}
+
+    def look_up(*args: Any) -> Any:
+        is_whole = len(args) == 1 and isinstance(args[0], int) and not isinstance(args[0], bool)
+        key = args[0] if is_whole else args
+        if key not in known:
+            known[key] = function(*args)
+        return known[key]
+
+    return look_up
+
+
+def column(rows: Any, position: int) -> tuple[Any, ...]:
+    return tuple([row[position] for row in rows])
+
+
+def check_any(rows: Any, count: int) -> None:
+    if len(rows) == 0:
+        raise ValueError(f"not enough values to unpack (expected {count}, got 0)")
 
 
 def check_count(items: Any, least: int, most: int, error: Any) -> None:
@@ -164,6 +189,70 @@ def zipped_lazy_second(sequence: Any, source: Any) -> Items:
             yield sequence[position], item
             if position + 1 >= len(sequence):
                 return
+
+
+def by_turns_2(first: Any, second: Any) -> Items:
+    for a in first:
+        has_item, b = resume(second, None)
+        if not has_item:
+            return
+        yield a, b
+
+
+def by_turns_3(first: Any, second: Any, third: Any) -> Items:
+    for a in first:
+        has_item, b = resume(second, None)
+        if not has_item:
+            return
+        has_item, c = resume(third, None)
+        if not has_item:
+            return
+        yield a, b, c
+
+
+def by_position(sequence: Any) -> Items:
+    position = 0
+    while position < len(sequence):
+        position = position + 1
+        yield sequence[position - 1]
+
+
+def drained(iterator: Any) -> Items:
+    while True:
+        has_item, item = resume(iterator, None)
+        if not has_item:
+            return
+        yield item
+
+
+def sent_to(generator: Any, value: Any) -> Any:
+    has_item, item = resume(generator, value)
+    if not has_item:
+        raise StopIteration
+    return item
+
+
+def next_or(iterator: Any, default: Any) -> Any:
+    has_item, item = resume(iterator, None)
+    return item if has_item else default
+
+
+def teed(source: Any) -> tuple[Items, Items]:
+    iterator = resumable(source)
+    saved: list[Any] = []
+
+    def branch() -> Items:
+        position = 0
+        while True:
+            if position == len(saved):
+                has_item, item = resume(iterator, None)
+                if not has_item:
+                    return
+                saved.append(item)
+            position = position + 1
+            yield saved[position - 1]
+
+    return branch(), branch()
 
 
 def chained(sources: Any) -> Items:

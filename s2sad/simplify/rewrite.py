@@ -25,6 +25,11 @@ class Lessons:
     refused: set[ir.Site] = field(default_factory=set)  # lines that must stay as written
     # Lines at which a value is not always of the sort that it first seems.
     mixed: dict[ir.Site, tuple[str, Any]] = field(default_factory=dict)
+    may_pull: bool = True  # iterators may be inlined where they are asked for one item
+
+
+class MustPull(Exception):
+    """This lazy iterator is asked for its items one by one, so it must be made in another form."""
 
 
 class StartAgain(Exception):

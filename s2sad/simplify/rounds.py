@@ -16,7 +16,8 @@ from s2sad.frontend.lower import lower
 from s2sad.simplify import leftovers
 from s2sad.simplify.expanding import Expander
 from s2sad.simplify.forwarding import forward_stores
-from s2sad.simplify.rewrite import Lessons, StartAgain
+from s2sad.simplify.pulling import is_lazy
+from s2sad.simplify.rewrite import Lessons, MustPull, StartAgain
 from s2sad.simplify.specialize import specialize
 from s2sad.simplify.unused_objects import tidy
 
@@ -64,7 +65,7 @@ def _attempt(session: Session, facts: Facts, earlier: Changes, expander: Expande
     facts.forget()
     tidy(facts)
     try:
-        while _round(session, facts, earlier, expander):
+        while _round(session, facts, earlier, expander) or _pull_the_rest(facts, expander):
             pass
     except StartAgain:
         return False
@@ -74,6 +75,19 @@ def _attempt(session: Session, facts: Facts, earlier: Changes, expander: Expande
 def _round(session: Session, facts: Facts, earlier: Changes, expander: Expander) -> bool:
     count = expander.count
     facts.forget()
-    Interpreter(session, facts, earlier).run(expander)
+    try:
+        Interpreter(session, facts, earlier).run(expander)
+    except MustPull as found:
+        expander.pulled.add(found.args[0].maker)
+        return True
     changes = [expander.count > count, leftovers.discharge(facts), forward_stores(facts)]
     return specialize(facts) or any(changes)
+
+
+def _pull_the_rest(facts: Facts, expander: Expander) -> bool:
+    """Iterators that several loops share, or that one takes up again and again."""
+    taken = (facts.kinds.get(one.iterable) for loop in facts.sources.values() for one in loop)
+    makers = {kind.maker for kind in taken if isinstance(kind, kinds.Made) and is_lazy(kind)}
+    is_new = expander.lessons.may_pull and not makers <= expander.pulled
+    expander.pulled |= makers if is_new else set()
+    return is_new

@@ -8,12 +8,15 @@ Branches and tests that kinds decide are dropped, and `+=` becomes a plain sum o
 from __future__ import annotations
 
 import collections
+import inspect
 import itertools
 
 from s2sad import ir
-from s2sad.analysis.actions import Facts, How
-from s2sad.analysis.kinds import Numeric, Tuple
+from s2sad.analysis.actions import Action, Facts, How
+from s2sad.analysis.heap import entry
+from s2sad.analysis.kinds import NOTHING, Box, Numeric, Tuple
 from s2sad.analysis.numerics import is_in_place, pure_name
+from s2sad.analysis.signatures import is_plain_class
 from s2sad.simplify.unused_objects import tidy
 from s2sad_rules.table.forms import Primitive
 
@@ -71,6 +74,13 @@ class _Rewriter:
         match statement.value:
             case ir.Op("narrow", (operand,)) if action.result == action.seen[operand]:
                 return [ir.Assign(statement.target, operand, statement.span, is_removable=True)]
+            case ir.Op("attribute", (owner,), name) if cls := _lender(action, owner, name):
+                made = getattr(self.makers.get(owner), "value", None)
+                is_named = isinstance(made, ir.Op) and made.kind == "new"
+                load = ir.attribute(
+                    made.operands[0] if made and is_named else ir.Literal(cls), name
+                )
+                return [ir.Assign(statement.target, load, statement.span, is_removable=True)]
         return self.augmented(statement, following)
 
     def augmented(self, statement: ir.Assign, following: ir.Statement | None) -> ir.Block:
@@ -113,6 +123,16 @@ class _Rewriter:
             and following.value is statement.target
         )
         return is_once and narrowest >= max(widest, _ORDER.index("f"))
+
+
+def _lender(load: Action, owner: ir.Expr, name: str) -> type | None:
+    """The class that a new object takes this data from, so that the object is not needed for it."""
+    kind = load.seen.get(owner)
+    if not (isinstance(kind, Box) and kind.is_shelved and load.slot and is_plain_class(kind.cls)):
+        return None
+    member = inspect.getattr_static(kind.cls, name, None)
+    is_data = member is not None and not hasattr(member, "__get__")
+    return kind.cls if is_data and entry(kind, name) is NOTHING else None
 
 
 def unpack_results(facts: Facts, is_forward_mode: bool) -> bool:

@@ -6,6 +6,7 @@ np.r_[0, flux, 0]         ->   np.hstack((0, flux, 0), dtype=np.result_type(0, f
 
 from __future__ import annotations
 
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.analysis.kinds import Box, Inert, Kind, Known, Numeric, Tuple
 from s2sad.analysis.numerics import Args
-from s2sad.simplify.rewrite import Rewrite
+from s2sad.simplify.rewrite import Rewrite, class_of
 from s2sad_rules.arrays import namespaces, shaping
 from s2sad_rules.table import registry
 from s2sad_rules.table.forms import Elementwise, is_bookkeeping
@@ -39,6 +40,17 @@ def without_out(x: Rewrite, call: ir.Op, function: Any) -> bool:
     result = x.emit(ir.call(call.operands[0], *operands), function.__name__, is_removable=False)
     x.new.append(ir.Store(ir.Op("index", (out, _EVERYTHING)), result, x.span))
     return x.give(out)
+
+
+def with_lists(x: Rewrite, call: ir.Op, function: Any) -> bool:
+    """NumPy reads a deque as it does a list."""
+    is_numpy = str(registry.name_of(function)).startswith("numpy.")
+    if not is_numpy or len(call.operands) < 2 or class_of(x.kind(call.operands[1])) is not deque:
+        return False
+    callee, queue, *rest = call.operands
+    x.ask(queue, class_of)
+    items = x.emit(ir.call("list", queue), "items")
+    return x.give(ir.Op("call", (callee, items, *rest), call.detail))
 
 
 def _is_real(kind: Kind) -> bool:

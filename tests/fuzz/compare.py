@@ -227,8 +227,9 @@ def _returning_variables(point):
     display = ast.List if len(names) % 3 == 0 else ast.Tuple
     end.value = display([ast.Name(name) for name in sorted(names)])
     f = load(ast.unparse(tree), "variant").f
-    if any(hasattr(leaf, "v") for _, leaf in leaves(f(*point.args()))):
-        raise Unfit("it returns an object that is no dataclass")
+    result = f(*point.args())
+    if any(hasattr(leaf, "v") for _, leaf in leaves(result)) or ".gain = " in point.module.text:
+        raise Unfit("it may return an object with more than a dataclass's fields")
     return f
 
 

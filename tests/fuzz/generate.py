@@ -170,10 +170,12 @@ class _Writer:
     def generator(self, name):
         """A generator function, whose statements take turns with those of its consumer."""
         yields = ["yield {s}", "yield {s}", "yield from {g}", "for _ in range(2):\n    yield {s}"]
-        text, parameters = self.function(name, self.pick([2, 3]), "(yield {s})", None, yields)
+        ending = self.pick(["(yield {s})", "None\nyield"])  # the first cannot be inlined
+        text, parameters = self.function(name, self.pick([2, 3]), ending, None, yields)
         call = _call(name, parameters)
         self.templates["g"] += [call] * 2
         self.templates["do"] += [f"for {{S}} in {call}:\n...", f"{{S}} += sum({call})"] * 2
+        self.templates["do"] += [f"# = {call}\n{{S}} = next(#, 0.2)\n...\n{{S}} *= sum(#)"] * 2
         return text
 
     def subclass(self, name):

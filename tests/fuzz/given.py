@@ -197,6 +197,36 @@ def averaging(mean):
         mean = 0.5 * mean + (yield mean)
 
 
+def echoes(source, level):
+    yield level
+    for count, item in enumerate(source):
+        if item < -0.6:
+            continue
+        level = level * 0.5 + item
+        if level > 1.5:
+            return
+        for _ in range(count):
+            yield item
+            item = item * level
+        yield level
+    yield 0.25
+
+
+class Ticks:
+    def __init__(self, level):
+        self.level, self.left = level, 2
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        if self.left == 0:
+            raise StopIteration
+        self.left -= 1
+        self.level = np.cos(self.level)
+        return self.level
+
+
 def accumulator(total):
     def add(t):
         nonlocal total

@@ -15,6 +15,8 @@ Each program uses a few topics and only some of their templates, so that the sam
 meet in many ways.
 """
 
+import re
+
 VARIABLES = {
     "s": ["a", "b", "c"],
     "v": ["u", "v", "x"],
@@ -80,7 +82,8 @@ LOSSES = {
 }
 
 PRELUDE = """\
-import cmath, contextlib, copy, dataclasses, functools, itertools, math, operator, types
+import cmath, collections, contextlib, copy, dataclasses, functools, itertools, math, operator
+import types
 import numpy as np
 from tests.fuzz.given import *
 """
@@ -114,7 +117,8 @@ LEAVES = {
 
 def templates(text):
     """Templates apart by ` | ` or a line break; within one, ` ; ` is a line break."""
-    parts = (part for line in text.strip().splitlines() for part in line.strip().split(" | "))
+    lines = re.sub(r" ;\n +", " ; ", text).strip().splitlines()
+    parts = (part for line in lines for part in line.strip().split(" | "))
     return [part.replace(" ; ", "\n") for part in parts]
 
 
@@ -405,6 +409,44 @@ _TOPICS = {
             # = guarded({g}, {O}) ; {S} = next(#, 0.2) ; #.close() ; ...""",
         "exit": "if {c}: ;     break | if {c}: ;     continue",
     },
+    "resumed iterators": {
+        "s": "functools.cache(lambda t: t * {S})({I}) | next(terms({v}, {s}))",
+        "g": """Ticks({s}) | (p - t for p, t in zip({g}, {g})) | terms({g}, {s}) | echoes({g}, {s})
+            (p * t for p, t in zip(*itertools.tee({g}))) | (t * {S} for t in {g} if t > 0.1)""",
+        "do": """# = iter({g}) ; for _ in range(2): ;     {S} += next(#, 0.3) ;     ...
+            # = echoes({g}, {s}) ; {S} = next(#) ; ... ; {S} *= next(#, 0.5) ; {S} += sum(#)
+            # = averaging({s}) ; next(#) ; for {I} in range(3): ;     {S} = #.send({s}) ;     ...
+            #, #b = itertools.tee({g}) ; {S} = next(#, 0.1) ; ... ; {S} = sum(#b) * sum(#)
+            for {S}, {S} in zip(echoes({v}, {s}), {g}): ; ... | for {S} in Ticks({s}): ; ...
+            # = terms({v}, {s}) ; for _ in range(2): ;     for {S} in #: ;         break ;     ...
+            # = functools.cache(lambda i: i * {S} + {s}) ; {S} = #({I}) ; ... ; {S} *= #({I})""",
+    },
+    "growing containers": {
+        "do": """
+            # = [] ; for {I} in range(3): ;     #.append(({s}, {v})) ;     ... ; {S}, {V} = #[{i}]
+            # = [] ; for {S} in {V}: ;     #.append(State({s}, {@v})) ;     ... ; {O} = #[{i}]
+            # = [] ; for _ in {V}: ;     #.append(dict(s={s}, v={v})) ;
+                {V} = #[{i}]['v'] * #[0]['s']
+            # = [] ; for _ in {V}: ;     #.append({@v}) ;     ... ; #[{i}][{i}] *= {s} ;
+                {V} = sum(#)
+            # = dict() ; for {I} in range(3): ;     #[{i}] = {s} ;     ... ; {S} = sum(#.values())
+            # = dict() ; for _ in {V}: ;     #[{I}, 1] = #.get(({I}, 1), 0.5) * {s} ; {S} = len(#)
+            # = [[0.0] * 3 for _ in {V}] ; for {S} in {V}: ;     #[{i}][{i}] += {s} ;
+                {M} = np.array(#)
+            # = [[0] * 3] * 3 ; for {S} in {V}: ;     #[{i}][{i}] += {s} ;
+                {V} = np.array(#[{i}]) * 1.0
+            # = collections.deque([{s}], 2) ; for _ in {V}: ;     #.append({s} * #[0]) ;
+                {S} = sum(#)
+            # = collections.defaultdict(float) ; for {S} in {V}: ;     #[{i}] += {s} ;
+                {S} = #[1] * #[0]
+            # = [{s}, {s}] ; for _ in {V}: ;     # = [#[1] * {s}, #[0]] ;     ... ; {S}, {S} = #
+            # = [State(t) for t in {V}] ; for {I} in range(3): ;     #[{i}].s *= {s} ;
+                {S} = #[{i}].s
+            # = 'p' ; for _ in {V}: ;     {S} *= 2 if # == 'p' else {s} ;
+                    # = 'q' if {c} else 'p'
+            # = [] ; for _ in {V}: ;     #.append(({s}, {s})) ; #a, #b = zip(*#) ;
+                {S} = #a[1] * #b[2]""",
+    },
 }
 TOPICS = {
     topic: {symbol: templates(text) for symbol, text in table.items()}
@@ -413,6 +455,7 @@ TOPICS = {
 
 # What is rewritten to plain variables and loops before it is differentiated.
 ABSTRACTIONS = ("classes", "lists of objects", "records", "closures", "generators", "handlers")
+ABSTRACTIONS += ("resumed iterators", "growing containers")
 
 # What whole-loop compilation takes on.
 LOOP_NESTS = ("scalars", "elements", "branches", "loops")

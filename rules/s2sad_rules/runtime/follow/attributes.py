@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import inspect
 import operator
-from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
+from types import CellType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -190,7 +190,7 @@ def set_attribute(memory: Memory, owner: Any, name: str, value: Any) -> None:
 @bookkeeping
 def _only_stores(cls: Any, name: str) -> bool:
     is_plain = cls.__setattr__ is object.__setattr__
-    return is_plain and type(class_member(cls.__mro__, name)) in _PASSIVE
+    return cls is CellType or (is_plain and type(class_member(cls.__mro__, name)) in _PASSIVE)
 
 
 def store(

@@ -27,7 +27,7 @@ CACHED: Any = type(functools.cache(len))
 
 
 def call_cached(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    key = _key(memory, (*args, _KEYWORDS, *kwargs.items()))
+    key = _key(memory, (*args, _KEYWORDS, *kwargs.items())), _types_in_key(callee, args, kwargs)
     remembered = _remembered(memory, callee)
     if key in remembered:
         return remembered[key]
@@ -42,6 +42,14 @@ def call_cached(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
 
 
 _KEYWORDS = object()
+
+
+@bookkeeping
+def _types_in_key(cached: Any, args: Args, kwargs: Kwargs) -> Any:
+    """Even a cache that is not typed keeps a lone integer apart from the float that equals it."""
+    if cached.cache_parameters()["typed"]:
+        return tuple(map(type, [*args, *kwargs.values()]))
+    return len(args) == 1 and not kwargs and type(args[0]) is int
 
 
 @bookkeeping

@@ -1,0 +1,169 @@
+"""Iterators that are asked for one item at a time, and closures that are called from afar."""
+
+import functools
+import itertools
+import types
+
+import numpy as np
+import pytest
+
+import s2sad
+from tests.language.checks import POINT, check, differentiates
+
+
+def explicit(program):
+    def test():
+        check(program)
+        assert "memory.step" not in s2sad.source(program, POINT)
+
+    return test
+
+
+def echoes(source, level):
+    yield level
+    for count, item in enumerate(source):
+        if item < -1:
+            continue
+        level = level * 0.5 + item
+        if level > 9:
+            return
+        for _ in range(count):
+            yield item
+            item = item * level
+        yield level
+    yield 0.25
+
+
+def averaging(mean):
+    while True:
+        mean = 0.5 * mean + (yield mean)
+
+
+def smoothing(mean):
+    while True:
+        given = yield mean
+        mean = 0.5 * mean + given
+
+
+class Ticks:
+    def __init__(self, level, source=None):
+        self.level, self.left, self.source = level, 3, source
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        if self.left == 0:
+            raise StopIteration
+        self.left -= 1
+        self.level = np.cos(self.level) + (0 if self.source is None else next(self.source))
+        return self.level
+
+
+@explicit
+def test_next_resumes_inside_loops_and_branches(x):
+    items, total = echoes(x, x[0]), 0.0
+    for step in range(14):
+        total += np.sin(next(items, 0.5) * step)
+    return total
+
+
+@explicit
+def test_two_generators_take_turns(x):
+    return sum(a * b for a, b in zip(echoes(x, x[0]), (t * t for t in x), strict=False))
+
+
+@explicit
+def test_a_loop_takes_up_where_another_stopped(x):
+    items, total = (np.sin(t) for t in x), 0.0
+    for weight in (1.0, 2.0, 3.0):
+        for item in items:
+            total += weight * item
+            if item > 0:
+                break
+    return total
+
+
+@explicit
+def test_the_two_sides_of_a_tee(x):
+    first, second = itertools.tee(x)
+    return next(first) + sum(second) * sum(first)
+
+
+@explicit
+def test_values_that_are_sent(x):
+    filtered = smoothing(x[0])
+    next(filtered)
+    return sum(filtered.send(t) ** 2 for t in x)
+
+
+@explicit
+def test_a_class_with_a_next_method(x):
+    return sum(Ticks(x[0])) * max(t * x[1] for t in Ticks(x[2]))
+
+
+@differentiates
+def test_a_yield_inside_an_expression(x):
+    filtered = averaging(x[0])
+    next(filtered)
+    return filtered.send(x[1]) * filtered.send(x[2])
+
+
+@differentiates
+def test_a_next_method_that_is_stopped_by_its_source(x):
+    return sum(Ticks(x[0], iter(x[:2])))
+
+
+@differentiates
+def test_a_generator_is_still_a_generator(x):
+    items = echoes(x, x[0])
+    return next(items) * (2 if isinstance(items, types.GeneratorType) else 3) + callable(items)
+
+
+def test_an_exhausted_generator_raises():
+    def program(x):
+        items = (t for t in x[:1])
+        return next(items) * next(items)
+
+    with pytest.raises(StopIteration):
+        s2sad.grad(program)(POINT)
+
+
+@explicit
+def test_a_closure_that_is_called_through_a_list_first(x):
+    total = x[0]
+
+    def double():
+        nonlocal total
+        total = total * 2
+
+    actions = []
+    actions.append(double)
+    actions[0]()
+    double()
+    return total
+
+
+@differentiates
+def test_a_cache_keeps_what_it_has_seen(x):
+    scale = x[0]
+
+    @functools.cache
+    def gain(k):
+        return scale * k + isinstance(k, int)
+
+    first = gain(1)
+    scale = x[1]
+    return first * gain(1) * gain(2) * gain(1.0)
+
+
+@differentiates
+def test_a_wrapper_keeps_the_name_it_was_given(x):
+    def force(t):
+        return t * x[0]
+
+    @functools.wraps(force)
+    def wrapper(t):
+        return 2 * force(t)
+
+    return wrapper(x[1]) * len(wrapper.__name__)
