@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -28,6 +29,10 @@ Slot = int | str
 _ON_HOST = {np.ndarray, np.float64, *PYTHON_NUMBERS}
 # A call that is followed takes several frames. This many are well within a thread's C stack.
 _FOLLOWING = SpareFrames(7000)
+# An outer derivative follows those frames in turn. These take over half of Linux's usual stack.
+_FOLLOWING_TWICE = SpareFrames(30_000)
+_USUAL_STACK = 8 << 20
+_guards = threading.local()
 _WORTH_SPARING = 1 << 19  # bytes that take longer to copy than the search for other ways takes
 
 
@@ -134,15 +139,27 @@ class Guard:
     def __enter__(self) -> None:
         if self.place:
             self.place.__enter__()
-        _FOLLOWING.__enter__()
+        self._is_nested = getattr(_guards, "is_open", False)
+        self._frames = _FOLLOWING_TWICE if self._is_nested and _has_usual_stack() else _FOLLOWING
+        _guards.is_open = True
+        self._frames.__enter__()
 
     @bookkeeping
     def __exit__(self, cls: Any, error: BaseException | None, traceback: Any) -> None:
-        _FOLLOWING.__exit__()
+        self._frames.__exit__()
+        _guards.is_open = self._is_nested
         if self.place:
             self.place.__exit__(cls, error, traceback)
         if error is not None:
             explain_error(error, self.call.place)
+
+
+def _has_usual_stack() -> bool:
+    if sys.platform != "linux" or threading.current_thread() is not threading.main_thread():
+        return False
+    import resource  # Windows lacks it
+
+    return resource.getrlimit(resource.RLIMIT_STACK)[0] >= _USUAL_STACK
 
 
 @bookkeeping
