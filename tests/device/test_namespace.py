@@ -133,6 +133,8 @@ def test_gives_numpys_result(device, call):
         ("scipy.linalg.solve_triangular", scipy.linalg.solve_triangular, (STACK.real, Z), {}),
         ("scipy.linalg.solve", scipy.linalg.solve, (STACK, X), {}),
         ("scipy.linalg.expm", scipy.linalg.expm, (STACK / 4,), {}),
+        ("scipy.linalg.expm", scipy.linalg.expm, (STACK[0].T * 9j,), {}),
+        ("scipy.linalg.expm", scipy.linalg.expm, (np.cos(np.arange(400.0)).reshape(20, 20),), {}),
         ("scipy.linalg.pinv", scipy.linalg.pinv, (Z,), {"atol": 1.5}),
     ],
 )

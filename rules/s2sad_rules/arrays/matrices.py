@@ -189,34 +189,3 @@ def unless(is_undefined: Array, cotangent: Array, cause: str, remedy: str) -> Ar
     if np.any(is_undefined):
         raise Refusal(cause, remedy)
     return cotangent
-
-
-_TAYLOR_TERMS = 18  # enough for double precision at a norm of at most 1
-_MOST_SQUARINGS = 32
-
-
-def exponential_by_squaring(a: Array) -> Array:
-    """The matrix exponential, in the same steps whatever the values are, so no device is asked.
-
-    A matrix whose norm is above 2**32 gives NaN.
-    """
-    xp = namespace(a)
-    squarings, scale = _halvings(a)
-    identity = identity_like(a)
-    scaled, power = a * scale, xp.zeros_like(a)
-    for term in range(_TAYLOR_TERMS, 0, -1):
-        power = scaled @ (identity + power) / term
-    # `power` leaves the identity out, so that small entries survive the squarings.
-    for step in range(_MOST_SQUARINGS):
-        active = xp.where(squarings > step, power, filled(a, (), 0))
-        power = power + active + active @ active
-    return identity + power
-
-
-@bookkeeping
-def _halvings(a: Array) -> tuple[Array, Array]:
-    """How often to halve each matrix to bring its norm below 1, and the factor that does so."""
-    xp = namespace(a)
-    norm = xp.max(xp.sum(xp.abs(a), axis=-2, keepdims=True), axis=-1, keepdims=True)
-    count = xp.ceil(xp.log2(xp.clip(norm, 1.0, None)))
-    return count, xp.where(count <= _MOST_SQUARINGS, 0.5**count, filled(norm, (), np.nan))

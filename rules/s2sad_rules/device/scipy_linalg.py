@@ -13,11 +13,11 @@ from s2sad_rules.arrays.matrices import (
     as_columns,
     as_inexact,
     eigenpairs,
-    exponential_by_squaring,
     oriented,
     precision,
     substitute,
 )
+from s2sad_rules.arrays.matrix_exponential import exponential
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.device import linalg
 from s2sad_rules.device.library import as_operand, cupy, cupyx_scipy
@@ -134,7 +134,7 @@ def lu(a: Array, permute_l: bool = False, *, check_finite: bool = True) -> Any:
 
 
 def expm(A: Array) -> Array:
-    return exponential_by_squaring(as_inexact(A))
+    return exponential(as_inexact(A))
 
 
 def block_diag(*arrs: Array) -> Array:

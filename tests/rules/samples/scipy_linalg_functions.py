@@ -1,5 +1,6 @@
 from scipy import linalg
 
+from s2sad_rules.arrays.matrix_exponential import exponential
 from tests.rules.harness import cplx, real, sample
 from tests.rules.matrices import dominant
 
@@ -20,6 +21,9 @@ def riccati(name, draw):
 
 SAMPLES = [
     sample("scipy.linalg.expm", lambda a: linalg.expm(a), cplx(3, 3)),
+    sample(
+        "s2sad_rules.arrays.matrix_exponential.exponential", lambda a: exponential(a), real(2, 3, 3)
+    ),
     host("scipy.linalg.expm", lambda a: linalg.expm(a), real(2, 3, 3)),
     host("scipy.linalg.sqrtm", lambda a: linalg.sqrtm(a), dominant(cplx(3, 3))),
     host("scipy.linalg.sqrtm", lambda a: linalg.sqrtm(a), dominant(real(3, 3))),

@@ -8,7 +8,8 @@ import numpy as np
 import scipy
 
 from s2sad_rules.arrays.cotangents import conj
-from s2sad_rules.arrays.matrices import adjoint, exponential_by_squaring
+from s2sad_rules.arrays.matrices import adjoint
+from s2sad_rules.arrays.matrix_exponential import exponential
 from s2sad_rules.arrays.namespaces import Array, namespace
 from s2sad_rules.arrays.residence import counting, filled
 from s2sad_rules.table.forms import bookkeeping, composite, pullback
@@ -20,7 +21,7 @@ _FLATTENS_TOEPLITZ = np.lib.NumpyVersion(scipy.__version__) < "1.17.0"
 _FLATTENS_CIRCULANT = np.lib.NumpyVersion(scipy.__version__) < "1.15.0"
 
 
-@pullback("scipy.linalg.expm", wrt="A")
+@pullback("scipy.linalg.expm", "s2sad_rules.arrays.matrix_exponential.exponential", wrt="A")
 def expm_pullback(d_out: Array, result: Array, A: Array) -> Array:
     """The corner of the exponential of `[[B, E], [0, B]]` is its derivative at `B` along `E`."""
     xp = namespace(result)
@@ -28,7 +29,7 @@ def expm_pullback(d_out: Array, result: Array, A: Array) -> Array:
     scale = _magnitude(d_out)
     rows = [xp.concat([back, d_out / scale], axis=-1), xp.concat([0 * back, back], axis=-1)]
     doubled = xp.concat(rows, axis=-2)
-    grown = scipy.linalg.expm(doubled) if xp is np else exponential_by_squaring(doubled)
+    grown = scipy.linalg.expm(doubled) if xp is np else exponential(doubled)
     return xp.reshape(grown[..., :size, size:] * scale, xp.shape(A))
 
 
