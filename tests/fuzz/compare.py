@@ -114,12 +114,12 @@ def _special(random, shape):
 class Point:
     """A program at one input, with a direction in which its chosen arguments move."""
 
-    def __init__(self, module, seed, draw=_ordinary):
-        self.module, self.seed, self.draw = module, seed, draw
+    def __init__(self, module, seed, draw=_ordinary, part=slice(None)):
+        self.module, self.seed, self.draw, self.part = module, seed, draw, part
         names = list(self.arguments())
         self.positions = tuple(names.index(name) for name in module.CHOSEN)
         steps = np.random.default_rng([seed, 1])
-        moves = _arguments(module.f, steps.standard_normal)
+        moves = _arguments(module.f, lambda shape: self.step(steps, shape))
         self.direction = tuple(moves[name] for name in module.CHOSEN)
         try:
             args = self.args()
@@ -139,8 +139,14 @@ class Point:
         values, steps = (np.random.default_rng([self.seed, stream]) for stream in (0, 1))
         return _arguments(
             self.module.f,
-            lambda shape: self.draw(values, shape) + distance * steps.standard_normal(shape),
+            lambda shape: self.draw(values, shape) + distance * self.step(steps, shape),
         )
+
+    def step(self, random, shape):
+        """Only a `part` of each array moves. Scalars go with its first entry."""
+        whole, step = np.ravel(random.standard_normal(shape)), np.zeros(np.prod(shape, dtype=int))
+        step[self.part] = whole[self.part]
+        return step.reshape(shape)
 
     def args(self, distance=0.0):
         """Fresh arguments and globals, with the chosen arguments moved along the direction."""
@@ -295,7 +301,18 @@ def check_special_points(points):
     warnings.simplefilter("error", s2sad.GradientWarning)
     for point in smooth:
         with contextlib.suppress(s2sad.GradientWarning):
-            point.check(differentiated)
+            try:
+                point.check(differentiated)
+            except Wrong:
+                _require_a_gradient(point)
+                raise
+
+
+def _require_a_gradient(point):
+    """The median of three equal numbers is smooth along every line, but its slopes do not add."""
+    parts = (Point(point.module, point.seed, _special, slice(i, None, 3)) for i in range(3))
+    if not np.isclose(sum(part.slope for part in parts), point.slope, RTOL, RTOL):
+        raise Unfit("it has no gradient here")
 
 
 def check_shipped(points):
