@@ -23,6 +23,8 @@ from s2sad_rules.table.forms import bookkeeping
 at = np.s_  # spells an index outside brackets: at[1:, 0]
 
 _BASIC = (int, slice, np.integer, type(None), type(...))
+_WHOLE = frozenset([int, np.intp])
+_FEW = 32
 _BLOCK = 1 << 15  # entries
 # The arrays of positions that stand for a mask on a device, by id. They name nothing twice.
 _OF_MASKS: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
@@ -147,11 +149,20 @@ def _indexed_shape(array: Array, index: Any) -> tuple[int, ...]:
     return shape[: len(parts)] if picks_rows else shape
 
 
+def _are_few_and_distinct(part: Any) -> bool:
+    """As the rows of a swap or the nodes of an element are. Looking is then the quicker way."""
+    if type(part) is np.ndarray and part.size <= _FEW and part.dtype.kind == "i":
+        part = part.ravel().tolist()
+    if type(part) is not list or len(part) > _FEW or not _WHOLE.issuperset(map(type, part)):
+        return False
+    return len(set(part)) == len(part) and min(part, default=-1) >= 0
+
+
 @bookkeeping
 def may_repeat(index: Any) -> bool:
     """Can this index name one position twice? Only integer arrays can."""
     for part in index if isinstance(index, tuple) else (index,):
-        if isinstance(part, _BASIC):
+        if isinstance(part, _BASIC) or _are_few_and_distinct(part):
             continue
         if not is_array(part) or (
             field_of(part) != "b" and part.ndim and id(part) not in _OF_MASKS

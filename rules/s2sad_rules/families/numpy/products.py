@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad_rules.arrays.cotangents import conj, times, unbroadcast
+from s2sad_rules.arrays.cotangents import conj, has_no_nan, times, unbroadcast
 from s2sad_rules.arrays.matrices import adjoint
 from s2sad_rules.arrays.namespaces import Array, namespace, shape_of
 from s2sad_rules.arrays.shaping import (
@@ -162,10 +162,16 @@ def vdot_right_pullback(d_out: Array, a: Array, b: Array, /) -> Array:
 @pullback("numpy.outer", "numpy.linalg.outer", wrt="a", passes_nan=True)
 def outer_left_pullback(d_out: Array, a: Array, b: Array) -> Array:
     """Unlike the other products this one is elementwise, so a zero cotangent stops a NaN."""
-    return reshaped(namespace(d_out).sum(times(d_out, conj(flattened(b, d_out))), axis=1), a)
+    return reshaped(_weighted_rows(d_out, conj(flattened(b, d_out))), a)
 
 
 @pullback("numpy.outer", "numpy.linalg.outer", wrt="b")
 def outer_right_pullback(d_out: Array, a: Array, b: Array) -> Array:
-    column = conj(flattened(a, d_out))[:, None]
-    return reshaped(namespace(d_out).sum(times(d_out, column), axis=0), b)
+    return reshaped(_weighted_rows(d_out.T, conj(flattened(a, d_out))), b)
+
+
+def _weighted_rows(cotangent: Array, weights: Array) -> Array:
+    """BLAS needs no temporary, but lets a NaN through a zero."""
+    if type(cotangent) is np.ndarray and has_no_nan(sums := cotangent @ weights):
+        return sums
+    return namespace(cotangent).sum(times(cotangent, weights), axis=1)
