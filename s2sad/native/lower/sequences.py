@@ -227,6 +227,8 @@ def array_index(b: Builder, index: Any) -> Any:
 
     if isinstance(index, Outer) and index.kind.cls is tuple:
         index = index.all_items()
+    if isinstance(index, lists.LongTuple):
+        raise Declined("an index has a number of parts that varies")
     return tuple(map(part, index)) if isinstance(index, tuple) else part(index)
 
 

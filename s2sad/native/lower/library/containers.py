@@ -19,7 +19,7 @@ from s2sad.native.scalar.terms import Term, select
 @implements("builtins.tuple")
 def to_tuple(b: Builder, iterable: Any = (), /) -> Any:
     items = sequences.items_of(b, iterable)
-    if sequences.are_few(items):
+    if not isinstance(iterable, GrowingList):  # between two regions, its length can be looked at
         return sequences.each_item(items)
     found = LongTuple.new(b, b.site())
     b.repeat(items.length, lambda position: found.append(items.at(position)))
