@@ -24,6 +24,7 @@ from s2sad_rules.table.forms import bookkeeping
 
 Restorer = Callable[[], None]
 _ABSENT = object()
+_NEVER_SPENT = (tuple, dict, float, np.float64, np.ndarray, FunctionType, CellType, list)
 _NEVER_DRAWING = sys.stdlib_module_names - {"random"} | {"numpy", "s2sad", "s2sad_rules"}
 _NEVER_DRAWING_PARTS = tuple(
     f"scipy.{name}" for name in ("constants", "integrate", "interpolate", "special")
@@ -156,6 +157,8 @@ def _progress(value: Any) -> Any:
     Where nothing shows it, the result equals no other.
     """
     cls = type(value)
+    if cls in _NEVER_SPENT:
+        return None
     if str(cls.__module__).startswith("cupy.random") or cls is itertools.cycle:
         return object()
     if cls is itertools.count:
@@ -177,9 +180,13 @@ class _Slot(Unsearched):
 
 
 def _slots(value: Any) -> Iterator[_Slot]:
-    if field_of(value) is not None or isinstance(value, tuple | FunctionType):
+    if isinstance(value, (tuple, FunctionType)) or field_of(value) is not None:
         return
-    if isinstance(value, np.random.Generator | np.random.BitGenerator):
+    if type(value) in (dict, list):
+        yield _contents(value)
+    elif type(value) is CellType:
+        yield _member(value, CellType.cell_contents)
+    elif isinstance(value, np.random.Generator | np.random.BitGenerator):
         bits: Any = getattr(value, "bit_generator", value)
         yield _member(bits, type(bits).state)
     elif isinstance(value, np.random.SeedSequence):
@@ -189,8 +196,6 @@ def _slots(value: Any) -> Iterator[_Slot]:
         yield _numpy_generator(value)
     elif isinstance(value, random.Random) and not isinstance(value, random.SystemRandom):
         yield _python_generator(value)
-    elif isinstance(value, CellType):
-        yield _member(value, CellType.cell_contents)
     elif isinstance(value, type):
         yield from _class_attributes(value)
     else:
