@@ -206,6 +206,39 @@ def test_a_small_jump_that_moves_warns(method, rtol):
         s2sad.grad(infected)(np.array([1.3, 1.7]))
 
 
+@pytest.mark.parametrize("height", [0.0, 1.3])
+def test_a_pulse_that_only_a_critical_time_shows(height):
+    def pulsed(p):
+        def rate(y, t):
+            return p[0] * np.exp(-(((t - 10) / 0.002) ** 2)) - p[1] * y
+
+        return odeint(rate, 1, [0, 10, 20], tcrit=[10], mxstep=9999, **TIGHT)[-1, 0]
+
+    def formula(p):
+        area = 0.002 * np.sqrt(np.pi) * np.exp((0.001 * p[1]) ** 2)
+        return np.exp(-20 * p[1]) + p[0] * area * np.exp(-10 * p[1])
+
+    check(pulsed, [height, 0.04], formula)
+
+
+@pytest.mark.filterwarnings("ignore:.*decides a comparison")
+def test_a_jump_that_moves_with_a_critical_time_warns():
+    def filled(p):
+        def valve(y, t):
+            return p[0] if t < p[1] else 0.1
+
+        return odeint(valve, 0, [0, p[1], 2], tcrit=[p[1]])[-1, 0]
+
+    with warns("jumps near 0.4"):
+        s2sad.grad(filled)(np.array(P))
+
+
+@pytest.mark.filterwarnings("ignore::scipy.integrate.ODEintWarning", "ignore:.*another solution")
+def test_an_odeint_that_gives_up_warns():
+    with warns("has not converged"):
+        s2sad.grad(lambda k: odeint(pendulum, [1, 0], [0, 0.1, 99], (k,), tfirst=True)[1, 0])(0.1)
+
+
 def test_the_end_of_the_dense_output_moves_with_an_event():
     def duration(p):
         def ground(t, y):

@@ -32,10 +32,11 @@ def check_for_jumps(
     with np.errstate(all="ignore"):
         table = np.reshape(values, (len(points), -1))
         for interval, entry in _suspects(places, table):
-            sides = _around_jump(callback, points[interval], points[interval + 1], entry)
+            left, right = [(*points[i], places[i]) for i in (interval, interval + 1)]
+            sides = _around_jump(callback, left, right, entry)
             if sides and (place := _moving_decision(callback, *sides, site.place)):
                 warn_of_gradient(
-                    f"the function given to {site.name} jumps near {places[interval]:.4g}, and "
+                    f"the function given to {site.name} jumps near {sides[0][-1]:.4g}, and "
                     "the derivative leaves out how a differentiated value moves that jump",
                     "End one solve at the jump, by its limit or an event, and start another there.",
                     place,
@@ -57,12 +58,15 @@ def _suspects(places: Array, table: Array) -> list[tuple[int, int]]:
 def _around_jump(
     callback: Callback, left: Point, right: Point, entry: int
 ) -> tuple[Point, Point] | None:
-    """Two points that nearly touch and still differ as much; None for a mere steep slope."""
-    low, high = np.ravel(callback(*left))[entry], np.ravel(callback(*right))[entry]
+    """Two points that nearly touch and still differ as much; None for a mere steep slope.
+
+    Here each point is followed by its place.
+    """
+    low, high = np.ravel(callback(*left[:-1]))[entry], np.ravel(callback(*right[:-1]))[entry]
     first_change = abs(high - low)
     for _ in range(_HALVINGS):
         middle = [(a + b) / 2 for a, b in zip(left, right, strict=True)]
-        value = np.ravel(callback(*middle))[entry]
+        value = np.ravel(callback(*middle[:-1]))[entry]
         if abs(value - low) > abs(high - value):
             right, high = middle, value
         else:
@@ -96,7 +100,7 @@ def _moving_decision(
     callback: Callback, left: Point, right: Point, fallback: Place | None
 ) -> Place | None:
     """The first line that decides otherwise on the two sides, by a differentiated value."""
-    logs = [callback.memory_after(_DecisionLog, point).decisions for point in (left, right)]
+    logs = [callback.memory_after(_DecisionLog, point[:-1]).decisions for point in (left, right)]
     for (first, place), (second, other_place) in zip(*logs, strict=False):
         if place != other_place:  # a fixed jump has led elsewhere
             return None

@@ -76,5 +76,5 @@ class Packing:
 @bookkeeping
 def largest_size(values: Array) -> float:
     """A scale to measure errors against: that of the finite entries, or one if they are zero."""
-    sizes = np.abs(np.ravel(values))
-    return float(np.max(sizes[np.isfinite(sizes)], initial=0)) or 1.0
+    sizes = np.abs(values).ravel()
+    return float(sizes[np.isfinite(sizes)].max(initial=0)) or 1.0

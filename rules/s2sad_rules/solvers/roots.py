@@ -90,7 +90,7 @@ class _DiagonalInverse:
     def _slopes(self, at_root: Linearized) -> tuple[Array, Array]:
         """The residual, and the conjugate of its derivative if that is diagonal."""
         value, pull = as_numbers(at_root[0]), at_root[1]
-        slopes = np.asarray(pull(np.ones_like(value)[()])[0])[()]
+        slopes = np.asarray(pull(np.ones(value.shape, value.dtype)[()])[0])[()]
         if value.size > 1 or is_complex(value):
             weights = _uneven_like(value)
             if not np.allclose(pull(weights)[0], weights * slopes, 1e-5, 0, equal_nan=True):
@@ -100,10 +100,10 @@ class _DiagonalInverse:
 
     @bookkeeping
     def _check(self, value: Array, slopes: Array) -> None:
-        if not np.all(slopes):
+        if np.count_nonzero(slopes) < value.size:
             _warn_singular(self._site)
         else:
-            _check_step(self._site, value.ravel() / np.ravel(slopes), self._x, self._has_converged)
+            _check_step(self._site, value.ravel() / slopes.ravel(), self._x, self._has_converged)
 
 
 @bookkeeping
@@ -221,8 +221,8 @@ def _check_square(site: Site, equations: int, unknowns: int) -> None:
 
 @bookkeeping
 def _check_step(site: Site, step: Array, x: Array, has_converged: bool) -> None:
-    size = np.maximum(np.abs(np.ravel(to_host(x))), 1)
-    if np.any(np.abs(to_host(step)) > _LARGEST_STEP[bool(has_converged)] * size):
+    size = np.maximum(np.abs(to_host(x)), 1).ravel()
+    if np.count_nonzero(np.abs(to_host(step)) > _LARGEST_STEP[bool(has_converged)] * size):
         warn_unconverged(site)
 
 

@@ -286,17 +286,23 @@ def _refuse_unless_zero(cotangent: Any, site: Site, what: str) -> None:
 def _bound(
     callee: Any, args: Args, kwargs: Kwargs, asking: Function | None
 ) -> tuple[SimpleNamespace, tuple[Args, Kwargs]]:
-    """The arguments by name, and as they are to be passed."""
-    try:
-        bound = _signature(callee).bind(*args, **kwargs)
-    except TypeError:  # the call is about to raise it in SciPy's own words
-        return SimpleNamespace(), (args, kwargs)
-    bound.apply_defaults()
-    given = SimpleNamespace(**bound.arguments)
-    if not (changes := asking and asking(given)):
-        return given, (args, kwargs)
-    bound.arguments.update(changes)
-    return given, (bound.args, bound.kwargs)
+    """The arguments by name, and as they are to be passed. SciPy rejects a wrong call itself."""
+    defaults, positional, rest = _parameters(callee)
+    named = {name: value for name, value in kwargs.items() if name in defaults}
+    given = SimpleNamespace(**{**defaults, **dict(zip(positional, args, strict=False)), **named})
+    for parameter in rest:
+        others = {name: value for name, value in kwargs.items() if name not in named}
+        is_table = parameter.kind is parameter.VAR_KEYWORD
+        setattr(given, parameter.name, others if is_table else tuple(args[len(positional) :]))
+    changes = asking(given) if asking else {}
+    changed = [changes.pop(name, arg) for name, arg in zip(positional, args, strict=False)]
+    return given, ([*changed, *args[len(positional) :]], {**kwargs, **changes})
 
 
-_signature = functools.cache(inspect.signature)
+@functools.cache
+def _parameters(callee: Any) -> tuple[dict[str, Any], list[str], list[inspect.Parameter]]:
+    """The defaults by name, the positional names, and any `*args` or `**kwargs`."""
+    every = list(inspect.signature(callee).parameters.values())
+    rest = [p for p in every if p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    positional = [p.name for p in every if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    return {p.name: p.default for p in every if p not in rest}, positional, rest

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,15 @@ import numpy as np
 from s2sad_rules.arrays.cotangents import conj
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.arrays.tangents import scaled
-from s2sad_rules.families.scipy.solvers.arguments import as_operator, with_items
+from s2sad_rules.families.scipy.solvers.arguments import as_operator
+from s2sad_rules.families.scipy.solvers.paths import has_failed
 from s2sad_rules.families.scipy.solvers.rates import Rate
 from s2sad_rules.families.scipy.solvers.stepping import Stepping
 from s2sad_rules.families.scipy.solvers.trajectories import Trajectory
 from s2sad_rules.runtime.boundary.identity import fresh
 from s2sad_rules.runtime.follow.stand_ins import own_source
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
+from s2sad_rules.solvers.jumps import check_for_jumps
 from s2sad_rules.solvers.packing import Packing
 from s2sad_rules.solvers.roots import warn_unconverged
 from s2sad_rules.solvers.solves import Solve, solver
@@ -177,20 +180,50 @@ def _dense_output(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> An
     return trajectory.states_at(memory, times, states, 1)
 
 
-@solver("scipy.integrate.odeint")
+@solver("scipy.integrate.odeint", asking=lambda given: {"full_output": True})
 def _odeint(solve: Solve, given: Any, result: Any) -> Any:
     start, times = solve.computed(_as_state, given.y0), solve.computed(_as_state, given.t)
     rate = Rate(solve, given.func, given.args, start, given.tfirst)
     tolerances = [_ODEINT_TOLERANCE if tol is None else tol for tol in (given.rtol, given.atol)]
     asked = Stepping("LSODA", tolerances[0], tolerances[1], given.hmax or np.inf)
-    span = solve.computed(_first, times), _constant(times[-1])
-    states = result[0] if given.full_output else result
-    found = Trajectory(solve, rate, span, start, asked).states_at(solve.memory, times, states, 0)
-    return with_items(result, {0: found}) if given.full_output else found
+    if has_failed(result[1]):
+        warn_unconverged(solve.site)
+    # The derivative's solves must not step over a critical time either.
+    stops, parts = _critical_rows(times, given.tcrit), []
+    for first, last in zip([0, *stops], [*stops, len(times) - 1], strict=True):
+        if first:
+            start = solve.computed(operator.getitem, parts[-1], -1)
+            _check_at_stop(solve, rate, times, first, start)
+        span = solve.computed(_time_at, times, first), _constant(times[last])
+        rows = slice(first + bool(first), last + 1)
+        own = solve.computed(operator.getitem, times, rows)
+        trajectory = Trajectory(solve, rate, span, start, asked)
+        parts.append(trajectory.states_at(solve.memory, own, result[0][rows], 0))
+    found = solve.computed(np.concatenate, parts) if stops else parts[0]
+    return (found, result[1]) if given.full_output else found
 
 
-def _first(times: Array) -> float:
-    return float(times[0])
+@bookkeeping
+def _critical_rows(times: Array, critical: Any) -> list[int]:
+    """`odeint` heeds a critical time only on its way to the last output before that."""
+    sign = np.sign(times[-1] - times[0])
+    limits = sign * np.ravel([] if critical is None else critical)
+    rows = np.unique(np.searchsorted(sign * times, limits, "right") - 1)
+    return [int(row) for row in rows if row > 0 and times[0] != times[row] != times[-1]]
+
+
+@bookkeeping
+def _check_at_stop(solve: Solve, rate: Rate, times: Array, row: int, state: Array) -> None:
+    """Neither of the solves that meet there would see a jump."""
+    room = min(abs(times[row] - times[0]), abs(times[-1] - times[row]))
+    places = times[row] + 1e-6 * room * np.array([-2, -1, 1, 2])
+    points = [rate.point(t, state) for t in places]
+    values = [np.array(rate.callback(*point)) for point in points]
+    check_for_jumps(solve.site, rate.callback, places, points, values)
+
+
+def _time_at(times: Array, row: int) -> float:
+    return float(times[row])
 
 
 @bookkeeping

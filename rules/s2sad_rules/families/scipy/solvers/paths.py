@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +15,7 @@ from s2sad_rules.table.forms import Function
 Span = tuple[float, float]
 Options = dict[str, Any]  # of `solve_ivp`
 
+_FOR_ODEINT = {"mxstep": 10**7, "tfirst": True, "full_output": True}
 _NODES = (1 - np.cos(np.linspace(0, np.pi, 7))) / 2  # within a step
 _POWERS = np.linalg.inv(np.vander(2 * _NODES - 1, increasing=True))
 
@@ -43,48 +43,42 @@ class _Table:
 
 
 def tabulated(function: Function, span: Span, start: Array, options: Options) -> Any:
-    """LSODA's dense solution. Two runs of `odeint` take far less time than one of `solve_ivp`."""
-    settings = _for_odeint(options, span)
-    steps = _steps(function, span, start, settings)
-    if steps is None:  # `solve_ivp` can stop just short of a singularity
-        return dense_solution(function, span, start, options)
+    """LSODA's dense solution, which `odeint` gives in far less time than `solve_ivp`.
+
+    But that heeds the end of the span only on its way up, and cannot stop short of it.
+    """
+    table = _table(function, span, start, options) if span[0] < span[1] else None
+    return table or dense_solution(function, span, start, options)
+
+
+def _table(function: Function, span: Span, start: Array, options: Options) -> _Table | None:
+    """One run shows the steps, and another gives some states within each."""
+    seen = set(span)
+
+    def noting(t: float, y: Array) -> Array:
+        seen.add(t)
+        return function(t, y)
+
+    settings = {"rtol": options["rtol"], "atol": options["atol"], "tcrit": span[1:], **_FOR_ODEINT}
+    settings["hmax"] = options["max_step"] if np.isfinite(options["max_step"]) else 0.0
+    if has_failed(scipy.integrate.odeint(noting, start, span, **settings)[1]):
+        return None
+    steps = _apart(np.array(sorted(seen)))
     times = steps[:-1, None] + np.diff(steps)[:, None] * _NODES[:-1]
-    first_step = float(steps[1] - steps[0])
-    states, report = scipy.integrate.odeint(
-        function, start, np.append(times, span[1]), h0=first_step, **settings
-    )
-    if not _has_ended(report):
-        return dense_solution(function, span, start, options)
+    settings["h0"] = steps[1] - steps[0]
+    states, report = scipy.integrate.odeint(function, start, np.append(times, span[1]), **settings)
+    if has_failed(report):
+        return None
     by_step = states[np.arange(0, times.size, times.shape[1])[:, None] + np.arange(len(_NODES))]
     return _Table(steps, Pieces(steps, (_POWERS @ by_step)[..., None]))
 
 
-def _for_odeint(options: Options, span: Span) -> Options:
-    largest_step = options["max_step"] if np.isfinite(options["max_step"]) else 0.0
-    return {
-        **{"rtol": options["rtol"], "atol": options["atol"], "hmax": largest_step},
-        **{"tcrit": [span[1]], "mxstep": 10**7, "tfirst": True, "full_output": True},
-    }
-
-
-def _steps(function: Function, span: Span, start: Array, settings: Options) -> Array:
-    """The times that it steps to, or tries to."""
-    seen = set(span)
-    noting = functools.partial(_noting, function, seen)
-    if span[0] == span[1] or not _has_ended(
-        scipy.integrate.odeint(noting, start, span, **settings)[1]
-    ):
-        return None
-    times = np.array(sorted(seen, reverse=span[1] < span[0]))
-    # It stops a few roundings short of the end, and a narrower step has no room for nodes.
-    is_wide = np.abs(np.diff(times)) > 1000 * np.spacing(np.abs(times[1:]))
+def _apart(times: Array) -> Array:
+    """A step of a few roundings has no room for nodes."""
+    is_wide = np.diff(times) > 1000 * np.spacing(np.abs(times[1:]))
     return np.concatenate([times[:1], times[1:-1][is_wide[1:] & is_wide[:-1]], times[-1:]])
 
 
-def _noting(function: Function, seen: set[float], t: float, y: Array) -> Array:
-    seen.add(t)
-    return function(t, y)
-
-
-def _has_ended(report: dict[str, Any]) -> bool:
-    return bool(report["message"] == "Integration successful.")
+def has_failed(report: dict[str, Any]) -> bool:
+    """`odeint` says so only in words."""
+    return not report["message"].startswith(("Integration successful", "Nothing was done"))

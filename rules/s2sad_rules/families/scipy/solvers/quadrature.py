@@ -245,7 +245,7 @@ class _Integral:
 
 
 def _number(limit: Any) -> float:
-    return float(np.sum(limit))
+    return float(limit if isinstance(limit, float | int) else np.sum(limit))
 
 
 def _sides(point: Any, span: tuple[float, float]) -> list[tuple[int, float]]:
