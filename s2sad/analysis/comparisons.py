@@ -7,9 +7,9 @@ but on no path into the result. The second leaves out `x if x > 0 else 0`, which
 from __future__ import annotations
 
 import collections
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from s2sad import ir
 from s2sad.analysis import kinds
@@ -31,6 +31,14 @@ _PASS_ZEROS |= {"sum", "mean", "max", "min", "divide", "power", "real", "imag", 
 _PRODUCTS = ("multiply", "matmul", "dot")
 SIDE = "side"  # names the temporaries with which a second derivative picks the side of a kink
 _LENGTH = 1000  # stands for any length, where two indices are compared
+
+
+class _Tie(NamedTuple):
+    place: Place
+    subject: Node
+    against: Any
+    is_whole: bool
+    branches: Sequence[ir.If] | bool = False  # that it picks; for a callee's, `is_left_out`
 
 
 @dataclass
@@ -79,7 +87,7 @@ class _Flow:
         self.results: list[Node] = []
         self.effects: list[Node] = []
         self.ordered: list[tuple[Place, Node]] = []
-        self.ties: list[tuple[Place, Node, Any, bool]] = []
+        self.ties: list[_Tie] = []
         branches = [s for s in self.statements if isinstance(s, ir.If) and s.span]
         # A test that only guards a `raise` picks no formula.
         self.checks = {_statement_of(s) for s in branches if any(map(_raises, ir.blocks(s)))}
@@ -91,14 +99,49 @@ class _Flow:
         for place, node in self.ordered:
             for path in sorted(self.inputs([node]), key=repr):
                 summary.ordered.setdefault(path, place)
-        for place, node, against, is_whole in self.ties:
+        for place, node, against, is_whole, branches in self.ties:
             edges = self.zeros if isinstance(against, int | float) and not against else self.copies
+            copied = self.inputs([node], self.copies)
             for path in sorted(self.inputs([node], edges), key=repr):
                 if against is None:  # it is not known whether they are equal
                     summary.ordered.setdefault(path, place)
                 else:
-                    summary.ties.append(Comparison(place, path, against, is_whole))
+                    is_left_out = path in copied and self.is_left_out(path, branches)
+                    summary.ties.append(Comparison(place, path, against, is_whole, is_left_out))
         return summary
+
+    def is_left_out(self, path: Path, branches: Sequence[ir.If] | bool) -> bool:
+        def uses(arm: ir.Block) -> bool:
+            acting = (s for s in ir.walk(arm) if s in self.facts.actions and self.computes(s))
+            read = (leaf for s in acting for leaf in self.varying_leaves(s))
+            return any(_overlap(path, other) for other in self.inputs(read, self.copies))
+
+        if isinstance(branches, bool):
+            return branches
+        return any(uses(branch.body) != uses(branch.orelse) for branch in branches)
+
+    def computes(self, statement: ir.Statement) -> bool:
+        """Does a derivative go through it, as it does not through a test or a message?"""
+        is_passed_on = isinstance(statement, ir.Move | ir.Store)
+        return is_passed_on or bool(kinds.activity_of(self.facts.actions[statement].result))
+
+    def varying_leaves(self, statement: ir.Statement) -> list[ir.Expr]:
+        seen = self.facts.actions[statement].seen
+        leaves = (leaf for expr in ir.inputs(statement) for leaf in ir.leaves(expr))
+        return [leaf for leaf in leaves if kinds.activity_of(seen.get(leaf, kinds.NONE))]
+
+    def branches_of(self, test: ir.Statement) -> list[ir.If]:
+        """Those that it decides by itself, perhaps through `not`."""
+        if isinstance(test, ir.If):
+            return [test]
+        users = (user for var in ir.defines(test) for user in self.users[var])
+        return [
+            branch
+            for user in users
+            if isinstance(user, ir.If)
+            or getattr(getattr(user, "value", None), "detail", None) == "not_"
+            for branch in self.branches_of(user)
+        ]
 
     def inputs(self, nodes: Iterable[Node], edges: Edges | None = None) -> set[Path]:
         edges = self.sources if edges is None else edges
@@ -119,12 +162,7 @@ class _Flow:
         return node if isinstance(node, Path) else self.paths.get(node)
 
     def visit(self, statement: ir.Statement, action: Action) -> None:
-        read = [
-            leaf
-            for expr in ir.inputs(statement)
-            for leaf in ir.leaves(expr)
-            if kinds.activity_of(action.seen.get(leaf, kinds.NONE))
-        ]
+        read = self.varying_leaves(statement)
         match statement:
             case ir.Assign():
                 self.assignment(statement, action, read)
@@ -156,7 +194,9 @@ class _Flow:
         if self.is_projection(statement, action) or self.is_test(statement, action, read):
             return
         if _function(action) == "real_if_close" and (place := self.place(statement)):
-            self.ties += [(place, path, 0, False) for path in sorted(self.inputs(read), key=repr)]
+            self.ties += [
+                _Tie(place, path, 0, False) for path in sorted(self.inputs(read), key=repr)
+            ]
         if (callee := action.followed) and (summary := _summarise(callee, self.known)):
             self.call(targets, action, callee, summary)
             return
@@ -249,7 +289,7 @@ class _Flow:
             if name == "subtract":
                 against = self.counterpart(action.args[action.args[0] is subject])
         if place := self.place(test):
-            self.ties.append((place, subject, against, is_whole))
+            self.ties.append(_Tie(place, subject, against, is_whole, self.branches_of(test)))
 
     def place(self, statement: ir.Statement) -> Place | None:
         """None for a comparison that is none of the user's business."""
@@ -268,11 +308,11 @@ class _Flow:
         self.effects += outside(*summary.to_effects)
         for path, place in summary.ordered.items():
             self.ordered += [(place, node) for node in outside(path)]
-        for place, subject, against, is_whole in summary.ties:
+        for place, subject, against, *how in summary.ties:
             if isinstance(against, Path):
                 (given, *_) = [*outside(against), ir.UNBOUND]
                 against = given if isinstance(given, Path) else self.counterpart(given)
-            self.ties += [(place, node, against, is_whole) for node in outside(subject)]
+            self.ties += [_Tie(place, node, against, *how) for node in outside(subject)]
 
     def outside(self, path: Path, action: Action, callee: Facts) -> list[Node]:
         """What a callee's input is to this function."""

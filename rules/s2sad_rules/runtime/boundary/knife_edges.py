@@ -60,7 +60,7 @@ def check_gradients(call: Call, gradients: Sequence[Any]) -> None:
     for suspect in call.comparisons.suspects:
         found = _matches(suspect, leaves)
         if suspect.is_tie or all(leaf.is_zero[where].all() for leaf, where in found):
-            lost = [(leaf, where & leaf.is_zero) for leaf, where in found]
+            lost = [(leaf, where & (leaf.is_zero | suspect.is_left_out)) for leaf, where in found]
             if _warn(call, suspect, lost):
                 return
 

@@ -41,6 +41,7 @@ class Comparison(NamedTuple):
     subject: Path
     against: Any = None  # a number or a path
     is_whole: bool = False  # the test is of all entries at once
+    is_left_out: bool = False  # one branch of the test uses the subject, and the other does not
 
 
 class Suspect(NamedTuple):
@@ -48,6 +49,7 @@ class Suspect(NamedTuple):
     value: Any  # what was compared, or None if the arguments that it stems from are not known
     is_tie: bool  # an exact equality held; else the value decided some order
     wording: tuple[str, str] | None = None  # a cause and a remedy, in place of the usual ones
+    is_left_out: bool = False  # so its slope is hidden, even if it has another from elsewhere
 
 
 class Comparisons:
@@ -72,7 +74,7 @@ class Comparisons:
                 continue
             against = _at(against, function, args) if isinstance(against, Path) else against
             if (tied := ties_between(subject, against, comparison.is_whole)) is not None:
-                self.add(Suspect(comparison.place, tied, is_tie=True))
+                self.add(Suspect(comparison.place, tied, True, None, comparison.is_left_out))
 
 
 def numbers_in(value: Any) -> np.ndarray:
