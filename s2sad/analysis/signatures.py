@@ -10,7 +10,7 @@ import logging
 import random
 import sys
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from types import (
     BuiltinFunctionType,
     CellType,
@@ -78,6 +78,17 @@ class Describer:
             return UNKNOWN_SIGNATURE
         inside = (*around, identity)
         return self._container(value, lambda item: self(item, is_active, inside), is_active)
+
+    def in_part(self, value: Any, is_active: IsActive, names: Collection[str]) -> Signature:
+        """Of an instance's attributes, those with other names are left unknown."""
+        attributes = _attributes(value) if is_plain_class(type(value)) else None
+        if attributes is None or len(attributes) > _MAX_NAMED or self._simple(value, is_active):
+            return self(value, is_active)
+        entries = [
+            (name, self(item, is_active, (type(value),)) if name in names else UNKNOWN_SIGNATURE)
+            for name, item in attributes.items()
+        ]
+        return ("box", type(value), tuple(entries), None)
 
     def named(self, value: Any, is_active: IsActive) -> Signature:
         """For a global or a class's member, which stays the same object from call to call."""

@@ -25,6 +25,7 @@ from s2sad.analysis.signatures import (
     nothing_is_active,
 )
 from s2sad.driver.assumptions import assumed_kinds
+from s2sad.driver.attributes import attributes_named
 from s2sad.driver.pipeline import Options, Transformed, transform
 from s2sad.driver.progress import note_transformation
 from s2sad.emit.loader import Loaded
@@ -68,6 +69,7 @@ class _Versions:
         self.names_numerics = _names_numerics(function)
         self.is_general = _is_general(function.__globals__)
         self.only_forwards = _only_forwards(function)
+        self._attributes: dict[tuple[type, ...], frozenset[str]] = {}
         self.by_signature: dict[Any, list[Version]] = {}
         self.by_reason: dict[str, Version] = {}  # the recorded form assumes nothing
         self.count = 0
@@ -80,6 +82,15 @@ class _Versions:
         binder = FunctionType(self.binder, {}, None, function.__defaults__)
         binder.__kwdefaults__, binder.__qualname__ = function.__kwdefaults__, function.__qualname__
         return binder(*args, **kwargs)  # type: ignore[no-any-return]
+
+    def attributes_read(self, function: FunctionType, args: Args) -> frozenset[str]:
+        """Empty for all. A short method must not pay for describing all that its object reaches."""
+        if self.has_loop:
+            return frozenset()
+        classes = tuple(map(type, args))
+        if classes not in self._attributes:
+            self._attributes[classes] = attributes_named(function, classes)
+        return self._attributes[classes]
 
     def describer(self, options: Options) -> Describer:
         return _describer(options.is_entry, self.count < _MAX_EXACT_VERSIONS)
@@ -242,7 +253,10 @@ class RunTimeCompiler:
             if memory.place:
                 options = dataclasses.replace(options, has_device=True)
             describe = versions.describer(options)
-            signatures = tuple([describe(arg, memory.is_tracked) for arg in args])
+            if names := versions.attributes_read(function, args):
+                signatures = tuple([describe.in_part(a, memory.is_tracked, names) for a in args])
+            else:
+                signatures = tuple([describe(arg, memory.is_tracked) for arg in args])
             if _is_blind(signatures, versions):
                 version = versions.recorded(function, _BLIND)
             else:
