@@ -13,6 +13,7 @@ from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import Definition
 
 DRAWS = "draws"  # the name of an action that uses a random generator
+SEARCHES = "searches"  # the name of one that compares its operands, and gives only a position
 FINDS_NAMESPACE = "s2sad_rules.namespace"  # the `name` of any way to ask for an array's library
 
 

@@ -25,6 +25,7 @@ from s2sad.analysis import (
     kinds,
     numerics,
     observers,
+    reordering,
     sparse,
 )
 from s2sad.analysis.actions import FINDS_NAMESPACE, Action, Continuation, How, Region
@@ -88,6 +89,7 @@ _TEXT_METHODS: dict[str, Kind] = {
     **dict.fromkeys(["startswith", "endswith"], BOOL),
     **dict.fromkeys(["lower", "upper", "strip", "lstrip", "rstrip", "replace"], kinds.TEXT),
     **dict.fromkeys(["count", "find", "index"], INT),
+    **dict.fromkeys(["removeprefix", "removesuffix", "title", "capitalize"], kinds.TEXT),
 }
 LOGGER = Inert(logging.Logger)
 
@@ -295,7 +297,7 @@ def _builtin(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action |
         return as_text(r, *given)
     if kwargs:
         return None
-    if action := _on_objects(r, function, args, first):
+    if action := _on_objects(r, function, args, first) or reordering.of_function(r, function, args):
         return action
     if function in (max, min) and len(args) == 2 and all(_is_scalar(r.kind(arg)) for arg in args):
         return numerics.choose_extreme(r, function, args)
@@ -430,4 +432,6 @@ def _method(r: Resolver, owner: ir.Expr, name: str, args: Args, kwargs: Kwargs) 
             receiver = [owner] if isinstance(member, FunctionType) else []
             return r.session.call_function(r, found.value, [*receiver, *args], kwargs)
         return None
+    if name == "sort" and not given:
+        return reordering.of_function(r, list.sort, [owner])
     return None if kwargs else containers.call_method(r, owner, name, args)

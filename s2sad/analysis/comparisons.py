@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from s2sad import ir
 from s2sad.analysis import kinds
-from s2sad.analysis.actions import Action, Facts
+from s2sad.analysis.actions import SEARCHES, Action, Facts
 from s2sad_rules.runtime.follow.comparing import EQUALITIES, ORDERS, TINY, TRUTHS
 from s2sad_rules.runtime.memory.comparisons import Comparison, Path
 from s2sad_rules.table.errors import HOME, Place
@@ -193,6 +193,8 @@ class _Flow:
         targets = ir.defines(statement)
         if self.is_projection(statement, action) or self.is_test(statement, action, read):
             return
+        if action.name == SEARCHES and (place := self.place(statement)):
+            self.ordered += [(place, leaf) for leaf in read]
         if _function(action) == "real_if_close" and (place := self.place(statement)):
             self.ties += [
                 _Tie(place, path, 0, False) for path in sorted(self.inputs(read), key=repr)

@@ -182,7 +182,7 @@ def put(r: Resolver, owner: ir.Expr, key: Any, value: ir.Expr) -> Action:
     return Action(How.PLAIN, kinds.NONE, escapes=r.keep(value), slot=(owner, key), stored=value)
 
 
-def _changed(r: Resolver, owner: ir.Expr, action: Action, item: Kind = NOTHING) -> Action:
+def changed(r: Resolver, owner: ir.Expr, action: Action, item: Kind = NOTHING) -> Action:
     """Note that an action may add, move or remove any of a container's items."""
     box = r.kind(owner)
     assert isinstance(box, Box)
@@ -201,11 +201,11 @@ def call_method(r: Resolver, owner: ir.Expr, name: str, args: list[ir.Expr]) -> 
         case "list", "insert", [_, value]:
             return put(r, owner, None, value)
         case "list", "extend", [source] if item := items_of(r.stored_kind(source)):
-            return _changed(r, owner, Action(How.PLAIN, kinds.NONE, escapes=r.keep(source)), item)
+            return changed(r, owner, Action(How.PLAIN, kinds.NONE, escapes=r.keep(source)), item)
         case "list", "pop", _:
-            return _changed(r, owner, Action(How.LOAD, entry(box)))
+            return changed(r, owner, Action(How.LOAD, entry(box)))
         case ("list", "reverse" | "clear", []) | ("dict", "clear", []):
-            return _changed(r, owner, Action(How.PLAIN, kinds.NONE))
+            return changed(r, owner, Action(How.PLAIN, kinds.NONE))
         case "list" | "dict", "copy", []:
             return copy_of(r, owner, box)
         case "dict", "get" | "pop", [key, *_] if may_match_varying_key(r, key, owner):
@@ -217,12 +217,12 @@ def call_method(r: Resolver, owner: ir.Expr, name: str, args: list[ir.Expr]) -> 
                 *(map(r.stored_kind, default) if default else missing),
             ]
             action = Action(How.LOAD, kinds.join_all(found), escapes=r.keep(*default))
-            return action if name == "get" else _changed(r, owner, action)
+            return action if name == "get" else changed(r, owner, action)
         case "dict", "update", [source] if getattr(other := r.kind(source), "cls", None) is dict:
             assert isinstance(other, Box)
             for pair in other.entries:
                 r.heap.store(box, *pair)
-            return _changed(r, owner, Action(How.PLAIN, kinds.NONE))
+            return changed(r, owner, Action(How.PLAIN, kinds.NONE))
         case "dict", "keys" | "values" | "items", []:
             return view(r, box, name)
     return None

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.analysis import kinds, numerics, sampling
+from s2sad import ir
+from s2sad.analysis import containers, kinds, numerics, sampling
 from s2sad.analysis.actions import DRAWS, Action, How
+from s2sad.analysis.heap import entry
 from s2sad.analysis.kinds import INT, Inert, Kind, Numeric
 from s2sad.analysis.numerics import Args, Kwargs
 from s2sad.analysis.resolver import Resolver
@@ -19,6 +21,7 @@ CLASSES = (*GENERATORS, random.Random)
 _FLOAT = Numeric(frozenset("f"), frozenset(["python", "scalar"]), 0)
 _OF_PYTHON: dict[str, Kind] = {"randint": INT, "randrange": INT}
 _OF_PYTHON |= dict.fromkeys(["random", "uniform", "gauss", "normalvariate", "expovariate"], _FLOAT)
+_OF_PYTHON |= dict.fromkeys(["lognormvariate", "betavariate", "gammavariate", "triangular"], _FLOAT)
 
 
 def of_function(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action | None:
@@ -38,6 +41,8 @@ def of_function(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Actio
 
 
 def of_method(r: Resolver, generator: type, name: str, args: Args, kwargs: Kwargs) -> Action | None:
+    if len(args) == 1 and not kwargs and (action := _among_items(r, generator, name, *args)):
+        return action
     if name in ("shuffle", "permuted") or not _are_constant(r, [*args, *kwargs.values()]):
         return None
     if name == "seed":
@@ -53,6 +58,17 @@ def of_method(r: Resolver, generator: type, name: str, args: Args, kwargs: Kwarg
     if not isinstance(result, Numeric) or r.session.has_device or may_write:
         return None
     return Action(How.PLAIN, numerics.placed(r, kinds.with_origin(result, r.here), []), name=DRAWS)
+
+
+def _among_items(r: Resolver, generator: type, name: str, items: ir.Expr) -> Action | None:
+    """These only move the items of a list, whatever those are."""
+    kind = r.kind(items)
+    if not (isinstance(kind, kinds.Box) and kind.cls is list):
+        return None
+    if name == "shuffle":
+        return containers.changed(r, items, Action(How.PLAIN, kinds.NONE, name=DRAWS))
+    is_choice = name == "choice" and generator is random.Random
+    return Action(How.LOAD, entry(kind), name=DRAWS) if is_choice else None
 
 
 def _are_constant(r: Resolver, given: Args) -> bool:

@@ -186,6 +186,8 @@ def _of_known(r: Resolver, value: Any, name: str) -> Action | None:
         return Action(How.PLAIN, UNKNOWN)
     if value is None and not hasattr(value, name):
         return Action(How.PLAIN)  # it raises
+    if name in ("__name__", "__qualname__") and isinstance(value, FunctionType | type):
+        return Action(How.PLAIN, kinds.TEXT)
     if isinstance(value, type) and is_users_class(value):
         member, kind = r.session.member(value, name)
         if isinstance(member, FunctionType | staticmethod | enum.Enum):
@@ -199,8 +201,6 @@ def _of_known(r: Resolver, value: Any, name: str) -> Action | None:
         return Action(
             How.LOAD, r.trusted(kind) if isinstance(value, CellType) else r.heap.now(kind)
         )
-    if name in ("__name__", "__qualname__") and isinstance(value, FunctionType | type):
-        return Action(How.PLAIN, kinds.TEXT)
     return None
 
 

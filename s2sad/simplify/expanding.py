@@ -8,6 +8,8 @@ import operator
 from collections.abc import Callable, Iterator
 from types import FunctionType
 
+import numpy as np
+
 from s2sad import ir
 from s2sad.analysis import containers, instances, kinds
 from s2sad.analysis.actions import Action, How
@@ -141,6 +143,8 @@ class Expander:
             return True
         if name == "update" and call.detail and not arguments.has_stars(call):
             return objects.update_by_keywords(x, call, owner)
+        if name == "sort" and class_of(x.kind(owner)) is list:
+            return iterators.sort_in_place(x, call, owner)
         is_taken = name in ("extend", "join") and len(call.operands) == 2
         if is_taken and isinstance(x.kind(call.operands[1]), Made) and _is_builtin(x.kind(owner)):
             items = inlining.value_of(x, restated.listed, call.operands[1])
@@ -204,6 +208,8 @@ class Expander:
             return objects.by_name(x, function, args)
         elif (name := iterators.operator_name(kind)) and not kwargs:
             return len(args) == (1 if name == "neg" else 2) and x.give(ir.operator(name, *args))
+        elif function is np.clip and not kwargs:
+            return spellings.with_both_bounds(x, call)
         else:
             return spellings.with_lists(x, call, function) or spellings.without_out(
                 x, call, function

@@ -13,7 +13,7 @@ import functools
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from types import FunctionType, ModuleType
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import gast
@@ -21,6 +21,7 @@ import gast
 from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.analysis.actions import Facts, How
+from s2sad.analysis.heap import Changes
 from s2sad.analysis.kinds import UNKNOWN, Activity, Box, Kind, Known, Numeric, Outside, Tuple
 from s2sad.analysis.linking import as_literal, bind, defaults_of
 from s2sad.analysis.numerics import Args, Kwargs
@@ -159,7 +160,7 @@ def is_worth_inlining(x: Rewrite, callee: Callee, args: Args, kwargs: Kwargs) ->
         return False  # a version for the run-time kinds will be better
     if not (linked := session.analyse_call(x.r, function, args, kwargs)):
         return True
-    return _gains_from_its_caller(linked[0])
+    return _gains_from_its_caller(linked[0]) or _reads_stores(linked[0], x.r.heap.changes, set())
 
 
 def _is_own_object(x: Rewrite, expr: ir.Expr) -> bool:
@@ -203,6 +204,25 @@ def _gains_from_its_caller(callee: Facts) -> bool:
     has_object = any(isinstance(kind, Box) for kind in callee.arguments)
     is_unsure = (has_steps or has_object) and bool(callee.summary.writes)
     return callee.changes_outside or is_unsure or any(map(_is_more_than_data, made))
+
+
+def _reads_stores(callee: Facts, changes: Changes, seen: set[Facts]) -> bool:
+    """Does it read a global that its caller has stored into? Apart, it cannot tell its kind."""
+    if changes.everything or not changes.containers or callee in seen:
+        return False
+    seen.add(callee)
+    classes = {cls for cls, _ in changes.containers}
+    named = (kind for leaf, kind in callee.kinds.items() if isinstance(leaf, ir.Global))
+    if any(getattr(part, "cls", None) in classes for kind in named for part in kinds.parts(kind)):
+        return callee.runs_unknown_code
+    for statement, action in callee.actions.items():
+        op = getattr(statement, "value", None)
+        name = op.detail if isinstance(op, ir.Op) and op.kind == "variable" else None
+        if name and action.result is UNKNOWN and (CellType, name) in changes.containers:
+            return True
+        if action.followed and _reads_stores(action.followed, changes, seen):
+            return True
+    return False
 
 
 def inline_call(x: Rewrite, callee: Callee, args: Args, kwargs: Kwargs) -> bool:

@@ -210,6 +210,8 @@ def consume(x: Rewrite, call: ir.Op, function: Any) -> bool:
             return False
         operands = (kwargs["key"], source, ir.Literal(function is max), *_when_empty(function))
         return x.give(value_of(x, restated.extreme_by, *operands))
+    if function is sorted and len(args) == 1 and is_iterable(kind) and (how := _order(x, kwargs)):
+        return x.give(value_of(x, restated.sorted_by, how[0], source, how[1]))
     if not kwargs and (found := _as_loop(x, call, function, args)):
         return found
     if isinstance(kind, Made) or (
@@ -224,6 +226,21 @@ def consume(x: Rewrite, call: ir.Op, function: Any) -> bool:
             )
         return x.give(ir.call(call.operands[0], items, *args[1:], **kwargs))
     return False
+
+
+def _order(x: Rewrite, kwargs: Kwargs) -> tuple[ir.Expr, ir.Expr] | None:
+    """The key function of a sort, if it has one, and whether it is reversed."""
+    if not {"key"} <= kwargs.keys() <= {"key", "reverse"}:
+        return None
+    is_given = x.ask(kwargs["key"], _is_none) is False
+    return (kwargs["key"], kwargs.get("reverse", _FALSE)) if is_given else None
+
+
+def sort_in_place(x: Rewrite, call: ir.Op, owner: ir.Expr) -> bool:
+    args, kwargs = ir.arguments(call)
+    if args or x.ask(owner, class_of) is not list or not (how := _order(x, kwargs)):
+        return False
+    return x.give(value_of(x, restated.sort_by, how[0], owner, how[1]))
 
 
 def _as_loop(x: Rewrite, call: ir.Op, function: Any, args: Args) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from s2sad.frontend.resuming import resumable, resume
+from s2sad_rules import stop_gradient
 
 Items = Iterator[Any]
 
@@ -44,6 +45,27 @@ def extreme_by(key: Any, source: Any, is_largest: bool, error: Any, message: str
     if is_empty:
         raise error(message)
     return best
+
+
+def sorted_by(key: Any, source: Any, is_reversed: bool) -> list[Any]:
+    """The position breaks ties, as the order is stable."""
+    items, ranks = [item for item in source], []  # noqa: C416
+    for position, item in enumerate(items):
+        rank = key(item)
+        rank = stop_gradient(rank) if isinstance(rank, float) else rank
+        ranks.append((rank, -position if is_reversed else position))
+    if is_reversed:  # before and after, as Python does
+        ranks.reverse()
+    ranks.sort()
+    if is_reversed:
+        ranks.reverse()
+    return [items[abs(position)] for _, position in ranks]
+
+
+def sort_by(key: Any, items: Any, is_reversed: bool) -> None:
+    in_order = sorted(items, key=key, reverse=is_reversed)
+    items.clear()
+    items.extend(in_order)
 
 
 def item_getter(key: Any) -> Any:

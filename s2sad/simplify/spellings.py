@@ -6,6 +6,7 @@ np.r_[0, flux, 0]         ->   np.hstack((0, flux, 0), dtype=np.result_type(0, f
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from typing import Any
 
@@ -51,6 +52,20 @@ def with_lists(x: Rewrite, call: ir.Op, function: Any) -> bool:
     x.ask(queue, class_of)
     items = x.emit(ir.call("list", queue), "items")
     return x.give(ir.Op("call", (callee, items, *rest), call.detail))
+
+
+def with_both_bounds(x: Rewrite, call: ir.Op) -> bool:
+    """`np.clip(x, low, None)`. For floats, an infinite bound changes neither values nor dtype."""
+    callee, *args = call.operands
+    are_open = [isinstance(arg, ir.Literal) and arg.value is None for arg in args]
+    if len(args) != 3 or sum(are_open) != 1 or not x.ask(args[0], _is_float):
+        return False
+    args[are_open.index(True)] = ir.Literal(math.inf if are_open[2] else -math.inf)
+    return x.give(ir.call(callee, *args))
+
+
+def _is_float(kind: Kind) -> bool:
+    return isinstance(kind, Numeric) and kind.fields == {"f"}
 
 
 def _is_real(kind: Kind) -> bool:

@@ -32,6 +32,16 @@ def differentiates(program):
     return test
 
 
+def explicit(program):
+    """It differentiates, with no step that is looked up at run time."""
+
+    def test():
+        check(program)
+        assert "memory.step" not in s2sad.source(program, POINT)
+
+    return test
+
+
 def refuses(program):
     """The plain call works, and the refusal points into the program's file."""
 

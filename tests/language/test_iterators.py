@@ -8,15 +8,7 @@ import numpy as np
 import pytest
 
 import s2sad
-from tests.language.checks import POINT, check, differentiates
-
-
-def explicit(program):
-    def test():
-        check(program)
-        assert "memory.step" not in s2sad.source(program, POINT)
-
-    return test
+from tests.language.checks import POINT, differentiates, explicit
 
 
 def echoes(source, level):

@@ -32,7 +32,7 @@ from s2sad_rules.table.forms import bookkeeping
 
 def project(cotangent: Array, like: Array) -> Array:
     """Bring a cotangent back to the space of `like`: its shape, and real if it is real."""
-    if _fits_already(cotangent, like):
+    if (isinstance(cotangent, float) and isinstance(like, float)) or _fits_already(cotangent, like):
         return cotangent
     return unbroadcast(real_like(cotangent, like), like)
 
