@@ -221,7 +221,7 @@ def test_terms_that_cancel_still_lower_the_degree():
     assert list(s2sad.grad(leading)(np.array([1.0, 2.0, 3.0]))) == [0, 1, 0]
 
 
-def box_cox(power):
+def box_cox_likelihood(power):
     y = np.log(TIMES + 1) if abs(power) < 1e-12 else np.expm1(power * np.log(TIMES + 1)) / power
     return np.log(np.var(y)) - power * np.sum(np.log(TIMES + 1))
 
@@ -233,7 +233,7 @@ def skips_a_zero_term(rate):
     return total
 
 
-@pytest.mark.parametrize("f", [box_cox, skips_a_zero_term])
+@pytest.mark.parametrize("f", [box_cox_likelihood, skips_a_zero_term])
 def test_a_slope_from_elsewhere_does_not_hide_the_warning(f):
     with pytest.warns(s2sad.GradientWarning, match="is exactly 0.0"):
         s2sad.grad(f)(0.0)
