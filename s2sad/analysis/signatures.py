@@ -41,7 +41,6 @@ GENERATORS = (np.random.Generator, np.random.RandomState)
 _INERT = (str, range, slice, logging.Logger, random.Random, *GENERATORS)
 _NONE: Signature = ("known", kinds.Known(None))
 _ATOMS = {*PYTHON_NUMBERS, np.float64, str, type(None)}
-_MAX_DEPTH = 7
 _MAX_NAMED = 48
 
 
@@ -51,9 +50,10 @@ def nothing_is_active(value: Any) -> bool:
 
 @dataclasses.dataclass(frozen=True)
 class Describer:
-    """`max_length` bounds the time spent on a container that is passed again and again."""
+    """The limits bound the time spent on a container that is passed again and again."""
 
     max_length: int = sys.maxsize
+    max_depth: int = 7
     knows_closures: bool = True  # a written module has no name for a function made at run time
 
     def __call__(self, value: Any, is_active: IsActive, around: tuple[Any, ...] = ()) -> Signature:
@@ -74,7 +74,7 @@ class Describer:
             return signature
         # A class within itself is where circles and trees of objects are cut off.
         identity = cls if cls not in _HOLDERS else id(value)
-        if len(around) >= _MAX_DEPTH or identity in around:
+        if len(around) >= self.max_depth or identity in around:
             return UNKNOWN_SIGNATURE
         inside = (*around, identity)
         return self._container(value, lambda item: self(item, is_active, inside), is_active)

@@ -72,6 +72,7 @@ class _Versions:
         self._attributes: dict[tuple[type, ...], frozenset[str]] = {}
         self.by_signature: dict[Any, list[Version]] = {}
         self.by_reason: dict[str, Version] = {}  # the recorded form assumes nothing
+        self.blind_to: set[tuple[type, ...]] = set()  # classes of arguments, if it only forwards
         self.count = 0
 
     def bind(self, function: FunctionType, args: Args, kwargs: Kwargs) -> Args:
@@ -93,7 +94,7 @@ class _Versions:
         return self._attributes[classes]
 
     def describer(self, options: Options) -> Describer:
-        return _describer(options.is_entry, self.count < _MAX_EXACT_VERSIONS)
+        return _describer(options.is_entry, self.only_forwards, self.count < _MAX_EXACT_VERSIONS)
 
     def find(
         self,
@@ -136,8 +137,9 @@ def _versions_of(function: FunctionType) -> _Versions:
 
 
 @functools.cache
-def _describer(is_entry: bool, knows_closures: bool) -> Describer:
-    return Describer(knows_closures=knows_closures, **({} if is_entry else {"max_length": 64}))
+def _describer(is_entry: bool, only_forwards: bool, knows_closures: bool) -> Describer:
+    limits = {"max_length": 8, "max_depth": 3} if only_forwards else {"max_length": 64}
+    return Describer(knows_closures=knows_closures, **({} if is_entry else limits))
 
 
 def _binder_code(function: FunctionType) -> Any:
@@ -245,6 +247,8 @@ class RunTimeCompiler:
             version = versions.recorded(function, reason)
         elif versions.is_general:
             version = versions.recorded(function, "it is general library code")
+        elif versions.blind_to and tuple(map(type, args)) in versions.blind_to:
+            version = versions.recorded(function, _BLIND)
         else:
             if memory.is_forward:
                 options = _FORWARD
@@ -258,6 +262,8 @@ class RunTimeCompiler:
             else:
                 signatures = tuple([describe(arg, memory.is_tracked) for arg in args])
             if _is_blind(signatures, versions):
+                if versions.only_forwards and len(versions.blind_to) < _MAX_VERSIONS:
+                    versions.blind_to.add(tuple(map(type, args)))
                 version = versions.recorded(function, _BLIND)
             else:
                 version = versions.find(function, signatures, options, memory.is_tracked)
@@ -291,9 +297,10 @@ def _is_blind(signatures: tuple[Signature, ...], versions: _Versions) -> bool:
     return not _shows_numbers(signatures, versions.has_loop)
 
 
-def _has_unknown(signatures: tuple[Signature, ...]) -> bool:
-    starred = (signature[2] for signature in signatures if signature[0] == "tuple")
-    return UNKNOWN_SIGNATURE in signatures or any(UNKNOWN_SIGNATURE in items for items in starred)
+@functools.lru_cache(maxsize=1024)
+def _has_unknown(signature: Signature) -> bool:
+    parts = (part for part in signature if type(part) is tuple)
+    return signature == UNKNOWN_SIGNATURE or any(map(_has_unknown, parts))
 
 
 def _only_forwards(function: FunctionType) -> bool:

@@ -26,6 +26,7 @@ from s2sad.ir import Span
 from s2sad_rules.runtime.unseen.reach import is_installed
 from s2sad_rules.table.errors import Place, Refusal, origins
 from s2sad_rules.table.interpreter import without_warnings
+from s2sad_rules.table.naming import is_installed_file
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _DECLARATION = re.compile(r"\b(global|nonlocal)\b")
@@ -79,7 +80,7 @@ def definition_of(function: FunctionType) -> Definition:
             with deep_stack(place):
                 _definitions[key] = _find(function, place)
         except Refusal as refusal:
-            if is_installed(function.__globals__):
+            if is_installed(function.__globals__) or is_installed_file(code.co_filename):
                 _generated[key] = (refusal.cause, refusal.remedy)
             raise
     return _definitions[key]
