@@ -107,6 +107,6 @@ def _occurrences(ar: Array, axis: int | None, equal_nan: bool) -> Any:
 
 refused("numpy.frompyfunc", reason="it gives arrays of objects; use `np.vectorize`")
 refused(
-    "numpy.nested_iters", "numpy.broadcast",
+    "numpy.nested_iters",
     reason="it walks through memory unseen; use `np.ndindex`, `np.broadcast_arrays` or `.flat`",
-)  # fmt: skip
+)

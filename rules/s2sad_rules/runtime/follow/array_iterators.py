@@ -1,4 +1,4 @@
-"""`numpy.nditer`. Its items are views of its operands, but do not say so."""
+"""`numpy.nditer`, whose items are views of its operands but do not say so, and `broadcast`."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from s2sad_rules.runtime.unseen.foreign import any_tracked, plainly
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
 
+_HELD_AS_GIVEN = (np.ndarray, np.broadcast)
 _METHODS = [member for member in vars(np.nditer).values() if hasattr(member, "__objclass__")]
 
 
@@ -36,6 +37,22 @@ def _method(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
         iterator, index, value = args
         return memory.call(operator.setitem, memory.call(iterator.__getitem__, index), ..., value)
     return as_views(memory, args[0], plainly(callee, args, kwargs))
+
+
+@handles(np.broadcast)
+def _broadcast(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    """Mostly its shape is wanted. Advancing it is an unseen call, which these arrays reach."""
+    given = [x if isinstance(x, _HELD_AS_GIVEN) else memory.call(np.asarray, x) for x in args]
+    return plainly(callee, given, kwargs)
+
+
+@bookkeeping
+def flat_iterators(memory: Memory, broadcast: Any) -> Any:
+    """Unlike an array's own `flat`, these repeat entries."""
+    if any_tracked(memory, [iterator.base for iterator in broadcast.iters]):
+        cause = "`broadcast.iters` walks through differentiated arrays unseen"
+        raise Refusal(cause, "Use `np.broadcast_arrays`.")
+    return broadcast.iters
 
 
 @bookkeeping

@@ -13,7 +13,7 @@ import numpy as np
 
 from s2sad_rules.arrays.namespaces import field_of, is_array, is_cupy_array, namespace
 from s2sad_rules.runtime.follow import sparse_zeros
-from s2sad_rules.runtime.follow.array_iterators import as_views
+from s2sad_rules.runtime.follow.array_iterators import as_views, flat_iterators
 from s2sad_rules.runtime.follow.device_attributes import LIKE_NUMPYS
 from s2sad_rules.runtime.follow.hooks import class_member, own_attributes, python_method
 from s2sad_rules.runtime.follow.items import set_item
@@ -40,20 +40,27 @@ _EXPOSING = ("data", "ctypes", "__array_interface__", "__array_struct__")
 _ABSENT = object()
 _BUILTIN_OWNERS = frozenset([list, tuple, dict, set, str])
 # Members of a class that run no code when they are read or assigned.
-_PASSIVE = frozenset([type(None), FunctionType, MemberDescriptorType, bool, int, float, str])
+_PASSIVE = _BUILTIN_OWNERS | {type(None), FunctionType, MemberDescriptorType, bool, int, float}
+_OF_ARRAYS = LAYOUT_ATTRIBUTES | {
+    name for name, member in vars(np.ndarray).items() if callable(member) and name[0] != "_"
+}
 
 
-def get_attribute(memory: Memory, owner: Any, name: str, default: Any = _ABSENT) -> Any:
-    if type(owner) is ModuleType and default is _ABSENT:
-        return getattr(owner, name)
-    found = _without_code(memory, owner, name)
+def call_getattr(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    if kwargs or not 2 <= len(args) <= 3:
+        return plainly(callee, args, kwargs)  # raises
+    found = _without_code(memory, args[0], args[1])
     if found is not _ABSENT:
         return found
-    if default is not _ABSENT:
-        try:
-            return memory.attempt(getattr, owner, name)
-        except AttributeError:
-            return default
+    if len(args) == 2:
+        return _with_code(memory, *args)
+    try:
+        return memory.attempt(getattr, args[0], args[1])
+    except AttributeError:
+        return args[2]
+
+
+def _with_code(memory: Memory, owner: Any, name: str) -> Any:
     if field_of(owner) is not None:
         return _of_number(memory, owner, name)
     if isinstance(owner, ModuleType):
@@ -74,7 +81,9 @@ def get_attribute(memory: Memory, owner: Any, name: str, default: Any = _ABSENT)
 def _without_code(memory: Memory, owner: Any, name: str) -> Any:
     """The usual cases, which only fetch a reference: a stored value, a method, an array's shape."""
     cls: Any = type(owner)
-    if cls in _BUILTIN_OWNERS or (cls is np.ndarray and name in LAYOUT_ATTRIBUTES):
+    if cls is ModuleType:
+        return owner.__dict__.get(name, _ABSENT)
+    if cls in _BUILTIN_OWNERS or (cls is np.ndarray and name in _OF_ARRAYS):
         return getattr(owner, name, _ABSENT)
     if cls.__getattribute__ is not object.__getattribute__ or name in sparse_zeros.STORAGE:
         return _ABSENT
@@ -100,6 +109,8 @@ def look_up(memory: Memory, owner: Any, name: str, plain: Any = object.__getattr
         return getattr(owner, name)
     if isinstance(owner, np.ndarray) and name in _EXPOSING:
         return _exposed(memory, owner, name)
+    if type(owner) is np.broadcast and name == "iters":
+        return flat_iterators(memory, owner)
     if type(owner) is np.nditer:
         return as_views(memory, owner, plainly(plain, [owner, name], {}))
     if id(owner) in memory.leaks.holders and not callable(member):
@@ -232,7 +243,7 @@ def bind(memory: Memory, member: Any, owner: Any, cls: Any = None) -> Any:
         return memory.call(member.fget, owner)
     if isinstance(member, GetSetDescriptorType) and not isinstance(owner, type | None):
         return (
-            get_attribute(memory, owner, member.__name__)
+            memory.call(getattr, owner, member.__name__)
             if is_array(owner)
             else _got(memory, member, owner)
         )

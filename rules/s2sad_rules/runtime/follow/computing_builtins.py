@@ -35,7 +35,7 @@ restates(operator.getitem)(items.get_item)
 restates(operator.setitem)(items.set_item)
 restates(dict.__getitem__)(items.get_entry)
 restates(reversed)(items.iterate_reversed)
-restates(getattr)(attributes.get_attribute)
+handles(getattr)(attributes.call_getattr)
 restates(setattr)(attributes.set_attribute)
 restates(object.__getattribute__)(attributes.look_up)
 restates(object.__setattr__)(attributes.store)
@@ -130,7 +130,7 @@ def _construct(memory: Memory, cls: type, /, *args: Any, **kwargs: Any) -> Any:
 def _hasattr(memory: Memory, owner: Any, name: str) -> bool:
     if field_of(owner) is not None:
         return hasattr(owner, name)
-    return attributes.get_attribute(memory, owner, name, _hasattr) is not _hasattr
+    return attributes.call_getattr(memory, getattr, (owner, name, _hasattr), {}) is not _hasattr
 
 
 @restates(iter)

@@ -154,6 +154,8 @@ def _find_route(callee: Any) -> Handler:
         if is_bookkeeping(callee):
             return MOVES
         package = package_of(callee.__globals__)
+        if package in BY_PACKAGE and not str(callee.__module__).startswith(package):
+            return call_function  # the package's decorator, around a function from elsewhere
         return BY_PACKAGE.get(package) or _BY_STANDARD_PACKAGE.get(package, call_function)
     if isinstance(callee, _BOUND):
         return _route_method(callee)

@@ -32,10 +32,12 @@ _MOVING_CODES = (
 )
 # Their functions only pass a call on to the object, so following one is quicker than a long scan.
 _FORWARDING_MODULES = ("collections", "collections.abc", "contextlib", "functools", "weakref")
+# So do these parts of `inspect`, which decorators use at each call.
+_ARGUMENT_CHECKS = ("Signature.", "BoundArguments.", "Parameter.", "isclass")
 
 
 def call_function(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    most = _worth_scanning(callee)
+    most = _worth_scanning(memory, callee, args)
     if most and (constants := only_constants(memory, args, kwargs, callee, most=most)):
         return call_unseen(memory, callee, args, kwargs, constants)
     return call_source(memory, callee, args, kwargs)
@@ -73,18 +75,19 @@ def _note_entry(function: FunctionType) -> None:
 
 
 @bookkeeping
-def _worth_scanning(function: FunctionType) -> int:
+def _worth_scanning(memory: Memory, function: FunctionType, args: Args) -> int:
     """How many objects to look at, in the hope that the call has only constants and can be skipped.
 
     Our own runtime is always entered: scanning all that its arguments hold would be slow.
     """
     scope = function.__globals__
-    if not is_library(scope):
+    if not is_library(scope) or any(map(memory.owns_tracked_data, args)):
         return 0
     module = str(scope.get("__name__"))
     if module.startswith("s2sad") and not module.startswith("s2sad.testing"):
         return 0
-    return FEW_OBJECTS if module in _FORWARDING_MODULES else sys.maxsize
+    is_check = module == "inspect" and function.__code__.co_qualname.startswith(_ARGUMENT_CHECKS)
+    return FEW_OBJECTS if is_check or module in _FORWARDING_MODULES else sys.maxsize
 
 
 @bookkeeping

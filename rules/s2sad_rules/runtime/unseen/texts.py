@@ -14,10 +14,11 @@ import numpy as np
 from s2sad_rules.arrays.namespaces import field_of, is_inexact
 from s2sad_rules.runtime.memory.comparisons import Suspect, numbers_in
 from s2sad_rules.runtime.memory.memory import Args, Memory
-from s2sad_rules.runtime.unseen.reach import reachable
+from s2sad_rules.runtime.unseen.reach import reachable, walk
 from s2sad_rules.table.errors import Refusal, users_place
 from s2sad_rules.table.forms import bookkeeping
 
+_DIGIT = re.compile(r"\d")
 _NUMBER = re.compile(r"(?<![A-Za-z\d])\d+\.?\d*(?:[eE][-+]?\d+)?")
 _GROUPED = re.compile(r"\d{1,3}(?:[,_]\d{3})+(?:\.\d*)?")
 _ON_HOST = (np.ndarray, np.generic, float, complex)
@@ -26,13 +27,16 @@ _ON_HOST = (np.ndarray, np.generic, float, complex)
 @bookkeeping
 def note_printed(memory: Memory, text: Any, *sources: Any) -> None:
     """Remember the numbers in a text that was made from differentiated values."""
-    if isinstance(text, str | bytes) and any(map(memory.is_tracked, reachable(*sources))):
-        found = _numbers_in(text)
-        if isinstance(text, str):
-            found += _numbers_in([re.sub("[,_]", "", n) for n in _GROUPED.findall(text)])
-        for number in _numbers_in(sources):  # those of a template are no value's
-            if number in found:
-                found.remove(number)
+    if not isinstance(text, str | bytes) or not _DIGIT.search(str(text)):
+        return
+    found = _numbers_in(text)
+    if isinstance(text, str):
+        found += _numbers_in([re.sub("[,_]", "", n) for n in _GROUPED.findall(text)])
+    for number in _numbers_in(sources):  # those of a template are no value's
+        if number in found:
+            found.remove(number)
+    # The search comes last, as a unit or a model may lead to all of its package.
+    if found and any(map(memory.is_tracked, walk(*sources))):
         memory.leaks.written.update(found)
 
 

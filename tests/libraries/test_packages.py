@@ -1,0 +1,150 @@
+"""Habits of installed packages that once cost a refusal, or seconds at each call."""
+
+import functools
+import sys
+from types import FunctionType
+
+import numpy as np
+import pytest
+
+import s2sad
+from s2sad.driver import versions
+from s2sad.frontend import source
+from s2sad_rules.runtime.unseen import reach
+from tests.language.checks import POINT, check, differentiates, refuses
+
+PACKAGE = """
+import inspect
+
+import numpy as np
+
+
+class Model:
+    def __init__(self, weights):
+        self.weights = weights
+
+    def energy(self):
+        return pair_energy(self.weights)
+
+
+for count in range(30):
+    setattr(Model, f"setting_{count}", lambda self: None)
+
+
+def pair_energy(r):
+    return np.sum(4 * (r**-4 - r**-2))
+
+
+def evaluate(model, scale):
+    if not isinstance(model, Model):
+        raise TypeError("not a model")
+    return np.multiply(model.energy(), scale)
+
+
+scope = {"pair_energy": pair_energy}
+exec(compile("def generated(r): return pair_energy(r)", __file__, "exec"), scope)
+generated = scope["generated"]
+
+
+class Unit:
+    registry = [[count] for count in range(2000)]
+
+    def __init__(self):
+        self.home = Unit.registry
+
+    def __repr__(self):
+        return "metre"
+
+
+def measure(x, unit=Unit()):
+    assert SIGNATURE.parameters["unit"].name == "unit" and repr(unit) == "metre"
+    return np.sum(x * x)
+
+
+SIGNATURE = inspect.signature(measure)
+"""
+
+
+@pytest.fixture
+def package(tmp_path, monkeypatch):
+    home = tmp_path / "site-packages"
+    home.mkdir()
+    (home / "mechanics.py").write_text(PACKAGE)
+    monkeypatch.syspath_prepend(home)
+    yield __import__("mechanics")
+    del sys.modules["mechanics"]
+
+
+def calls_to(monkeypatch, owner, name):
+    calls, function = [], getattr(owner, name)
+
+    def noting(*args, **kwargs):
+        calls.append(args)
+        return function(*args, **kwargs)
+
+    monkeypatch.setattr(owner, name, noting)
+    return calls
+
+
+def test_only_the_formulas_of_a_large_class_are_analysed(package, monkeypatch):
+    compiled = calls_to(monkeypatch, versions, "_compile")
+    check(lambda x: package.evaluate(package.Model(x), x[0]))
+    is_recorded = {f.__name__: bool(options.recorded_because) for f, _, options, *_ in compiled}
+    assert is_recorded["evaluate"] and is_recorded["energy"]
+    assert not is_recorded["pair_energy"]
+
+
+def test_generated_code_is_looked_for_once(package, monkeypatch):
+    def loss(x):
+        return package.generated(x)
+
+    check(loss)
+    searches = calls_to(monkeypatch, source, "_find")
+    check(loss)
+    assert not searches
+
+
+def test_a_unit_is_named_without_a_search_of_its_registry(package, monkeypatch):
+    def loss(x):
+        return package.measure(x)
+
+    check(loss)
+    listed = calls_to(monkeypatch, reach.gc, "get_referents")
+    s2sad.grad(loss)(POINT)
+    assert len(listed) < len(package.Unit.registry)
+
+
+@differentiates
+def test_the_shape_of_a_broadcast(x):
+    weights = np.arange(3.0)[:, None]
+    both = np.broadcast(x, weights, x[0])
+    return np.sum(np.ones(both.shape) * weights * x) / both.size
+
+
+@refuses
+def test_the_items_of_a_broadcast(x):
+    return sum(a * b for a, b in np.broadcast(x, np.arange(3.0)[:, None]))
+
+
+@refuses
+def test_the_items_of_a_broadcast_scalar(x):
+    return sum(a * b for a, b in np.broadcast(x[0], [1.0, x[1]]))
+
+
+@refuses
+def test_the_iterators_of_a_broadcast(x):
+    return sum(np.broadcast(x[:, None], np.arange(3.0)).iters[0])
+
+
+def test_a_function_under_a_decorator_from_pandas():
+    pandas = pytest.importorskip("pandas")
+
+    def energy(x, scale):
+        return scale * np.sum(x**3)
+
+    def wrapper(*args, **kwargs):
+        return energy(*args, **kwargs)
+
+    from_pandas = FunctionType(wrapper.__code__, vars(pandas), closure=wrapper.__closure__)
+    decorated = functools.wraps(energy)(from_pandas)
+    check(lambda x: decorated(x, scale=x[0]))
