@@ -244,17 +244,27 @@ def is_plain_class(cls: Any) -> bool:
     return is_ordinary and is_users_class(cls) and not registry.name_of(cls)
 
 
+def _holders(value: Any) -> int:
+    """A store through another name for its `__dict__` would change it unseen."""
+    return sys.getrefcount(vars(value))
+
+
+_ONLY_ITS_OBJECT = _holders(SimpleNamespace())
+
+
 def _attributes(value: Any) -> dict[str, Any] | None:
     """Those of an instance whose attributes are just what it stores."""
     cls: Any = type(value)
     if cls is SimpleNamespace or (cls.__module__, cls.__name__) == ("argparse", "Namespace"):
-        return dict(vars(value))
+        return dict(vars(value)) if _holders(value) == _ONLY_ITS_OBJECT else None
     if cls is functools.partial:
         return {"func": value.func, "args": value.args, "keywords": value.keywords}
     if cls is MethodType:
         is_followed = isinstance(value.__func__, FunctionType) and not registry.name_of(value)
         return {"__func__": value.__func__, "__self__": value.__self__} if is_followed else None
     if not is_plain_class(cls) or registry.has_overrides(value):
+        return None
+    if cls.__dictoffset__ and _holders(value) != _ONLY_ITS_OBJECT:
         return None
     found = dict(vars(value)) if cls.__dictoffset__ else {}
     for base in cls.__mro__ if hasattr(cls, "__slots__") else ():

@@ -73,6 +73,8 @@ class _Printer(Unparser):  # type: ignore[misc]
             or len(text := _unparse(node)) <= self.room
         ):
             return None
+        if isinstance(node, ast.Assign) and node.targets[1:] and isinstance(value, ast.Constant):
+            return _chains([*map(_bare, node.targets)], ast.unparse(value), self.room)
         spelled = _bare(value) if isinstance(node, ast.Assign | ast.Return) else ast.unparse(value)
         head = text.removesuffix(spelled)
         is_simple = text.endswith(spelled) and "\n" not in text
@@ -126,6 +128,16 @@ class _Plain(ast.NodeTransformer):
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST:
         return ast.Pass() if isinstance(node.value, ast.Constant) else node
+
+
+def _chains(targets: list[str], constant: str, room: int) -> list[str]:
+    """`a = b = None`, as several statements."""
+    heads = [""]
+    for target in targets:
+        if heads[-1] and len(f"{heads[-1]}{target} = {constant}") > room:
+            heads.append("")
+        heads[-1] += f"{target} = "
+    return [head + constant for head in heads]
 
 
 def _unparse(node: ast.AST) -> str:

@@ -95,6 +95,10 @@ class _Rewriter:
         if not kind.may_be_array or self.is_stored_back(statement, following):
             statement.value = ir.operator(pure_name(op.detail), *op.operands)
             statement.was_in_place = self.has_changed = True
+        elif kind.is_array and isinstance(target, ir.Global):  # `+=` would make its name a local
+            alias = ir.Assign(ir.Var(var.hint, is_temp=False), target, statement.span)
+            statement.value = ir.operator(op.detail, *ir.defines(alias), operand)
+            return [alias, statement]
         elif kind.is_array:
             store = ir.Store(target, operand, statement.span, pure_name(op.detail))
             return [store, ir.Assign(var, target, statement.span, is_removable=True)]

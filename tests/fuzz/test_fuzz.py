@@ -45,6 +45,10 @@ def module(*body, chosen="au"):
 
 
 FOUND = {
+    "an update of a global that an inlined function is passed": (
+        "default",
+        module("def scale(x):", "    x *= a", "scale(G)", "return np.sum(G * u)"),
+    ),
     "an element in a list": ("default", module("return sum([u[0], 0.5])")),
     "a view of a scalar": ("default", module("r = [np.broadcast_to(a, 3)]", "return r[0][0]")),
     "a Python complex result": ("results", module("z = a * 1j", "return z.imag")),

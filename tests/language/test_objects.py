@@ -310,3 +310,20 @@ class Metres(float):
 @refuses
 def test_a_subclass_of_float(x):
     return Metres(x[0]) * 2
+
+
+class Borg:
+    shared = {"rate": 1.0}  # noqa: RUF012
+
+    def __init__(self):
+        self.__dict__ = self.shared
+
+
+ONE_BORG, OTHER_BORG = Borg(), Borg()
+
+
+@differentiates
+def test_attributes_that_are_reached_as_a_dict_too(x):
+    ONE_BORG.rate = x[0]
+    Borg.shared["rate"] = x[1] * OTHER_BORG.rate
+    return ONE_BORG.rate * x[2]
