@@ -11,10 +11,12 @@ import zlib
 from pathlib import Path
 
 import pytest
+import scipy
 
 import s2sad
 from tests.conformance import cases, counts, judge
 from tests.conformance.trees import clone
+from tests.rules.harness import is_at_least
 from tests.support import recorded
 
 # A kernel takes a fraction of a second to compile, so only these files get real ones.
@@ -29,6 +31,8 @@ def all_cases():
         module = f"{path.parent.name}.{path.stem}"
         if "from numba" in path.read_text() and not importlib.util.find_spec("numba"):
             continue  # it supports neither end of the range of versions
+        if "spatial.transform" in path.read_text() and not is_at_least(scipy, "1.17"):
+            continue  # `Rotation` is all compiled there
         cases.start_file(path.name)
         importlib.import_module(f"tests.conformance.{module}")
         assert cases.declared, f"{module} declares no case"

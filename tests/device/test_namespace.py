@@ -16,6 +16,7 @@ from s2sad.testing.fake_cupy.modules import with_namespace
 from s2sad_rules.arrays.namespaces import namespace
 from s2sad_rules.device import counterpart
 from s2sad_rules.table import registry
+from tests.rules.harness import is_at_least
 from tests.rules.reference import leaves, mapped
 
 rng = np.random.default_rng(0)
@@ -126,7 +127,7 @@ def test_gives_numpys_result(device, call):
         ("numpy.float32", np.float32, (X,), {}),
         ("numpy.lib.stride_tricks.as_strided", as_strided, (X, (2,), (16,)), {"writeable": False}),
         ("scipy.fft.fft", scipy.fft.fft, (X,), {"workers": 2}),
-        ("scipy.special.softplus", scipy.special.softplus, (X,), {}),
+        ("scipy.special.softplus", getattr(scipy.special, "softplus", None), (X,), {}),
         ("scipy.special.logsumexp", scipy.special.logsumexp, (X,), {"axis": 0}),
         ("scipy.linalg.cholesky", scipy.linalg.cholesky, (STACK[0],), {}),
         ("scipy.linalg.cho_solve", scipy.linalg.cho_solve, ((STACK[0], True), X), {}),
@@ -139,6 +140,9 @@ def test_gives_numpys_result(device, call):
     ],
 )
 def test_counterparts(device, name, callee, args, kwargs):
+    is_stack = name.startswith("scipy.linalg.solve") and not is_at_least(scipy, "1.16")
+    if callee is None or is_stack:
+        pytest.skip("this SciPy lacks it")
     function = counterpart(name, callee)
     moved = mapped(device.upload, args)
     with watch_device() as activity:

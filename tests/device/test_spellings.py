@@ -10,6 +10,7 @@ import pytest
 import s2sad
 from s2sad.testing import allow_host, watch_device
 from tests.device.programs import assert_same, check
+from tests.rules.harness import is_at_least
 from tests.support import recorded
 
 X = np.array([0.3, -1.2, 0.8])
@@ -286,6 +287,8 @@ def masks_a_constant(x):
 
 @pytest.mark.parametrize("loss", [puts_itself, divides_by_a_python_number, masks_a_constant])
 def test_writes_that_cupy_does_otherwise(device, form, loss):
+    if loss is puts_itself and not is_at_least(np, "2.1"):
+        pytest.skip("this NumPy reads what `put` has just written")
     check(device, form(loss), X, forward=allow_host())
 
 

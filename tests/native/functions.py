@@ -10,6 +10,7 @@ from s2sad.native.arrays.trace import can_fuse
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.symbols import apply, operand
 from s2sad_rules.table import forms, registry
+from tests.rules.harness import is_installed
 
 registry.refresh()
 
@@ -17,7 +18,7 @@ FUSED = {
     rule.name: rule
     for rules in forms.declared.values()
     for rule in rules
-    if isinstance(rule, forms.Elementwise) and can_fuse(rule)
+    if isinstance(rule, forms.Elementwise) and can_fuse(rule) and is_installed(rule.name)
 }
 
 

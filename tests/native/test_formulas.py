@@ -99,7 +99,8 @@ def test_literal_powers(exponent, dtype):
     inputs = edges(dtype, 1)
     if exponent in (1.7, -0.5):  # exp(y log x) magnifies the logarithm's rounding
         inputs = [inputs[0][~(np.abs(inputs[0]) > 1e3) & ~(np.abs(inputs[0]) < 1e-3)]]
-    assert_matches(symbol, lambda x: x**exponent, inputs)
+    # NumPy 2.0 takes a short cut for `z ** 1`, which signs a zero otherwise than `power` does.
+    assert_matches(symbol, lambda x: np.power(x, 1) if exponent == 1 else x**exponent, inputs)
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,8 @@ class Backend:
         if hasattr(value, "get"):
             with allow_host():
                 return value.get()
-        return np.from_dlpack(value.to_device(self.xp.Device("CPU_DEVICE")))
+        writable = self.xp.asarray(value, copy=True)  # NumPy 2.0 can export no other
+        return np.from_dlpack(writable.to_device(self.xp.Device("CPU_DEVICE")))
 
     def translated(self, function):
         """The function with this library's modules, functions and arrays in place of NumPy's."""

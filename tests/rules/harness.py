@@ -3,6 +3,7 @@
 import functools
 import importlib
 import inspect
+import pkgutil
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +30,7 @@ class Sample:
     standard: bool = False  # the array API standard has it, in this spelling
     thorough: bool = True  # also check it in the recorded form and with strided arguments
     nested: bool = True  # it may stand for its rule in the test of second derivatives
+    works: bool = True  # the installed library takes such a call, if it has the function
 
 
 def sample(rule, function, *args, **options):
@@ -41,15 +43,29 @@ def through_source(name, function, *args, nested=False):
     return Sample(name, function, args, nested=nested, **lighter)
 
 
+def is_at_least(library, version):
+    return np.lib.NumpyVersion(library.__version__) >= f"{version}.0"
+
+
+@functools.cache
+def is_installed(name):
+    """An older NumPy or SciPy may lack a function."""
+    try:
+        return not name.startswith(("numpy.", "scipy.")) or pkgutil.resolve_name(name) is not None
+    except (AttributeError, ImportError):
+        return False
+
+
 @functools.cache
 def all_samples():
-    """Every record in `samples/`, by a name such as `fft-numpy.fft.rfft-2`."""
+    """Every record in `samples/` that can run here, by a name such as `fft-numpy.fft.rfft-2`."""
     named = {}
     for path in sorted(Path(__file__).with_name("samples").glob("[a-z]*.py")):
         records = importlib.import_module(f"tests.rules.samples.{path.stem}").SAMPLES
         for position, record in enumerate(records):
             earlier = sum(other.rule == record.rule for other in records[:position])
-            named[f"{path.stem}-{record.rule}-{earlier}"] = record
+            if record.works and is_installed(record.rule):
+                named[f"{path.stem}-{record.rule}-{earlier}"] = record
     return named
 
 

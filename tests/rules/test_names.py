@@ -6,12 +6,13 @@ import math
 
 import numpy as np
 import pytest
+import scipy
 
 from s2sad.cli import catalogue
 from s2sad_rules.runtime.follow import attributes, restating
 from s2sad_rules.table import registry
 from tests.rules import pages
-from tests.rules.harness import all_samples
+from tests.rules.harness import all_samples, is_at_least
 from tests.rules.samples.numpy_source import BASES
 
 # These take and give no differentiated numbers: types, settings, dates, files and text.
@@ -30,7 +31,10 @@ WRITERS = """
     savez savez_compressed
 """
 # Deprecated, so that no sample may call them. They are other names for functions that have one.
-DEPRECATED = ["row_stack", "in1d", "trapz"]
+DEPRECATED = ["row_stack", "in1d", "trapz", "tostring"]
+# NumPy 2.0 still lists its own switches, and methods that only say that they are gone.
+SWITCHES = ["_get_promotion_state", "_set_promotion_state", "_no_nep50_warning"]
+GONE = ["itemset", "newbyteorder", "ptp"]
 
 EVALUATORS = ["val", "val2d", "val3d", "grid2d", "grid3d", "vander", "vander2d", "vander3d"]
 UFUNC_METHODS = ["reduce", "accumulate", "reduceat", "outer", "at"]
@@ -59,7 +63,7 @@ def test_every_public_function_is_known(home):
     public = getattr(module, "__all__", [name for name in dir(module) if name[0] != "_"])
     functions = {
         name: getattr(module, name)
-        for name in set(public) - {*INERT.split(), *WRITERS.split(), *DEPRECATED}
+        for name in set(public) - {*INERT.split(), *WRITERS.split(), *DEPRECATED, *SWITCHES}
     }
     unknown = [n for n, f in functions.items() if callable(f) and not is_known(f"{home}.{n}", f)]
     assert not sorted(unknown)
@@ -77,7 +81,7 @@ def test_every_member_of_an_array_is_known():
     followed = attributes.LAYOUT_ATTRIBUTES | {"flat", "base", "setflags"}
     assert not [
         name
-        for name in public - followed
+        for name in public - followed - {*DEPRECATED, *GONE}
         if not is_known(f"ndarray.{name}", getattr(np.ndarray, name))
     ]
 
@@ -94,6 +98,8 @@ def test_every_method_of_a_ufunc_is_known():
 
 
 def test_the_catalogue_and_its_page_are_fresh():
+    if not (is_at_least(np, "2.2") and is_at_least(scipy, "1.17")):
+        pytest.skip("they list functions that these releases of the libraries lack")
     remedy = "run `python -m tests.rules.pages`"
     assert catalogue.TESTED.read_text() == pages.table(), remedy
     assert pages.PAGE.read_text() == pages.page(), remedy

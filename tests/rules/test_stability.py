@@ -50,7 +50,6 @@ SMOOTH = {
     "lgamma": (math.lgamma, lambda x: mp.log(abs(mp.gamma(x))), [*TINY, 11.9, 1e15, -700.25]),
     "expit": (special.expit, lambda x: 1 / (1 + mp.exp(-x)), TINY + HUGE),
     "log_expit": (special.log_expit, lambda x: -mp.log1p(mp.exp(-x)), TINY + HUGE),
-    "softplus": (special.softplus, lambda x: mp.log1p(mp.exp(x)), TINY + HUGE),
     "exprel": (special.exprel, lambda x: mp.expm1(x) / x, TINY + HUGE),
     "erfcx": (special.erfcx, lambda x: mp.exp(x * x) * mp.erfc(x), [*TINY, 7.9, 8.1, 1e12]),
     "log_ndtr": (special.log_ndtr, lambda x: mp.log(mp.ncdf(x)), [*TINY, 9.0, -700.0, -1e12]),
@@ -60,6 +59,8 @@ SMOOTH = {
         [*TINY, 15.9, -16.1, 1e12],
     ),
 }
+if hasattr(special, "softplus"):
+    SMOOTH["softplus"] = (special.softplus, lambda x: mp.log1p(mp.exp(x)), TINY + HUGE)
 
 
 @pytest.mark.parametrize(("function", "exact", "points"), SMOOTH.values(), ids=SMOOTH)

@@ -25,7 +25,7 @@ from s2sad_rules.runtime.memory.layout import shares_data
 from s2sad_rules.table import registry
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import Composite, Elementwise, Primitive, Update, declared
-from tests.rules.harness import all_samples
+from tests.rules.harness import all_samples, is_installed
 from tests.rules.reference import (
     assert_close,
     copied,
@@ -54,7 +54,7 @@ def names_of_rules():
     registry.refresh()
     names = collections.defaultdict(list)
     for name, rules in declared.items():
-        for rule in filter(is_differentiable, rules):
+        for rule in filter(is_differentiable, rules if is_installed(name) else ()):
             names[rule].append(name)
     return names
 
@@ -378,9 +378,14 @@ def is_misread(ours, theirs):
     is_absent = theirs.default is theirs.empty or type(theirs.default).__name__ in SENTINELS
     if ours.default is not ours.empty and not is_absent and ours.default != theirs.default:
         return ours.default is not None  # ours is None where the value does not matter
-    return ours.name != theirs.name and ours.POSITIONAL_ONLY not in (ours.kind, theirs.kind)
+    name = RENAMED.get(theirs.name, theirs.name)
+    return ours.name not in (name, theirs.name) and ours.POSITIONAL_ONLY not in (
+        ours.kind,
+        theirs.kind,
+    )
 
 
+RENAMED = {"newshape": "shape"}  # since NumPy 2.0
 SENTINELS = ("_NoValueType", "object")
 
 

@@ -5,15 +5,18 @@ import functools
 import warnings
 
 import numpy as np
+import scipy
 
 from s2sad_rules.arrays.namespaces import is_complex
-from tests.rules.harness import all_samples
+from tests.rules.harness import all_samples, is_at_least
 from tests.rules.reference import is_inexact, leaves, plain_call
 
 # The plain call computes these for complex arguments, but s2sad refuses to differentiate that.
 REAL_ONLY = {"scipy.special.digamma", "numpy.maximum.reduceat", "numpy.minimum.reduceat"}
 REAL_ONLY |= {"scipy.sparse.linalg.eigsh"}  # its twins would not be Hermitian
 REAL_ONLY |= {"numpy.unique_values"}  # complex ones come in hashed order, which defeats differences
+if not is_at_least(scipy, "1.14"):
+    REAL_ONLY |= {"scipy.special.hyp1f1"}  # its own complex values are wrong
 
 
 @functools.cache

@@ -34,6 +34,15 @@ def test_each_solver(name, start):
     check(solved, P, lambda p: weighted(exact(p)), second=(name, start) == ("cg", "cold"))
 
 
+@pytest.mark.parametrize("form", [sparse.csr_array, linalg.aslinearoperator])
+def test_cg_on_a_matrix_that_is_only_nearly_symmetric(form):
+    def solved(p):
+        matrix = (3 + p[0]) * np.eye(8) - np.eye(8, k=1) - (1 + p[1] / 5) * np.eye(8, k=-1)
+        return weighted(linalg.cg(form(matrix), LOAD, rtol=1e-12)[0])
+
+    check(solved, P)
+
+
 def test_an_operator_with_no_transpose_and_a_preconditioner():
     def solved(p):
         def product(v):

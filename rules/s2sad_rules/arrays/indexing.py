@@ -222,7 +222,8 @@ def _is_mask(part: Any) -> bool:
 def _true_positions(mask: Array, count: int) -> tuple[Array, ...]:
     """`nonzero(mask)`, with no wait for the device because the count is known."""
     xp = namespace(mask)
-    seen = xp.cumulative_sum(xp.astype(xp.reshape(mask, (-1,)), xp.int64))
+    cumsum = xp.cumsum if hasattr(xp, "cumsum") else xp.cumulative_sum
+    seen = cumsum(xp.astype(xp.reshape(mask, (-1,)), xp.int64))
     rest = xp.searchsorted(seen, counting(mask, count), side="right")
     positions: list[Array] = []
     for size in mask.shape[:0:-1]:

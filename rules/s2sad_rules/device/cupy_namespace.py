@@ -107,5 +107,7 @@ class _Module(ModuleType):
 
 
 xp: Any = _Module(np, functions.VERSIONS | quantiles.VERSIONS | reductions.VERSIONS)
+if not hasattr(np, "unstack"):  # the run time needs it, with any NumPy
+    xp.unstack = DeviceFunction("numpy.unstack", functions.unstack, functions.unstack)
 xp.linalg = _Module(np.linalg, linalg.VERSIONS)
 xp.fft = _Module(np.fft, {})

@@ -89,7 +89,8 @@ def clip(
 
 def where(condition: Array, *choices: Any) -> Any:
     """Scalar choices stay scalars, so that they promote weakly."""
-    return cupy().where(condition, *(x if is_number(x) else as_operand(x) for x in choices))
+    ready = [x if is_number(x) else as_operand(x) for x in choices]
+    return cupy().where(as_operand(condition), *ready)
 
 
 def sort(a: Array, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Array:

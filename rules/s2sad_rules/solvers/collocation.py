@@ -91,7 +91,8 @@ def collocate(
     scheme, edges, coefficients = _scheme_for(control.rtol), [span[0]], []
     mesh = _Mesh(span, control, len(scheme.nodes))
     ahead: list[tuple[float, list[Array]]] = []  # ends and samples of pieces, the nearest last
-    ends, before = mesh.planned(span[0]), []
+    before: list[Array] = []  # the samples at the last edge
+    ends = mesh.planned(span[0])
     while ends or ahead:
         if ends:
             samples = sample(_sample_times(edges[-1], ends, scheme.nodes, not before))

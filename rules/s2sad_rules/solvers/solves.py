@@ -304,5 +304,7 @@ def _parameters(callee: Any) -> tuple[dict[str, Any], list[str], list[inspect.Pa
     """The defaults by name, the positional names, and any `*args` or `**kwargs`."""
     every = list(inspect.signature(callee).parameters.values())
     rest = [p for p in every if p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    positional = [p.name for p in every if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    # Older releases still take by position what they declare to be a keyword.
+    last = inspect.Parameter.POSITIONAL_OR_KEYWORD if rest else inspect.Parameter.KEYWORD_ONLY
+    positional = [p.name for p in every if p.kind <= last]
     return {p.name: p.default for p in every if p not in rest}, positional, rest

@@ -7,6 +7,7 @@ from tests.rules.samples.scipy_special import of
 THROUGH_ZERO = np.array([-2.3, 0.0, 0.4, 3.1])
 OFF_AXIS = np.array([1.3 + 0.6j, -1.7 + 0.9j, 0.8 - 1.6j])
 WHOLE = np.array([[0], [2]])
+REFLECTS = np.isfinite(special.spherical_jn(2, -1.0))  # older releases give NaN
 FRACTIONAL = np.array([[0.0], [1.5]])
 
 
@@ -37,7 +38,7 @@ SAMPLES = [
     of_order("jv", 1, THROUGH_ZERO),
     of_order("yn", WHOLE, 1 + positive(3), device=True),
     of_order("kn", WHOLE, 1 + positive(3)),
-    of_order("spherical_jn", WHOLE, THROUGH_ZERO),
+    of_order("spherical_jn", WHOLE, THROUGH_ZERO if REFLECTS else np.abs(THROUGH_ZERO)),
     of_order("spherical_yn", WHOLE, OFF_AXIS),
     *[of_order(name, WHOLE, positive(3)) for name in ("spherical_in", "spherical_kn")],
     *[

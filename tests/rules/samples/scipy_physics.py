@@ -38,3 +38,5 @@ SAMPLES = [
 if hasattr(special, "sph_harm_y"):
     HARMONICS = [np.array([[0], [2], [3], [3]]), np.array([[0], [1], [-2], [-3]])]
     SAMPLES.append(of("sph_harm_y", X, U, before=HARMONICS))
+else:
+    SAMPLES.append(of("sph_harm", X, U, before=[1, 2]))

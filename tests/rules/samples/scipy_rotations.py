@@ -2,7 +2,7 @@ import numpy as np
 import scipy
 from scipy.spatial.transform import Rotation
 
-from tests.rules.harness import real, through_source
+from tests.rules.harness import is_at_least, real, through_source
 
 VECTORS, ANGLES = real(2, 3), real(3)
 
@@ -47,5 +47,5 @@ SAMPLES = [
         ANGLES,
     ),
 ]
-if np.lib.NumpyVersion(scipy.__version__) < "1.17.0":
-    SAMPLES = []  # there it is all compiled
+for record in SAMPLES:
+    record.works = is_at_least(scipy, "1.17")  # before that it is all compiled

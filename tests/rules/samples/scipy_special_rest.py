@@ -74,4 +74,3 @@ SAMPLES = [
     of("jve", np.array([[0.5], [2.0]]), cplx(2), nested=True),
     of("sph_harm_y_all", 2, 1, np.array([0.3, 2.0]), 0.4),
 ]
-SAMPLES = [sample for sample in SAMPLES if hasattr(special, sample.rule.rpartition(".")[2])]

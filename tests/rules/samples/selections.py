@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.rules.harness import cplx, real, sample, uniform
+from tests.rules.harness import cplx, is_at_least, real, sample, uniform
 
 X = np.array([1.0, 2.0, 0.0, -np.inf])
 Y = np.array([1.0, 0.0, 5.0, -np.inf])
@@ -50,7 +50,14 @@ SAMPLES = [
     sample("numpy.clip", lambda x, high: np.clip(x, None, high), SPREAD, 0.5),
     sample("numpy.clip", lambda x, low: np.clip(x, low, None), SPREAD, LOW),
     sample("numpy.clip", lambda x, low: np.clip(x, a_min=low, a_max=0.5), SPREAD, LOW),
-    sample("numpy.clip", lambda x, low: np.clip(x, min=low), SPREAD, LOW, device=False),
+    sample(
+        "numpy.clip",
+        lambda x, low: np.clip(x, min=low),
+        SPREAD,
+        LOW,
+        device=False,
+        works=is_at_least(np, "2.1"),
+    ),
     sample("numpy.clip", lambda x: np.clip(x, 0, 1), RAMP, expect=([0, 1, 1, 1, 0],)),
     sample("ndarray.clip", lambda x, low: x.clip(low, 0.5), SPREAD, LOW),
     sample("ndarray.clip", lambda x, low: x.clip(low), SPREAD, LOW),

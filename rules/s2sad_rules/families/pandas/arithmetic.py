@@ -129,6 +129,8 @@ def _change(memory: Memory, call: Call, result: Any) -> list[Link]:
     if is_grouping(table):
         now, before = memory.call(table.shift, 0), memory.call(table.shift, given["periods"])
     else:
+        if fill := options.get("fill_method"):  # pandas 2 fills the gaps first
+            table = memory.call(table.bfill if fill in ("bfill", "backfill") else table.ffill)
         now, before = table, memory.call(table.shift, **given)
     if call.name == "diff":
         return links_to_table(result, memory.call(operator.sub, now, before))

@@ -95,7 +95,8 @@ def _face(upper: Array, cov: Array, held: list[int]) -> Array:
 @bookkeeping
 def _probability(upper: Array, cov: Array) -> Array:
     """With a generator of its own, for the draws that SciPy makes in three or more variables."""
-    normal = scipy.stats.multivariate_normal(cov=cov, seed=0, abseps=1e-7, releps=1e-7)
+    normal = scipy.stats.multivariate_normal(cov=cov, seed=0)
+    normal.abseps = normal.releps = 1e-7  # only newer releases take them as arguments
     return np.reshape(normal.cdf(upper), -1)
 
 

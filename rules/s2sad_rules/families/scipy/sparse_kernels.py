@@ -6,6 +6,7 @@ In their names for a compressed matrix `A`, `Ap` has the starts of the rows, `Aj
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,7 @@ def _copies(name: str, source: int, target: int, drops_zeros: bool = False) -> N
 
 _copies("coo_tocsr", 5, -1)
 _copies("csr_tocsc", 4, -1)
+_copies("csc_tocsr", 4, -1)
 _copies("csr_row_index", 4, -1)
 _copies("csr_row_slice", 5, -1)
 _copies("csr_column_index2", 4, -1)
@@ -125,6 +127,11 @@ def diagonal(k: int, n_row: int, n_col: int, Ap: Array, Aj: Array, Ax: Array, ou
     out[...] = _sums_at(rows * (n_col + 1) + k, _keys(n_col, Ap, Aj), Ax)
 
 
+@stand_in(f"{_TOOLS}.csc_diagonal")  # SciPy 1.13 has it
+def diagonal_by_columns(k: int, n_row: int, n_col: int, *arrays: Array) -> None:
+    diagonal(-k, n_col, n_row, *arrays)
+
+
 @stand_in(f"{_TOOLS}.csr_sample_values")
 def sample_values(
     n_row: int,
@@ -182,6 +189,11 @@ def matrix_product(n_row: int, n_col: int, *arrays: Array) -> None:
     Cx[: len(keys)] = kept(_sums_at(keys, places, Ax[left] * Bx[right]))
 
 
+@stand_in(f"{_TOOLS}.csc_matmat")  # SciPy 1.13 has it
+def product_by_columns(n_row: int, n_col: int, *arrays: Array) -> None:
+    matrix_product(n_col, n_row, *arrays[3:6], *arrays[:3], *arrays[6:])
+
+
 @bookkeeping
 def _meeting_pairs(n_col: int, Ap: Array, Aj: Array, Bp: Array, Bj: Array) -> tuple[Array, ...]:
     """For each term of the product, its entry in either factor and its key in the result."""
@@ -218,12 +230,39 @@ def extremes(self: Any, axis: int, choose: Function, explicit: bool = False) -> 
     if not explicit:
         is_full = np.diff(lines.indptr)[filled] == self.shape[axis]
         values = np.where(is_full, values, choose(values, 0))
-    if not scipy.sparse.isspmatrix(self):
-        return scipy.sparse.coo_array((kept(values), (filled,)), (self.shape[1 - axis],))
-    column = scipy.sparse.coo_matrix(
-        (kept(values), (filled, 0 * filled)), (self.shape[1 - axis], 1)
-    )
+    cls = scipy.sparse.coo_matrix if scipy.sparse.isspmatrix(self) else scipy.sparse.coo_array
+    if not _keeps_reduced_axis(cls):
+        return cls((kept(values), (filled,)), (self.shape[1 - axis],))
+    column = cls((kept(values), (filled, 0 * filled)), (self.shape[1 - axis], 1))
     return column.T if axis == 0 else column
+
+
+@bookkeeping
+@functools.cache
+def _keeps_reduced_axis(cls: Any) -> bool:
+    """For arrays that depends on the release."""
+    return bool(cls((1, 1)).max(axis=0).ndim == 2)
+
+
+def _converts_diagonals(name: str) -> None:
+    """Declare a method that drops zeros in Python, as older releases have in place of a kernel."""
+
+    @stand_in(f"scipy.sparse.dia_array.{name}")
+    def converted(self: Any, copy: bool = False) -> Any:
+        result = _numbered(self, name)
+        result.data = kept(_picked(self.data, result.data))
+        return result
+
+
+@bookkeeping
+def _numbered(matrix: Any, conversion: str) -> Any:
+    twin = type(matrix)((_numbers(matrix.data), matrix.offsets), matrix.shape)
+    return getattr(twin, conversion)()
+
+
+for _name in ("tocoo", "tocsc"):
+    if getattr(scipy.sparse.dia_array, _name) is not getattr(scipy.sparse.lil_array, _name):
+        _converts_diagonals(_name)
 
 
 # The diagonal and block formats compute by way of compressed rows.

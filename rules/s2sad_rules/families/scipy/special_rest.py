@@ -5,6 +5,7 @@ A slope that has a short closed form is stated here, from the DLMF. All others a
 
 from __future__ import annotations
 
+import importlib
 import inspect
 import math
 from collections.abc import Callable
@@ -246,11 +247,14 @@ def _complete_all() -> None:
     public = {name: getattr(special, name) for name in special.__all__ if name in vars(special)}
     known = {id(public.get(name.removeprefix("scipy.special."))): name for name in declared}
     seen = set()
-    for home, members in [("", public), ("_ufuncs.", vars(special._ufuncs))]:
+    homes = {"scipy.special": public, "scipy.special._ufuncs": vars(special._ufuncs)}
+    if not hasattr(special._ufuncs, "_beta_ppf"):  # SciPy 1.13 keeps Boost's elsewhere
+        homes["scipy.stats._boost"] = vars(importlib.import_module("scipy.stats._boost"))
+    for home, members in homes.items():
         for name, ufunc in members.items():
             if isinstance(ufunc, np.ufunc) and id(ufunc) not in seen:
                 seen.add(id(ufunc))
-                _complete(known.get(id(ufunc), f"scipy.special.{home}{name}"), ufunc)
+                _complete(known.get(id(ufunc), f"{home}.{name}"), ufunc)
 
 
 _complete_all()

@@ -195,7 +195,7 @@ def call_interp1d(memory: Memory, value: Array, self: Any, x: Any) -> Array:
     return link_to_spline(memory, value, self.y, x, axes, "extend")
 
 
-@stand_in(f"{_HOME}._interpnd._ndim_coords_from_arrays")
+@stand_in(*[f"{_HOME}.{module}._ndim_coords_from_arrays" for module in ("_interpnd", "interpnd")])
 def points_from_coordinates(points: Any, ndim: int | None = None) -> Array:
     if isinstance(points, tuple) and len(points) > 1:
         return np.stack(np.broadcast_arrays(*points), axis=-1).astype(np.float64)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+from types import BuiltinFunctionType, MethodDescriptorType
 from typing import Any
 
 import numpy as np
@@ -165,6 +166,7 @@ def _split_out(callee: Any, args: Args, kwargs: Kwargs) -> tuple[Any, Args, Kwar
 
 
 _NO_TARGET = object()
+_OUT_IS_FOURTH = ("reduce", "accumulate", "sum", "prod", "mean", "std", "var", "cumsum", "cumprod")
 # A ufunc reports a floating-point error only once it has written its whole result.
 RAISED_AFTER_WRITING = (FloatingPointError, RuntimeWarning)
 
@@ -175,8 +177,9 @@ def out_position(callee: Any) -> int | None:
         return int(callee.nin) if callee.nout == 1 else None
     try:
         parameters = list(inspect.signature(callee).parameters.values())
-    except (TypeError, ValueError):
-        return None
+    except (TypeError, ValueError):  # before NumPy 2.4, compiled methods declare nothing
+        is_compiled = isinstance(callee, (BuiltinFunctionType, MethodDescriptorType))
+        return 3 if is_compiled and callee.__name__ in _OUT_IS_FOURTH else None
     positional = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
     return positional.index("out") if "out" in positional else None
 

@@ -189,7 +189,8 @@ def _odeint(solve: Solve, given: Any, result: Any) -> Any:
     if has_failed(result[1]):
         warn_unconverged(solve.site)
     # The derivative's solves must not step over a critical time either.
-    stops, parts = _critical_rows(times, given.tcrit), []
+    stops = _critical_rows(times, given.tcrit)
+    parts: list[Array] = []
     for first, last in zip([0, *stops], [*stops, len(times) - 1], strict=True):
         if first:
             start = solve.computed(operator.getitem, parts[-1], -1)

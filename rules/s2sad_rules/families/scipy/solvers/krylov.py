@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from s2sad_rules.arrays.cotangents import conj
-from s2sad_rules.arrays.namespaces import Array
+from s2sad_rules.arrays.namespaces import Array, is_number
 from s2sad_rules.families.scipy.solvers.arguments import as_operator, is_stored, with_items
 from s2sad_rules.runtime.boundary.identity import fresh
 from s2sad_rules.solvers.callbacks import Callback, Linearized
@@ -53,10 +53,21 @@ class _KrylovInverse:
 
     def transposed(self, cotangents: list[Array], at_root: Linearized) -> Array:
         matrix, aids = self._matrix, self._aids
-        if self._method.__name__ not in _HERMITIAN:
-            matrix = matrix.conj().T if is_stored(matrix) else self._transposed_operator()
+        expects_symmetry = self._method.__name__ in _HERMITIAN
+        if is_stored(matrix):  # such a method also converges if the matrix is nearly Hermitian
+            matrix = matrix.conj().T
+        elif not (expects_symmetry and self._is_hermitian()):
+            matrix = self._transposed_operator()
+        if not expects_symmetry:
             aids = _transposed_aids(aids)
         return self._solved(matrix, aids, cotangents[0])
+
+    @bookkeeping
+    def _is_hermitian(self) -> bool:
+        probe = np.cos(np.arange(len(self._x)) ** 2.0).astype(self._x.dtype)
+        image = self._matrix @ probe
+        miss = _pulled_product(self._product, self._x, probe) - image
+        return bool(np.linalg.norm(miss) <= self._options["rtol"] * np.linalg.norm(image))
 
     def _transposed_operator(self) -> Any:
         """The pullback of its product, so that it need have no `rmatvec`."""
@@ -89,7 +100,8 @@ def _settings(given: dict[str, Any], x: Array) -> tuple[dict[str, Any], dict[str
     """A limit on the steps is left out: it may have counted on a warm start."""
     options = {name: given[name] for name in _TUNING if name in given}
     tightest = max(1e-12, 50 * float(np.finfo(x.dtype).eps))
-    options["rtol"] = min(max(given["rtol"], tightest), 1e-5)
+    asked = given["tol"] if is_number(given.get("tol")) else given["rtol"]  # its older name
+    options["rtol"] = min(max(asked, tightest), 1e-5)
     return options, {name: given[name] for name in _PRECONDITIONERS if given.get(name) is not None}
 
 
