@@ -46,6 +46,7 @@ class Setting:
     # The cell of each variable that it takes from the function around it; None if kept by name.
     outer: Mapping[str, ir.Expr | None] = field(default_factory=dict)
     refused: Collection[ir.Site] = ()  # lines that could not be simplified, and stay as written
+    may_pull: bool = False  # an iterator that is asked for one item can be inlined there
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ import numpy as np
 from s2sad import ir
 from s2sad.frontend import syntax
 from s2sad.frontend.expressions import Expressions
+from s2sad.frontend.resuming import resume
 from s2sad.frontend.source import definition_of
 from s2sad.frontend.syntax import Node
 from s2sad_rules.table.errors import Refusal
@@ -68,7 +69,34 @@ class Handlers(Expressions):
         if not ir.raises(self.block):
             self.block.append(ir.Raise((), self.span))
 
+    def take_next(self, node: Node) -> bool:
+        """`try: x = next(items)` and `except StopIteration`, which needs no exception."""
+        match node.body, node.handlers:
+            case [gast.Assign(targets=[gast.Name() as target], value=call)], [handler]:
+                pass
+            case _:
+                return False
+        match call:
+            case gast.Call(args=[gast.Name() as items], keywords=[]) if self.setting.may_pull:
+                is_next = self.known(call.func) is next and handler.type and not handler.name
+            case _:
+                return False
+        if not is_next or self.known(handler.type) is not StopIteration or _raises_again(handler):
+            return False
+        has_item, item = ir.Var("has_item"), ir.Var("item")
+        pair = self.emit(ir.call(ir.Literal(resume), self.atom(items), ir.Literal(None)), "pair")
+        self.block.append(ir.Assign(ir.Op("tuple", (has_item, item)), pair, self.span))
+
+        def go_on() -> None:
+            self.assign_to(target, item)
+            self.statements(node.orelse)
+
+        self.branch(has_item, go_on, lambda: self.statements(handler.body))
+        return True
+
     def catch(self, node: Node) -> None:
+        if self.take_next(node):
+            return
         classes = [self.caught_by(node, handler) for handler in node.handlers]
         span = self.span
 
@@ -187,6 +215,10 @@ def _passes_errors_on(factory: Any) -> bool:
         return False
     catching = (gast.ExceptHandler, gast.With, gast.Return, gast.YieldFrom, gast.Break)
     return not any(isinstance(node, catching) for node in nodes)
+
+
+def _raises_again(handler: Node) -> bool:
+    return any(isinstance(node, gast.Raise) and not node.exc for node in gast.walk(handler))
 
 
 def _looks_inside(handler: Node) -> bool:

@@ -250,7 +250,7 @@ def body_of(
         return None
     _check_recursion(x, callee.definition)
     try:
-        setting = Setting(x.span, callee.outer, x.lessons.refused)
+        setting = Setting(x.span, callee.outer, x.lessons.refused, x.lessons.may_pull)
         function, assumed = lower(callee.definition, callee.scope, setting)
     except NeedsRecording:
         x.lessons.refused.add(x.span.site)

@@ -57,7 +57,7 @@ class Rounds:
 
 def _attempt(session: Session, facts: Facts, earlier: Changes, expander: Expander) -> bool:
     """Expand all that the lessons allow. Returns False if there was a new one to learn."""
-    setting = Setting(refused=expander.lessons.refused)
+    setting = Setting(refused=expander.lessons.refused, may_pull=expander.lessons.may_pull)
     facts.function, assumed = lower(facts.definition, facts.scope, setting)
     facts.inlined.clear()
     for name in assumed:

@@ -1,5 +1,6 @@
 """Iterators that are asked for one item at a time, and closures that are called from afar."""
 
+import contextlib
 import functools
 import itertools
 import types
@@ -159,3 +160,46 @@ def test_a_wrapper_keeps_the_name_it_was_given(x):
         return 2 * force(t)
 
     return wrapper(x[1]) * len(wrapper.__name__)
+
+
+@explicit
+def test_a_handler_that_only_waits_for_the_end(x):
+    items, total = echoes(x, x[0]), 0.0
+    while True:
+        try:
+            item = next(items)
+        except StopIteration:
+            break
+        total = np.sin(total) + item
+    return total
+
+
+@contextlib.contextmanager
+def shifted(state, amount):
+    before = state["level"]
+    state["level"] = before + amount
+    try:
+        yield state["level"]
+    finally:
+        state["level"] = before * amount
+    state["level"] += 1
+
+
+@differentiates
+def test_a_context_manager_from_a_generator(x):
+    state, total = {"level": x[0]}, 0.0
+    for amount in x:
+        with shifted(state, amount) as level:
+            total += level * state["level"]
+    return total * state["level"]
+
+
+def test_a_context_manager_cleans_up_after_an_error():
+    def program(x, state):
+        with shifted(state, 3.0):
+            return x[len(x)]
+
+    state = {"level": 2.0}
+    with pytest.raises(IndexError):
+        s2sad.grad(program)(POINT, state)
+    assert state == {"level": 6.0}
