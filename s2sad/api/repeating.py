@@ -19,7 +19,8 @@ class Repeater:
     """Covers what the roots can reach, except iterators, files and a device's generators."""
 
     def __init__(self, *roots: Any) -> None:
-        self.state, self._arrays = State(*roots), Snapshot(list(roots))
+        self.state = State(*roots)
+        self._arrays = Snapshot(self.state.objects)
 
     @property
     @bookkeeping

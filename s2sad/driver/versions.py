@@ -274,7 +274,7 @@ class RunTimeCompiler:
         return version.loaded.function_for(function), version.convention, args
 
     def for_repeated_pullbacks(self) -> RunTimeCompiler:
-        return RunTimeCompiler(dataclasses.replace(self.options, is_single_use=False), self.reached)
+        return RunTimeCompiler(_repeatable(self.options), self.reached)
 
     def pulled_at_once(self, sweep: Sweep) -> list[Any] | None:
         from s2sad.batching.points import pulled_at_once  # only solvers pay for this import
@@ -283,6 +283,11 @@ class RunTimeCompiler:
 
 
 _compiler = RunTimeCompiler(Options())  # for written modules, and rules that differentiate
+
+
+@functools.lru_cache(maxsize=256)
+def _repeatable(options: Options) -> Options:
+    return dataclasses.replace(options, is_single_use=False)
 
 
 def _is_blind(signatures: tuple[Signature, ...], versions: _Versions) -> bool:

@@ -73,3 +73,21 @@ def test_a_jump_that_moves_warns_though_its_parameter_does_more():
 def test_a_weight_that_varies_is_refused():
     with pytest.raises(s2sad.UnsupportedError, match="Multiply the integrand"):
         s2sad.grad(lambda w: quad(np.exp, 0, 1, weight="sin", wvar=w)[0])(2.0)
+
+
+class Medium:
+    def __init__(self, depth):
+        self.depth = depth
+
+    def density(self, x):
+        return np.exp(-x / self.depth)
+
+
+def test_an_integrand_that_reads_an_object_is_explicit():
+    def column(depth):
+        medium = Medium(depth)
+        return integrate.quad(lambda x: medium.density(x), 0, 1)[0]
+
+    gradient = s2sad.grad(column)
+    assert gradient(2.0) == pytest.approx(1 - 1.5 * np.exp(-0.5))
+    assert "density_vjp" in s2sad.source(gradient, 2.0)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import functools
 import inspect
 import io
 import math
+import sys
 from collections.abc import Callable, Sequence
-from types import SimpleNamespace
+from types import CellType, FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ from s2sad_rules.runtime.unseen.foreign import (
 )
 from s2sad_rules.runtime.unseen.reach import reachable
 from s2sad_rules.runtime.unseen.snapshot import Snapshot
-from s2sad_rules.runtime.unseen.state import State
+from s2sad_rules.runtime.unseen.state import Restorer, State
 from s2sad_rules.solvers.callbacks import Callback, Environment, as_cotangent, as_numbers
 from s2sad_rules.solvers.nesting import varies
 from s2sad_rules.table.errors import Refusal, current_place, warn_of_gradient
@@ -36,6 +36,7 @@ from s2sad_rules.table.forms import F, Function, bookkeeping, followed
 from s2sad_rules.table.naming import describe
 
 Linear = Callable[[list[Any]], list[Any]]
+_HOLDERS = {tuple, list, dict, type, FunctionType, CellType}
 
 
 def solver(*names: str, asking: Function | None = None) -> Callable[[F], F]:
@@ -78,17 +79,17 @@ class Site:
         if present := self._exits.pop():
             self._arrays.restore()
             self._arrays.release(present[1])
-            _close(present[0])
+            _undo(present[0])
         if isinstance(error, Refusal) and self.place and self.place not in error.places:
             error.places.insert(0, self.place)
 
     @bookkeeping
-    def _go_back(self) -> contextlib.ExitStack:
-        stack = contextlib.ExitStack()
-        stack.callback(self._state.revisit())
+    def _go_back(self) -> list[Restorer]:
+        undoing = [self._state.revisit()]
         if "print" in self._state.names:
-            stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
-        return stack
+            undoing.append(functools.partial(setattr, sys, "stdout", sys.stdout))
+            sys.stdout = io.StringIO()
+        return undoing
 
     @bookkeeping
     def warn(self, cause: str, remedy: str) -> None:
@@ -97,8 +98,9 @@ class Site:
 
 
 @bookkeeping
-def _close(stack: contextlib.ExitStack) -> None:
-    stack.close()
+def _undo(restorers: list[Restorer]) -> None:
+    for restore in restorers:
+        restore()
 
 
 class Solve:
@@ -110,11 +112,11 @@ class Solve:
 
     def run(self, adapter: Function, asking: Function | None, args: Args, kwargs: Kwargs) -> Any:
         state, logged = State(args, kwargs), len(self.memory.writes)
-        self.site = Site(self.callee, state, Snapshot(writable_arrays(state.objects)))
-        self._older = _owners(state.objects)
+        self._older, arrays = state.objects, writable_arrays(state.objects)
+        self.site = Site(self.callee, state, Snapshot(arrays))
         given, call = _bound(self.callee, args, kwargs, asking)
         try:
-            result = call_unseen(self.memory, self.callee, *call, state.objects)
+            result = call_unseen(self.memory, self.callee, *call, arrays)
         except Exception as error:  # the user may catch it, and go on with what was stored
             self._distrust(self._stored(state, logged, error), "what its callback has stored")
             raise
@@ -132,7 +134,8 @@ class Solve:
         """
         # A device's arrays are logged whether or not they have changed.
         written = [(w[0], w[2]) for w in self.memory.writes[logged:] if not is_device_array(w[0])]
-        made = self._new_floats(reachable(*state.roots, *raised))
+        is_as_before = not raised and state.reaches_nothing_new()
+        made = [] if is_as_before else self._new_floats(reachable(*state.roots, *raised))
         if stored := made + [array for array, _ in written if is_inexact(array)]:
             reset = functools.partial(_reset, state, written)
             self.environment = _with_reset(self.environment, reset)
@@ -140,7 +143,8 @@ class Solve:
 
     @bookkeeping
     def _new_floats(self, values: list[Any]) -> list[Any]:
-        return [v for v in values if is_inexact(v) and id(owner_of(v)) not in self._older]
+        older = {id(owner_of(value)) for value in self._older if is_inexact(value)}
+        return [v for v in values if is_inexact(v) and id(owner_of(v)) not in older]
 
     def callback(
         self,
@@ -256,7 +260,11 @@ def _is_zero(cotangent: Any) -> bool:
 
 @bookkeeping
 def _tracked_within(memory: Memory, *roots: Any) -> list[Any]:
-    return [v for v in reachable(*roots) if is_inexact(v) and memory.is_tracked(v)]
+    return [v for v in reachable(*roots) if type(v) not in _HOLDERS and _varies_in(memory, v)]
+
+
+def _varies_in(memory: Memory, value: Any) -> bool:
+    return is_inexact(value) and memory.is_tracked(value)
 
 
 @bookkeeping
@@ -268,11 +276,6 @@ def _reset(state: State, written: list[tuple[Any, Any]]) -> None:
     state.restore()
     for array, before in written:
         array[...] = before
-
-
-@bookkeeping
-def _owners(values: list[Any]) -> set[int]:
-    return {id(owner_of(value)) for value in values if is_inexact(value)}
 
 
 @bookkeeping

@@ -12,10 +12,13 @@ from s2sad_rules.runtime.unseen.reach import reachable
 from s2sad_rules.table.forms import bookkeeping, constant
 
 T = TypeVar("T")
+_USUAL_LEAVES = (float, np.float64, np.ndarray)
 
 
 def fresh(tree: T) -> T:
     """The same numbers in new arrays, scalars and containers."""
+    if type(tree) in _USUAL_LEAVES:
+        return _fresh_leaf(tree)  # type: ignore[no-any-return]
     return trees.mapped(_fresh_leaf, tree)  # type: ignore[no-any-return]
 
 

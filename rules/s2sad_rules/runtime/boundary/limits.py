@@ -69,7 +69,8 @@ class _Repetition:
     def __init__(self, ties: Ties, call: Call, run: Run) -> None:
         self.ties, self.call, self._run = ties, call, run
         roots = [call.callee, call.args, call.kwargs]
-        self._state, self._arrays = State(*roots), Snapshot(roots)
+        self._state = State(*roots)
+        self._arrays = Snapshot(self._state.objects)
         # A derivative function holds the whole module of the function that it differentiates.
         modules = [x for x in self._state.objects if type(x) is dict and "__builtins__" in x]
         if any(map(_may_write, walk(*roots, avoiding=modules))):

@@ -22,6 +22,7 @@ from s2sad_rules.runtime.follow.device_routes import for_devices
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.memory import Convention, Memory, seeded_parts
 from s2sad_rules.runtime.memory.watching import WatchedMemory, is_watching
+from s2sad_rules.runtime.unseen.reach import reachable
 from s2sad_rules.runtime.unseen.snapshot import Snapshot
 from s2sad_rules.table.forms import Function, bookkeeping
 
@@ -72,7 +73,8 @@ def value_and_pullback(
         value, sweep = _forward(call, place)
         place = call.memory.place if call.memory else place  # it may show only as the call runs
         result = results.outline(value)
-        snapshot = Snapshot([call.callee, call.args, call.kwargs, value] if outlives_caller else [])
+        roots = [call.callee, call.args, call.kwargs, value]
+        snapshot = Snapshot(reachable(*roots) if outlives_caller else [])
     lock = threading.RLock()
 
     def pullback(cotangent: Any) -> tuple[Any, ...]:

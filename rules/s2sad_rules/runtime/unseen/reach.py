@@ -62,8 +62,8 @@ meant_to_be_compiled: weakref.WeakSet[FunctionType] = weakref.WeakSet()
 @bookkeeping
 def is_library(scope: dict[str, Any]) -> bool:
     """Do these globals belong to installed code that no differentiated value can be hiding in?"""
-    package = package_of(scope)
-    return (package in _STATELESS or package not in entered_packages) and is_installed(scope)
+    package = _installed_package(scope)
+    return package is not None and (package in _STATELESS or package not in entered_packages)
 
 
 @bookkeeping
@@ -90,15 +90,20 @@ def _has_many_methods(cls: type) -> bool:
 
 @bookkeeping
 def is_installed(scope: dict[str, Any]) -> bool:
+    return _installed_package(scope) is not None
+
+
+def _installed_package(scope: dict[str, Any]) -> str | None:
     file = scope.get("__file__")
-    return _is_installed(package_of(scope), file if isinstance(file, str) else None)
+    return _package_at(str(scope.get("__name__")), file if isinstance(file, str) else None)
 
 
 @functools.lru_cache(maxsize=4096)
-def _is_installed(package: str, file: str | None) -> bool:
+def _package_at(module: str, file: str | None) -> str | None:
+    package = module.partition(".")[0]
     if package == "__main__" or file is None:
-        return package in _STATELESS and package != "__main__"
-    return is_installed_file(file) or package.startswith("s2sad")
+        return package if package in _STATELESS and package != "__main__" else None
+    return package if is_installed_file(file) or package.startswith("s2sad") else None
 
 
 @bookkeeping
@@ -270,15 +275,14 @@ _READERS: list[tuple[Any, Reader]] = [
 ]
 
 
-def named_globals(code: CodeType, scope: dict[str, Any]) -> Iterator[Any]:
-    scopes = [scope]
+def named_globals(code: CodeType, scope: dict[str, Any]) -> list[Any]:
+    scopes, found = [scope], []
     for scope in scopes:
-        if not is_library(scope):
-            for value in [scope[name] for name in _names_in(code) if name in scope]:
-                is_module = issubclass(type(value), ModuleType)
-                if is_module and all(vars(value) is not s for s in scopes):
-                    scopes.append(vars(value))
-                yield value
+        for name in () if is_library(scope) else scope.keys() & _names_in(code):
+            found.append(value := scope[name])
+            if issubclass(type(value), ModuleType) and id(vars(value)) not in map(id, scopes):
+                scopes.append(vars(value))
+    return found
 
 
 def named_within(values: list[Any]) -> set[str]:

@@ -6,17 +6,18 @@ from typing import Any
 
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.runtime.unseen.foreign import has_same_bytes, writable_arrays
-from s2sad_rules.runtime.unseen.reach import reachable
 from s2sad_rules.table.forms import bookkeeping
 
 
 class Snapshot:
-    def __init__(self, roots: list[Any]) -> None:
-        self._copies = [(array, array.copy()) for array in writable_arrays(reachable(*roots))]
+    def __init__(self, values: list[Any]) -> None:
+        """Of the arrays among these."""
+        self._copies = [(array, array.copy()) for array in writable_arrays(values)]
 
     def restore(self) -> list[tuple[Array, Array]]:
         """Put the old contents back. Returns what `release` needs to bring the new ones back."""
-        changed = self._changed()
+        if not (changed := self._changed()):
+            return []
         current = [(array, array.copy()) for array, _ in changed]
         self.release(changed)
         return current

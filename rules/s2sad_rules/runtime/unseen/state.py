@@ -13,18 +13,52 @@ import random
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from types import CellType, CodeType, FunctionType, MemberDescriptorType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    CodeType,
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import numpy as np
 
 from s2sad_rules.arrays.namespaces import field_of, is_cupy_array
-from s2sad_rules.runtime.unseen.reach import Unsearched, is_library, package_of, reachable
+from s2sad_rules.runtime.unseen.reach import (
+    Unsearched,
+    has_own_state,
+    is_compiled_class,
+    is_library,
+    package_of,
+    reachable,
+)
 from s2sad_rules.table.forms import bookkeeping
 
 Restorer = Callable[[], None]
+Parts = tuple[list[int], list[Any]]  # where each row ends, and the rows in one list
 _ABSENT = object()
-_NEVER_SPENT = (tuple, dict, float, np.float64, np.ndarray, FunctionType, CellType, list)
+_ALWAYS_ABSENT = itertools.repeat(_ABSENT)
+_UNCHANGING = {tuple, float, np.float64, np.ufunc}
+_COMMON = {*_UNCHANGING, dict, list, np.ndarray, FunctionType, CellType}
+# Compiled classes whose references are fixed, or all in a slot.
+_SHOWN = {
+    *(BuiltinFunctionType, MethodType, GetSetDescriptorType, MemberDescriptorType, SimpleNamespace),
+    *(
+        functools.partial,
+        property,
+        staticmethod,
+        classmethod,
+        complex,
+        set,
+        frozenset,
+        type(np.sum),
+    ),
+}
 _NEVER_DRAWING = sys.stdlib_module_names - {"random"} | {"numpy", "s2sad", "s2sad_rules"}
 _NEVER_DRAWING_PARTS = tuple(
     f"scipy.{name}" for name in ("constants", "integrate", "interpolate", "special")
@@ -56,18 +90,30 @@ class State:
 
     @bookkeeping
     def __init__(self, *roots: Any) -> None:
-        self.roots, self.objects = roots, reachable(*roots)
+        self.roots = roots
         self.names: set[str] = set()  # of the globals and attributes in the user's functions
-        self._variables: list[_Slot] = []
-        self._modules: list[ModuleType] = []
+        self._references, self._modules = _References(), list[ModuleType]()
+        self._slots, self._progress = list[_Slot](), list[tuple[Any, Any]]()
+        self._scopes: list[dict[str, Any]] = []  # of the libraries whose functions it holds
+        self._sees_all = True  # no reference can change unless a slot shows it
+        found = reachable(*roots)
+        # Analysis gives up on an instance whose `__dict__` has a second holder, so none is kept.
+        tables = {id(vars(value)) for value in found if _has_attribute_table(value)}
+        self.objects = [value for value in found if id(value) not in tables] if tables else found
         for value in self.objects:
-            if type(value) is FunctionType and not is_library(value.__globals__):
-                self._note_variables(value)
-        self._progress = [(v, found) for v in self.objects if (found := _progress(v)) is not None]
+            if type(value) not in _UNCHANGING:
+                self._note(value)
         self._draws_on_device = self._may_draw_on_device()
         self.is_complete = not (self._progress or self._draws_on_device)
-        self._slots = self._all_slots()
+        self._slots.append(_Slot(self._references.read, self._references.write, _are_same_parts))
+        if self._may_draw_globally():
+            self._slots += [_numpy_generator(np.random), _python_generator(random)]
         self._contents = self._read()
+
+    @bookkeeping
+    def reaches_nothing_new(self) -> bool:
+        """A quick test. If it fails, only another search can tell."""
+        return self._sees_all and not self._changes(self._read(), self._contents)
 
     @bookkeeping
     def spent(self) -> str | None:
@@ -94,54 +140,137 @@ class State:
 
     def _swap(self, contents: list[Any]) -> list[Any]:
         present = self._read()  # all before any write, since two slots may be one thing
-        for slot, now, wanted in zip(self._slots, present, contents, strict=True):
-            if not slot.are_alike(now, wanted):
-                slot.write(wanted)
+        for slot, wanted in self._changes(present, contents):
+            slot.write(wanted)
         return present
+
+    def _changes(self, present: list[Any], contents: list[Any]) -> list[tuple[_Slot, Any]]:
+        triples = zip(self._slots, present, contents, strict=True)
+        return [(slot, wanted) for slot, now, wanted in triples if not slot.are_alike(now, wanted)]
 
     def _read(self) -> list[Any]:
         return [slot.read() for slot in self._slots]
 
-    def _note_variables(self, function: FunctionType) -> None:
+    def _note(self, value: Any) -> None:
+        cls, references = type(value), self._references
+        if cls is FunctionType:
+            self._note_function(value)
+        elif cls is CellType:
+            references.cells.append(value)
+        elif cls is dict:
+            references.tables.append(value)
+        elif cls is list:
+            references.lists.append(value)
+        elif field_of(value) is None:
+            self._slots += _slots(value)
+            if _has_attribute_table(value):
+                references.owners.append(value)
+            if (progress := _progress(value)) is not None:
+                self._progress.append((value, progress))
+            self._sees_all &= isinstance(value, type) or cls in _SHOWN or _is_pure_python(value)
+        else:
+            self._sees_all &= cls is np.ndarray or isinstance(value, np.generic)
+
+    def _note_function(self, function: FunctionType) -> None:
+        if is_library(function.__globals__):
+            self._scopes.append(function.__globals__)
+            return
+        self._references.owners.append(function)
         names, scopes = names_in(function.__code__), [function.__globals__]
         self.names |= names
         for scope in scopes:
-            for name in [name for name in names if name in scope]:
+            if scope is function.__globals__ or not is_library(scope):
+                self._references.variables.append((scope, names))
+            for name in scope.keys() & names:
                 value = scope[name]
-                if not is_library(scope):
-                    self._variables.append(_variable(scope, name))
                 if isinstance(value, ModuleType) and all(vars(value) is not s for s in scopes):
                     scopes.append(vars(value))
                     self._modules.append(value)
 
     def _may_draw_on_device(self) -> bool:
         """Code does not show whose generator `xp.random` is. `rng.random()` is the host's."""
-        homes = [module.__name__ for module in self._modules]
+        if "cupy.random" in [module.__name__ for module in self._modules]:
+            return True
         on_host = (np.random.Generator, np.random.RandomState, random.Random)
         is_unclear = "random" in self.names and not any(
             issubclass(type(value), on_host) for value in self.objects
         )
-        return "cupy.random" in homes or (is_unclear and any(map(is_cupy_array, self.objects)))
+        return is_unclear and any(map(is_cupy_array, self.objects))
 
     def _may_draw_globally(self) -> bool:
         """Other threads may use the global generators too, so those are left alone if possible."""
         if "random" in self.names or random in self._modules or np.random in self._modules:
             return True
-        functions = [value for value in self.objects if type(value) is FunctionType]
-        scopes = [*map(vars, self._modules), *(function.__globals__ for function in functions)]
         return any(
-            is_library(scope)
-            and package_of(scope) not in _NEVER_DRAWING
+            package_of(scope) not in _NEVER_DRAWING
             and not str(scope.get("__name__")).startswith(_NEVER_DRAWING_PARTS)
-            for scope in scopes
+            and is_library(scope)
+            for scope in [*map(vars, self._modules), *self._scopes]
         )
 
-    def _all_slots(self) -> list[_Slot]:
-        slots = [slot for value in self.objects for slot in _slots(value)]
-        slots += self._variables
-        if self._may_draw_globally():
-            slots += [_numpy_generator(np.random), _python_generator(random)]
-        return slots
+
+class _References(Unsearched):
+    """The commonest holders, which are read all at once: a row for each."""
+
+    def __init__(self) -> None:
+        self.lists: list[list[Any]] = []
+        self.tables: list[dict[Any, Any]] = []
+        self.owners: list[Any] = []  # of a `__dict__`
+        self.cells: list[CellType] = []
+        self.variables: list[tuple[dict[str, Any], frozenset[str]]] = []
+
+    def read(self) -> Parts:
+        ends, parts = [], []
+        for row in self._rows():
+            parts += row
+            ends.append(len(parts))
+        return ends, parts
+
+    def write(self, contents: Parts) -> None:
+        writers = [
+            *[functools.partial(_refill, holder) for holder in (*self.lists, *self._all_tables())],
+            *[functools.partial(_refill_cell, cell) for cell in self.cells],
+            *[functools.partial(_rebind, *variables) for variables in self.variables],
+        ]
+        spans = itertools.pairwise([0, *contents[0]])
+        for write, now, (start, end) in zip(writers, self._rows(), spans, strict=True):
+            if not _are_same_objects(now, wanted := contents[1][start:end]):
+                write(wanted)
+
+    def _rows(self) -> list[list[Any]]:
+        rows = [*self.lists]
+        for table in self._all_tables():
+            rows.append([*table, *table.values()])
+        rows += map(gc.get_referents, self.cells)
+        for scope, names in self.variables:
+            rows.append([*map(scope.get, names, _ALWAYS_ABSENT)])
+        return rows
+
+    def _all_tables(self) -> list[dict[Any, Any]]:
+        return [*self.tables, *map(vars, self.owners)]
+
+
+def _refill_cell(cell: CellType, contents: list[Any]) -> None:
+    if contents:
+        cell.cell_contents = contents[0]
+
+
+def _rebind(scope: dict[str, Any], names: frozenset[str], values: list[Any]) -> None:
+    scope.update([pair for pair in zip(names, values, strict=True) if pair[1] is not _ABSENT])
+
+
+def _are_same_parts(first: Parts, second: Parts) -> bool:
+    return first[0] == second[0] and all(map(operator.is_, first[1], second[1]))
+
+
+def _has_attribute_table(value: Any) -> bool:
+    if type(value) in _COMMON or isinstance(value, tuple) or field_of(value) is not None:
+        return False
+    return isinstance(getattr(value, "__dict__", None), dict)
+
+
+def _is_pure_python(value: Any) -> bool:
+    return not (any(map(is_compiled_class, type(value).__mro__[:-1])) or has_own_state(value))
 
 
 @functools.lru_cache(maxsize=8192)
@@ -157,8 +286,6 @@ def _progress(value: Any) -> Any:
     Where nothing shows it, the result equals no other.
     """
     cls = type(value)
-    if cls in _NEVER_SPENT:
-        return None
     if str(cls.__module__).startswith("cupy.random") or cls is itertools.cycle:
         return object()
     if cls is itertools.count:
@@ -180,13 +307,9 @@ class _Slot(Unsearched):
 
 
 def _slots(value: Any) -> Iterator[_Slot]:
-    if isinstance(value, (tuple, FunctionType)) or field_of(value) is not None:
+    if isinstance(value, tuple):
         return
-    if type(value) in (dict, list):
-        yield _contents(value)
-    elif type(value) is CellType:
-        yield _member(value, CellType.cell_contents)
-    elif isinstance(value, np.random.Generator | np.random.BitGenerator):
+    if isinstance(value, np.random.Generator | np.random.BitGenerator):
         bits: Any = getattr(value, "bit_generator", value)
         yield _member(bits, type(bits).state)
     elif isinstance(value, np.random.SeedSequence):
@@ -230,8 +353,6 @@ def _class_attributes(cls: type) -> Iterator[_Slot]:
 def _members(value: Any) -> Iterator[_Slot]:
     if isinstance(value, list | dict | set | collections.deque):
         yield _contents(value)
-    if isinstance(attributes := getattr(value, "__dict__", None), dict):
-        yield _contents(attributes)
     for cls in type(value).__mro__:
         for member in vars(cls).values() if "__slots__" in vars(cls) else ():
             if isinstance(member, MemberDescriptorType):
@@ -244,15 +365,16 @@ def _contents(container: Any) -> _Slot:
     def read() -> list[Any]:
         return [*container, *container.values()] if is_table else list(container)
 
-    def write(parts: list[Any]) -> None:
-        container.clear()
-        if is_table:
-            for key, item in _pairs(parts):
-                container[key] = item
-        else:
-            (container.update if isinstance(container, set) else container.extend)(parts)
+    return _Slot(read, functools.partial(_refill, container), _are_same_objects)
 
-    return _Slot(read, write, _are_same_objects)
+
+def _refill(container: Any, parts: list[Any]) -> None:
+    container.clear()
+    if isinstance(container, dict):
+        for key, item in _pairs(parts):
+            container[key] = item
+    else:
+        (container.update if isinstance(container, set) else container.extend)(parts)
 
 
 def _pairs(keys_then_items: list[Any]) -> Iterator[tuple[Any, Any]]:
@@ -277,11 +399,3 @@ def _member(owner: Any, descriptor: Any) -> _Slot:
             descriptor.__set__(owner, content)
 
     return _Slot(read, write)
-
-
-def _variable(scope: dict[str, Any], name: str) -> _Slot:
-    def write(content: Any) -> None:
-        if content is not _ABSENT:
-            scope[name] = content
-
-    return _Slot(lambda: scope.get(name, _ABSENT), write)
