@@ -32,6 +32,7 @@ from s2sad_rules.runtime.memory.memory import (
     seeded_parts,
 )
 from s2sad_rules.runtime.memory.tangent_memory import TangentMemory
+from s2sad_rules.runtime.unseen.reach import Unsearched
 from s2sad_rules.solvers.nesting import is_followed
 from s2sad_rules.table import registry
 from s2sad_rules.table.errors import Refusal
@@ -44,7 +45,7 @@ Linearized = tuple[Any, Pull]
 
 
 @dataclass(frozen=True)
-class Environment:
+class Environment(Unsearched):
     """What the evaluations take over from the derivative call that they serve."""
 
     compiler: Compiler | None
@@ -143,6 +144,14 @@ class Callback:
             memory.set(leaf, tangent)
         value = self._followed(memory, self._version(memory, own), own)
         return value, memory[value]
+
+    @bookkeeping
+    def emitted(self, x: Array, is_forward: bool = False) -> Function | None:
+        """For one input, the emitted function, if that needs no memory. Analysis can read it."""
+        kind = TangentMemory if is_forward else Memory
+        own = self._own([x])
+        version = self._version(self._new_memory(kind, own)[0], own)
+        return version.function if version and version.arranged is list else None
 
     @bookkeeping
     def memory_after(self, kind: type[M], point: Args) -> M:

@@ -14,7 +14,9 @@ import numpy as np
 
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.runtime.boundary.identity import fresh
+from s2sad_rules.solvers.conditions import Bounded, Free
 from s2sad_rules.solvers.models import LinearModel, Model, Objective
+from s2sad_rules.solvers.nesting import is_followed
 from s2sad_rules.solvers.roots import JacobianInverse, define_root, warn_unconverged
 from s2sad_rules.solvers.solves import Site, Solve
 from s2sad_rules.table.forms import bookkeeping
@@ -36,7 +38,7 @@ class Conditions(Protocol):
     def unknowns(self, x: Array) -> list[Array]:
         """`x`, and any multipliers that the conditions solve for."""
 
-    def residual(self, *unknowns: Array) -> Array: ...
+    def residual(self, x: Array, multipliers: Array = None) -> Array: ...
 
     def lagrangian(self, x: Array, multipliers: Array) -> Array: ...
 
@@ -73,46 +75,18 @@ def conditions_at(
     if constraints:
         bounds = [Constraint(LinearModel(np.eye(len(x))), *box)] if box else []
         return Constrained(objective, [*constraints, *bounds], x)
-    return Bounded(objective, box, *_binding_bounds(objective, x, box))
-
-
-@dataclass
-class Bounded:
-    """Each entry is held at a bound, or has a slope of zero."""
-
-    objective: Objective
-    box: Any
-    at_lower: Array
-    at_upper: Array
-
-    def __post_init__(self) -> None:
-        self._is_held = self.at_lower | self.at_upper
-        self._is_free = not self._is_held.any()
-
-    def unknowns(self, x: Array) -> list[Array]:
-        return [x]
-
-    def residual(self, *unknowns: Array) -> Array:
-        gradient = self.objective.gradient(unknowns[0])
-        if self._is_free:
-            return gradient
-        return np.where(self._is_held, self._gaps(unknowns[0]), gradient)
-
-    def multipliers(self, x: Array) -> Array:
-        return None if self._is_free else self.objective.gradient(x)[self._is_held]
-
-    def lagrangian(self, x: Array, multipliers: Array) -> Array:
-        value = self.objective.value(x)
-        return value if self._is_free else value - multipliers @ self._gaps(x)[self._is_held]
-
-    def _gaps(self, x: Array) -> Array:
-        return x - np.where(self.at_upper, self.box[1], np.where(self.at_lower, self.box[0], 0.0))
+    if not is_followed():  # analysis of a still higher derivative takes longer than it saves
+        objective.model.prepare(x)
+    if box is None:
+        return Free(objective)
+    at_lower, at_upper = _binding_bounds(objective, x, box)
+    return (
+        Bounded(objective, box, at_lower, at_upper) if any(at_lower | at_upper) else Free(objective)
+    )
 
 
 @bookkeeping
-def _binding_bounds(objective: Objective, x: Array, box: Box | None) -> tuple[Array, Array]:
-    if box is None:
-        return np.zeros(len(x), bool), np.zeros(len(x), bool)
+def _binding_bounds(objective: Objective, x: Array, box: Box) -> tuple[Array, Array]:
     gradient = objective.gradient(x)
     inward = np.where(gradient < 0, -1.0, 1.0)
     slack = np.where(gradient < 0, box[1] - x, x - box[0])
@@ -150,14 +124,14 @@ class Constrained:
     def unknowns(self, x: Array) -> list[Array]:
         return [x, self.multipliers(x)]
 
-    def residual(self, *unknowns: Array) -> Array:
-        x, multipliers = unknowns
+    def residual(self, x: Array, multipliers: Array = None) -> Array:
         forces = np.zeros(len(self._binds))
         forces[self._binds] = multipliers
         gradient, start = self._objective.gradient(x), 0
         for constraint in self._constraints:
-            values, transposed = constraint.model.linearized(x)
-            gradient = gradient - transposed(forces[start : start + len(values)])
+            values, linear = constraint.model.linearized(x)
+            own = forces[start : start + len(values)]
+            gradient = gradient - constraint.model.transposed(linear, own)
             start += len(values)
         return np.concatenate([gradient, self._gaps(x)])
 
@@ -174,7 +148,7 @@ class Constrained:
         return np.where(self._at_upper, -below_upper, above_lower)[self._binds]
 
     def _slacks(self, x: Array) -> tuple[Array, Array]:
-        pairs = [(constraint, constraint.model(x)) for constraint in self._constraints]
+        pairs = [(constraint, constraint.model.values(x)) for constraint in self._constraints]
         return (
             np.concatenate([values - constraint.lower for constraint, values in pairs]),
             np.concatenate([constraint.upper - values for constraint, values in pairs]),
@@ -183,8 +157,8 @@ class Constrained:
     def _normals(self, x: Array) -> Array:
         rows = []
         for constraint in self._constraints:
-            values, transposed = constraint.model.linearized(x)
-            rows += [transposed(unit) for unit in np.eye(len(values))]
+            values, linear = constraint.model.linearized(x)
+            rows += [constraint.model.transposed(linear, unit) for unit in np.eye(len(values))]
         return np.array(rows)
 
     @bookkeeping

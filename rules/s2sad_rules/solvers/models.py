@@ -1,8 +1,11 @@
-"""What a minimiser is given: functions of one real vector, and objectives made of them."""
+"""What a minimiser is given: functions of one real vector, and objectives made of them.
+
+A minimum's derivative differentiates this code, which the compiler analyses as it does the user's.
+So it keeps to flat objects and returns no closure.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -10,86 +13,112 @@ import numpy as np
 
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.runtime.memory.memory import Args, Kwargs
-from s2sad_rules.solvers.callbacks import as_cotangent
 from s2sad_rules.solvers.solves import Solve
-from s2sad_rules.table.forms import Function
-
-Transposed = Callable[[Array], Array]
+from s2sad_rules.table.forms import Function, bookkeeping
 
 
 class Model(Protocol):
     """A function from one vector to another."""
 
-    def __call__(self, x: Array) -> Array: ...
+    def prepare(self, x: Array) -> None:
+        """Spend some time now, to make `linearized` quicker to differentiate."""
 
-    def linearized(self, x: Array) -> tuple[Array, Transposed]:
-        """Its value, and the product with its transposed Jacobian."""
+    def values(self, x: Array) -> Array: ...
+
+    def linearized(self, x: Array) -> tuple[Array, Any]:
+        """Its values, and its Jacobian in a form of its own."""
+
+    def transposed(self, linear: Any, weights: Array) -> Array:
+        """The product with the transpose of that Jacobian."""
 
     def jacobian(self, x: Array) -> Array: ...
 
 
 class FunctionModel:
-    """The user's function. With `scalars`, it takes that many numbers in place of a vector."""
+    """`function(x, *extras, **keywords)`, and the user's `slopes` of it, which are called alike.
+
+    A solver that has steered by those has an answer that they define.
+    """
 
     def __init__(
         self,
         solve: Solve,
-        function: Any,
+        function: Function,
         extras: Args = (),
         keywords: Kwargs | None = None,
-        scalars: int = 0,
+        slopes: Any = None,
+        by_columns: Any = False,
     ) -> None:
-        self._callback = solve.inner_callback(function, extras, keywords, range(max(scalars, 1)))
-        self._is_spread = scalars > 0
+        self._function, self._slopes = function, slopes if callable(slopes) else None
+        self._extras, self._keywords = tuple(solve.items_of(extras)), dict(keywords or {})
+        self._by_columns, self._callback = bool(by_columns), solve.inner_callback(self.values)
+        self._emitted: Function | None = None
 
-    def __call__(self, x: Array) -> Array:
-        return np.ravel(self._callback(*self._point(x)))
+    @bookkeeping
+    def prepare(self, x: Array) -> None:
+        if self._slopes is None:
+            self._emitted = self._callback.emitted(x)
 
-    def linearized(self, x: Array) -> tuple[Array, Transposed]:
-        found, pull = self._callback.linearized(*self._point(x))
-        value = np.asarray(found)
+    def values(self, x: Array) -> Array:
+        return np.ravel(self._called(self._function, x))
 
-        def transposed(weights: Array) -> Array:
-            return np.ravel(pull(as_cotangent(weights, value)))
+    def linearized(self, x: Array) -> tuple[Array, Any]:
+        if self._slopes is not None:
+            return self.values(x), self.jacobian(x)
+        if self._emitted is None:
+            return self._callback.linearized(x)
+        return self._emitted(self, x)  # type: ignore[no-any-return]
 
-        return np.ravel(value), transposed
-
-    def jacobian(self, x: Array) -> Array:
-        point, units = self._point(x), np.eye(len(x))
-        columns = [self._callback.pushed(point, self._point(unit))[1] for unit in units]
-        return np.reshape(columns, (len(x), -1)).T
-
-    def _point(self, x: Array) -> list[Array]:
-        return list(x) if self._is_spread else [x]
-
-
-@dataclass
-class ModelWithJacobian:
-    """The solver has steered by the user's Jacobian, so that defines its answer."""
-
-    values: Model
-    slopes: Function  # of the vector alone
-
-    def __call__(self, x: Array) -> Array:
-        return self.values(x)
-
-    def linearized(self, x: Array) -> tuple[Array, Transposed]:
-        jacobian = self.jacobian(x)
-        return self.values(x), lambda weights: jacobian.T @ weights
+    def transposed(self, linear: Any, weights: Array) -> Array:
+        return linear(weights)[0] if self._slopes is None else linear.T @ weights
 
     def jacobian(self, x: Array) -> Array:
-        return as_matrix(self.slopes(x))
+        if self._slopes is None:
+            return _pushed_units(self._callback.emitted(x, True) or FunctionModel._pushed, self, x)
+        matrix = as_matrix(self._called(self._slopes, x))
+        return matrix.T if self._by_columns else matrix
+
+    def _pushed(self, x: Array, tangent: Array) -> tuple[Array, Array]:
+        return self._callback.pushed([x], [tangent])
+
+    def _called(self, function: Function, x: Array) -> Any:
+        return function(np.copy(x), *self._extras, **self._keywords)
+
+
+class ScalarModel(FunctionModel):
+    """`function(x[0], *extras)`"""
+
+    def _called(self, function: Function, x: Array) -> Any:
+        return function(x[0], *self._extras)
+
+
+class CurveModel(FunctionModel):
+    """`function(*extras, *x)`"""
+
+    def _called(self, function: Function, x: Array) -> Any:
+        return function(*self._extras, *x)
+
+
+def _pushed_units(push: Function, model: FunctionModel, x: Array) -> Array:
+    units = np.eye(len(x))
+    return np.array([push(model, x, units[i])[1] for i in range(len(x))]).T
 
 
 @dataclass
 class LinearModel:
     matrix: Any  # dense, sparse or an operator
 
-    def __call__(self, x: Array) -> Array:
+    def prepare(self, x: Array) -> None:
+        pass
+
+    def values(self, x: Array) -> Array:
         return self.matrix @ x
 
-    def linearized(self, x: Array) -> tuple[Array, Transposed]:
-        return self.matrix @ x, lambda weights: self.matrix.T @ weights
+    def linearized(self, x: Array) -> tuple[Array, Any]:
+        return self.matrix @ x, self.matrix
+
+    def transposed(self, linear: Any, weights: Array) -> Array:
+        return linear.T @ weights
 
     def jacobian(self, x: Array) -> Array:
         return self.matrix
@@ -97,11 +126,15 @@ class LinearModel:
 
 def as_matrix(given: Any) -> Any:
     """Sparse matrices and operators stay as they are."""
-    is_dense = not (hasattr(given, "nnz") or hasattr(given, "matvec"))
+    is_dense = isinstance(given, np.ndarray) or not (
+        hasattr(given, "nnz") or hasattr(given, "matvec")
+    )
     return np.atleast_2d(np.asarray(given)) if is_dense else given
 
 
 class Objective(Protocol):
+    model: Model
+
     def value(self, x: Array) -> Array: ...
 
     def gradient(self, x: Array) -> Array: ...
@@ -114,10 +147,10 @@ class Cost:
     model: Model
 
     def value(self, x: Array) -> Array:
-        return self.model(x)[0]
+        return self.model.values(x)[0]
 
     def gradient(self, x: Array) -> Array:
-        return self.model.linearized(x)[1](np.ones(1))
+        return self.model.transposed(self.model.linearized(x)[1], np.ones(1))
 
 
 @dataclass
@@ -131,7 +164,7 @@ class Squares:
     scale: Array = 1.0  # the loss sees the entries in units of this
 
     def residuals(self, x: Array) -> Array:
-        return self._misfit(self.model(x))
+        return self._misfit(self.model.values(x))
 
     def jacobian(self, x: Array) -> Array:
         return self._weighted(self.model.jacobian(x))
@@ -143,13 +176,23 @@ class Squares:
         return 0.5 * self.scale**2 * np.sum(self.loss(squares / self.scale**2)[0])
 
     def gradient(self, x: Array) -> Array:
-        values, transposed = self.model.linearized(x)
+        values, linear = self.model.linearized(x)
         pulls = self._misfit(values)
         if self.loss is not None:
             pulls = pulls * self.loss((pulls / self.scale) ** 2)[1]
         if self.weights is not None:
             pulls = pulls @ self.weights if self.weights.ndim == 2 else pulls * self.weights
-        return transposed(pulls)
+        return self.model.transposed(linear, pulls)
+
+    def spread(self, x: Array) -> Array:
+        """The covariance of `x`, for residuals of unit variance."""
+        jacobian = self.jacobian(x)
+        return np.linalg.inv(jacobian.T @ jacobian)
+
+    def scaled_spread(self, x: Array) -> Array:
+        """The same, for the variance that they show."""
+        residuals = self.residuals(x)
+        return self.spread(x) * (residuals @ residuals / (len(residuals) - len(x)))
 
     def _misfit(self, values: Array) -> Array:
         return self._weighted(values if self.data is None else values - self.data)

@@ -158,12 +158,9 @@ class Solve:
         parameters = _tracked_within(self.memory, function, extras, keywords)
         return Callback(self.environment, function, extras, keywords, varied, parameters)
 
-    def inner_callback(
-        self, function: Any, extras: Args, keywords: Kwargs | None, varied: Sequence[int]
-    ) -> Callback:
-        """`function`, differentiated in its inputs alone, for another callback to use."""
-        environment = _with_reset(self.environment, None)
-        return Callback(environment, function, self.items_of(extras), keywords, varied)
+    def inner_callback(self, function: Any, extras: Args = ()) -> Callback:
+        """`function`, differentiated in its input alone, for another callback to use."""
+        return Callback(_with_reset(self.environment, None), function, self.items_of(extras))
 
     def items_of(self, values: Any) -> Args:
         """Those of an array are new objects, which must be followed."""

@@ -33,6 +33,8 @@ _GENERAL = {
     *("array_api_strict", "astropy", "dask", "jax", "matplotlib", "mpmath", "numba", "pint"),
     *("pytest", "_pytest", "sklearn", "statsmodels", "sympy", "torch", "tqdm", "xarray"),
 }
+# Ours, but differentiated in every gradient through a minimum, so worth analysing.
+_NUMERICAL = ("s2sad_rules.solvers.models", "s2sad_rules.solvers.conditions")
 
 
 class Unsearched:
@@ -70,7 +72,8 @@ def is_library(scope: dict[str, Any]) -> bool:
 def is_general_library(scope: dict[str, Any]) -> bool:
     """Is this code that mostly validates and forwards? Analysis would gain it little."""
     package = package_of(scope)  # a user's module may have the name of one of Python's
-    return package in _GENERAL or (package in _STATELESS and is_installed(scope))
+    is_general = package in _GENERAL or (package in _STATELESS and is_installed(scope))
+    return is_general and scope["__name__"] not in _NUMERICAL
 
 
 @bookkeeping

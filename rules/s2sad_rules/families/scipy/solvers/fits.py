@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,12 @@ from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.families.scipy.solvers.arguments import as_extras, with_items
 from s2sad_rules.families.scipy.solvers.limits import as_floats, box_of_ends, box_of_pairs
 from s2sad_rules.runtime.unseen.foreign import reaches_tracked
-from s2sad_rules.solvers.minima import Bounded, Box, Minimum, conditions_at
+from s2sad_rules.solvers.conditions import Bounded
+from s2sad_rules.solvers.minima import Box, Minimum, conditions_at
 from s2sad_rules.solvers.models import (
+    CurveModel,
     FunctionModel,
     LinearModel,
-    Model,
-    ModelWithJacobian,
     Squares,
     as_matrix,
 )
@@ -57,27 +56,9 @@ def _fit(
     return Minimum(solve, conditions_at(x, squares, box), x, has_converged).x
 
 
-def _with_jacobian(model: Model, jacobian: Any, caller: Function, *details: Any) -> Model:
-    if not callable(jacobian):
-        return model
-    return ModelWithJacobian(model, functools.partial(caller, jacobian, *details))
-
-
-def _of_vector(jacobian: Function, extras: Any, keywords: Any, by_columns: bool, x: Array) -> Any:
-    found = jacobian(np.copy(x), *extras, **keywords)
-    return np.transpose(found) if by_columns else found
-
-
-def _of_scalars(jacobian: Function, xdata: Any, by_columns: bool, x: Array) -> Any:
-    found = jacobian(xdata, *x)
-    return np.transpose(found) if by_columns else found
-
-
 @solver("scipy.optimize.least_squares")
 def _least_squares(solve: Solve, given: Any, result: Any) -> Any:
-    keywords = given.kwargs or {}
-    model: Model = FunctionModel(solve, given.fun, given.args, keywords)
-    model = _with_jacobian(model, given.jac, _of_vector, given.args, keywords, False)
+    model = FunctionModel(solve, given.fun, given.args, given.kwargs, given.jac)
     squares = Squares(model, loss=_loss(given.loss), scale=given.f_scale)
     _complete(solve, squares, result, box_of_ends(solve, given.bounds))
     if squares.loss is None and isinstance(result.jac, np.ndarray):
@@ -106,30 +87,19 @@ def fitted_root(solve: Solve, function: Function, extras: Any, result: Any) -> A
 @solver("scipy.optimize.leastsq")
 def _leastsq(solve: Solve, given: Any, result: Any) -> Any:
     extras = as_extras(given.args)
-    model: Model = FunctionModel(solve, given.func, extras)
-    squares = Squares(_with_jacobian(model, given.Dfun, _of_vector, extras, {}, given.col_deriv))
+    squares = Squares(FunctionModel(solve, given.func, extras, None, given.Dfun, given.col_deriv))
     x = _fit(solve, squares, result[0], None, result[-1] in (1, 2, 3, 4))
     if not given.full_output:
         return x, result[1]
     _complete_report(solve, squares, x, result[2])
     if result[1] is None:
         return with_items(result, {0: x})
-    return with_items(result, {0: x, 1: solve.differentiated_as(result[1], _spread, squares, x)})
+    return with_items(result, {0: x, 1: solve.differentiated_as(result[1], squares.spread, x)})
 
 
 def _complete_report(solve: Solve, squares: Squares, x: Array, report: dict[str, Any]) -> None:
     report["fvec"] = solve.differentiated_as(report["fvec"], squares.residuals, x)
     solve.fields_without_derivative(report, "fjac", "qtf")
-
-
-def _spread(squares: Squares, x: Array) -> Array:
-    jacobian = squares.jacobian(x)
-    return np.linalg.inv(jacobian.T @ jacobian)
-
-
-def _scaled_spread(squares: Squares, x: Array) -> Array:
-    residuals = squares.residuals(x)
-    return _spread(squares, x) * (residuals @ residuals / (len(residuals) - len(x)))
 
 
 @solver("scipy.optimize.curve_fit")
@@ -142,15 +112,14 @@ def _curve_fit(solve: Solve, given: Any, result: Any) -> Any:
     if given.nan_policy == "omit":
         xdata, ydata, sigma = solve.computed(_without_nan, xdata, ydata, sigma)
     options, found, covariance = given.kwargs, result[0], result[1]
-    model: Model = FunctionModel(solve, functools.partial(given.f, xdata), scalars=len(found))
-    model = _with_jacobian(model, given.jac, _of_scalars, xdata, options.get("col_deriv"))
+    model = CurveModel(solve, given.f, [xdata], None, given.jac, options.get("col_deriv"))
     weights = None if sigma is None else solve.computed(_whitening, sigma)
     loss, scale = _loss(options.get("loss")), options.get("f_scale", 1.0)
     squares = Squares(model, solve.computed(np.ravel, ydata), weights, loss, scale)
     x = _fit(solve, squares, found, box_of_ends(solve, given.bounds))
     if loss is None and np.isfinite(covariance).all():
-        spread = _spread if given.absolute_sigma else _scaled_spread
-        covariance = solve.differentiated_as(covariance, spread, squares, x)
+        spread = squares.spread if given.absolute_sigma else squares.scaled_spread
+        covariance = solve.differentiated_as(covariance, spread, x)
     else:
         solve.without_derivative([covariance], "a covariance that is singular or robust")
     if given.full_output:

@@ -35,7 +35,8 @@ def box_of_ends(solve: Solve, bounds: Any) -> Box | None:
 
 
 def as_floats(solve: Solve, given: Any) -> Array:
-    return solve.computed(np.asarray, given, float)
+    is_ready = type(given) is np.ndarray and given.dtype == float
+    return given if is_ready else solve.computed(np.asarray, given, float)
 
 
 def constraints_of(solve: Solve, given: Any) -> list[Constraint]:

@@ -19,7 +19,7 @@ from s2sad_rules.families.scipy.solvers.limits import box_of_ends, box_of_pairs,
 from s2sad_rules.runtime.boundary.identity import fresh
 from s2sad_rules.solvers.callbacks import Callback
 from s2sad_rules.solvers.minima import Box, Constraint, Minimum, conditions_at
-from s2sad_rules.solvers.models import Cost, FunctionModel, ModelWithJacobian
+from s2sad_rules.solvers.models import Cost, FunctionModel, ScalarModel
 from s2sad_rules.solvers.roots import as_roots
 from s2sad_rules.solvers.solves import Solve, solver
 from s2sad_rules.table.errors import Refusal
@@ -40,14 +40,7 @@ def _cost(solve: Solve, function: Function, extras: Any, gradient: Any = None) -
     if gradient is True:
         gradient = functools.partial(item_of_result, 1, function)
         function = functools.partial(item_of_result, 0, function)
-    model = FunctionModel(solve, function, extras)
-    if not callable(gradient):
-        return Cost(model)
-    return Cost(ModelWithJacobian(model, functools.partial(_called, gradient, extras)))
-
-
-def _called(function: Function, extras: Any, x: Array) -> Array:
-    return function(np.copy(x), *extras)
+    return Cost(FunctionModel(solve, function, extras, slopes=gradient))
 
 
 def _minimum(
@@ -112,7 +105,7 @@ def _global_search(solve: Solve, given: Any, result: Any) -> Any:
 def _scalar_minimum(
     solve: Solve, function: Function, extras: Any, x: Any, bounds: Any
 ) -> tuple[Any, Minimum]:
-    cost = Cost(FunctionModel(solve, function, as_extras(extras), scalars=1))
+    cost = Cost(ScalarModel(solve, function, as_extras(extras)))
     box = None if bounds is None else box_of_ends(solve, bounds)
     minimum = _minimum(solve, cost, np.ravel(1.0 * x), box)
     return solve.differentiated_as(1.0 * x, np.copy, minimum.x), minimum
@@ -136,7 +129,7 @@ def _line_search(solve: Solve, given: Any, result: Any) -> Any:
 @solver("scipy.optimize.elementwise.find_minimum")
 def _find_minimum(solve: Solve, given: Any, result: Any) -> Any:
     extras = as_elementwise_extras(given.args)
-    costs, found = solve.inner_callback(given.f, extras, None, [0]), fresh(result.x)
+    costs, found = solve.inner_callback(given.f, extras), fresh(result.x)
     result.x = as_roots(solve, solve.callback(_slopes, [costs]), found, result.success.all())
     result.f_x = solve.differentiated_as(result.f_x, costs, found)
     solve.fields_without_derivative(result, "bracket", "f_bracket")
