@@ -57,6 +57,7 @@ from s2sad_rules.runtime.follow.syntax import (
     decorator,
     element,
     has_keys,
+    is_instance,
     is_sequence,
     matched_argument,
     pass_on_refusal,
@@ -79,12 +80,12 @@ __all__ = [
     "builtins", "check_bound", "check_keywords", "check_real", "checked_key", "checkpoint",
     "checkpointed", "cis", "cispi", "class_checker", "class_option", "compared", "conj", "contains",
     "counterpart", "decorator", "detached", "device_namespace", "divide", "element", "errstate",
-    "fixed_point", "frozen", "gather", "has_keys", "implicit_root", "is_array", "is_sequence",
-    "iterate", "iterate_reversed", "matched_argument", "namespace", "note_kink", "on_device",
-    "outline", "over", "over_norm", "pass_on_refusal", "power", "project", "pushforward",
-    "real_like", "recomputed", "scaled", "scatter", "select", "spread", "stop_gradient",
-    "sum_times", "take_at", "tangent_of", "times", "traceback_of", "truth", "unbroadcast", "unpack",
-    "unpack_each", "updated", "with_slope", "without", "zeros_like",
+    "fixed_point", "frozen", "gather", "has_keys", "implicit_root", "is_array", "is_instance",
+    "is_sequence", "iterate", "iterate_reversed", "matched_argument", "namespace", "note_kink",
+    "on_device", "outline", "over", "over_norm", "pass_on_refusal", "power", "project",
+    "pushforward", "real_like", "recomputed", "scaled", "scatter", "select", "spread",
+    "stop_gradient", "sum_times", "take_at", "tangent_of", "times", "traceback_of", "truth",
+    "unbroadcast", "unpack", "unpack_each", "updated", "with_slope", "without", "zeros_like",
 ]  # fmt: skip
 
 released_paths.keep_alive()

@@ -275,6 +275,11 @@ def _attributes(value: Any) -> dict[str, Any] | None:
     return found
 
 
+def as_given(signature: Signature) -> Signature:
+    """For a user's own argument. There a device's array with no axes is no reduction's scalar."""
+    return ("boxed", *signature[1:]) if signature[:3:2] == ("device", 0) else signature
+
+
 def kind_of(signature: Signature, site: Site) -> Kind:
     """`site` is where the value's arrays and containers count as coming from."""
     sites = frozenset([site])
@@ -288,6 +293,10 @@ def kind_of(signature: Signature, site: Site) -> Kind:
             return kinds.Numeric(
                 frozenset(field), frozenset([form]), rank, activity, own, None, homes
             )
+        case ("boxed", *rest):
+            scalar = kind_of(("device", *rest), site)
+            assert isinstance(scalar, kinds.Numeric)
+            return dataclasses.replace(scalar, forms=frozenset(["array"]), sites=sites)
         case ("inert", cls):
             return kinds.Inert(cls)
         case ("dtype", field):

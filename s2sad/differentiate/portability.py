@@ -8,6 +8,7 @@ from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.analysis.actions import FINDS_NAMESPACE, Action, Facts
 from s2sad.analysis.kinds import Numeric
+from s2sad.analysis.signatures import is_rule_code
 from s2sad_rules.device.counterparts import METHODS
 
 _IN_NAMESPACE = {"numpy": np, "numpy.linalg": np.linalg, "numpy.fft": np.fft}
@@ -20,6 +21,9 @@ def for_any_library(facts: Facts, op: ir.Op, action: Action) -> ir.Expr:
     if op.kind == "index" and _may_be_live_element(facts, op, action):
         return ir.call("rules.element", op)
     callee = op.operands[0] if op.kind == "call" else None
+    is_users = not is_rule_code(facts.scope.function)
+    if callee and is_users and action.seen.get(callee) == kinds.Known(isinstance):
+        return ir.Op("call", (ir.Helper("rules.is_instance"), *op.operands[1:]), op.detail)
     involved = (
         part for kind in [action.result, *action.seen.values()] for part in kinds.parts(kind)
     )

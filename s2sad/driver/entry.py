@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
+import sys
 from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
@@ -12,9 +14,12 @@ import numpy as np
 from s2sad.driver import assumptions
 from s2sad.driver.pipeline import Options
 from s2sad.driver.versions import RunTimeCompiler, Version, entry_version, generic_version, is_ours
+from s2sad_rules.arrays.namespaces import is_cupy_array
 from s2sad_rules.runtime.boundary import calls
 from s2sad_rules.runtime.boundary.calls import Call, Slot
+from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.watching import is_watching
+from s2sad_rules.runtime.unseen import host_needs
 from s2sad_rules.table import registry
 from s2sad_rules.table.errors import Place, Refusal, UnsupportedError
 from s2sad_rules.table.forms import bookkeeping
@@ -88,6 +93,9 @@ class Entry:
             call, version = self.stand_in._call(plain[1], {}, slots)
             call.is_users = False  # its comparisons are those of rules too
             return call, version
+        if "cupy" in sys.modules and self._needs_host(args):
+            place, compiler = self.place, self.compiler
+            return Call(self.callee, args, kwargs, slots, place, compiler, is_for_host=True), None
         function, skipped = self.function, len(self.receiver)
         count = function.__code__.co_argcount - skipped if calls.has_source(function) else 0
         is_direct = all(isinstance(slot, int) and slot < count for slot in slots)
@@ -107,6 +115,14 @@ class Entry:
         return Call(
             function, list(given), {}, positions, self.place, self.compiler, emitted
         ), version
+
+    def _needs_host(self, args: list[Any]) -> bool:
+        arrays = list(filter(is_cupy_array, trees.leaves(args)))
+        return bool(arrays) and host_needs.needs_host(self._reliance, arrays)
+
+    @functools.cached_property
+    def _reliance(self) -> host_needs.Reliance:
+        return host_needs.reliance_of(self.callee)
 
     def _slope_code(self, args: list[Any]) -> tuple[Function, list[Any]] | None:
         """For a callee that is a gradient in one real scalar, plain code that computes it.

@@ -6,6 +6,7 @@ import dataclasses
 import dis
 import functools
 import math
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 from types import CodeType, FunctionType
@@ -21,6 +22,7 @@ from s2sad.analysis.signatures import (
     Describer,
     IsActive,
     Signature,
+    as_given,
     kind_of,
     nothing_is_active,
 )
@@ -33,6 +35,7 @@ from s2sad.emit.program import Program, Unit
 from s2sad.frontend.limits import deep_stack
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import definition_of
+from s2sad_rules.runtime.boundary.calls import is_outermost
 from s2sad_rules.runtime.memory.memory import Args, Convention, Kwargs, Memory, Sweep
 from s2sad_rules.runtime.unseen import reach
 from s2sad_rules.runtime.unseen.state import names_in
@@ -220,6 +223,8 @@ def entry_version(
             for i, arg in enumerate(args)
         ]
     )
+    if "cupy" in sys.modules and is_outermost():
+        signatures = tuple(map(as_given, signatures))
     return versions.find(function, signatures, options, nothing_is_active), args
 
 

@@ -1,10 +1,11 @@
-"""Where linear algebra has no derivative, the host refuses and a device gives NaN."""
+"""Where linear algebra has no derivative, both the host and a device refuse."""
 
 import numpy as np
 import pytest
 import scipy.linalg
 
 import s2sad
+from s2sad.testing import watch_device
 
 TURN = np.linalg.qr(np.random.default_rng(0).standard_normal((3, 3)))[0]
 NEAR_TIE = TURN @ np.diag([1.0, 2.0, 2.0 + 1e-13]) @ TURN.T
@@ -46,14 +47,27 @@ def test_the_host_refuses(function, a, text):
 
 
 @each_undefined
-def test_a_device_gives_nan(device, function, a, text):
-    assert np.isnan(device.download(gradient(function, device.upload(a)))).any()
+def test_a_device_refuses(device, function, a, text):
+    with pytest.raises(s2sad.UnsupportedError, match=text):
+        gradient(function, device.upload(a))
 
 
 @pytest.mark.parametrize(("function", "a"), TIED)
-def test_only_the_host_takes_the_limit_at_a_tie(device, function, a):
-    assert np.isfinite(gradient(function, a)).all()
-    assert np.isnan(device.download(gradient(function, device.upload(a)))).any()
+def test_a_device_takes_the_limit_at_a_tie(device, function, a):
+    found = device.download(gradient(function, device.upload(a)))
+    np.testing.assert_allclose(found, gradient(function, a), atol=1e-7)
+
+
+def test_a_device_is_asked_once_for_a_whole_loop(device):
+    def loss(a):
+        for _ in range(5):
+            a = logarithm(a @ a.T + 2 * np.eye(3))
+        return np.sum(a)
+
+    a = device.upload(TURN * [1, 2, 3])
+    with watch_device() as activity:
+        s2sad.grad(loss)(a)
+    assert activity.syncs == 1
 
 
 def test_a_defective_matrix_is_refused():

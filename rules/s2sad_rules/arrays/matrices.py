@@ -10,7 +10,6 @@ import numpy as np
 from s2sad_rules.arrays.cotangents import conj
 from s2sad_rules.arrays.namespaces import Array, is_complex, is_cupy_array, is_inexact, namespace
 from s2sad_rules.arrays.residence import counting, filled
-from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
 
 
@@ -179,13 +178,3 @@ def precision(a: Array) -> float:
 def holds_on_host(condition: Array) -> bool:
     """True only when certain: a device is never asked, since that would wait for it."""
     return namespace(condition) is np and bool(np.all(condition))
-
-
-def unless(is_undefined: Array, cotangent: Array, cause: str, remedy: str) -> Array:
-    """The cotangent of a stack, refused if any matrix is flagged. A device gives those NaN."""
-    xp = namespace(cotangent)
-    if getattr(is_undefined, "device", "cpu") != "cpu":  # a batch on the host can be asked
-        return xp.where(is_undefined[..., None, None], filled(cotangent, (), np.nan), cotangent)
-    if np.any(is_undefined):
-        raise Refusal(cause, remedy)
-    return cotangent

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import inspect
+import re
+import sys
+import traceback
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from s2sad_rules.table import registry
-from s2sad_rules.table.errors import Refusal
+from s2sad_rules.table.errors import Refusal, place_of
 from s2sad_rules.table.forms import Composite, Function
 
 Args = Sequence[Any]
 Kwargs = Mapping[str, Any]
+
+_CONVERSION = "Implicit conversion"  # how CuPy's error for `np.asarray` begins
+_ON_THE_HOST = "Compute that step on the host, between `cupy.asnumpy` and `cupy.asarray`."
 
 
 def forwarded(name: str, version: Function | None, args: Args, kwargs: Kwargs) -> Any:
@@ -32,14 +38,25 @@ def forwarded(name: str, version: Function | None, args: Args, kwargs: Kwargs) -
     try:
         return rule.function(*args, **kwargs)
     except TypeError as error:
-        if str(error).startswith("Implicit conversion"):  # one of its steps is for the host alone
+        if str(error).startswith(_CONVERSION):  # one of its steps is for the host alone
             raise lacking(name) from error
         raise
 
 
 def lacking(name: str) -> Refusal:
-    remedy = "Compute that step on the host, between `cupy.asnumpy` and `cupy.asarray`."
-    return Refusal(f"CuPy has no `{name}` for this call", remedy)
+    return Refusal(f"CuPy has no `{name}` for this call", _ON_THE_HOST)
+
+
+def as_refusal(error: BaseException) -> Refusal | None:
+    """For an error that says that a CuPy array was taken for one of NumPy's."""
+    if type(error) not in (TypeError, AttributeError) or "cupy" not in sys.modules:
+        return None
+    name = sys.modules["cupy"].ndarray.__name__
+    if not re.search(rf"(?<!numpy\.)\b{name}\b|^{_CONVERSION}", str(error)):
+        return None
+    places = (place_of(*entry) for entry in traceback.walk_tb(error.__traceback__))
+    cause = f"a device's array cannot stand for NumPy's here ({error})"
+    return Refusal(cause, _ON_THE_HOST, [None, *filter(None, places)][-1])
 
 
 def _takes(function: Function, args: Args, kwargs: Kwargs) -> bool:

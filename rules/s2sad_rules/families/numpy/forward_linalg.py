@@ -23,10 +23,10 @@ from s2sad_rules.arrays.matrices import (
     substitute,
     substitute_right,
     triangle,
-    unless,
 )
 from s2sad_rules.arrays.namespaces import Array, is_complex, namespace
 from s2sad_rules.arrays.residence import filled
+from s2sad_rules.arrays.ties import unless
 from s2sad_rules.families.numpy import linalg_least_squares, linalg_solves
 from s2sad_rules.families.numpy.linalg_spectra import (
     nonzero,

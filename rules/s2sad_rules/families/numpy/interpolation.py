@@ -6,11 +6,14 @@ import numpy as np
 
 from s2sad_rules.arrays.cotangents import conj, times, zeros_like
 from s2sad_rules.arrays.indexing import add_at
-from s2sad_rules.arrays.namespaces import Array, is_cupy_array, namespace
+from s2sad_rules.arrays.namespaces import Array, namespace
 from s2sad_rules.arrays.residence import filled
 from s2sad_rules.arrays.shaping import flattened, padded, reshaped
-from s2sad_rules.table.errors import Refusal
-from s2sad_rules.table.forms import bookkeeping, composite, pullback
+from s2sad_rules.arrays.ties import unless
+from s2sad_rules.table.forms import composite, pullback
+
+# NumPy does not check, and its search then ends anywhere.
+_UNSORTED = ("`numpy.interp` is given nodes that do not increase", "Sort them first.")
 
 
 def _onto_nodes(count: int, segment: Array, to_start: Array, to_end: Array) -> Array:
@@ -23,13 +26,6 @@ def _onto_nodes(count: int, segment: Array, to_start: Array, to_end: Array) -> A
 def _widened(table: Array) -> Array:
     """NumPy interpolates in double precision, also in a table of small integers."""
     return table.astype(np.promote_types(table.dtype, np.float64), copy=False)
-
-
-@bookkeeping
-def _check_order(nodes: Array) -> None:
-    """NumPy does not check, and its search then ends anywhere. A device gives NaN instead."""
-    if isinstance(nodes, np.ndarray) and (nodes[1:] < nodes[:-1]).any():
-        raise Refusal("`numpy.interp` is given nodes that do not increase", "Sort them first.")
 
 
 def _at_one_point(
@@ -53,11 +49,9 @@ def interp_pullback(
     """NumPy calls the nodes `xp`, so here the namespace is `lib`."""
     lib = namespace(x, xp, fp)
     xp, fp = _widened(xp), _widened(fp)
-    _check_order(xp)
+    d_out = unless((xp[1:] < xp[:-1]).any(), d_out, *_UNSORTED)
     if lib is np and isinstance(d_out, float) and np.ndim(x) == 0 and xp[0] <= x < xp[-1]:
         return _at_one_point(d_out, x, xp, fp)
-    if is_cupy_array(xp):
-        d_out = d_out * lib.where(lib.any(xp[1:] < xp[:-1]), np.nan, 1.0)
     count = xp.shape[0]
     points, d_points = flattened(x, xp), flattened(d_out, fp)
     is_below, is_above = points < xp[:1], points > xp[-1:]

@@ -16,10 +16,10 @@ from s2sad_rules.arrays.matrices import (
     real_part,
     substitute_right,
     transposed,
-    unless,
 )
 from s2sad_rules.arrays.namespaces import Array, namespace, shape_of
 from s2sad_rules.arrays.residence import counting, filled
+from s2sad_rules.arrays.ties import unless
 from s2sad_rules.families.numpy.linalg_spectra import (
     leading_columns,
     svd_pullback,

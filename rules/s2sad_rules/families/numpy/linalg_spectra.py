@@ -17,11 +17,10 @@ from s2sad_rules.arrays.matrices import (
     off_diagonal,
     precision,
     real_part,
-    unless,
 )
 from s2sad_rules.arrays.namespaces import Array, is_complex, namespace
 from s2sad_rules.arrays.residence import counting, filled
-from s2sad_rules.arrays.ties import noting_ties
+from s2sad_rules.arrays.ties import noting_ties, unless
 from s2sad_rules.table.forms import bookkeeping, pullback
 
 Pair = tuple[Array, Array]

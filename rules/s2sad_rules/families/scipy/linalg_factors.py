@@ -19,10 +19,10 @@ from s2sad_rules.arrays.matrices import (
     real_part,
     substitute,
     substitute_right,
-    unless,
 )
 from s2sad_rules.arrays.namespaces import Array, namespace
 from s2sad_rules.arrays.residence import beside, counting
+from s2sad_rules.arrays.ties import unless
 from s2sad_rules.families.numpy.linalg_least_squares import (
     lstsq_pullback,
     pinv_cotangent,

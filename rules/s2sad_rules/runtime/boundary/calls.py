@@ -14,7 +14,10 @@ import numpy as np
 
 from s2sad_rules import device
 from s2sad_rules.arrays.namespaces import PYTHON_NUMBERS, field_of, is_array, is_inexact
+from s2sad_rules.device.forwarding import as_refusal
 from s2sad_rules.runtime.boundary.privacy import PrivateCopies
+from s2sad_rules.runtime.follow.dispatch import route
+from s2sad_rules.runtime.follow.host_calls import call_on_host
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.comparisons import Comparisons
 from s2sad_rules.runtime.memory.layout import owner_of
@@ -50,6 +53,7 @@ class Call:
     memory: Memory | None = None
     copies: PrivateCopies | None = None  # if the arguments are private copies already
     comparisons: Comparisons = field(default_factory=Comparisons)
+    is_for_host: bool = False  # its device arrays are to be downloaded first
     is_users: bool = True  # else a rule makes it, for its own ends
 
     @bookkeeping
@@ -139,7 +143,7 @@ class Guard:
     def __enter__(self) -> None:
         if self.place:
             self.place.__enter__()
-        self._is_nested = getattr(_guards, "is_open", False)
+        self._is_nested = not is_outermost()
         self._frames = _FOLLOWING_TWICE if self._is_nested and _has_usual_stack() else _FOLLOWING
         _guards.is_open = True
         self._frames.__enter__()
@@ -151,7 +155,13 @@ class Guard:
         if self.place:
             self.place.__exit__(cls, error, traceback)
         if error is not None:
-            explain_error(error, self.call.place)
+            explain_error((self.place and as_refusal(error)) or error, self.call.place)
+
+
+@bookkeeping
+def is_outermost() -> bool:
+    """Is no derivative running in this thread?"""
+    return not getattr(_guards, "is_open", False)
 
 
 def _has_usual_stack() -> bool:
@@ -183,11 +193,12 @@ def run_with(memory: Memory, call: Call, start: Callable[[list[Any]], None]) -> 
     ways_in = [call.callee, *_others(call)]
     memory.roots = [ways_in, chosen]
     try:
-        value = (
-            memory.run(*call.emitted, args)
-            if call.emitted
-            else memory.call(call.callee, *args, **kwargs)
-        )
+        if call.emitted:
+            value = memory.run(*call.emitted, args)
+        elif call.is_for_host:
+            value = call_on_host(route(call.callee), memory, call.callee, args, kwargs)
+        else:
+            value = memory.call(call.callee, *args, **kwargs)
     finally:
         memory.is_open = False
         if memory.failure:

@@ -16,7 +16,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2sad_rules.arrays.namespaces import Array, is_array, is_complex, is_inexact
+from s2sad_rules.arrays.cotangents import zeros_like
+from s2sad_rules.arrays.namespaces import Array, is_array, is_complex, is_inexact, namespace
+from s2sad_rules.arrays.residence import beside, to_host
 from s2sad_rules.arrays.ties import REMEDY, REPEATED, Ties
 from s2sad_rules.runtime.boundary.calls import Call
 from s2sad_rules.runtime.memory import trees
@@ -125,15 +127,14 @@ def _with_floats(tree: Any, floats: list[Array]) -> Any:
     def replaced(leaf: Any) -> Any:
         if not is_inexact(leaf):
             return leaf
-        return (
-            np.asarray(waiting.pop(), leaf.dtype) if is_array(leaf) else type(leaf)(waiting.pop())
-        )
+        new = waiting.pop()
+        return namespace(leaf).asarray(new, leaf.dtype) if is_array(leaf) else type(leaf)(new)
 
     return trees.mapped(replaced, tree, deep=True)
 
 
 def _flat(tree: Any) -> Array:
-    return np.concatenate([np.zeros(0), *map(np.ravel, _floats(tree))])
+    return np.concatenate([np.zeros(0), *(to_host(x).ravel() for x in _floats(tree))])
 
 
 @bookkeeping
@@ -142,8 +143,10 @@ def _direction_to_take(
 ) -> Direction | None:
     """A step to the nearest of the points; None if the derivative is right as it was found."""
     points, random = _floats(again.call.chosen()), np.random.default_rng(0)
-    precision = max(float(np.finfo(np.result_type(x)).eps) for x in [*points, *_floats(found)])
-    repeated = again.at([np.zeros_like(point) for point in points], 0)
+    precision = max(
+        float(np.finfo(getattr(x, "dtype", float)).eps) for x in [*points, *_floats(found)]
+    )
+    repeated = again.at([zeros_like(point) for point in points], 0)
     if not np.allclose(_flat(repeated), _flat(found), precision**0.5, 0, equal_nan=True):
         raise again.refusal("the function, which has to run again, then gives another result")
     for step in precision ** np.array([0.15, 0.27, 0.39]):
@@ -161,8 +164,9 @@ def _direction_to_take(
 
 
 def _random_step(random: np.random.Generator, point: Array, step: float) -> Array:
-    parts = random.uniform(-step, step, (2, *np.shape(point))) * np.maximum(np.abs(point), 1)
-    return parts[0] + 1j * parts[1] if is_complex(point) else parts[0]
+    sizes = np.maximum(np.abs(to_host(point)), 1)
+    parts = random.uniform(-step, step, (2, *sizes.shape)) * sizes
+    return beside(point, parts[0] + 1j * parts[1] if is_complex(point) else parts[0])
 
 
 def _line(again: _Repetition, direction: Direction) -> Line:

@@ -12,6 +12,7 @@ import numpy as np
 from s2sad_rules import device
 from s2sad_rules.arrays.cotangents import zeros_like
 from s2sad_rules.arrays.namespaces import Array, is_inexact
+from s2sad_rules.arrays.residence import to_host
 from s2sad_rules.arrays.ties import Ties
 from s2sad_rules.runtime.boundary import knife_edges, results
 from s2sad_rules.runtime.boundary.calls import Call, Guard, Slot, placement_of, run_with
@@ -107,7 +108,7 @@ def _weighted_at_point(
 @bookkeeping
 def _weighted(seeds: list[Seed]) -> float:
     """The number whose gradient a sweep from these seeds gives."""
-    return float(sum(np.vdot(seed.cotangent, seed.value).real for seed in seeds))
+    return float(sum(np.vdot(to_host(seed.cotangent), to_host(seed.value)).real for seed in seeds))
 
 
 def _forward(call: Call, place: device.Placement | None) -> tuple[Any, Sweep]:

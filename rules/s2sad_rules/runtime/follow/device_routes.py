@@ -12,13 +12,16 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.arrays.namespaces import Array, is_array, shape_of
-from s2sad_rules.device.library import is_cupy_sparse
+from s2sad_rules.device.library import holds_cupy_array, is_cupy_sparse
 from s2sad_rules.runtime.follow import dispatch, placing
 from s2sad_rules.runtime.follow.host_calls import call_on_host
+from s2sad_rules.runtime.follow.syntax import is_instance
 from s2sad_rules.runtime.memory.memory import Args, Handler, Kwargs, Memory
 from s2sad_rules.runtime.unseen.foreign import reaches_tracked
 from s2sad_rules.table import registry
+from s2sad_rules.table.errors import current_place
 from s2sad_rules.table.forms import Followed, Refused, bookkeeping
+from s2sad_rules.table.naming import is_installed_file
 
 Route = Callable[[Any], Handler]
 
@@ -26,6 +29,7 @@ _HOST_ONLY = ("scipy.", "pandas.", "numba.", "numpy.random.", "numpy.ma.", "nump
 _DISPATCHER = type(np.sum)
 _RESTATED = "scipy.ndimage."  # for differentiated values, its kernels become array code
 _SCATTERS = {"scatter_add": np.add, "scatter_max": np.maximum, "scatter_min": np.minimum}
+_FRAMES_OF_A_STEP = 4  # from a handler to the emitted line that made the step
 _LOCATED_DRAWS = ("normal", "laplace", "logistic", "gumbel")
 
 
@@ -36,6 +40,8 @@ def for_devices(route: Route) -> Route:
 
 @bookkeeping
 def _route(route: Route, callee: Any) -> Handler:
+    if callee is isinstance:
+        return _is_instance
     usual = route(callee)
     home = f"{_home_of(callee)}."
     if not home.startswith(("numpy.", "cupy", *_HOST_ONLY)) or _has_array_rule(callee):
@@ -105,6 +111,13 @@ def _unless_constant(
 @bookkeeping
 def _is_from_host(value: Any) -> bool:
     return isinstance(value, np.ndarray) or type(value).__module__.startswith("scipy.")
+
+
+@bookkeeping
+def _is_instance(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    """A library that asks means to tell a device's arrays from NumPy's."""
+    place = current_place(_FRAMES_OF_A_STEP) if holds_cupy_array(args) else None
+    return (is_instance if place and not is_installed_file(place.file) else callee)(*args, **kwargs)
 
 
 def _unfused(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:

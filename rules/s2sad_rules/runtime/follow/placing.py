@@ -136,7 +136,7 @@ def on_host(memory: Memory, value: Any) -> Any:
         return type(value)([on_host(memory, item) for item in value])
     if not is_cupy_array(value):
         return value
-    downloaded = memory.call(cupy().asnumpy, value)
+    downloaded = memory.call(cupy().asnumpy, value, order="A")
     return downloaded if value.ndim else memory.call(operator.getitem, downloaded, ())
 
 

@@ -66,6 +66,15 @@ def element(item: Any) -> Any:
     return item.copy() if is_cupy_array(item) and not item.ndim else item
 
 
+@bookkeeping
+def is_instance(value: Any, classes: Any) -> bool:
+    """`isinstance`, for which a device's array also has the class that NumPy's value would."""
+    if not is_cupy_array(value):
+        return isinstance(value, classes)
+    sample = np.zeros((0,) * value.ndim, value.dtype)[()]
+    return isinstance(value, classes) or isinstance(sample, classes)
+
+
 def power(base: Any, exponent: Any) -> Any:
     """`base ** exponent`, with an infinity where Python's numbers would raise."""
     try:
