@@ -159,8 +159,6 @@ def walk(
         cls = type(value)
         if cls in _COMMON_ATOMS or id(value) in seen:
             continue
-        if cls is weakref.ref and value() is None:  # pandas keeps hundreds of dead ones
-            continue
         seen[id(value)] = value
         if cls in _CONTAINERS:
             waiting += gc.get_referents(value)
@@ -196,6 +194,8 @@ def _new_reader(cls: type) -> Reader:
 def _reader_for(cls: type) -> Reader:
     if cls in ProxyTypes:
         return _behind
+    if cls.__name__ == "BlockValuesRefs" and str(cls.__module__).startswith("pandas"):
+        return _of_atom  # hundreds of weak references, to other views of data that is seen anyway
     for bases, reader in _READERS:
         if issubclass(cls, bases):
             return reader
