@@ -91,3 +91,31 @@ def test_an_integrand_that_reads_an_object_is_explicit():
     gradient = s2sad.grad(column)
     assert gradient(2.0) == pytest.approx(1 - 1.5 * np.exp(-0.5))
     assert "density_vjp" in s2sad.source(gradient, 2.0)
+
+
+def test_one_integrand_over_many_ranges():
+    def table(p):
+        medium = Medium(p[0])
+        ends = [0.5, 1.0, 30.0, p[1], np.inf]
+        return weighted([quad(lambda x: medium.density(x), 0, end)[0] for end in ends])
+
+    check(table, P)
+
+
+@pytest.mark.parametrize("change", ["an attribute", "an array", "a variable", "a default"])
+def test_an_integrand_that_changes_between_integrals(change):
+    def table(p):
+        medium, heights, power, found = Medium(p[0]), np.array([p[1]]), 1, []
+        for number in range(1, 4):
+            shift = number if change == "a default" else 0
+            integrand = lambda x, s=shift: heights[0] * medium.density(x**power + s)  # noqa: B023, E731
+            found += [quad(integrand, 0, 1)[0]]
+            if change == "an attribute":
+                medium.depth = p[1] * number
+            elif change == "an array":
+                heights *= p[0]
+            elif change == "a variable":
+                power += 1
+        return weighted(found)
+
+    check(table, P)

@@ -92,6 +92,12 @@ class Callback:
     def __call__(self, *point: Any) -> Any:
         return self._function(*self._leading, *self._own(point), *self._extras, **self._keywords)
 
+    def for_own_points(self) -> Function:
+        """A quicker way to call it, at points that it may keep or write to."""
+        function = functools.partial(self._function, *self._leading, **self._keywords)
+        extras = self._extras
+        return self if self.environment.reset else lambda *point: function(*point, *extras)
+
     def linearized(self, *point: Any) -> Linearized:
         """The value, and a pullback that serves until an evaluation at another point."""
         own, version = self._own(point), self._versions.get(False)

@@ -11,7 +11,6 @@ import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -88,24 +87,28 @@ def collocate(
     sample: Sampler, span: tuple[float, float], start: Array, control: Control
 ) -> Pieces | None:
     """None if it cannot get to the end."""
-    scheme, edges, coefficients = _scheme_for(control.rtol), [span[0]], []
+    scheme, edges, values = _scheme_for(control.rtol), [span[0]], []
     mesh = _Mesh(span, control, len(scheme.nodes))
-    ahead: list[tuple[float, list[Array]]] = []  # ends and samples of pieces, the nearest last
+    ahead: list[tuple[float, Array, list[Array]]] = []  # pieces, the nearest last
     before: list[Array] = []  # the samples at the last edge
-    ends = mesh.planned(span[0])
+    ends, count, size = mesh.planned(span[0]), len(scheme.nodes), len(start)
     while ends or ahead:
         if ends:
             samples = sample(_sample_times(edges[-1], ends, scheme.nodes, not before))
             before = before or [part[-1] for part in samples]
-            ahead += _by_piece(ends, samples, len(scheme.nodes))[::-1]
-        (end, own), ends = ahead.pop(), []
-        found, errors = _piece(scheme, end - edges[-1], start, before, own)
-        ratio = _error_ratio(with_tangents(errors), with_tangents(found), control)
+            stacks = [_by_piece(part, len(ends), count) for part in samples]
+            responses = _responses(scheme, np.diff([edges[-1], *ends]), before, stacks)
+            for i in reversed(range(len(ends))):
+                ahead.append((ends[i], responses[i], [part[i, -1] for part in stacks]))
+        (end, response, at_end), ends = ahead.pop(), []
+        solved = response[:, :, 1 : size + 1] @ start + response[:, :, size + 1 :]
+        found = np.concatenate([response[:, :, :1], solved], axis=2)
+        ratio = _error_ratio(with_tangents(found), control)
         growth = mesh.judge(edges[-1], end, ratio)
         if ratio <= 1:
             edges.append(end)
-            coefficients.append(_combined(scheme.powers, found[:, :, 1:]))
-            start, before = found[-1, :, 1:], [part[-1] for part in own]
+            values.append(solved[: count + 1])
+            start, before = solved[count], at_end
         elif mesh.is_too_coarse():
             ahead = []
         elif not (ends := mesh.split(edges[-1], end, growth)):
@@ -114,7 +117,7 @@ def collocate(
             break  # a singularity at the very end, such as an event may stop at
         if not (ends or ahead):
             ends = mesh.planned(edges[-1])
-    return Pieces(np.array(edges), np.array(coefficients))
+    return Pieces(np.array(edges), _combined(scheme.powers, np.array(values)))
 
 
 def _sample_times(edge: float, ends: list[float], nodes: Array, with_edge: bool) -> Array:
@@ -123,11 +126,8 @@ def _sample_times(edge: float, ends: list[float], nodes: Array, with_edge: bool)
     return np.append(times, edge) if with_edge else np.ravel(times)
 
 
-def _by_piece(ends: list[float], samples: list[Array], count: int) -> list[tuple[float, Any]]:
-    return [
-        (end, [part[number * count : (number + 1) * count] for part in samples])
-        for number, end in enumerate(ends)
-    ]
+def _by_piece(samples: Array, pieces: int, count: int) -> Array:
+    return samples[: pieces * count].reshape(pieces, count, *samples.shape[1:])
 
 
 class _Mesh:
@@ -192,47 +192,66 @@ def _parts(start: float, end: float, count: int) -> list[float]:
     return [float(start + (end - start) * k / count) for k in range(1, count)] + [float(end)]
 
 
-def _piece(
-    scheme: _Scheme, step: float, start: Array, before: list[Array], samples: list[Array]
-) -> tuple[Array, Array]:
-    """Its values at its start and its nodes, and their errors. A first column is the path's."""
+def _responses(scheme: _Scheme, steps: Array, before: list[Array], samples: list[Array]) -> Array:
+    """For each piece: its values at its start and its nodes, and then two measures of their errors.
+
+    The columns are the path's, the response to each entry of the start, and that to the forcing.
+    So the pieces are solved all at once, before their starts are known.
+    """
     path, rates, jacobians, forcings = samples
-    count, size = path.shape
-    weights = step * scheme.integrals
-    coupling = weights[:, None, :, None] * np.transpose(jacobians, (1, 0, 2))
-    drift = before[0] + weights @ rates - path  # it shows a pulse that falls between the nodes
-    given = np.concatenate([drift[:, :, None], start + _combined(weights, forcings)], axis=2)
-    matrix = np.eye(count * size) - np.reshape(coupling, (count * size, -1))
-    solved = np.reshape(_solution(matrix, np.reshape(given, (count * size, -1))), given.shape)
-    values = np.concatenate([start[None], solved[:, :, 1:]])
+    pieces, count, size = path.shape
+    first = [
+        np.concatenate([one[None], part[:-1, -1]])
+        for one, part in zip(before, samples, strict=True)
+    ]
+    steps, start = steps[:, None, None], np.eye(size, size + forcings.shape[3])
+    weights = steps * scheme.integrals
+    coupling = weights[:, :, None, :, None] * np.transpose(jacobians, (0, 2, 1, 3))[:, None]
+    drift = first[0][:, None] + weights @ rates - path  # it shows a pulse between the nodes
+    unforced = np.broadcast_to(np.eye(size), jacobians.shape)
+    given = np.concatenate([drift[..., None], unforced, _combined(weights, forcings)], axis=3)
+    matrices = np.eye(count * size) - np.reshape(coupling, (pieces, count * size, -1))
+    solved = _solutions(matrices, np.reshape(given, (pieces, count * size, -1)))
+    solved = np.reshape(solved, given.shape)
+    starts = np.broadcast_to(start, (pieces, 1, *start.shape))
+    values = np.concatenate([starts, solved[..., 1:]], axis=1)
     # The equation is not imposed at the start, so the miss there measures the error.
-    reach = step * scheme.nodes[0]
-    slope = _combined(scheme.first_slope, values[1:] - start) / step
-    miss = reach * (slope - before[2] @ start - before[3])
-    at_start = _solution(np.eye(size) - reach * before[2], miss)
-    if not np.isfinite(at_start).all():  # the path may start at a singularity
-        at_start = np.zeros(start.shape)
-    highest = _combined(scheme.powers[-1], values) / 2**count
-    errors = np.stack([at_start, highest])
-    drifts = solved[[count // 2, -1], :, :1] / _PATH_ERRORS
-    states = np.concatenate([before[0][None], path])[:, :, None]
-    return np.concatenate([states, values], axis=2), np.concatenate([drifts, errors], axis=2)
+    reach = steps * scheme.nodes[0]
+    slope = _combined(scheme.first_slope[None], values[:, 1:] - start)[:, 0] / steps
+    miss = reach * (slope - np.concatenate(first[2:], axis=2))
+    at_start = _solutions(np.eye(size) - reach * first[2], miss)
+    at_start = np.where(_are_finite(at_start), at_start, 0.0)  # it may start at a singularity
+    highest = _combined(scheme.powers[-1:], values) / 2**count
+    drifts = solved[..., 0][:, [count // 2, -1]] / _PATH_ERRORS
+    of_path = np.concatenate([first[0][:, None], path, drifts], axis=1)
+    others = np.concatenate([values, at_start[:, None], highest], axis=1)
+    return np.concatenate([of_path[..., None], others], axis=3)
 
 
-def _combined(weights: Array, stack: Array) -> Array:
-    """`np.tensordot(weights, stack, 1)`, in a fifth of the time."""
-    return (weights @ stack.reshape(len(stack), -1)).reshape(weights.shape[:-1] + stack.shape[1:])
+def _combined(weights: Array, stacks: Array) -> Array:
+    """For each piece, weighted sums of its matrices."""
+    sums = weights @ stacks.reshape(*stacks.shape[:2], -1)
+    return sums.reshape(*sums.shape[:2], *stacks.shape[2:])
 
 
-def _solution(matrix: Array, given: Array) -> Array:
-    return np.linalg.solve(matrix, given) if np.isfinite(matrix).all() else given * np.nan
+def _solutions(matrices: Array, given: Array) -> Array:
+    is_finite = _are_finite(matrices)
+    if is_finite.all():
+        return np.linalg.solve(matrices, given)
+    usable = np.where(is_finite, matrices, np.eye(matrices.shape[1]))
+    return np.where(is_finite, np.linalg.solve(usable, given), np.nan)
 
 
 @bookkeeping
-def _error_ratio(errors: list[Array], values: list[Array], control: Control) -> float:
+def _are_finite(matrices: Array) -> Array:
+    return np.isfinite(matrices).all(axis=(1, 2), keepdims=True)
+
+
+@bookkeeping
+def _error_ratio(orders: list[Array], control: Control) -> float:
     """NaN counts as too large for the solution itself, but a tangent may be NaN on purpose."""
     ratios = [
-        (np.abs(error) / (control.atol + control.rtol * np.abs(value).max(axis=0))).max()
-        for error, value in zip(errors, values, strict=True)
+        (sizes[-2:] / (control.atol + control.rtol * sizes[:-2].max(axis=0))).max()
+        for sizes in map(np.abs, orders)
     ]
-    return math.inf if np.isnan(ratios[0]) else float(np.fmax.reduce(ratios))
+    return math.inf if math.isnan(ratios[0]) else float(np.fmax.reduce(ratios))

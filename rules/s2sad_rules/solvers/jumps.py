@@ -48,11 +48,13 @@ def _suspects(places: Array, table: Array) -> list[tuple[int, int]]:
     """The intervals in which an entry is much steeper than on both sides, the worst first."""
     changes = np.abs(np.diff(table, axis=0))
     slopes = changes / np.abs(np.diff(places))[:, None]
-    padded = np.pad(slopes, [(1, 1), (0, 0)])
+    flat = np.zeros((1, table.shape[1]))
+    padded = np.concatenate([flat, slopes, flat])
     is_steep = slopes > 3 * np.maximum(padded[:-2], padded[2:])
     shares = np.where(is_steep, changes / np.max(np.abs(table), axis=0), 0)
-    worst = np.argsort(-shares.max(axis=1))[:_MOST_SUSPECTS]
-    return [(i, int(np.argmax(shares[i]))) for i in worst if shares[i].max() > 1e-6]
+    largest = shares.max(axis=1)
+    worst = np.argsort(-largest)[:_MOST_SUSPECTS]
+    return [(i, int(np.argmax(shares[i]))) for i in worst[largest[worst] > 1e-6]]
 
 
 def _around_jump(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any, Protocol, TypeVar
 
@@ -10,6 +11,7 @@ import numpy as np
 from s2sad_rules.arrays.cotangents import conj, zeros_like
 from s2sad_rules.arrays.namespaces import Array, is_complex, is_inexact, namespace
 from s2sad_rules.arrays.residence import beside, to_host
+from s2sad_rules.arrays.tangents import scaled
 from s2sad_rules.runtime.boundary.identity import fresh
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.solvers.callbacks import Callback, Linearized, as_cotangent, as_numbers
@@ -41,6 +43,8 @@ def define_root(solve: Solve, residual: Callback, unknowns: list[Any], inverse: 
 
     def pull(cotangents: list[Any]) -> list[Any]:
         at_root = residual.linearized(*point)
+        if isinstance(at_root[0], float):  # one pullback serves for every cotangent
+            at_root = at_root[0], functools.partial(_multiples, at_root[1](np.float64(1)))
         multiplier = inverse.transposed(cotangents, at_root)
         return [-part for part in at_root[1](multiplier)[len(point) :]]
 
@@ -49,6 +53,10 @@ def define_root(solve: Solve, residual: Callback, unknowns: list[Any], inverse: 
         return [-part for part in inverse.direct(drift)]
 
     solve.define(unknowns, residual.parameters, pull, push)
+
+
+def _multiples(parts: list[Any], factor: float) -> list[Any]:
+    return [scaled(part, factor) for part in parts]
 
 
 def as_root(solve: Solve, residual: Callback, x: Any, has_converged: bool = True) -> Any:

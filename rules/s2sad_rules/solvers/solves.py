@@ -30,7 +30,7 @@ from s2sad_rules.runtime.unseen.reach import reachable
 from s2sad_rules.runtime.unseen.snapshot import Snapshot
 from s2sad_rules.runtime.unseen.state import Restorer, State
 from s2sad_rules.solvers.callbacks import Callback, Environment, as_cotangent, as_numbers
-from s2sad_rules.solvers.nesting import varies
+from s2sad_rules.solvers.nesting import is_followed, varies
 from s2sad_rules.table.errors import Refusal, current_place, warn_of_gradient
 from s2sad_rules.table.forms import F, Function, bookkeeping, followed
 from s2sad_rules.table.naming import describe
@@ -39,18 +39,23 @@ Linear = Callable[[list[Any]], list[Any]]
 _HOLDERS = {tuple, list, dict, type, FunctionType, CellType}
 
 
-def solver(*names: str, asking: Function | None = None) -> Callable[[F], F]:
+def solver(
+    *names: str, asking: Function | None = None, watching: Function | None = None
+) -> Callable[[F], F]:
     """Declare `def adapter(solve, given, result)`, which returns the result with its derivatives.
 
     The solver has run by then. `given` has its arguments by name, with their defaults.
     `asking(given)` may name arguments to change, for output that costs no call of a callback.
+    `watching(given)` may wrap a callback in the same way, to note its calls in `given`. It is not
+    used under an outer derivative, which would have to differentiate the wrapper.
     """
 
     def declare(adapter: F) -> F:
         def follow(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
             if constants := only_constants(memory, args, kwargs):
                 return call_unseen(memory, callee, args, kwargs, constants)
-            return Solve(memory, callee).run(adapter, asking, args, kwargs)
+            requests = (asking, None if is_followed() else watching)
+            return Solve(memory, callee).run(adapter, requests, args, kwargs)
 
         followed(*names)(follow)
         return adapter
@@ -92,6 +97,11 @@ class Site:
         return undoing
 
     @bookkeeping
+    def is_present(self) -> bool:
+        """Is all that its callbacks can reach surely as it was then?"""
+        return self._state.is_unchanged() and not self._arrays.changed()
+
+    @bookkeeping
     def warn(self, cause: str, remedy: str) -> None:
         """`cause` follows the solver's name."""
         warn_of_gradient(f"{self.name} {cause}", remedy, self.place)
@@ -110,11 +120,11 @@ class Solve:
         compiler = memory.compiler and memory.compiler.for_repeated_pullbacks()
         self.environment = Environment(compiler, memory.place, memory.leaks, memory.comparisons)
 
-    def run(self, adapter: Function, asking: Function | None, args: Args, kwargs: Kwargs) -> Any:
+    def run(self, adapter: Function, requests: Args, args: Args, kwargs: Kwargs) -> Any:
         state, logged = State(args, kwargs), len(self.memory.writes)
         self._older, arrays = state.objects, writable_arrays(state.objects)
         self.site = Site(self.callee, state, Snapshot(arrays))
-        given, call = _bound(self.callee, args, kwargs, asking)
+        given, call = _bound(self.callee, args, kwargs, requests)
         try:
             result = call_unseen(self.memory, self.callee, *call, arrays)
         except Exception as error:  # the user may catch it, and go on with what was stored
@@ -134,7 +144,7 @@ class Solve:
         """
         # A device's arrays are logged whether or not they have changed.
         written = [(w[0], w[2]) for w in self.memory.writes[logged:] if not is_device_array(w[0])]
-        is_as_before = not raised and state.reaches_nothing_new()
+        is_as_before = not raised and state.is_unchanged()
         made = [] if is_as_before else self._new_floats(reachable(*state.roots, *raised))
         if stored := made + [array for array, _ in written if is_inexact(array)]:
             reset = functools.partial(_reset, state, written)
@@ -284,7 +294,7 @@ def _refuse_unless_zero(cotangent: Any, site: Site, what: str) -> None:
 
 @bookkeeping
 def _bound(
-    callee: Any, args: Args, kwargs: Kwargs, asking: Function | None
+    callee: Any, args: Args, kwargs: Kwargs, requests: Args
 ) -> tuple[SimpleNamespace, tuple[Args, Kwargs]]:
     """The arguments by name, and as they are to be passed. SciPy rejects a wrong call itself."""
     defaults, positional, rest = _parameters(callee)
@@ -294,7 +304,7 @@ def _bound(
         others = {name: value for name, value in kwargs.items() if name not in named}
         is_table = parameter.kind is parameter.VAR_KEYWORD
         setattr(given, parameter.name, others if is_table else tuple(args[len(positional) :]))
-    changes = asking(given) if asking else {}
+    changes = {name: new for ask in filter(None, requests) for name, new in ask(given).items()}
     changed = [changes.pop(name, arg) for name, arg in zip(positional, args, strict=False)]
     return given, ([*changed, *args[len(positional) :]], {**kwargs, **changes})
 

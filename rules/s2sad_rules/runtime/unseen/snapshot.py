@@ -16,7 +16,7 @@ class Snapshot:
 
     def restore(self) -> list[tuple[Array, Array]]:
         """Put the old contents back. Returns what `release` needs to bring the new ones back."""
-        if not (changed := self._changed()):
+        if not (changed := self.changed()):
             return []
         current = [(array, array.copy()) for array, _ in changed]
         self.release(changed)
@@ -27,5 +27,5 @@ class Snapshot:
             array[...] = content
 
     @bookkeeping
-    def _changed(self) -> list[tuple[Array, Array]]:
+    def changed(self) -> list[tuple[Array, Array]]:
         return [(array, old) for array, old in self._copies if not has_same_bytes(array, old)]

@@ -43,22 +43,13 @@ Restorer = Callable[[], None]
 Parts = tuple[list[int], list[Any]]  # where each row ends, and the rows in one list
 _ABSENT = object()
 _ALWAYS_ABSENT = itertools.repeat(_ABSENT)
-_UNCHANGING = {tuple, float, np.float64, np.ufunc}
-_COMMON = {*_UNCHANGING, dict, list, np.ndarray, FunctionType, CellType}
-# Compiled classes whose references are fixed, or all in a slot.
-_SHOWN = {
-    *(BuiltinFunctionType, MethodType, GetSetDescriptorType, MemberDescriptorType, SimpleNamespace),
-    *(
-        functools.partial,
-        property,
-        staticmethod,
-        classmethod,
-        complex,
-        set,
-        frozenset,
-        type(np.sum),
-    ),
+_UNCHANGING = {
+    *(tuple, frozenset, float, complex, np.float64, np.ufunc),
+    *(BuiltinFunctionType, MethodType, GetSetDescriptorType, MemberDescriptorType, property),
 }
+_COMMON = {*_UNCHANGING, dict, list, np.ndarray, FunctionType, CellType, type}
+# Compiled classes whose references are all in some slot.
+_SHOWN = {SimpleNamespace, functools.partial, staticmethod, classmethod, set, type(np.sum)}
 _NEVER_DRAWING = sys.stdlib_module_names - {"random"} | {"numpy", "s2sad", "s2sad_rules"}
 _NEVER_DRAWING_PARTS = tuple(
     f"scipy.{name}" for name in ("constants", "integrate", "interpolate", "special")
@@ -111,8 +102,8 @@ class State:
         self._contents = self._read()
 
     @bookkeeping
-    def reaches_nothing_new(self) -> bool:
-        """A quick test. If it fails, only another search can tell."""
+    def is_unchanged(self) -> bool:
+        """False too if it holds a compiled object, which may have changed unseen."""
         return self._sees_all and not self._changes(self._read(), self._contents)
 
     @bookkeeping
@@ -161,6 +152,8 @@ class State:
             references.tables.append(value)
         elif cls is list:
             references.lists.append(value)
+        elif cls is type:
+            self._slots += _class_attributes(value)
         elif field_of(value) is None:
             self._slots += _slots(value)
             if _has_attribute_table(value):

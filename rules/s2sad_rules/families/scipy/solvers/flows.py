@@ -11,11 +11,10 @@ from typing import Any
 
 import numpy as np
 import scipy
-from numpy.lib.stride_tricks import sliding_window_view
 
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.arrays.tangents import scaled
-from s2sad_rules.families.scipy.solvers.paths import dense_solution, solution, tabulated
+from s2sad_rules.families.scipy.solvers.paths import dense_solution, retraced, solution, tabulated
 from s2sad_rules.families.scipy.solvers.rates import Rate
 from s2sad_rules.families.scipy.solvers.stepping import Accuracy, Stepping
 from s2sad_rules.solvers.collocation import Pieces, collocate
@@ -26,6 +25,7 @@ from s2sad_rules.table.forms import Function, bookkeeping
 
 _MOST_STATES = 24  # each costs a pullback for each sample of the Jacobian
 _MOST_SENSITIVITIES = 4000
+_NEAR = np.arange(-8, 9)[:, None]  # steps
 
 
 class Flow:
@@ -41,14 +41,15 @@ class Flow:
         asked: Stepping,
         path: Any,
     ) -> None:
-        """`path` is the dense output of the user's own solve, if there is any."""
+        """`path` is the dense output of the user's own solve, or the times that `odeint` tried."""
         self._site, self._rate, self._span, self._start = site, rate, span, start
         self._moving = len(start) if is_moving else 0
         self._input_count = self._moving + rate.parameters.size
         self._accuracy = Accuracy(asked, start, self._moving, _parameter_values(rate))
         self._jacobian = functools.partial(_repeated_jacobian, rate)
         self._solved_for: dict[str, Any] = {}
-        self._users_path = path if self._accuracy.trusts_the_users_path() else None
+        path = path if self._accuracy.trusts_the_users_path() else None
+        self._users_path, self._users_times = (None, path) if type(path) is set else (path, None)
 
     def pulled(self, times: Array, states: Array, weights: Array) -> Array:
         if pieces := self._sensitivities():
@@ -93,9 +94,19 @@ class Flow:
 
     def _path(self) -> Any:
         if "path" not in self._solved_for:
-            path = self._users_path or self._forward(self._rate, self._start, self._accuracy.atol)
+            path = self._users_path or self._retraced()
+            path = path or self._forward(self._rate, self._start, self._accuracy.atol)
             self._solved_for["path"] = _checked_for_jumps(self._site, self._rate, path)
         return self._solved_for["path"]
+
+    def _retraced(self) -> Any:
+        if not self._users_times or is_followed() or self._span[0] >= self._span[1]:
+            return None
+        rate, options = self._rate, self._accuracy.options(self._jacobian, self._accuracy.atol)
+        if "jac" in options:
+            return None
+        function, times = rate.callback.for_own_points(), self._users_times
+        return retraced(function, self._span, self._start, options, times, rate.is_time_first)
 
     def _tangent(self, direction: Array) -> Any:
         """The state, followed by its change along the direction."""
@@ -224,7 +235,7 @@ def _checked_for_jumps(site: Site, rate: Rate, path: Any) -> Any:
     if path is None or len(path.ts) < 3:
         return path
     steps = np.abs(np.diff(path.ts))
-    longest_near = sliding_window_view(np.pad(steps, 8), 17).max(axis=1)
+    longest_near = steps.take(np.arange(len(steps)) + _NEAR, mode="clip").max(axis=0)
     is_near_short = np.convolve(steps < 0.3 * longest_near, np.ones(6))[2:-2] > 0
     if is_near_short.any():
         times = path.ts[is_near_short]

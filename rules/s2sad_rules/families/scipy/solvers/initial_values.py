@@ -11,7 +11,7 @@ from s2sad_rules.arrays.cotangents import conj
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.arrays.tangents import scaled
 from s2sad_rules.families.scipy.solvers.arguments import as_operator
-from s2sad_rules.families.scipy.solvers.paths import has_failed
+from s2sad_rules.families.scipy.solvers.paths import has_failed, noting_times
 from s2sad_rules.families.scipy.solvers.rates import Rate
 from s2sad_rules.families.scipy.solvers.stepping import Stepping
 from s2sad_rules.families.scipy.solvers.trajectories import Trajectory
@@ -180,12 +180,20 @@ def _dense_output(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> An
     return trajectory.states_at(memory, times, states, 1)
 
 
-@solver("scipy.integrate.odeint", asking=lambda given: {"full_output": True})
+def _noting_steps(given: Any) -> dict[str, Any]:
+    given.seen = set()
+    return (
+        {"func": noting_times(given.func, given.seen, given.tfirst)} if callable(given.func) else {}
+    )
+
+
+@solver("scipy.integrate.odeint", asking=lambda _: {"full_output": True}, watching=_noting_steps)
 def _odeint(solve: Solve, given: Any, result: Any) -> Any:
     start, times = solve.computed(_as_state, given.y0), solve.computed(_as_state, given.t)
     rate = Rate(solve, given.func, given.args, start, given.tfirst)
     tolerances = [_ODEINT_TOLERANCE if tol is None else tol for tol in (given.rtol, given.atol)]
     asked = Stepping("LSODA", tolerances[0], tolerances[1], given.hmax or np.inf)
+    seen = None if has_failed(result[1]) else getattr(given, "seen", None)
     if has_failed(result[1]):
         warn_unconverged(solve.site)
     # The derivative's solves must not step over a critical time either.
@@ -198,7 +206,7 @@ def _odeint(solve: Solve, given: Any, result: Any) -> Any:
         span = solve.computed(_time_at, times, first), _constant(times[last])
         rows = slice(first + bool(first), last + 1)
         own = solve.computed(operator.getitem, times, rows)
-        trajectory = Trajectory(solve, rate, span, start, asked)
+        trajectory = Trajectory(solve, rate, span, start, asked, seen)
         parts.append(trajectory.states_at(solve.memory, own, result[0][rows], 0))
     found = solve.computed(np.concatenate, parts) if stops else parts[0]
     return (found, result[1]) if given.full_output else found

@@ -15,7 +15,6 @@ from s2sad_rules.table.forms import Function
 Span = tuple[float, float]
 Options = dict[str, Any]  # of `solve_ivp`
 
-_FOR_ODEINT = {"mxstep": 10**7, "tfirst": True, "full_output": True}
 _NODES = (1 - np.cos(np.linspace(0, np.pi, 7))) / 2  # within a step
 _POWERS = np.linalg.inv(np.vander(2 * _NODES - 1, increasing=True))
 
@@ -47,25 +46,44 @@ def tabulated(function: Function, span: Span, start: Array, options: Options) ->
 
     But that heeds the end of the span only on its way up, and cannot stop short of it.
     """
-    table = _table(function, span, start, options) if span[0] < span[1] else None
-    return table or dense_solution(function, span, start, options)
+    seen: set[float] = set()
+    if span[0] < span[1]:
+        noting, settings = noting_times(function, seen, True), _for_odeint(span, options)
+        report = scipy.integrate.odeint(noting, start, span, tfirst=True, **settings)[1]
+        if not has_failed(report) and (table := retraced(function, span, start, options, seen)):
+            return table
+    return dense_solution(function, span, start, options)
 
 
-def _table(function: Function, span: Span, start: Array, options: Options) -> _Table | None:
-    """One run shows the steps, and another gives some states within each."""
-    seen = set(span)
+def noting_times(function: Function, seen: set[float], is_time_first: bool) -> Function:
+    place = 0 if is_time_first else 1
 
-    def noting(t: float, y: Array) -> Array:
-        seen.add(t)
-        return function(t, y)
+    def noting(*args: Any) -> Any:
+        seen.add(args[place])
+        return function(*args)
 
-    settings = {"rtol": options["rtol"], "atol": options["atol"], "tcrit": span[1:], **_FOR_ODEINT}
+    return noting
+
+
+def _for_odeint(span: Span, options: Options) -> Options:
+    settings = {"rtol": options["rtol"], "atol": options["atol"], "tcrit": span[1:]}
     settings["hmax"] = options["max_step"] if np.isfinite(options["max_step"]) else 0.0
-    if has_failed(scipy.integrate.odeint(noting, start, span, **settings)[1]):
-        return None
-    steps = _apart(np.array(sorted(seen)))
+    return {**settings, "mxstep": 10**7, "full_output": True}
+
+
+def retraced(
+    function: Function,
+    span: Span,
+    start: Array,
+    options: Options,
+    seen: set[float],
+    is_time_first: bool = True,
+) -> _Table | None:
+    """An earlier run has shown the steps, and this one gives some states within each."""
+    inside = [t for t in seen if span[0] < t < span[1]]
+    steps = _apart(np.array([span[0], *sorted(inside), span[1]]))
     times = steps[:-1, None] + np.diff(steps)[:, None] * _NODES[:-1]
-    settings["h0"] = steps[1] - steps[0]
+    settings = {**_for_odeint(span, options), "h0": steps[1] - steps[0], "tfirst": is_time_first}
     states, report = scipy.integrate.odeint(function, start, np.append(times, span[1]), **settings)
     if has_failed(report):
         return None

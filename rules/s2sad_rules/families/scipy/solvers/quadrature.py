@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -22,10 +23,17 @@ from s2sad_rules.families.scipy.solvers.arguments import (
     as_extras,
     with_items,
 )
+from s2sad_rules.families.scipy.solvers.samples import (
+    Family,
+    Samples,
+    checked_places,
+    noting_samples,
+    pulled_samples,
+)
 from s2sad_rules.runtime.boundary.identity import fresh
 from s2sad_rules.runtime.memory.memory import Args
 from s2sad_rules.solvers.callbacks import Callback, as_cotangent, as_numbers
-from s2sad_rules.solvers.jumps import check_for_jumps
+from s2sad_rules.solvers.nesting import is_followed
 from s2sad_rules.solvers.packing import Packing, largest_size
 from s2sad_rules.solvers.roots import warn_unconverged
 from s2sad_rules.solvers.solves import Solve, solver
@@ -34,7 +42,6 @@ from s2sad_rules.table.forms import Function, bookkeeping
 
 _ONE_BY_ONE = 64  # up to so many entries, each gets QUADPACK's own error control and extrapolation
 _TIGHTEST = 1e-10
-Samples = dict[float, list[float]]
 
 
 @dataclass(frozen=True)
@@ -52,9 +59,11 @@ def integrate(
     function: Function, a: float, b: float, extras: Args, how: Quadrature, size: int, known: Samples
 ) -> tuple[Array, bool]:
     """The integral of a function that gives a real vector, and whether it can be trusted."""
-    samples = dict(known)
+    samples: Samples = {}
 
     def entry_at(x: float, entry: int) -> float:
+        if x in known:
+            return known[x][entry]
         if x not in samples:
             samples[x] = function(x, *extras).tolist()
         return samples[x][entry]
@@ -80,7 +89,7 @@ def _integrate(solve: Solve, given: Any, result: Any) -> Any:
     return integral.defined(result[0]), result[1]
 
 
-@solver("scipy.integrate.quad")
+@solver("scipy.integrate.quad", watching=functools.partial(noting_samples, "func"))
 def _quad(solve: Solve, given: Any, result: Any) -> Any:
     weighting = {}
     if given.weight is not None:
@@ -93,7 +102,7 @@ def _quad(solve: Solve, given: Any, result: Any) -> Any:
     return _adapted(solve, given, result, "func", weighting)
 
 
-@solver("scipy.integrate.quad_vec")
+@solver("scipy.integrate.quad_vec", watching=functools.partial(noting_samples, "f"))
 def _quad_vec(solve: Solve, given: Any, result: Any) -> Any:
     if given.full_output:
         solve.without_derivative([result[2].integrals], "the integrals over its subintervals")
@@ -136,27 +145,8 @@ def _adapted(solve: Solve, given: Any, result: Any, name: str, weighting: dict[s
     function, extras = vars(given)[name], as_extras(given.args)
     integral = _Integral(solve, function, extras, given.a, given.b, how)
     if integral.integrand.parameters and not solve.memory.holds_tracked(points):
-        integral.expect(_checked_places(solve, integral.integrand, vars(given), name))
+        integral.expect(checked_places(solve, integral.integrand, vars(given), name), result[0])
     return with_items(result, {0: integral.defined(result[0])})
-
-
-@bookkeeping
-def _checked_places(solve: Solve, integrand: Callback, given: dict[str, Any], name: str) -> Array:
-    """The same call again shows where the solver has sampled. It crowds its samples at a jump."""
-    samples: dict[float, Any] = {}
-
-    def sample(x: float) -> Any:
-        value = integrand(x)
-        samples[x] = value if isinstance(value, float) else fresh(value)
-        return value
-
-    options = {"workers": 1} if "workers" in given else {}
-    solve.callee(**{**given, **options, name: sample, "args": (), "full_output": True})
-    places = sorted(samples)
-    if len(samples) > 21:  # one interval was not enough
-        values = [samples[x] for x in places]
-        check_for_jumps(solve.site, integrand, np.array(places), [(x,) for x in places], values)
-    return np.array(places)
 
 
 class _Integral:
@@ -177,11 +167,15 @@ class _Integral:
             self._edges = []
         self._parameters = Packing(self._inner.parameters)
         self._rows: Array = None
-        self._likely_places = np.zeros(0)
+        self._likely_places, self._made_of = np.zeros(0), (function, extras)
+        self._family: Family | None = None
 
-    def expect(self, places: Array) -> None:
+    def expect(self, places: Array, value: Any) -> None:
         """The derivative's integral will mostly be sampled where the value's was."""
-        self._likely_places = places
+        self._likely_places, solve = places, self._solve
+        is_usual = isinstance(value, float) and self._inner is self.integrand
+        if is_usual and not (solve.memory.is_forward or is_followed()):
+            self._family = Family.joined(solve, *self._made_of, self.integrand, places)
 
     def defined(self, value: Any) -> Any:
         output = fresh(value)
@@ -204,10 +198,10 @@ class _Integral:
     def _pulled(self, cotangent: Array) -> Array:
         extras = (self._inner, cotangent, self._parameters)
         size, places, known = self._parameters.size, self._likely_places, {}
-        seeds = np.asarray(cotangent)[None]
-        if size <= _ONE_BY_ONE and (found := self._inner.pulled_at_once([places], seeds)):
-            rows = self._parameters.pack_stacks(found[1:], (len(places),))
-            known = dict(zip(places.tolist(), rows.tolist(), strict=True))
+        if size <= _ONE_BY_ONE and self._family:
+            known = self._family.gradients(self._inner, places)
+        elif size <= _ONE_BY_ONE:
+            known = pulled_samples(self._inner, places, cotangent)
         return self._integrated(_pulled_sample, extras, size, cotangent, known)
 
     def _push(self, tangents: list[Any]) -> list[Any]:
@@ -260,7 +254,8 @@ def _tiny_beside(point: Any) -> float:
 
 @bookkeeping
 def _for_seed(how: Quadrature, seed: Array) -> Quadrature:
-    return dataclasses.replace(how, epsabs=how.epsabs * largest_size(seed))
+    size = abs(seed) if isinstance(seed, float) and math.isfinite(seed) else largest_size(seed)
+    return how if size in (0, 1) else dataclasses.replace(how, epsabs=how.epsabs * size)
 
 
 @bookkeeping

@@ -29,12 +29,12 @@ class Rate:
     ) -> None:
         self.callback = solve.callback(function, extras, varied=[int(is_time_first)])
         self.state, self.parameters = Packing([state]), Packing(self.callback.parameters)
-        self._is_time_first, self._shape = is_time_first, state.shape
+        self.is_time_first, self._shape = is_time_first, state.shape
         self._is_complex = np.iscomplexobj(state)
 
     def point(self, t: float, y: Array) -> tuple[Any, Any]:
         state = y if self.state.is_one_vector else self.state.unpack(y)[0]
-        return (float(t), state) if self._is_time_first else (state, float(t))
+        return (float(t), state) if self.is_time_first else (state, float(t))
 
     def __call__(self, t: float, y: Array) -> Array:
         return self._packed(self.callback(*self.point(t, y)))
@@ -60,7 +60,7 @@ class Rate:
 
     def sampled(self, times: Array, states: Array, cotangents: Array) -> Sequence[Array]:
         """What `pulled` gives at each time, along a first axis."""
-        stacks = [times, self._shaped_rows(states)][:: 1 if self._is_time_first else -1]
+        stacks = [times, self._shaped_rows(states)][:: 1 if self.is_time_first else -1]
         if found := self.callback.pulled_at_once(stacks, self._shaped_rows(cotangents)):
             leading = found[1].shape[:2]
             return (
