@@ -45,7 +45,7 @@ def _product(x: Array, matrix: Any) -> Array:
 class _KrylovInverse:
     def __init__(self, solve: Solve, given: Any, matrix: Any, x: Array) -> None:
         self._site, self._method, self._matrix, self._x = solve.site, solve.callee, matrix, x
-        self._product = solve.inner_callback(_product, [matrix], None, [0])
+        self._product = solve.inner_callback(_product, [matrix])
         self._options, self._aids = _settings(vars(given), x)
 
     def direct(self, tangent: Array) -> list[Array]:
