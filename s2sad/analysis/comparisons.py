@@ -27,7 +27,8 @@ _KEEP_VALUES = ("float", "array", "asarray", "atleast_1d", "astype", "copy", "ra
 _KEEP_ZEROS = ("absolute", "negative", "square", "norm")  # and give no other zeros
 # These are zero where their first operand is, and a product is zero where either is.
 _PASS_ZEROS = {"sin", "tan", "sinh", "tanh", "arcsin", "arctan", "sqrt", "expm1", "log1p"}
-_PASS_ZEROS |= {"sum", "mean", "max", "min", "divide", "power", "real", "imag", "conjugate"}
+_GATHERING = ("add", "subtract", "sum", "mean", "max", "min")  # these, where all that they take is
+_PASS_ZEROS |= {*_GATHERING[2:], "divide", "power", "real", "imag", "conjugate"}
 _PRODUCTS = ("multiply", "matmul", "dot")
 SIDE = "side"  # names the temporaries with which a second derivative picks the side of a kink
 _LENGTH = 1000  # stands for any length, where two indices are compared
@@ -84,6 +85,7 @@ class _Flow:
         self.sources: Edges = collections.defaultdict(list)  # what each value is computed from
         self.copies: Edges = collections.defaultdict(list)  # ... without arithmetic
         self.zeros: Edges = collections.defaultdict(list)  # ... so that a zero stays one
+        self.gathered: set[Node] = set()  # zero only if all of its `zeros` are
         self.results: list[Node] = []
         self.effects: list[Node] = []
         self.ordered: list[tuple[Place, Node]] = []
@@ -102,12 +104,15 @@ class _Flow:
         for place, node, against, is_whole, branches in self.ties:
             edges = self.zeros if isinstance(against, int | float) and not against else self.copies
             copied = self.inputs([node], self.copies)
-            for path in sorted(self.inputs([node], edges), key=repr):
+            paths = sorted(self.inputs([node], edges), key=repr)
+            needs_all = edges is self.zeros and bool(self.gathered & self.behind(node, edges=edges))
+            for path in paths:
                 if against is None:  # it is not known whether they are equal
                     summary.ordered.setdefault(path, place)
-                else:
-                    is_left_out = path in copied and self.is_left_out(path, branches)
-                    summary.ties.append(Comparison(place, path, against, is_whole, is_left_out))
+                    continue
+                is_left_out = path in copied and self.is_left_out(path, branches)
+                how = (is_whole or needs_all, is_left_out, tuple(paths) * needs_all)
+                summary.ties.append(Comparison(place, path, against, *how))
         return summary
 
     def is_left_out(self, path: Path, branches: Sequence[ir.If] | bool) -> bool:
@@ -145,14 +150,16 @@ class _Flow:
 
     def inputs(self, nodes: Iterable[Node], edges: Edges | None = None) -> set[Path]:
         edges = self.sources if edges is None else edges
-        found, seen, waiting = set(), set(), list(nodes)
+        return {path for node in self.behind(*nodes, edges=edges) if (path := self.path(node))}
+
+    def behind(self, *nodes: Node, edges: Edges) -> set[Node]:
+        """These, and all that they stem from, back to the inputs."""
+        seen, waiting = set(), list(nodes)
         for node in waiting:
-            if path := self.path(node):
-                found.add(path)
-            elif node not in seen:
+            if node not in seen:
                 seen.add(node)
-                waiting += edges[node]
-        return found
+                waiting += [] if self.path(node) else edges[node]
+        return seen
 
     def path(self, node: Node) -> Path | None:
         if isinstance(node, ir.Global):
@@ -208,6 +215,7 @@ class _Flow:
             self.link(targets, read, is_copy=not (is_computed or is_operator or action.is_opaque))
             for target in targets:
                 self.zeros[target] += _zero_factors(action)
+            self.gathered.update(targets * (_function(action) in _GATHERING))
         is_unused = not any(self.users[var] for var in targets)
         if action.writes or (is_unused and action.escapes and action.result != kinds.TEXT):
             self.effects += read
@@ -310,7 +318,12 @@ class _Flow:
         self.effects += outside(*summary.to_effects)
         for path, place in summary.ordered.items():
             self.ordered += [(place, node) for node in outside(path)]
-        for place, subject, against, *how in summary.ties:
+        for place, subject, against, *how, others in summary.ties:
+            if others:
+                self.gathered.add(whole := ir.Var("gathered"))
+                self.zeros[whole] = outside(*others)
+                self.ties.append(_Tie(place, whole, against, *how))
+                continue
             if isinstance(against, Path):
                 (given, *_) = [*outside(against), ir.UNBOUND]
                 against = given if isinstance(given, Path) else self.counterpart(given)

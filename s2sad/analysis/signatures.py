@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import enum
 import functools
+import itertools
 import logging
 import random
 import sys
@@ -178,11 +179,18 @@ def _is_local(value: Any) -> bool:
 
 
 def _distinct(items: Any, is_active: IsActive) -> Any:
-    """Those that stand for all. In a table of constants that is one of each class."""
+    """Those that stand for all. In a table of constants that is one of each class, or row."""
     if len(items) < 3:
         return items
-    examples = dict(zip(map(type, items), items, strict=True))
-    is_constant = examples.keys() <= _ATOMS and not any(map(is_active, items))
+    examples: dict[Any, Any] = dict(zip(map(type, items), items, strict=True))
+    atoms, classes = items, set(examples)
+    if len(classes) == 1 and (tuple in classes or all(map(is_named_tuple, classes))):
+        rows = map(tuple, map(map, itertools.repeat(type), items))
+        examples = dict(zip(rows, items, strict=True))
+        atoms, classes = itertools.chain.from_iterable(items), set().union(*examples)
+    if not classes <= _ATOMS:
+        return items
+    is_constant = is_active is nothing_is_active or not any(map(is_active, atoms))
     return examples.values() if is_constant else items
 
 

@@ -167,15 +167,23 @@ class Boxed(Batched):
     __slots__ = ()
 
 
-def _sum_of(x: Any, y: Any) -> Array:
-    total = x + y
-    if total.ndim == 1 and total.dtype.kind == "b":
-        raise Unbatchable  # the items may stand for Python's booleans, which add up to 2
-    return total
+def _like_pythons(plain: Function) -> Function:
+    """The items may stand for Python's numbers: booleans add up to 2, and integers do not wrap."""
+
+    def checked(x: Any, y: Any) -> Array:
+        result = plain(x, y)
+        if result.ndim == 1 and result.dtype.kind in "bi":
+            with np.errstate(all="ignore"):
+                if not np.allclose(result, plain(x * 1.0, y * 1.0)):
+                    raise Unbatchable
+        return result
+
+    return checked
 
 
 def _define_operators(name: str) -> None:
-    plain = _sum_of if name == "add" else getattr(operator, f"__{name}__")
+    plain = getattr(operator, f"__{name}__")
+    plain = _like_pythons(plain) if name in ("add", "mul", "pow") else plain
     in_place = getattr(operator, f"__i{name}__", None)
 
     def forward(self: Batched, other: Any) -> Batched:

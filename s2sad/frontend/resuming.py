@@ -44,7 +44,11 @@ def sequence(iterable: Any) -> Any:
     """A marker for its operand, which must have a length and positions."""
 
 
-MARKERS = (resumable, resume, sequence)
+def unvarying(value: Any) -> Any:
+    """A marker for its operand, which must not vary."""
+
+
+MARKERS = (resumable, resume, sequence, unvarying)
 
 
 def is_resumer(definition: Definition) -> bool:

@@ -41,7 +41,7 @@ def apply(x: Rewrite, call: ir.Op) -> bool:
         return False
     if x.kind(source) == Known(functools.wraps):
         return x.give(closure)
-    return x.give(inlining.value_of(x, restated.memoized, closure))
+    return x.lessons.may_pull and x.give(inlining.value_of(x, restated.memoized, closure))
 
 
 def _is_closure(kind: Kind) -> bool:

@@ -80,6 +80,8 @@ def generator_behind(
     found = (
         _by_turns(x, args, kwargs) if is_by_turns else restatement(x, function.value, args, kwargs)
     )
+    if found and is_pulled and found[0] is restated.backwards:
+        found = restated.last_to_first, found[1]
     return found and (our_callee(found[0]), found[1], {})
 
 

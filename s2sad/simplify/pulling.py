@@ -86,6 +86,8 @@ def expand_call(x: Rewrite, function: Any, args: list[ir.Expr]) -> bool:
     """`next`, or one of the markers."""
     if function is resuming.sequence:
         return x.ask(args[0], iterators.is_sequence) and x.give(args[0])
+    if function is resuming.unvarying:
+        return not x.ask(args[0], _varies) and x.give(args[0])
     if function is resuming.resumable and x.ask(args[0], iterators.is_sequence):
         items = x.emit(ir.call(ir.Literal(restated.by_position), args[0]), "items")
         return x.give(ir.call(ir.Literal(function), items))
@@ -94,7 +96,7 @@ def expand_call(x: Rewrite, function: Any, args: list[ir.Expr]) -> bool:
     if is_lazy(kind := x.kind(args[0])):
         raise MustPull(kind)
     if function is resuming.resumable:
-        return x.give(args[0])
+        return x.give(args[0]) if is_resumer(kind) else objects.call_special(x, "__iter__", args[0])
     if function is resuming.resume:
         return _resume(x, *args)
     if not is_resumer(kind):
@@ -102,6 +104,10 @@ def expand_call(x: Rewrite, function: Any, args: list[ir.Expr]) -> bool:
     if len(args) == 2:
         return x.give(value_of(x, restated.next_or, *args))
     return len(args) == 1 and send(x, args[0], _NONE)
+
+
+def _varies(kind: Kind) -> bool:
+    return bool(kinds.activity_of(kind))
 
 
 def send(x: Rewrite, generator: ir.Expr, value: ir.Expr) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from s2sad.frontend.resuming import resumable, resume
+from s2sad.frontend.resuming import resumable, resume, unvarying
 from s2sad_rules import stop_gradient
 
 Items = Iterator[Any]
@@ -83,7 +83,7 @@ def memoized(function: Any) -> Any:
     def look_up(*args: Any) -> Any:
         is_whole = len(args) == 1 and isinstance(args[0], int) and not isinstance(args[0], bool)
         key = args[0] if is_whole else args
-        if key not in known:
+        if unvarying(key) not in known:
             known[key] = function(*args)
         return known[key]
 
@@ -151,6 +151,13 @@ def each(source: Any) -> Items:
 def backwards(source: Any) -> Items:
     for item in reversed(source):  # noqa: UP028 - so that `reversed` is in a loop's header
         yield item
+
+
+def last_to_first(sequence: Any) -> Items:
+    position = len(sequence)
+    while 0 < position <= len(sequence):
+        position = position - 1
+        yield sequence[position]
 
 
 def mapped(function: Any, source: Any) -> Items:

@@ -203,3 +203,39 @@ def test_a_context_manager_cleans_up_after_an_error():
     with pytest.raises(IndexError):
         s2sad.grad(program)(POINT, state)
     assert state == {"level": 6.0}
+
+
+@differentiates
+def test_a_cache_keeps_a_parameter_apart_from_the_constant_that_it_equals(x):
+    @functools.cache
+    def rate(temperature):
+        return np.exp(-1 / temperature)
+
+    return rate(float(x[0])) / rate(float(POINT[0]))
+
+
+class Epoch:
+    def __init__(self, step):
+        self.step = step
+
+    def __iter__(self):
+        self.count = 0
+        return self
+
+    def __next__(self):
+        self.count += 1
+        if self.count > 3:
+            raise StopIteration
+        return self.step * self.count
+
+
+@differentiates
+def test_a_generator_starts_its_source_again(x):
+    epoch = Epoch(x[0])
+    return sum(epoch) + next((2 * item for item in epoch), 0.0)
+
+
+@explicit
+def test_the_last_item_first(x):
+    items = reversed([x[0], x[1] ** 2, x[2]])
+    return next(items) + 2 * next(items)

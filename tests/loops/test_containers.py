@@ -1,9 +1,12 @@
 """Lists, dicts and objects that live inside a kernel keep Python's meaning."""
 
+import bisect
 import collections
 import copy
 import dataclasses
 import enum
+import heapq
+import itertools
 import math
 
 import numpy as np
@@ -66,6 +69,52 @@ def bodies_that_pull_each_other(x):
                 body.age += 1
             body.position += 0.1 * body.speed
     return sum(body.position * (1 + body.age) for body in bodies)
+
+
+@compiled
+def a_queue_of_events_by_their_time(x):
+    events, total = [(value, i) for i, value in enumerate(x)], 0.0
+    heapq.heapify(events)
+    for _ in range(12):
+        time, who = heapq.heappop(events)
+        total += time * (who + 1) + events[1][0]
+        heapq.heappush(events, (time + x[who] ** 2 + 0.1, who))
+    return total
+
+
+KNOTS = [-9.0, -1.0, 0.0, 0.5, 9.0]
+MATCHES = [("ann", "bo", 1.0), ("cy", "ann", 0.0), ("bo", "di", 1.0)] * 4
+
+
+@compiled
+def a_table_that_is_searched(x):
+    total = 0.0
+    for value in x:
+        total += value * bisect.bisect(KNOTS, value) + KNOTS[bisect.bisect_left(KNOTS, 0.5)]
+    return total
+
+
+@compiled
+def rows_that_hold_names(x):
+    rating = collections.defaultdict(float)
+    for winner, loser, margin in MATCHES:
+        rating[winner] += x[0] * math.tanh(margin + rating[loser]) + x[1] * (loser == "bo")
+    return rating["ann"] * rating["bo"]
+
+
+@compiled
+def a_full_deque_that_extends_itself(x):
+    recent, total = collections.deque([x[0], x[1], x[2]], maxlen=4), 0.0
+    for _ in range(len(x)):
+        recent.extend(recent)
+        total += recent[0] + 3 * recent[1]
+        recent.append(0.1 * total)
+    return total
+
+
+@compiled
+def pairs_from_a_generator(x):
+    return sum(a * b for a, b in itertools.pairwise(math.sin(value) for value in x))
 
 
 @compiled
@@ -259,3 +308,16 @@ def missing(x):
 def test_a_missing_key_raises_as_in_python():
     with pytest.raises(KeyError, match="3"):
         s2sad.grad(missing, jit=True)(normal(5))
+
+
+def appended_while_read(x):
+    recent = collections.deque([x[0], x[1]], maxlen=2)
+    for _ in x:
+        for value in recent:
+            recent.append(0.5 * value)
+    return recent[0]
+
+
+def test_a_full_deque_that_changes_as_it_is_read_raises_as_in_python():
+    with pytest.raises(RuntimeError, match="mutated"):
+        s2sad.grad(appended_while_read, jit=True)(normal(5))

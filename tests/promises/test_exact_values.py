@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+import scipy
 
 import s2sad
 from tests.promises.checks import close, differences
@@ -177,3 +178,17 @@ def cast_like_an_empty_sum(x):
 def test_supposed_integers_are_checked(grad, f):
     x = np.array([2.3, 0.6])
     close(grad(f)(x), differences(f, x), 1e-7)
+
+
+def test_a_gamma_distribution_has_a_slope_in_its_shape_below_its_support(grad):
+    def loss(shape):
+        return np.sum(scipy.stats.gamma.cdf(np.array([-1.0, 0.0, 1.0]), shape[0]))
+
+    close(grad(loss)(np.array([0.7])), differences(loss, np.array([0.7])))
+
+
+def test_pythons_integers_do_not_wrap_in_an_integrand():
+    def area(k):
+        return scipy.integrate.quad(lambda t: k * int(t) ** 12 / 50.0**12, 50, 51)[0]
+
+    close(s2sad.grad(area)(2.0), 1.0)

@@ -150,6 +150,11 @@ def heron(a):
     return x
 
 
+def sinc_of_radius(point):
+    radius = np.sqrt(point[0] ** 2 + point[1] ** 2)
+    return 1.0 if radius == 0 else np.sin(radius) / radius
+
+
 ORDINARY = {
     "flat": (rectified, -1.0),
     "flat by a helper": (lambda x: 2 * x if is_positive(x) else 0.0, -1.0),
@@ -159,6 +164,8 @@ ORDINARY = {
     "at the maximum": (lambda x: np.sum(x[x == x.max()]), np.array([2.0, 1.0, 0.0])),
     "checks": (validated, np.array([1.0, 2.0])),
     "self pairs": (pair_energy, np.array([[1.0, 2.0], [3.0, 5.0]])),
+    "off the origin": (sinc_of_radius, np.array([0.0, 2.0])),
+    "not all zero": (lambda w: np.sum(w**2) if np.max(w) != 0 else 0.0, np.array([0.0, 1.0])),
     "converged": (heron, 2.0),
     "unequal": (box_cox, np.array([0.5, 2.0])),
 }

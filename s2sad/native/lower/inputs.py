@@ -27,9 +27,11 @@ from s2sad.native.lower.values import (
     FORMS,
     Complex,
     Number,
+    OneOf,
     Reference,
     Role,
     View,
+    code_of,
     dense_strides,
     supported,
 )
@@ -216,6 +218,9 @@ class Inputs:
         match self.found[path].type[1]:
             case ("python" | "scalar" as form, _):
                 return Number(arrays.read(b, vector, (position,)), FORMS[form])
+            case ("labels", _, labels):
+                place = arrays.read(b, vector, (position,)).term
+                return OneOf(frozenset(labels), b.load(self._codes(labels), place, INT).term)
             case ("array", _, units, is_ordered):
                 view = self._piece(path, vector, position, units)
                 return replace(view, may_be_reordered=not is_ordered)
@@ -229,6 +234,19 @@ class Inputs:
             case ("fixed", _, value):
                 return value
         raise Declined("it runs through a list whose items are not alike")
+
+    def _codes(self, labels: tuple[str, ...]) -> Term:
+        """A buffer with the integer that stands for each label."""
+        b = self.b
+
+        def filled() -> Term:
+            with b.at_the_start():
+                buffer = b.allocate(whole(len(labels) * INT.itemsize))
+                for place, label in enumerate(labels):
+                    b.store(b.plain(code_of(b, label)), buffer, whole(place), code.Write.FILL)
+            return buffer
+
+        return b.once(labels, filled)
 
     def _piece(self, path: Path, vector: View, position: Term, units: tuple[bool, ...]) -> View:
         layout = self.read((*path, LAYOUT), kinds.UNKNOWN)
@@ -256,7 +274,7 @@ class Inputs:
                 return replace(self._array(one, dtype, units), may_be_reordered=not is_ordered)
             case ("column", _):
                 form, *rest = _innermost(one.type)
-                is_numeric = form in ("python", "scalar", "array")
+                is_numeric = form in ("python", "scalar", "array", "labels")
                 return self._array(one, rest[0], (False,)) if is_numeric else None
             case ("tuple", cls, length) if isinstance(kind, kinds.Tuple):
                 items = [self.read((*one.path, ("item", i)), kind.items[i]) for i in range(length)]

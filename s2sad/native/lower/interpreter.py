@@ -345,7 +345,7 @@ class Frame:
     def branch(self, branch: ir.If) -> None:
         test = truth(self.b, self.used(branch.test))
         arms = ir.blocks(branch)
-        raises = [bool(arm) and isinstance(arm[-1], ir.Raise) for arm in arms]
+        raises = list(map(self.always_raises, arms))
         site = self.b.site()
         raises = [ends or bool(self.b.plan.get((site, i))) for i, ends in enumerate(raises)]
         if test.op == "constant":
@@ -368,6 +368,13 @@ class Frame:
 
             results = joins.branch(self.b, test, *(functools.partial(lower_arm, i) for i in (0, 1)))
             self.values.update(zip(joined, results, strict=True))
+
+    def always_raises(self, arm: ir.Block) -> bool:
+        """It also does if it reads what has no value yet, as at first in a loop."""
+        calls_made = (s.value for s in arm if ir.is_op(getattr(s, "value", None), "call"))
+        checked = (op.operands[1] for op in calls_made if op.operands[0] == _CHECK_BOUND)
+        is_unbound = any(self.values.get(var) is UNBOUND for var in checked)
+        return is_unbound or (bool(arm) and isinstance(arm[-1], ir.Raise))
 
     def may_be_rare(self, test: Term) -> bool:
         """Is it a flag or a test on data? Then a loop is worth compiling without one arm."""

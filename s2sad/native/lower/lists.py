@@ -147,7 +147,10 @@ class Queue(GrowingList):
     cls = deque
 
     def _row(self, position: Term) -> Term:
-        return plus(self._slot(_FIRST), position)
+        return plus(self.first(), position)
+
+    def first(self) -> Term:
+        return self._slot(_FIRST)
 
     def limit(self, most: Term) -> None:
         self.b.check(most > 0, "a deque can hold nothing")

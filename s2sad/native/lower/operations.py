@@ -11,6 +11,7 @@ from s2sad import ir
 from s2sad.analysis.signatures import GENERATORS
 from s2sad.native.lower import call_outs, calls, complex_numbers, messages, sparse
 from s2sad.native.lower.inputs import Handle
+from s2sad.native.lower.library import heaps
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.values import NotConstant
 from s2sad.native.scalar.builder import Builder
@@ -25,7 +26,7 @@ Kwargs = dict[str, Any]
 
 # What a stand-in raises when it is used as the real value could not be either.
 MISUSES = (TypeError, ValueError, AttributeError, ArithmeticError, LookupError)
-_RULE_CODE = ("s2sad_rules.families.", "s2sad_rules.arrays.")
+_RULE_CODE = ("s2sad_rules.families.", "s2sad_rules.arrays.", heaps.__name__)
 _CALL_OUT_COST = 4  # in statements of emitted Python
 
 
@@ -92,7 +93,9 @@ def _source_of(callee: Any, args: Args, kwargs: Kwargs) -> FunctionType | None:
     """The Python that a composite is written in, or a helper that composites use."""
     if calls.implementation_of(callee):
         return None
-    rules = registry.rules_named(name := calls.name_of(callee))
+    if (name := calls.name_of(callee)) in heaps.RESTATED:
+        return heaps.RESTATED[name]
+    rules = registry.rules_named(name)
     rule = registry.rule_for(name, args, kwargs)
     function = rule.function if isinstance(rule, Composite) else None if rules else callee
     if isinstance(function, FunctionType) and function.__module__.startswith(_RULE_CODE):

@@ -99,6 +99,8 @@ def _on_others(b: Builder, name: str, operands: Sequence[Any]) -> Any:
         case "eq" | "ne", _ if all(isinstance(x, OneOf) or is_option(x) for x in operands):
             are_equal = same(*(code_of(b, x) for x in operands))
             return python_number(b, are_equal if name == "eq" else ~are_equal)
+        case "lt" | "le" | "gt" | "ge", [tuple(first), tuple(second)] if len(first) == len(second):
+            return _in_order(b, name, first, second)
         case "add", [tuple(first), tuple(second)]:
             return first + second
         case "mul", [tuple(items), Number() as count]:
@@ -113,6 +115,20 @@ def _on_others(b: Builder, name: str, operands: Sequence[Any]) -> Any:
         case "mul", [Display() as items, Number(form=form) as count] if form is PYTHON:
             return lists.repeated(b, items, count)
     raise Declined("an operator meets something other than numbers and arrays")
+
+
+def _in_order(b: Builder, name: str, first: tuple[Any, ...], second: tuple[Any, ...]) -> Any:
+    """The first items that differ decide. Python takes over where those are more than numbers."""
+    found, is_open = FALSE, TRUE
+    for ours, theirs in zip(first, second, strict=True):
+        if not (isinstance(ours, Number) and isinstance(theirs, Number)):
+            b.check(~is_open, "two tuples are alike in their leading numbers")
+            break
+        b.check(ours.term.equals(ours.term), "a tuple that is compared holds NaN")
+        differ = truth(b, operate(b, "ne", [ours, theirs]))
+        found = found | (is_open & differ & truth(b, operate(b, name, [ours, theirs])))
+        is_open = is_open & ~differ
+    return python_number(b, found | is_open if name in ("le", "ge") else found)
 
 
 def _contains(b: Builder, item: Any, container: Any) -> Term:

@@ -32,6 +32,7 @@ EACH = ("each", None)  # what follows is done to every item, which gives a `Colu
 LAYOUT = ("layout", None)  # for each item of a column, where it starts, and its shape
 
 MOST_WRITTEN_OUT = 8
+_MOST_LABELS = 256  # different strings in a column
 OTHER: Type = ("other",)
 _COMPLEX = np.dtype(complex)
 _FIELDS = {"c": _COMPLEX, "b": BOOL, "i": INT, "f": FLOAT64}  # the last that it may be is the usual
@@ -57,6 +58,9 @@ class Column(NamedTuple):
         held = self.held
         if isinstance(held[0], np.ndarray):
             return np.concatenate(held, axis=None)
+        if type(held[0]) is str:  # each as its place among the sorted labels
+            places = {label: place for place, label in enumerate(sorted(set(held)))}
+            return np.array([places[label] for label in held], INT)
         if (array := np.array(held)).dtype != np.result_type(type(held[0])):
             raise Declined("an integer outgrows 64 bits")
         return array
@@ -177,6 +181,8 @@ def _type_of_all(items: Sequence[Any]) -> Type:
         return OTHER
     if type(items[0]) is Column:
         return ("column", _type_of_all(list(itertools.chain(*(x.items for x in items)))))
+    if type(items[0]) is str and 1 < len(labels := set(items)) <= _MOST_LABELS:
+        return ("labels", INT, tuple(sorted(labels)))
     if (first := type_of(items[0]))[0] in ("python", "scalar", "object"):
         return first
     if first[0] == "tuple":

@@ -87,6 +87,15 @@ def items_of(b: Builder, value: Any) -> Items:
         value.home = None  # it is used up
         value.items.check_length()
         return value.items
+    if isinstance(value, lists.Queue):  # a full one changes with no change in length
+        items = _watched(b, Items(value.length(), value.at), value.length)
+        first, reason = value.first(), "a deque changes as it is read"
+
+        def check() -> None:
+            items.check_length()
+            b.check(same(value.first(), first), reason)
+
+        return replace(items, check_length=check)
     if isinstance(value, GrowingList):
         return _watched(b, Items(value.length(), value.at), value.length)
     raise Declined("it takes the items of something that is not a sequence")

@@ -151,7 +151,11 @@ def permuted(rng: Any, x: Array, *, axis: int | None = None, out: Array = None) 
 def shuffle(rng: Any, x: Any, *args: Any, **kwargs: Any) -> None:
     order = _numbered(x) if isinstance(x, np.ndarray) else list(range(len(x)))
     rng.shuffle(order, *args, **kwargs)
-    x[:] = np.ravel(x)[order] if isinstance(x, np.ndarray) else [x[i] for i in order]
+    if isinstance(x, np.ndarray):
+        x[:] = np.ravel(x)[order]
+    else:  # a deque takes no slice
+        for position, item in enumerate([x[i] for i in order]):
+            x[position] = item
 
 
 @stand_in(*_of_both("choice"))

@@ -233,7 +233,7 @@ def _ratio(xp: Namespace, x: Array, y: Array) -> Array:
 def huber(xp: Namespace, out: Array, delta: Array, r: Array) -> Pair:
     is_quadratic = xp.abs(r) <= delta
     in_delta = xp.where(is_quadratic, 0, xp.abs(r) - delta)
-    return in_delta, xp.where(is_quadratic, r, delta * xp.sign(r))
+    return in_delta, xp.where(is_quadratic, r, xp.where(r < 0, -delta, delta))
 
 
 @elementwise("scipy.special.pseudo_huber")

@@ -292,8 +292,8 @@ def weibull_cdf(x: Array, c: Array, loc: Array = 0, scale: Array = 1) -> Array:
 
 @composite("scipy.stats.gamma.cdf")
 def gamma_cdf(x: Array, a: Array, loc: Array = 0, scale: Array = 1) -> Array:
-    a = _positive(a)  # at zero, some releases of `gammainc` overlook a NaN
-    return special.gammainc(a, np.clip(_standardised(x, loc, scale), 0 * a, None))
+    found = special.gammainc(_positive(a), np.clip(_standardised(x, loc, scale), 0, None))
+    return np.where(a > 0, found, np.nan)[()]  # at zero, some releases overlook a NaN
 
 
 @composite("scipy.stats.beta.cdf")

@@ -28,6 +28,7 @@ _REALS = frozenset([float, np.float64, np.float32])
 _SCALARS = _REALS | {complex, np.complex128, np.complex64}
 _WITHOUT_VIEWS = _SCALARS | {int, bool, str, type(None), type, slice, dict, np.int64, np.bool_}
 _SEQUENCES = (list, tuple)
+_FEW = 8
 
 
 class Adjoints:
@@ -76,6 +77,8 @@ class Adjoints:
         if type(value) in _WITHOUT_VIEWS:
             return id(value) in self._tracked
         if isinstance(value, _SEQUENCES):
+            if len(value) > _FEW and _WITHOUT_VIEWS.issuperset(map(type, value)):
+                return not self._tracked.keys().isdisjoint(map(id, value))
             return any(map(self.holds_tracked, value))
         return self.is_tracked(value)
 

@@ -42,6 +42,7 @@ class Comparison(NamedTuple):
     against: Any = None  # a number or a path
     is_whole: bool = False  # the test is of all entries at once
     is_left_out: bool = False  # one branch of the test uses the subject, and the other does not
+    others: tuple[Path, ...] = ()  # the test holds only if these are wholly equal to it too
 
 
 class Suspect(NamedTuple):
@@ -73,7 +74,10 @@ class Comparisons:
                     self.add(Suspect(comparison.place, subject, is_tie=False))
                 continue
             against = _at(against, function, args) if isinstance(against, Path) else against
-            if (tied := ties_between(subject, against, comparison.is_whole)) is not None:
+            if (tied := ties_between(subject, against, comparison.is_whole)) is None:
+                continue
+            others = [_at(path, function, args) for path in comparison.others]
+            if all(ties_between(other, against, True) is not None for other in others):
                 self.add(Suspect(comparison.place, tied, True, None, comparison.is_left_out))
 
 

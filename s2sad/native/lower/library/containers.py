@@ -36,6 +36,8 @@ implements("list.append", "deque.append")(lists.append)
 
 @implements("list.extend", "deque.extend")
 def extend(b: Builder, items: Any, iterable: Any, /) -> None:
+    if isinstance(items, Queue) and isinstance(iterable, Queue):  # it may be the same, and full
+        iterable = to_list(b, iterable)
     sequences.extend(b, items, sequences.items_of(b, iterable))
 
 

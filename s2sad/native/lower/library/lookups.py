@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from s2sad.native.lower import arrays
 from s2sad.native.lower.arithmetic import choose, convert, ufunc
 from s2sad.native.lower.library.table import IMPLEMENTATIONS, as_array, implements
 from s2sad.native.lower.sequences import as_numeric
-from s2sad.native.lower.values import Index, Numeric, View, from_python, python_number
+from s2sad.native.lower.values import Index, Number, Numeric, View, from_python, python_number
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Value
@@ -62,6 +63,17 @@ def searchsorted(b: Builder, a: Any, v: Any, side: Any = "left") -> Numeric:
         return b.plain(_place(b, table, key, side == "right"))
 
     return arrays.stored(b, keys.shape, INT, element)
+
+
+def _bisect(is_after_equals: bool, b: Builder, a: Any, x: Any) -> Any:
+    found = searchsorted(b, a, x, "right" if is_after_equals else "left")
+    if not isinstance(found, Number):
+        raise Declined("`bisect` looks for more than a number")
+    return python_number(b, found.term)
+
+
+IMPLEMENTATIONS["_bisect.bisect_left"] = functools.partial(_bisect, False)
+IMPLEMENTATIONS["_bisect.bisect_right"] = functools.partial(_bisect, True)
 
 
 @implements("interp")
