@@ -184,7 +184,7 @@ def test_a_gamma_distribution_has_a_slope_in_its_shape_below_its_support(grad):
     def loss(shape):
         return np.sum(scipy.stats.gamma.cdf(np.array([-1.0, 0.0, 1.0]), shape[0]))
 
-    close(grad(loss)(np.array([0.7])), differences(loss, np.array([0.7])))
+    close(grad(loss)(np.array([0.7])), differences(loss, np.array([0.7])), 1e-7)
 
 
 def test_pythons_integers_do_not_wrap_in_an_integrand():
