@@ -38,6 +38,7 @@ BY_FUNCTION: dict[Any, tuple[Kind, Sequence[str]]] = {
 QUERIES: dict[Any, Callable[[Any], list[bool]]] = {
     namespaces.is_array: lambda k: [form == "array" for form in getattr(k, "forms", "-")],
     namespaces.is_number: lambda k: [f in ("python", "scalar") for f in getattr(k, "forms", "-")],
+    np.isscalar: lambda k: [f in ("python", "scalar") for f in getattr(k, "forms", "-")],
     namespaces.is_inexact: lambda k: [field in "fc" for field in getattr(k, "fields", "-")],
     namespaces.is_complex: lambda k: [field == "c" for field in getattr(k, "fields", "-")],
     namespaces.is_device_array: lambda k: [False],
