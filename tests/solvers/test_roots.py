@@ -1,5 +1,6 @@
 import contextlib
 import functools
+import types
 
 import numpy as np
 import pytest
@@ -215,3 +216,20 @@ def test_implicit_root_checks_what_it_is_given():
         s2sad.grad(lambda a: s2sad.implicit_root(lambda x: x * x - a, 1.0))(9.0)
     with pytest.raises(ValueError, match="2 real equations for 1 real unknowns"):
         s2sad.grad(lambda a: s2sad.implicit_root(lambda x: [x - a, x - a], 1.0))(1.0)
+
+
+class Settings(dict):
+    def __init__(self, **entries):
+        super().__init__(entries)
+        self.__dict__ = self
+
+
+@pytest.mark.parametrize("holder", [Settings, types.SimpleNamespace])
+def test_attributes_that_change_after_the_solve(holder):
+    def root(p):
+        settings = holder(a=p[0], b=p[1])
+        found = optimize.brentq(lambda x: cubic(x, settings.a, settings.b), 0, 9)
+        settings.b, settings.c = 5.0, 1.0
+        return found + settings.c
+
+    check(root, [8, 1], cube_root)

@@ -40,9 +40,10 @@ from s2sad_rules.runtime.unseen.reach import (
 from s2sad_rules.table.forms import bookkeeping
 
 Restorer = Callable[[], None]
-Parts = tuple[list[int], list[Any]]  # where each row ends, and the rows in one list
+Parts = tuple[list[int], list[Any]]  # the length of each row, and their items in one list
 _ABSENT = object()
 _ALWAYS_ABSENT = itertools.repeat(_ABSENT)
+_VALUES = operator.methodcaller("values")
 _UNCHANGING = {
     *(tuple, frozenset, float, complex, np.float64, np.ufunc),
     *(BuiltinFunctionType, MethodType, GetSetDescriptorType, MemberDescriptorType, property),
@@ -90,7 +91,7 @@ class State:
         found = reachable(*roots)
         # Analysis gives up on an instance whose `__dict__` has a second holder, so none is kept.
         tables = {id(vars(value)) for value in found if _has_attribute_table(value)}
-        self.objects = [value for value in found if id(value) not in tables] if tables else found
+        self.objects = [v for v in found if type(v) is not dict or id(v) not in tables]
         for value in self.objects:
             if type(value) not in _UNCHANGING:
                 self._note(value)
@@ -173,7 +174,8 @@ class State:
         self.names |= names
         for scope in scopes:
             if scope is function.__globals__ or not is_library(scope):
-                self._references.variables.append((scope, names))
+                self._references.scopes += [scope] * len(names)
+                self._references.names += names
             for name in scope.keys() & names:
                 value = scope[name]
                 if isinstance(value, ModuleType) and all(vars(value) is not s for s in scopes):
@@ -203,53 +205,38 @@ class State:
 
 
 class _References(Unsearched):
-    """The commonest holders, which are read all at once: a row for each."""
+    """The commonest holders. Each solve reads them several times, so that is done in bulk."""
 
     def __init__(self) -> None:
         self.lists: list[list[Any]] = []
-        self.tables: list[dict[Any, Any]] = []
+        self.tables: list[Any] = []
         self.owners: list[Any] = []  # of a `__dict__`
         self.cells: list[CellType] = []
-        self.variables: list[tuple[dict[str, Any], frozenset[str]]] = []
+        self.scopes: list[dict[str, Any]] = []  # one for each of the names
+        self.names: list[str] = []
 
     def read(self) -> Parts:
-        ends, parts = [], []
-        for row in self._rows():
-            parts += row
-            ends.append(len(parts))
-        return ends, parts
+        tables = [*self.tables, *map(vars, self.owners)]
+        rows = [*self.lists, *tables, *map(_VALUES, tables), *map(gc.get_referents, self.cells)]
+        variables = map(dict.get, self.scopes, self.names, _ALWAYS_ABSENT)
+        return [*map(len, rows)], [*itertools.chain.from_iterable(rows), *variables]
 
     def write(self, contents: Parts) -> None:
-        writers = [
-            *[functools.partial(_refill, holder) for holder in (*self.lists, *self._all_tables())],
-            *[functools.partial(_refill_cell, cell) for cell in self.cells],
-            *[functools.partial(_rebind, *variables) for variables in self.variables],
-        ]
-        spans = itertools.pairwise([0, *contents[0]])
-        for write, now, (start, end) in zip(writers, self._rows(), spans, strict=True):
-            if not _are_same_objects(now, wanted := contents[1][start:end]):
-                write(wanted)
-
-    def _rows(self) -> list[list[Any]]:
-        rows = [*self.lists]
-        for table in self._all_tables():
-            rows.append([*table, *table.values()])
-        rows += map(gc.get_referents, self.cells)
-        for scope, names in self.variables:
-            rows.append([*map(scope.get, names, _ALWAYS_ABSENT)])
-        return rows
-
-    def _all_tables(self) -> list[dict[Any, Any]]:
-        return [*self.tables, *map(vars, self.owners)]
-
-
-def _refill_cell(cell: CellType, contents: list[Any]) -> None:
-    if contents:
-        cell.cell_contents = contents[0]
-
-
-def _rebind(scope: dict[str, Any], names: frozenset[str], values: list[Any]) -> None:
-    scope.update([pair for pair in zip(names, values, strict=True) if pair[1] is not _ABSENT])
+        parts = iter(contents[1])
+        rows = iter([[*itertools.islice(parts, length)] for length in contents[0]])
+        for items, wanted in zip(self.lists, rows, strict=False):
+            if not _are_same_objects(items, wanted):
+                items[:] = wanted
+        tables = [*self.tables, *map(vars, self.owners)]
+        for table, keys, values in zip(tables, [next(rows) for _ in tables], rows, strict=False):
+            if not _are_same_objects([*table, *table.values()], keys + values):
+                _refill(table, keys + values)
+        for cell, wanted in zip(self.cells, rows, strict=True):
+            if wanted:
+                cell.cell_contents = wanted[0]
+        for scope, name, value in zip(self.scopes, self.names, parts, strict=True):
+            if value is not _ABSENT:
+                scope[name] = value
 
 
 def _are_same_parts(first: Parts, second: Parts) -> bool:

@@ -49,7 +49,8 @@ class Flow:
         self._jacobian = functools.partial(_repeated_jacobian, rate)
         self._solved_for: dict[str, Any] = {}
         path = path if self._accuracy.trusts_the_users_path() else None
-        self._users_path, self._users_times = (None, path) if type(path) is set else (path, None)
+        self._users_times: set[float] | None = path if type(path) is set else None
+        self._users_path: Any = None if type(path) is set else path
 
     def pulled(self, times: Array, states: Array, weights: Array) -> Array:
         if pieces := self._sensitivities():
