@@ -92,7 +92,7 @@ def calls_made_by(sample):
 
     args = mapped(copied, list(sample.args))
     watched = types.SimpleNamespace(**{**vars(registry), "rule_for": spy})
-    no_shortcut = mock.patch.object(elementwise_steps, "_active_if_real", return_value=None)
+    no_shortcut = mock.patch.object(elementwise_steps, "_active_if_plain", return_value=None)
     with mock.patch.object(rule_steps, "registry", watched), no_shortcut, np.errstate(all="ignore"):
         s2sad.vjp(recorded(sample.function), *args, argnums=varied(args))
     return calls
