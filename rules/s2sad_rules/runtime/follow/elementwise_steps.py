@@ -114,6 +114,8 @@ def _pull_back(
 @bookkeeping
 def _are_doubles(result: Array, args: Args) -> bool:
     """Are all on the host, with no other precision among them?"""
+    if type(result) is complex and _REALS.issuperset(map(type, args)):
+        return False  # as for `(-2.0) ** 0.5`, whose partial needs complex operands
     for value in (result, *args):
         if type(value) not in _SCALARS and not (
             type(value) is np.ndarray and value.dtype.char in "dD?l"
