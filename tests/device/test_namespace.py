@@ -100,6 +100,14 @@ xp.linalg.trace(stack, offset=1)
 xp.linalg.outer(x[0], z[0])
 xp.fft.rfft(x, axis=0)
 """.strip().splitlines()
+SINCE = {
+    "xp.reshape(1j, shape=(1, 1))": "2.1",
+    "xp.clip(x, min=-0.5)": "2.1",
+    "xp.unstack(x[0])": "2.1",
+    "xp.matvec(stack, z[:, 0])": "2.2",
+    "xp.vecmat(z[:, 0], stack)": "2.2",
+    "xp.take_along_axis(x, index[:, None] % 4)": "2.3",
+}
 
 
 def assert_same(device, found, expected):
@@ -112,6 +120,8 @@ def assert_same(device, found, expected):
 @pytest.mark.filterwarnings("ignore:All-NaN")
 @pytest.mark.parametrize("call", CALLS)
 def test_gives_numpys_result(device, call):
+    if not is_at_least(np, SINCE.get(call, "2.0")):
+        pytest.skip(f"NumPy takes this call since {SINCE[call]}")
     arrays = {name: device.upload(value) for name, value in DATA.items()}
     with watch_device() as activity:
         found = eval(call, {"xp": namespace(arrays["x"]), **arrays})

@@ -23,7 +23,8 @@ class Backend:
     def upload(self, value):
         if not isinstance(value, np.ndarray):
             return value
-        return self.xp.asarray(value.copy("K"), **self.placement)
+        array = self.xp.asarray(value.copy("K"))  # placed at once, it may get the device's dtype
+        return self.xp.asarray(array, **self.placement)
 
     def download(self, value):
         if isinstance(value, np.ndarray | np.generic) or not hasattr(value, "device"):

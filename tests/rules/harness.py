@@ -37,10 +37,10 @@ def sample(rule, function, *args, **options):
     return Sample(rule, function, args, **options)
 
 
-def through_source(name, function, *args, nested=False):
+def through_source(name, function, *args, nested=False, works=True):
     """A call that runs through a library's own Python, which is slow to compile."""
     lighter = {"single": False, "device": False, "thorough": False}
-    return Sample(name, function, args, nested=nested, **lighter)
+    return Sample(name, function, args, nested=nested, works=works, **lighter)
 
 
 def is_at_least(library, version):

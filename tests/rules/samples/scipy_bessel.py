@@ -38,7 +38,7 @@ SAMPLES = [
     of_order("jv", 1, THROUGH_ZERO),
     of_order("yn", WHOLE, 1 + positive(3), device=True),
     of_order("kn", WHOLE, 1 + positive(3)),
-    of_order("spherical_jn", WHOLE, THROUGH_ZERO if REFLECTS else np.abs(THROUGH_ZERO)),
+    of_order("spherical_jn", WHOLE, THROUGH_ZERO if REFLECTS else np.abs(THROUGH_ZERO) + 0.1),
     of_order("spherical_yn", WHOLE, OFF_AXIS),
     *[of_order(name, WHOLE, positive(3)) for name in ("spherical_in", "spherical_kn")],
     *[

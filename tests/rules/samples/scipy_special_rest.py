@@ -57,6 +57,8 @@ POINTS = {
     (4.0, 0.7, 1.2): "nctdtrinc",
 }
 LEGENDRE = {"legendre_p": (3,), "assoc_legendre_p": (3, 1), "sph_legendre_p": (3, 1)}
+# Older releases give uninitialised memory for the radial functions of the second kind.
+HAS_RAD2 = np.isclose(special.pro_rad2(1, 2, 0.6, 1.4)[0], -10.2005)
 
 
 def of(name, *args, **options):
@@ -65,7 +67,11 @@ def of(name, *args, **options):
 
 
 SAMPLES = [
-    *[of(name, *point) for point, names in POINTS.items() for name in names.split()],
+    *[
+        of(name, *point, works=HAS_RAD2 or "rad2" not in name)
+        for point, names in POINTS.items()
+        for name in names.split()
+    ],
     *[
         of(name + suffix, *orders, np.array([0.3, 0.8]))
         for name, orders in LEGENDRE.items()
