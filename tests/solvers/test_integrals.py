@@ -119,3 +119,15 @@ def test_an_integrand_that_changes_between_integrals(change):
         return weighted(found)
 
     check(table, P)
+
+
+def test_a_function_that_recurses_over_an_array_keeps_one_branch():
+    def column(depth, end):
+        if np.isscalar(end):
+            return quad(lambda x: np.exp(-x / depth), 0, end)[0]
+        return np.array([column(depth, one) for one in end])
+
+    gradient = s2sad.grad(lambda depth, end: column(depth, end) * 2)
+    assert gradient(2.0, 1.0) == pytest.approx(2 - 3 * np.exp(-0.5))
+    assert "isscalar(" not in s2sad.source(gradient, 2.0, 1.0)
+    check(lambda p: weighted(column(p[0], p[1] * np.arange(1, 4))), P)
