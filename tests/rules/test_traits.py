@@ -35,6 +35,7 @@ from tests.rules.reference import (
     ones_like,
     varied,
 )
+from tests.rules.samples.scipy_special_rest import HAS_RAD2
 from tests.support import recorded
 
 pytestmark = pytest.mark.filterwarnings("ignore:Arrays of 2-dimensional vectors")
@@ -116,6 +117,8 @@ def code_of(rule):
 @each_rule(keep=is_public)
 def test_some_sample_reaches_the_rule(rule):
     """The methods of the ufuncs share their code, so one sample serves many."""
+    if "_rad2" in rule.name and not HAS_RAD2:
+        pytest.skip("this SciPy's own value is wrong")
     if rule.name.startswith("math.") and not hasattr(math, rule.name.removeprefix("math.")):
         assert any(sample.rule == rule.name for sample in all_samples().values())
         return  # this Python is too old to make the call, so its sample runs the composite itself
