@@ -87,6 +87,8 @@ def _without_code(memory: Memory, owner: Any, name: str) -> Any:
         return getattr(owner, name, _ABSENT)
     if cls.__getattribute__ is not object.__getattribute__ or name in sparse_zeros.STORAGE:
         return _ABSENT
+    if issubclass(cls, complex):  # its parts look like slots, but each read makes a new float
+        return _ABSENT
     if type(class_member(cls.__mro__, name)) not in _PASSIVE or id(owner) in memory.leaks.holders:
         return _ABSENT
     try:
