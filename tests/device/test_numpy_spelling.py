@@ -27,6 +27,8 @@ PARTIAL = (
     "scipy_special", "sorting", "ufunc_methods", "vectors",
 )  # fmt: skip
 WAITING_IN_CUPY = ("scipy.linalg.lu", "scipy.linalg.lu_factor", "scipy.linalg.lu_solve")
+# Some matrices have no derivative, so the device is asked once, when the pullback is done.
+ASKING = ("eig", "eigh", "eigvals", "lstsq", "lu", "lu_factor", "lu_solve", "pinv", "qr", "svd")
 
 
 def is_resident(sample):
@@ -59,7 +61,8 @@ def check(device, sample, forward):
     cotangent = mapped(device.upload, cotangent_for(sample))
     with watch_device() as activity:
         gradients = pullback(cotangent)
-    assert (activity.syncs, activity.uploads) == (0, 0)
+    assert activity.syncs <= (sample.rule.rpartition(".")[2] in ASKING)
+    assert activity.uploads == 0
     for ours, theirs in zip(leaves(result), leaves(plain_call(sample)[0]), strict=True):
         if is_inexact(theirs):
             assert_close(device.download(ours), theirs, 1e-9, "the result")
