@@ -6,7 +6,7 @@ A device would give another result for such code, with no error, so all of it ru
 from __future__ import annotations
 
 import enum
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from s2sad_rules.runtime.unseen.reach import is_installed, walk
@@ -23,8 +23,7 @@ class Reliance(enum.Enum):
 @bookkeeping
 def reliance_of(callee: Any) -> Reliance:
     functions = [one for one in walk(callee) if type(one) is FunctionType]
-    codes = [one.__code__ for one in functions if not is_installed(one.__globals__)]
-    names = {name for code in codes for name in (*names_in(code), *_keywords_in(code))}
+    names = {name for one in functions if not is_installed(one.__globals__) for name in _names(one)}
     if any(name.startswith("cupy") or name == "cp" for name in names):  # it knows its device
         return Reliance.NONE
     reads_order = "isfortran" in names or ("order" in names and not names.isdisjoint("KA"))
@@ -40,6 +39,13 @@ def needs_host(reliance: Reliance, device_arrays: list[Any]) -> bool:
     if reliance is Reliance.ON_ORDER:
         return any(x.flags.f_contiguous and not x.flags.c_contiguous for x in device_arrays)
     return reliance is Reliance.ALWAYS
+
+
+def _names(function: FunctionType) -> list[str]:
+    """A module counts under its own name too, for `import cupy as np`."""
+    names = [*names_in(function.__code__), *_keywords_in(function.__code__)]
+    values = map(function.__globals__.get, names)
+    return names + [value.__name__ for value in values if isinstance(value, ModuleType)]
 
 
 def _keywords_in(code: CodeType) -> list[str]:
