@@ -19,6 +19,7 @@ END_OF_PROSE = "<!-- The rest is written by `python -m tests.rules.pages`. -->\n
 
 OUR_OWN = ["abs2", "cis", "cispi", "gather", "scatter"]
 COMPLEX_SOLVERS = ["eigs", "expm_multiply", "gmres", "newton", "quad", "solve_ivp"]
+NEWER = {"numpy.minmax", "numpy.top_k"}  # than the NumPy that the pages are written with
 HOW = {Composite: "composite", Followed: "composite"}
 
 
@@ -32,7 +33,7 @@ def sampled_names():
     """For each name, the names of samples that reach its rules. Several names can share a rule."""
     for family in registry.families():
         importlib.import_module(family)
-    sampled = {sample.rule for sample in all_samples().values()}
+    sampled = {sample.rule for sample in all_samples().values()} - NEWER
     by_rule = collections.defaultdict(set)
     for name in sampled:
         for rule in declared.get(name, ()):

@@ -57,6 +57,7 @@ SAMPLES = [
     of("histogram2d", lambda x, w: np.histogram2d(x, x * x, 2, weights=w), X, P),
     of("histogramdd", lambda a: np.histogramdd(a, 2, weights=a[:, 0])[0], M),
     of("histogram_bin_edges", lambda x: np.histogram_bin_edges(x, 3), X),
+    of("top_k", lambda x: np.top_k(x, 2)[0], X),
     of("i0", lambda x: np.i0(x), np.array([-0.3, 2.0, 9.0])),
     of("kaiser", lambda beta: np.kaiser(4, beta), 3.0),
     of("intersect1d", lambda x: np.intersect1d(x, x[:2]), X),

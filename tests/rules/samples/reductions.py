@@ -48,6 +48,12 @@ SAMPLES = [
     sample("numpy.min", lambda x: x.min(), TIES, expect=([[0, 0, 0], [0.5, 0, 0.5]],)),
     sample("numpy.nanmax", lambda x: np.nanmax(x + HOLES, axis=1), real(2, 3)),
     sample("numpy.nanmin", lambda x: np.nanmin(x + HOLES), real(2, 3)),
+    sample(
+        "numpy.minmax",
+        lambda x: np.minmax(x, 1, keepdims=True),
+        np.sin(np.arange(6.0)).reshape(2, 3),
+        device=False,
+    ),
     sample("numpy.ptp", lambda x: np.ptp(x, axis=0) * np.ptp(x), real(3, 4)),
     sample("numpy.ptp", lambda x: np.ptp(x), TIES[0], expect=([0.5, -1, 0.5],)),
 ]

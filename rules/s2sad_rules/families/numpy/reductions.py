@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from s2sad_rules.arrays.cotangents import conj, select, spread, times
 from s2sad_rules.arrays.namespaces import Array, namespace
 from s2sad_rules.arrays.reducing import (
@@ -20,7 +22,7 @@ from s2sad_rules.arrays.reducing import (
     winners_shares,
 )
 from s2sad_rules.families.numpy.scans import products_before
-from s2sad_rules.table.forms import pullback
+from s2sad_rules.table.forms import composite, pullback
 
 
 @pullback("numpy.sum", "ndarray.sum", wrt="a", linear=True, passes_nan=True)
@@ -161,6 +163,11 @@ def nanmin_pullback(
     where: Any = True,
 ) -> Array:
     return nanmax_pullback(cotangent, result, a, axis, initial=initial, where=where)
+
+
+@composite("numpy.minmax")
+def minmax(a: Array, axis: Axis = None, *, keepdims: bool = False) -> tuple[Array, Array]:
+    return np.min(a, axis, keepdims=keepdims), np.max(a, axis, keepdims=keepdims)
 
 
 @pullback("numpy.ptp", wrt="a")
