@@ -378,6 +378,8 @@ def test_elementwise_results_are_new(rule):
 
 def is_misread(ours, theirs):
     """Would a call give our parameter another meaning than the function's own?"""
+    if ours.kind is ours.VAR_KEYWORD:
+        return False
     is_absent = theirs.default is theirs.empty or type(theirs.default).__name__ in SENTINELS
     if ours.default is not ours.empty and not is_absent and ours.default != theirs.default:
         return ours.default is not None  # ours is None where the value does not matter

@@ -145,6 +145,20 @@ def scipy_svdvals_pullback(d_out: Array, a: Array, *, check_finite: bool = True)
     return svdvals_pullback(d_out, a)
 
 
+@composite("scipy.linalg.qr")
+def pivoted_qr(a: Array, *, pivoting: bool, mode: str = "full", check_finite: bool = True) -> Any:
+    if not pivoting:
+        return scipy.linalg.qr(a, mode=mode, check_finite=check_finite)
+    order = _column_order(a, check_finite)
+    ordered = np.take_along_axis(np.asarray(a), order[..., None, :], -1)
+    return (*scipy.linalg.qr(ordered, mode=mode, check_finite=False), order)
+
+
+@bookkeeping
+def _column_order(a: Array, check_finite: bool) -> Array:
+    return scipy.linalg.qr(a, mode="r", pivoting=True, check_finite=check_finite)[1]
+
+
 @pullback("scipy.linalg.qr", wrt="a", several=True)
 def scipy_qr_pullback(
     d_out: Any, result: Any, a: Array, *, mode: str = "full", check_finite: bool = True

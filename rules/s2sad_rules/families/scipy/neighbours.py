@@ -11,6 +11,7 @@ from s2sad_rules.arrays.functions import with_slope
 from s2sad_rules.arrays.namespaces import Array, is_inexact
 from s2sad_rules.families.scipy.plain_calls import differentiated_as, linked_by, unfollowed
 from s2sad_rules.runtime.follow.stand_ins import fixed
+from s2sad_rules.runtime.memory.layout import owner_of
 from s2sad_rules.runtime.unseen.foreign import plainly
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping, followed
@@ -50,12 +51,22 @@ def build_tree(
     """The arrays of its points and of its box get their derivatives. Its other floats have none."""
     data = memory.call(np.asarray, data)
     if not _is_same_memory(tree.data, data):
-        memory.call(np.copyto, tree.data, data)
+        memory.call(np.copyto, _writable(tree.data), data)
     if boxsize is not None:
-        memory.call(np.copyto, tree.boxsize, boxsize)
+        memory.call(np.copyto, _writable(tree.boxsize), boxsize)
     if memory.holds_tracked([data, boxsize]):
         memory.leaks.holders[id(tree)] = tree
     return tree
+
+
+@bookkeeping
+def _writable(array: Array) -> Array:
+    """A view, as SciPy 1.18's trees are read-only. What is then written is there already."""
+    owner, view = owner_of(array), array.view()
+    was_writable, owner.flags.writeable = owner.flags.writeable, True
+    view.flags.writeable = True
+    owner.flags.writeable = was_writable
+    return view
 
 
 @bookkeeping

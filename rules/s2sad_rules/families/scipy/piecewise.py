@@ -99,11 +99,11 @@ def on_pieces_pushforward(
 
 
 def _has_known_basis(self: Any, *args: Any, **kwargs: Any) -> bool:
-    """`BPoly` shares the method. Another subclass may have a basis of its own."""
+    """Before SciPy 1.18 the method is inherited, perhaps by a class with a basis of its own."""
     return isinstance(self, scipy.interpolate.PPoly | scipy.interpolate.BPoly)
 
 
-@linked_by(f"{_HOME}.PPoly.__call__", when=_has_known_basis)
+@linked_by(f"{_HOME}.PPoly.__call__", f"{_HOME}.BPoly.__call__", when=_has_known_basis)
 def call_ppoly(
     memory: Memory, value: Array, self: Any, x: Any, nu: int = 0, extrapolate: Any = None
 ) -> Array:

@@ -43,11 +43,11 @@ def _are_linear(self: Any) -> bool:
 
 
 @differentiated_as(f"{_HOME}.LinearNDInterpolator.__call__")
-def call_triangulated(value: Array, self: Any, *args: Any) -> Array:
+def call_triangulated(value: Array, self: Any, *args: Any, simplex_tolerance: float = 1.0) -> Array:
     """The cubic interpolator has the same method."""
     size = self.points.shape[1]
     xi = _rescaled(self, points_from_coordinates(args, size).reshape(-1, size))
-    cells = _cells(self.tri, xi)
+    cells = _cells(self.tri, xi, simplex_tolerance)
     is_inside = (cells >= 0)[:, None]
     if _are_linear(self):
         corners = self.tri.simplices[np.maximum(cells, 0)]
@@ -59,20 +59,21 @@ def call_triangulated(value: Array, self: Any, *args: Any) -> Array:
         found = heights[:, -1] + np.sum(shares * (heights[:, :-1] - heights[:, -1:]), axis=1)
     else:
         fixed([xi, self.points], "the points of a cubic interpolation on triangles")
-        found = _cubic_weights(self.tri, xi) @ self.values
+        found = _cubic_weights(self.tri, xi, simplex_tolerance) @ self.values
     return with_slope(value, np.where(is_inside, found, self.fill_value).reshape(value.shape))
 
 
 @bookkeeping
-def _cells(triangulation: Any, xi: Array) -> Array:
-    return triangulation.find_simplex(xi)
+def _cells(triangulation: Any, xi: Array, slack: float) -> Array:
+    return triangulation.find_simplex(xi, tol=slack * 100 * np.finfo(float).eps)
 
 
 @bookkeeping
-def _cubic_weights(triangulation: Any, xi: Array) -> Array:
+def _cubic_weights(triangulation: Any, xi: Array, slack: float) -> Array:
     """It is linear in its data, so interpolating the identity gives its matrix."""
     identity = np.eye(triangulation.npoints)
-    return scipy.interpolate.CloughTocher2DInterpolator(triangulation, identity, 0.0, 1e-12)(xi)
+    weights = scipy.interpolate.CloughTocher2DInterpolator(triangulation, identity, 0.0, 1e-12)
+    return weights(xi) if slack == 1 else weights(xi, simplex_tolerance=slack)
 
 
 @differentiated_as(f"{_HOME}.NearestNDInterpolator.__init__")
