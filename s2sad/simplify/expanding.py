@@ -192,6 +192,8 @@ class Expander:
         elif function in (zip, enumerate, map) and loops.with_iterators(x, call):
             return True
         elif function in iterators.MAKERS and iterators.restatement(x, function, args, kwargs):
+            if iterators.take_items_now(x, call, function):
+                return True
             self._lazy[x.statement] = None
         elif function is itertools.tee and len(args) == 1 and not kwargs:
             is_followed = self.lessons.may_pull and iterators.is_iterable(x.kind(args[0]))

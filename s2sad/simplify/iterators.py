@@ -42,6 +42,7 @@ _OF_ONE_SOURCE = {
     CHAINING: restated.chained,
 }
 GAPS = {itertools.combinations: 1, itertools.combinations_with_replacement: 0}
+READ_AT_ONCE = (itertools.product, itertools.permutations, *GAPS)
 OUR_OWN = (restated.drained, restated.by_position)
 MAKERS = {
     *OUR_OWN,
@@ -136,9 +137,9 @@ def _without_keywords(
         return (restated.sliced, [args[0], *[_ZERO, *args[1:]][-2:]]) if are_whole else None
     is_of_pairs = len(args) == 2 and isinstance(args[1], ir.Literal) and args[1].value == 2
     if is_of_pairs and function in GAPS:
-        return restated.later_pairs, [_pool(x, args[0]), ir.Literal(GAPS[function])]
+        return restated.later_pairs, [x.atom(args[0], "pool"), ir.Literal(GAPS[function])]
     if is_of_pairs and function is itertools.permutations:
-        return restated.distinct_pairs, [_pool(x, args[0])]
+        return restated.distinct_pairs, [x.atom(args[0], "pool")]
     return None
 
 
@@ -170,14 +171,23 @@ def _product(x: Rewrite, args: Args, kwargs: Kwargs) -> Restatement | None:
     count = x.ask(kwargs["repeat"], containers.slot_key) if "repeat" in kwargs else 1
     if not isinstance(count, int) or len(args) * count not in _PRODUCTS or len(kwargs) > 1:
         return None
-    return _PRODUCTS[len(args) * count], [_pool(x, arg) for arg in args] * count
+    return _PRODUCTS[len(args) * count], [x.atom(arg, "pool") for arg in args] * count
 
 
-def _pool(x: Rewrite, source: ir.Expr) -> ir.Expr:
-    """The items as they are now, which is when `itertools` takes them."""
-    if x.ask(source, lambda kind: kind == Inert(range) or class_of(kind) is tuple):
-        return x.atom(source, "pool")
-    return x.emit(ir.call("list", source), "pool", is_removable=False)
+def take_items_now(x: Rewrite, call: ir.Op, function: Any) -> bool:
+    """These iterators read their sources when they are made, and not as they are run through."""
+    args, kwargs = ir.arguments(call)
+    count = len(args) if function is itertools.product else int(function in READ_AT_ONCE)
+    are_fixed = [x.ask(arg, _is_fixed) for arg in args[:count]]
+    if all(are_fixed):
+        return False
+    for i in (i for i, is_fixed in enumerate(are_fixed) if not is_fixed):
+        args[i] = x.emit(ir.call("tuple", args[i]), "pool", is_removable=False)
+    return x.give(ir.call(call.operands[0], *args, **kwargs))
+
+
+def _is_fixed(kind: Kind) -> bool:
+    return kind == Inert(range) or class_of(kind) is tuple
 
 
 def consume(x: Rewrite, call: ir.Op, function: Any) -> bool:

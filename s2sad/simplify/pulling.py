@@ -8,7 +8,6 @@ A generator with one loop over it is inlined around that loop instead, which giv
 from __future__ import annotations
 
 import inspect
-import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -28,7 +27,6 @@ from s2sad.simplify import inlining, iterators, objects, restated
 from s2sad.simplify.inlining import Callee, value_of
 from s2sad.simplify.rewrite import MustPull, Rewrite
 
-_READ_AT_ONCE = (itertools.product, itertools.permutations, *iterators.GAPS)
 _ONLY_INLINED = set(map(Known, (*resuming.MARKERS, *iterators.OUR_OWN)))
 _NONE = ir.Literal(None)
 
@@ -67,7 +65,7 @@ def _can_wait(callee: Callee, node: Node) -> bool:
     """Does it run no code, and read nothing that may change before the generator starts?"""
     if isinstance(node, gast.Call):
         function = _global(callee, node.func)
-        is_maker = any(function is f for f in iterators.MAKERS if f not in _READ_AT_ONCE)
+        is_maker = any(function is f for f in iterators.MAKERS if f not in iterators.READ_AT_ONCE)
         given = [*node.args, *(keyword.value for keyword in node.keywords if keyword.arg)]
         is_whole = len(given) == len(node.args) + len(node.keywords)
         is_known = is_maker or function is range or inspect.isgeneratorfunction(function)
