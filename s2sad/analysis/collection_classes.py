@@ -54,7 +54,7 @@ def get_item(r: Resolver, box: Box, index: ir.Expr) -> Action | None:
     if box.cls is deque:
         return Action(How.LOAD, entry(box))
     factory: Any = box.layout
-    default = Box(list, (), r.here) if factory is list else literal_kind(factory())
+    default = Box(factory, (), r.here) if factory in (list, dict) else literal_kind(factory())
     r.heap.store(box, ANY_KEY, default)
     return Action(How.LOAD, kinds.join(entry(box), r.heap.now(default)))
 

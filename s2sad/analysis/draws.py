@@ -1,8 +1,9 @@
-"""Resolve random draws from constant parameters, which run as they are."""
+"""Resolve random draws. Those from constant parameters run as they are."""
 
 from __future__ import annotations
 
 import random
+from dataclasses import replace
 from types import BuiltinFunctionType, MethodType
 from typing import Any
 
@@ -18,6 +19,8 @@ from s2sad.analysis.resolver import Resolver
 from s2sad.analysis.signatures import GENERATORS
 
 CLASSES = (*GENERATORS, random.Random)
+# A draw of these is a standard one, moved and scaled, so it has a derivative.
+_SMOOTH = ("normal", "lognormal", "uniform", "exponential", "laplace", "logistic", "gumbel")
 _FLOAT = Numeric(frozenset("f"), frozenset(["python", "scalar"]), 0)
 _OF_PYTHON: dict[str, Kind] = {"randint": INT, "randrange": INT}
 _OF_PYTHON |= dict.fromkeys(["random", "uniform", "gauss", "normalvariate", "expovariate"], _FLOAT)
@@ -43,7 +46,14 @@ def of_function(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Actio
 def of_method(r: Resolver, generator: type, name: str, args: Args, kwargs: Kwargs) -> Action | None:
     if len(args) == 1 and not kwargs and (action := _among_items(r, generator, name, *args)):
         return action
-    if name in ("shuffle", "permuted") or not _are_constant(r, [*args, *kwargs.values()]):
+    if generator is random.Random and name == "sample" and len(args) == 2 and not kwargs:
+        return _sample(r, *args)
+    operands = [*args, *kwargs.values()]
+    is_smooth = generator is not random.Random and name in _SMOOTH
+    activity = r.activity(*operands)
+    if name in ("shuffle", "permuted") or not all(kinds.is_plain(r.kind(e)) for e in operands):
+        return None
+    if activity and not is_smooth:
         return None
     if name == "seed":
         return Action(How.PLAIN, kinds.NONE, name=DRAWS)
@@ -57,7 +67,15 @@ def of_method(r: Resolver, generator: type, name: str, args: Args, kwargs: Kwarg
     may_write = "out" in kwargs or (name.startswith(("standard", "random")) and args[2:])
     if not isinstance(result, Numeric) or r.session.has_device or may_write:
         return None
-    return Action(How.PLAIN, numerics.placed(r, kinds.with_origin(result, r.here), []), name=DRAWS)
+    result = numerics.placed(r, kinds.with_origin(result, r.here, activity), [])
+    return replace(r.step(result, *operands) if activity else Action(How.PLAIN, result), name=DRAWS)
+
+
+def _sample(r: Resolver, items: ir.Expr, count: ir.Expr) -> Action | None:
+    kind = r.kind(items)
+    if not (isinstance(kind, kinds.Box) and kind.cls is list and _is_real_scalar(r.kind(count))):
+        return None
+    return Action(How.PLAIN, containers.new_sequence(r, list, entry(kind)), name=DRAWS)
 
 
 def _among_items(r: Resolver, generator: type, name: str, items: ir.Expr) -> Action | None:

@@ -168,7 +168,7 @@ _SINGLE = (*map(type, (None, ..., NotImplemented, PLACEHOLDER)), ModuleType, np.
 _RANDOM_FUNCTIONS = {id(getattr(np.random, name)) for name in np.random.__all__}
 _RANDOM_FUNCTIONS |= {id(getattr(random, name)) for name in random.__all__}
 ARRAY_FUNCTION: Any = type(np.sum)
-FACTORIES = (float, int, list)  # of a `defaultdict`
+FACTORIES = (float, int, list, dict)  # of a `defaultdict`
 _GRIDS = set(map(type, (np.r_, np.c_, np.ogrid, np.mgrid, np.s_)))
 
 
