@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from scipy.linalg import solve_triangular
+from scipy import fft
+from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from scipy.special import expit, gammaln, logsumexp, softmax
 
 import s2sad
@@ -26,6 +27,44 @@ def program(*args, **options):
         return function
 
     return declare
+
+
+@program(normal(3))
+def tracked_by_scipys_factors(x):
+    spread, total = np.eye(3), 0.0
+    for step in range(6):
+        factor = cho_factor(spread + np.outer(x, x))
+        gain = cho_solve(factor, np.sign(x) * step)
+        total += gain @ x + np.linalg.slogdet(spread)[1][()]
+        spread = spread + 0.1 * np.outer(gain, gain)
+    return total
+
+
+@program(normal(8))
+def split_steps_by_scipy(x):
+    wave = x + 0j
+    for _ in range(5):
+        wave = fft.ifft(np.exp(0.3j * x) * fft.fft(wave)) + np.pad(x[1:], (0, 1))
+    return np.sum(np.abs(wave) ** 2)
+
+
+@program(normal(20))
+def summed_exactly(x):
+    terms = [1e9]
+    for value in x:
+        terms.append(math.sin(value))
+    return math.fsum(terms) - 1e9
+
+
+SHIFTS = np.array([[0, 1], [-1, 1], [2, 0]])
+
+
+@program(normal(3, 4))
+def streamed_along_each_direction(x):
+    field = np.zeros(x.shape + (2,) * (x.size % 5 - 1)) + x[..., None]
+    for shift in SHIFTS:
+        field = np.sin(np.roll(field, shift, axis=(0, 1))) * x[..., None]
+    return np.sum(field)
 
 
 @program(np.array([0.1, 0.1, 0.8]), normal(30), np.arange(30) % 4)

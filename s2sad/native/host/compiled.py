@@ -22,6 +22,7 @@ _NO_MEMORY = -2
 # By lines of C: a short kernel compiles quickly whatever the flags, and a long one does not.
 _SHORT, _THOROUGH = 200, ("-O2", "-fno-tree-slp-vectorize")
 _LONG, _HASTY = 800, ("-fno-ivopts", "-fno-tree-ch")
+_HUGE, _AS_WRITTEN = 8000, ("-O0",)  # to optimise so much takes ten times as long
 # These hold Python's lock at first, and raise what a signal handler or a call-out has raised.
 _SWEEP = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
 _RELEASE = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)
@@ -54,7 +55,8 @@ class Compiled:
         self.idle_sizes: set[int] = set()  # of inputs, at which a call has not been worth it
         length = max(source.length for source in sources)
         is_hasty = length > _LONG and "#define __clang__ " not in toolchain.macros
-        effort = _THOROUGH if length < _SHORT else _HASTY if is_hasty else ()
+        effort: tuple[str, ...] = _THOROUGH if length < _SHORT else _HASTY if is_hasty else ()
+        effort = _AS_WRITTEN if length > _HUGE else effort
         toolchain = replace(toolchain, command=(*toolchain.command, *effort))
         forward, reverse = load_libraries([source.text for source in sources], toolchain)
         self._release = _RELEASE(("release", forward))

@@ -6,12 +6,12 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from s2sad.analysis.kinds import Kind
+from s2sad.analysis.kinds import Kind, Numeric
 from s2sad.frontend.scope import Scope
 from s2sad.native.host.compiled import Compiled
 from s2sad.native.lower.interpreter import Unsupported
 from s2sad.native.lower.lowering import Source, lower
-from s2sad.native.lower.paths import FindType, Path, Type, fetch, type_of
+from s2sad.native.lower.paths import OTHER, FindType, Path, Type, fetch, type_of
 from s2sad.native.lower.program import differentiate
 from s2sad.native.lower.values import View
 from s2sad.native.scalar.chain import Declined
@@ -25,11 +25,13 @@ class Variant:
         self.types: dict[Path, Type] = {}
         self.lessons = lessons
         self.refusal: Unsupported | None = None
+        self.lacks_a_rank = False  # of an input, so only a call can tell whether it compiles
         self._compiled: dict[tuple[bool, ...], Compiled | str] = {}
         self._lock = threading.Lock()
 
         def noted_type(path: Path, kind: Kind) -> Type:
             self.types[path] = find_type(path, kind)
+            self.lacks_a_rank |= self.types[path] == OTHER and isinstance(kind, Numeric)
             return self.types[path]
 
         try:

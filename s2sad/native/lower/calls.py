@@ -67,7 +67,7 @@ def name_of(callee: Any) -> str:
 
 def implementation_of(callee: Any) -> library.Implementation | None:
     name = name_of(callee)
-    if any(isinstance(rule, Followed) for rule in registry.rules_named(name)):
+    if any(type(rule) is Followed for rule in registry.rules_named(name)):
         raise Declined(f"`{name}` has a rule that runs in Python")
     return library.IMPLEMENTATIONS.get(name)
 

@@ -194,7 +194,7 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
 
     is_of_list = callee is len and not isinstance(args[0], Complex)
     is_container = home in ("list", "deque", "dict", "collections") or callee in (tuple, list)
-    if home == "numpy.fft" or is_container or is_of_list:
+    if home in ("numpy.fft", "scipy.fft") or is_container or is_of_list:
         return calls.call(b, callee, args, kwargs)
     if is_numpy and name in _MAKERS and dtypes:
         return Complex(*_parts(b, real(*args)))
@@ -210,6 +210,8 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
     if is_numpy and name == "vdot" and not dtypes:
         left, right = args
         return _bilinear(b, real, _conjugate(b, left) if isinstance(left, Complex) else left, right)
+    if home == "s2sad_rules" and (found := _on_tangents(b, name, real, args)) is not None:
+        return found
     if isinstance(z := args[0] if len(args) == 1 and not kwargs else None, Complex):
         if callee is len:
             return calls.call(b, len, [z.real], {})
@@ -225,6 +227,17 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
     if home == "cmath":
         return _as_python_would(b, result, [python_number(b, ZERO)])
     return _as_python_would(b, result, args) if home in ("operator", "builtins") else result
+
+
+def _on_tangents(b: Builder, name: str, real: Callable[..., Any], args: Sequence[Any]) -> Any:
+    """The helpers of forward-mode code; None for any other function."""
+    if name == "scaled":
+        return _bilinear(b, real, *args)
+    if name == "real_like":
+        return args[0] if isinstance(args[1], Complex) else args[0].real
+    if name in ("zeros_like", "detached", "as_buffer", "spread", "with_slope"):
+        return Complex(*map(real, *(_parts(b, x) for x in args)))
+    return _conjugate(b, args[0]) if name == "conj" else None
 
 
 @implements("s2sad_rules.cis")

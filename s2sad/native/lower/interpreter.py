@@ -63,7 +63,7 @@ from s2sad.native.scalar.terms import Term, in_order
 from s2sad_rules.table import registry
 
 _CHECK_BOUND = ir.Helper("rules.check_bound")
-_MOST_STATEMENTS = 3000  # after inlining; more would take too long to compile
+_MOST_STATEMENTS = 6000  # of scalar code; more would take too long to compile
 _MOST_WRITTEN_OUT = 8  # passes of a loop
 
 
@@ -91,7 +91,6 @@ class Frame:
         self.root: Frame = caller.root if caller else self
         self.values: dict[ir.Expr, Any] = {}
         self.trail: tuple[ir.Statement, ...] = caller.trail if caller else ()
-        self.lowered = 0
         self.has_loop = False  # one that is not written out
 
     def block(self, block: Sequence[ir.Statement]) -> None:
@@ -123,9 +122,9 @@ class Frame:
         return action
 
     def statement(self, statement: ir.Statement) -> None:
-        self.root.lowered += 1
         self.b.count_gain(1)
-        if self.root.lowered > _MOST_STATEMENTS:
+        self.b.length += 1  # so that work which gives no code has an end too
+        if self.b.length > _MOST_STATEMENTS:
             raise Declined("it is too long to compile quickly")
         match statement:
             case ir.Assign(target, value):
@@ -371,8 +370,9 @@ class Frame:
 
     def always_raises(self, arm: ir.Block) -> bool:
         """It also does if it reads what has no value yet, as at first in a loop."""
-        calls_made = (s.value for s in arm if ir.is_op(getattr(s, "value", None), "call"))
-        checked = (op.operands[1] for op in calls_made if op.operands[0] == _CHECK_BOUND)
+        values = (statement.value for statement in arm if isinstance(statement, ir.Assign))
+        operands = (value.operands for value in values if isinstance(value, ir.Op))
+        checked = (parts[1] for parts in operands if parts[:1] == (_CHECK_BOUND,))
         is_unbound = any(self.values.get(var) is UNBOUND for var in checked)
         return is_unbound or (bool(arm) and isinstance(arm[-1], ir.Raise))
 

@@ -99,6 +99,8 @@ def _on_others(b: Builder, name: str, operands: Sequence[Any]) -> Any:
         case "eq" | "ne", _ if all(isinstance(x, OneOf) or is_option(x) for x in operands):
             are_equal = same(*(code_of(b, x) for x in operands))
             return python_number(b, are_equal if name == "eq" else ~are_equal)
+        case "eq" | "ne", [Number(), str()] | [str(), Number()]:
+            return python_number(b, FALSE if name == "eq" else TRUE)
         case "lt" | "le" | "gt" | "ge", [tuple(first), tuple(second)] if len(first) == len(second):
             return _in_order(b, name, first, second)
         case "add", [tuple(first), tuple(second)]:

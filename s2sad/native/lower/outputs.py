@@ -8,6 +8,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from s2sad.native.lower import arrays, inputs, sequences
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.memory_order import is_in_c_order
@@ -113,7 +115,8 @@ class Outputs:
             return self._grown_list(value)
         if isinstance(value, inputs.Outer) and value.position is None:
             return value
-        if isinstance(value, Reference | Fields | slice) or hasattr(value, "site"):
+        is_stand_in = hasattr(value, "site") or value is np.errstate
+        if isinstance(value, Reference | Fields | slice) or is_stand_in:
             raise Declined("a text, range or other object that it makes is still needed afterwards")
         return value
 

@@ -15,6 +15,7 @@ from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.memory_order import is_in_c_order
 from s2sad.native.lower.mixed_numbers import forbid, require_a_float
 from s2sad.native.lower.values import (
+    PYTHON,
     Computed,
     Display,
     Index,
@@ -171,9 +172,23 @@ def unpacked(b: Builder, value: Any, count: int) -> list[Any]:
     return [items_of(b, value).at(whole(position)) for position in range(count)]
 
 
+def _with_new_axes(b: Builder, number: Number, index: tuple[Any, ...]) -> Any:
+    """Such as `x[()]` and `x[..., None]`."""
+    count = sum(part is None for part in index)
+    if len(index) - count > min(count, 1) or not all(part is None or part is ... for part in index):
+        raise Declined("it indexes a number")
+    b.check(number.form.differs(PYTHON), "it indexes a number")
+    if not index:
+        return Number(number.value)
+    view = arrays.fill(b, arrays.allocate(b, (ONE,) * count, number.dtype), lambda _: number.value)
+    return replace(view, is_writable=False)  # a write would miss the number
+
+
 def get_item(b: Builder, container: Any, index: Any) -> Any:
     if isinstance(container, View | Computed):
         return indexing.get_items(b, container, array_index(b, index))
+    if isinstance(container, Number):
+        return _with_new_axes(b, container, index if isinstance(index, tuple) else (index,))
     is_constant = isinstance(index, Number) and known(index.term) is not None
     if isinstance(container, Outer) and container.kind.cls in (dict, list, tuple):
         is_whole = isinstance(index, Number) and index.dtype.kind == "i"

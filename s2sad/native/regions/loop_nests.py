@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from s2sad import ir
 from s2sad.analysis.actions import Facts, Region
@@ -42,7 +42,9 @@ class _Cutter:
                 if not any(map(self.is_seed, stretch)) or _is_one_call(stretch):
                     continue
                 usual = self.lowered(stretch)
-                if usual.refusal is None:
+                if loop := self.waiting_for_ranks(stretch, usual):
+                    stretch = loop
+                if usual.refusal is None or loop:
                     start = block.index(stretch[0])
                     block[start : start + len(stretch)] = [self.outlined(stretch, usual)]
                     return True
@@ -78,6 +80,20 @@ class _Cutter:
         if usual.refusal and any(path[-1] == COUNT for path in usual.types):
             return Variant(source, trial_types(self.facts.scope, has_long_lists=True), {})
         return usual
+
+    def waiting_for_ranks(self, stretch: ir.Block, usual: Variant) -> ir.Block:
+        """A loop that cannot be tried before its arrays are there, and what starts it."""
+        culprit = usual.refusal.trail[0] if usual.refusal and usual.refusal.trail else None
+        if culprit is None or not usual.lacks_a_rank:
+            return []
+        end = stretch.index(culprit) + 1 + isinstance(culprit, ir.Move)
+        start = end - 1
+        while start and (isinstance(before := stretch[start - 1], ir.Move) or _makes_list(before)):
+            start -= 1
+        loop = stretch[end - 1]
+        actions = (facts.actions.get(s) for facts, s in _reached(self.facts, loop))
+        is_seen = not any(action is None or action.is_opaque for action in actions)
+        return stretch[start:end] if is_seen and isinstance(loop, ir.Loop) else []
 
     def obstacle(self, stretch: ir.Block, refusal: Unsupported) -> ir.Statement:
         """The statement that keeps the stretch from being compiled."""
@@ -121,7 +137,8 @@ class _Cutter:
 
 
 def _summary(variant: Variant) -> str:
-    names = dict.fromkeys(f"`{call.name}`" for call in variant.lowered.builder.call_outs)
+    call_outs = [] if variant.refusal else variant.lowered.builder.call_outs
+    names = dict.fromkeys(f"`{call.name}`" for call in call_outs)
     return f"{_SUMMARY}, and calls {', '.join(names)} in Python" if names else _SUMMARY
 
 
@@ -143,10 +160,14 @@ def _is_one_call(stretch: ir.Block) -> bool:
     return len(stretch) == 1 and not isinstance(stretch[0], ir.Loop)
 
 
+def _makes_list(statement: ir.Statement) -> TypeGuard[ir.Assign]:
+    return isinstance(statement, ir.Assign) and ir.is_op(statement.value, "list")
+
+
 def _sink_lists(block: ir.Block) -> None:
     """Make each new list just before its first use, so that nothing parts it from its loop."""
     for maker in list(block):
-        if not isinstance(maker, ir.Assign) or not ir.is_op(maker.value, "list"):
+        if not _makes_list(maker):
             continue
         if (
             any(isinstance(leaf, ir.Global) for leaf in ir.leaves(maker.value))

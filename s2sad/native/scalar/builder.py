@@ -38,6 +38,7 @@ class Builder:
         self._elements = ONE  # of the array loops that are open
         self.open = [Open(Block())]
         self.location = ""  # in the user's source, for the reasons that checks give
+        self.length = 0  # in statements
         self.writes = 0  # how many of the user's writes have been lowered
         self.loads: list[tuple[Term, Term]] = []  # each buffer and offset that was asked for
         self.roots: set[Term] = set()  # buffers that are certainly not each other
@@ -105,6 +106,7 @@ class Builder:
 
     def emit(self, statement: code.Statement, depth: int = -1) -> None:
         self.open[depth].block.statements.append(statement)
+        self.length += 1
 
     def outermost(self, *depths: int) -> int:
         """Where something that needs these blocks can go: array loops are all it may leave."""

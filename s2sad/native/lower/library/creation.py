@@ -21,6 +21,7 @@ from s2sad.native.lower.values import (
     literal,
     supported,
 )
+from s2sad.native.scalar import real_formulas
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Value, Write
@@ -210,6 +211,14 @@ def rounded(b: Builder, a: Any, /) -> Numeric:
     if given.dtype.kind != "f":
         raise Declined("`round` has a loop kernel only for floats")
     return arrays.elementwise(b, arithmetic.rule_named("numpy.rint", 1), [given])
+
+
+@implements("sign")
+def sign(b: Builder, a: Any, /) -> Numeric:
+    given = as_numeric(b, a)
+    if given.dtype.kind != "f":
+        raise Declined("`sign` has a loop kernel only for floats")
+    return arrays.mapped(b, lambda x: b.plain(real_formulas.sign(x.term)), [given], given.dtype)
 
 
 @implements("real", "ndarray.conj", "ndarray.conjugate", "s2sad_rules.conj")

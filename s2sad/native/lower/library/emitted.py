@@ -14,13 +14,20 @@ from s2sad.native.lower.arithmetic import choose, ufunc
 from s2sad.native.lower.library import creation, shapes
 from s2sad.native.lower.library.table import IMPLEMENTATIONS, implements
 from s2sad.native.lower.sequences import as_numeric, each_item, items_of
-from s2sad.native.lower.values import Computed, Number, Numeric, View, from_python
+from s2sad.native.lower.values import (
+    BOXED,
+    Computed,
+    Number,
+    Numeric,
+    View,
+    from_python,
+)
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Value
-from s2sad.native.scalar.integers import ONE, ZERO
+from s2sad.native.scalar.integers import ONE, ZERO, same
 from s2sad.native.scalar.real_formulas import is_finite
-from s2sad.native.scalar.terms import FLOAT64
+from s2sad.native.scalar.terms import BOOL, FLOAT64, constant
 
 _ARRAYS = "s2sad_rules.arrays"
 
@@ -88,6 +95,33 @@ def spread(b: Builder, direction: Any, like: Any, /) -> Numeric:
     return replace(stretched, is_writable=False)
 
 
+@implements("s2sad_rules.real_like")
+def real_like(b: Builder, direction: Any, like: Any, /) -> Any:
+    """A call with a complex argument never comes here."""
+    return direction
+
+
+@implements("s2sad_rules.with_slope")
+def with_slope(b: Builder, value: Any, formula: Any, /) -> Numeric:
+    def joined(own: Value, other: Value) -> Value:
+        return b.let("with_slope", own.term, {0: other}, lambda _: constant(1, own.term.dtype))
+
+    return _binary(lambda _, *both: joined(*both), b, value, formula)
+
+
+@implements("s2sad_rules.runtime.memory.tape.frozen", "s2sad_rules.frozen")
+def frozen(b: Builder, value: Any, /) -> Any:
+    """Only a pullback needs the copy, and that of a kernel saves what it reads."""
+    return value
+
+
+@implements("s2sad_rules.is_array", f"{_ARRAYS}.namespaces.is_array")
+def is_array(b: Builder, value: Any, /) -> Any:
+    if isinstance(value, Number):
+        b.check(value.form.differs(BOXED), "an array has rank 0")
+    return from_python(b, isinstance(value, View | Computed))
+
+
 @implements("s2sad_rules.detached")
 def detached(b: Builder, tangent: Any, /) -> Numeric:
     if not isinstance(tangent, Numeric):
@@ -100,7 +134,7 @@ def namespace(b: Builder, *values: Any) -> Any:
     return np
 
 
-@implements(f"{_ARRAYS}.namespaces.is_device_array")
+@implements(f"{_ARRAYS}.namespaces.is_device_array", f"{_ARRAYS}.matrices.keeps_a_mask")
 def is_device_array(b: Builder, value: Any, /) -> Any:
     return from_python(b, False)
 
@@ -119,6 +153,11 @@ def is_inexact(b: Builder, value: Any, /) -> Any:
 @implements(f"{_ARRAYS}.namespaces.shape_of")
 def shape_of(b: Builder, value: Any, /) -> Any:
     return shapes.attribute(b, value, "shape") if isinstance(value, Numeric) else ()
+
+
+@implements(f"{_ARRAYS}.matrices.on_diagonal")
+def on_diagonal(b: Builder, a: Any, /) -> Numeric:
+    return arrays.computed(b, a.shape[-2:], BOOL, lambda index: b.plain(same(*index)))
 
 
 @implements(f"{_ARRAYS}.shaping.as_array")

@@ -6,7 +6,7 @@ import functools
 from typing import Any
 
 from s2sad.native.lower import arrays, indexing, operators, sequences
-from s2sad.native.lower.library.table import IMPLEMENTATIONS, as_array, as_axes, as_shape
+from s2sad.native.lower.library.table import as_array, as_axes, as_shape, implements
 from s2sad.native.lower.values import Array, Complex, Shape, View, python_number
 from s2sad.native.scalar import code
 from s2sad.native.scalar.builder import Builder
@@ -116,6 +116,5 @@ def _all_axes(
 
 for _prefix in ("", "i", "r", "ir"):
     for _suffix, _function in {"": _one_axis, "2": _two_axes, "n": _all_axes}.items():
-        IMPLEMENTATIONS[f"numpy.fft.{_prefix}fft{_suffix}"] = functools.partial(
-            _function, is_inverse="i" in _prefix, is_real="r" in _prefix
-        )
+        _own = functools.partial(_function, is_inverse="i" in _prefix, is_real="r" in _prefix)
+        implements(*(f"{home}.fft.{_prefix}fft{_suffix}" for home in ("numpy", "scipy")))(_own)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import FunctionType
 from typing import Any
 
 
@@ -47,4 +48,5 @@ def heapify(heap: list[Any]) -> None:
         _sink(heap, heap[top], top)
 
 
-RESTATED = {f"_heapq.{f.__name__}": f for f in (heappush, heapreplace, heappop, heapify)}
+_ALL: list[Any] = [heappush, heapreplace, heappop, heapify]
+RESTATED: dict[str, FunctionType] = {f"_heapq.{function.__name__}": function for function in _ALL}

@@ -9,6 +9,7 @@ from s2sad.native.lower import arithmetic, arrays
 from s2sad.native.lower.arithmetic import ufunc
 from s2sad.native.lower.contraction import fold
 from s2sad.native.lower.library.creation import eye, triangle
+from s2sad.native.lower.library.shapes import swapaxes
 from s2sad.native.lower.library.table import as_array, implements
 from s2sad.native.lower.memory_order import reordered
 from s2sad.native.lower.sequences import with_unit_axis
@@ -20,6 +21,7 @@ from s2sad.native.scalar.integers import ONE, TRUE, ZERO, minus, plus
 from s2sad.native.scalar.real_formulas import is_finite
 from s2sad.native.scalar.terms import FLOAT64, Term, constant, select
 
+_MATRICES = "s2sad_rules.arrays.matrices"
 _LARGEST = 24  # about where LAPACK, called from Python, becomes the quicker way
 # A pivot that has cancelled to this part of its size is rounding error, so LAPACK may find a zero.
 _CANCELLED = 1e-13
@@ -132,13 +134,34 @@ def solve(b: Builder, a: Any, right: Any, /) -> Numeric:
     return arrays.copy_of(b, arrays.rearranged(table.view, given.shape, (ZERO, size), axes))
 
 
-@implements("scipy.linalg.solve_triangular")
-def solve_triangular(b: Builder, a: Any, right: Any, /, *, lower: Any = False) -> Numeric:
-    (matrix, _), given = _square(b, a), as_array(b, right)
-    for array in (matrix, given):  # SciPy refuses what is not finite, in either triangle
+@implements(f"{_MATRICES}.transposed", "matrix_transpose")
+def transposed(b: Builder, a: Any, /) -> Numeric:
+    return swapaxes(b, a, -1, -2)
+
+
+@implements(f"{_MATRICES}.as_inexact")
+def as_inexact(b: Builder, a: Any, /) -> Numeric:
+    if (array := as_array(b, a)).dtype != FLOAT64:
+        raise Declined("linear algebra has a loop kernel only for float64")
+    return array
+
+
+@implements("s2sad_rules.families.scipy.linalg.require_finite")
+def require_finite(b: Builder, is_checked: Any, /, *operands: Any) -> None:
+    for array in (as_array(b, operand) for operand in operands):
         total = fold(b, array.shape, FLOAT64, arrays.reader(b, array), "sum")
         b.check(is_finite(total.term), "a matrix is not finite")
-    return reordered(solve(b, triangle(bool(literal(lower)), b, matrix), given))
+
+
+@implements(f"{_MATRICES}.substitute")
+def substitute_in_triangle(b: Builder, a: Any, right: Any, lower: Any) -> Numeric:
+    return reordered(solve(b, triangle(bool(literal(lower)), b, _square(b, a)[0]), right))
+
+
+@implements("scipy.linalg.solve_triangular")
+def solve_triangular(b: Builder, a: Any, right: Any, /, *, lower: Any = False) -> Numeric:
+    require_finite(b, True, a, right)  # SciPy refuses what is not finite, in either triangle
+    return substitute_in_triangle(b, a, right, lower)
 
 
 @implements("numpy.linalg.inv")
@@ -175,8 +198,10 @@ def determinant(b: Builder, a: Any) -> Number:
 
 
 @implements("numpy.linalg.cholesky")
-def cholesky(b: Builder, a: Any, /) -> View:
-    """Like LAPACK, it reads only the lower triangle."""
+def cholesky(b: Builder, a: Any, /, *, upper: Any = False) -> Numeric:
+    """Like LAPACK, it reads only one triangle."""
+    if literal(upper):
+        return arrays.copy_of(b, transposed(b, cholesky(b, transposed(b, a))))
     matrix, size = _square(b, a)
     table = _Table(b, arrays.allocate(b, (size, size), FLOAT64, is_zeroed=True))
 

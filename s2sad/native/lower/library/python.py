@@ -14,9 +14,12 @@ from s2sad.native.lower.library.table import IMPLEMENTATIONS, implements
 from s2sad.native.lower.values import PYTHON, Number, python_number
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.code import Value
 from s2sad.native.scalar.integers import FALSE, INT, ONE, TRUE, ZERO, minus, plus, whole
 from s2sad.native.scalar.real_formulas import is_finite
 from s2sad.native.scalar.terms import FLOAT64, Term, call
+
+_MOST_LOST = 1e-3  # of a sum. Beyond it, the rounding of what was lost begins to show
 
 
 def _number(value: Any) -> Number:
@@ -130,6 +133,23 @@ def total(b: Builder, iterable: Any, /, start: Any = None) -> Any:
 
     start = python_number(b, ZERO) if start is None else start
     return _reduce(b, add, sequences.items_of(b, iterable), start, ZERO)
+
+
+@implements("math.fsum")
+def exact_total(b: Builder, iterable: Any, /) -> Number:
+    """What each sum loses to rounding is added up beside it, and has no derivative."""
+    items = sequences.items_of(b, iterable)
+
+    def add(position: Term, carried: list[Value]) -> tuple[list[Value], Term]:
+        (before, lost), item = carried, convert(b, _number(items.at(position)).value, FLOAT64)
+        after = arithmetic.ufunc(b, "add", before, item)
+        taken = after.term - before.term
+        error = (before.term - (after.term - taken)) + (item.term - taken)
+        return [after, b.plain(lost.term + error)], TRUE
+
+    rough, lost = b.serial(items.length, [arithmetic.zero(b, FLOAT64)] * 2, add)
+    b.check(abs(lost.term) <= _MOST_LOST * abs(rough.term), "a sum cancels, or is not finite")
+    return Number(arithmetic.ufunc(b, "add", rough, b.plain(lost.term)), PYTHON)
 
 
 def _extreme(beats: str, b: Builder, *values: Any) -> Any:

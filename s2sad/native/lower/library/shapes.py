@@ -286,8 +286,9 @@ def append(b: Builder, arr: Any, values: Any) -> Numeric:
 
 @implements("roll")
 def roll(b: Builder, a: Any, shift: Any, axis: Any = None) -> Array:
-    array, shifts = as_array(b, a), as_shape(shift)
-    axes = as_axes(axis, len(array.shape))
+    axes = as_axes(axis, len((array := as_array(b, a)).shape))
+    is_vector = isinstance(shift, Array)
+    shifts = as_shape(tuple(sequences.unpacked(b, shift, len(axes))) if is_vector else shift)
     if len(axes) != len(shifts) or (axis is None and len(axes) > 1) or not axes:
         raise Declined("`np.roll` has a loop kernel only for one shift along each axis")
     for along, amount in zip(axes, shifts, strict=True):
@@ -354,11 +355,15 @@ def diff(b: Builder, a: Any, n: Any = 1, axis: Any = -1) -> Numeric:
 
 @implements("pad")
 def pad(b: Builder, array: Any, pad_width: Any, mode: Any = "constant") -> View:
-    inner, width = as_array(b, array), as_index(pad_width)
+    inner, pair = as_array(b, array), sequences.written_out(pad_width)
+    if pair is not None and (len(pair) != 2 or mode != "constant"):
+        raise Declined("`np.pad` has no loop kernel for these widths")
+    width, after = map(as_index, pair or (pad_width, pad_width))
     if mode not in ("constant", "edge", "wrap"):
         raise Declined("`np.pad` has no loop kernel for this mode")
-    b.check((width >= 0) & (width < 2**31), "a width is out of range")
-    sizes = tuple(plus(size, plus(width, width)) for size in inner.shape)
+    for one in (width, after):
+        b.check((one >= 0) & (one < 2**31), "a width is out of range")
+    sizes = tuple(plus(size, plus(width, after)) for size in inner.shape)
     middle = padded = arrays.allocate(b, sizes, inner.dtype, is_zeroed=mode == "constant")
     for axis, size in enumerate(inner.shape):
         middle = arrays.window(middle, axis, width, size)
