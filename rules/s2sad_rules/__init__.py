@@ -93,9 +93,9 @@ released_paths.keep_alive()
 
 def __getattr__(name: str) -> Any:
     """The families are loaded when one of their pullbacks is first asked for."""
-    if name.endswith("_pullback") and (pullback := registry.pullback_named(name)):
-        globals()[name] = pullback
-        return pullback
+    if name.endswith(("_pullback", "_pushforward")) and (found := registry.function_named(name)):
+        globals()[name] = found
+        return found
     if moved := sys.modules.get(f"{__name__}.{name}"):
         return moved
     raise AttributeError(f"module 's2sad_rules' has no attribute {name!r}")

@@ -50,6 +50,7 @@ from s2sad_rules.arrays import namespaces
 from s2sad_rules.runtime.follow import dispatch, syntax
 from s2sad_rules.runtime.follow.array_likes import ROUNDING
 from s2sad_rules.runtime.follow.hooks import SHOWING
+from s2sad_rules.runtime.follow.pushforwards import pushforward
 from s2sad_rules.runtime.memory.tape import frozen
 from s2sad_rules.runtime.unseen.foreign import call_foreign
 from s2sad_rules.runtime.unseen.reach import is_installed
@@ -90,6 +91,7 @@ _TEXT_METHODS: dict[str, Kind] = {
     **dict.fromkeys(["lower", "upper", "strip", "lstrip", "rstrip", "replace"], kinds.TEXT),
     **dict.fromkeys(["count", "find", "index"], INT),
     **dict.fromkeys(["removeprefix", "removesuffix", "title", "capitalize"], kinds.TEXT),
+    **dict.fromkeys(["partition", "rpartition"], kinds.Tuple((kinds.TEXT,) * 3)),
 }
 LOGGER = Inert(logging.Logger)
 
@@ -177,6 +179,8 @@ def _function(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action 
         kinds.is_plain(r.kind(a)) for a in args
     ):
         return None
+    if function is pushforward and isinstance(result := r.kind(args[2]), Numeric):
+        return r.step(_tangent_like(r, result, args[1]), *args, *kwargs.values())
     name = registry.name_of(function)
     if name and registry.rules_named(name):
         return _by_rule(r, name, function, args, kwargs)
@@ -190,6 +194,15 @@ def _function(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action 
         return None
     made = collection_classes.construct(r, function, args, kwargs)
     return made or instances.construct(r, function, args, kwargs)
+
+
+def _tangent_like(r: Resolver, value: Numeric, tangents: ir.Expr) -> Kind:
+    """It may be real where the value is complex, and may be one of the given tangents."""
+    forms = value.forms if value.rank else frozenset(["python", "scalar", "array"])
+    sites = r.here | r.sites(tangents)
+    return Numeric(
+        value.fields | {"f"}, forms, value.rank, Activity.ACTIVE, sites, None, value.homes
+    )
 
 
 def _of_constants(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action | None:
@@ -226,12 +239,16 @@ _MAY_WRITE = frozenset(["out", "copy", "overwrite_input"])
 
 def _keep_books(r: Resolver, function: FunctionType, args: Args, kwargs: Kwargs) -> Action:
     """What a helper of the rules says of its result is believed, where that holds no array."""
-    result = _RETURNED.get(function.__annotations__.get("return"))
+    result = _RETURNED.get(annotation := function.__annotations__.get("return"))
+    if annotation in _ARRAY_FIELDS and not r.facts.may_meet_device:
+        field, homes = frozenset(_ARRAY_FIELDS[annotation]), frozenset(["host"])
+        result = Numeric(field, frozenset(["array"]), None, Activity.CONSTANT, r.here, None, homes)
     if result and is_rule_code(function):
         return Action(How.PLAIN, result)
     return Action(How.LOAD, UNKNOWN, escapes=r.keep(*args, *kwargs.values()))
 
 
+_ARRAY_FIELDS: dict[Any, str] = {"Mask": "b", "Scale": "f"}
 _RETURNED: dict[Any, Kind] = {"None": kinds.NONE, "int": INT, "bool": BOOL}
 _RETURNED |= dict.fromkeys(["Shape", "Axes", "tuple[int, ...]"], kinds.sequence(tuple, INT))
 
@@ -414,6 +431,8 @@ def _method(r: Resolver, owner: ir.Expr, name: str, args: Args, kwargs: Kwargs) 
     if kinds.is_text(kind) and all(kinds.is_plain(r.kind(expr)) for expr in given):
         if name in ("format", "join"):
             return as_text(r, *given)
+        if name in ("split", "rsplit", "splitlines"):
+            return Action(How.PLAIN, containers.new_sequence(r, list, kinds.TEXT))
         return Action(How.PLAIN, _TEXT_METHODS.get(name, BOOL if name[:2] == "is" else UNKNOWN))
     if kind == LOGGER:
         return None if observers.may_run(r, SHOWING, *given) else Action(How.PLAIN, UNKNOWN)

@@ -35,7 +35,7 @@ from s2sad_rules.runtime.follow import dispatch
 from s2sad_rules.runtime.follow.python_calls import call_function
 from s2sad_rules.runtime.unseen import rebinding
 from s2sad_rules.runtime.unseen.reach import entered_packages, is_general_library, package_of
-from s2sad_rules.table.errors import Refusal
+from s2sad_rules.table.errors import Refusal, origins
 from s2sad_rules.table.forms import is_bookkeeping
 
 _MAX_CALL_DEPTH = 20  # deeper callees are transformed when they are called
@@ -282,10 +282,16 @@ def is_followed(r: Resolver, function: Any) -> bool:
     """Is it a function whose source is analysed? That never depends on where it is installed."""
     if not isinstance(function, FunctionType):
         return False
-    is_helper = is_rule_code(function) and is_rule_code(r.facts.scope.function)
+    caller = r.facts.scope.function
+    is_helper = is_rule_code(function) and (is_rule_code(caller) or _is_emitted(caller))
+    is_helper |= _is_emitted(function)
     if is_general_library(function.__globals__) and not (is_helper and not r.facts.may_meet_device):
         return False
     return dispatch.route(function) is call_function and not hasattr(function, "__s2sad_record__")
+
+
+def _is_emitted(function: FunctionType) -> bool:
+    return function.__code__.co_filename in origins
 
 
 def _calls_helpers(composite: FunctionType) -> bool:

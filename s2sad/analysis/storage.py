@@ -34,10 +34,10 @@ def place_adjoints(facts: Facts, seeded: tuple[int, ...] | None, is_entry: bool)
         if leaf not in facts.resident and _may_be_array(facts, leaf):
             facts.resident.add(leaf)
             wanted += sources.get(leaf, ())
-    for statement in ir.walk(facts.function.body):
+    for statement, action in _actions(facts):
         if isinstance(statement, ir.Move):
-            moved = [source for target, source in statement.pairs if not is_local(facts, target)]
-            facts.actions[statement].escapes = moved
+            pairs = statement.pairs
+            action.escapes = [source for target, source in pairs if not is_local(facts, target)]
     facts.buffers = _private(facts, forced)
     facts.resident -= facts.buffers
     facts.only_viewed = _only_viewed(facts, forced, sources)
@@ -63,7 +63,9 @@ def _may_be_array(facts: Facts, leaf: ir.Expr) -> bool:
 
 
 def _actions(facts: Facts) -> Iterator[tuple[ir.Statement, Action]]:
-    return ((statement, facts.actions[statement]) for statement in ir.walk(facts.function.body))
+    """While a loop's kinds still grow, a region in it may have an arm that is not yet reached."""
+    reached = (s for s in ir.walk(facts.function.body) if s in facts.actions)
+    return ((statement, facts.actions[statement]) for statement in reached)
 
 
 def _seeds(facts: Facts, seeded: tuple[int, ...] | None) -> tuple[int | None, ...]:

@@ -32,7 +32,8 @@ class Curvature:
     """
 
     def __init__(self, function: Function, argnum: int | str, jit: bool) -> None:
-        self._forward = Entry(function, argnum, replace(FORWARD, picks_sides=True))
+        of_a_loss = replace(FORWARD, picks_sides=True, is_single_use=True)
+        self._forward = Entry(function, argnum, of_a_loss)
         self._over_gradient = Entry(SidedGradient(function, argnum, jit=False), argnum, FORWARD)
         self._options = Options(jit, is_single_use=True, is_entry=True, seeded=(1,))
 
@@ -48,9 +49,9 @@ class Curvature:
     def explicitly(self, call: Call, direction: Any) -> tuple[Any, Any]:
         """The function's value, and its Hessian times the direction."""
         assert call.emitted
-        (seed,) = results.directions_for(call.chosen(), [direction])
+        floats = [seed.cotangent for seed in results.directions_for(call.chosen(), [direction])]
         slope = Entry(call.emitted[0], call.slots[0], self._options)
-        outer = slope.prepare((*call.args, seed.cotangent), {})
+        outer = slope.prepare((*call.args, *forward.tangent_arguments(call, floats)), {})
         outer.is_users = False
         knife_edges.note_arguments(call)
         found, gradients = reverse.value_and_gradients(outer, has_aux=True, part=1)

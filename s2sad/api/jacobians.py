@@ -19,9 +19,10 @@ from s2sad.batching.sandbox import Sandbox
 from s2sad.driver.entry import Argnums, Entry, Function, as_tuple
 from s2sad.driver.pipeline import Options
 from s2sad_rules.arrays.namespaces import is_inexact
-from s2sad_rules.runtime.boundary import knife_edges, results
+from s2sad_rules.runtime.boundary import forward, knife_edges, results
 from s2sad_rules.runtime.boundary.calls import Call
 from s2sad_rules.runtime.follow.kinks import watching_for_kinks
+from s2sad_rules.runtime.memory import trees
 from s2sad_rules.table.errors import Refusal, UnsupportedError, warn_of_gradient
 from s2sad_rules.table.forms import bookkeeping
 
@@ -290,7 +291,7 @@ class _Hessian(_Jacobian):
         self._curvature = Curvature(function, as_tuple(argnums)[0], jit)
 
     def _explicit_call(self, problem: Problem) -> Call | None:
-        if self._is_several or self._has_aux:
+        if self._is_several or self._has_aux or not problem.inputs.size:
             return None
         call = self._curvature.explicit_call(problem.args, problem.kwargs)
         return None if call is None or knife_edges.may_be_hit(call) else call
@@ -299,12 +300,14 @@ class _Hessian(_Jacobian):
         if not (call := self._explicit_call(problem)):
             return None
         assert call.emitted
-        (x,), directions = problem.inputs.leaves, problem.rows(problem.inputs.size)
+        x, directions = call.chosen()[0], problem.rows(problem.inputs.size)
         slope = Entry(call.emitted[0], call.slots[0], _SLOPE).prepare((*call.args, x), {})
 
         def work(sandbox: Sandbox, block: slice) -> tuple[Any, list[Any]]:
-            (slope.args[-1],) = directions.batched(problem.inputs, block)
-            return x, runs.pulled(sandbox, slope, _seed_of_slope)[1]
+            batched = directions.batched(problem.inputs, block)
+            (slope.args[-1],) = forward.tangent_arguments(call, batched)
+            gradients = runs.pulled(sandbox, slope, _seed_of_slope)[1]
+            return x, list(filter(is_inexact, trees.leaves(gradients)))
 
         return self._batcher.run(problem, work, directions, are_columns=False)
 
@@ -338,13 +341,9 @@ class _Hessian(_Jacobian):
         return sweeps.by_rows(problem, value, pullback)
 
     def _explicitly(self, problem: Problem, call: Call, repeater: Repeater) -> Products:
-        inputs, directions, first, rows = (
-            problem.inputs,
-            problem.rows(problem.inputs.size),
-            None,
-            [],
-        )
-        outputs = problem.outputs(inputs.leaves[0])
+        inputs, directions = problem.inputs, problem.rows(problem.inputs.size)
+        first, rows = None, []
+        outputs = problem.outputs(call.chosen()[0])
         for k in range(directions.count):
             repeater.state.restore()
             value, row = self._curvature.explicitly(call, inputs.tree_of(directions[k]))

@@ -145,7 +145,7 @@ def _is_helper(function: Any) -> bool:
         return False
     is_public = vars(rules).get(function.__name__) is function
     is_arithmetic = is_public and function.__module__.startswith("s2sad_rules.arrays.")
-    return is_arithmetic or function is registry.pullback_named(function.__name__)
+    return is_arithmetic or function is registry.function_named(function.__name__)
 
 
 def _by_helper(function: Function, /, *args: Any, **kwargs: Any) -> Any:

@@ -14,6 +14,7 @@ from s2sad.batching.sandbox import Sandbox
 from s2sad.batching.values import Batch, Batched, Unbatchable, current, items_of
 from s2sad_rules.arrays.namespaces import Array, field_of, is_inexact, is_number
 from s2sad_rules.arrays.tangents import detached
+from s2sad_rules.runtime.boundary import forward
 from s2sad_rules.runtime.boundary.calls import Call
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.memory import Convention, seeded_parts
@@ -83,6 +84,12 @@ def pushed(
     Gives the value, and what finds the tangent of any of its floats.
     """
     function, convention, args, chosen = _prepared(sandbox, call)
+    if forward.needs_no_memory(call):
+        value, *found = function(*args, *forward.tangent_arguments(call, tangents))
+        sandbox.check_unchanged()
+        pairs = forward.paired_with_tangents(convention, value, found)
+        moved = {id(leaf): tangent for leaf, tangent in pairs if tangent is not None}
+        return value, lambda leaf: moved.get(id(leaf), np.zeros(np.shape(leaf)))
     memory = BatchTangents()
     current.get().keeps_values |= convention.takes_memory
     for leaf, tangent in zip(filter(is_inexact, trees.leaves(chosen)), tangents, strict=True):

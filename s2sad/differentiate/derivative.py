@@ -24,4 +24,8 @@ class Derivative:
     mirrors: dict[ir.Loop, ir.Loop] = field(default_factory=dict)
     # The two statements that log each write and undo it, and the array's sites.
     logs: list[tuple[ir.Statement, ir.Statement, kinds.Sites]] = field(default_factory=list)
+    # For plain forward mode: the parameters whose tangents it takes, and the items of the result
+    # whose tangents it returns. None stands for the whole.
+    moving: tuple[int, ...] | None = None
+    moved: tuple[int | None, ...] = ()
     takes_memory: bool = True  # until it is finished and found not to

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import cmath
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from s2sad import ir
 from s2sad.analysis import kinds
@@ -14,10 +17,13 @@ from s2sad.analysis.finiteness import is_plain_power
 from s2sad.analysis.kinds import Numeric
 from s2sad.differentiate import symbols
 from s2sad.differentiate.symbols import Symbol, SymbolicNamespace, apply
+from s2sad.differentiate.tangent_formulas import Keep, by_formula
 from s2sad.differentiate.values import Values
 from s2sad_rules.runtime.follow.primitives import varied_slots
 from s2sad_rules.table.forms import Elementwise, Primitive
 from s2sad_rules.table.linearity import linearity
+
+Tangents = dict[Any, ir.Expr]  # by position or keyword
 
 
 @dataclass
@@ -27,18 +33,7 @@ class Operands:
     values: Values
     action: Action
     tangent: Callable[[ir.Expr], Symbol | None]
-
-    def or_zero(self, expr: ir.Expr) -> ir.Expr:
-        """The tangent of an operand or of a display of them. What is not a number stays."""
-        if isinstance(expr, ir.Op):
-            return replace(expr, operands=tuple(map(self.or_zero, expr.operands)))
-        kind = self.action.seen.get(expr)
-        if not isinstance(kind, Numeric):
-            return ir.Literal(None) if expr == ir.UNBOUND else expr
-        if (found := self.tangent(expr)) is not None:
-            return found.expr
-        is_shaped = kind.may_be_array or kinds.has_device(kind)
-        return ir.call("rules.zeros_like", expr) if is_shaped else ir.Literal(0.0)
+    or_zero: Callable[[ir.Expr], ir.Expr]
 
     def varies(self, expr: ir.Expr) -> bool:
         return any(self.tangent(leaf) is not None for leaf in ir.leaves(expr))
@@ -99,9 +94,16 @@ def _is_singular(action: Action) -> bool:
     )
 
 
+def _is_nonlinear_call(action: Action) -> bool:
+    if action.how is not How.PRIMITIVE:
+        return False
+    slots = action.rule.slots(len(action.args), tuple(action.kwargs)) or {}
+    return linearity(action.rule, slots) is None
+
+
 def quietened(action: Action, statements: ir.Block) -> ir.Block:
     """An infinite partial must not warn, or raise under the user's `np.errstate`."""
-    is_noisy = bool(statements) and _is_singular(action)
+    is_noisy = bool(statements) and (_is_singular(action) or _is_nonlinear_call(action))
     return (
         [ir.With(ir.call("rules.errstate", all=ir.Literal("ignore")), statements)]
         if is_noisy
@@ -109,7 +111,7 @@ def quietened(action: Action, statements: ir.Block) -> ir.Block:
     )
 
 
-def primitive(operands: Operands, result: ir.Var, spelled: ir.Expr) -> Symbol | None:
+def primitive(operands: Operands, result: ir.Var, spelled: ir.Expr, keep: Keep) -> Symbol | None:
     """`spelled` is the user's call, which for a linear function serves for the tangents too."""
     action = operands.action
     rule: Primitive = action.rule
@@ -122,6 +124,12 @@ def primitive(operands: Operands, result: ir.Var, spelled: ir.Expr) -> Symbol | 
         return None
     form = "jointly" if action.how is How.GATHER else linearity(rule, slots)
     if form is None:
+        is_first = list(varying) == [0] and not operands.values.facts.may_meet_device
+        found = by_formula(action, varying[0], result, keep) if is_first else None
+        if found is not None:
+            return found
+        if direct := _from_the_rules_own(action, slots, every, varying, result):
+            return Symbol(direct)
         table = ir.Op(
             "dict", tuple(e for slot in varying for e in (ir.Literal(slot), varying[slot]))
         )
@@ -133,8 +141,43 @@ def primitive(operands: Operands, result: ir.Var, spelled: ir.Expr) -> Symbol | 
     total, *others = [_with_operands(operands, spelled, {**given, **group}) for group in groups]
     for other in others:
         total = ir.operator("add", total, other)
-    found = [operands.tangent(leaf) for slot in varying for leaf in ir.leaves(given[slot])]
-    return Symbol(total, is_finite=all(tangent is None or tangent.is_finite for tangent in found))
+    parts = [operands.tangent(leaf) for slot in varying for leaf in ir.leaves(given[slot])]
+    return Symbol(total, is_finite=all(tangent is None or tangent.is_finite for tangent in parts))
+
+
+def _from_the_rules_own(
+    action: Action, slots: Any, every: Tangents, varying: Tangents, result: ir.Var
+) -> ir.Expr | None:
+    """A direct call to the rule's pushforward, or to its pullback if that is the same."""
+    rule: Primitive = action.rule
+    given: dict[Any, ir.Expr] = {**dict(enumerate(action.args)), **action.kwargs}
+    found = [action.seen.get(given[slot]) for slot in every]
+    numbers = [kind for kind in found if isinstance(kind, Numeric) and not kinds.has_device(kind)]
+    if len(numbers) < len(found):
+        return None
+    is_real = not any(getattr(kind, "may_be_complex", True) for kind in [*numbers, action.result])
+    if is_real and _is_entry_by_entry(action):
+        (part,) = rule.pullbacks
+        name = f"rules.{part.function.__name__}"
+        return ir.call(name, varying[0], *[result] * part.reads_result, *action.args)
+    name = getattr(rule.pushforward, "__name__", "")
+    if not name.endswith("_pushforward") or not all(kind.may_be_array for kind in numbers):
+        return None
+    pairs = [(ir.Literal(key), every[slot]) for key, slot in slots.items() if slot in every]
+    table = ir.Op("dict", tuple(expr for pair in pairs for expr in pair))
+    return ir.call(f"rules.{name}", table, result, *action.args, **action.kwargs)
+
+
+def _is_entry_by_entry(action: Action) -> bool:
+    library, _, name = action.rule.name.rpartition(".")
+    is_ufunc = isinstance(getattr(sys.modules.get(library), name, None), np.ufunc)
+    is_unary = len(action.args) == len(action.rule.pullbacks) == 1 and not action.kwargs
+    return (
+        is_unary
+        and (is_ufunc or library == "math")
+        and not action.rule.several
+        and not action.rule.sequence
+    )
 
 
 def _with_operands(operands: Operands, op: ir.Op, given: dict[Any, ir.Expr]) -> ir.Expr:

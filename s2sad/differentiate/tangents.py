@@ -6,6 +6,7 @@ Tangents live where adjoints would: in a variable, in a buffer of their own, or 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from s2sad import ir
 from s2sad.analysis import kinds
@@ -27,7 +28,7 @@ def forward_mode(
 ) -> None:
     """Fill in a derivative that takes and returns tangents after the values."""
     facts = derivative.facts
-    writer = _Tangents(facts, link)
+    writer = Tangents(facts, link)
     parameters = facts.function.parameters
     for position in facts.summary.returns:
         derivative.seeds.append(writer.name_for(parameters[position]))
@@ -45,7 +46,7 @@ def as_slope(derivative: Derivative) -> None:
     derivative.forward, derivative.seeds = [*ones, *body, ir.Return(tangents[0], end.span)], []
 
 
-class _Tangents(Forward):
+class Tangents(Forward):
     """A tangent `is_finite` if it is so wherever its value is. Then it needs fewer masks."""
 
     def __init__(self, facts: Facts, link: Callable[[Facts], Derivative]) -> None:
@@ -54,6 +55,7 @@ class _Tangents(Forward):
         self.known: dict[ir.Expr, Symbol] = {}
         self.buffers = facts.buffers | facts.only_viewed
         self.views: set[ir.Expr] = set()  # their tangents are views of buffers
+        self.parts_kept: ir.Block = []
 
     def has_variable(self, leaf: ir.Expr) -> bool:
         return is_local(self.facts, leaf) or leaf in self.facts.only_viewed
@@ -84,11 +86,25 @@ class _Tangents(Forward):
         return action.varies(leaf) and is_stored and self.values.kind(leaf).may_be_array
 
     def operands(self, action: Action) -> Operands:
-        return Operands(self.values, action, lambda leaf: self.of(leaf, action))
+        return Operands(
+            self.values, action, lambda e: self.of(e, action), lambda e: self.or_zero(e, action)
+        )
+
+    def or_zero(self, expr: ir.Expr, action: Action) -> ir.Expr:
+        """The tangent of an operand or of a display of them. What is not a number stays."""
+        if isinstance(expr, ir.Op):
+            return replace(expr, operands=tuple(self.or_zero(e, action) for e in expr.operands))
+        kind = action.seen.get(expr)
+        if not isinstance(kind, kinds.Numeric):
+            return ir.Literal(None) if expr == ir.UNBOUND else expr
+        if (found := self.of(expr, action)) is not None:
+            return found.expr
+        is_shaped = kind.may_be_array or kinds.has_device(kind)
+        return ir.call("rules.zeros_like", expr) if is_shaped else ir.Literal(0.0)
 
     def kept(self, leaf: ir.Expr, action: Action) -> ir.Expr:
         """The tangent of an operand, in a form that stays as it is."""
-        expr = self.operands(action).or_zero(leaf)
+        expr = self.or_zero(leaf, action)
         return ir.call("rules.detached", expr) if self.is_live(leaf, action) else expr
 
     def load(self, var: ir.Var) -> ir.Block:
@@ -113,7 +129,7 @@ class _Tangents(Forward):
             )
         elif expr is None:
             return []
-        elif is_live and self.values.kind(value).may_be_array and not ir.is_op(expr, "operator"):
+        elif is_live and self.values.kind(value).may_be_array and not _is_new(expr):
             expr = ir.call("rules.detached", expr)
         is_finite = tangent is not None and tangent.is_finite and value not in self.buffers
         if isinstance(expr, ir.Var) and expr.adjoint_of is value:  # a callee has named it
@@ -129,20 +145,21 @@ class _Tangents(Forward):
         waiting: ir.Block = []
         for statement in (statement for statement in block if statement not in self.merged):
             action = self.facts.actions[statement]
-            stored = [(var, self.operands(action).or_zero(var)) for var in self.crossing(action)]
+            stored = [(var, self.or_zero(var, action)) for var in self.crossing(action)]
             written: ir.Block = [ir.Assign(None, ir.call("memory.set", *pair)) for pair in stored]
             written += self.with_tangent(statement, action)
             for new in ir.walk(written):
                 new.span = new.span or statement.span
-            is_pure = (
-                isinstance(statement, ir.Assign) and action.how in _PURE and not action.escapes
-            )
+            is_pure = self.may_wait(statement, action)
             if not is_pure or (waiting and _line(waiting[0]) != _line(statement)):
                 result += waiting
                 waiting = []
             result += [new for new in written[: 1 if is_pure else None] if not is_mark(new)]
             waiting += written[1:] if is_pure else []
         return result + waiting
+
+    def may_wait(self, statement: ir.Statement, action: Action) -> bool:
+        return isinstance(statement, ir.Assign) and action.how in _PURE and not action.escapes
 
     def with_tangent(self, statement: ir.Statement, action: Action) -> ir.Block:
         match statement:
@@ -187,7 +204,16 @@ class _Tangents(Forward):
         if is_live and action.is_view:  # nothing writes to it while it is in use
             self.views.add(made[0])
         defined = self.define(made[0], tangent, is_live and not action.is_view)
-        return [*primal, *pushforwards.quietened(action, defined)]
+        return [*primal, *self.finished(action, defined)]
+
+    def keep(self, value: Symbol) -> Symbol:
+        self.parts_kept.append(ir.Assign(var := ir.Var("partial"), value.expr, is_removable=True))
+        return replace(value, expr=var, divides=None, negates=None, scales=None)
+
+    def finished(self, action: Action, definitions: ir.Block) -> ir.Block:
+        """The statements that give the latest operation's tangent."""
+        block, self.parts_kept = [*self.parts_kept, *definitions], []
+        return pushforwards.quietened(action, block)
 
     def operation(self, action: Action, var: ir.Var, spelled: ir.Expr) -> Symbol | None:
         operands = self.operands(action)
@@ -197,7 +223,7 @@ class _Tangents(Forward):
             case How.ELEMENTWISE:
                 return pushforwards.elementwise(operands, var, self.values.symbol(var))
             case How.PRIMITIVE | How.GATHER:
-                return pushforwards.primitive(operands, var, spelled)
+                return pushforwards.primitive(operands, var, spelled, self.keep)
             case How.READ:
                 return operands.item(*action.args)
         return None
@@ -214,12 +240,14 @@ class _Tangents(Forward):
             written += self.define(result, Symbol(name))
         return [*written, *self.loads(statement)]
 
-    def write(self, store: ir.Store, action: Action) -> ir.Block:
-        array, *index, value = action.args
+    def logged(self, array: ir.Expr) -> ir.Block:
         sites = self.values.kind(array).sites
         may_be_input = kinds.is_outside(sites) or not self.facts.shared.isdisjoint(sites)
-        primal: ir.Block = [ir.Assign(None, ir.call("memory.save", array))] * may_be_input
-        primal.append(written := self.as_written(store))
+        return [ir.Assign(None, ir.call("memory.save", array))] * may_be_input
+
+    def write(self, store: ir.Store, action: Action) -> ir.Block:
+        array, *index, value = action.args
+        primal = [*self.logged(array), written := self.as_written(store)]
         if not action.varies(array):
             return primal
         buffer: ir.Expr = ir.Op("index", (_MEMORY, array))
@@ -238,8 +266,12 @@ class _Tangents(Forward):
             if tangent is None and written.operator:
                 return primal
             place = ir.Op("index", (buffer, index[0] if index else ir.Literal(...)))
+            is_whole = not index and isinstance(buffer, ir.Var) and buffer.is_shared
             new = ir.Literal(0) if tangent is None else operands.in_field_of(array, tangent).expr
-            return [*primal, ir.Store(place, new, operator=written.operator)]
+            return [
+                *primal,
+                ir.Store(buffer if is_whole else place, new, operator=written.operator),
+            ]
         # The other updates need the array's old contents, so their tangent comes first.
         out = self.values.combined(store.operator or "", array, value)
         tangent = pushforwards.elementwise(operands, array, out)
@@ -271,6 +303,13 @@ class _Tangents(Forward):
                 new.body += self.define(source.item, tangent, self.is_live(source.iterable, action))
         new.body += self.block(loop.body)
         return [new]
+
+
+def _is_new(expr: ir.Expr) -> bool:
+    """Is it sure to share no data with its operands?"""
+    if not isinstance(expr, ir.Op):
+        return False
+    return expr.kind == "operator" or expr.operands[0] == ir.Helper("rules.scaled")
 
 
 def _line(statement: ir.Statement) -> int | None:

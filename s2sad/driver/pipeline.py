@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from s2sad import ir
 from s2sad.analysis import kinds
@@ -13,6 +13,8 @@ from s2sad.analysis.guards import Guards
 from s2sad.analysis.session import FoundDevice, FoundRebinding, Session
 from s2sad.analysis.signatures import Describer, IsActive, is_rule_code
 from s2sad.differentiate.derivative import Derivative
+from s2sad.differentiate.holdings import NeedsMemory
+from s2sad.differentiate.plain_tangents import plain_forward_mode
 from s2sad.differentiate.portability import needs_call_device
 from s2sad.differentiate.primal import uses_memory
 from s2sad.differentiate.repeats import name_repeats
@@ -70,12 +72,15 @@ class Transformed:
         entry = self.derivatives[0]
         summary = entry.facts.summary
         is_closed = all(_is_closed(derivative.facts) for derivative in self.derivatives)
+        if entry.moving is not None:
+            summary = replace(summary, seeds=entry.moved, returns=entry.moving)
         return Convention(
             entry.takes_memory,
             summary.seeds,
             summary.returns,
             is_closed=is_closed,
             comparisons=find_comparisons(entry.facts),
+            nests_tangents=entry.moving is not None,
         )
 
     @property
@@ -106,6 +111,8 @@ def transform(
     except NeedsRecording as reason:
         return Transformed(definition, scope, Guards(scope, describe), [], str(reason))
 
+    if options.is_forward_mode and options.is_entry and (plain := _plain_forward(facts, options)):
+        return Transformed(definition, scope, guards, plain)
     derivatives: dict[tuple[Facts, bool], Derivative] = {}
 
     def differentiate(facts: Facts, result_is_visible: bool) -> Derivative:
@@ -131,6 +138,19 @@ def transform(
 
     differentiate(facts, options.is_entry)
     return Transformed(definition, scope, guards, list(derivatives.values()))
+
+
+def _plain_forward(facts: Facts, options: Options) -> list[Derivative] | None:
+    try:
+        derivatives = plain_forward_mode(facts) if _is_closed(facts) else []
+    except NeedsMemory:
+        return None
+    if options.is_slope and derivatives:
+        as_slope(derivatives[0])
+    for derivative in derivatives:
+        remove_dead_code(derivative.forward)
+        nest_expressions(derivative.forward)
+    return derivatives
 
 
 def _analyse(

@@ -40,9 +40,9 @@ class _Writer:
         self.squares = Squares(facts)
         self.block: ir.Block = []
         self.span: ir.Span | None = None
-        marks = [(s, a) for s, a in facts.actions.items() if a.name == _WITH_SLOPE]
+        marks = [s for s, action in facts.actions.items() if action.name == _WITH_SLOPE]
         # What this pass has made, or been through, also in a function that was inlined since.
-        self.done = {x for s, action in marks for x in [*ir.defines(s), action.args[0]]}
+        self.done = {x for s in marks for x in [*ir.defines(s), *ir.reads(s)[:1]]}
 
     def step(self, name: str, /, *args: Any, **kwargs: Any) -> ir.Var:
         operands = map(_as_expr, args)

@@ -84,9 +84,6 @@ class _Speller:
         is_sequence = isinstance(operand, ir.Op) or not isinstance(given[0], Numeric)
         if not is_sequence or not all(map(_is_nested_numbers, given)):
             return operand
-        is_display = all(isinstance(kind, Numeric) for kind in given)
-        if self.is_forward_mode and not is_display and any(map(kinds.activity_of, given)):
-            return operand
         return self.emit(ir.call("xp.asarray", operand), "array")
 
     def with_arrays(self, op: ir.Op) -> ir.Op:

@@ -33,6 +33,8 @@ PERIODS = {
     "hvp": 61,
     "recorded hvp": 131,
     "nested": 127,
+    "plain tangents": 11,
+    "compiled tangents": 47,
     "special points": 7,
     "kernel results": 53,
 }

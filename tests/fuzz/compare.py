@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import copy
+import functools
 import hashlib
 import linecache
 import re
@@ -13,6 +14,7 @@ import warnings
 import numpy as np
 
 import s2sad
+from s2sad.api.curvature import Curvature
 from s2sad.cli.shipping import Target, write_module
 from s2sad_rules.runtime.memory import trees
 from tests.conformance.judge import Wrong, size
@@ -407,6 +409,43 @@ def check_nested(points):
     _check_curvature(point, product)
 
 
+def _on_copies(point):
+    """The program as a function of its chosen arguments, which leaves all of them as they were."""
+    names, chosen = list(point.arguments()), point.module.CHOSEN
+    arrays = [name for name, arg in point.arguments().items() if isinstance(arg, np.ndarray)]
+    given = [f"{name}.copy()" if name in arrays else name for name in names]
+    others = [name for name in names if name not in chosen]
+    lines = [
+        f"def pure({', '.join(['chosen', *others])}):",
+        f"    {', '.join(chosen)}, = chosen",
+        f"    return f({', '.join(given)})",
+    ]
+    pure = load("\n".join([point.module.text, *lines]), "variant").pure
+
+    def arranged(args):
+        by_name = dict(zip(names, args, strict=True))
+        return tuple(by_name[name] for name in chosen), *(by_name[name] for name in others)
+
+    return pure, arranged
+
+
+def check_plain_tangents(points, jit=False):
+    """Forward mode with no memory, and the gradient of that. It takes code with no side effects."""
+    point = points[0]
+    pure, arranged = _on_copies(point)
+    x, *others = arranged(point.args())
+    if not Curvature(pure, 0, jit).explicit_call((x, *others), {}):
+        raise Unfit("it has side effects")
+    value, slope = s2sad.jvp(pure, (x, *others), (point.direction, *[None] * len(others)))
+    point.check_slope(value, pure(x, *others), 1.0)
+    point.check_slope(slope, point.difference(lambda args: pure(*arranged(args))), 1.0)
+    gradient, weights = s2sad.grad(pure), drawn_like(point.direction)
+    expected = point.difference(lambda args: inner(weights, gradient(*arranged(args))))
+    x, *others = arranged(point.args())
+    found = s2sad.hvp(pure, jit=jit)(x, point.direction, *others)
+    point.check_slope(inner(weights, found), expected, size(found))
+
+
 FORMS = {
     "default": check_default,
     "recorded": check_recorded,
@@ -421,6 +460,8 @@ FORMS = {
     "hvp": check_hvp,
     "recorded hvp": check_recorded_hvp,
     "nested": check_nested,
+    "plain tangents": check_plain_tangents,
+    "compiled tangents": functools.partial(check_plain_tangents, jit=True),
     "special points": check_special_points,
     "kernel results": check_kernel_results,
 }

@@ -1,5 +1,6 @@
 """Iterators that are asked for one item at a time, and closures that are called from afar."""
 
+import collections
 import contextlib
 import functools
 import itertools
@@ -239,3 +240,21 @@ def test_a_generator_starts_its_source_again(x):
 def test_the_last_item_first(x):
     items = reversed([x[0], x[1] ** 2, x[2]])
     return next(items) + 2 * next(items)
+
+
+@explicit
+def test_a_product_reads_its_sources_when_it_is_made(x):
+    level, items = x[0], [x[1], x[2]]
+    pairs = itertools.product((level for _ in x), items)
+    later = itertools.combinations(items, 2)
+    level = x[3] ** 2
+    items.append(level)
+    return sum(a * b for a, b in pairs) + sum(a * b**2 for a, b in later)
+
+
+@explicit
+def test_a_chart_over_the_words_of_a_sentence(x):
+    chart = collections.defaultdict(dict)
+    for position, word in enumerate("to be or not".upper().split()):
+        chart[position % 2][word.partition("O")[0]] = x[position] ** 2
+    return chart[0]["T"] * chart[1].get("N", 1.0)

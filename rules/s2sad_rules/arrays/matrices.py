@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.arrays.cotangents import conj
-from s2sad_rules.arrays.namespaces import Array, is_complex, is_cupy_array, is_inexact, namespace
+from s2sad_rules.arrays.namespaces import (
+    Array,
+    Mask,
+    is_complex,
+    is_cupy_array,
+    is_inexact,
+    namespace,
+)
 from s2sad_rules.arrays.residence import counting, filled
 from s2sad_rules.table.forms import bookkeeping
 
@@ -32,19 +39,19 @@ def oriented(a: Array, trans: int | str) -> Array:
 
 def triangle(a: Array, lower: bool, strict: bool = False) -> Array:
     xp = namespace(a)
-    if _is_small_on_host(a):
+    if keeps_a_mask(a):
         return np.where(_triangle_mask(a, lower, strict), a, np.zeros((), a.dtype))
     return xp.tril(a, k=-1 if strict else 0) if lower else xp.triu(a, k=1 if strict else 0)
 
 
 @bookkeeping
-def _is_small_on_host(a: Array) -> bool:
+def keeps_a_mask(a: Array) -> bool:
     """Then making a mask costs more than using it, and keeping it costs little."""
     return type(a) is np.ndarray and a.ndim > 1 and a.shape[-2] * a.shape[-1] <= 128 * 128
 
 
 @bookkeeping
-def _triangle_mask(a: Array, lower: bool, strict: bool) -> Array:
+def _triangle_mask(a: Array, lower: bool, strict: bool) -> Mask:
     return _mask_of_shape(*a.shape[-2:], bool(lower), bool(strict))
 
 
@@ -56,7 +63,7 @@ def _mask_of_shape(rows: int, columns: int, lower: bool, strict: bool) -> Array:
 
 
 @bookkeeping
-def on_diagonal(a: Array) -> Array:
+def on_diagonal(a: Array) -> Mask:
     """The mask of the diagonal of one matrix of the stack."""
     if type(a) is np.ndarray:
         return np.eye(*a.shape[-2:], dtype=bool)

@@ -12,6 +12,9 @@ import numpy as np
 from s2sad_rules.table.forms import bookkeeping
 
 Array = Any  # an array of any library, or a scalar
+# As the result of a `bookkeeping` helper, these tell analysis of a constant array and its field.
+Mask = Array  # of booleans
+Scale = Array  # of real numbers
 Namespace = Any
 
 PYTHON_NUMBERS = {bool: "b", int: "i", float: "f", complex: "c"}

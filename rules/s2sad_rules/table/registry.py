@@ -84,14 +84,15 @@ def _identity(callee: Any) -> Any:
     return (id(callee.__self__), callee.__name__) if _is_method(callee) else id(callee)
 
 
-def pullback_named(name: str) -> Function | None:
-    """The pullback that emitted code calls as `rules.<name>`."""
+def function_named(name: str) -> Function | None:
+    """The pullback or pushforward that emitted code calls as `rules.<name>`."""
     refresh()
     for rules in declared.values():
         for rule in rules:
-            for part in rule.pullbacks if isinstance(rule, Primitive) else ():
-                if part.function.__name__ == name:
-                    return part.function
+            if isinstance(rule, Primitive):
+                for function in [rule.pushforward, *(part.function for part in rule.pullbacks)]:
+                    if function and function.__name__ == name:
+                        return function
     return None
 
 

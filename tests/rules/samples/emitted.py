@@ -13,6 +13,6 @@ SAMPLES = [
     sample("s2sad_rules.unbroadcast", lambda x, y: rules.spread(x, y), real(3), real(2, 3)),
     sample("s2sad_rules.unbroadcast", lambda z, y: rules.project(z, y), cplx(2, 3), real(3)),
     sample("s2sad_rules.unbroadcast", lambda z, y: rules.real_like(z, y), cplx(3), real()),
-    sample("s2sad_rules.unbroadcast", lambda x, z: rules.as_buffer(x, z), real(3), cplx(3)),
+    sample("s2sad_rules.as_buffer", lambda x, z: rules.as_buffer(x, z), real(3), cplx(3)),
     sample("s2sad_rules.detached", lambda x: rules.detached(x), real(3)),
 ]

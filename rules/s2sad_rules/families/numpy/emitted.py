@@ -39,12 +39,13 @@ def conjugated(xp: Namespace, out: Array, x: Array) -> Array:
 
 @pullback(
     *("s2sad_rules.unbroadcast", "s2sad_rules.spread", "s2sad_rules.project"),
-    *("s2sad_rules.real_like", "s2sad_rules.as_buffer"),
+    "s2sad_rules.real_like",
     wrt="direction",
     ignores=("like",),
     linear=True,
     view="maybe",
 )
+@pullback("s2sad_rules.as_buffer", wrt="direction", ignores=("like",), linear=True)
 def refit_pullback(d_out: Array, direction: Array, like: Array) -> Array:
     fit = spread if _is_within(d_out, direction) else unbroadcast
     return fit(real_like(d_out, direction), direction)
@@ -55,7 +56,7 @@ def _is_within(first: Array, second: Array) -> bool:
     return np.broadcast_shapes(shape_of(first), shape_of(second)) == shape_of(second)
 
 
-@pullback("s2sad_rules.detached", wrt="tangent", linear=True, view="maybe", passes_nan=True)
+@pullback("s2sad_rules.detached", wrt="tangent", linear=True, passes_nan=True)
 def detached_pullback(d_out: Array, tangent: Array) -> Array:
     return d_out
 

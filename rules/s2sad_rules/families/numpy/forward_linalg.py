@@ -18,6 +18,7 @@ from s2sad_rules.arrays.matrices import (
     as_columns,
     diagonal_part,
     hermitian_from,
+    on_diagonal,
     precision,
     real_part,
     substitute,
@@ -26,6 +27,7 @@ from s2sad_rules.arrays.matrices import (
 )
 from s2sad_rules.arrays.namespaces import Array, is_complex, namespace
 from s2sad_rules.arrays.residence import filled
+from s2sad_rules.arrays.tangents import scaled
 from s2sad_rules.arrays.ties import unless
 from s2sad_rules.families.numpy import linalg_least_squares, linalg_solves
 from s2sad_rules.families.numpy.linalg_spectra import (
@@ -64,6 +66,18 @@ def substitute_pushforward(
 @pushforward("numpy.linalg.inv")
 def inv_pushforward(tangents: Tangents, result: Array, a: Array) -> Array:
     return -(result @ tangents["a"] @ result)
+
+
+@pushforward("numpy.linalg.slogdet")
+def slogdet_pushforward(tangents: Tangents, result: Pair, a: Array) -> Pair:
+    """At a singular matrix the logarithm is infinite, and has no derivative."""
+    xp, (sign, _) = namespace(a), result
+    regular = xp.where(xp.asarray(sign == 0)[..., None, None], on_diagonal(a), a)
+    rate = xp.sum(scaled(tangents["a"], xp.matrix_transpose(xp.linalg.inv(regular))), axis=(-2, -1))
+    rate = scaled(rate, xp.where(sign == 0, np.nan, 1.0))
+    if is_complex(a):
+        return 1j * xp.imag(rate) * sign, xp.real(rate)
+    return xp.zeros_like(sign), rate
 
 
 @pushforward("numpy.linalg.cholesky")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,9 @@ import scipy
 from s2sad_rules.arrays.cotangents import conj
 from s2sad_rules.arrays.matrices import adjoint
 from s2sad_rules.arrays.matrix_exponential import exponential
-from s2sad_rules.arrays.namespaces import Array, namespace
+from s2sad_rules.arrays.namespaces import Array, Scale, namespace
 from s2sad_rules.arrays.residence import counting, filled
-from s2sad_rules.table.forms import bookkeeping, composite, pullback
+from s2sad_rules.table.forms import bookkeeping, composite, pullback, pushforward
 
 Pair = tuple[Array, Array]
 
@@ -23,18 +24,27 @@ _FLATTENS_CIRCULANT = np.lib.NumpyVersion(scipy.__version__) < "1.15.0"
 
 @pullback("scipy.linalg.expm", "s2sad_rules.arrays.matrix_exponential.exponential", wrt="A")
 def expm_pullback(d_out: Array, result: Array, A: Array) -> Array:
-    """The corner of the exponential of `[[B, E], [0, B]]` is its derivative at `B` along `E`."""
     xp = namespace(result)
-    back, size = adjoint(xp.reshape(A, result.shape)), result.shape[-1]
-    scale = _magnitude(d_out)
-    rows = [xp.concat([back, d_out / scale], axis=-1), xp.concat([0 * back, back], axis=-1)]
+    return xp.reshape(_exponential_slope(adjoint(xp.reshape(A, result.shape)), d_out), xp.shape(A))
+
+
+@pushforward("scipy.linalg.expm")
+def expm_pushforward(tangents: Mapping[str, Array], result: Array, A: Array) -> Array:
+    xp = namespace(result)
+    return _exponential_slope(xp.reshape(A, result.shape), xp.reshape(tangents["A"], result.shape))
+
+
+def _exponential_slope(at: Array, along: Array) -> Array:
+    """The corner of the exponential of `[[B, E], [0, B]]` is its derivative at `B` along `E`."""
+    xp, size, scale = namespace(at, along), at.shape[-1], _magnitude(along)
+    rows = [xp.concat([at, along / scale], axis=-1), xp.concat([0 * at, at], axis=-1)]
     doubled = xp.concat(rows, axis=-2)
     grown = scipy.linalg.expm(doubled) if xp is np else exponential(doubled)
-    return xp.reshape(grown[..., :size, size:] * scale, xp.shape(A))
+    return grown[..., :size, size:] * scale
 
 
 @bookkeeping
-def _magnitude(a: Array) -> Array:
+def _magnitude(a: Array) -> Scale:
     """Dividing a cotangent by this keeps its size from deciding how often to square."""
     xp = namespace(a)
     total = xp.sum(xp.abs(a), axis=(-2, -1), keepdims=True)

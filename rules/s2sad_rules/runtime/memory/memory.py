@@ -36,6 +36,8 @@ class Convention:
     # It changes nothing outside, reads only what its source names, and has no draw or checkpoint.
     is_closed: bool = False
     comparisons: tuple[Comparison, ...] = ()  # those that may hide a slope
+    # It is in forward mode, and takes and gives the tangent of a container as one like it.
+    nests_tangents: bool = False
 
 
 @dataclass(frozen=True)
