@@ -69,7 +69,7 @@ def test_a_product_in_a_nested_argument(jit):
 
 def test_the_blocks_of_a_hessian_in_a_nested_argument():
     blocks, expected = s2sad.hessian(shared_rows)(MODEL), hessian_by_differences()
-    np.testing.assert_allclose(blocks["load"]["spring"].rest, expected[4:, 1:4], rtol=1e-6)
+    np.testing.assert_allclose(blocks["load"]["spring"].rest, expected[4:, 1:4], atol=1e-8)
     np.testing.assert_allclose(blocks["spring"].stiffness["load"], expected[0, 4:], rtol=1e-6)
 
 
