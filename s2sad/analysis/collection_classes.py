@@ -1,4 +1,4 @@
-"""Resolve operations on a `deque` or a `defaultdict`, which only move references.
+"""Resolve operations on a `deque`, a `defaultdict` or a set of constants, which move references.
 
 They stay objects, and only the kinds of their items are followed. The layout of a `defaultdict`'s
 kind is its factory.
@@ -7,7 +7,7 @@ kind is its factory.
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from typing import Any
+from typing import Any, TypeGuard
 
 from s2sad import ir
 from s2sad.analysis import containers, kinds
@@ -20,7 +20,7 @@ from s2sad.analysis.signatures import FACTORIES, literal_kind
 
 
 def box_of(kind: Kind) -> Box | None:
-    return kind if isinstance(kind, Box) and kind.cls in (deque, defaultdict) else None
+    return kind if isinstance(kind, Box) and kind.cls in (deque, defaultdict, set) else None
 
 
 def construct(r: Resolver, cls: type, args: Args, kwargs: Kwargs) -> Action | None:
@@ -28,6 +28,9 @@ def construct(r: Resolver, cls: type, args: Args, kwargs: Kwargs) -> Action | No
     if cls is defaultdict and isinstance(first, Known) and len(args) == 1 and not kwargs:
         is_usual = any(first.value is factory for factory in FACTORIES)
         return Action(How.PLAIN, Box(cls, (), r.here, first.value)) if is_usual else None
+    if cls is set and len(args) < 2 and not kwargs:
+        item = containers.items_of(first)
+        return Action(How.PLAIN, kinds.sequence(set, item, r.here)) if _is_member(item) else None
     if (
         cls is not deque
         or kwargs.keys() - {"maxlen"}
@@ -35,6 +38,11 @@ def construct(r: Resolver, cls: type, args: Args, kwargs: Kwargs) -> Action | No
     ):
         return None
     return Action(How.PLAIN, kinds.sequence(deque, item, r.here), escapes=r.keep(*args[:1]))
+
+
+def _is_member(kind: Kind | None) -> TypeGuard[Kind]:
+    """Does hashing it run no code, and lose no derivative?"""
+    return kind is not None and kinds.is_frozen(kind) and not kinds.activity_of(kind)
 
 
 def _takes(r: Resolver, box: Box, key: Kind) -> bool:
@@ -78,6 +86,8 @@ def call_method(r: Resolver, box: Box, name: str, args: Args) -> Action | None:
             return Action(How.LOAD, entry(box))
         case "deque", "rotate" | "reverse" | "clear", _ if not r.activity(*args):
             return _put(r, box, NOTHING, ir.Literal(None))
+        case "set", "add" | "discard" | "remove", [value] if _is_member(r.stored_kind(value)):
+            return _put(r, box, r.stored_kind(value), value)
         case "defaultdict", "keys" | "values" | "items", []:
             return containers.view(r, box, name)
     return None

@@ -31,7 +31,7 @@ from s2sad.analysis.resolver import Resolver
 
 _EMPTY: dict[Any, Any] = {}
 _VALUES, _ITEMS, _KEYS = type(_EMPTY.values()), type(_EMPTY.items()), type(_EMPTY.keys())
-CLASSES = (list, tuple, dict, deque, defaultdict, _VALUES, _ITEMS, _KEYS)
+CLASSES = (list, tuple, dict, set, deque, defaultdict, _VALUES, _ITEMS, _KEYS)
 
 
 def items_of(kind: Kind) -> Kind | None:

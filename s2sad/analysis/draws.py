@@ -13,7 +13,7 @@ from s2sad import ir
 from s2sad.analysis import containers, kinds, numerics, sampling
 from s2sad.analysis.actions import DRAWS, Action, How
 from s2sad.analysis.heap import entry
-from s2sad.analysis.kinds import INT, Inert, Kind, Numeric
+from s2sad.analysis.kinds import INT, UNKNOWN, Inert, Kind, Numeric
 from s2sad.analysis.numerics import Args, Kwargs
 from s2sad.analysis.resolver import Resolver
 from s2sad.analysis.signatures import GENERATORS
@@ -80,13 +80,13 @@ def _sample(r: Resolver, items: ir.Expr, count: ir.Expr) -> Action | None:
 
 def _among_items(r: Resolver, generator: type, name: str, items: ir.Expr) -> Action | None:
     """These only move the items of a list, whatever those are."""
-    kind = r.kind(items)
-    if not (isinstance(kind, kinds.Box) and kind.cls is list):
-        return None
-    if name == "shuffle":
+    kind = r.stored_kind(items)
+    cls = kind.cls if isinstance(kind, kinds.Box | kinds.Tuple) else None
+    if name == "shuffle" and isinstance(r.kind(items), kinds.Box) and cls is list:
         return containers.changed(r, items, Action(How.PLAIN, kinds.NONE, name=DRAWS))
-    is_choice = name == "choice" and generator is random.Random
-    return Action(How.LOAD, entry(kind), name=DRAWS) if is_choice else None
+    if name != "choice" or generator is not random.Random or cls not in (list, tuple):
+        return None
+    return Action(How.LOAD, containers.items_of(kind) or UNKNOWN, escapes=r.keep(items), name=DRAWS)
 
 
 def _are_constant(r: Resolver, given: Args) -> bool:

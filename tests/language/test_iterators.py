@@ -258,3 +258,13 @@ def test_a_chart_over_the_words_of_a_sentence(x):
     for position, word in enumerate("to be or not".upper().split()):
         chart[position % 2][word.partition("O")[0]] = x[position] ** 2
     return chart[0]["T"] * chart[1].get("N", 1.0)
+
+
+@explicit
+def test_a_set_of_what_has_been_seen(x):
+    seen, total = {name for name in "abca" if name != "c"}, 0.0
+    for position, name in enumerate("cacd"):
+        if name not in seen:
+            seen.add(name)
+            total += x[position] ** 2
+    return sum(total * x[0] if name > "b" else total for name in sorted(seen) if name)
