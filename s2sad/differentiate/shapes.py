@@ -53,7 +53,9 @@ class Shapes:
                 continue
             var, action = statement.target, self.facts.actions[statement]
             if getattr(self.facts.kinds.get(var), "may_be_array", False):
-                self._note(var, statement.value, action, known)
+                # The sum in `x[i] += y` may merge into its store, so it stands for no later value.
+                seen = known.new_child() if statement.was_in_place else known
+                self._note(var, statement.value, action, seen)
                 users = self._users[var]
                 if (
                     len(users) == 1

@@ -20,7 +20,6 @@ from s2sad.analysis.steepness import Squares, squared
 from s2sad_rules.runtime.follow import kinks
 
 _STATIC = (How.ELEMENTWISE, How.PRIMITIVE)
-_WITH_SLOPE = "s2sad_rules.with_slope"
 
 
 def pick_sides(facts: Facts, is_forward_mode: bool) -> bool:
@@ -40,9 +39,6 @@ class _Writer:
         self.squares = Squares(facts)
         self.block: ir.Block = []
         self.span: ir.Span | None = None
-        marks = [s for s, action in facts.actions.items() if action.name == _WITH_SLOPE]
-        # What this pass has made, or been through, also in a function that was inlined since.
-        self.done = {x for s in marks for x in [*ir.defines(s), *ir.reads(s)[:1]]}
 
     def step(self, name: str, /, *args: Any, **kwargs: Any) -> ir.Var:
         operands = map(_as_expr, args)
@@ -62,10 +58,9 @@ class _Writer:
             return [statement]
         var, terms = statement.target, self.squares.under_root(action)
         operands = _operands(action)
-        is_done = var in self.done or not self.done.isdisjoint(operands)
-        if not isinstance(var, ir.Var) or is_done or not (terms or operands):
+        if not isinstance(var, ir.Var) or _is_side(var) or not (terms or operands):
             return [statement]
-        exact = ir.Var(var.hint)
+        exact = ir.Var(SIDE)
         self.block, self.span = [replace(statement, target=exact)], statement.span
         if terms:
             tied = self.step("operator.eq", exact, 0)
@@ -105,6 +100,11 @@ class _Writer:
         nonzero = self.step("xp.where", self.step("operator.eq", total, 0), 1, total)
         sided = self.step("xp.sqrt", self.step("xp.where", tied, nonzero, root.args[0]))
         return self.step("rules.with_slope", exact, sided)
+
+
+def _is_side(var: ir.Var) -> bool:
+    """Has this pass made it? It is then not to be rewritten again."""
+    return var.is_temp and var.hint == SIDE
 
 
 def _operands(action: Action) -> list[ir.Expr]:

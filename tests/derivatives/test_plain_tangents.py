@@ -77,3 +77,12 @@ def test_a_tangent_is_left_as_it_was_given():
     direction = {"spring": Spring(1.0, np.ones(3)), "load": np.ones(2), "passes": None}
     s2sad.jvp(shared_rows, (MODEL,), (direction,))
     assert direction["spring"].rest.tolist() == [1, 1, 1]
+
+
+def test_a_kink_whose_slope_is_never_used_is_rewritten_once():
+    def loss(x):
+        _, middle, _ = np.clip(x, -0.45, 0.85)
+        return np.sum(x**3) * (middle < 1)
+
+    x = np.array([0.3, -0.2, 0.6])
+    np.testing.assert_allclose(s2sad.hvp(loss)(x, np.ones(3)), 6 * x)

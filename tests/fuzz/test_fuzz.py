@@ -49,6 +49,10 @@ FOUND = {
         "default",
         module("def scale(x):", "    x *= a", "scale(G)", "return np.sum(G * u)"),
     ),
+    "a product with the shape of an earlier increment": (
+        "default",
+        module("x = np.zeros(3)", "x[:-1] += u[1:]", "return np.sum(u[1:] * x[1:])"),
+    ),
     "an element in a list": ("default", module("return sum([u[0], 0.5])")),
     "a view of a scalar": ("default", module("r = [np.broadcast_to(a, 3)]", "return r[0][0]")),
     "a Python complex result": ("results", module("z = a * 1j", "return z.imag")),

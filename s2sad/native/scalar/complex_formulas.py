@@ -94,12 +94,13 @@ def divide(z: Pair, w: Pair) -> Pair:
 
 
 def reciprocal(z: Pair) -> Pair:
-    """NumPy's differs from `1 / z` at zero, and in the sign of a zero part."""
+    """NumPy's differs from `1 / z` in the sign of a zero part, and at zero between releases."""
     wide = abs(z.re) >= abs(z.im)
     large, small = select(wide, z.re, z.im), select(wide, z.im, z.re)
     ratio = small / large
     divisor = large + small * ratio
-    return Pair(select(wide, 1, ratio) / divisor, -select(wide, ratio, 1) / divisor)
+    found = Pair(select(wide, 1, ratio) / divisor, -select(wide, ratio, 1) / divisor)
+    return _checked(found, ~_is_zero(z))
 
 
 def absolute(z: Pair) -> Term:
