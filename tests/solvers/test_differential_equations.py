@@ -311,3 +311,13 @@ def test_solve_bvp_for_an_eigenvalue():
         return found.p[0]
 
     check(frequency, P, lambda p: np.pi / np.sqrt(p[0]), 1e-4)
+
+
+def test_the_right_side_gets_its_time_as_scipy_gives_it():
+    def remaining(k):
+        def rate(t, y):
+            return -k * y * ((t < 2) + (t > 1))  # NumPy's booleans add up to True
+
+        return solve_ivp(rate, (0, 3), [1.0], rtol=1e-9, atol=1e-12).y[0, -1]
+
+    assert s2sad.grad(remaining)(0.7) == pytest.approx(-3 * np.exp(-2.1), rel=1e-6)

@@ -52,7 +52,9 @@ def _solve_ivp(solve: Solve, given: Any, result: Any) -> Any:
     extras = solve.items_of(() if given.args is None else given.args)
     start = solve.computed(_as_state, given.y0)
     first, last = solve.computed(_ends, given.t_span)
-    rate = Rate(solve, given.fun, extras, start[:, None] if given.vectorized else start)
+    state = start[:, None] if given.vectorized else start
+    as_time = float if given.method == "LSODA" else np.float64
+    rate = Rate(solve, given.fun, extras, state, as_time=as_time)
     end = _furthest(result, first)
     real_path = None if np.iscomplexobj(start) else path
     trajectory = Trajectory(solve, rate, (first, end), start, _stepping(given), real_path)

@@ -26,7 +26,9 @@ class Rate:
         extras: Args,
         state: Array,
         is_time_first: bool = True,
+        as_time: Function = float,
     ) -> None:
+        self._as_time = as_time  # as the solver gives it, since NumPy's booleans add otherwise
         self.callback = solve.callback(function, extras, varied=[int(is_time_first)])
         self.state, self.parameters = Packing([state]), Packing(self.callback.parameters)
         self.is_time_first, self._shape = is_time_first, state.shape
@@ -34,7 +36,7 @@ class Rate:
 
     def point(self, t: float, y: Array) -> tuple[Any, Any]:
         state = y if self.state.is_one_vector else self.state.unpack(y)[0]
-        return (float(t), state) if self.is_time_first else (state, float(t))
+        return (self._as_time(t), state) if self.is_time_first else (state, self._as_time(t))
 
     def __call__(self, t: float, y: Array) -> Array:
         return self._packed(self.callback(*self.point(t, y)))
