@@ -12,6 +12,7 @@ The result is ordinary code, which reverse mode and kernels take like any other.
 from __future__ import annotations
 
 import copy
+import operator
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -29,8 +30,17 @@ from s2sad_rules.runtime.memory.tape import frozen
 from s2sad_rules.table.forms import Primitive, Update
 from s2sad_rules.table.linearity import linearity
 
-_TAKE_A_KEY = ("insert", "pop", "get")
 _TAKE_ALL_ITEMS = (list, tuple, frozen, sum)
+# The functions and methods that move items whatever their values are, unlike a sort or a heap.
+# Each argument is a key, a value, or a source of items.
+_MOVERS: dict[object, str] = {
+    **dict.fromkeys(["reverse", "clear", "copy", "keys", "values", "items"], ""),
+    **dict.fromkeys(["insert", "pop", "get"], "kv"),
+    **dict.fromkeys(["append", "update"], "v"),
+    **dict.fromkeys(["extend", *_TAKE_ALL_ITEMS], "iv"),
+    operator.delitem: "vk",
+    object.__setattr__: "vkv",
+}
 
 
 def plain_forward_mode(entry_point: Facts) -> list[Derivative]:
@@ -114,7 +124,8 @@ class _PlainTangents(Tangents):
             parts = [self.or_zero(part) if i % 2 else part for i, part in enumerate(expr.operands)]
             return replace(expr, operands=tuple(parts))
         if isinstance(expr, ir.Op):
-            return replace(expr, operands=tuple(map(self.or_zero, expr.operands)))
+            part_of = self.of_items if expr.kind == "star" else self.or_zero
+            return replace(expr, operands=tuple(map(part_of, expr.operands)))
         known = self.known.get(expr)
         if known is None and expr in self.buffers:
             raise NeedsMemory
@@ -237,7 +248,7 @@ class _PlainTangents(Tangents):
         elif value.kind == "attribute" and action.slot:
             return self.attribute(first, action.slot[1])
         elif value.kind == "operator" and not _is_number(action):
-            parts = [e if self.is_scalar(e) else self.or_zero(e) for e in value.operands]
+            parts = [e if self.is_scalar(e) else self.of_items(e) for e in value.operands]
             return replace(value, operands=tuple(parts))
         elif value.kind == "call":
             return self.call_on_tangents(value, action)
@@ -265,13 +276,25 @@ class _PlainTangents(Tangents):
             keys = kinds.parts(entry(owner, kinds.KEYS))
             if callee.detail in ("items", "keys") and any(isinstance(k, Numeric) for k in keys):
                 raise NeedsMemory  # a key would pass for its own tangent
-            kept = callee.detail in _TAKE_A_KEY
-            return ir.call(self.or_zero(callee), *args[:kept], *map(self.or_zero, args[kept:]))
-        is_known = action.fields is not None or action.copied or action.stored
-        takes_items = any(self.function_of(callee) is function for function in _TAKE_ALL_ITEMS)
-        if is_known or (takes_items and getattr(self.held.kind(args[0]), "cls", list) is not dict):
+            return self.moved(self.or_zero(callee), _MOVERS.get(callee.detail), args)
+        if action.fields is not None or action.copied:
             return replace(call, operands=(callee, *map(self.or_zero, args)))
-        raise NeedsMemory
+        function = self.function_of(callee)
+        roles = next((roles for mover, roles in _MOVERS.items() if mover is function), None)
+        return self.moved(callee, roles, args)
+
+    def moved(self, callee: ir.Expr, roles: str | None, args: list[ir.Expr]) -> ir.Expr:
+        if roles is None or len(args) > len(roles):
+            raise NeedsMemory
+        ways = {"k": lambda key: key, "v": self.or_zero, "i": self.of_items}
+        return ir.call(callee, *(ways[role](arg) for role, arg in zip(roles, args, strict=False)))
+
+    def of_items(self, source: ir.Expr) -> ir.Expr:
+        """The tangent of what is iterated over. That of a dict would give the keys themselves."""
+        classes = [getattr(kind, "cls", list) for kind in kinds.options(self.held.kind(source))]
+        if ir.is_op(source, "dict") or any(issubclass(cls, dict) for cls in classes):
+            raise NeedsMemory
+        return self.or_zero(source)
 
     def function_of(self, callee: ir.Expr) -> object:
         kind = None if isinstance(callee, ir.Op) else self.held.kind(callee)

@@ -1,5 +1,7 @@
 """Forward mode with no memory, on which second derivatives are as explicit as first ones."""
 
+import bisect
+import heapq
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,3 +88,51 @@ def test_a_kink_whose_slope_is_never_used_is_rewritten_once():
 
     x = np.array([0.3, -0.2, 0.6])
     np.testing.assert_allclose(s2sad.hvp(loss)(x, np.ones(3)), 6 * x)
+
+
+def by_sorting(x):
+    squares = [a * a for a in x]
+    squares.sort()
+    return squares[0] * squares[2]
+
+
+def by_a_heap(x):
+    squares = []
+    for a in x:
+        heapq.heappush(squares, a * a)
+    return heapq.heappop(squares) * squares[0]
+
+
+def by_insertion(x):
+    squares = []
+    for a in x:
+        bisect.insort(squares, a * a)
+    return squares[0] * squares[2]
+
+
+def by_deletion(x):
+    squares, table = [a * a for a in x], {i: x[i] ** 3 for i in range(4)}
+    del squares[1], table[2]
+    return squares[1] * sum(table.values())
+
+
+def with_keys_for_items(x):
+    table, items = {i + 1.5: x[i] for i in range(3)}, [x[3]]
+    items.extend(table)
+    return items[0] ** 2 * items[1]
+
+
+def with_keys_added(x):
+    table, items = {i + 1.5: x[i] for i in range(3)}, [x[3]]
+    items += table
+    return items[0] ** 2 * items[1]
+
+
+@pytest.mark.parametrize(
+    "f", [by_sorting, by_a_heap, by_insertion, by_deletion, with_keys_for_items, with_keys_added]
+)
+def test_tangents_go_where_their_values_go(f):
+    x, v = np.array([0.7, 1.3, 0.4, 1.9]), np.array([0.3, -0.8, 0.5, 0.2])
+    assert s2sad.jvp(f, (x,), (v,))[1] == pytest.approx((f(x + 1e-6 * v) - f(x - 1e-6 * v)) / 2e-6)
+    ahead, behind = (s2sad.grad(f)(x + step * v) for step in (1e-6, -1e-6))
+    np.testing.assert_allclose(s2sad.hvp(f)(x, v), (ahead - behind) / 2e-6, atol=1e-7)
