@@ -28,6 +28,7 @@ from s2sad.batching.values import (
 )
 from s2sad_rules.arrays.indexing import add_at
 from s2sad_rules.arrays.namespaces import Array
+from s2sad_rules.runtime.memory.layout import owner_of
 from s2sad_rules.table.forms import Function
 
 _AXIS_OPTIONS = frozenset(["keepdims", "dtype", "ddof", "correction", "n", "norm"])
@@ -158,15 +159,27 @@ def _viewed(a: Batched) -> Array:
     return a.items.copy() if type(a) is Batched and not a.ndim else a.items
 
 
+def _regrouped(a: Batched, result: Batched) -> Batched:
+    """Merging axes gives a view or a copy as their order in memory decides, which a batch does not
+    keep. Only a write could tell the two apart, so neither array takes one from here on.
+    """
+    before, after = ([n for n in x.shape if n != 1] for x in (a, result))
+    if len(before) > 1 and before != after:
+        owners = [owner_of(x.items) for x in (a, result)]
+        current.get().in_doubt.update({id(owner): owner for owner in owners})
+    return result
+
+
 @form(np.reshape)
 def _reshape(_: Function, a: Batched, shape: Any) -> Batched:
-    return as_array(_viewed(a).reshape(len(a.items), *np.reshape(a.items[0], shape).shape))
+    shape = np.reshape(a.items[0], shape).shape
+    return _regrouped(a, as_array(_viewed(a).reshape(len(a.items), *shape)))
 
 
 @form(np.ravel)
 def _ravel(_: Function, a: Batched) -> Batched:
     is_view = a.items[0, ...].flags.c_contiguous
-    return Batched(_flat(_viewed(a))) if is_view else a.flatten()
+    return _regrouped(a, Batched(_flat(_viewed(a))) if is_view else a.flatten())
 
 
 @form(np.transpose)
@@ -317,10 +330,10 @@ def _solve(function: Function, a: Any, b: Any, /) -> Batched:
 
 def add_into(buffer: Any, index: Any, values: Any) -> None:
     """`np.add.at`, which itself would ignore that an array is read-only."""
-    if not isinstance(buffer, Batched) or not buffer.items.flags.writeable or not buffer.ndim:
+    if not isinstance(buffer, Batched) or not buffer.ndim:
         raise Unbatchable
     whole, _ = batch_index(index, buffer)
-    add_at(buffer.items, whole, with_rank(values, buffer.items[whole].ndim - 1))
+    add_at(buffer.for_writing(), whole, with_rank(values, buffer.items[whole].ndim - 1))
 
 
 def zeros_for(value: Any) -> Batched:

@@ -126,6 +126,7 @@ def pulled_from(
     memory.track(*trees.leaves(chosen))
     value, pullback = function(memory, *args) if convention.takes_memory else function(*args)
     sandbox.check_unchanged()
+    current.get().in_doubt.clear()  # the pullback only undoes writes that were allowed
     outputs, result = seeded_parts(value, convention), trees.mapped(detached, value)
     memory.track(*outputs)
     with np.errstate(all="ignore"):
@@ -157,7 +158,7 @@ def _prepared(sandbox: Sandbox, call: Call) -> tuple[Any, Any, list[Any], list[A
             return -(-leaf)  # noqa: B002 - a new object with the same bits
         if not isinstance(leaf, np.ndarray | Batched):
             raise Unbatchable
-        copy = leaf.copy()
+        copy = leaf.copy() if isinstance(leaf, Batched) else leaf.copy("K")
         (copy.items if isinstance(copy, Batched) else copy).flags.writeable = False
         return sandbox.pair(copy, copy)
 

@@ -22,7 +22,7 @@ from s2sad_rules.runtime.unseen.reach import package_of
 _IMMUTABLE = frozenset([*PYTHON_NUMBERS, str, range, slice, type(None), type(...)])
 _WRITING_STEPS = ("STORE_GLOBAL", "DELETE_GLOBAL", "STORE_ATTR", "DELETE_ATTR", "IMPORT_NAME")
 _TELLING_STEPS = ("MATCH_CLASS", "MATCH_SEQUENCE")  # a batched value would not match
-_ESCAPES = frozenset(["base", "ctypes", "data", "dump", "flags", "setflags", "tofile"])
+_ESCAPES = frozenset(["base", "ctypes", "data", "dump", "flags", "isfortran", "setflags", "tofile"])
 _TUPLE_METHODS = frozenset(["_asdict", "_replace", "__replace__", "__getnewargs__", "__repr__"])
 
 
@@ -185,7 +185,13 @@ def _survey(code: CodeType) -> _Survey:
         first == "PUSH_EXC_INFO" and second != "WITH_EXCEPT_START"
         for first, second in itertools.pairwise(names)
     )
-    escapes = any(name in _ESCAPES or name.startswith("__") for name in code.co_names)
+    tells_booleans_apart = any(  # a batched one is neither `True` nor `False`
+        type(first.argval) is bool and second.opname == "IS_OP"
+        for first, second in itertools.pairwise(steps)
+    )
+    escapes = tells_booleans_apart or any(
+        name in _ESCAPES or name.startswith("__") for name in code.co_names
+    )
     is_safe = not (catches or escapes or set(names) & {*_WRITING_STEPS, *_TELLING_STEPS})
     inner = [_survey(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
     loaded = frozenset(step.argval for step in steps if step.opname == "LOAD_GLOBAL")

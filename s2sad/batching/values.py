@@ -5,19 +5,20 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from s2sad_rules.arrays.namespaces import PYTHON_NUMBERS, Array
+from s2sad_rules.runtime.memory.layout import owner_of
 from s2sad_rules.table.forms import Function
 
 _SCALARS = frozenset([*PYTHON_NUMBERS, *np.sctypeDict.values()]) - {np.str_, np.bytes_, np.object_}
 _BASIC = frozenset([int, slice, type(None), type(...), np.int64])
 _ALL = slice(None)
 _METHODS = frozenset(
-    "all any argmax argmin argsort clip conj conjugate cumprod cumsum diagonal dot max mean min "  # noqa: SIM905
+    "all any argmax argmin argsort clip cumprod cumsum diagonal dot max mean min "  # noqa: SIM905
     "prod ravel repeat round squeeze std sum swapaxes take trace var".split()
 )
 
@@ -43,6 +44,8 @@ class Batch:
     keeps_values: bool = False  # until it ends, as a tape does
     largest: int = 0
     total: int = 0
+    # Owners of data, by id, that each item may or may not share with another array.
+    in_doubt: dict[int, Array] = field(default_factory=dict)
 
 
 current: ContextVar[Batch] = ContextVar("batch")
@@ -83,6 +86,23 @@ class Batched:
         is_same = not copy and self.dtype == dtype
         return self if is_same else type(self)(self.items.astype(dtype, order="C"))
 
+    def conj(self) -> Batched:
+        """Unlike the function, the method gives a real array itself."""
+        return Batched(self.items.conj()) if self.dtype.kind == "c" else self
+
+    conjugate = conj
+
+    def __invert__(self) -> Batched:
+        if self.items.ndim == 1 and self.dtype.kind == "b":
+            raise Unbatchable  # Python's own booleans give -1 and -2
+        return Batched(~self.items)
+
+    def for_writing(self) -> Array:
+        doubted = current.get().in_doubt
+        if not self.items.flags.writeable or (doubted and id(owner_of(self.items)) in doubted):
+            raise Unbatchable
+        return self.items
+
     def flatten(self) -> Batched:
         return Batched(self.items.copy().reshape(len(self.items), self.size))
 
@@ -117,7 +137,7 @@ class Batched:
         if self.items.ndim == 1:
             raise Unbatchable
         whole = (_ALL, index) if type(index) in _BASIC else batch_index(index, self)[0]
-        self.items[whole] = with_rank(value, self.items[whole].ndim - 1)
+        self.for_writing()[whole] = with_rank(value, self.items[whole].ndim - 1)
 
     def _shared(self) -> Any:
         """Python asks for one answer, which there is if all items agree."""
@@ -204,7 +224,7 @@ def _define_operators(name: str) -> None:
         if self.items.ndim == 1:
             return forward(self, other)
         assert in_place
-        in_place(self.items, with_rank(other, self.items.ndim - 1))
+        in_place(self.for_writing(), with_rank(other, self.items.ndim - 1))
         return self
 
     setattr(Batched, f"__{name}__", forward)
@@ -219,7 +239,7 @@ def _unary(plain: Function) -> Callable[[Batched], Batched]:
 
 for _name in "add sub mul truediv floordiv mod pow and or xor lt le gt ge eq ne".split():  # noqa: SIM905
     _define_operators(_name)
-for _name in ("neg", "pos", "abs", "invert"):
+for _name in ("neg", "pos", "abs"):
     setattr(Batched, f"__{_name}__", _unary(getattr(operator, _name)))
 
 
@@ -326,6 +346,8 @@ def item_by_item(function: Function, args: Any, kwargs: Any, may_copy: bool = Fa
             return lambda i: type(node)([part(i) for part in parts])
         if type(node) is np.ndarray:
             given.append(node := read_only(node))
+        if type(node) is str and node in ("K", "A"):
+            raise Unbatchable  # a batch does not keep its items' order in memory
         return lambda i: node
 
     def gathered(results: Any) -> Any:

@@ -238,3 +238,41 @@ def test_on_a_device():
         w, rows = cp.asarray(W), cp.asarray(ROWS.T)
         close(cp.asnumpy(vmap(grad(loss), (None, 1), 1)(w, rows)), slopes.T)
         close(cp.asnumpy(grad(lambda w: vmap(loss, (None, 1))(w, rows).sum())(w)), slopes.sum(0))
+
+
+def through_a_conjugate(x):
+    a = x * 1
+    same = a.conj()
+    same *= x
+    return a @ a
+
+
+def through_a_copy(x):
+    a = np.array(np.outer(x, W[:2]).T)
+    flat = a.reshape(-1)
+    flat *= x[0]
+    return np.sum(a**2)
+
+
+def through_a_view(x):
+    a = np.zeros_like(np.outer(x, W[:2]).T) + x
+    flat = a.T.ravel()
+    a *= x[0]
+    return flat @ flat
+
+
+def in_memory_order(x):
+    return np.array(np.outer(x, W[:2]).T).ravel("K") @ np.arange(6.0)
+
+
+def with_pythons_booleans(x):
+    return ~(float(x[0]) > 0) * x[0]
+
+
+@pytest.mark.parametrize(
+    "f",
+    [through_a_conjugate, through_a_copy, through_a_view, in_memory_order, with_pythons_booleans],
+)
+def test_a_batch_hides_nothing_that_each_item_would_see(f):
+    close(vmap(f)(ROWS), looped(f, ROWS))
+    close(jacobian(f, mode="forward")(W), grad(f)(W))

@@ -24,6 +24,10 @@ INTEGRALS = {
     ),
     "weight": lambda p: quad(lambda x: np.exp(-p[0] * x), 0, np.inf, weight="cos", wvar=3)[0],
     "fixed jump": lambda p: quad(lambda x: p[1] if x < 1 else x, 0, p[0], points=[1])[0],
+    "inverted truth": lambda p: quad(lambda x: p[0] * x * ~(x > 1), 0, 2, points=[1])[0],
+    "identical truth": lambda p: quad(lambda x: p[1 if (x > 1) is True else 0], 0, 2, points=[1])[
+        0
+    ],
     "declared jump": lambda p: quad(lambda x: p[0] if x < p[1] else x, 0, 1, points=[p[1]])[0],
     "moving kink": lambda p: quad(lambda x: max(x - p[1], 0) ** 2 * p[0], 0, 1, epsabs=1e-12)[0],
     "quad_vec": lambda p: weighted(integrate.quad_vec(lambda x: np.sin(p * x), 0, p[0])[0]),
