@@ -321,3 +321,12 @@ def test_the_right_side_gets_its_time_as_scipy_gives_it():
         return solve_ivp(rate, (0, 3), [1.0], rtol=1e-9, atol=1e-12).y[0, -1]
 
     assert s2sad.grad(remaining)(0.7) == pytest.approx(-3 * np.exp(-2.1), rel=1e-6)
+
+
+def test_a_derivative_that_would_take_for_ever_is_refused():
+    def at_rest(start):
+        """The path is still, but any change of it swings a billion times."""
+        return solve_ivp(lambda t, y: [y[1] * 1e9, y[0] * -1e9], (0, 6), start).y[0, -1]
+
+    with pytest.raises(s2sad.UnsupportedError, match=r"(?s)far more steps.*in at_rest"):
+        s2sad.grad(at_rest)(np.zeros(2))

@@ -17,6 +17,7 @@ from numpy.polynomial import legendre
 
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.solvers.nesting import with_tangents
+from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
 
 # At some times: the path, its rate, `J` and `B`, each along a first axis.
@@ -24,6 +25,8 @@ Sampler = Callable[[Array], list[Array]]
 _PATH_ERRORS = 30  # how many tolerances the path may drift from its equation in one piece
 _AHEAD = 8  # pieces
 _FIRST_WIDTHS = (4, 24)  # in steps of the path
+_SPARE_TRIES = 10_000  # pieces, beyond those that the path's own steps account for
+_TRIES_FOR_A_STEP = 20
 
 
 @dataclass(frozen=True)
@@ -86,13 +89,16 @@ class Control:
 def collocate(
     sample: Sampler, span: tuple[float, float], start: Array, control: Control
 ) -> Pieces | None:
-    """None if it cannot get to the end."""
+    """None if a singularity keeps it from the end."""
     scheme, edges, values = _scheme_for(control.rtol), [span[0]], []
     mesh = _Mesh(span, control, len(scheme.nodes))
     ahead: list[tuple[float, Array, list[Array]]] = []  # pieces, the nearest last
     before: list[Array] = []  # the samples at the last edge
     ends, count, size = mesh.planned(span[0]), len(scheme.nodes), len(start)
+    tries = _SPARE_TRIES + _TRIES_FOR_A_STEP * len(control.steps)
     while ends or ahead:
+        if (tries := tries - 1) < 0:
+            raise _too_much_work(edges[-1])
         if ends:
             samples = sample(_sample_times(edges[-1], ends, scheme.nodes, not before))
             before = before or [part[-1] for part in samples]
@@ -118,6 +124,13 @@ def collocate(
         if not (ends or ahead):
             ends = mesh.planned(edges[-1])
     return Pieces(np.array(edges), _combined(scheme.powers, np.array(values)))
+
+
+@bookkeeping
+def _too_much_work(time: float) -> Refusal:
+    """SciPy's own methods are no way out, since they would take still more steps."""
+    cause = f"the derivative needs far more steps than the solution, and only got to t = {time:.6g}"
+    return Refusal(cause, "Shorten the span, or remove noise and fast modes from the right side.")
 
 
 def _sample_times(edge: float, ends: list[float], nodes: Array, with_edge: bool) -> Array:
