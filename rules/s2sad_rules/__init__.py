@@ -47,6 +47,7 @@ from s2sad_rules.runtime.follow.syntax import (
     Attributes,
     Context,
     Items,
+    ask,
     check_bound,
     check_keywords,
     check_real,
@@ -76,8 +77,8 @@ from s2sad_rules.table.errors import GradientWarning, UnsupportedError
 
 __all__ = [
     "UNBOUND", "Attributes", "Context", "Convention", "ConvergenceError", "GradientWarning",
-    "Items", "Transformed", "UnsupportedError", "abs2", "abs_squared", "add_at", "as_buffer", "at",
-    "builtins", "check_bound", "check_keywords", "check_real", "checked_key", "checkpoint",
+    "Items", "Transformed", "UnsupportedError", "abs2", "abs_squared", "add_at", "as_buffer", "ask",
+    "at", "builtins", "check_bound", "check_keywords", "check_real", "checked_key", "checkpoint",
     "checkpointed", "cis", "cispi", "class_checker", "class_option", "compared", "conj", "contains",
     "counterpart", "decorator", "detached", "device_namespace", "divide", "element", "errstate",
     "fixed_point", "frozen", "gather", "has_keys", "implicit_root", "is_array", "is_instance",

@@ -10,8 +10,10 @@ from s2sad.analysis.actions import FINDS_NAMESPACE, Action, Facts
 from s2sad.analysis.kinds import Numeric
 from s2sad.analysis.signatures import is_rule_code
 from s2sad_rules.device.counterparts import METHODS
+from s2sad_rules.runtime.follow.syntax import QUESTIONS
 
 _IN_NAMESPACE = {"numpy": np, "numpy.linalg": np.linalg, "numpy.fft": np.fft}
+_QUESTIONS = [kinds.Known(question) for question in QUESTIONS]
 _USUAL = {"axis", "dtype", "keepdims", "ddof", "copy"}  # keywords that every library's methods take
 
 
@@ -22,8 +24,8 @@ def for_any_library(facts: Facts, op: ir.Op, action: Action) -> ir.Expr:
         return ir.call("rules.element", op)
     callee = op.operands[0] if op.kind == "call" else None
     is_users = not is_rule_code(facts.scope.function)
-    if callee and is_users and action.seen.get(callee) == kinds.Known(isinstance):
-        return ir.Op("call", (ir.Helper("rules.is_instance"), *op.operands[1:]), op.detail)
+    if callee and is_users and action.seen.get(callee) in _QUESTIONS and not op.detail:
+        return ir.call("rules.ask", *op.operands)
     involved = (
         part for kind in [action.result, *action.seen.values()] for part in kinds.parts(kind)
     )

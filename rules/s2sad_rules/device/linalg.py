@@ -18,8 +18,7 @@ from s2sad_rules.device.functions import vecdot
 from s2sad_rules.device.library import as_operand, cupy, cupyx_scipy
 from s2sad_rules.table.errors import place_of
 from s2sad_rules.table.forms import Function, bookkeeping
-
-_ERROR = np.linalg.LinAlgError.__name__
+from s2sad_rules.table.handlers import expects
 
 
 class EigResult(NamedTuple):
@@ -64,11 +63,13 @@ def cholesky(a: Array, /, *, upper: bool = False) -> Array:
 
 @bookkeeping
 def _is_expected() -> bool:
-    """Does running code name `LinAlgError`? Only then is a failure worth a wait for the device."""
+    """Is running code ready for `LinAlgError`? Only then is a failure worth a wait."""
     frame: FrameType | None = sys._getframe()
-    while frame and not (place_of(frame, frame.f_lineno) and _ERROR in frame.f_code.co_names):
+    while frame:
+        if place_of(frame, frame.f_lineno) and expects(frame.f_code, np.linalg.LinAlgError):
+            return True
         frame = frame.f_back
-    return frame is not None
+    return False
 
 
 def _unless_singular(result: Array, *operands: Array) -> Array:

@@ -15,7 +15,7 @@ from s2sad_rules.arrays.namespaces import Array, is_array, shape_of
 from s2sad_rules.device.library import holds_cupy_array, is_cupy_sparse
 from s2sad_rules.runtime.follow import dispatch, placing
 from s2sad_rules.runtime.follow.host_calls import call_on_host
-from s2sad_rules.runtime.follow.syntax import is_instance
+from s2sad_rules.runtime.follow.syntax import QUESTIONS, ask
 from s2sad_rules.runtime.memory.memory import Args, Handler, Kwargs, Memory
 from s2sad_rules.runtime.unseen.foreign import reaches_tracked
 from s2sad_rules.table import registry
@@ -40,8 +40,8 @@ def for_devices(route: Route) -> Route:
 
 @bookkeeping
 def _route(route: Route, callee: Any) -> Handler:
-    if callee is isinstance:
-        return _is_instance
+    if any(callee is question for question in QUESTIONS):
+        return _ask
     usual = route(callee)
     home = f"{_home_of(callee)}."
     if not home.startswith(("numpy.", "cupy", *_HOST_ONLY)) or _has_array_rule(callee):
@@ -114,10 +114,11 @@ def _is_from_host(value: Any) -> bool:
 
 
 @bookkeeping
-def _is_instance(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+def _ask(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     """A library that asks means to tell a device's arrays from NumPy's."""
     place = current_place(_FRAMES_OF_A_STEP) if holds_cupy_array(args) else None
-    return (is_instance if place and not is_installed_file(place.file) else callee)(*args, **kwargs)
+    is_users = place and not is_installed_file(place.file)
+    return ask(callee, *args) if is_users and not kwargs else callee(*args, **kwargs)
 
 
 def _unfused(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:

@@ -9,7 +9,7 @@ import contextlib
 import functools
 import operator
 from collections.abc import Callable
-from types import CellType, FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ import numpy as np
 from s2sad_rules.arrays.namespaces import Array, is_cupy_array, is_inexact
 from s2sad_rules.device.library import is_cupy_sparse
 from s2sad_rules.runtime.follow import placing
+from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.layout import owner_of, shares_data
 from s2sad_rules.runtime.memory.memory import Args, Handler, Kwargs, Memory
 from s2sad_rules.runtime.unseen.reach import named_globals, reachable
@@ -141,9 +142,9 @@ class _Visit:
 
 def _exchange(holder: Any, key: Any, old: Any, new: Any) -> None:
     """What the program has stored there in the meantime stays."""
-    if isinstance(holder, CellType | FunctionType):
-        if getattr(holder, key) is old:
-            setattr(holder, key, new)
+    if not isinstance(holder, dict | list):
+        if getattr(holder, key, None) is old:
+            object.__setattr__(holder, key, new)
     elif (holder.get(key) if isinstance(holder, dict) else next(iter(holder[key:]), None)) is old:
         holder[key] = new
 
@@ -163,6 +164,9 @@ class _Replacer:
             items = [self.within(item) for item in value]
             is_same = all(map(operator.is_, items, value))
             return value if is_same else tuple.__new__(type(value), items)
+        if type(value) is MethodType and not is_cupy_array(value.__self__):
+            function, owner = self.within((value.__func__, value.__self__))
+            return value if owner is value.__self__ else MethodType(function, owner)
         if type(value) is functools.partial:
             function, args, _ = self.within((value.func, value.args, value.keywords))
             if function is value.func and args is value.args:
@@ -182,13 +186,13 @@ def _slots_of(value: Any) -> list[tuple[Any, Any, Any]]:
         return [(value, key, item) for key, item in value.items()]
     if isinstance(value, list):
         return [(value, key, item) for key, item in enumerate(value)]
-    if isinstance(value, MethodType):  # neither part is ever replaced
-        return [(None, None, value.__func__), (None, None, getattr(value.__self__, "__dict__", 0))]
     if isinstance(value, FunctionType):
         return [] if _names_cupy(value) else _closed_over(value)
-    if isinstance(value, type | ModuleType | Memory):
+    if isinstance(value, type | MethodType | ModuleType | Memory):
         return []
-    return [(None, None, vars(value))] if type(value).__dictoffset__ else []
+    slots = [(None, None, vars(value))] if type(value).__dictoffset__ else []
+    fields = trees.children(value, deep=True) if hasattr(type(value), "__slots__") else None
+    return [*slots, *((value, name, item) for name, item in fields or ())]
 
 
 def _closed_over(function: FunctionType) -> list[tuple[Any, Any, Any]]:

@@ -66,13 +66,20 @@ def element(item: Any) -> Any:
     return item.copy() if is_cupy_array(item) and not item.ndim else item
 
 
+QUESTIONS = (isinstance, hasattr, np.isscalar)  # about the class of their first argument
+
+
 @bookkeeping
-def is_instance(value: Any, classes: Any) -> bool:
-    """`isinstance`, for which a device's array also has the class that NumPy's value would."""
+def ask(question: Any, value: Any, /, *others: Any) -> Any:
+    """A device's array answers as NumPy's value would, and also owns to what is CuPy's alone."""
     if not is_cupy_array(value):
-        return isinstance(value, classes)
-    sample = np.zeros((0,) * value.ndim, value.dtype)[()]
-    return isinstance(value, classes) or isinstance(sample, classes)
+        return question(value, *others)
+    sample = np.zeros((0,) * value.ndim, value.dtype)
+    is_cupys_own = question(value, *others) and not question(sample, *others)
+    return is_cupys_own or question(sample[()], *others)
+
+
+is_instance = functools.partial(ask, isinstance)  # stored modules call it
 
 
 def power(base: Any, exponent: Any) -> Any:

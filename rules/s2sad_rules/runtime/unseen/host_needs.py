@@ -5,13 +5,16 @@ A device would give another result for such code, with no error, so all of it ru
 
 from __future__ import annotations
 
+import dis
 import enum
+import itertools
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from s2sad_rules.runtime.unseen.reach import is_installed, walk
 from s2sad_rules.runtime.unseen.state import names_in
 from s2sad_rules.table.forms import bookkeeping
+from s2sad_rules.table.handlers import expects
 
 
 class Reliance(enum.Enum):
@@ -22,13 +25,20 @@ class Reliance(enum.Enum):
 
 @bookkeeping
 def reliance_of(callee: Any) -> Reliance:
-    functions = [one for one in walk(callee) if type(one) is FunctionType]
-    names = {name for one in functions if not is_installed(one.__globals__) for name in _names(one)}
+    functions = [
+        f for f in walk(callee) if type(f) is FunctionType and not is_installed(f.__globals__)
+    ]
+    codes = [code for function in functions for code in _codes_in(function.__code__)]
+    names = {name for function in functions for name in _names(function)}
     if any(name.startswith("cupy") or name == "cp" for name in names):  # it knows its device
         return Reliance.NONE
-    reads_order = "isfortran" in names or ("order" in names and not names.isdisjoint("KA"))
-    catches_errors = not names.isdisjoint(["FloatingPointError", "RuntimeWarning"])
+    takes_order = "order" in names or any(map(_passes_an_order, codes))
+    reads_order = "isfortran" in names or (takes_order and not names.isdisjoint("KA"))
+    errors = (FloatingPointError, RuntimeWarning)
+    catches_errors = any(expects(code, error) for code in codes for error in errors)
     if reads_order or "nditer" in names or (catches_errors and names & {"raise", "error"}):
+        return Reliance.ALWAYS
+    if any(map(_compares_with_ndarray, codes)):
         return Reliance.ALWAYS
     # These give a view or a copy, as the order decides.
     return Reliance.NONE if names.isdisjoint(["reshape", "ravel"]) else Reliance.ON_ORDER
@@ -48,7 +58,27 @@ def _names(function: FunctionType) -> list[str]:
     return names + [value.__name__ for value in values if isinstance(value, ModuleType)]
 
 
-def _keywords_in(code: CodeType) -> list[str]:
-    found = [name for names in code.co_consts if type(names) is tuple for name in names]
+def _codes_in(code: CodeType) -> list[CodeType]:
     inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return [x for x in found if type(x) is str] + [x for one in inner for x in _keywords_in(one)]
+    return [code, *(found for one in inner for found in _codes_in(one))]
+
+
+def _keywords_in(code: CodeType) -> list[str]:
+    constants = (constant for one in _codes_in(code) for constant in one.co_consts)
+    return [x for names in constants if type(names) is tuple for x in names if type(x) is str]
+
+
+def _passes_an_order(code: CodeType) -> bool:
+    """By position, as in `ravel("K")`."""
+    return not {"ravel", "flatten", "reshape"}.isdisjoint(code.co_names) and any(
+        first.opname == "LOAD_CONST" and first.argval in ("K", "A") and "CALL" in second.opname
+        for first, second in itertools.pairwise(dis.get_instructions(code))
+    )
+
+
+def _compares_with_ndarray(code: CodeType) -> bool:
+    """As in `type(x) is np.ndarray`."""
+    return "ndarray" in code.co_names and any(
+        first.argval == "ndarray" and second.opname in ("IS_OP", "COMPARE_OP")
+        for first, second in itertools.pairwise(dis.get_instructions(code))
+    )

@@ -1,0 +1,20 @@
+"""Tell from bytecode which errors a function is ready for."""
+
+from __future__ import annotations
+
+import dis
+import functools
+import itertools
+from types import CodeType
+
+
+@functools.lru_cache(maxsize=1024)
+def expects(code: CodeType, error: type[BaseException]) -> bool:
+    """Does the code name this error, or have a handler that may be wide enough for it?"""
+    if error.__name__ in code.co_names:
+        return True
+    steps = [step.opname for step in dis.get_instructions(code)]
+    if ("PUSH_EXC_INFO", "POP_TOP") in itertools.pairwise(steps):  # a bare `except`
+        return True
+    has_handler = "CHECK_EXC_MATCH" in steps or "suppress" in (*code.co_names, *code.co_consts)
+    return has_handler and any(base.__name__ in code.co_names for base in error.__mro__)

@@ -1,0 +1,105 @@
+"""Programs that ask about classes, memory order or errors get NumPy's answers on a device."""
+
+import contextlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from scipy import integrate
+
+import s2sad
+from s2sad.testing import allow_host
+from tests.conformance.test_conformance import in_recorded_form
+
+X, V = np.array([0.7, 1.3, 0.4, 1.9]), np.array([0.3, -0.8, 0.5, 0.2])
+
+
+def asks_for_a_scalar(x):
+    return x.sum() ** 2 if np.isscalar(x.sum()) else x[0]
+
+
+def asks_for_a_length(x):
+    return x[0] if hasattr(x.sum(), "__len__") else x @ x
+
+
+def asks_for_items(x):
+    return x[0] if isinstance(x.sum(), Iterable) else x @ x
+
+
+def compares_a_type(x):
+    return x @ x if type(x) is np.ndarray else x[0]
+
+
+def reads_in_memory_order(x):
+    return (x.reshape(2, 2).T * x[0]).ravel("K") @ np.arange(4.0)
+
+
+def catches_any_exception(x):
+    try:
+        return np.linalg.cholesky(np.diag(x - 1)).sum()
+    except Exception:
+        return x @ x
+
+
+def catches_everything(x):
+    try:
+        return np.linalg.inv(np.outer(x, np.zeros(4))).sum()
+    except:  # noqa: E722
+        return x @ x
+
+
+def suppresses_a_base_class(x):
+    with contextlib.suppress(ValueError):
+        return np.linalg.cholesky(np.diag(x - 1)).sum()
+    return x @ x
+
+
+def catches_an_invalid_value(x):
+    try:
+        with np.errstate(all="raise"):
+            return np.log(x - 1).sum()
+    except ArithmeticError:
+        return x @ x
+
+
+@dataclass(frozen=True, slots=True)
+class Slotted:
+    rates: np.ndarray
+
+    def total(self, t):
+        return np.exp(-self.rates * t).sum()
+
+
+class Named(NamedTuple):
+    rates: np.ndarray
+
+    def total(self, t):
+        return np.exp(-self.rates * t).sum()
+
+
+def integrates_methods(x):
+    return integrate.quad(Slotted(x).total, 0, 1)[0] * integrate.quad(Named(x).total, 0, 2)[0]
+
+
+QUESTIONS = [asks_for_a_scalar, asks_for_a_length, asks_for_items]
+HANDLERS = [catches_any_exception, catches_everything, suppresses_a_base_class]
+OTHERS = [compares_a_type, reads_in_memory_order, catches_an_invalid_value, integrates_methods]
+
+
+@pytest.mark.parametrize("f", [*QUESTIONS, *HANDLERS, *OTHERS])
+def test_both_modes_agree_with_the_host(any_device, f):
+    x, v, expected = any_device.upload(X), any_device.upload(V), s2sad.grad(f)(X)
+    with allow_host():
+        value, gradient = s2sad.value_and_grad(f)(x)
+        assert float(value) == pytest.approx(f(X))
+        assert float(s2sad.jvp(f, (x,), (v,))[1]) == pytest.approx(expected @ V)
+    np.testing.assert_allclose(any_device.download(gradient), expected)
+
+
+@pytest.mark.parametrize("f", QUESTIONS + HANDLERS)
+def test_the_recorded_form_agrees_too(any_device, f):
+    with allow_host():
+        value, _ = s2sad.value_and_grad(in_recorded_form(f))(any_device.upload(X))
+        assert float(value) == pytest.approx(f(X))
