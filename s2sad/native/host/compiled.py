@@ -13,12 +13,13 @@ from s2sad.native.host.call_outs import Caller
 from s2sad.native.host.compilers import find_toolchain
 from s2sad.native.host.loop_text import c_source
 from s2sad.native.host.pullbacks import Differentiated
+from s2sad.native.host.settings import min_size, thread_count
 from s2sad.native.host.workspace import Workspace
 from s2sad.native.lower.program import Program
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.plan import Lesson
 
-_NO_MEMORY = -2
+_NO_MEMORY, _TANGLED = -2, -3
 # By lines of C: a short kernel compiles quickly whatever the flags, and a long one does not.
 _SHORT, _THOROUGH = 200, ("-O2", "-fno-tree-slp-vectorize")
 _LONG, _HASTY = 800, ("-fno-ivopts", "-fno-tree-ch")
@@ -26,6 +27,10 @@ _HUGE, _AS_WRITTEN = 8000, ("-O0",)  # to optimise so much takes ten times as lo
 # These hold Python's lock at first, and raise what a signal handler or a call-out has raised.
 _SWEEP = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
 _RELEASE = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)
+
+
+class Tangled(Declined):
+    """Passes that ran side by side were not independent. From now on they run in order."""
 
 
 class _Sweep:
@@ -53,6 +58,7 @@ class Compiled:
             for number, varying in program.varying.items()
         }
         self.idle_sizes: set[int] = set()  # of inputs, at which a call has not been worth it
+        self.threads, self._grain = thread_count(), min_size()
         length = max(source.length for source in sources)
         is_hasty = length > _LONG and "#define __clang__ " not in toolchain.macros
         effort: tuple[str, ...] = _THOROUGH if length < _SHORT else _HASTY if is_hasty else ()
@@ -68,7 +74,12 @@ class Compiled:
         self, given: Sequence[Any], caller: Caller | None
     ) -> tuple[Workspace, tuple[Any, ...]]:
         workspace = Workspace(self._release, caller)
+        if self.program.lowered.independent:
+            workspace.allow(self.threads, self._grain)
         status, found = self._forward(workspace, given)
+        if status == _TANGLED:
+            self.threads = 1
+            raise Tangled
         if status == _NO_MEMORY:
             raise Declined("it needs too much memory")
         if status:

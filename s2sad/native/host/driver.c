@@ -1,12 +1,9 @@
-/* Runs the passes of a kernel. It expects REGISTER, a vector's size in bytes, to be defined.
+/* Runs the passes of a kernel. It expects team.h, and REGISTER, a vector's size in bytes.
 
    A pass's compiled body sees only dense tiles, padded to whole vectors. This file walks the loop
    nest and moves the tiles: strides, broadcasts, gathers, scatters, reductions and threads are all
    here, and all are data in the plan. program.py writes the plan. */
 
-#include <pthread.h>
-#include <sched.h>
-#include <stdlib.h>
 #include <string.h>
 
 typedef long long word;
@@ -239,12 +236,10 @@ static int walk(const pass *p, char *const *bases, const word *first, const word
     return 1;
 }
 
-/* The threads claim parts one by one, and the caller waits for parts, not for threads, so a late
-   thread holds nobody up. No thread outlives its pass for long, and a fork finds none to miss. */
 typedef struct {
     const pass *p;
     char *const *bases;
-    word buffers, wave, stride, parts, claimed, done, failed, holders;
+    word buffers, wave, failed;
 } job;
 
 static char *copy_of(const target *t, char *const *bases, word part) {
@@ -267,42 +262,15 @@ static int run_part(const job *work, word part) {
     return walk(p, bases, first, stop);
 }
 
-#define INCREASE(counter, by) __atomic_fetch_add(&(counter), by, __ATOMIC_ACQ_REL)
-
-static void claim_parts(job *work) {
-    for (word turn; (turn = INCREASE(work->claimed, 1)) < work->parts; INCREASE(work->done, 1))
-        if (!run_part(work, work->wave + turn * work->stride)) INCREASE(work->failed, 1);
-}
-
-static void release(job *work) {
-    if (INCREASE(work->holders, -1) == 1) free(work);
-}
-
-static void *help(void *work) {
-    claim_parts(work);
-    release(work);
-    return 0;
+static void take_turn(void *task, word turn, int is_caller) {
+    job *work = task;
+    if (!run_part(work, work->wave + turn * work->p->waves)) INCREASE(work->failed, 1);
 }
 
 static int run_wave(const pass *p, char *const *bases, word buffers, word wave) {
+    job work = {p, bases, buffers, wave};
     const word parts = (p->parts - wave + p->waves - 1) / p->waves;
-    job *work = malloc(sizeof(job));
-    pthread_attr_t settings;
-    if (!work || pthread_attr_init(&settings)) return free(work), 0;
-    *work = (job){p, bases, buffers, wave, p->waves, parts, .holders = 1};
-    pthread_attr_setdetachstate(&settings, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&settings, 1 << 20);
-    for (word k = 1; k < LESSER(p->threads, parts); k++) {
-        pthread_t thread;
-        INCREASE(work->holders, 1);
-        if (pthread_create(&thread, &settings, help, work)) INCREASE(work->holders, -1);
-    }
-    pthread_attr_destroy(&settings);
-    claim_parts(work);
-    while (__atomic_load_n(&work->done, __ATOMIC_ACQUIRE) < parts) sched_yield();
-    const int succeeded = !work->failed;
-    release(work);
-    return succeeded;
+    return in_team(take_turn, 0, &work, parts, p->threads) && !work.failed;
 }
 
 static int run_pass(const pass *p, char *const *bases, word buffers) {

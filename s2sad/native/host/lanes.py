@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from s2sad.native.host.spelling import Scalars, braced, type_name
@@ -10,7 +9,7 @@ from s2sad.native.host.toolchain import Toolchain
 from s2sad.native.host.vector_text import VectorSpelling
 from s2sad.native.scalar import code
 from s2sad.native.scalar.code import Write
-from s2sad.native.scalar.integers import INT, ONE, ZERO, minus, plus, times
+from s2sad.native.scalar.integers import INT, ONE, ZERO, minus, plus, substituted, times
 from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, Term, cast, unknown_parts
 
 _TILE = 128  # elements
@@ -111,7 +110,7 @@ class Lanes(VectorSpelling):
         slot = f"*({self.type_name(term.dtype)} *)({tile} + {counter} - first)"
         self.lines.append(f"{slot} = {self.name(term)};")
         start = self.c.address(
-            replace(store, offset=_at_zero(store.offset, self.loop.counter)), term.dtype
+            replace(store, offset=substituted(store.offset, self.loop.counter, ZERO)), term.dtype
         )
         addition = f"*({self.type_name(term.dtype)} *)({start} + {counter}) += {slot};"
         self._later.append((f"{type_name(term.dtype)} {tile}[{_TILE}];", addition))
@@ -154,17 +153,3 @@ class Lanes(VectorSpelling):
 
 def lane_count(toolchain: Toolchain) -> int:
     return toolchain.register_bytes // FLOAT64.itemsize
-
-
-def _at_zero(offset: Term, counter: Term) -> Term:
-    """An offset that has a stride, at the first pass."""
-    combine: dict[str, Callable[..., Term]] = {
-        "+": plus,
-        "-": minus,
-        "*": times,
-        "negate": Term.__neg__,
-    }
-    if offset is counter or offset.op not in combine:
-        return ZERO if offset is counter else offset
-    parts = tuple(_at_zero(arg, counter) for arg in offset.args)
-    return offset if parts == offset.args else combine[offset.op](*parts)

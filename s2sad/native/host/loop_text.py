@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import functools
+from dataclasses import replace
 from typing import NamedTuple
 
 from s2sad.native.host.c_text import shipped_text
 from s2sad.native.host.lanes import Irregular, Lanes, lane_count
+from s2sad.native.host.shared_text import SharedLoop
 from s2sad.native.host.spelling import Scalars, braced, type_name
 from s2sad.native.host.toolchain import Toolchain
 from s2sad.native.lower.program import Program
 from s2sad.native.scalar import code
 from s2sad.native.scalar.code import Block, Write
-from s2sad.native.scalar.integers import ONE
+from s2sad.native.scalar.integers import ONE, ZERO, minus, substituted
 from s2sad.native.scalar.terms import BOOL, FLOAT64, Term, call, constant
 
 IDENTITIES = {"sum": 0.0, "max": -float("inf"), "min": float("inf")}
@@ -36,9 +38,11 @@ def c_source(program: Program, toolchain: Toolchain, is_reverse: bool) -> CSourc
         shipped_text("vectors.h"),
         _headers(),
         *sweep.definitions,
+        *sweep.shared_functions,
         *function,
     ]
-    return CSource("\n".join(lines) + "\n", len(function), sweep.checks)
+    length = len(function) + sum(text.count("\n") for text in sweep.shared_functions)
+    return CSource("\n".join(lines) + "\n", length, sweep.checks)
 
 
 @functools.cache
@@ -55,6 +59,8 @@ class _Sweep:
         self.c = Scalars()
         self.checks: list[code.Check] = []
         self.definitions: dict[str, None] = {}
+        self.shared_functions: list[str] = []
+        self._shared: SharedLoop | None = None  # the one that is being printed
 
     def function(self, body: Block) -> list[str]:
         self.c.line("char *top = IS_REVERSE ? w->top : w->tape;", "i64 fuel = SHORT_RUN;")
@@ -84,6 +90,7 @@ class _Sweep:
 
     def statement(self, statement: code.Statement) -> None:
         c = self.c
+        self.touch(statement)
         match statement:
             case code.Let(target):
                 c.name(target.term)
@@ -121,6 +128,15 @@ class _Sweep:
             case code.Loop():
                 self.loop(statement)
 
+    def touch(self, access: code.Statement, flat: code.Loop | None = None) -> None:
+        """Note the memory that a part uses: here, or in all the passes of a flat loop."""
+        if self._shared and isinstance(access, code.Load | code.Store):
+            ends = (ZERO, minus(flat.count, ONE)) if flat else ()
+            offsets = [substituted(access.offset, flat.counter, end) for end in ends if flat]
+            for offset in (offsets or [access.offset]) * self._shared.is_watched(access):
+                address = self.c.address(replace(access, offset=offset), access.dtype)
+                self.c.line(self._shared.touch(access, address))
+
     def number_of(self, check: code.Check) -> int:
         self.checks.append(check)
         return len(self.checks)
@@ -147,7 +163,7 @@ class _Sweep:
 
     def loop(self, loop: code.Loop) -> None:
         c = self.c
-        count, counter = c.name(loop.count), c.fresh("i")
+        count = c.name(loop.count)
         carried = {one: c.fresh("v") for one in loop.carried}
         folds = {fold: c.fresh("f") for fold in loop.folds}
         c.line(
@@ -158,7 +174,27 @@ class _Sweep:
         )
         for fold, name in folds.items():
             c.line(self.start_of(fold, name))
-        mark = self.mark(loop)
+        print_passes = functools.partial(self.passes, loop, carried, folds)
+        if loop.counter in self.program.lowered.independent:
+            self.definitions |= dict.fromkeys(map(shipped_text, ("team.h", "sharing.h")))
+            self._shared = SharedLoop(c, self.program, loop, self.is_reverse)
+            self.shared_functions.append(self._shared.function(carried, folds, print_passes))
+            self._shared = None
+        else:
+            print_passes("0", count)
+        c.scopes[-1].names.update((one.result.term, name) for one, name in carried.items())
+        for fold, name in folds.items():
+            c.define(fold.result.term, name)
+
+    def passes(
+        self,
+        loop: code.Loop,
+        carried: dict[code.Carried, str],
+        folds: dict[code.Fold, str],
+        first: str,
+        stop: str,
+    ) -> None:
+        c, counter, mark = self.c, self.c.fresh("i"), self.mark(loop)
         with c.nested() as scope:
             scope.names[loop.counter] = counter
             scope.names.update((one.inside.term, name) for one, name in carried.items())
@@ -170,19 +206,13 @@ class _Sweep:
             self.advance(carried, mark)
             c.line("SPEND(1);")
         if self.is_reverse:
-            c.line(
-                *braced(
-                    f"for (i64 {counter} = {count} - 1; {counter} >= 0; {counter}--)", scope.lines
-                )
-            )
+            head = f"for (i64 {counter} = {stop} - 1; {counter} >= {first}; {counter}--)"
         else:
-            c.line(f"i64 {counter} = 0;")
-            c.line(*braced(f"for (; {counter} < {count}; {counter}++)", scope.lines))
+            c.line(f"i64 {counter} = {first};")
+            head = f"for (; {counter} < {stop}; {counter}++)"
+        c.line(*braced(head, scope.lines))
         if loop.trips is not None:
             c.scopes[-1].names[loop.trips] = counter
-        c.scopes[-1].names.update((one.result.term, name) for one, name in carried.items())
-        for fold, name in folds.items():
-            c.define(fold.result.term, name)
 
     def flat_loop(self, loop: code.Loop) -> None:
         """Each term that it saves has a row of the tape, so that vectors of them are contiguous."""
@@ -235,7 +265,15 @@ class _Sweep:
                 lanes.write(term, slot, ONE)
             ends = [lanes.fold(fold, name) for fold, name in folds.items()]
         loop_lines = lanes.text(counter, count, scope.lines)
-        lines = [*(start for start, _ in ends), *loop_lines, *(end for _, end in ends)]
+        with c.nested() as touches:
+            for statement in loop.body.statements:
+                self.touch(statement, loop)
+        lines = [
+            *touches.lines,
+            *(start for start, _ in ends),
+            *loop_lines,
+            *(end for _, end in ends),
+        ]
         self.definitions |= lanes.definitions
         return braced(f"if ({count} >= LANES)", lines)
 

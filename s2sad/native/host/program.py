@@ -147,7 +147,8 @@ def _body(each: Pass, widest: int) -> Body:
 def _built(bodies: tuple[Body, ...], toolchain: Toolchain) -> tuple[Any, Sequence[Any]]:
     """The driver's entry, and the address of each body."""
     text, names = c_source(bodies, toolchain)
-    driver_text = f"#define REGISTER {toolchain.register_bytes}\n{shipped_text('driver.c')}"
+    register = f"#define REGISTER {toolchain.register_bytes}"
+    driver_text = "\n".join([register, shipped_text("team.h"), shipped_text("driver.c")])
     library, driver = load_libraries([text, driver_text], toolchain)
     addresses = [ctypes.cast(library[name], ctypes.c_void_p).value for name in names]
     return _entry(driver), addresses

@@ -16,8 +16,8 @@ typedef union { i64 q; f64 d; } slot;
 #define APART static __attribute__((noinline, unused))
 #define RARELY(condition) __builtin_expect(condition, 0)
 
-/* A kernel returns DONE, one of the next two, or the number of the check that failed. */
-enum { DONE, INTERRUPTED = -1, NO_MEMORY = -2 };
+/* A kernel returns DONE, one of the next three, or the number of the check that failed. */
+enum { DONE, INTERRUPTED = -1, NO_MEMORY = -2, TANGLED = -3 /* passes that shared threads were not independent */ };
 /* What becomes of a buffer that no variable holds at the end of a loop's pass. */
 enum { KEEP, FREE_DATA, FREE_ALL };
 
@@ -26,8 +26,10 @@ typedef struct buffer {
     i64 size, origin; /* the origin is the position of an input, or -1 */
     i64 serial;       /* no other has it. An input's is its position plus one */
     i64 sweep;        /* the shadow belongs to this run of the reverse code */
-    int disposal, is_lent;
+    int disposal;
+    char is_lent, is_shared;
     struct buffer *older;
+    struct workspace *owner;
 } buffer;
 
 /* Where a dict has a key. An owner of 0 marks a free entry. */
@@ -39,9 +41,10 @@ enum { GRAIN = 64, CLASSES = 256, LARGEST_CHUNK = 1 << 26, SHORT_RUN = 1 << 16, 
 enum { ROOT_TABLES = 4 };
 
 /* It outlives a call, so that the next one finds its memory mapped. Python sets all before `held`. */
-typedef struct {
+typedef struct workspace {
     i64 exchange[256]; /* what a call-out is passed, and what it returns */
     void *caller;
+    i64 threads, grain; /* a thread's part of a loop must have this much work */
     void *(*leave_python)(void);
     void (*enter_python)(void *);
     int (*check_signals)(void);
@@ -58,6 +61,10 @@ typedef struct {
     entry *entries; /* one hash table serves all dicts */
     i64 entry_count, entry_room;
     struct { i64 n; f64 *table; } roots[ROOT_TABLES];
+    struct workspace *parent, *helper; /* each part of a shared loop has one; `helper` is the next */
+    char *cursor;                      /* with `fuel`, where a shared loop takes over and leaves off */
+    i64 fuel;
+    volatile int must_stop, is_interrupted, is_on_callers_thread;
     jmp_buf exit;
 } workspace;
 
@@ -112,7 +119,7 @@ INLINE void put_back(workspace *w, void *block, i64 size) {
 
 APART i64 allocate(workspace *w, i64 size, int is_zeroed, int disposal) {
     buffer *made = (buffer *)take(w, sizeof(buffer));
-    *made = (buffer){take(w, size), 0, size, -1, ++w->serial, 0, disposal, 0, w->newest};
+    *made = (buffer){take(w, size), 0, size, -1, ++w->serial, 0, disposal, 0, 0, w->newest, w};
     if (disposal != KEEP) w->newest = made;
     if (is_zeroed) __builtin_memset(made->data, 0, size);
     return (i64)made;
@@ -168,9 +175,9 @@ APART i64 position_of(workspace *w, i64 owner, i64 key, i64 fresh) {
     return one->owner ? one->position : fresh;
 }
 
-APART i64 adopt_input(workspace *w, i64 address, i64 origin) {
+APART i64 adopt_input(workspace *w, i64 address, i64 size, i64 origin) {
     buffer *made = (buffer *)take(w, sizeof(buffer));
-    *made = (buffer){(char *)address, 0, 0, origin, origin + 1};
+    *made = (buffer){(char *)address, 0, size, origin, origin + 1};
     return (i64)made;
 }
 
@@ -204,12 +211,17 @@ APART char *longer_tape(workspace *w, char *top, i64 extra) {
 }
 
 /* Let Python handle its signals. From the first time on, its other threads can run too. */
-APART i64 pause_for_python(workspace *w, i64 fuel) {
-    w->work += LONG_RUN - fuel; /* it is all counted in advance, and what is left comes off */
+APART int sees_signal(workspace *w) {
     if (w->thread) w->enter_python(w->thread);
     w->thread = 0;
-    if (w->check_signals()) _longjmp(w->exit, INTERRUPTED);
-    w->thread = w->leave_python();
+    if (!(w->is_interrupted = w->check_signals())) w->thread = w->leave_python();
+    return w->is_interrupted;
+}
+
+APART i64 pause_for_python(workspace *w, i64 fuel) {
+    w->work += LONG_RUN - fuel; /* it is all counted in advance, and what is left comes off */
+    if (w->parent ? w->parent->must_stop || (w->is_on_callers_thread && sees_signal(w->parent)) : sees_signal(w))
+        _longjmp(w->exit, INTERRUPTED);
     return LONG_RUN;
 }
 
@@ -247,7 +259,7 @@ INLINE i64 productfits(i64 x, i64 y) { return !__builtin_mul_overflow(x, y, &x);
 #define given_d(k) in[k].d
 #define give_q(k, x) out[k].q = (x)
 #define give_d(k, x) out[k].d = (x)
-#define adopt(address, origin) adopt_input(w, address, origin)
+#define adopt(address, size, origin) adopt_input(w, address, size, origin)
 #define look_up(owner, key, fresh) position_of(w, owner, key, fresh)
 #define nobuffer(_) ((i64)&w->none)
 #define data(one) ((i64)((buffer *)(one))->data)
@@ -265,22 +277,32 @@ INLINE i64 productfits(i64 x, i64 y) { return !__builtin_mul_overflow(x, y, &x);
 /* Work is counted in passes of a loop, each of which is worth a few dozen array elements. */
 #define ELEMENTS(count) (1 + (i64)((unsigned long long)(count) / 32))
 #define SPEND(amount) if (RARELY((fuel -= (amount)) < 0)) fuel = pause_for_python(w, fuel)
+#define SHARE(...) {                                  \
+    w->cursor = top, w->fuel = fuel;                  \
+    const int status = share(w, __VA_ARGS__);         \
+    if (RARELY(status)) return status;                \
+    top = w->cursor, fuel = w->fuel;                  \
+}
 
 APART int sweep(workspace *w, const slot *in, slot *out);
 
+/* `rank` is its place among a workspace and its helpers. */
+APART void start_over(workspace *w, i64 rank) {
+    __builtin_memset(w->spare, 0, sizeof w->spare);
+    __builtin_memset(w->roots, 0, sizeof w->roots);
+    w->unused = &w->chunks;
+    w->next = w->end = 0;
+    w->cursor = w->tape;
+    w->newest = 0;
+    w->entry_count = w->entry_room = 0;
+    w->work = SHORT_RUN;
+    w->serial = __INT_MAX__ + (rank << 44);
+    if (w->helper) start_over(w->helper, rank + 1);
+}
+
 int run(workspace *w, const slot *in, slot *out) {
-    if (IS_REVERSE) {
-        w->sweep++;
-    } else {
-        __builtin_memset(w->spare, 0, sizeof w->spare);
-        __builtin_memset(w->roots, 0, sizeof w->roots);
-        w->unused = &w->chunks;
-        w->next = w->end = 0;
-        w->newest = 0;
-        w->entry_count = w->entry_room = 0;
-        w->work = SHORT_RUN;
-        w->serial = __INT_MAX__;
-    }
+    if (IS_REVERSE) w->sweep++;
+    else start_over(w, 0);
     int status = _setjmp(w->exit);
     if (!status) status = sweep(w, in, out);
     if (w->thread) w->enter_python(w->thread);
@@ -289,6 +311,7 @@ int run(workspace *w, const slot *in, slot *out) {
 }
 
 void release(workspace *w) {
+    if (w->helper) release(w->helper), __builtin_free(w->helper), w->helper = 0;
     for (chunk *one; (one = w->chunks); __builtin_free(one)) w->chunks = one->next;
     __builtin_free(w->tape);
     w->tape = w->tape_end = 0;

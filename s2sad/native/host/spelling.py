@@ -9,8 +9,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from s2sad.native.scalar.code import Load, Matrix, Store
+from s2sad.native.scalar.integers import INT
 from s2sad.native.scalar.statements import Printer
-from s2sad.native.scalar.terms import BOOL, DType, Term, call, unknown_parts
+from s2sad.native.scalar.terms import BOOL, DType, Term, call, load, unknown_parts
+
+_PART = load(0, 0, INT)  # what depends on it is computed by each thread for itself
 
 
 @dataclass
@@ -48,6 +51,13 @@ class Scalars(Printer):
         finally:
             self.scopes.pop()
 
+    @contextlib.contextmanager
+    def in_part(self) -> Iterator[Scope]:
+        """The scope of a thread's share of a loop."""
+        with self.nested() as scope:
+            scope.names[_PART] = "0"
+            yield scope
+
     def define(self, term: Term, expression: str, depth: int = -1) -> None:
         scope, name = self.scopes[depth], self.fresh()
         scope.lines.append(f"const {type_name(term.dtype)} {name} = {expression};")
@@ -71,8 +81,10 @@ class Scalars(Printer):
         return self.scopes[self.depth_of(term) or 0].names[term]
 
     def address(self, access: Load | Store | Matrix, dtype: DType) -> str:
-        base = self.name(call("shadow" if access.in_shadow else "data", access.buffer))
-        return f"({type_name(dtype)} *){base} + {self.name(access.offset)}"
+        base = call("shadow" if access.in_shadow else "data", access.buffer)
+        if access.in_shadow and self.depth_of(_PART) is not None:
+            base = call("own_shadow", access.buffer, dtype.itemsize, _PART)
+        return f"({type_name(dtype)} *){self.name(base)} + {self.name(access.offset)}"
 
     def type_name(self, dtype: DType) -> str:
         return type_name(dtype)

@@ -14,7 +14,8 @@ from s2sad.native.lower.call_outs import EXCHANGE
 
 _SIZE = 8192  # runtime.h checks that its structure fits
 _CALLER = EXCHANGE  # the word that follows the exchange
-_HEAD = struct.Struct(f"{8 * (_CALLER + 1)}xPPPPPPPqq")
+_SHARING = slice(_CALLER + 1, _CALLER + 3)
+_HEAD = struct.Struct(f"{8 * _SHARING.stop}xPPPPPPPqq")
 _COUNTS = struct.Struct("qq")
 _MOST_IDLE = 4
 _MOST_IDLE_BYTES = 2**30
@@ -52,6 +53,9 @@ class Workspace:
         if caller:
             caller.exchange = self._memory.block
             caller.exchange[_CALLER] = id(caller)
+
+    def allow(self, threads: int, grain: int) -> None:
+        self._memory.block[_SHARING] = threads, grain
 
     @property
     def work(self) -> int:

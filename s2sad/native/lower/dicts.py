@@ -91,8 +91,8 @@ class Table(Reference):
     def put(self, key: Any, value: Any) -> None:
         length = self.keys.length()
         position = self.position_of(key, if_new=length)
-        self.keys.replace(length, key)  # it counts only if the list gets longer
-        self.values.replace(position, value)
+        self.keys.replace(length, key, exists=False)  # it counts only if the list gets longer
+        self.values.replace(position, value, exists=False)
         for items in (self.keys, self.values):
             items.set_length(plus(length, cast(same(position, length), INT)))
 

@@ -38,7 +38,7 @@ from s2sad.native.lower.values import (
 from s2sad.native.scalar import code
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.integers import INT, ONE, ZERO, whole
+from s2sad.native.scalar.integers import INT, ONE, ZERO, product, whole
 from s2sad.native.scalar.terms import DType, Term
 
 _VECTOR = kinds.Numeric(frozenset("f"), frozenset(["array"]), 1)
@@ -300,11 +300,12 @@ class Inputs:
         b = self.b
         supported(dtype)
         address, buffer = self._parameter(INT).term, b.leaf(INT, 0).term
-        b.emit(code.Call(buffer, "adopt", (address, whole(len(self.given)))), 0)
-        b.roots.add(buffer)
-        self.given.append(one)
         sizes = [self._parameter(INT).term for _ in units]
         shape = tuple(ONE if is_unit else size for is_unit, size in zip(units, sizes, strict=True))
+        size = product([*shape, whole(dtype.itemsize)])
+        b.emit(code.Call(buffer, "adopt", (address, size, whole(len(self.given)))), 0)
+        b.roots.add(buffer)
+        self.given.append(one)
         return View(dtype, shape, buffer, ZERO, dense_strides(shape), one.type[0] == "array")
 
     def _parameter(self, dtype: DType) -> code.Value:

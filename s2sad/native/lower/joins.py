@@ -109,7 +109,9 @@ def _uniform_loop(
             b.plan.note((site, wider), changed | varying)
         return [last[position] for position in order], going
 
-    results = b.serial(count, [first[position] for position in order], one_pass)
+    results = b.serial(
+        count, [first[position] for position in order], one_pass, is_written_by_user=True
+    )
     return rebuilt(b, layout, iter(with_parts(results)))  # type: ignore[no-any-return]
 
 

@@ -88,8 +88,8 @@ class GrowingList(Reference):
         self.shelf.put(self._row(length), item, Write.REPLACE if shrinks else Write.FILL)
         self.set_length(plus(length, ONE))
 
-    def replace(self, position: Term, item: Any) -> None:
-        self.shelf.put(self._row(position), item)
+    def replace(self, position: Term, item: Any, exists: bool = True) -> None:
+        self.shelf.put(self._row(position), item, exists=exists)
         self.b.writes += 1
 
     def shorten(self, length: Term) -> None:

@@ -17,7 +17,9 @@ from s2sad.native.scalar import code
 from s2sad.native.scalar.aliasing import Aliasing
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.independence import Independent, independent_loops
 from s2sad.native.scalar.plan import Plan, Site
+from s2sad.native.scalar.terms import Term
 
 _MOST_ATTEMPTS = 100
 
@@ -41,6 +43,7 @@ class Lowered:
     outputs: Outputs
     results: tuple[Any, ...]
     aliasing: Aliasing
+    independent: dict[Term, Independent]  # by the loop's counter
 
 
 def lower(source: Source, find_type: FindType, lessons: Mapping[Site, Any]) -> Lowered:
@@ -65,7 +68,9 @@ def lower(source: Source, find_type: FindType, lessons: Mapping[Site, Any]) -> L
                 raise Declined(pin.reason)
             plan.note(pin.remedy)
         if not aliasing.broken_pins:
-            return Lowered(b, body, inputs, outputs, results, aliasing)
+            if independent := independent_loops(b, aliasing):
+                aliasing = Aliasing(body, b.roots)
+            return Lowered(b, body, inputs, outputs, results, aliasing, independent)
     raise Declined("the types of its variables do not settle")
 
 

@@ -56,12 +56,12 @@ class Shelf:
             raise Declined("it reads from a container that it has put nothing in")
         return guess.layout
 
-    def put(self, row: Term, value: Any, how: Write = Write.REPLACE) -> None:
+    def put(self, row: Term, value: Any, how: Write = Write.REPLACE, exists: bool = False) -> None:
         b, parts = self.b, self._admitted(value)
         roles, buffers = layouts.roles_of(b, self.layout), iter(self.buffers)
         for position, column in enumerate(_columns(b, self.site)):
             if not isinstance(column, Term):
-                size = times(plus(row, ONE), whole(np.dtype(column).itemsize))
+                size = ZERO if exists else times(plus(row, ONE), whole(np.dtype(column).itemsize))
                 b.store(parts[position], self._current(next(buffers), size), row, how)
                 if roles[position] is Role.BUFFER:
                     self._note_held(parts[position].term, position)

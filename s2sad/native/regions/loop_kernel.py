@@ -8,6 +8,7 @@ from typing import Any
 from s2sad import ir
 from s2sad.differentiate.derivative import Derivative
 from s2sad.frontend.scope import Scope
+from s2sad.native.host.compiled import Tangled
 from s2sad.native.host.run import Convention, Run
 from s2sad.native.host.settings import FLOATING_ERRORS_RAISE, raises_floating_errors
 from s2sad.native.host.variants import Variant
@@ -79,6 +80,8 @@ class Kernel:
         variant, values = self.nest.variant_for(args, self.scope)
         try:
             return Run(self.nest.convention, variant, memory, values, args, self.scope)
+        except Tangled:
+            pass
         except Lesson as lesson:
             if variant.lessons.get(lesson.site) == lesson.note:
                 raise

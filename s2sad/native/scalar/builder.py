@@ -226,6 +226,7 @@ class Builder:
         count: Term,
         starts: Sequence[Value],
         body: Callable[[Term, list[Value]], tuple[Sequence[Value], Term]],
+        is_written_by_user: bool = False,
     ) -> list[Value]:
         """A loop whose `body` gives the next carried values, and whether this pass is to run."""
         block = Block()
@@ -235,7 +236,9 @@ class Builder:
             followings, going = body(counter, insides)
         results = [self.leaf(start.term.dtype) for start in starts]
         carried = list(map(code.Carried, insides, starts, followings, results))
-        loop = code.Loop(counter, count, block, carried=carried)
+        loop = code.Loop(
+            counter, count, block, carried=carried, is_written_by_user=is_written_by_user
+        )
         if going is not TRUE:
             loop.going, loop.trips = going, self.leaf(INT).term
         self.emit(loop)

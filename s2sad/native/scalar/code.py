@@ -37,6 +37,10 @@ class Load:
     offset: Term
     in_shadow: bool = False  # the shadow holds the buffer's adjoint
 
+    @property
+    def dtype(self) -> DType:
+        return self.target.term.dtype
+
 
 class Write(enum.Enum):
     FILL = "the first value of this element"
@@ -51,6 +55,10 @@ class Store:
     offset: Term
     how: Write
     in_shadow: bool = False
+
+    @property
+    def dtype(self) -> DType:
+        return self.value.term.dtype
 
 
 class Matrix(NamedTuple):
@@ -197,6 +205,7 @@ class Loop:
     folds: list[Fold] = field(default_factory=list)
     going: Term | None = None
     trips: Term | None = None
+    is_written_by_user: bool = False  # and not part of a library function
 
 
 Statement = (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -86,3 +86,17 @@ def fits(operation: str, x: Term, y: Term) -> Term:
 def steps_within(distance: Term, step: Term) -> Term:
     """The length of `range(0, distance, step)`."""
     return larger(-quotient(-distance, step), ZERO)
+
+
+def substituted(term: Term, leaf: Term, value: Term) -> Term:
+    """The term with a value for a leaf, as far as sums and products lead to it."""
+    combine: dict[str, Callable[..., Term]] = {
+        "+": plus,
+        "-": minus,
+        "*": times,
+        "negate": Term.__neg__,
+    }
+    if term is leaf or term.op not in combine:
+        return value if term is leaf else term
+    parts = tuple(substituted(arg, leaf, value) for arg in term.args)
+    return term if parts == term.args else combine[term.op](*parts)
