@@ -148,3 +148,24 @@ def test_a_function_under_a_decorator_from_pandas():
     from_pandas = FunctionType(wrapper.__code__, vars(pandas), closure=wrapper.__closure__)
     decorated = functools.wraps(energy)(from_pandas)
     check(lambda x: decorated(x, scale=x[0]))
+
+
+@differentiates
+def test_linear_algebra_on_a_masked_array(x):
+    observed = np.ma.array(x.reshape(2, 2))
+    solved = np.linalg.solve(np.eye(2) + np.outer(x[:2], x[:2]), observed.T)
+    return np.sum(solved**2) + np.linalg.det(observed) + np.abs(np.fft.fft(observed)).sum()
+
+
+def _floored(distance):
+    is_short = distance < 1e-9
+    try:
+        distance[is_short] = 1e-9
+    except TypeError:
+        distance = max(distance, 1e-9)
+    return distance
+
+
+@differentiates
+def test_a_write_that_is_tried_on_a_scalar(x):
+    return _floored(np.sum(x**2)) * np.sum(_floored(x**2))

@@ -35,6 +35,7 @@ _OPTIONS = (str, type, slice, range, type(None), type(...), np.dtype, np.random.
 _SEQUENCES = (list, tuple)
 _USUAL = frozenset([*PYTHON_NUMBERS, np.float64, np.complex128, str, type, type(None)])
 ROUNDING = (math.floor, math.ceil, math.trunc, round)
+_BLIND_TO_MASKS = ("numpy.linalg", "numpy.fft")  # their source ends in kernels that have no rule
 _REMEDY = "Convert it to a plain array first, with `np.asarray` or the like."
 
 
@@ -111,9 +112,9 @@ def _own_code(callee: Any, value: Any, args: Args, odd: list[Any]) -> tuple[Any,
             {type(part) for part in [*args, *odd] if hasattr(type(part), "__array_function__")}
         )
         return _by_array_function, method, value, callee, classes, tuple(args)
-    name = getattr(callee, "__name__", "")
-    is_masked = isinstance(value, np.ma.MaskedArray)
-    if isinstance(source, FunctionType) and (is_masked or python_method(value, name)):
+    name, home = getattr(callee, "__name__", ""), getattr(callee, "__module__", "")
+    heeds_mask = isinstance(value, np.ma.MaskedArray) and home not in _BLIND_TO_MASKS
+    if isinstance(source, FunctionType) and (heeds_mask or python_method(value, name)):
         return source, *args
     if callee in (*ROUNDING, pow) and value is args[0]:
         return (method, *args) if (method := python_method(value, f"__{name}__")) else None

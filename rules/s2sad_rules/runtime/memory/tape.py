@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad_rules.arrays.namespaces import Array, is_array
+from s2sad_rules.arrays.namespaces import Array, is_array, is_number
 from s2sad_rules.runtime.memory.adjoints import Adjoints
 from s2sad_rules.runtime.memory.layout import has_address, overlaps_itself, owner_of
 from s2sad_rules.runtime.memory.transfers import Transfers
@@ -56,6 +56,8 @@ class Tape(Adjoints):
     def save(self, array: Array, index: Any = ...) -> None:
         """Log the part of an array that is about to be overwritten."""
         if type(array) is not np.ndarray or not array.flags.forc:  # spares tight loops a call
+            if is_number(array):
+                return  # the write is about to raise, which a program may count on
             check_write_target(array)
         if self.transfers:
             self.transfers.note_write(array)
