@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from scipy import integrate
+from scipy import integrate, stats
 
 import s2sad
 from s2sad.testing import allow_host
@@ -83,9 +83,19 @@ def integrates_methods(x):
     return integrate.quad(Slotted(x).total, 0, 1)[0] * integrate.quad(Named(x).total, 0, 2)[0]
 
 
+def hands_scalars_to_the_host(x):
+    return stats.norm(x[0], x[1]).cdf(x).sum()
+
+
 QUESTIONS = [asks_for_a_scalar, asks_for_a_length, asks_for_items]
 HANDLERS = [catches_any_exception, catches_everything, suppresses_a_base_class]
-OTHERS = [compares_a_type, reads_in_memory_order, catches_an_invalid_value, integrates_methods]
+OTHERS = [
+    compares_a_type,
+    reads_in_memory_order,
+    catches_an_invalid_value,
+    integrates_methods,
+    hands_scalars_to_the_host,
+]
 
 
 @pytest.mark.parametrize("f", [*QUESTIONS, *HANDLERS, *OTHERS])

@@ -13,7 +13,7 @@ import numpy as np
 
 from s2sad_rules.arrays.cotangents import conj, project, zeros_like
 from s2sad_rules.arrays.namespaces import Array, field_of, is_array, is_inexact, namespace, shape_of
-from s2sad_rules.arrays.residence import filled
+from s2sad_rules.arrays.residence import filled, host_scalar
 from s2sad_rules.arrays.tangents import fitted, scaled
 from s2sad_rules.runtime.follow.primitives import Application, as_arrays
 from s2sad_rules.table import registry
@@ -45,7 +45,8 @@ def pushed(call: Application, tangents: Tangents, callee: Function | None = None
             return call.again(callee, {k: _with_methods(call.operands[k], every[k]) for k in every})
         return call.with_own_pushforward(every)
     if field_of(result) == "f" and not shape_of(result):
-        return fitted(_pairing(ones_like(result), call, tangents), result)
+        total = _pairing(ones_like(result), call, tangents)  # it lives where the operands do
+        return fitted(host_scalar(total) if type(result) is np.ndarray else total, result)
     return gradient_of(_pairing, ones_like(result), call, tangents)
 
 
