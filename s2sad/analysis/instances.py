@@ -244,6 +244,8 @@ def _is_plain_store(r: Resolver, cls: type, name: str, is_direct: bool) -> bool:
 def has_attribute(r: Resolver, owner: ir.Expr, name: str) -> Action | None:
     """`hasattr`, where asking runs no code."""
     kind = r.kind(owner)
+    if isinstance(kind, kinds.Numeric):
+        return Action(How.PLAIN, kinds.BOOL)
     if not (is_instance(kind) and isinstance(kind, Box | Tuple)):
         return None
     member, _ = r.session.member(kind.cls, name)

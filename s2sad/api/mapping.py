@@ -19,8 +19,15 @@ from s2sad.batching.sandbox import Sandbox
 from s2sad.batching.values import Batched, Unbatchable, read_only
 from s2sad.driver.entry import Entry, Function
 from s2sad.driver.pipeline import Options
-from s2sad_rules.arrays.namespaces import Array, field_of, is_array, is_inexact, namespace
-from s2sad_rules.runtime.boundary import results
+from s2sad_rules.arrays.namespaces import (
+    Array,
+    field_of,
+    is_array,
+    is_cupy_array,
+    is_inexact,
+    namespace,
+)
+from s2sad_rules.runtime.boundary import results, reverse
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.table.forms import bookkeeping
 
@@ -98,6 +105,8 @@ class _Mapped(Derived):
         function, _, _, jit = self._recipe
         if kwargs:
             function = _with_keywords(function, kwargs)
+        if items.are_on_device and not loops.is_inside_derivative():
+            function = _with_numpys_meaning(function)
         first = function(*items.picked(_first))
         rest, width = items.loop(function, start=1), _width(first)
         if width is None or not rest.count:
@@ -121,6 +130,7 @@ class _Items:
         _with_axes(self._note, args, self._axes, "in_axes")
         self.count = _common_length(self._arrays)
         self.are_on_host = {type(array) for array in self._arrays} == {np.ndarray}
+        self.are_on_device = any(map(is_cupy_array, trees.leaves(args)))
 
     def _note(self, leaf: Any, axis: Any) -> None:
         self._arrays.append(_to_front(leaf, axis))
@@ -218,6 +228,14 @@ def _to_axis(stack: Array, axis: int) -> Array:
 
 def _with_keywords(function: Function, kwargs: dict[str, Any]) -> Function:
     return lambda *args: function(*args, **kwargs)
+
+
+def _with_numpys_meaning(function: Function) -> Function:
+    """On a device only transformed code keeps it, so each item runs as such."""
+    if isinstance(function, Gradient | Derived):
+        return function
+    entry = Entry(function, (), Options(is_single_use=True, is_entry=True))
+    return lambda *args: reverse.value_of(entry.prepare(args, {}))
 
 
 @bookkeeping

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TypeGuard
+
 import numpy as np
 
 from s2sad import ir
@@ -14,15 +16,22 @@ from s2sad_rules.runtime.follow.syntax import QUESTIONS
 
 _IN_NAMESPACE = {"numpy": np, "numpy.linalg": np.linalg, "numpy.fft": np.fft}
 _QUESTIONS = [kinds.Known(question) for question in QUESTIONS]
+_COLLECTORS = [kinds.Known(function) for function in (list, tuple, sorted, max, min)]
 _USUAL = {"axis", "dtype", "keepdims", "ddof", "copy"}  # keywords that every library's methods take
 
 
 def for_any_library(facts: Facts, op: ir.Op, action: Action) -> ir.Expr:
     if action.name == FINDS_NAMESPACE:
         return ir.call("rules.namespace", *action.args)
-    if op.kind == "index" and _may_be_live_element(facts, op, action):
+    is_element = isinstance(action.result, Numeric) and not action.result.is_array
+    if op.kind == "index" and is_element and _may_change(facts, action.seen.get(op.operands[0])):
         return ir.call("rules.element", op)
     callee = op.operands[0] if op.kind == "call" else None
+    if callee and action.seen.get(callee) in _COLLECTORS and len(ir.arguments(op)[0]) == 1:
+        source, *options = op.operands[1:]
+        if _may_change(facts, kind := action.seen.get(source)) and kinds.has_device(kind):
+            items = ir.call("map", ir.Helper("rules.element"), source)
+            return ir.Op("call", (callee, items, *options), op.detail)
     is_users = not is_rule_code(facts.scope.function)
     if callee and is_users and action.seen.get(callee) in _QUESTIONS and not op.detail:
         return ir.call("rules.ask", *op.operands)
@@ -86,10 +95,9 @@ def _is_on_device(kind: kinds.Kind) -> bool:
     return isinstance(kind, Numeric) and kind.homes == {"device"}
 
 
-def _may_be_live_element(facts: Facts, read: ir.Op, action: Action) -> bool:
-    """On a device `a[0]` is a view, which a later write to `a` would change."""
-    array, result = action.seen.get(read.operands[0]), action.result
-    if not isinstance(array, Numeric) or not isinstance(result, Numeric) or result.is_array:
+def _may_change(facts: Facts, array: kinds.Kind | None) -> TypeGuard[Numeric]:
+    """On a device an element is a view, which a later write to its array would change."""
+    if not isinstance(array, Numeric):
         return False
     is_exposed = kinds.is_outside(array.sites) or not facts.shared.isdisjoint(array.sites)
     is_written = not array.sites.isdisjoint(facts.activated)

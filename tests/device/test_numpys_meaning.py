@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, optimize, stats
 
 import s2sad
 from s2sad.testing import allow_host
@@ -113,3 +113,53 @@ def test_the_recorded_form_agrees_too(any_device, f):
     with allow_host():
         value, _ = s2sad.value_and_grad(in_recorded_form(f))(any_device.upload(X))
         assert float(value) == pytest.approx(f(X))
+
+
+def keeps_an_element(x):
+    a = x * np.linspace(1, 2, 4)
+    first = a[0]
+    a *= 2
+    return first * a[1]
+
+
+def keeps_all_elements(x):
+    a = x * 1
+    listed, ordered, largest = list(a), sorted(a, reverse=True), max(a)
+    a *= 2
+    return listed[0] * ordered[1] * largest * a[1]
+
+
+def keeps_a_count(x):
+    counts, total = (x > 1).cumsum(), 0.0
+    for count in counts:
+        counts += 1
+        total = total + count * x[0] ** 2
+    return total
+
+
+def takes_a_density(x):
+    return stats.gamma.logpdf(x, 2.0).sum()
+
+
+def finds_a_root(x):
+    return optimize.brentq(lambda r: x[0] * r**3 + r - x[1:].sum(), 0, 5, xtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        keeps_an_element,
+        keeps_all_elements,
+        keeps_a_count,
+        takes_a_density,
+        asks_for_a_length,
+        finds_a_root,
+    ],
+)
+def test_a_map_and_a_hessian_product_agree_with_the_host(any_device, f):
+    rows = np.stack([X, X[::-1]])
+    with allow_host():
+        mapped = s2sad.vmap(f)(any_device.upload(rows))
+        product = s2sad.hvp(f)(any_device.upload(X), any_device.upload(V))
+    np.testing.assert_allclose(any_device.download(mapped), [f(row) for row in rows])
+    np.testing.assert_allclose(any_device.download(product), s2sad.hvp(f)(X, V))

@@ -5,9 +5,11 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from s2sad_rules.arrays.namespaces import field_of, is_cupy_array
 from s2sad_rules.device.forwarding import forwarded
 from s2sad_rules.device.library import as_operand, cupy, cupyx_scipy, holds_cupy_array
 from s2sad_rules.table import registry
+from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import Composite, Function, bookkeeping
 
 # Methods that CuPy has with fewer keywords. Each takes the same arguments as NumPy's function.
@@ -32,9 +34,31 @@ def counterpart(name: str, callee: Function | None = None) -> Function:
 
     def on_device(*args: Any, **kwargs: Any) -> Any:
         is_on_cupy = holds_cupy_array(args) or holds_cupy_array(list(kwargs.values()))
-        return (version if is_on_cupy else on_host)(*args, **kwargs)
+        try:
+            return (version if is_on_cupy else on_host)(*args, **kwargs)
+        except Refusal:
+            is_restated = isinstance(registry.rule_for(name, args, kwargs), Composite)
+            if not (is_on_cupy and is_restated and name.startswith("scipy.")):
+                raise
+        return _through_the_host(on_host, args, kwargs)
 
     return on_device
+
+
+def _through_the_host(function: Function, args: Any, kwargs: Any) -> Any:
+    """A composite gets here only with constants, since otherwise its steps are followed."""
+
+    def down(value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)(map(down, value))
+        return cupy().asnumpy(value)[()] if is_cupy_array(value) else value
+
+    def up(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple.__new__(type(value), map(up, value))
+        return cupy().asarray(value) if field_of(value) else value
+
+    return up(function(*down(args), **{key: down(value) for key, value in kwargs.items()}))
 
 
 def _call_method(name: str, array: Any, /, *args: Any, **kwargs: Any) -> Any:

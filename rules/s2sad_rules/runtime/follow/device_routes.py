@@ -14,7 +14,7 @@ import numpy as np
 from s2sad_rules.arrays.namespaces import Array, is_array, shape_of
 from s2sad_rules.device.library import holds_cupy_array, is_cupy_sparse
 from s2sad_rules.runtime.follow import dispatch, placing
-from s2sad_rules.runtime.follow.host_calls import call_on_host
+from s2sad_rules.runtime.follow.host_calls import call_on_host, on_the_host
 from s2sad_rules.runtime.follow.syntax import QUESTIONS, ask
 from s2sad_rules.runtime.memory.memory import Args, Handler, Kwargs, Memory
 from s2sad_rules.runtime.unseen.foreign import reaches_tracked
@@ -43,6 +43,8 @@ def _route(route: Route, callee: Any) -> Handler:
     if any(callee is question for question in QUESTIONS):
         return _ask
     usual = route(callee)
+    if callee is on_the_host:
+        return functools.partial(call_on_host, usual)
     home = f"{_home_of(callee)}."
     if not home.startswith(("numpy.", "cupy", *_HOST_ONLY)) or _has_array_rule(callee):
         return usual

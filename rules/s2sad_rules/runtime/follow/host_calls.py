@@ -38,12 +38,12 @@ def call_on_host(handler: Handler, memory: Memory, callee: Any, args: Args, kwar
 
     def pullback() -> None:
         with visit:
-            memory.unwind()
+            on_the_host(memory.unwind)
 
     memory.mark()
     try:
         with visit:
-            result = handler(memory, *visit.operands)
+            result = on_the_host(handler, memory, *visit.operands)
             held = _owners_within(visit.operands) if downloads else set()
     finally:
         memory.record(pullback, _nothing)
@@ -54,6 +54,11 @@ def call_on_host(handler: Handler, memory: Memory, callee: Any, args: Args, kwar
     if type(result) is tuple:
         return tuple([_uploaded(memory, part, held) for part in result])
     return _uploaded(memory, result, held)
+
+
+def on_the_host(function: Callable[..., Any], *args: Any) -> Any:
+    """An outer derivative that follows this call leaves its own device for it too."""
+    return function(*args)
 
 
 def _nothing() -> None:

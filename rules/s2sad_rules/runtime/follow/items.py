@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad_rules.arrays.namespaces import field_of, is_array, is_inexact
+from s2sad_rules.arrays.namespaces import field_of, is_array, is_cupy_array, is_inexact
 from s2sad_rules.runtime.follow import array_items, array_likes, object_arrays, records
 from s2sad_rules.runtime.follow.hooks import python_method
 from s2sad_rules.runtime.follow.keys import check_match, checked_key
@@ -138,7 +138,7 @@ def iterate(memory: Memory, iterable: Any) -> Any:
     if type(iterable) in _PLAIN_CONTAINERS:
         return iter(iterable)
     if is_array(iterable):
-        if not is_inexact(iterable) or iterable.ndim == 0:
+        if not (is_inexact(iterable) or is_cupy_array(iterable)) or iterable.ndim == 0:
             return iter(iterable)
         return _items(memory, iterable, range(iterable.shape[0]))
     if isinstance(iterable, np.flatiter):
