@@ -147,7 +147,7 @@ class Facts:
     has_checkpoints: bool = False
     is_recomputed: bool = False  # it is a segment of a checkpointed loop
     origins: tuple[Sites, ...] = ()  # for a segment, its arguments' sites in the caller
-    uncompiled: dict[ir.Loop, str] = field(default_factory=dict)  # why `jit=True` left each loop
+    uncompiled: dict[ir.Statement, str] = field(default_factory=dict)  # why each has no kernel
 
     def forget(self) -> None:
         """Start again, because the function has changed."""

@@ -7,10 +7,13 @@ from collections.abc import Callable, Mapping
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
+import gast
+
 from s2sad.analysis import kinds
 from s2sad.analysis.kinds import Kind, Outside
 from s2sad.analysis.signatures import Describer, IsActive, Signature, kind_of, literal_kind
-from s2sad.frontend.scope import MISSING, Scope, contents
+from s2sad.frontend.scope import MISSING, Scope, contents, prototype
+from s2sad.frontend.source import Definition, definition_of
 from s2sad_rules.arrays.namespaces import PYTHON_NUMBERS
 from s2sad_rules.runtime.follow.hooks import class_member
 from s2sad_rules.runtime.unseen import rebinding
@@ -27,6 +30,7 @@ class Guards(Unsearched):
         self._entries: dict[Any, tuple[Mapping[str, Any], str, Any]] = {}
         self._signatures: dict[Any, tuple[Fetch, Describe, Signature]] = {}
         self._functions: dict[FunctionType, tuple[Any, ...]] = {}
+        self._itself: FunctionType | None = None
         self._open_modules = len(rebinding.opened)
 
     def hold(self, function: FunctionType, is_active: IsActive) -> bool:
@@ -53,14 +57,38 @@ class Guards(Unsearched):
         if (cell := scope.cell(name)) is not None:
             position = scope.function.__code__.co_freevars.index(name)
             if scope == self._root:
-                fetch = functools.partial(_closure_value, position=position)
-                return self._note(position, fetch, is_active, self.describe)
+                return self._of_itself(name, position) or self._note(
+                    position,
+                    functools.partial(_closure_value, position=position),
+                    is_active,
+                    self.describe,
+                )
             return self._note(("cell", id(cell)), lambda _: contents(cell), is_active)
         names = scope.function.__globals__
         if name not in names:
             self._pin(names, name)
             names = getattr(scope.function, "__builtins__")  # noqa: B009 - not in every typeshed
         return self._of_entry(names, name, is_active)
+
+    def scope_of(self, function: FunctionType) -> Scope:
+        return self._root if function is self._itself else Scope(function)
+
+    def _of_itself(self, name: str, position: int) -> Kind | None:
+        """A nested function that recurses is made anew each time, so a copy stands for it."""
+        root, fetch = self._root.function, functools.partial(_defaults_if_itself, position=position)
+        defaults = fetch(root) if self.describe.knows_closures else None
+        if defaults is None or not _only_calls(definition_of(root), name):
+            return None
+        self._signatures[position] = (fetch, lambda found, _: found, defaults)
+        parts = (
+            root.__code__,
+            root.__globals__,
+            None,
+            root.__defaults__,
+            prototype(root).__closure__,
+        )
+        self._itself = self._itself or FunctionType(*parts)
+        return kinds.Known(self._itself)
 
     def of_variable(self, scope: Scope, name: str, is_active: IsActive) -> Kind:
         """What a name that may be rebound during the call holds as the call starts."""
@@ -137,6 +165,23 @@ _WRAPPED: Any = staticmethod | classmethod
 
 def _closure_value(function: FunctionType, position: int) -> Any:
     return contents((function.__closure__ or ())[position])
+
+
+def _defaults_if_itself(function: FunctionType, position: int) -> Signature | None:
+    """They become literals in its code."""
+    defaults = function.__defaults__ or ()
+    are_literals = set(map(type, defaults)) <= {int, float, bool, str, type(None)}
+    if _closure_value(function, position) is not function or function.__kwdefaults__:
+        return None
+    return tuple(map(repr, defaults)) if are_literals and not vars(function) else None
+
+
+@functools.lru_cache(maxsize=1024)
+def _only_calls(definition: Definition, name: str) -> bool:
+    nodes = list(gast.walk(definition.node))
+    called = {id(node.func) for node in nodes if isinstance(node, gast.Call)}
+    uses = (node for node in nodes if isinstance(node, gast.Name) and node.id == name)
+    return name not in definition.rebindable and all(id(use) in called for use in uses)
 
 
 def _identities(defaults: dict[str, Any] | None) -> list[tuple[str, kinds.Known]]:

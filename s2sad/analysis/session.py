@@ -96,8 +96,10 @@ class Session:
         earlier: Changes = NO_CHANGES,
         seeded: tuple[int, ...] | None = None,
         is_entry: bool = False,
+        stands_apart: bool = False,
     ) -> Facts:
-        key = (definition, scope, arguments, earlier, seeded, is_entry)
+        """If it `stands_apart`, its recursive calls lead to a copy, which a kernel can run."""
+        key = (definition, scope, arguments, earlier, seeded, is_entry or stands_apart)
         if facts := self.analysed.get(key):
             if facts in self._running:
                 self._recursive.add(facts)
@@ -262,7 +264,7 @@ class Session:
             else as_parameter(kind, i)
             for i, kind in enumerate(given)
         )
-        key = (definition, Scope(function), arguments, r.heap.changes, None, False)
+        key = (definition, self.guards.scope_of(function), arguments, r.heap.changes, None, False)
         if key in self._unlinked or (self.is_tired and key not in self.analysed):
             return None
         try:

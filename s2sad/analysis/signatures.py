@@ -74,7 +74,7 @@ class Describer:
         if cls not in _CONTAINERS and (signature := self._simple(value, is_active)):
             return signature
         # A class within itself is where circles and trees of objects are cut off.
-        identity = cls if cls not in _HOLDERS else id(value)
+        identity = cls if cls not in _HOLDERS or _is_uneven(value) else id(value)
         if len(around) >= self.max_depth or identity in around:
             return UNKNOWN_SIGNATURE
         inside = (*around, identity)
@@ -170,6 +170,11 @@ _RANDOM_FUNCTIONS |= {id(getattr(random, name)) for name in random.__all__}
 ARRAY_FUNCTION: Any = type(np.sum)
 FACTORIES = (float, int, list, dict)  # of a `defaultdict`
 _GRIDS = set(map(type, (np.r_, np.c_, np.ogrid, np.mgrid, np.s_)))
+
+
+def _is_uneven(value: Any) -> bool:
+    """A tuple that holds both tuples and other things, as the nodes of a tree mostly do."""
+    return type(value) is tuple and tuple in (classes := set(map(type, value))) and len(classes) > 1
 
 
 def _is_local(value: Any) -> bool:

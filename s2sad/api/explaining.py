@@ -99,6 +99,7 @@ class _Notes:
                 self.visit(callee)
 
     def _how_it_runs(self, facts: Facts, statement: ir.Statement, action: Action) -> Iterator[str]:
+        may_compile = isinstance(statement, ir.Loop) or statement in facts.uncompiled
         if action.refusal:
             yield f"refused if it runs: {action.refusal}"
         elif action.how is How.STEP:
@@ -106,7 +107,7 @@ class _Notes:
             yield f"followed at run time: {why}"
         elif action.callee and action.callee.is_recomputed:
             yield "checkpointed: saves the inputs of each segment, and runs it again"
-        elif self.is_jit and isinstance(statement, ir.Loop) and not _is_cut(facts, statement):
+        elif self.is_jit and may_compile and not _is_cut(facts, statement):
             why = facts.uncompiled.get(statement, "a device is in play, or nothing in it varies")
             yield f"stays in Python: {why}"
         elif self.is_jit and action.how is How.PRIMITIVE:

@@ -177,7 +177,12 @@ def _analyse(
         )
         try:
             facts = session.analyse(
-                definition, scope, arguments, seeded=options.seeded, is_entry=options.is_entry
+                definition,
+                scope,
+                arguments,
+                seeded=options.seeded,
+                is_entry=options.is_entry,
+                stands_apart=options.jit,
             )
         except FoundDevice:
             has_device = True

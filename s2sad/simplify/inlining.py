@@ -81,7 +81,7 @@ def known_callee(x: Rewrite, function: Any) -> Callee | None:
     defaults = {
         name: functools.partial(default_of, x, function, name) for name in defaults_of(function)
     }
-    return Callee(definition, Scope(function), defaults, function=function)
+    return Callee(definition, x.r.session.guards.scope_of(function), defaults, function=function)
 
 
 def our_callee(function: Any) -> Callee:
@@ -110,6 +110,8 @@ def _by_code(x: Rewrite, function: ir.Expr) -> Callee | None:
         return None
     prototype, count, keywords = found
     code = prototype.__code__
+    if code.co_name in code.co_freevars:  # it recurses, and does better as a version of its own
+        return None
     cells = x.emit(ir.attribute(function, "__closure__"), "cells")
     outer: dict[str, ir.Expr | None] = {
         name: x.emit(ir.item(cells, i), f"{name}_cell") for i, name in enumerate(code.co_freevars)

@@ -48,6 +48,38 @@ def split_steps_by_scipy(x):
     return np.sum(np.abs(wave) ** 2)
 
 
+@program(normal(4, 5))
+def padded_every_way(x):
+    total = 0.0
+    for i in range(3):
+        total += np.sum(np.sin(np.pad(x, ((i, 1), (2, i)), mode="reflect")).cumsum())
+        total += np.sum(np.sin(np.pad(x, (i, 4), mode="symmetric")).cumsum())
+        total += np.sum(np.sin(np.pad(x, [(1, i)], mode="wrap")).cumsum())
+        total += np.sum(np.sin(np.pad(x, ((0, 2), (i, 0)), mode="edge")).cumsum())
+    return total
+
+
+@program(normal(12))
+def grids_and_bins(x):
+    total = 0.0
+    for i in range(1, 4):
+        grid = np.linspace(x[0], i * x[1], len(x)) + np.linspace(0, 1, len(x), endpoint=False)
+        counts = np.bincount(np.arange(len(x)) % i, weights=grid * x, minlength=4)
+        total += np.sum(counts**2) + np.abs(np.full(3, x[i] + 2j)).sum()
+    return total
+
+
+@program(normal(4))
+def a_list_outlasts_a_library_call(x):
+    states = [None] * 5
+    for i in range(5):
+        states[i] = np.sin(i * x)
+    total, weights = 0.0, np.vander(x, 5)
+    for i in range(5):
+        total += states[i] @ weights[:, i]
+    return total
+
+
 @program(normal(20))
 def summed_exactly(x):
     terms = [1e9]

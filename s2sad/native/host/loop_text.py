@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from s2sad.native.host.c_text import shipped_text
 from s2sad.native.host.lanes import Irregular, Lanes, lane_count
+from s2sad.native.host.outlining import outlined, packed, slot
 from s2sad.native.host.shared_text import SharedLoop
 from s2sad.native.host.spelling import Scalars, braced, type_name
 from s2sad.native.host.toolchain import Toolchain
 from s2sad.native.lower.program import Program
 from s2sad.native.scalar import code
 from s2sad.native.scalar.code import Block, Write
-from s2sad.native.scalar.integers import ONE, ZERO, minus, substituted
+from s2sad.native.scalar.integers import ONE, TRUE, ZERO, minus, substituted
 from s2sad.native.scalar.terms import BOOL, FLOAT64, Term, call, constant
 
 IDENTITIES = {"sum": 0.0, "max": -float("inf"), "min": float("inf")}
@@ -38,10 +39,10 @@ def c_source(program: Program, toolchain: Toolchain, is_reverse: bool) -> CSourc
         shipped_text("vectors.h"),
         _headers(),
         *sweep.definitions,
-        *sweep.shared_functions,
+        *sweep.functions,
         *function,
     ]
-    length = len(function) + sum(text.count("\n") for text in sweep.shared_functions)
+    length = len(function) + sum(text.count("\n") for text in sweep.functions)
     return CSource("\n".join(lines) + "\n", length, sweep.checks)
 
 
@@ -59,7 +60,8 @@ class _Sweep:
         self.c = Scalars()
         self.checks: list[code.Check] = []
         self.definitions: dict[str, None] = {}
-        self.shared_functions: list[str] = []
+        self.functions: list[str] = []
+        self._routines: dict[code.Routine, tuple[str, str, str]] = {}
         self._shared: SharedLoop | None = None  # the one that is being printed
 
     def function(self, body: Block) -> list[str]:
@@ -81,12 +83,12 @@ class _Sweep:
     def statements(self, block: Block, slots: list[str], *before_saving: str) -> None:
         """`slots` has the address on the tape of each of the block's terms."""
         c, taped = self.c, list(zip(block.taped, slots, strict=True))
-        for term, slot in taped if self.is_reverse else ():
-            c.define(term, f"*({slot})")
+        for term, place in taped if self.is_reverse else ():
+            c.define(term, f"*({place})")
         for statement in block.statements:
             self.statement(statement)
         if not self.is_reverse:
-            c.line(*before_saving, *[f"*({slot}) = {c.name(term)};" for term, slot in taped])
+            c.line(*before_saving, *[f"*({place}) = {c.name(term)};" for term, place in taped])
 
     def statement(self, statement: code.Statement) -> None:
         c = self.c
@@ -127,6 +129,8 @@ class _Sweep:
                 self.flat_loop(statement)
             case code.Loop():
                 self.loop(statement)
+            case code.Enter():
+                self.enter(statement)
 
     def touch(self, access: code.Statement, flat: code.Loop | None = None) -> None:
         """Note the memory that a part uses: here, or in all the passes of a flat loop."""
@@ -178,7 +182,7 @@ class _Sweep:
         if loop.counter in self.program.lowered.independent:
             self.definitions |= dict.fromkeys(map(shipped_text, ("team.h", "sharing.h")))
             self._shared = SharedLoop(c, self.program, loop, self.is_reverse)
-            self.shared_functions.append(self._shared.function(carried, folds, print_passes))
+            self.functions.append(self._shared.function(carried, folds, print_passes))
             self._shared = None
         else:
             print_passes("0", count)
@@ -194,7 +198,7 @@ class _Sweep:
         first: str,
         stop: str,
     ) -> None:
-        c, counter, mark = self.c, self.c.fresh("i"), self.mark(loop)
+        c, counter, mark = self.c, self.c.fresh("i"), self.mark(loop.body)
         with c.nested() as scope:
             scope.names[loop.counter] = counter
             scope.names.update((one.inside.term, name) for one, name in carried.items())
@@ -213,6 +217,49 @@ class _Sweep:
         c.line(*braced(head, scope.lines))
         if loop.trips is not None:
             c.scopes[-1].names[loop.trips] = counter
+
+    def enter(self, call: code.Enter) -> None:
+        c, routine, io = self.c, call.routine, self.c.fresh("io")
+        arguments = [(c.name(x.term), x.term.dtype) for x in call.arguments]
+        if call.is_outermost:
+            self.routine(routine)
+        function, given, sums = self._routines[routine]
+        c.line(
+            f"slot {io}[{max(len(arguments), len(call.targets), 1)}] = {packed(arguments)};",
+            f"HAND_OVER({function}(w, (slot *){given}, {io}));",
+        )
+        for position, target in enumerate(call.targets):
+            c.define(target.term, slot(io, position, target.term.dtype))
+        for position, fold in enumerate(routine.folds if call.is_outermost else ()):
+            c.define(fold.result.term, f"((f64 *){sums})[{position}]")
+
+    def routine(self, routine: code.Routine) -> None:
+        """Its sums, and what it is given, lie where the outermost call is made."""
+        c, room = self.c, self.c.fresh("room")
+        name, given, sums = self._routines[routine] = c.fresh("routine"), c.word(), c.word()
+        self.definitions[f"APART int {name}(workspace *w, const slot *in, slot *io);"] = None
+        with c.nested() as scope:
+            if not self.is_reverse:
+                too_deep = self.number_of(code.Check(TRUE, "its recursion goes too deep"))
+                c.line(f"if (RARELY(STACK_BELOW({given}) > MOST_STACK)) return {too_deep};")
+            for position, parameter in enumerate(routine.parameters):
+                c.define(parameter.term, slot("io", position, parameter.term.dtype))
+            mark = self.mark(routine.body)
+            self.block(routine.body)
+            for position, fold in enumerate(routine.folds):
+                c.line(f"((f64 *){sums})[{position}] += {c.name(fold.item.term)};")
+            for position, result in enumerate(routine.results):
+                c.line(f"{slot('io', position, result.term.dtype)} = {c.name(result.term)};")
+            self.collect(mark, {x.term: c.name(x.term) for x in routine.results})
+            c.line("SPEND(1);")
+        function = outlined(c, name, "slot *io", scope.lines)
+        self.functions.append(function.text)
+        fields = f"slot given[{len(function.given) + 1}]; f64 sums[{len(routine.folds) + 1}];"
+        c.line(
+            f"struct {{ {fields} }} {room};",
+            f"const i64 {given} = (i64){room}.given, {sums} = (i64){room}.sums;",
+            f"{room} = (__typeof__({room})){{{packed(function.given)}}};",
+        )
 
     def flat_loop(self, loop: code.Loop) -> None:
         """Each term that it saves has a row of the tape, so that vectors of them are contiguous."""
@@ -251,18 +298,18 @@ class _Sweep:
         taped = list(zip(loop.body.taped, slots, strict=True))
         with c.nested() as scope:
             scope.names[loop.counter] = counter
-            for term, slot in taped if self.is_reverse else ():
-                lanes.read(term, slot, ONE)
+            for term, place in taped if self.is_reverse else ():
+                lanes.read(term, place, ONE)
             lanes.lines += [
-                f"{'BEHIND' if self.is_reverse else 'AHEAD'}({slot});" for slot in slots
+                f"{'BEHIND' if self.is_reverse else 'AHEAD'}({place});" for place in slots
             ]
             for statement in loop.body.statements:
                 if isinstance(statement, code.Check):
                     lanes.check(statement.condition, self.number_of(statement))
                 else:
                     lanes.statement(statement, counter)
-            for term, slot in () if self.is_reverse else taped:
-                lanes.write(term, slot, ONE)
+            for term, place in () if self.is_reverse else taped:
+                lanes.write(term, place, ONE)
             ends = [lanes.fold(fold, name) for fold, name in folds.items()]
         loop_lines = lanes.text(counter, count, scope.lines)
         with c.nested() as touches:
@@ -285,9 +332,9 @@ class _Sweep:
         limit = {"sum": "0", "max": "-__LONG_LONG_MAX__ - 1", "min": "__LONG_LONG_MAX__"}
         return f"i64 {name} = {limit[fold.combine]};"
 
-    def mark(self, loop: code.Loop) -> str | None:
-        """Note the newest buffer, if the loop makes any that a later pass can use again."""
-        made = (s.buffer for s in code.walk(loop.body) if isinstance(s, code.Allocate))
+    def mark(self, body: Block) -> str | None:
+        """Note the newest buffer, if the body makes any whose room a later run of it can use."""
+        made = (s.buffer for s in code.walk(body) if isinstance(s, code.Allocate))
         if all(self.disposal(buffer) == "KEEP" for buffer in made):
             return None
         mark = self.c.fresh("mark")
@@ -300,9 +347,12 @@ class _Sweep:
             following = one.following.term
             c.line(f"const {type_name(following.dtype)} next_{name} = {c.name(following)};")
         c.line(*[f"{name} = next_{name};" for name in carried.values()])
+        self.collect(mark, {one.inside.term: name for one, name in carried.items()})
+
+    def collect(self, mark: str | None, live: dict[Term, str]) -> None:
         if mark:
             families = set(map(self.family, self.program.lowered.builder.roots))
-            kept = [
-                name for one, name in carried.items() if self.family(one.inside.term) in families
-            ]
-            c.line(f"collect(w, {mark}, {len(kept)}, (const i64[]){{{', '.join([*kept, '0'])}}});")
+            kept = [name for term, name in live.items() if self.family(term) in families]
+            self.c.line(
+                f"collect(w, {mark}, {len(kept)}, (const i64[]){{{', '.join([*kept, '0'])}}});"
+            )

@@ -38,7 +38,7 @@ typedef struct { i64 owner, key, position; } entry;
 typedef struct chunk { struct chunk *next; i64 size; } chunk;
 
 enum { GRAIN = 64, CLASSES = 256, LARGEST_CHUNK = 1 << 26, SHORT_RUN = 1 << 16, LONG_RUN = 1 << 21 };
-enum { ROOT_TABLES = 4 };
+enum { ROOT_TABLES = 4, MOST_STACK = 1 << 19 };
 
 /* It outlives a call, so that the next one finds its memory mapped. Python sets all before `held`. */
 typedef struct workspace {
@@ -62,7 +62,7 @@ typedef struct workspace {
     i64 entry_count, entry_room;
     struct { i64 n; f64 *table; } roots[ROOT_TABLES];
     struct workspace *parent, *helper; /* each part of a shared loop has one; `helper` is the next */
-    char *cursor;                      /* with `fuel`, where a shared loop takes over and leaves off */
+    char *cursor;                      /* with `fuel`, where an outlined function takes over and leaves off */
     i64 fuel;
     volatile int must_stop, is_interrupted, is_on_callers_thread;
     jmp_buf exit;
@@ -277,9 +277,10 @@ INLINE i64 productfits(i64 x, i64 y) { return !__builtin_mul_overflow(x, y, &x);
 /* Work is counted in passes of a loop, each of which is worth a few dozen array elements. */
 #define ELEMENTS(count) (1 + (i64)((unsigned long long)(count) / 32))
 #define SPEND(amount) if (RARELY((fuel -= (amount)) < 0)) fuel = pause_for_python(w, fuel)
-#define SHARE(...) {                                  \
+#define STACK_BELOW(address) ((char *)(address) - (char *)__builtin_frame_address(0))
+#define HAND_OVER(...) {                              \
     w->cursor = top, w->fuel = fuel;                  \
-    const int status = share(w, __VA_ARGS__);         \
+    const int status = __VA_ARGS__;                   \
     if (RARELY(status)) return status;                \
     top = w->cursor, fuel = w->fuel;                  \
 }

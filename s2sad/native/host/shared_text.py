@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from s2sad.native.host.spelling import Scalars, braced, type_name
+from s2sad.native.host.outlining import declared, member, outlined, packed, slot
+from s2sad.native.host.spelling import Scalars
 from s2sad.native.lower.program import Program
 from s2sad.native.scalar import code
 from s2sad.native.scalar.integers import INT
@@ -49,42 +49,25 @@ class SharedLoop:
         ]
         with c.in_part() as scope:
             print_passes("from", "to")
-        words = set(re.findall(r"\w+", "\n".join(scope.lines)))
-        given = {n: t.dtype for outer in c.scopes for t, n in outer.names.items() if n in words}
+        named = [(x.name, x.dtype) for x in variables]
+        stores = [f"{slot('io', k, dtype)} = {word};" for k, (word, dtype) in enumerate(named)]
         name, io = c.fresh("passes"), c.fresh("io")
-        slots = [f"{{.{_member(dtype)} = {word}}}" for word, dtype in given.items()]
-        starts = [f"{{.{_member(x.dtype)} = {x.name}}}" for x in variables]
+        lines = [*declared(named, "io"), *scope.lines, *stores]
+        function = outlined(c, name, "slot *io, i64 from, i64 to", lines)
         kinds = "".join(x.kind for x in variables)
-        arguments = [name, f"(const slot[]){_listed(slots)}", io, f'"{kinds}"', count]
+        arguments = ["w", name, f"(const slot[]){packed(function.given)}", io, f'"{kinds}"', count]
         arguments += [] if self.is_reverse else self._facts()
         c.line(
-            f"slot {io}[] = {_listed(starts)};",
-            f"SHARE({', '.join(arguments)});",
-            *(f"{x.name} = {_slot(io, k, x.dtype)};" for k, x in enumerate(variables)),
+            f"slot {io}[] = {packed(named)};",
+            f"HAND_OVER(share({', '.join(arguments)}));",
+            *(f"{word} = {slot(io, k, dtype)};" for k, (word, dtype) in enumerate(named)),
         )
-        body = [
-            "char *top = w->cursor;",
-            "i64 fuel = w->fuel;",
-            *(
-                f"const {type_name(dtype)} {word} = {_slot('in', k, dtype)};"
-                for k, (word, dtype) in enumerate(given.items())
-            ),
-            *(
-                f"{type_name(x.dtype)} {x.name} = {_slot('io', k, x.dtype)};"
-                for k, x in enumerate(variables)
-            ),
-            *scope.lines,
-            *(f"{_slot('io', k, x.dtype)} = {x.name};" for k, x in enumerate(variables)),
-            "w->cursor = top, w->fuel = fuel;",
-            "return DONE;",
-        ]
-        head = f"APART int {name}(workspace *w, const slot *in, slot *io, i64 from, i64 to)"
-        return "\n".join(braced(head, body))
+        return function.text
 
     def _kind(self, carried: code.Carried) -> str:
         if self.is_reverse:
             return "u"  # the adjoint of a sum is the same in every pass
-        return _member(carried.start.term.dtype) if carried in self.plan.sums else "f"
+        return member(carried.start.term.dtype) if carried in self.plan.sums else "f"
 
     def _declare_stretches(self) -> list[_Variable]:
         c, variables = self.c, []
@@ -112,15 +95,3 @@ class SharedLoop:
             " + ".join(copied) or "0",
             str(int(has_reverse)),
         ]
-
-
-def _member(dtype: DType) -> str:
-    return "d" if dtype.kind == "f" else "q"
-
-
-def _slot(array: str, position: int, dtype: DType) -> str:
-    return f"{array}[{position}].{_member(dtype)}"
-
-
-def _listed(items: list[str]) -> str:
-    return f"{{{', '.join(items) or '0'}}}"

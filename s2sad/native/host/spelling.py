@@ -40,6 +40,11 @@ class Scalars(Printer):
     def fresh(self, stem: str = "t") -> str:
         return f"{stem}_{next(self._numbers)}"
 
+    def word(self) -> str:
+        """A name for an integer that is no term's, which an outlined function can be given."""
+        name = self.scopes[-1].names[load(-next(self._numbers) - 1, 0, INT)] = self.fresh("word")
+        return name
+
     def line(self, *lines: str) -> None:
         self.scopes[-1].lines += lines
 
@@ -55,7 +60,7 @@ class Scalars(Printer):
     def in_part(self) -> Iterator[Scope]:
         """The scope of a thread's share of a loop."""
         with self.nested() as scope:
-            scope.names[_PART] = "0"
+            self.define(_PART, "0")
             yield scope
 
     def define(self, term: Term, expression: str, depth: int = -1) -> None:

@@ -198,6 +198,8 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
         return calls.call(b, callee, args, kwargs)
     if is_numpy and name in _MAKERS and dtypes:
         return Complex(*_parts(b, real(*args)))
+    if is_numpy and name == "full" and len(args) == 2 and (dtypes or not kwargs):
+        return Complex(*(real(args[0], part) for part in _parts(b, args[1])))
     has_other_dtype = not dtypes and (
         "dtype" in kwargs or any(isinstance(x, type | np.dtype | str) for x in args)
     )

@@ -39,6 +39,7 @@ from s2sad.native.lower.objects import Object
 from s2sad.native.lower.operations import MISUSES, apply, write_out_loops_for
 from s2sad.native.lower.operators import truth
 from s2sad.native.lower.paths import Global
+from s2sad.native.lower.recursion import Recursion
 from s2sad.native.lower.sequences import each_item
 from s2sad.native.lower.values import (
     UNBOUND,
@@ -63,6 +64,7 @@ from s2sad.native.scalar.terms import Term, in_order
 from s2sad_rules.table import registry
 
 _CHECK_BOUND = ir.Helper("rules.check_bound")
+_RECURSIVE = "it leads back to the function that it is in"
 _MOST_STATEMENTS = 6000  # of scalar code; more would take too long to compile
 _MOST_WRITTEN_OUT = 8  # passes of a loop
 
@@ -91,7 +93,9 @@ class Frame:
         self.root: Frame = caller.root if caller else self
         self.values: dict[ir.Expr, Any] = {}
         self.trail: tuple[ir.Statement, ...] = caller.trail if caller else ()
-        self.has_loop = False  # one that is not written out
+        self.has_loop = False  # one that is not written out, or recursion
+        self.among_loops: Sequence[ir.Statement] = ()  # of the region's own statements
+        self.recursion: Recursion | None = None
 
     def block(self, block: Sequence[ir.Statement]) -> None:
         outer = self.trail
@@ -106,7 +110,8 @@ class Frame:
                 write_out_loops_for(self.b, refusal)
                 reason = f"{self.location(statement)}: {refusal}"
                 raise Unsupported(reason, (*outer, statement)) from refusal
-        self.trail = outer
+            finally:
+                self.trail = outer
 
     def locate(self) -> None:
         self.b.enter(self.trail, self.location(self.trail[-1]))
@@ -116,9 +121,17 @@ class Frame:
         return f"`{place.function}`, line {place.line}"
 
     @property
+    def is_among_loops(self) -> bool:
+        """Before the first and after the last, to end the region costs less than a call-out."""
+        if self.recursion or self.trail[0] in self.among_loops:
+            return True
+        is_in_loop = any(isinstance(statement, ir.Loop) for statement in self.trail)
+        return is_in_loop or bool(self.caller and self.caller.is_among_loops)
+
+    @property
     def action(self) -> Action:
         if (action := self.facts.actions.get(self.trail[-1])) is None:
-            raise Declined("it is recursive")
+            raise Declined(_RECURSIVE)
         return action
 
     def statement(self, statement: ir.Statement) -> None:
@@ -311,19 +324,33 @@ class Frame:
         return self.enter(_unanalysed(function), values, is_rule=True)
 
     def enter(self, facts: Facts, args: list[Any], is_rule: bool) -> Any:
-        frame: Frame | None = self
-        while frame:
-            if frame.facts.function is facts.function:
-                raise Declined("it is recursive")
-            frame = frame.caller
-        frame = Frame(self.b, self.inputs, facts, self, is_rule)
-        frame.values.update(zip(facts.function.parameters, args, strict=True))
-        result = frame.run(facts.function.body)
+        if (running := self.running(facts)) is not None:
+            result = running.call(tuple(args))
+        else:
+            frame = Frame(self.b, self.inputs, facts, self, is_rule)
+            if self.b.plan.get(site := (self.trail, "is recursive")):
+                frame.recursion, self.root.has_loop = Recursion(self.b, site, tuple(args)), True
+            result = frame.recursion.define(frame.run) if frame.recursion else frame.run(args)
         self.b.enter((self.trail, "returned"), self.location(self.trail[-1]))
         return result
 
-    def run(self, body: ir.Block) -> Any:
-        *statements, end = body
+    def running(self, facts: Facts) -> Recursion | None:
+        """The routine for a function that has been entered already, if it has."""
+        frame = self
+        while frame.facts.function is not facts.function:
+            if frame.caller is None:
+                return None
+            frame = frame.caller
+        if frame.caller is None:
+            raise Declined(_RECURSIVE)
+        if frame.recursion is None:
+            self.b.plan.note((frame.caller.trail, "is recursive"))
+            raise Retry
+        return frame.recursion
+
+    def run(self, args: Sequence[Any]) -> Any:
+        self.values.update(zip(self.facts.function.parameters, args, strict=True))
+        *statements, end = self.facts.function.body
         assert isinstance(end, ir.Return)
         self.block(statements)
         self.trail = (*self.trail, end)

@@ -23,6 +23,14 @@ from s2sad.native.scalar.plan import Retry, Site
 from s2sad.native.scalar.terms import Term
 
 
+class ResultUnknown(Exception):
+    """A recursive call has been met before any path that shows what it gives."""
+
+    def __init__(self, site: Site, skips_loops: bool) -> None:
+        self.site = site  # of the routine
+        self.skips_loops = skips_loops  # the path out is a loop with no passes, not another arm
+
+
 def _agree(first: Value, second: Value) -> bool:
     return first is second or (first.term is second.term and first.term.dtype.kind != "f")
 
@@ -31,8 +39,13 @@ def branch(b: Builder, test: Term, *arms: Callable[[], tuple[Any, ...]]) -> tupl
     """Lower both arms of an `if`, each of which gives the values that it leaves."""
     blocks, results = (Block(is_arm=True), Block(is_arm=True)), []
     for block, arm in zip(blocks, arms, strict=True):
-        with b.inside(block):
-            results.append(arm())
+        try:
+            with b.inside(block):
+                results.append(arm())
+        except ResultUnknown:
+            if block is blocks[1] and not results:
+                raise
+    results *= 2 // len(results)  # with one arm unknown, this attempt is thrown away
     kept = {
         i: x
         for i, x in enumerate(results[0])
@@ -82,37 +95,56 @@ def loop(b: Builder, count: Term, starts: tuple[Any, ...], body: Pass) -> tuple[
 def _uniform_loop(
     b: Builder, site: Site, count: Term, starts: tuple[Any, ...], body: Pass
 ) -> tuple[Any, ...]:
-    layout = layout_of(starts)
-    if guess := b.plan.get((site, "layout")):
-        layout = widened(b, layout, guess.layout)
-    first = parts_of(b, layout, starts)
-    varying = {i for i, role in enumerate(roles_of(b, layout)) if role is Role.NUMBER}
-    varying |= {i for i in b.plan.get((site, layout), ()) if i < len(first)}
-    order = sorted(varying)
+    slots = Slots(b, site, starts)
 
-    def with_parts(changing: Sequence[Value]) -> list[Value]:
-        parts = list(first)
-        for position, part in zip(order, changing, strict=True):
+    def one_pass(counter: Term, insides: list[Value]) -> tuple[list[Value], Term]:
+        ends, going = body(counter, slots.values(insides))
+        return slots.following(insides, ends), going
+
+    try:
+        return slots.values(b.serial(count, slots.starts, one_pass, is_written_by_user=True))
+    except ResultUnknown as unknown:
+        if not unknown.skips_loops:
+            raise
+        return starts
+
+
+class Slots:
+    """The scalars that change, of values that a loop or a recursive call hands on."""
+
+    def __init__(self, b: Builder, site: Site, starts: tuple[Any, ...]) -> None:
+        self.b, self.site, self.layout = b, site, layout_of(starts)
+        if guess := b.plan.get((site, "layout")):
+            self.layout = widened(b, self.layout, guess.layout)
+        self._first = parts_of(b, self.layout, starts)
+        varying = {i for i, role in enumerate(roles_of(b, self.layout)) if role is Role.NUMBER}
+        varying |= {i for i in b.plan.get((site, self.layout), ()) if i < len(self._first)}
+        self._order = sorted(varying)
+        self.starts = [self._first[position] for position in self._order]
+
+    def _parts(self, changing: Sequence[Value]) -> list[Value]:
+        parts = list(self._first)
+        for position, part in zip(self._order, changing, strict=True):
             parts[position] = part
         return parts
 
-    def one_pass(counter: Term, insides: list[Value]) -> tuple[list[Value], Term]:
-        inside = with_parts(insides)
-        ends, going = body(counter, rebuilt(b, layout, iter(inside)))
-        if (wider := widened(b, layout, layout_of(ends))) != layout:
+    def values(self, changing: Sequence[Value]) -> tuple[Any, ...]:
+        return rebuilt(self.b, self.layout, iter(self._parts(changing)))  # type: ignore[no-any-return]
+
+    def following(self, current: Sequence[Value], ends: tuple[Any, ...]) -> list[Value]:
+        """The scalars of the next values. The plan learns of whatever else has changed."""
+        b, site, layout = self.b, self.site, self.layout
+        known = getattr(b.plan.get((site, "layout")), "layout", layout)
+        if (wider := widened(b, widened(b, layout, known), layout_of(ends))) != layout:
             b.plan.note((site, "layout"), Guess(wider))
             if not has_same_parts(wider, layout):
                 raise Retry
         last = parts_of(b, layout, ends)
-        changed = {i for i, pair in enumerate(zip(inside, last, strict=True)) if not _agree(*pair)}
-        if not changed <= varying:
-            b.plan.note((site, wider), changed | varying)
-        return [last[position] for position in order], going
-
-    results = b.serial(
-        count, [first[position] for position in order], one_pass, is_written_by_user=True
-    )
-    return rebuilt(b, layout, iter(with_parts(results)))  # type: ignore[no-any-return]
+        pairs = enumerate(zip(self._parts(current), last, strict=True))
+        changed = {position for position, pair in pairs if not _agree(*pair)}
+        if not changed <= set(self._order):
+            b.plan.note((site, wider), {*changed, *self._order, *b.plan.get((site, wider), ())})
+        return [last[position] for position in self._order]
 
 
 def when(b: Builder, test: Term, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:

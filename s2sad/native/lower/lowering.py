@@ -81,6 +81,8 @@ def _attempt(source: Source, frame: Frame, outputs: Outputs) -> tuple[Any, ...]:
         except Declined as refusal:
             reader = next(s for s in source.body if any(var in ir.reads(t) for t in ir.walk([s])))
             raise Unsupported(f"`{var.hint}`: {refusal}", (reader,)) from refusal
+    loops = [i for i, statement in enumerate(source.body) if isinstance(statement, ir.Loop)]
+    frame.among_loops = source.body[loops[0] : loops[-1]] if loops else ()
     frame.block(source.body)
     if source.needs_loop and not frame.has_loop:
         raise Declined("it runs through a few items, so there is little to gain")

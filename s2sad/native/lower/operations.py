@@ -7,7 +7,6 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, Protocol
 
-from s2sad import ir
 from s2sad.analysis.signatures import GENERATORS
 from s2sad.native.lower import call_outs, calls, complex_numbers, messages, sparse
 from s2sad.native.lower.inputs import Handle
@@ -32,7 +31,9 @@ _CALL_OUT_COST = 4  # in statements of emitted Python
 
 class Caller(Protocol):
     b: Builder
-    trail: tuple[ir.Statement, ...]
+
+    @property
+    def is_among_loops(self) -> bool: ...
 
     def inline_rule(self, function: FunctionType, args: Args, kwargs: Kwargs) -> Any: ...
 
@@ -51,9 +52,7 @@ def apply(
             calls.Method(type(owner), callee.__name__),
             [owner, *args],
         )  # `np.random.rand`
-    # Between loops it costs less to end the region, unless one of its lists would have to leave.
-    is_inside = any(isinstance(statement, ir.Loop) for statement in caller.trail)
-    is_inside = is_inside or any(isinstance(x, GrowingList) for x in args)
+    is_inside = caller.is_among_loops or any(isinstance(x, GrowingList) for x in args)
     if is_inside and (effect := messages.effect_of(callee, args, kwargs)):
         return call_outs.perform(b, effect, callee, args, kwargs)
     if is_inside and _is_sparse_product(callee, args) and not kwargs:

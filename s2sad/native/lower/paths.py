@@ -7,6 +7,7 @@ import inspect
 import itertools
 import operator
 from collections.abc import Callable, Sequence
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -168,7 +169,7 @@ def type_of(value: Any) -> Type:
         return ("fixed", int, value.length)
     if isinstance(value, tuple):
         return ("tuple", cls, len(value))
-    if cls in (list, dict):
+    if cls in (list, dict) or (cls is FunctionType and value.__closure__):
         return ("object", cls)
     is_function = inspect.isroutine(value) or hasattr(cls, "_implementation")
     if cls is str or value is None or is_function or isinstance(value, np.dtype):

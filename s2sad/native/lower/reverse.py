@@ -56,6 +56,7 @@ class Reverse:
         self._active, self._saver = active, saver
         self._path: tuple[Block, ...] = ()
         self._may_be_infinite = False  # a cotangent, from here on; a zero partial must stop it
+        self._routines: dict[code.Routine, code.Routine] = {}
         self.mirrors: dict[Block, Block] = {}
         self.varying: dict[int, list[bool]] = {}  # the operands of each call-out that it pulls
 
@@ -100,6 +101,8 @@ class Reverse:
                 return self._branch(statement, adjoints)
             case code.Loop():
                 return self._loop(statement, adjoints)
+            case code.Enter():
+                return [self._enter(statement, adjoints)]
         return []
 
     def _let(self, let: code.Let, cotangent: Term, adjoints: Adjoints) -> None:
@@ -190,14 +193,42 @@ class Reverse:
             following = Value(_or_zero(inner, one.inside))
             mirror.carried.append(code.Carried(cotangent, start, following, result))
             self.add(adjoints, one.start, result.term)
-        for value, amount in inner.items():
-            mirror.folds.append(code.Fold("sum", Value(amount), self._leaf(amount.dtype)))
-            self.add(adjoints, value, mirror.folds[-1].result.term)
+        mirror.folds = self._sums(inner, adjoints)
         if not (body.statements or mirror.carried or mirror.folds):
             return []
         mirror.count = loop.count if loop.trips is None else loop.trips
         self._steers(mirror.count)
         return [mirror]
+
+    def _sums(self, inner: Adjoints, adjoints: Adjoints) -> list[code.Fold]:
+        """What a body that runs many times adds to the adjoints of values from outside it."""
+        folds = [code.Fold("sum", Value(x), self._leaf(x.dtype)) for x in inner.values()]
+        for value, fold in zip(inner, folds, strict=True):
+            self.add(adjoints, value, fold.result.term)
+        return folds
+
+    def _enter(self, call: code.Enter, adjoints: Adjoints) -> code.Enter:
+        """The mirror takes the cotangents of the results, and gives those of the parameters."""
+        routine, active = call.routine, self._active
+        seeded = [(x, t) for x, t in zip(routine.results, call.targets, strict=True) if x in active]
+        moving = [
+            (x, a) for x, a in zip(routine.parameters, call.arguments, strict=True) if x in active
+        ]
+        seeds = [Value(_or_zero(adjoints, target)) for _, target in seeded]
+        if call.is_outermost:
+            inner: Adjoints = {}
+            mirror = self._routines[routine] = code.Routine(
+                [self._leaf(x.term.dtype) for x in seeds]
+            )
+            for (result, _), cotangent in zip(seeded, mirror.parameters, strict=True):
+                self.add(inner, result, cotangent.term)
+            mirror.body = self.block(routine.body, inner)
+            mirror.results = [Value(_or_zero(inner, parameter)) for parameter, _ in moving]
+            mirror.folds = self._sums(inner, adjoints)
+        found = [self._leaf(parameter.term.dtype) for parameter, _ in moving]
+        for (_, argument), cotangent in zip(moving, found, strict=True):
+            self.add(adjoints, argument, cotangent.term)
+        return code.Enter(self._routines[routine], seeds, found, call.is_outermost)
 
 
 def _is_steep(term: Term) -> bool:

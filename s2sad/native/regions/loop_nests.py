@@ -39,7 +39,7 @@ class _Cutter:
             is_closed = isinstance(block[-1], ir.Move | ir.Return | ir.Raise)
             stretches = _between(block[: len(block) - is_closed], self.is_better_outside)
             for stretch in stretches:
-                if not any(map(self.is_seed, stretch)) or _is_one_call(stretch):
+                if not any(map(self.is_seed, stretch)) or self.is_left_to_callee(stretch):
                     continue
                 usual = self.lowered(stretch)
                 if loop := self.waiting_for_ranks(stretch, usual):
@@ -52,13 +52,26 @@ class _Cutter:
         return any(self.block(inner) for statement in block for inner in ir.blocks(statement))
 
     def is_seed(self, statement: ir.Statement) -> bool:
-        """Is it a loop that is still to be tried, or a call to a helper that has one?"""
+        """Is it a loop that is still to be tried, or a call to a helper that loops or recurses?"""
         if isinstance(statement, ir.Loop):
             return statement not in self.facts.uncompiled
         action = self.facts.actions.get(statement)
         if not action or not action.followed or action.followed.region:
             return False
-        return any(isinstance(s, ir.Loop) for _, s in _reached(self.facts, statement))
+        has_loop = any(isinstance(s, ir.Loop) for _, s in _reached(self.facts, statement))
+        return has_loop or self.starts_recursion(statement)
+
+    def starts_recursion(self, statement: ir.Statement) -> bool:
+        callee = getattr(self.facts.actions.get(statement), "followed", None)
+        if not callee or callee is self.facts:
+            return False
+        actions = (facts.actions.get(s) for facts, s in _reached(self.facts, statement))
+        called = [action.followed for action in actions if action and action.followed]
+        return sum(one.definition is callee.definition for one in called) > 1
+
+    def is_left_to_callee(self, stretch: ir.Block) -> bool:
+        is_one_call = len(stretch) == 1 and not isinstance(stretch[0], ir.Loop)
+        return is_one_call and not self.starts_recursion(stretch[0])
 
     def is_better_outside(self, statement: ir.Statement) -> bool:
         """Is it a loop that has failed, or work that a kernel does only at small sizes?"""
@@ -100,7 +113,7 @@ class _Cutter:
         culprit = (*refusal.trail, *filter(self.is_seed, stretch))[0]
         if isinstance(culprit, ir.Move):
             culprit = stretch[stretch.index(culprit) + 1]
-        if isinstance(culprit, ir.Loop):
+        if isinstance(culprit, ir.Loop) or self.starts_recursion(culprit):
             self.facts.uncompiled[culprit] = str(refusal)
         return culprit
 
@@ -154,10 +167,6 @@ def _reached(
     if action and (callee := action.followed) and depth < _DEEPEST_CALL:
         for inner in callee.function.body:
             yield from _reached(callee, inner, enters_loops, depth + (not callee.region))
-
-
-def _is_one_call(stretch: ir.Block) -> bool:
-    return len(stretch) == 1 and not isinstance(stretch[0], ir.Loop)
 
 
 def _makes_list(statement: ir.Statement) -> TypeGuard[ir.Assign]:

@@ -13,7 +13,7 @@ from s2sad.native.scalar.terms import Term
 
 class _Place(NamedTuple):
     position: int
-    loops: tuple[code.Loop, ...]
+    loops: tuple[code.Statement, ...]  # and routines
 
 
 class Aliasing:
@@ -35,12 +35,12 @@ class Aliasing:
             pin for pin in statements if isinstance(pin, code.Pin) and not self.is_stable(pin)
         ]
 
-    def _visit(self, block: Block, loops: tuple[code.Loop, ...]) -> None:
+    def _visit(self, block: Block, loops: tuple[code.Statement, ...]) -> None:
         for statement in block.statements:
             start = self._places[statement] = _Place(next(self._positions), loops)
-            is_loop = isinstance(statement, code.Loop)
+            is_loop = isinstance(statement, code.Loop | code.Enter)
             for inner in code.blocks(statement):
-                self._visit(inner, (*loops, statement) if is_loop else loops)  # type: ignore[arg-type]
+                self._visit(inner, (*loops, statement) if is_loop else loops)
             end = _Place(next(self._positions), loops)
             for merged, source in code.merges(statement):
                 self._places[merged.term] = end
@@ -49,6 +49,8 @@ class Aliasing:
             match statement:
                 case code.Loop(carried=carried):
                     self._places.update((one.inside.term, start) for one in carried)
+                case code.Enter(routine, is_outermost=True):
+                    self._places.update((one.term, start) for one in routine.parameters)
                 case code.Resize(target, buffer):
                     self._places[target] = start
                     self._unite(target, buffer)
@@ -83,7 +85,11 @@ class Aliasing:
             # It writes to the latest buffer from one statement, which no earlier name can have.
             made = self._places[store.buffer]
             is_other = access.buffer in self._roots and access.buffer is not store.buffer
-            if is_other or self._places[access.buffer].position < made.position:
+            if is_other:
+                return False
+            if access.buffer is not store.buffer and code.Enter in map(type, made.loops):
+                return True  # a call further in may have been given it
+            if self._places[access.buffer].position < made.position:
                 return False
             outer_loops = len(made.loops)
         shared_loops = len(set(here.loops) & set(there.loops))

@@ -244,6 +244,11 @@ class Builder:
         self.emit(loop)
         return results
 
+    def call_routine(self, call: code.Enter) -> None:
+        self._epoch += 1
+        self.writes += 1
+        self.emit(call)
+
     def repeat(self, count: Term, body: Callable[[Term], None]) -> None:
         """A loop whose passes must run in order."""
 

@@ -208,15 +208,37 @@ class Loop:
     is_written_by_user: bool = False  # and not part of a library function
 
 
+@dataclass(eq=False)
+class Routine:
+    """A body that enters itself. Its `folds` sum over all the calls."""
+
+    parameters: list[Value] = field(default_factory=list)
+    body: Block = field(default_factory=Block)
+    results: list[Value] = field(default_factory=list)
+    folds: list[Fold] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Enter:
+    """The body lies in the outermost call, and reads what is defined before that."""
+
+    routine: Routine
+    arguments: list[Value]
+    targets: list[Value]
+    is_outermost: bool
+
+
 Statement = (
     Let | Load | Store | Product | Transform | Allocate | Resize | Shelved | Pin | Check | Call
-    | External | Branch | Loop
+    | External | Branch | Loop | Enter
 )  # fmt: skip
 
 
 def blocks(statement: Statement) -> tuple[Block, ...]:
     if isinstance(statement, Branch):
         return statement.arms
+    if isinstance(statement, Enter):
+        return (statement.routine.body,) * statement.is_outermost
     return (statement.body,) if isinstance(statement, Loop) else ()
 
 
@@ -235,3 +257,6 @@ def merges(statement: Statement) -> Iterator[tuple[Value, Value]]:
         for one in statement.carried:
             yield from [(one.inside, one.start), (one.inside, one.following)]
             yield one.result, one.inside
+    elif isinstance(statement, Enter):
+        yield from zip(statement.routine.parameters, statement.arguments, strict=True)
+        yield from zip(statement.targets, statement.routine.results, strict=True)

@@ -58,7 +58,12 @@ def _is_worth_a_look(loop: code.Loop) -> bool:
     statements = list(code.walk(loop.body))
     if any(isinstance(s, code.Call | code.External) for s in statements):
         return False
-    return len(statements) >= _FEWEST_STATEMENTS or code.Loop in map(type, statements)
+    calls = [s for s in statements if isinstance(s, code.Enter)]
+    if {s.routine for s in calls} != {s.routine for s in calls if s.is_outermost}:
+        return False
+    return (
+        len(statements) >= _FEWEST_STATEMENTS or bool(calls) or code.Loop in map(type, statements)
+    )
 
 
 class _Passes:
@@ -130,7 +135,10 @@ class _Passes:
     def _may_be_apart(self, watched: dict[Access, Term]) -> bool:
         """A guess, that each pass keeps to its own item. No race may steer a pass meanwhile."""
         items: dict[Term, set[frozenset[Term]]] = collections.defaultdict(set)
-        has_while = any(isinstance(s, code.Loop) and s.going is not None for s in self.statements)
+        has_while = any(
+            isinstance(s, code.Enter) or getattr(s, "trips", None) is not None
+            for s in self.statements
+        )
         for access, buffer in watched.items():
             steers = isinstance(access, code.Load) and (has_while or access.dtype.kind != "f")
             if steers or not self._is_fixed(buffer):

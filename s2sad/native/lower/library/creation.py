@@ -25,8 +25,8 @@ from s2sad.native.scalar import real_formulas
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Value, Write
-from s2sad.native.scalar.integers import INT, ONE, ZERO, same, smaller
-from s2sad.native.scalar.terms import FLOAT64, DType
+from s2sad.native.scalar.integers import INT, ONE, ZERO, minus, same, smaller, whole
+from s2sad.native.scalar.terms import FLOAT64, DType, Term, cast
 
 
 def _dtype(given: Any, default: DType) -> DType:
@@ -87,6 +87,25 @@ def arange(
 ) -> Any:
     numbers = as_numeric(b, arithmetic.make_range(b, first, second, third))
     return arrays.computed(b, numbers.shape, _dtype(dtype, INT), arrays.reader(b, numbers), cost=0)
+
+
+@implements("linspace")
+def linspace(b: Builder, start: Any, stop: Any, num: Any = None, endpoint: Any = True) -> Numeric:
+    ends = [start, stop]
+    if not all(isinstance(x, Number) and x.dtype in (INT, FLOAT64) for x in ends):
+        raise Declined("`np.linspace` has a loop kernel only between two numbers")
+    count = arrays.checked_length(b, whole(50) if num is None else arithmetic.as_index(num))
+    steps = minus(count, ONE) if literal(endpoint) else count
+    b.check(steps > 0, "`np.linspace` takes no step", b.calling_out)
+    first, last = (arithmetic.convert(b, x.value, FLOAT64) for x in ends)
+    ufunc = functools.partial(arithmetic.ufunc, b)
+    step = ufunc("divide", ufunc("subtract", last, first), b.plain(cast(steps, FLOAT64)))
+
+    def element(index: Index) -> Value:
+        inner = ufunc("add", ufunc("multiply", b.plain(cast(index[0], FLOAT64)), step), first)
+        return arithmetic.choose(b, index[0].equals(steps), last, inner)
+
+    return arrays.computed(b, (count,), FLOAT64, element)
 
 
 @implements("array")
@@ -185,6 +204,25 @@ def add_at(b: Builder, a: Any, indices: Any, values: Any, /) -> None:
     if not isinstance(a, View | Computed) or a.dtype != FLOAT64:
         raise Declined("`np.add.at` has a loop kernel only for arrays of float64")
     indexing.set_items(b, a, sequences.array_index(b, indices), source, Write.ADD)
+
+
+@implements("bincount")
+def bincount(b: Builder, x: Any, /, weights: Any, minlength: Any) -> Numeric:
+    """Only where `minlength` is the length."""
+    bins, amounts = as_array(b, x), as_array(b, weights)
+    if bins.dtype.kind != "i" or len(bins.shape) != 1 or len(amounts.shape) != 1:
+        raise Declined("`np.bincount` has a loop kernel only for integers with weights")
+    length = arrays.checked_length(b, arithmetic.as_index(minlength))
+    totals = arrays.allocate(b, (length,), FLOAT64, is_zeroed=True)
+
+    def add(position: Term) -> None:
+        place = cast(arrays.read(b, bins, (position,)).term, INT)
+        b.check((place >= 0) & (place < length), "a bin is beyond `minlength`", b.calling_out)
+        amount = arithmetic.convert(b, arrays.read(b, amounts, (position,)), FLOAT64)
+        b.store(amount, totals.buffer, place, Write.ADD)
+
+    b.repeat(arrays.equal_size(b, bins.shape[0], amounts.shape[0]), add)
+    return totals
 
 
 @implements("clip", "ndarray.clip")

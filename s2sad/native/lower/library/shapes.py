@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Any
 
 from s2sad.native.lower import arithmetic, arrays, sequences
-from s2sad.native.lower.arithmetic import as_index
 from s2sad.native.lower.library.table import (
     IMPLEMENTATIONS,
     as_array,
@@ -351,36 +350,3 @@ def diff(b: Builder, a: Any, n: Any = 1, axis: Any = -1) -> Numeric:
         ends = [arrays.window(array, along, start, length) for start in (ONE, ZERO)]
         array = as_array(b, arrays.elementwise(b, arithmetic.rule_named("numpy.subtract", 2), ends))
     return array
-
-
-@implements("pad")
-def pad(b: Builder, array: Any, pad_width: Any, mode: Any = "constant") -> View:
-    inner, pair = as_array(b, array), sequences.written_out(pad_width)
-    if pair is not None and (len(pair) != 2 or mode != "constant"):
-        raise Declined("`np.pad` has no loop kernel for these widths")
-    width, after = map(as_index, pair or (pad_width, pad_width))
-    if mode not in ("constant", "edge", "wrap"):
-        raise Declined("`np.pad` has no loop kernel for this mode")
-    for one in (width, after):
-        b.check((one >= 0) & (one < 2**31), "a width is out of range")
-    sizes = tuple(plus(size, plus(width, after)) for size in inner.shape)
-    middle = padded = arrays.allocate(b, sizes, inner.dtype, is_zeroed=mode == "constant")
-    for axis, size in enumerate(inner.shape):
-        middle = arrays.window(middle, axis, width, size)
-    arrays.fill(b, middle, arrays.reader(b, inner))
-    for axis, size in enumerate(inner.shape if mode != "constant" else ()):
-        b.check((size >= width) & (size > 0), "an array is shorter than its padding")
-        # All of the earlier axes, which are padded by now, and the middle of the later ones.
-        slab = padded
-        for later in range(axis + 1, len(sizes)):
-            slab = arrays.window(slab, later, width, inner.shape[later])
-        end = plus(width, size)
-        origins = (size, width) if mode == "wrap" else (width, minus(end, ONE))
-        for start, origin in zip((ZERO, end), origins, strict=True):
-            source = arrays.window(slab, axis, origin, width)
-            if mode == "edge":
-                source = replace(
-                    source, strides=(*source.strides[:axis], ZERO, *source.strides[axis + 1 :])
-                )
-            arrays.fill(b, arrays.window(slab, axis, start, width), arrays.reader(b, source))
-    return padded
