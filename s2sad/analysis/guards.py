@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import operator
 from collections.abc import Callable, Mapping
-from types import CellType, FunctionType, ModuleType
+from types import CellType, FunctionType, ModuleType, WrapperDescriptorType
 from typing import Any
 
 import gast
 
 from s2sad.analysis import kinds
 from s2sad.analysis.kinds import Kind, Outside
-from s2sad.analysis.signatures import Describer, IsActive, Signature, kind_of, literal_kind
+from s2sad.analysis.signatures import ATOMS, Describer, IsActive, Signature, kind_of, literal_kind
 from s2sad.frontend.scope import MISSING, Scope, contents, prototype
 from s2sad.frontend.source import Definition, definition_of
 from s2sad_rules.arrays.namespaces import PYTHON_NUMBERS
@@ -21,6 +23,9 @@ from s2sad_rules.runtime.unseen.reach import Unsearched
 
 Fetch = Callable[[FunctionType], Any]  # from the function being called, whose closure may differ
 Describe = Callable[[Any, IsActive], Signature]
+Test = Callable[[Any, IsActive], bool]
+
+_MOST_PARTS = 4096
 
 
 class Guards(Unsearched):
@@ -28,7 +33,7 @@ class Guards(Unsearched):
         self._root = root
         self.describe = describe
         self._entries: dict[Any, tuple[Mapping[str, Any], str, Any]] = {}
-        self._signatures: dict[Any, tuple[Fetch, Describe, Signature]] = {}
+        self._signatures: dict[Any, tuple[Fetch, Describe, Signature, Test | None]] = {}
         self._functions: dict[FunctionType, tuple[Any, ...]] = {}
         self._itself: FunctionType | None = None
         self._open_modules = len(rebinding.opened)
@@ -39,13 +44,16 @@ class Guards(Unsearched):
         for scope, name, value in self._entries.values():
             if scope.get(name, MISSING) is not value:
                 return False
-        for fetch, describe, signature in self._signatures.values():
-            if describe(fetch(function), is_active) != signature:
+        for fetch, describe, signature, is_as_seen in self._signatures.values():
+            value = fetch(function)
+            if is_as_seen and is_as_seen(value, is_active):
+                continue
+            if describe(value, is_active) != signature:
                 return False
         for callee, (code, defaults, keywords) in self._functions.items():
             if callee.__code__ is not code or callee.__defaults__ is not defaults:
                 return False
-            if keywords is not None and _identities(callee.__kwdefaults__) != keywords:
+            if keywords and not _are_same(callee.__kwdefaults__ or {}, keywords):
                 return False
         return True
 
@@ -79,7 +87,7 @@ class Guards(Unsearched):
         defaults = fetch(root) if self.describe.knows_closures else None
         if defaults is None or not _only_calls(definition_of(root), name):
             return None
-        self._signatures[position] = (fetch, lambda found, _: found, defaults)
+        self._signatures[position] = (fetch, lambda found, _: found, defaults, None)
         parts = (
             root.__code__,
             root.__globals__,
@@ -131,7 +139,7 @@ class Guards(Unsearched):
 
         member = class_member(classes, name)
         kind = self._note((classes, name), fetch, is_active)
-        if member is None or isinstance(member, FunctionType | property | _WRAPPED):
+        if member is None or isinstance(member, _METHODS):
             del self._signatures[classes, name]  # comparing the entries themselves is quicker
             for cls in classes[: -1 if classes[-1] is object else None]:
                 self._pin(vars(cls), name, cls)
@@ -140,8 +148,8 @@ class Guards(Unsearched):
         return member, kind
 
     def of_function(self, function: FunctionType) -> None:
-        keywords = function.__kwdefaults__ and _identities(function.__kwdefaults__)
-        self._functions[function] = (function.__code__, function.__defaults__, keywords or None)
+        keywords = dict(function.__kwdefaults__ or {})
+        self._functions[function] = (function.__code__, function.__defaults__, keywords)
 
     def _pin(self, scope: Mapping[str, Any], name: str, owner: Any = None) -> None:
         self._entries[id(scope if owner is None else owner), name] = (
@@ -155,12 +163,15 @@ class Guards(Unsearched):
     ) -> Kind:
         if key not in self._signatures:
             describe = describe or self.describe.named
-            signature = describe(fetch(self._root.function), is_active)
-            self._signatures[key] = (fetch, describe, signature)
+            value = fetch(self._root.function)
+            signature = describe(value, is_active)
+            may_keep = type(key) is not int or signature[0] == "known"  # not a closure's data
+            test = _quick_test(value, signature, is_active) if may_keep else None
+            self._signatures[key] = (fetch, describe, signature, test)
         return kind_of(self._signatures[key][2], Outside(None))
 
 
-_WRAPPED: Any = staticmethod | classmethod
+_METHODS = (FunctionType, property, staticmethod, classmethod, WrapperDescriptorType)
 
 
 def _closure_value(function: FunctionType, position: int) -> Any:
@@ -184,5 +195,32 @@ def _only_calls(definition: Definition, name: str) -> bool:
     return name not in definition.rebindable and all(id(use) in called for use in uses)
 
 
-def _identities(defaults: dict[str, Any] | None) -> list[tuple[str, kinds.Known]]:
-    return [(name, kinds.Known(value)) for name, value in (defaults or {}).items()]
+def _are_same(first: dict[str, Any], second: dict[str, Any]) -> bool:
+    return [*first] == [*second] and all(map(operator.is_, first.values(), second.values()))
+
+
+def _quick_test(value: Any, signature: Signature, is_active: IsActive) -> Test | None:
+    """For an object or a table of constants, identity shows sooner that nothing has changed."""
+    if signature[0] == "known":
+        return lambda now, _: now is value
+    rows: list[Any] = []
+    parts = [value]
+    for part in parts:
+        if type(part) in (list, tuple, dict) and len(parts) + len(part) < _MOST_PARTS:
+            own = [part, part.values()] if type(part) is dict else [part]
+            rows += own
+            parts += itertools.chain(*own)
+        elif type(part) not in ATOMS and type(part) is not type:
+            return None
+    numbers = [part for part in parts if isinstance(part, (float, complex))]
+    sizes, items = [*map(len, rows)], parts[1:]
+
+    def is_as_seen(now: Any, is_active: IsActive) -> bool:
+        return (
+            now is value
+            and [*map(len, rows)] == sizes
+            and all(map(operator.is_, itertools.chain(*rows), items))
+            and not any(map(is_active, numbers))
+        )
+
+    return is_as_seen if rows and not any(map(is_active, numbers)) else None

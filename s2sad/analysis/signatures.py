@@ -31,7 +31,7 @@ from s2sad.frontend.expressions import CONTENTS
 from s2sad.frontend.scope import contents, prototype
 from s2sad_rules.arrays.namespaces import PYTHON_NUMBERS, field_of, is_array
 from s2sad_rules.runtime.follow.hooks import PLACEHOLDER
-from s2sad_rules.runtime.unseen.reach import is_general_class, is_general_library
+from s2sad_rules.runtime.unseen.reach import is_compiled_class, is_general_class, is_general_library
 from s2sad_rules.table import registry
 
 Signature = tuple[Any, ...]
@@ -39,9 +39,9 @@ IsActive = Callable[[Any], bool]
 
 UNKNOWN_SIGNATURE: Signature = ("unknown",)
 GENERATORS = (np.random.Generator, np.random.RandomState)
-_INERT = (str, range, slice, logging.Logger, random.Random, *GENERATORS)
+_INERT = {str, range, slice, logging.Logger, random.Random, *GENERATORS}
 _NONE: Signature = ("known", kinds.Known(None))
-_ATOMS = {*PYTHON_NUMBERS, np.float64, str, type(None)}
+ATOMS = {*PYTHON_NUMBERS, np.float64, str, slice, type(None)}
 _MAX_NAMED = 48
 
 
@@ -63,37 +63,41 @@ class Describer:
             return ("python", PYTHON_NUMBERS[cls], 0, is_active(value))
         if value is None:
             return _NONE
-        if cls is np.float16 or (cls is np.ndarray and value.dtype.char == "e"):
-            return UNKNOWN_SIGNATURE  # the run time widens it, so that a partial keeps its digits
-        if cls is np.ndarray and (field := _FIELDS.get(value.dtype.kind)):
-            return ("array", field, value.ndim, is_active(value))
+        if cls is np.ndarray:
+            field = _FIELDS_BY_CODE.get(value.dtype.char)
+            return ("array", field, value.ndim, is_active(value)) if field else UNKNOWN_SIGNATURE
         if cls is np.float64:
             return ("scalar", "f", 0, is_active(value))
         if cls in _INERT:
             return ("inert", cls)
+        if cls in _opaque:
+            return UNKNOWN_SIGNATURE
         if cls not in _CONTAINERS and (signature := self._simple(value, is_active)):
             return signature
         # A class within itself is where circles and trees of objects are cut off.
         identity = cls if cls not in _HOLDERS or _is_uneven(value) else id(value)
         if len(around) >= self.max_depth or identity in around:
             return UNKNOWN_SIGNATURE
-        inside = (*around, identity)
-        return self._container(value, lambda item: self(item, is_active, inside), is_active)
+        inside, describe = (*around, identity), self.__call__  # quicker than calling the object
+        return self._container(value, lambda item: describe(item, is_active, inside), is_active)
 
     def in_part(self, value: Any, is_active: IsActive, names: Collection[str]) -> Signature:
         """Of an instance's attributes, those with other names are left unknown."""
-        attributes = _attributes(value) if is_plain_class(type(value)) else None
+        cls = type(value)
+        if cls in _opaque or is_compiled_class(cls) or not is_plain_class(cls):
+            return self(value, is_active)
+        attributes = _stored(value)
         if attributes is None or len(attributes) > _MAX_NAMED or self._simple(value, is_active):
             return self(value, is_active)
         entries = [
-            (name, self(item, is_active, (type(value),)) if name in names else UNKNOWN_SIGNATURE)
+            (name, self(item, is_active, (cls,)) if name in names else UNKNOWN_SIGNATURE)
             for name, item in attributes.items()
         ]
-        return ("box", type(value), tuple(entries), None)
+        return ("box", cls, tuple(entries), None)
 
     def named(self, value: Any, is_active: IsActive) -> Signature:
         """For a global or a class's member, which stays the same object from call to call."""
-        is_local = isinstance(value, FunctionType | type) and _is_local(value)
+        is_local = isinstance(value, (FunctionType, type)) and _is_local(value)
         if is_local and self.knows_closures:
             return ("known", kinds.Known(value))
         return self(value, is_active)
@@ -102,7 +106,7 @@ class Describer:
         if type(value) is not getattr(value, "__class__", None):  # a proxy
             return UNKNOWN_SIGNATURE
         if field := field_of(value):
-            on_host = isinstance(value, np.ndarray | np.generic)
+            on_host = isinstance(value, (np.ndarray, np.generic))
             form = "device" if not on_host else "array" if is_array(value) else "scalar"
             return (form, field, value.ndim, is_active(value))
         if isinstance(value, np.dtype):
@@ -131,7 +135,7 @@ class Describer:
         is_tuple = cls is tuple or (isinstance(value, tuple) and is_named_tuple(cls))
         if is_tuple and len(value) <= _MAX_NAMED:
             return ("tuple", cls, tuple(map(describe, value)))
-        if cls in _CONTAINERS and len(value) > self.max_length:
+        if cls in _CONTAINERS and (len(value) > self.max_length or value is sys.modules):
             return ("box", cls, ((ANY_KEY, UNKNOWN_SIGNATURE), (KEYS, UNKNOWN_SIGNATURE)), None)
         if cls in (list, tuple):
             layout = frozenset(map(type, value)) if cls is list else None
@@ -162,6 +166,10 @@ class Describer:
 
 
 _FIELDS = {"b": "b", "i": "i", "u": "i", "f": "f", "c": "c"}
+# Not half precision, which the run time widens, so that a partial keeps its digits.
+_FIELDS_BY_CODE = {c: _FIELDS[np.dtype(c).kind] for c in "?fdgFDG" + np.typecodes["AllInteger"]}
+_opaque: set[type] = {np.float16}  # and classes that were found to show nothing of an instance
+_MOST_OPAQUE = 1024
 _CONTAINERS = (list, tuple, dict)
 _HOLDERS = (*_CONTAINERS, FunctionType, MethodType, functools.partial, SimpleNamespace)
 _SINGLE = (*map(type, (None, ..., NotImplemented, PLACEHOLDER)), ModuleType, np.ufunc, enum.Enum)
@@ -193,7 +201,7 @@ def _distinct(items: Any, is_active: IsActive) -> Any:
         rows = map(tuple, map(map, itertools.repeat(type), items))
         examples = dict(zip(rows, items, strict=True))
         atoms, classes = itertools.chain.from_iterable(items), set().union(*examples)
-    if not classes <= _ATOMS:
+    if not classes <= ATOMS:
         return items
     is_constant = is_active is nothing_is_active or not any(map(is_active, atoms))
     return examples.values() if is_constant else items
@@ -228,9 +236,10 @@ def _closure(function: FunctionType, describe: Callable[[Any], Signature]) -> Si
 
 
 def is_named_tuple(cls: type) -> bool:
+    if not (issubclass(cls, tuple) and hasattr(cls, "_fields")):
+        return False
     overrides = ("__getitem__", "__iter__", "__len__", "__getattribute__", "__array__")
-    changed = any(getattr(cls, name, None) is not getattr(tuple, name, None) for name in overrides)
-    return hasattr(cls, "_fields") and not changed
+    return all(getattr(cls, name, None) is getattr(tuple, name, None) for name in overrides)
 
 
 def is_sparse_class(cls: type) -> bool:
@@ -275,7 +284,18 @@ def _attributes(value: Any) -> dict[str, Any] | None:
     if cls is MethodType:
         is_followed = isinstance(value.__func__, FunctionType) and not registry.name_of(value)
         return {"__func__": value.__func__, "__self__": value.__self__} if is_followed else None
-    if not is_plain_class(cls) or registry.has_overrides(value):
+    if not is_plain_class(cls):
+        is_lasting = not (callable(value) or _is_local(cls)) and len(_opaque) < _MOST_OPAQUE
+        if is_lasting and not isinstance(value, (tuple, enum.Enum)):
+            _opaque.add(cls)
+        return None
+    return _stored(value)
+
+
+def _stored(value: Any) -> dict[str, Any] | None:
+    """The same, where the class is known to be plain."""
+    cls: Any = type(value)
+    if registry.has_overrides(value):
         return None
     if cls.__dictoffset__ and _holders(value) != _ONLY_ITS_OBJECT:
         return None

@@ -54,6 +54,9 @@ class Options:
     is_slope: bool = False  # forward mode, as a function that returns the derivative in one scalar
     picks_sides: bool = False  # for a second derivative, the tangent chooses the side of each kink
 
+    def __hash__(self) -> int:
+        return self.is_forward_mode  # each followed call asks, and few options meet in one table
+
 
 @dataclass
 class Transformed:

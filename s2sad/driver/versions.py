@@ -9,6 +9,7 @@ import math
 import sys
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import repeat
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -47,6 +48,8 @@ _MAX_EXACT_VERSIONS = 12  # beyond it, functions made at run time are no longer 
 _MAX_VERSIONS = 48  # beyond it, the recorded form serves every call
 _MAX_FUNCTIONS = 4096
 _STEPS_PER_OPERATION = 16  # of bytecode. Formulas have 3 to 10
+_FEW_STEPS = 12
+_STEP_CODES = ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR", "CALL", "BINARY", "COMPARE", "CONTAINS")
 _FORWARD = Options(is_forward_mode=True)
 _WATCHED = "it is watched for derivatives that are not finite"
 _BLIND = "its arguments are objects that analysis cannot see into"
@@ -71,7 +74,13 @@ class _Versions:
         self.has_loop = has_loop(function.__code__)
         self.names_numerics = _names_numerics(function)
         self.is_general = _is_general(function.__globals__)
+        self.is_api = str(function.__module__).startswith("s2sad.api.")
         self.only_forwards = _only_forwards(function)
+        self.is_trivial = (
+            self.only_forwards
+            and not (self.has_loop or self.names_numerics)
+            and _is_short(function.__code__)
+        )
         self._attributes: dict[tuple[type, ...], frozenset[str]] = {}
         self.by_signature: dict[Any, list[Version]] = {}
         self.by_reason: dict[str, Version] = {}  # the recorded form assumes nothing
@@ -81,8 +90,12 @@ class _Versions:
     def bind(self, function: FunctionType, args: Args, kwargs: Kwargs) -> Args:
         """The arguments by position. A wrong call raises what the function itself would."""
         code = function.__code__
-        if len(args) == code.co_argcount == self.binder.co_nlocals and not kwargs:
-            return args
+        if not kwargs and code.co_argcount == self.binder.co_nlocals:
+            missing, defaults = code.co_argcount - len(args), function.__defaults__
+            if not missing:
+                return args
+            if defaults and 0 < missing <= len(defaults):
+                return (*args, *defaults[-missing:])
         binder = FunctionType(self.binder, {}, None, function.__defaults__)
         binder.__kwdefaults__, binder.__qualname__ = function.__kwdefaults__, function.__qualname__
         return binder(*args, **kwargs)  # type: ignore[no-any-return]
@@ -244,14 +257,16 @@ class RunTimeCompiler:
     def __call__(
         self, memory: Memory, function: Any, args: Args, kwargs: Kwargs
     ) -> tuple[Function, Convention, Args]:
-        if str(function.__module__).startswith("s2sad.api."):
-            memory.comparisons.is_muted = True
         versions = _versions_of(function)
+        if versions.is_api:
+            memory.comparisons.is_muted = True
         args, options = versions.bind(function, args, kwargs), self.options
         if reason := _WATCHED if memory.is_watched else function.__dict__.get("__s2sad_record__"):
             version = versions.recorded(function, reason)
         elif versions.is_general:
             version = versions.recorded(function, "it is general library code")
+        elif versions.is_trivial:
+            version = versions.recorded(function, "it is a package's, and only passes values on")
         elif versions.blind_to and tuple(map(type, args)) in versions.blind_to:
             version = versions.recorded(function, _BLIND)
         else:
@@ -265,7 +280,7 @@ class RunTimeCompiler:
             if names := versions.attributes_read(function, args):
                 signatures = tuple([describe.in_part(a, memory.is_tracked, names) for a in args])
             else:
-                signatures = tuple([describe(arg, memory.is_tracked) for arg in args])
+                signatures = tuple(map(describe.__call__, args, repeat(memory.is_tracked)))
             if _is_blind(signatures, versions):
                 if versions.only_forwards and len(versions.blind_to) < _MAX_VERSIONS:
                     versions.blind_to.add(tuple(map(type, args)))
@@ -320,6 +335,11 @@ def _only_forwards(function: FunctionType) -> bool:
     steps = list(dis.get_instructions(function.__code__))
     operations = sum(step.opname == "BINARY_OP" and step.argrepr != "[]" for step in steps)
     return operations * _STEPS_PER_OPERATION < len(steps)
+
+
+def _is_short(code: CodeType) -> bool:
+    """Are its steps quicker than describing its arguments and checking what analysis assumed?"""
+    return sum(s.opname.startswith(_STEP_CODES) for s in dis.get_instructions(code)) <= _FEW_STEPS
 
 
 @functools.lru_cache(maxsize=1024)

@@ -60,11 +60,23 @@ class Loaded:
         self._scoped = {name for name in self._kernels if (r := regions[name]) and r.reads_scope}
         self._depths = {u.name: u.continuation.depth for u in program.units if u.continuation}
         self._ready: FunctionType | None = None
+        # For a closure that is one plain function, each of its cells, or where the root has it.
+        self._alone: list[Any] | None = None
+        name, code, _ = self._parts[0]
+        is_alone = len(self._parts) == 1 and name not in code.co_freevars
+        if are_remade and is_alone and not (self._kernels or self._depths):
+            position = entry.scope.function.__code__.co_freevars.index
+            self._alone = [self._cells.get(free) or position(free) for free in code.co_freevars]
 
     def function_for(self, root: FunctionType) -> FunctionType:
         """The entry point, bound to the closure of the function that is being differentiated."""
         if self._ready:
             return self._ready
+        if self._alone is not None:
+            name, code, _ = self._parts[0]
+            given = root.__closure__ or ()
+            closure = tuple([given[at] if type(at) is int else at for at in self._alone])
+            return FunctionType(code, root.__globals__, name, None, closure)
         cells = {name: CellType() for name, *_ in self._parts} | self._cells
         for name, code, scope in self._parts:
             if name in self._cells:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import s2sad
+from s2sad.analysis import signatures
 from s2sad.driver import versions
 from s2sad.frontend import source
 from s2sad_rules.runtime.unseen import reach
@@ -169,3 +170,38 @@ def _floored(distance):
 @differentiates
 def test_a_write_that_is_tried_on_a_scalar(x):
     return _floored(np.sum(x**2)) * np.sum(_floored(x**2))
+
+
+MATERIALS = {"steel": {"density": 7.8, "grades": [1.0, 2.0]}, "oak": {"density": 0.7, "grades": []}}
+
+
+def _mass(x):
+    return np.sum(np.abs(MATERIALS["steel"]["density"] * x) ** 2) * MATERIALS["steel"]["grades"][-1]
+
+
+def test_an_unchanged_table_is_not_described_again(monkeypatch):
+    check(_mass)
+    described = calls_to(monkeypatch, signatures, "_distinct")
+    s2sad.grad(_mass)(POINT)
+    assert not described
+
+
+def test_a_table_that_changes_deep_inside(monkeypatch):
+    check(_mass)
+    monkeypatch.setitem(MATERIALS["steel"], "density", np.array([1j, 2, 3, 4]))
+    check(_mass)
+
+
+def test_a_table_whose_constant_gives_way_to_an_equal_variable():
+    grades, hidden = MATERIALS["steel"]["grades"], functools.lru_cache(lambda: _mass)
+
+    def loss(x, grade):
+        before = hidden()(x)
+        grades[-1] = grade
+        return before + hidden()(x)
+
+    try:
+        slope = s2sad.grad(loss, 1)(POINT, 2.0)
+    finally:
+        grades[-1] = 2.0
+    np.testing.assert_allclose(slope, _mass(POINT) / 2)

@@ -229,5 +229,7 @@ def has_no_nan(value: Array) -> bool:
     if isinstance(value, np.ndarray):
         if value.size > _PAYS_TO_REDUCE and value.dtype.kind == "f":
             return not math.isnan(np.maximum.reduce(value, None))  # one pass, and no temporary
+        if type(value) is np.ndarray and 0 < value.size <= _PAYS_TO_REDUCE:
+            return not cmath.isnan(value.item(value.argmax()))  # the first NaN, if there is one
         return not np.count_nonzero(np.isnan(value))
     return not is_device_array(value) and bool(value == value)

@@ -23,14 +23,34 @@ _PYTHONS_OWN = frozenset(
     [*PYTHON_NUMBERS, type(None), str, list, tuple, dict, slice, type, FunctionType, ModuleType]
 )
 _NUMPYS_OWN = (np.ndarray, np.generic)
+# Asking a class for an attribute that it lacks is slow, so the answers are remembered.
+_on_host: set[type] = {*_PYTHONS_OWN, np.ndarray, np.float64}
+_MOST_CLASSES = 4096
 
 
 @bookkeeping
 def is_device_array(value: Any) -> bool:
     """Is this an array of a library other than NumPy?"""
-    if type(value) in _PYTHONS_OWN or isinstance(value, _NUMPYS_OWN):
+    cls = type(value)
+    if cls in _on_host or isinstance(value, _NUMPYS_OWN):
         return False
-    return hasattr(type(value), "__array_namespace__") or is_cupy_array(value)
+    if hasattr(cls, "__array_namespace__") or is_cupy_array(value):
+        return True
+    if _is_lasting(cls) and value.__class__ is cls and len(_on_host) < _MOST_CLASSES:
+        _on_host.add(cls)
+        _field_by_class[cls] = None
+    return False
+
+
+@bookkeeping
+def is_host_class(cls: type) -> bool:
+    """Is it known by now that no instance is a device's array?"""
+    return cls in _on_host or issubclass(cls, _NUMPYS_OWN)
+
+
+def _is_lasting(cls: type) -> bool:
+    """A local class may hold a call's data, and CuPy's stand-in comes and goes."""
+    return "<" not in cls.__qualname__ and "cupy" not in str(cls.__module__)
 
 
 @bookkeeping
@@ -42,7 +62,7 @@ def is_cupy_array(value: Any) -> bool:
 @bookkeeping
 def is_array(value: Any) -> bool:
     kind = type(value)
-    return kind in HOST_ARRAYS or (kind not in PYTHON_NUMBERS and is_device_array(value))
+    return kind in HOST_ARRAYS or (kind not in _on_host and is_device_array(value))
 
 
 @bookkeeping
@@ -55,8 +75,8 @@ def is_number(value: Any) -> bool:
 def field_of(value: Any) -> str | None:
     """One of "b", "i", "f" and "c" for a numeric array or scalar, else None."""
     kind = type(value)
-    if kind in _FIELD_BY_CLASS:
-        return _FIELD_BY_CLASS[kind]
+    if kind in _field_by_class:
+        return _field_by_class[kind]
     if kind in HOST_ARRAYS or isinstance(value, np.generic):
         return _FIELDS.get(value.dtype.kind)
     if not is_device_array(value):
@@ -68,7 +88,7 @@ def field_of(value: Any) -> str | None:
 
 
 _FIELDS = {"b": "b", "i": "i", "u": "i", "f": "f", "c": "c"}
-_FIELD_BY_CLASS: dict[type, str | None] = {
+_field_by_class: dict[type, str | None] = {
     **dict.fromkeys(_PYTHONS_OWN),
     **PYTHON_NUMBERS,
     **{np.bool_: "b", np.int64: "i", np.float64: "f", np.complex128: "c"},
@@ -101,7 +121,7 @@ def namespace(*values: Any) -> Namespace:
     """The array library of these values: NumPy unless one of them lives elsewhere."""
     for value in values:
         kind = type(value)
-        if kind is np.ndarray or _FIELD_BY_CLASS.get(kind):
+        if kind is np.ndarray or _field_by_class.get(kind):
             continue
         if kind in (list, tuple):
             if (found := namespace(*value)) is not np:

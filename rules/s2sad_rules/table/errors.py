@@ -151,7 +151,8 @@ def current_place(depth: int = sys.maxsize) -> Place | None:
     """The user's line that is running now, if it is within this many frames."""
     frame: FrameType | None = sys._getframe(1)
     while frame and depth:
-        if place := place_of(frame, frame.f_lineno):
+        is_emitted = frame.f_code.co_filename in origins or "S2SAD_FORMAT" in frame.f_globals
+        if is_emitted and (place := place_of(frame, frame.f_lineno)):  # a line is slow to find
             return place
         frame, depth = frame.f_back, depth - 1
     return None

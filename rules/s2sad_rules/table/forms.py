@@ -85,7 +85,8 @@ class Primitive(Rule):
     pushforward: Function | None = None  # forward mode, where transposing the pullbacks falls short
 
     def accepts(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
-        return self.slots(len(args), tuple(kwargs)) is not None
+        form = (len(args), tuple(kwargs))
+        return self._slots.get(form) is not None or self.slots(*form) is not None
 
     def ignored_slots(self, count: int, keywords: tuple[str, ...]) -> list[Any]:
         slots = self.slots(count, keywords) or {}

@@ -8,7 +8,7 @@ import pkgutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from types import SimpleNamespace
+from types import BuiltinMethodType, MethodType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from s2sad_rules.table.forms import Function, Primitive, Rule, bookkeeping, decl
 from s2sad_rules.table.interpreter import fork_safe_lock
 
 _FAMILIES = Path(__file__).parents[1] / "families"
+_METHODS = (MethodType, BuiltinMethodType)
 _lock = fork_safe_lock()
 _names: dict[int, tuple[Any, str]] = {}  # the callee is kept so that its id stays its own
 _overrides: dict[Any, tuple[Any, str]] = {}  # callees with rules of the user's
@@ -33,7 +34,7 @@ def name_of(callee: Any) -> str | None:
         return override[1]
     if found := _names.get(id(callee)):
         return found[1]
-    owner = getattr(callee, "__self__", None) if _is_method(callee) else None
+    owner = callee.__self__ if type(callee) in _METHODS else None
     if owner is not None and (found := _names.get(id(owner))):
         return f"{found[1]}.{callee.__name__}"
     return None
@@ -76,12 +77,13 @@ def rule_count() -> int:
 
 def has_overrides(instance: Any) -> bool:
     """Has it a method with a rule of the user's, which only the run time can tell from others?"""
-    return any(getattr(callee, "__self__", None) is instance for callee, _ in _overrides.values())
+    owners = [getattr(callee, "__self__", None) for callee, _ in _overrides.values()]
+    return id(instance) in map(id, owners)
 
 
 def _identity(callee: Any) -> Any:
     """A bound method is a new object each time that it is looked up."""
-    return (id(callee.__self__), callee.__name__) if _is_method(callee) else id(callee)
+    return (id(callee.__self__), callee.__name__) if type(callee) in _METHODS else id(callee)
 
 
 def function_named(name: str) -> Function | None:
@@ -94,10 +96,6 @@ def function_named(name: str) -> Function | None:
                     if function and function.__name__ == name:
                         return function
     return None
-
-
-def _is_method(callee: Any) -> bool:
-    return type(callee).__name__ in ("builtin_function_or_method", "method")
 
 
 def refresh() -> None:

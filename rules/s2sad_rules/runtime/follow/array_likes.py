@@ -33,7 +33,8 @@ from s2sad_rules.table.naming import describe
 
 _OPTIONS = (str, type, slice, range, type(None), type(...), np.dtype, np.random.Generator, Setting)
 _SEQUENCES = (list, tuple)
-_USUAL = frozenset([*PYTHON_NUMBERS, np.float64, np.complex128, str, type, type(None)])
+USUAL = frozenset([*PYTHON_NUMBERS, np.float64, np.complex128, str, type, type(None)])
+USUAL |= {np.int64, type(np.dtype(float))}
 ROUNDING = (math.floor, math.ceil, math.trunc, round)
 _BLIND_TO_MASKS = ("numpy.linalg", "numpy.fft")  # their source ends in kernels that have no rule
 _REMEDY = "Convert it to a plain array first, with `np.asarray` or the like."
@@ -43,7 +44,7 @@ _REMEDY = "Convert it to a plain array first, with `np.asarray` or the like."
 def is_plain(value: Any) -> bool:
     """Is it made of arrays, numbers and options, with no object that runs code of its own?"""
     if isinstance(value, _SEQUENCES):
-        return _USUAL.issuperset(map(type, value)) or all(map(is_plain, value))
+        return USUAL.issuperset(map(type, value)) or all(map(is_plain, value))
     if field_of(value) is not None or isinstance(value, _OPTIONS):
         return True
     return "DType" in str(type(value)) or is_device(value)

@@ -6,12 +6,25 @@ import dataclasses
 import functools
 import inspect
 import operator
-from types import CellType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
+from types import (
+    CellType,
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import numpy as np
 
-from s2sad_rules.arrays.namespaces import field_of, is_array, is_cupy_array, namespace
+from s2sad_rules.arrays.namespaces import (
+    field_of,
+    is_array,
+    is_cupy_array,
+    is_host_class,
+    namespace,
+)
 from s2sad_rules.runtime.follow import sparse_zeros
 from s2sad_rules.runtime.follow.array_iterators import as_views, flat_iterators
 from s2sad_rules.runtime.follow.device_attributes import LIKE_NUMPYS
@@ -38,9 +51,16 @@ LAYOUT_ATTRIBUTES = frozenset(
 _HARMLESS = LAYOUT_ATTRIBUTES | {"flat", "base", "__array_priority__", "__doc__", "__hash__"}
 _EXPOSING = ("data", "ctypes", "__array_interface__", "__array_struct__")
 _ABSENT = object()
+_UNUSUAL = (_ABSENT, None)
 _BUILTIN_OWNERS = frozenset([list, tuple, dict, set, str])
+_FETCHING = _BUILTIN_OWNERS | {slice, type(None), *(type(np.dtype(code)) for code in "?lfdD")}
+_NUMPYS = frozenset([np.ndarray, np.float64, np.complex128])
+_OF_CLASSES = type.__getattribute__
+_PLAIN_LOOKUPS = {cls.__getattribute__ for cls in (object, dict, list, tuple, SimpleNamespace)}
 # Members of a class that run no code when they are read or assigned.
 _PASSIVE = _BUILTIN_OWNERS | {type(None), FunctionType, MemberDescriptorType, bool, int, float}
+_PASSIVE |= {classmethod, staticmethod, type, np.ndarray}
+_OF_ANY_OBJECT = frozenset(["__class__", "__dict__", "__name__", "shape", "ndim", "size", "dtype"])
 _OF_ARRAYS = LAYOUT_ATTRIBUTES | {
     name for name, member in vars(np.ndarray).items() if callable(member) and name[0] != "_"
 }
@@ -49,13 +69,14 @@ _OF_ARRAYS = LAYOUT_ATTRIBUTES | {
 def call_getattr(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     if kwargs or not 2 <= len(args) <= 3:
         return plainly(callee, args, kwargs)  # raises
-    found = _without_code(memory, args[0], args[1])
+    owner, name = args[0], args[1]
+    found, getter = _without_search(memory, owner, name)
     if found is not _ABSENT:
         return found
     if len(args) == 2:
-        return _with_code(memory, *args)
+        return memory.call(getter, owner) if getter else _with_code(memory, owner, name)
     try:
-        return memory.attempt(getattr, args[0], args[1])
+        return args[2] if getter is False else memory.attempt(getattr, owner, name)
     except AttributeError:
         return args[2]
 
@@ -78,23 +99,39 @@ def _with_code(memory: Memory, owner: Any, name: str) -> Any:
 
 
 @bookkeeping
-def _without_code(memory: Memory, owner: Any, name: str) -> Any:
-    """The usual cases, which only fetch a reference: a stored value, a method, an array's shape."""
+def _without_search(memory: Memory, owner: Any, name: str) -> tuple[Any, Any]:
+    """The usual cases. A reference that is only fetched comes first: a value, a method, a shape.
+
+    Else the second is a plain property's function, False if nothing has the name, or None.
+    """
     cls: Any = type(owner)
     if cls is ModuleType:
-        return owner.__dict__.get(name, _ABSENT)
-    if cls in _BUILTIN_OWNERS or (cls is np.ndarray and name in _OF_ARRAYS):
-        return getattr(owner, name, _ABSENT)
-    if cls.__getattribute__ is not object.__getattribute__ or name in sparse_zeros.STORAGE:
-        return _ABSENT
+        return owner.__dict__.get(name, _ABSENT), None
+    if cls in _FETCHING or (cls in _NUMPYS and name in _OF_ARRAYS):
+        return getattr(owner, name, _ABSENT), False
+    if name in sparse_zeros.STORAGE and class_member(cls.__mro__, "nnz"):
+        return _UNUSUAL
     if issubclass(cls, complex):  # its parts look like slots, but each read makes a new float
-        return _ABSENT
-    if type(class_member(cls.__mro__, name)) not in _PASSIVE or id(owner) in memory.leaks.holders:
-        return _ABSENT
+        return _UNUSUAL
+    member, lookup = class_member(cls.__mro__, name), cls.__getattribute__
+    if lookup is _OF_CLASSES and member is None:
+        member = class_member(owner.__mro__, name)
+    elif lookup not in _PLAIN_LOOKUPS or id(owner) in memory.leaks.holders:
+        return _UNUSUAL
+    elif type(member) is property and not _has_fallback(cls):
+        return _ABSENT, member.fget
+    is_layout = type(member) is GetSetDescriptorType and name in _OF_ANY_OBJECT
+    if type(member) not in _PASSIVE and not is_layout:
+        return _UNUSUAL
     try:
-        return object.__getattribute__(owner, name)
+        return lookup(owner, name), None
     except AttributeError:
-        return _ABSENT
+        return _UNUSUAL if _has_fallback(cls) else (_ABSENT, False)
+
+
+def _has_fallback(cls: type) -> bool:
+    """May an attribute come from elsewhere? A device's array is given some of NumPy's."""
+    return class_member(cls.__mro__, "__getattr__") is not None or not is_host_class(cls)
 
 
 def look_up(memory: Memory, owner: Any, name: str, plain: Any = object.__getattribute__) -> Any:

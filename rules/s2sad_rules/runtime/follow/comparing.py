@@ -32,6 +32,9 @@ _TIES: dict[Any, bool] = {
     **{getattr(np, name): is_whole for name, is_whole in (EQUALITIES | TRUTHS).items()},
     **dict.fromkeys([operator.eq, operator.ne, math.isclose, bool, np.real_if_close], False),
 }
+_NEVER_VARYING = frozenset(
+    [int, bool, str, type(None), type, np.bool_, np.int64, type(np.dtype(float))]
+)
 _AGAINST_ZERO = {bool, np.real_if_close, *(getattr(np, name) for name in TRUTHS)}
 
 
@@ -40,6 +43,8 @@ def watched(callee: Any, handler: Handler) -> Handler:
 
 
 def _compare(handler: Handler, memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    if not kwargs and _NEVER_VARYING.issuperset(map(type, args)):
+        return callee(*args)
     result = handler(memory, callee, args, kwargs)
     note(memory, callee, args, result)
     return result
@@ -48,7 +53,7 @@ def _compare(handler: Handler, memory: Memory, callee: Any, args: Args, kwargs: 
 @bookkeeping
 def note(memory: Memory, callee: Any, args: Args, result: Any) -> None:
     sides = [*args[:1], 0] if callee in _AGAINST_ZERO else args[:2]
-    varying = [side for side in sides if memory.is_tracked(side)]
+    varying = [*filter(memory.is_tracked, sides)]
     if not varying or len(sides) < 2 or memory.comparisons.is_muted:
         return
     if callee in _ORDERS:

@@ -105,11 +105,13 @@ def _route_of_usual_method(callee: Any) -> Handler | None:
     if type(callee) is types.MethodType:
         is_usual = field_of(callee.__self__) is None and not registry.name_of(callee)
         return _python_method if is_usual else None
-    if type(callee) is types.BuiltinMethodType and type(callee.__self__) in _BUILTIN_OWNERS:
+    if type(callee) is not types.BuiltinMethodType or registry.override_of(callee):
+        return None
+    if type(callee.__self__) in _BUILTIN_OWNERS:
         member = vars(type(callee.__self__)).get(callee.__name__)
-        if type(member) is types.MethodDescriptorType and not registry.override_of(callee):
+        if type(member) is types.MethodDescriptorType:
             return MOVES if route(member) is MOVES else _builtin_method
-    return None
+    return None if field_of(callee.__self__) is None else _method_of_number
 
 
 def _is_lasting(callee: Any) -> bool:
@@ -137,6 +139,8 @@ def _elementwise_rule(callee: Any, handler: Handler) -> Elementwise | None:
 def _find_route(callee: Any) -> Handler:
     if registry.override_of(callee):
         return _by_rule
+    if type(callee) is types.FunctionType:
+        return _KNOWN.get(callee) or _route_function(callee)
     if type(callee) is not getattr(callee, "__class__", None):  # a proxy may do more than it seems
         return _callable_object if python_method(callee, "__call__") else call_foreign
     if isinstance(callee, _HASHABLE) or type(callee) is _DISPATCHER:
@@ -150,21 +154,14 @@ def _find_route(callee: Any) -> Handler:
         return _method_of_number
     if registry.rules_named(registry.name_of(callee)):
         return _by_rule
-    if isinstance(callee, types.FunctionType):
-        if is_bookkeeping(callee):
-            return MOVES
-        package = package_of(callee.__globals__)
-        if package in BY_PACKAGE and not str(callee.__module__).startswith(package):
-            return call_function  # the package's decorator, around a function from elsewhere
-        return BY_PACKAGE.get(package) or _BY_STANDARD_PACKAGE.get(package, call_function)
+    if isinstance(callee, type):
+        return _route_class(callee)
     if isinstance(callee, _BOUND):
         return _route_method(callee)
     if isinstance(callee, _UNBOUND):
         return _route_unbound(callee)
     if type(callee) in _WRAPPERS:
         return _WRAPPERS[type(callee)]
-    if isinstance(callee, type):
-        return _route_class(callee)
     if hasattr(type(callee), "runs_as_source"):
         return _kernel
     if type(callee) is _DISPATCHER:
@@ -180,6 +177,19 @@ def _find_route(callee: Any) -> Handler:
 @bookkeeping
 def _call_method(callee: Any) -> Any:
     return class_member(type(callee).__mro__, "__call__")
+
+
+def _route_function(function: types.FunctionType) -> Handler:
+    if finds_namespace(function):
+        return _namespace
+    if (name := registry.name_of(function)) and registry.rules_named(name):
+        return _by_rule
+    if is_bookkeeping(function):
+        return MOVES
+    package = package_of(function.__globals__)
+    if package in BY_PACKAGE and not str(function.__module__).startswith(package):
+        return call_function  # the package's decorator, around a function from elsewhere
+    return BY_PACKAGE.get(package) or _BY_STANDARD_PACKAGE.get(package, call_function)
 
 
 def _route_method(callee: Any) -> Handler:
@@ -258,12 +268,14 @@ def _by_rule(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
 
 
 def _python_method(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
-    return memory.call(callee.__func__, callee.__self__, *args, **kwargs)
+    function = callee.__func__
+    return memory.route(function)(memory, function, (callee.__self__, *args), kwargs)
 
 
 def _builtin_method(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     owner = callee.__self__
-    return memory.call(getattr(type(owner), callee.__name__), owner, *args, **kwargs)
+    member = getattr(type(owner), callee.__name__)
+    return memory.route(member)(memory, member, (owner, *args), kwargs)
 
 
 def _compiled_method(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
@@ -284,7 +296,7 @@ def _method_of_number(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -
         return printing.to_default_text(memory, callee, args, kwargs)
     if name in ("__copy__", "__deepcopy__"):
         return copying.shallow_copy(memory, owner)
-    if name == "view" and isinstance(owner, np.ndarray | np.generic):
+    if name == "view" and isinstance(owner, (np.ndarray, np.generic)):
         return array_likes.view(memory, owner, *args, **kwargs)
     if name.startswith("__") and (spelled := _operator_named(name)):
         operands = (

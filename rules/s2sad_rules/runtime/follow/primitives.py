@@ -20,23 +20,26 @@ class Application:
     def __init__(
         self, rule: Primitive, args: Sequence[Any], kwargs: Mapping[str, Any], result: Any
     ) -> None:
-        self._note(rule, args, kwargs, result)
-        for slot in self.varied:
-            if rule.sequence or isinstance(self.given[slot], _SEQUENCES):
-                self.operands[slot] = as_arrays(
-                    namespace(self.result), self.given[slot], rule.sequence
-                )
+        for slot in self._note(rule, args, kwargs, result):
+            self.operands[slot] = as_arrays(namespace(self.result), self.given[slot], rule.sequence)
 
     @bookkeeping
     def _note(
         self, rule: Primitive, args: Sequence[Any], kwargs: Mapping[str, Any], result: Any
-    ) -> None:
+    ) -> list[Slot]:
+        """Returns the operands that are still to be made arrays."""
         self.rule, self.result = rule, frozen(result)
-        self.slots, self.varied, self._parts = _layout(rule, len(args), tuple(kwargs))
-        self.given: dict[Slot, Any] = dict(enumerate(map(frozen, args)))
-        if kwargs:
-            self.given.update({name: frozen(value) for name, value in kwargs.items()})
-        self.operands = dict(self.given)
+        self.slots, self.varied, self._parts = layout(rule, len(args), tuple(kwargs))
+        given: dict[Any, Any] = dict(enumerate(args), **kwargs)
+        nested = []
+        for slot, value in given.items():
+            is_nested = isinstance(value, _SEQUENCES)
+            if is_nested:
+                given[slot] = frozen(value)
+            if (is_nested or rule.sequence) and slot in self.varied:
+                nested.append(slot)
+        self.given, self.operands = given, given.copy()
+        return nested
 
     def cotangents(self, cotangent: Any, wanted: Collection[Slot]) -> list[tuple[Slot, Any]]:
         """What the pullbacks give for these operands, before it is unbroadcast."""
@@ -45,7 +48,13 @@ class Application:
         for part, places, served in self._parts:
             if served.isdisjoint(wanted):
                 continue
-            answers = part.function(cotangent, *[self.result] * part.reads_result, *args, **kwargs)
+            if part.reads_result:
+                answers = part.function(cotangent, self.result, *args, **kwargs)
+            else:
+                answers = part.function(cotangent, *args, **kwargs)
+            if not part.returns_tuple and type(places[0]) is not tuple:
+                found.append((places[0], answers))
+                continue
             for place, answer in zip(
                 places, answers if part.returns_tuple else [answers], strict=True
             ):
@@ -68,7 +77,7 @@ class Application:
 
 
 @functools.lru_cache(maxsize=4096)
-def _layout(
+def layout(
     rule: Primitive, count: int, keywords: tuple[str, ...]
 ) -> tuple[dict[str, Any], list[Slot], list[tuple[Pullback, list[Any], set[Slot]]]]:
     """For calls of one form: the parameters' slots, those that can vary, and each pullback's."""

@@ -18,7 +18,7 @@ from s2sad_rules.runtime.unseen.foreign import (
     call_unseen,
     only_constants,
 )
-from s2sad_rules.runtime.unseen.reach import entered_packages, is_library, package_of
+from s2sad_rules.runtime.unseen.reach import is_library
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
 from s2sad_rules.table.naming import describe
@@ -52,7 +52,6 @@ def call_source(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     if memory.compiler is None:
         cause = f"{describe(callee)} was not known when this module was written"
         return call_foreign(memory, callee, args, kwargs, f"{cause} (`import s2sad` to compile it)")
-    _note_entry(callee)
     try:
         function, convention, arguments = memory.compiler(memory, callee, args, kwargs)
     except Refusal as refusal:
@@ -66,12 +65,6 @@ def call_source(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     if _runs_later(callee):
         raise failure
     return call_exposed(memory, callee, args, kwargs, failure)
-
-
-@bookkeeping
-def _note_entry(function: FunctionType) -> None:
-    """Before it is transformed, so that its first version is the one that later calls use."""
-    entered_packages.add(package_of(function.__globals__))
 
 
 @bookkeeping

@@ -19,6 +19,7 @@ from s2sad_rules.arrays.namespaces import (
 )
 from s2sad_rules.runtime.follow import placing, pushforwards
 from s2sad_rules.runtime.follow.array_likes import (
+    USUAL,
     call_with_objects,
     is_plain,
     is_subclass,
@@ -34,16 +35,16 @@ from s2sad_rules.runtime.follow.hooks import python_method
 from s2sad_rules.runtime.follow.host_calls import call_on_host
 from s2sad_rules.runtime.follow.items import set_item
 from s2sad_rules.runtime.follow.object_arrays import holds_objects, packed
-from s2sad_rules.runtime.follow.primitives import Application
+from s2sad_rules.runtime.follow.primitives import Application, Slot, layout
 from s2sad_rules.runtime.follow.records import call_on_records
 from s2sad_rules.runtime.follow.spellings import call_respelled, call_with_initial
 from s2sad_rules.runtime.follow.update_steps import apply_update
-from s2sad_rules.runtime.memory.layout import has_address, is_structured, shares_data
+from s2sad_rules.runtime.memory.layout import has_address, is_structured, owner_of
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.unseen.foreign import call_foreign, call_unseen, plainly, reaches_tracked
 from s2sad_rules.runtime.unseen.texts import check_not_parsed_back
 from s2sad_rules.table import registry
-from s2sad_rules.table.errors import Refusal, current_place, mark_as_own
+from s2sad_rules.table.errors import Place, Refusal, current_place, mark_as_own
 from s2sad_rules.table.forms import (
     Composite,
     Constant,
@@ -56,9 +57,14 @@ from s2sad_rules.table.forms import (
 )
 from s2sad_rules.table.naming import describe
 
+Outputs = dict[int | None, Any]  # by position in a result, or under None if it is the whole
+_SEVERAL = (list, tuple)
+
 
 def apply_rule(memory: Memory, name: str, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     rule = registry.rule_for(name, args, kwargs)
+    if type(rule) is Primitive and (varies := _varies_if_usual(memory, args, kwargs)) is not None:
+        return _primitive(memory, rule, callee, args, kwargs) if varies else callee(*args, **kwargs)
     if isinstance(rule, Followed):
         return rule.function(memory, callee, args, kwargs)
     if rule is None or isinstance(rule, Constant):
@@ -98,6 +104,23 @@ def apply_rule(memory: Memory, name: str, callee: Any, args: Args, kwargs: Kwarg
         return apply_elementwise(memory, rule, run, args)
     assert isinstance(rule, Primitive)
     return _primitive(memory, rule, run, args, kwargs)
+
+
+@bookkeeping
+def _varies_if_usual(memory: Memory, args: Args, kwargs: Kwargs) -> bool | None:
+    """Is any argument differentiated? None unless all are the host's arrays, numbers or options."""
+    if memory.place or memory.leaks.written or "initial" in kwargs:
+        return None
+    varies = False
+    for value in (*args, *kwargs.values()) if kwargs else args:
+        cls = type(value)
+        if cls in USUAL or (cls is np.ndarray and value.dtype.kind in "fibc"):
+            varies = varies or memory.is_tracked(value)
+        elif cls in _SEVERAL and USUAL.issuperset(map(type, value)):
+            varies = varies or memory.holds_tracked(value)
+        else:
+            return None
+    return varies
 
 
 def _composite_under_handler(
@@ -223,49 +246,57 @@ def _primitive(memory: Memory, rule: Primitive, callee: Any, args: Args, kwargs:
     result = callee(*args, **kwargs)
     if _is_converted_to_objects(rule, result):
         return _converted(memory, result, args[0])
-    call = Application(rule, args, kwargs, result)
-    wanted = _tracked_slots(memory, call, callee)
-    is_several = isinstance(result, list | tuple)
-    outputs = list(result) if is_several else [result]
-    inputs = [call.given[slot] for slot in call.varied]
-    fresh = [_is_fresh(memory, checked_numeric(out, callee), inputs) for out in outputs]
-    if not any(fresh):
-        return result
-    caller = current_place(8)
-
-    def pullback() -> None:
-        found = [memory.take_if_any(o) if f else None for o, f in zip(outputs, fresh, strict=True)]
-        if all(cotangent is None for cotangent in found):
-            return
-        filled = [zeros_like(o) if d is None else d for o, d in zip(outputs, found, strict=True)]
-        if memory.place:
-            filled = [placing.for_operands(d, list(call.operands.values())) for d in filled]
-        try:
-            pieces = call.cotangents(tuple(filled) if is_several else filled[0], wanted)
-        except Refusal as refusal:
-            refusal.places += [caller] if caller else []
-            raise
-        for slot, piece in pieces:
-            if not rule.sequence:
-                add_broadcast(memory, call.given[slot], call.operands[slot], piece)
-            elif is_array(call.given[slot]):
-                memory.add(call.given[slot], namespace(call.given[slot]).stack(piece))
-            else:
-                memory.add(call.given[slot], piece)
-
-    def pushforward() -> None:
-        found = pushforwards.pushed(
-            call, {slot: memory[call.given[slot]] for slot in wanted}, callee
-        )
-        for output, is_fresh, tangent in zip(
-            outputs, fresh, found if is_several else [found], strict=True
-        ):
-            if is_fresh:
-                memory.set(output, tangent)
-
-    memory.track(*[out for out, is_fresh in zip(outputs, fresh, strict=True) if is_fresh])
-    memory.record(pullback, pushforward)
+    wanted, fresh = _what_varies(memory, rule, callee, args, kwargs, result)
+    if fresh:
+        call = Application(rule, args, kwargs, result)
+        pull_back = functools.partial(_pull_back, memory, call, wanted, fresh, current_place(8))
+        memory.track(*fresh.values())
+        if memory.is_forward:
+            memory.record(pull_back, functools.partial(_push, memory, call, wanted, fresh, callee))
+        else:
+            memory.record(pull_back)
     return result
+
+
+def _pull_back(
+    memory: Memory, call: Application, wanted: list[Slot], fresh: Outputs, caller: Place | None
+) -> None:
+    cotangent = _taken(memory, call, fresh)
+    if cotangent is None:
+        return
+    try:
+        pieces = call.cotangents(cotangent, wanted)
+    except Refusal as refusal:
+        refusal.places += [caller] if caller else []
+        raise
+    for slot, piece in pieces:
+        given = call.given[slot]
+        if not call.rule.sequence:
+            add_broadcast(memory, given, call.operands[slot], piece)
+        else:
+            memory.add(given, namespace(given).stack(piece) if is_array(given) else piece)
+
+
+def _taken(memory: Memory, call: Application, fresh: Outputs) -> Any:
+    """The cotangent of a call's result, with zeros in the gaps; None if it has none at all."""
+    if None in fresh and not memory.place:
+        return memory.take_if_any(call.result)
+    found = {position: memory.take_if_any(output) for position, output in fresh.items()}
+    if all(cotangent is None for cotangent in found.values()):
+        return None
+    outputs = fresh.items() if None in fresh else enumerate(call.result)
+    filled = [zeros_like(out) if found.get(at) is None else found[at] for at, out in outputs]
+    if memory.place:
+        filled = [placing.for_operands(d, list(call.operands.values())) for d in filled]
+    return filled[0] if None in fresh else tuple(filled)
+
+
+def _push(
+    memory: Memory, call: Application, wanted: list[Slot], fresh: Outputs, callee: Any
+) -> None:
+    found = pushforwards.pushed(call, {slot: memory[call.given[slot]] for slot in wanted}, callee)
+    for position, output in fresh.items():
+        memory.set(output, found if position is None else found[position])
 
 
 @bookkeeping
@@ -283,20 +314,30 @@ def _converted(memory: Memory, result: Any, source: Any) -> Any:
 
 
 @bookkeeping
-def _tracked_slots(memory: Memory, call: Application, callee: Any) -> list[int | str]:
-    ignored = [call.slots.get(name) for name in call.rule.ignores]
-    tracked = [s for s, v in call.given.items() if s not in ignored and memory.holds_tracked(v)]
-    for slot in tracked:
-        if slot not in call.varied:
-            raise Refusal(f"{describe(callee)} has no derivative in its argument {slot!r}")
-    return tracked
+def _what_varies(
+    memory: Memory, rule: Primitive, callee: Any, args: Args, kwargs: Kwargs, result: Any
+) -> tuple[list[Slot], Outputs]:
+    """The differentiated arguments, and the results that need an adjoint of their own.
 
-
-@bookkeeping
-def _is_fresh(memory: Memory, output: Any, inputs: list[Any]) -> bool:
-    """A result that is an input, or a view of one, already has its adjoint."""
-    if not is_inexact(output):
-        return False
-    if has_address(output):
-        return not any(shares_data(output, value) for value in inputs)
-    return not memory.is_tracked(output)
+    One that is an input, or a view of one, has its adjoint already.
+    """
+    slots, varied, _ = layout(rule, len(args), tuple(kwargs))
+    ignored = [*map(slots.get, rule.ignores)]
+    wanted: list[Slot] = []
+    owners = []
+    for slot, value in [*enumerate(args), *kwargs.items()]:
+        if slot in varied:
+            owners.append(id(owner_of(value)))
+        if slot not in ignored and memory.holds_tracked(value):
+            if slot not in varied:
+                raise Refusal(f"{describe(callee)} has no derivative in its argument {slot!r}")
+            wanted.append(slot)
+    fresh: Outputs = {}
+    for position, output in enumerate(result) if isinstance(result, _SEVERAL) else [(None, result)]:
+        if not is_inexact(output):
+            checked_numeric(output, callee)
+        elif not (
+            id(owner_of(output)) in owners if has_address(output) else memory.is_tracked(output)
+        ):
+            fresh[position] = output
+    return wanted, fresh

@@ -165,15 +165,22 @@ class Memory(Tape):
                 cause = "an exception was caught after the function that raised it had side effects"
                 self.unrecorded_effects = self.unrecorded_effects or Refusal(cause)
             raise
+        if not (convention.seeds or convention.takes_memory):
+            return value
         outputs = seeded_parts(value, convention)
         self.track(*outputs)
 
         def run_pullback() -> None:
-            found = [self.take_if_any(output) for output in outputs]
-            if not convention.takes_memory and all(cotangent is None for cotangent in found):
+            cotangents, is_needed = [], convention.takes_memory
+            for output in outputs:
+                found = self.take_if_any(output)
+                is_needed = is_needed or found is not None
+                cotangents.append(found)
+            if not is_needed:
                 return
-            pairs = zip(outputs, found, strict=True)
-            cotangents = [zeros_like(output) if d is None else d for output, d in pairs]
+            for position, output in enumerate(outputs):
+                if cotangents[position] is None:
+                    cotangents[position] = zeros_like(output)
             for position, cotangent in zip(convention.returns, pullback(*cotangents), strict=True):
                 self.add(args[position], cotangent)
 
@@ -183,4 +190,5 @@ class Memory(Tape):
 
 @bookkeeping
 def seeded_parts(value: Any, convention: Convention) -> list[Any]:
-    return [value if seed is None else value[seed] for seed in convention.seeds]
+    seeds = convention.seeds
+    return [value] if seeds == (None,) else [value if at is None else value[at] for at in seeds]

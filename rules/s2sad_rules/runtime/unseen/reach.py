@@ -97,8 +97,16 @@ def is_installed(scope: dict[str, Any]) -> bool:
 
 
 def _installed_package(scope: dict[str, Any]) -> str | None:
-    file = scope.get("__file__")
-    return _package_at(str(scope.get("__name__")), file if isinstance(file, str) else None)
+    if known := _installed.get(id(scope)):
+        return known[0]
+    name, file = str(scope.get("__name__")), scope.get("__file__")
+    package = _package_at(name, file if isinstance(file, str) else None)
+    if package and getattr(sys.modules.get(name), "__dict__", None) is scope:
+        _installed[id(scope)] = (package, scope)
+    return package
+
+
+_installed: dict[int, tuple[str, Any]] = {}  # the globals are kept, so that their id stays theirs
 
 
 @functools.lru_cache(maxsize=4096)
