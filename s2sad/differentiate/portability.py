@@ -29,7 +29,8 @@ def for_any_library(facts: Facts, op: ir.Op, action: Action) -> ir.Expr:
     callee = op.operands[0] if op.kind == "call" else None
     if callee and action.seen.get(callee) in _COLLECTORS and len(ir.arguments(op)[0]) == 1:
         source, *options = op.operands[1:]
-        if _may_change(facts, kind := action.seen.get(source)) and kinds.has_device(kind):
+        kind = action.seen.get(source)
+        if _may_change(facts, kind) and kinds.has_device(kind):
             items = ir.call("map", ir.Helper("rules.element"), source)
             return ir.Op("call", (callee, items, *options), op.detail)
     is_users = not is_rule_code(facts.scope.function)

@@ -137,6 +137,11 @@ def keeps_a_count(x):
     return total
 
 
+def mixes_in_lists(x):
+    fitted = np.polyval([1.0, 2.0], x) @ np.meshgrid(x, [1, 2])[0][0]
+    return fitted + np.ediff1d(x, to_end=[1.0]) @ x + np.polyfit([0, 1, 2, 4], x, 1)[0]
+
+
 def takes_a_density(x):
     return stats.gamma.logpdf(x, 2.0).sum()
 
@@ -150,6 +155,7 @@ def finds_a_root(x):
     [
         keeps_an_element,
         keeps_all_elements,
+        mixes_in_lists,
         keeps_a_count,
         takes_a_density,
         asks_for_a_length,

@@ -19,6 +19,19 @@ from s2sad_rules.table.forms import Function
 # NumPy's names for parameters that take an array, or a sequence of arrays.
 _ARRAYS = {"a", "arr", "array", "ary", "b", "condition", "f", "m", "prototype", "v", "val"}
 _ARRAYS |= {"x", "x1", "x2", "xp", "fp", "y", "z", "A"}
+# These take a number or None as it is, and a list as an array.
+_LISTS = {
+    "a1",
+    "a2",
+    "ar1",
+    "ar2",
+    "element",
+    "p",
+    "test_elements",
+    "to_begin",
+    "to_end",
+    "weights",
+}
 _SEQUENCES = {"arrays", "tup", "choicelist", "condlist"}
 # Functions that convert their own operands, or whose parameters of those names are something else.
 _AS_GIVEN = {"array", "asarray", "asanyarray", "block", "tril_indices", "triu_indices"}
@@ -61,11 +74,14 @@ class DeviceFunction:
         if self.__name__ not in _AS_GIVEN:
             for position, parameter in enumerate(self._positional[: len(given)]):
                 given[position] = self._converted(parameter.name, given[position])
+            kwargs |= {key: self._converted(key, kwargs[key]) for key in _LISTS & kwargs.keys()}
         return forwarded(self._name, self._version or self._cupys(), given, kwargs)
 
     def _converted(self, parameter: str, value: Any) -> Any:
         if parameter in _SEQUENCES and isinstance(value, list | tuple):
             return [as_operand(item) for item in value]
+        if parameter in _LISTS and isinstance(value, list | tuple):
+            return as_operand(value)
         is_weak = is_number(value) and self.__name__ == "where" and parameter != "condition"
         return as_operand(value) if parameter in _ARRAYS and not is_weak else value
 

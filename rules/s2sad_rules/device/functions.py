@@ -155,6 +155,10 @@ def broadcast_arrays(*args: Any) -> Any:
     return cupy().broadcast_arrays(*map(as_operand, args))
 
 
+def meshgrid(*xi: Any, **options: Any) -> Any:
+    return cupy().meshgrid(*map(as_operand, xi), **options)
+
+
 def choose(a: Array, choices: Any, out: Any = None, mode: str = "raise") -> Array:
     if isinstance(choices, list | tuple):
         choices = cupy().stack(broadcast_arrays(*choices))
@@ -213,6 +217,7 @@ VERSIONS: dict[str, Function] = {
     "full": full,
     "full_like": full_like,
     "matvec": matvec,
+    "meshgrid": meshgrid,
     "pad": pad,
     "sort": sort,
     "take": updates.take,

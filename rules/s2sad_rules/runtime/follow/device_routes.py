@@ -57,7 +57,7 @@ def _route(route: Route, callee: Any) -> Handler:
     if home.startswith(_HOST_ONLY):
         return on_host
     if type(callee) is _DISPATCHER and hasattr(sys.modules.get("cupy"), callee.__name__):
-        return functools.partial(_if_tracked, on_host, usual)
+        return functools.partial(_unless_constant, on_host, usual)
     return on_host if type(callee) in (FunctionType, _DISPATCHER) else usual
 
 
@@ -104,7 +104,7 @@ def _if_tracked(
 def _unless_constant(
     restated: Handler, usual: Handler, memory: Memory, callee: Any, args: Args, kwargs: Kwargs
 ) -> Any:
-    """Constants get CuPy's own code, unless a host array or matrix has come to stand among them."""
+    """Constants get CuPy's own code, unless a host's array or list has come to stand among them."""
     given = [*args, *kwargs.values()]
     is_restated = reaches_tracked(memory, callee, given) or any(map(_is_from_host, given))
     return (restated if is_restated else usual)(memory, callee, args, kwargs)
@@ -112,6 +112,8 @@ def _unless_constant(
 
 @bookkeeping
 def _is_from_host(value: Any) -> bool:
+    if type(value) is list:
+        return not holds_cupy_array(value)
     return isinstance(value, np.ndarray) or type(value).__module__.startswith("scipy.")
 
 
