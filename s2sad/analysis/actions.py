@@ -155,3 +155,17 @@ class Facts:
             table.clear()
         self.shared, self.doubted = set(), set()
         self.changes_outside = self.runs_unknown_code = False
+
+
+def leads_to_itself(start: Facts) -> bool:
+    """Does it call its own function, in whichever version, and through whichever others?"""
+    seen: set[Facts] = set()
+    waiting = [start]
+    while waiting:
+        callees = {action.followed for action in waiting.pop().actions.values() if action.followed}
+        waiting += callees - seen
+        seen |= callees
+    return (
+        any(one.definition is start.definition and not one.region for one in seen)
+        and not start.region
+    )

@@ -141,9 +141,9 @@ class _Notes:
                 self.add(facts, save.span, "saves what it overwrites")
 
 
-def _is_cut(facts: Facts, loop: ir.Loop) -> bool:
+def _is_cut(facts: Facts, loop: ir.Statement) -> bool:
     """Is this the loop over the segments of a checkpointed one, which the user did not write?"""
-    callees = [facts.actions[statement].callee for statement in loop.body]
+    callees = [facts.actions[statement].callee for body in ir.blocks(loop) for statement in body]
     return any(callee and callee.is_recomputed for callee in callees)
 
 

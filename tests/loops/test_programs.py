@@ -65,6 +65,7 @@ def grids_and_bins(x):
     for i in range(1, 4):
         grid = np.linspace(x[0], i * x[1], len(x)) + np.linspace(0, 1, len(x), endpoint=False)
         counts = np.bincount(np.arange(len(x)) % i, weights=grid * x, minlength=4)
+        total += sum(np.sum(part) ** 2 for part in np.array_split(x[i:], 4))
         total += np.sum(counts**2) + np.abs(np.full(3, x[i] + 2j)).sum()
     return total
 

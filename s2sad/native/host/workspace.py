@@ -55,7 +55,7 @@ class Workspace:
             caller.exchange[_CALLER] = id(caller)
 
     def allow(self, threads: int, grain: int) -> None:
-        self._memory.block[_SHARING] = threads, grain
+        self._memory.block[_SHARING] = [threads, grain]
 
     @property
     def work(self) -> int:

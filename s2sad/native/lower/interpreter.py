@@ -15,7 +15,7 @@ import numpy as np
 
 from s2sad import ir
 from s2sad.analysis import kinds
-from s2sad.analysis.actions import FINDS_NAMESPACE, Action, Facts, How
+from s2sad.analysis.actions import FINDS_NAMESPACE, Action, Facts, How, leads_to_itself
 from s2sad.analysis.numerics import is_in_place
 from s2sad.frontend.builder import NeedsRecording
 from s2sad.frontend.lower import lower
@@ -120,10 +120,14 @@ class Frame:
         place = self.facts.definition.place_of(statement.span)
         return f"`{place.function}`, line {place.line}"
 
+    @functools.cached_property
+    def recurses(self) -> bool:
+        return self.caller is not None and leads_to_itself(self.facts)
+
     @property
     def is_among_loops(self) -> bool:
         """Before the first and after the last, to end the region costs less than a call-out."""
-        if self.recursion or self.trail[0] in self.among_loops:
+        if self.recurses or self.trail[0] in self.among_loops:
             return True
         is_in_loop = any(isinstance(statement, ir.Loop) for statement in self.trail)
         return is_in_loop or bool(self.caller and self.caller.is_among_loops)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 from s2sad import ir
-from s2sad.analysis.actions import Facts, Region
+from s2sad.analysis.actions import Facts, Region, leads_to_itself
 from s2sad.analysis.kinds import Kind
 
 if TYPE_CHECKING:
@@ -63,11 +63,7 @@ class _Cutter:
 
     def starts_recursion(self, statement: ir.Statement) -> bool:
         callee = getattr(self.facts.actions.get(statement), "followed", None)
-        if not callee or callee is self.facts:
-            return False
-        actions = (facts.actions.get(s) for facts, s in _reached(self.facts, statement))
-        called = [action.followed for action in actions if action and action.followed]
-        return sum(one.definition is callee.definition for one in called) > 1
+        return callee is not None and callee is not self.facts and leads_to_itself(callee)
 
     def is_left_to_callee(self, stretch: ir.Block) -> bool:
         is_one_call = len(stretch) == 1 and not isinstance(stretch[0], ir.Loop)
@@ -75,7 +71,7 @@ class _Cutter:
 
     def is_better_outside(self, statement: ir.Statement) -> bool:
         """Is it a loop that has failed, or work that a kernel does only at small sizes?"""
-        if isinstance(statement, ir.Loop):
+        if isinstance(statement, ir.Loop) or self.starts_recursion(statement):
             return statement in self.facts.uncompiled
         reached = _reached(self.facts, statement, enters_loops=False)
         names = (getattr(facts.actions.get(one), "name", "") for facts, one in reached)

@@ -153,7 +153,9 @@ def _direction_to_take(
         directions = [[_random_step(random, x, step) for x in points] for _ in range(2)]
         with contextlib.suppress(Exception, Refusal):  # a long step may leave the function's domain
             lines = [_line(again, direction) for direction in directions]
-            if (estimate := _common_limit(lines, found[0], precision)) is None:
+            # The value of our own forward-mode code is a slope, which lacks a part here too.
+            value = _flat(found[0]) if again.call.is_users else _AT_ZERO @ lines[0].values
+            if (estimate := _common_limit(lines, value, precision)) is None:
                 continue
             if not any(line.is_tied for line in lines) or _is_slope(
                 again, estimate, lines[0], directions[0], tangents, step, precision
@@ -181,11 +183,11 @@ def _agree(first: Array, second: Array, sizes: Array, tolerance: float) -> bool:
     return bool(np.all(np.abs(first - second) <= tolerance * np.max(np.abs(sizes), initial=0)))
 
 
-def _common_limit(lines: list[Line], value: Any, precision: float) -> Array | None:
+def _common_limit(lines: list[Line], value: Array, precision: float) -> Array | None:
     """None if the value or the derivative jumps, or if the lines disagree."""
     tolerance = precision**0.42
     for line in lines:
-        is_continuous = _agree(_AT_ZERO @ line.values, _flat(value), line.values, tolerance)
+        is_continuous = _agree(_AT_ZERO @ line.values, value, line.values, tolerance)
         jump = _JUMP_AT_ZERO @ line.derivatives
         if not (is_continuous and _agree(jump, 0, line.derivatives, precision**0.25)):
             return None

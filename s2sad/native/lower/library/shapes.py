@@ -315,20 +315,43 @@ def _rolled_rows(b: Builder, source: View, axis: int, moved: Term) -> Array:
     return as_array(b, arrays.computed(b, source.shape, source.dtype, element))
 
 
-@implements("split")
-def split(b: Builder, ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
+@implements("array_split")
+def array_split(b: Builder, ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
     array = as_array(b, ary)
     along = as_axis(axis, len(array.shape))
     if (cuts := sequences.written_out(indices_or_sections)) is not None:
         bounds = itertools.pairwise([None, *cuts, None])
         leading = (slice(None),) * along
         return new_list(b, [sequences.get_item(b, array, (*leading, slice(*x))) for x in bounds])
-    if type(count := literal(indices_or_sections)) is not int or count < 1:
-        raise Declined("`np.split` is given no number of sections")
+    count = _sections(indices_or_sections)
+    each = integers.quotient(array.shape[along], whole(count))
+    extra = minus(array.shape[along], integers.times(each, whole(count)))
+    starts = [
+        plus(integers.times(each, whole(i)), integers.smaller(extra, whole(i)))
+        for i in range(count + 1)
+    ]
+    pieces = itertools.pairwise(starts)
+    return new_list(
+        b, [arrays.window(array, along, start, minus(stop, start)) for start, stop in pieces]
+    )
+
+
+@implements("split")
+def split(b: Builder, ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
+    array = as_array(b, ary)
+    if sequences.written_out(indices_or_sections) is not None:
+        return array_split(b, array, indices_or_sections, axis)
+    along, count = as_axis(axis, len(array.shape)), _sections(indices_or_sections)
     length = integers.quotient(array.shape[along], whole(count))
     b.check(integers.same(length * count, array.shape[along]), "an array does not split evenly")
     starts = (integers.times(length, whole(i)) for i in range(count))
     return new_list(b, [arrays.window(array, along, start, length) for start in starts])
+
+
+def _sections(given: Any) -> int:
+    if type(count := literal(given)) is not int or count < 1:
+        raise Declined("`np.split` is given no number of sections")
+    return count
 
 
 @implements("flip")
