@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TypeGuard
-
 import numpy as np
 
 from s2sad import ir
@@ -29,7 +27,7 @@ def for_any_library(facts: Facts, op: ir.Op, action: Action) -> ir.Expr:
     callee = op.operands[0] if op.kind == "call" else None
     if callee and action.seen.get(callee) in _COLLECTORS and len(ir.arguments(op)[0]) == 1:
         source, *options = op.operands[1:]
-        kind = action.seen.get(source)
+        kind = action.seen.get(source, kinds.UNKNOWN)
         if _may_change(facts, kind) and kinds.has_device(kind):
             items = ir.call("map", ir.Helper("rules.element"), source)
             return ir.Op("call", (callee, items, *options), op.detail)
@@ -96,7 +94,7 @@ def _is_on_device(kind: kinds.Kind) -> bool:
     return isinstance(kind, Numeric) and kind.homes == {"device"}
 
 
-def _may_change(facts: Facts, array: kinds.Kind | None) -> TypeGuard[Numeric]:
+def _may_change(facts: Facts, array: kinds.Kind | None) -> bool:
     """On a device an element is a view, which a later write to its array would change."""
     if not isinstance(array, Numeric):
         return False
