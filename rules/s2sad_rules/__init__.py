@@ -13,6 +13,7 @@ from typing import Any
 from numpy import errstate
 
 from s2sad_rules import released_paths
+from s2sad_rules.arrays.buckets import extreme_shares
 from s2sad_rules.arrays.cotangents import (
     conj,
     divide,
@@ -81,9 +82,9 @@ __all__ = [
     "at", "builtins", "check_bound", "check_keywords", "check_real", "checked_key", "checkpoint",
     "checkpointed", "cis", "cispi", "class_checker", "class_option", "compared", "conj", "contains",
     "counterpart", "decorator", "detached", "device_namespace", "divide", "element", "errstate",
-    "fixed_point", "frozen", "gather", "has_keys", "implicit_root", "is_array", "is_instance",
-    "is_sequence", "iterate", "iterate_reversed", "matched_argument", "namespace", "note_kink",
-    "on_device", "outline", "over", "over_norm", "pass_on_refusal", "power", "project",
+    "extreme_shares", "fixed_point", "frozen", "gather", "has_keys", "implicit_root", "is_array",
+    "is_instance", "is_sequence", "iterate", "iterate_reversed", "matched_argument", "namespace",
+    "note_kink", "on_device", "outline", "over", "over_norm", "pass_on_refusal", "power", "project",
     "pushforward", "real_like", "recomputed", "scaled", "scatter", "select", "spread",
     "stop_gradient", "sum_times", "take_at", "tangent_of", "times", "traceback_of", "truth",
     "unbroadcast", "unpack", "unpack_each", "updated", "with_slope", "without", "zeros_like",

@@ -16,6 +16,8 @@ import operator
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, Facts, How
@@ -168,6 +170,8 @@ class _PlainTangents(Tangents):
             return [ir.Assign(target, self.kept(action.args[0], action), is_removable=True)]
         if action.how is How.STEP:
             action = self.as_static(statement, action)
+        if isinstance(action.rule, Update) and action.rule.selects and action.how is How.WRITE:
+            return self.extreme_update(primal, action)
         if action.stored is not None or action.writes:
             is_needed = action.how is not How.PLAIN or self.held.varies(value)
             return [primal, *(self.again(statement, action) if is_needed else [])]
@@ -180,6 +184,28 @@ class _PlainTangents(Tangents):
         if action.how in (How.PLAIN, How.LOAD, How.COPY) or is_shared:
             return [primal, *self.again(statement, action)]
         return [primal, *self.computed(statement, action)]
+
+    def extreme_update(self, primal: ir.Assign, action: Action) -> ir.Block:
+        """`maximum.at` and its kin, after which each entry has the mean tangent of its winners."""
+        assert isinstance(primal.value, ir.Op)
+        _, array, index, values = primal.value.operands
+        if isinstance(values, ir.Op) or self.sites_of(values) & self.sites_of(array):
+            raise NeedsMemory
+        before, stays, wins = map(ir.Var, ("before", "stays", "wins"))
+        tangent, shares = (
+            self.or_zero(array),
+            ir.call("rules.extreme_shares", before, array, index, values),
+        )
+        won = ir.call("rules.select", self.or_zero(values), wins)
+        return [
+            ir.Assign(before, ir.call(ir.attribute(array, "copy"))),
+            primal,
+            ir.Assign(ir.Op("tuple", (stays, wins)), shares),
+            ir.Store(
+                ir.Op("index", (tangent, ir.Literal(...))), ir.call("rules.select", tangent, stays)
+            ),
+            ir.Assign(None, ir.call(ir.attribute(ir.Literal(np.add), "at"), tangent, index, won)),
+        ]
 
     def is_fresh(self, value: ir.Expr, action: Action) -> bool:
         """Does a statement with no derivative give what holds no part of its operands?"""
@@ -308,7 +334,11 @@ class _PlainTangents(Tangents):
         if any(self.function_of(call.operands[0]) is function for function in _TAKE_ALL_ITEMS):
             return replace(step, how=How.LOAD)
         args, kwargs = ir.arguments(call)
-        if isinstance(rule, Update) and rule.linear and not self.held.varies(args[1]):
+        if (
+            isinstance(rule, Update)
+            and (rule.linear or rule.selects)
+            and not self.held.varies(args[1])
+        ):
             is_needed = self.held.varies(args[0])
             return replace(step, how=How.WRITE if is_needed else How.PLAIN)
         if not isinstance(rule, Primitive) or not step.name or step.name.startswith("ndarray."):

@@ -14,14 +14,13 @@ from tests.conformance.test_conformance import CASES
 from tests.conformance.trees import clone
 
 PROGRAMS = [name for name in CASES if name.startswith("programs.")]
-NEEDS_MEMORY = ("graph_attention",)  # for `np.maximum.at`
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_a_program_has_plain_forward_code(name):
     case = CASES[name]
     call = Curvature(case.function, 0, jit=False).explicit_call(clone(case.args), {})
-    assert (call is None) == any(part in name for part in NEEDS_MEMORY)
+    assert call is not None
 
 
 @dataclass
@@ -128,8 +127,25 @@ def with_keys_added(x):
     return items[0] ** 2 * items[1]
 
 
+def by_extremes(x):
+    top, low = x[:3] * x[3], np.full((2, 2), 1.0)
+    np.maximum.at(top, [0, 0, 2, 1], x**2)
+    np.fmin.at(low, (np.array([0, 1, 1]), 1), x[1:] ** 3)
+    np.minimum.at(top, 2, 0.1)
+    return np.sum(top**3) * np.sum(low**2)
+
+
 @pytest.mark.parametrize(
-    "f", [by_sorting, by_a_heap, by_insertion, by_deletion, with_keys_for_items, with_keys_added]
+    "f",
+    [
+        by_extremes,
+        by_sorting,
+        by_a_heap,
+        by_insertion,
+        by_deletion,
+        with_keys_for_items,
+        with_keys_added,
+    ],
 )
 def test_tangents_go_where_their_values_go(f):
     x, v = np.array([0.7, 1.3, 0.4, 1.9]), np.array([0.3, -0.8, 0.5, 0.2])

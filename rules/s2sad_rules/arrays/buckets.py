@@ -5,6 +5,10 @@ Row `i` of the matrix `rows` goes to row `keys[i]` of the matrix `before`, which
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
 from s2sad_rules.arrays.cotangents import conj, select, times
 from s2sad_rules.arrays.indexing import row_blocks
 from s2sad_rules.arrays.namespaces import Array, namespace
@@ -37,3 +41,19 @@ def bucket_tangent(t_before: Array, t_rows: Array, partials: Partials, keys: Arr
     """That of `after`."""
     in_before, in_rows = partials
     return scatter("add", scaled(t_rows, in_rows), keys, into=scaled(t_before, in_before))
+
+
+def winners(values: Array, extreme: Array, has_nan: bool) -> Array:
+    """Where a NaN came through, it is the winner."""
+    xp = namespace(extreme)
+    values = xp.astype(values, extreme.dtype, copy=False)
+    wins = values == extreme
+    return wins | (xp.isnan(extreme) & xp.isnan(values)) if has_nan else wins
+
+
+def extreme_shares(before: Array, after: Array, index: Any, values: Array) -> Partials:
+    """The partials of `maximum.at` and its kin, shaped like `after` and `after[index]`."""
+    stays, wins = winners(before, after, True), winners(np.asarray(values), after[index], True)
+    counts = stays.astype(after.dtype)
+    np.add.at(counts, index, wins)
+    return stays / counts, wins / counts[index]

@@ -61,5 +61,5 @@ def detached_pullback(d_out: Array, tangent: Array) -> Array:
     return d_out
 
 
-constant("s2sad_rules.zeros_like")
+constant("s2sad_rules.zeros_like", "s2sad_rules.extreme_shares")
 stepwise("s2sad_rules.tangent_of")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad_rules.arrays.buckets import Partials, bucket_cotangents, bucket_tangent
+from s2sad_rules.arrays.buckets import Partials, bucket_cotangents, bucket_tangent, winners
 from s2sad_rules.arrays.cotangents import has_no_nan, select
 from s2sad_rules.arrays.indexing import row_blocks
 from s2sad_rules.arrays.namespaces import Array, namespace
@@ -135,25 +135,19 @@ def extremum_partials(after: Array, before: Array | None, keys: Array, rows: Arr
     xp = namespace(after)
     has_nan = not has_no_nan(after)
     blocks = row_blocks(rows)
-    wins = xp.concat([_wins(rows[b, :], xp.take(after, keys[b], axis=0), has_nan) for b in blocks])
+    wins = xp.concat(
+        [winners(rows[b, :], xp.take(after, keys[b], axis=0), has_nan) for b in blocks]
+    )
     if before is None:
         stays = xp.broadcast_to(member_counts(keys, after.shape[0], keys) == 0, after.shape)
     else:
-        stays = _wins(before, after, has_nan)
+        stays = winners(before, after, has_nan)
     if xp is np and np.count_nonzero(wins) + np.count_nonzero(stays) == after.size:
         return stays, wins
     real = xp.finfo(after.dtype).dtype
     wins, stays = xp.astype(wins, real), xp.astype(stays, real)
     share = 1 / xp.maximum(scatter("add", wins, keys, into=stays), filled(wins, (), 1))
     return stays * share, wins * xp.take(share, keys, axis=0)
-
-
-def _wins(values: Array, extreme: Array, has_nan: bool) -> Array:
-    """Where a NaN came through, it is the winner."""
-    xp = namespace(extreme)
-    values = xp.astype(values, extreme.dtype, copy=False)
-    wins = values == extreme
-    return wins | (xp.isnan(extreme) & xp.isnan(values)) if has_nan else wins
 
 
 # An outer derivative takes these two in one step, as each block would cost it a whole array.
