@@ -76,6 +76,8 @@ class _Versions:
         self.is_general = _is_general(function.__globals__)
         self.is_api = str(function.__module__).startswith("s2sad.api.")
         self.only_forwards = _only_forwards(function)
+        # The length and depth to which a call describes containers. A package's may hold a graph.
+        self.limits = (8 if self.only_forwards else 64, 3 if _is_packaged(function) else 7)
         self.is_trivial = (
             self.only_forwards
             and not (self.has_loop or self.names_numerics)
@@ -110,7 +112,9 @@ class _Versions:
         return self._attributes[classes]
 
     def describer(self, options: Options) -> Describer:
-        return _describer(options.is_entry, self.only_forwards, self.count < _MAX_EXACT_VERSIONS)
+        return _describer(
+            None if options.is_entry else self.limits, self.count < _MAX_EXACT_VERSIONS
+        )
 
     def find(
         self,
@@ -153,9 +157,10 @@ def _versions_of(function: FunctionType) -> _Versions:
 
 
 @functools.cache
-def _describer(is_entry: bool, only_forwards: bool, knows_closures: bool) -> Describer:
-    limits = {"max_length": 8, "max_depth": 3} if only_forwards else {"max_length": 64}
-    return Describer(knows_closures=knows_closures, **({} if is_entry else limits))
+def _describer(limits: tuple[int, int] | None, knows_closures: bool) -> Describer:
+    return (
+        Describer(*limits, knows_closures) if limits else Describer(knows_closures=knows_closures)
+    )
 
 
 def _binder_code(function: FunctionType) -> Any:
@@ -328,9 +333,13 @@ def _has_unknown(signature: Signature) -> bool:
     return signature == UNKNOWN_SIGNATURE or any(map(_has_unknown, parts))
 
 
+def _is_packaged(function: FunctionType) -> bool:
+    return reach.is_installed(function.__globals__) and not is_ours(function)
+
+
 def _only_forwards(function: FunctionType) -> bool:
     """Is it a package's, with little arithmetic? Its analysis would take seconds and save none."""
-    if is_ours(function) or not reach.is_installed(function.__globals__):
+    if not _is_packaged(function):
         return False
     steps = list(dis.get_instructions(function.__code__))
     operations = sum(step.opname == "BINARY_OP" and step.argrepr != "[]" for step in steps)

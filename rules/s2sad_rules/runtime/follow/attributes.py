@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import dis
 import functools
 import inspect
 import operator
 from types import (
     CellType,
+    CodeType,
     FunctionType,
     GetSetDescriptorType,
     MemberDescriptorType,
@@ -119,7 +121,7 @@ def _without_search(memory: Memory, owner: Any, name: str) -> tuple[Any, Any]:
     elif lookup not in _PLAIN_LOOKUPS or id(owner) in memory.leaks.holders:
         return _UNUSUAL
     elif type(member) is property and not _has_fallback(cls):
-        return _ABSENT, member.fget
+        return _of_property(memory, owner, member.fget)
     is_layout = type(member) is GetSetDescriptorType and name in _OF_ANY_OBJECT
     if type(member) not in _PASSIVE and not is_layout:
         return _UNUSUAL
@@ -127,6 +129,24 @@ def _without_search(memory: Memory, owner: Any, name: str) -> tuple[Any, Any]:
         return lookup(owner, name), None
     except AttributeError:
         return _UNUSUAL if _has_fallback(cls) else (_ABSENT, False)
+
+
+def _of_property(memory: Memory, owner: Any, getter: Any) -> tuple[Any, Any]:
+    """Most only hand out what is stored under another name, which spares a call."""
+    if type(getter) is FunctionType and (name := _returned_attribute(getter.__code__)):
+        is_stored = type(class_member(type(owner).__mro__, name)) is not property
+        if is_stored and not registry.name_of(getter):
+            return _without_search(memory, owner, name)[0], getter
+    return _ABSENT, getter
+
+
+@functools.lru_cache(maxsize=4096)
+def _returned_attribute(code: CodeType) -> str | None:
+    """The name, if all that a method does is `return self.name`."""
+    steps = [step for step in dis.get_instructions(code) if step.opname not in ("RESUME", "NOP")]
+    outline = [step.opname.removesuffix("_BORROW") for step in steps]
+    is_getter = outline == ["LOAD_FAST", "LOAD_ATTR", "RETURN_VALUE"] and code.co_nlocals == 1
+    return steps[1].argval if is_getter and code.co_argcount == 1 else None
 
 
 def _has_fallback(cls: type) -> bool:

@@ -25,6 +25,8 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from s2sad_rules.runtime.follow import hooks
 from s2sad_rules.runtime.follow.items import iterate, unpack
 from s2sad_rules.runtime.follow.keys import check_match, checked_key
@@ -178,6 +180,9 @@ MOVERS: dict[Any, Mover] = {
             *_named(inspect, "signature getattr_static getfullargspec isroutine"),
             *_named(dataclasses, "fields is_dataclass field"),
             *(weakref.ref, weakref.ref.__new__, weakref.proxy, contextvars.ContextVar),
+            *_named(warnings, "simplefilter filterwarnings catch_warnings"),
+            *_named(warnings.catch_warnings, "__enter__ __exit__"),
+            *(np.errstate, np.errstate.__enter__, np.errstate.__exit__),
             *(warnings.warn, sys.getsizeof, sys.getrefcount, time.sleep),
         ],
         MOVES,

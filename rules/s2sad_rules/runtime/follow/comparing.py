@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad_rules.arrays.namespaces import is_complex
+from s2sad_rules.arrays.namespaces import is_complex, shape_of
 from s2sad_rules.runtime.memory.comparisons import Suspect, ties_between
 from s2sad_rules.runtime.memory.memory import Args, Handler, Kwargs, Memory
 from s2sad_rules.table.errors import HOME, place_of, users_place
@@ -61,7 +61,9 @@ def note(memory: Memory, callee: Any, args: Args, result: Any) -> None:
     if len(varying) == 2:  # equal values that both vary mostly stem from each other
         return
     subject, against = varying[0], sides[sides[0] is varying[0]]
-    if callee in _ORDERS and not (isinstance(against, float | np.floating) and 0 < against <= TINY):
+    if callee in _ORDERS and not (
+        isinstance(against, (float, np.floating)) and 0 < against <= TINY
+    ):
         return
     if not _comparing_frame():
         return
@@ -73,9 +75,9 @@ def note(memory: Memory, callee: Any, args: Args, result: Any) -> None:
 
 def _note_order(memory: Memory, varying: list[Any], result: Any) -> None:
     """A value that comes out on both sides is a threshold. One side alone is a flat region."""
-    if not isinstance(result, bool | np.bool_ | np.ndarray) or not (frame := _comparing_frame()):
+    if not isinstance(result, (bool, np.bool_, np.ndarray)) or not (frame := _comparing_frame()):
         return
-    subject = varying[0] if len(varying) == 1 and not np.ndim(varying[0]) else None
+    subject = varying[0] if len(varying) == 1 and not shape_of(varying[0]) else None
     outcomes, site = memory.comparisons.outcomes, (frame.f_code, frame.f_lasti)
     if isinstance(result, np.ndarray):
         is_mixed = subject is not None and result.any() and not result.all()

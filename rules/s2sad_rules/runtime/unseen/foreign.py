@@ -19,6 +19,7 @@ from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.unseen import fingerprints, texts
 from s2sad_rules.runtime.unseen.reach import (
     TRANSPARENT,
+    class_code,
     has_own_state,
     may_be_array,
     reachable,
@@ -244,6 +245,8 @@ def only_constants(memory: Memory, *roots: Any, most: int = sys.maxsize) -> list
         is_inner = issubclass(type(value), Memory)
         if len(found) == most or is_inner or _is_differentiated(memory, value):
             return None
+        if most == FEW_OBJECTS and issubclass(type(value), type) and class_code(value):
+            return None  # its methods and all that they name are never few
         found.append(value)
     return found
 

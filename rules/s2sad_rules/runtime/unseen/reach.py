@@ -239,7 +239,8 @@ def _of_function(function: FunctionType) -> Iterable[Any]:
     return [*filter(None, held), *named_globals(function.__code__, function.__globals__)]
 
 
-def _of_class(cls: type) -> Iterable[Any]:
+def class_code(cls: type) -> Iterable[Any]:
+    """The members and bases of a class in which a differentiated value could be hiding."""
     home = sys.modules.get(cls.__module__)
     is_users = home is None or not is_library(vars(home))
     return [*vars(cls).values(), *cls.__bases__] if is_users else ()
@@ -272,11 +273,11 @@ def _of_generator(generator: Any) -> Iterable[Any]:
 
 _DTYPE: Any = vars(np.ndarray)["dtype"]
 _WITH_DEVICES = ("cupy", "numba", "s2sad.testing")  # packages whose objects need a closer look
-_OF_CODE = (_of_function, _of_class)
+_OF_CODE = (_of_function, class_code)
 _READERS: list[tuple[Any, Reader]] = [
     (_ATOMS, _of_atom),
     (FunctionType, _of_function),
-    (type, _of_class),
+    (type, class_code),
     (np.ndarray, _of_array),
     (np.flatiter, lambda flat: [flat.base]),
     ((np.nditer, np.broadcast), _of_array_iterator),
