@@ -36,6 +36,18 @@ def test_an_integer_stays_one_where_another_path_has_a_float(level, outcomes):
     assert outcomes == [None]
 
 
+def complex_sums(x):
+    left, right = 1j, 1j
+    for value in x:
+        left, right = left + value, value + right
+    return left.real * right.real, (left, right)
+
+
+def test_a_python_complex_stays_one_beside_a_float64(outcomes):
+    assert list(map(type, left_by(complex_sums, normal(5), jit=True))) == [complex, np.complex128]
+    assert outcomes == [None]
+
+
 def integer_or_halved(x, factor, halves, as_array):
     state, made = 1, np.zeros(2)
     for _ in range(3):

@@ -25,6 +25,7 @@ from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.values import (
     BOXED,
     PYTHON,
+    SCALAR,
     Complex,
     Display,
     Number,
@@ -36,6 +37,7 @@ from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.integers import ZERO
 from s2sad.native.scalar.real_formulas import is_finite
+from s2sad.native.scalar.terms import FLOAT64, select
 from s2sad_rules.table import registry
 from s2sad_rules.table.forms import Elementwise
 
@@ -110,12 +112,22 @@ def operate(b: Builder, name: str, operands: Sequence[Any]) -> Any:
         raise Declined("an operator meets something other than numbers and arrays")
     if is_in_place(name):
         return _update(b, pure_name(name), first, *rest)
+    operands[1:] = rest = [_as_complex_takes(first, x) for x in rest]
     if name in ("add", "sub", "neg", "pos"):
         return Complex(*map(real, *(_parts(b, x) for x in operands)))
     if name in ("mul", "matmul") or (name == "truediv" and not isinstance(rest[0], Complex)):
         return _bilinear(b, real, first, *rest)
     rule = arithmetic.rule_named(f"operator.{name}", len(operands))
     return _as_python_would(b, complex_elements.elementwise(b, rule, operands), operands)
+
+
+def _as_complex_takes(left: Any, right: Any) -> Any:
+    """NumPy's `float64` is a `float`, so a Python complex on its left does the operation."""
+    is_number = isinstance(left, Complex) and isinstance(left.real, Number)
+    if not (is_number and isinstance(right, Number) and right.dtype == FLOAT64):
+        return right
+    is_taken = left.real.form.equals(PYTHON) & right.form.equals(SCALAR)
+    return replace(right, form=select(is_taken, PYTHON, right.form))
 
 
 def _as_python_would(b: Builder, result: Any, operands: Sequence[Any]) -> Any:
