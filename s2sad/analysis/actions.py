@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from types import CodeType
 from typing import Any, ClassVar
 
 from s2sad import ir
@@ -110,11 +111,15 @@ class Region:
 class Continuation:
     """Statements taken out of a function, to be transformed for the kinds that arrive."""
 
-    MARK: ClassVar[str] = "__s2sad_depth__"  # the attribute of its emitted function for `depth`
+    MARK: ClassVar[str] = "__s2sad_origins__"  # where its emitted function has the `origins`
 
     function: ir.Function
     cause: str  # which variable's kind is lost, and where
-    depth: int  # how many continuations it is inside, itself included
+    origins: tuple[CodeType, ...]  # the function that it was cut from, after that one's own
+
+    @classmethod
+    def origins_of(cls, function: Any) -> tuple[CodeType, ...]:
+        return getattr(function, cls.MARK, ())
 
 
 @dataclass(eq=False)

@@ -17,7 +17,7 @@ import numpy as np
 import s2sad_rules
 from s2sad import ir
 from s2sad.analysis import kinds
-from s2sad.analysis.actions import Action, Facts, How, Region
+from s2sad.analysis.actions import Action, Continuation, Facts, How, Region
 from s2sad.analysis.guards import Guards
 from s2sad.analysis.heap import NO_CHANGES, Changes
 from s2sad.analysis.kinds import UNKNOWN, Activity, Kind
@@ -74,6 +74,7 @@ class Session:
         expects_real_powers: bool = False,
     ) -> None:
         self.guards = Guards(root, describe)
+        self.origins = Continuation.origins_of(root.function)
         self.is_active = is_active
         self.simplifier = simplifier
         self.is_forward_mode = is_forward_mode
@@ -283,6 +284,8 @@ class Session:
 def is_followed(r: Resolver, function: Any) -> bool:
     """Is it a function whose source is analysed? That never depends on where it is installed."""
     if not isinstance(function, FunctionType):
+        return False
+    if function.__code__ in r.session.origins:  # it would be cut again, and so on without end
         return False
     caller = r.facts.scope.function
     is_helper = is_rule_code(function) and (is_rule_code(caller) or _is_emitted(caller))

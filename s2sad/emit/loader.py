@@ -58,13 +58,13 @@ class Loaded:
         self._kernels = {u.name: kernel for u in program.units if (kernel := kernel_for(u))}
         regions = {u.name: u.derivative.facts.region for u in program.units if u.derivative}
         self._scoped = {name for name in self._kernels if (r := regions[name]) and r.reads_scope}
-        self._depths = {u.name: u.continuation.depth for u in program.units if u.continuation}
+        self._origins = {u.name: u.continuation.origins for u in program.units if u.continuation}
         self._ready: FunctionType | None = None
         # For a closure that is one plain function, each of its cells, or where the root has it.
         self._alone: list[Any] | None = None
         name, code, _ = self._parts[0]
         is_alone = len(self._parts) == 1 and name not in code.co_freevars
-        if are_remade and is_alone and not (self._kernels or self._depths):
+        if are_remade and is_alone and not (self._kernels or self._origins):
             position = entry.scope.function.__code__.co_freevars.index
             self._alone = [self._cells.get(free) or position(free) for free in code.co_freevars]
 
@@ -85,8 +85,8 @@ class Loaded:
             closure = tuple(cells.get(free) or scope.cell(free) for free in code.co_freevars)
             function = FunctionType(code, scope.function.__globals__, name, None, closure)
             cells[name].cell_contents = function
-            if name in self._depths:
-                setattr(function, Continuation.MARK, self._depths[name])
+            if name in self._origins:
+                setattr(function, Continuation.MARK, self._origins[name])
             if name in self._scoped:
                 cells[name].cell_contents = self._kernels[name](function, scope=scope)
             elif (

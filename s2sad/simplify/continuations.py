@@ -9,6 +9,8 @@ that arrive. One step then stands for all that would have been steps.
 
 from __future__ import annotations
 
+from types import CodeType
+
 from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, Continuation, Facts, How
@@ -29,15 +31,15 @@ def cut_continuations(facts: Facts) -> bool:
     if not any(action.how is How.STEP for action in facts.actions.values()):
         return False
     is_derivative = "memory" in syntax.identifiers(facts.definition.node)
-    depth = getattr(function, Continuation.MARK, 0) + 1
-    if is_derivative or is_general_library(function.__globals__) or depth > _DEEPEST:
+    origins = (*Continuation.origins_of(function), function.__code__)
+    if is_derivative or is_general_library(function.__globals__) or len(origins) > _DEEPEST:
         return False
-    return not facts.is_recomputed and _Cutter(facts, depth).block(facts.function.body, False)
+    return not facts.is_recomputed and _Cutter(facts, origins).block(facts.function.body, False)
 
 
 class _Cutter:
-    def __init__(self, facts: Facts, depth: int) -> None:
-        self.facts, self.depth = facts, depth
+    def __init__(self, facts: Facts, origins: tuple[CodeType, ...]) -> None:
+        self.facts, self.origins = facts, origins
         statements = list(ir.walk(facts.function.body))
         self.makers: dict[ir.Expr, ir.Statement] = {
             var: s for s in reversed(statements) for var in ir.defines(s)
@@ -89,7 +91,7 @@ class _Cutter:
                 and start >= fixed
                 and (lost := self.lost_before(block[start : position + 1]))
             ):
-                if self.saved(block[start:end]) >= _LEAST_SAVED + 2 * (self.depth - 1):
+                if self.saved(block[start:end]) >= _LEAST_SAVED + 2 * (len(self.origins) - 1):
                     return self.cut(block, start, end, lost)
                 fixed = end
             is_loop = isinstance(statement, ir.Loop)
@@ -139,7 +141,7 @@ class _Cutter:
             if self.may_be_unassigned(var, set()):
                 inputs[position] = ir.Var(var.hint)
                 before.append(ir.Assign(inputs[position], ir.Op("maybe", (var,)), span))
-        call = ir.call(ir.Literal(Continuation(function, self.cause(lost), self.depth)), *inputs)
+        call = ir.call(ir.Literal(Continuation(function, self.cause(lost), self.origins)), *inputs)
         whole = result if isinstance(result, ir.Var) else ir.Var("results")
         unpacking = [ir.Assign(result, whole, span)] if len(outputs) > 1 else []
         block[start:end] = [*before, ir.Assign(whole, call, span), *unpacking]
