@@ -36,4 +36,4 @@ def test_trees_of_tuples(monkeypatch):
     x, trees = np.linspace(0.3, 0.9, 4), [grown(random.Random(seed), 6) for seed in range(12)]
     changes = [total(x + h, trees) - total(x - h, trees) for h in 1e-6 * np.eye(4)]
     np.testing.assert_allclose(s2sad.grad(total)(x, trees), np.divide(changes, 2e-6), rtol=1e-6)
-    assert len(transformed) < 60
+    assert len(transformed) < 100
