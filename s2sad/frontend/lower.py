@@ -41,6 +41,8 @@ def lower(
     for part in [node, *syntax.own_nodes(node.body)]:
         if type(part) in _UNMIRRORED:
             raise NeedsRecording(_UNMIRRORED[type(part)])
+        if _sets_shape(part, definition):
+            raise NeedsRecording("it may change the shape of an array in place")
     if syntax.is_generator(node):
         if setting.caller is None:
             raise NeedsRecording("it is a generator")
@@ -54,6 +56,14 @@ def lower(
             if statement.line in apart:
                 raise NeedsRecording(statement.reason) from None
             apart[statement.line] = statement.reason
+
+
+def _sets_shape(node: Node, definition: Definition) -> bool:
+    """A method that assigns `self.shape` mostly stores an attribute of its own."""
+    if not (isinstance(node, gast.Attribute) and isinstance(node.ctx, gast.Store)):
+        return False
+    is_variable = node.attr == "shape" and isinstance(node.value, gast.Name)
+    return is_variable and node.value.id not in definition.parameters[:1]
 
 
 def _lower(

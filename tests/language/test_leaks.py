@@ -79,6 +79,11 @@ LEAKS = {
     "decimal text": lambda x: float(decimal.Decimal(str(x[0])) * 2),
     "fraction text": lambda x: float(fractions.Fraction(str(x[0])) * 2),
     "percentage": lambda x: float(f"{x[0]:.15%}"[:-1]) / 100,
+    "rounded text": lambda x: float(f"{x[0]:.3f}"),
+    "rounded text of a round number": lambda x: float(f"{x[0] - x[0] + 0.5:.3f}"),
+    "text with more digits": lambda x: float(f"1{x[0]:.17f}"),
+    "array over shifted bytes": lambda x: np.ndarray.__new__(np.ndarray, 1, float, x, 4)[0],
+    "array over bytes of another type": lambda x: np.ndarray.__new__(np.ndarray, 2, "f4", x)[0],
     "bytes text": lambda x: float(b"%.17g" % x[0]),
     "array text": lambda x: np.array([str(v) for v in x], float).sum(),
     "evaluated text": lambda x: eval(f"2 * {x[0]}"),
@@ -109,6 +114,13 @@ LEAKS = {
 def test_a_leak_is_refused(name):
     with pytest.raises(s2sad.UnsupportedError, match=r"test_leaks\.py:\d+"):
         s2sad.grad(LEAKS[name])(POINT)
+
+
+@differentiates
+def test_a_number_that_is_read_back_in_full(x):
+    template = "{:." + str(18) + "f}"
+    tidied = [float(template.format(value)) for value in x]
+    return np.prod(tidied) + float(f"{x[1]:.15e}") ** 2 + float(repr(float(x[2]))) * x[0]
 
 
 @differentiates

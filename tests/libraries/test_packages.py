@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import warnings
 from types import FunctionType
 
 import numpy as np
@@ -13,6 +14,7 @@ from s2sad.driver import versions
 from s2sad.frontend import source
 from s2sad_rules.runtime.unseen import reach
 from tests.language.checks import POINT, check, differentiates, refuses
+from tests.support import recorded
 
 PACKAGE = """
 import inspect
@@ -63,6 +65,17 @@ def measure(x, unit=Unit()):
 
 
 SIGNATURE = inspect.signature(measure)
+
+
+def cube_root(target, is_newtons):
+    low, high, root = 0.0, 4.0, 2.0
+    for _ in range(50):
+        if root**3 < target:
+            low = root
+        else:
+            high = root
+        root = (2 * root + target / root**2) / 3 if is_newtons else (low + high) / 2
+    return root
 """
 
 
@@ -93,6 +106,14 @@ def test_only_the_formulas_of_a_large_class_are_analysed(package, monkeypatch):
     is_recorded = {f.__name__: bool(options.recorded_because) for f, _, options, *_ in compiled}
     assert is_recorded["evaluate"] and is_recorded["energy"]
     assert not is_recorded["pair_energy"]
+
+
+def test_a_bisection_warns_though_the_argument_has_another_slope(package):
+    cube_root = recorded(package.cube_root)
+    with pytest.warns(s2sad.GradientWarning, match="bisection.*`x`"):
+        s2sad.grad(lambda x: x * cube_root(x, False))(2.3)
+    with warnings.catch_warnings(action="error"):
+        check(lambda x: x[2] * cube_root(x[2], True))
 
 
 def test_generated_code_is_looked_for_once(package, monkeypatch):
@@ -205,3 +226,29 @@ def test_a_table_whose_constant_gives_way_to_an_equal_variable():
     finally:
         grades[-1] = 2.0
     np.testing.assert_allclose(slope, _mass(POINT) / 2)
+
+
+class Direction(np.ndarray):
+    def __new__(cls, components):
+        unit = np.array(components) / np.linalg.norm(components)
+        made = super().__new__(cls, unit.shape, float, unit)
+        made.plain = unit
+        return made
+
+
+@differentiates
+def test_a_subclass_that_is_laid_over_an_array(x):
+    direction = Direction(x)
+    direction.plain[0] *= x[1]
+    return float(direction[0] + direction[2] ** 2) + direction.plain[3]
+
+
+def _grid(x):
+    table = np.outer(x, np.sin(x))
+    table.shape = (2, 8)
+    return table
+
+
+@differentiates
+def test_a_result_that_is_reshaped_in_place(x):
+    return np.sum(_grid(x)[1] ** 2)

@@ -59,7 +59,11 @@ def check_gradients(call: Call, gradients: Sequence[Any]) -> None:
     leaves = _leaves(call, gradients)
     for suspect in call.comparisons.suspects:
         found = _matches(suspect, leaves)
-        if suspect.is_tie or all(leaf.is_zero[where].all() for leaf, where in found):
+        if (
+            suspect.is_tie
+            or suspect.is_left_out
+            or all(leaf.is_zero[where].all() for leaf, where in found)
+        ):
             lost = [(leaf, where & (leaf.is_zero | suspect.is_left_out)) for leaf, where in found]
             if _warn(call, suspect, lost):
                 return
@@ -73,7 +77,7 @@ def check_tangents(call: Call, directions: Sequence[Any], tangent: Any) -> None:
     leaves, is_flat = _leaves(call, directions), not numbers_in(tangent).any()
     for suspect in call.comparisons.suspects:
         # Without memory, the compiler has seen every use of a threshold.
-        if suspect.is_tie or is_flat or call.memory is None:
+        if suspect.is_tie or suspect.is_left_out or is_flat or call.memory is None:
             moving = [(leaf, where & ~leaf.is_zero) for leaf, where in _matches(suspect, leaves)]
             if _warn(call, suspect, moving):
                 return

@@ -26,7 +26,13 @@ from s2sad_rules.runtime.follow.stand_ins import Setting
 from s2sad_rules.runtime.memory.layout import is_structured, shares_data
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.memory.trees import is_table
-from s2sad_rules.runtime.unseen.foreign import FEW_OBJECTS, call_unseen, only_constants, plainly
+from s2sad_rules.runtime.unseen.foreign import (
+    FEW_OBJECTS,
+    call_foreign,
+    call_unseen,
+    only_constants,
+    plainly,
+)
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
 from s2sad_rules.table.naming import describe
@@ -258,6 +264,25 @@ def view(memory: Memory, source: Any, /, *args: Any, **kwargs: Any) -> Any:
     check()
     memory.record(check, check)  # differentiated values may yet be written there
     return result
+
+
+def new_array(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    """`ndarray.__new__`. Subclasses lay themselves over another array, which makes a view of it."""
+    buffer = kwargs.get("buffer", args[3] if len(args) > 3 else None)
+    if isinstance(buffer, np.ndarray):
+        result = plainly(callee, args, kwargs)
+        if _has_same_entries(buffer, result):
+            return result
+    return call_foreign(memory, callee, args, kwargs)
+
+
+@bookkeeping
+def _has_same_entries(buffer: Any, array: Any) -> bool:
+    """Is each entry of the array one of the buffer's, and not bytes from two?"""
+    buffer, array = np.asarray(buffer), np.asarray(array)
+    offset = array.ctypes.data - buffer.ctypes.data
+    is_aligned = not any(step % array.itemsize for step in (offset, *array.strides))
+    return is_inexact(array) and array.dtype == buffer.dtype and is_aligned
 
 
 @bookkeeping

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
 import sys
@@ -14,6 +15,7 @@ import numpy as np
 from s2sad_rules.arrays.namespaces import is_complex, shape_of
 from s2sad_rules.runtime.memory.comparisons import Suspect, ties_between
 from s2sad_rules.runtime.memory.memory import Args, Handler, Kwargs, Memory
+from s2sad_rules.runtime.unseen.reach import is_installed
 from s2sad_rules.table.errors import HOME, place_of, users_place
 from s2sad_rules.table.forms import bookkeeping
 
@@ -26,6 +28,11 @@ EQUALITIES = {
 # The same for tests against zero.
 TRUTHS = {"any": True, **dict.fromkeys(["all", "nonzero", "flatnonzero", "count_nonzero"], False)}
 TINY = 1e-6  # `abs(x) < 1e-12` is a test for zero too
+_PASSES = 20  # that it takes to tell a bisection
+_BISECTION = (
+    "the package that is called here finds a root by bisection, which hides a slope in {name}",
+    "Call `s2sad.register_differences` on its function, or find that root with `implicit_root`.",
+)
 
 _ORDERS = {operator.lt, operator.le, operator.gt, operator.ge, *(getattr(np, n) for n in ORDERS)}
 _TIES: dict[Any, bool] = {
@@ -57,7 +64,7 @@ def note(memory: Memory, callee: Any, args: Args, result: Any) -> None:
     if not varying or len(sides) < 2 or memory.comparisons.is_muted:
         return
     if callee in _ORDERS:
-        _note_order(memory, varying, result)
+        _note_order(memory, sides, varying, result)
     if len(varying) == 2:  # equal values that both vary mostly stem from each other
         return
     subject, against = varying[0], sides[sides[0] is varying[0]]
@@ -73,12 +80,14 @@ def note(memory: Memory, callee: Any, args: Args, result: Any) -> None:
         memory.comparisons.add(Suspect(place, tied, is_tie=True))
 
 
-def _note_order(memory: Memory, varying: list[Any], result: Any) -> None:
+def _note_order(memory: Memory, sides: Args, varying: list[Any], result: Any) -> None:
     """A value that comes out on both sides is a threshold. One side alone is a flat region."""
     if not isinstance(result, (bool, np.bool_, np.ndarray)) or not (frame := _comparing_frame()):
         return
     subject = varying[0] if len(varying) == 1 and not shape_of(varying[0]) else None
     outcomes, site = memory.comparisons.outcomes, (frame.f_code, frame.f_lasti)
+    if is_installed(frame.f_globals):
+        _note_gap(memory, frame, sides)
     if isinstance(result, np.ndarray):
         is_mixed = subject is not None and result.any() and not result.all()
     else:
@@ -91,6 +100,33 @@ def _note_order(memory: Memory, varying: list[Any], result: Any) -> None:
     if noted not in outcomes and (place := users_place()):
         outcomes[noted] = (subject, True)
         memory.comparisons.add(Suspect(place, subject, is_tie=False))
+
+
+def _note_gap(memory: Memory, frame: FrameType, sides: Args) -> None:
+    """A package's bisection loses a slope even where the argument has another from elsewhere."""
+    left, right = map(_first_entry, sides)
+    gaps = memory.comparisons.gaps.setdefault((frame.f_code, frame.f_lasti), [])
+    gaps.append(left - right)
+    if len(gaps) < _PASSES:
+        return
+    is_found = _are_halved(gaps)
+    del gaps[: _PASSES // 4]
+    if is_found and (place := users_place()):
+        memory.comparisons.add(Suspect(place, None, False, _BISECTION, is_left_out=True))
+
+
+def _first_entry(side: Any) -> float:
+    first = side.item(0) if type(side) is np.ndarray and side.size else side
+    return float(first) if isinstance(first, (float, int)) else math.nan
+
+
+def _are_halved(gaps: list[float]) -> bool:
+    """Do they close in on zero from both sides, by about half at each pass?"""
+    count = len(gaps) // 4
+    early, late = max(map(abs, gaps[:count])), max(map(abs, gaps[-count:]))
+    expected = early * 0.5 ** (len(gaps) - count)
+    flips = sum((one > 0) != (other > 0) for one, other in itertools.pairwise(gaps))
+    return expected / 16 < late < expected * 16 and flips >= count
 
 
 def _comparing_frame() -> FrameType | None:

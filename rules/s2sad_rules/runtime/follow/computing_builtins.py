@@ -23,7 +23,7 @@ from s2sad_rules.runtime.follow.restating import handles, restates
 from s2sad_rules.runtime.follow.rule_steps import apply_rule
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.unseen.foreign import call_foreign, plainly
-from s2sad_rules.runtime.unseen.texts import check_not_parsed_back
+from s2sad_rules.runtime.unseen.texts import check_not_parsed_back, value_behind
 from s2sad_rules.table import registry
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
@@ -41,6 +41,7 @@ restates(object.__getattribute__)(attributes.look_up)
 restates(object.__setattr__)(attributes.store)
 restates(delattr)(attributes.delete_attribute)
 restates(object.__delattr__)(attributes.remove)
+handles(np.ndarray.__new__)(array_likes.new_array)
 restates(np.ndarray.view)(array_likes.view)
 restates(np.ndarray.__setitem__)(items.write_to_array)
 
@@ -227,6 +228,8 @@ def _convert(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
         return memory.call(method, *args, **kwargs)
     if args and isinstance(args[0], str):
         result = callee(*args, **kwargs)
+        if callee is float and (found := value_behind(memory, args[0])):
+            return memory.call(float, memory.call(operator.add, *found))
         check_not_parsed_back(memory, result, args)
         return result
     return apply_rule(memory, registry.name_of(callee) or "", callee, args, kwargs)

@@ -12,7 +12,7 @@ import numpy as np
 
 from s2sad_rules.runtime.follow import hooks
 from s2sad_rules.runtime.memory.memory import Args, Handler, Kwargs, Memory
-from s2sad_rules.runtime.unseen.texts import note_printed, note_saved
+from s2sad_rules.runtime.unseen.texts import note_numeral, note_printed, note_saved
 
 _SPECIAL = {str: ("__str__", "__repr__"), repr: ("__repr__",), format: ("__format__",)}
 _FORMATTING = (*hooks.SHOWING, "__missing__")  # a template may look up keys
@@ -22,6 +22,8 @@ _CSV_WRITER: Any = type(csv.writer(io.StringIO()))
 def to_text(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     result = callee(*_shown(memory, args), **{k: _shown(memory, [v])[0] for k, v in kwargs.items()})
     note_printed(memory, result, args, kwargs)
+    if not kwargs:
+        note_numeral(memory, result, callee, args)
     return result
 
 

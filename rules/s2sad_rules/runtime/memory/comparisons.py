@@ -59,6 +59,7 @@ class Comparisons:
         self.suspects: list[Suspect] = []
         self.is_muted = False  # an inner derivative is followed, whose own rules compare
         self.outcomes: dict[Any, tuple[Any, bool]] = {}  # each site's latest subject and outcome
+        self.gaps: dict[Any, list[float]] = {}  # between the sides, at each site in a package
 
     def add(self, suspect: Suspect) -> None:
         if len(self.suspects) < _MOST_SUSPECTS and not self.is_muted:

@@ -10,6 +10,8 @@ from typing import Any
 class Leaks:
     # The magnitudes that differentiated values were printed or saved as.
     written: set[float] = field(default_factory=set)
+    # Texts that show one such value alone, by id: the text, the value, and how it was printed.
+    numerals: dict[int, tuple[str, Any, Any]] = field(default_factory=dict)
     has_run_program: bool = False  # another program has had the chance to compute with those
     addressed: dict[int, Any] = field(default_factory=dict)  # arrays whose address was taken
     # Compiled objects and packages that were shown a differentiated value and may have kept it.

@@ -21,6 +21,7 @@ from s2sad_rules.table.forms import bookkeeping
 _DIGIT = re.compile(r"\d")
 _NUMBER = re.compile(r"(?<![A-Za-z\d])\d+\.?\d*(?:[eE][-+]?\d+)?")
 _GROUPED = re.compile(r"\d{1,3}(?:[,_]\d{3})+(?:\.\d*)?")
+_NUDGE, _ROUNDING = 1e-10 / 3, 1e-13  # relative
 _ON_HOST = (np.ndarray, np.generic, float, complex)
 
 
@@ -38,6 +39,36 @@ def note_printed(memory: Memory, text: Any, *sources: Any) -> None:
     # The search comes last, as a unit or a model may lead to all of its package.
     if found and any(map(memory.is_tracked, walk(*sources))):
         memory.leaks.written.update(found)
+
+
+@bookkeeping
+def note_numeral(memory: Memory, text: Any, callee: Any, args: Args) -> None:
+    """Remember a text that was made from one differentiated float and nothing else but options."""
+    others = [at for at, arg in enumerate(args) if type(arg) not in (str, int)]
+    if type(text) is not str or len(text) < 2 or len(others) != 1:  # single letters are shared
+        return
+    before, (value, *after) = args[: others[0]], args[others[0] :]
+    if isinstance(value, float) and memory.is_tracked(value):
+        memory.leaks.numerals[id(text)] = (text, value, lambda x: callee(*before, x, *after))
+
+
+@bookkeeping
+def value_behind(memory: Memory, text: str) -> tuple[Any, float] | None:
+    """The value that this very text shows in full, and what rounding has added to it.
+
+    A round number looks complete in any format, so a neighbour of it must show in full too.
+    """
+    if id(text) not in memory.leaks.numerals:
+        return None
+    _, value, show = memory.leaks.numerals[id(text)]
+    scale = abs(value) or 1.0
+    for number in (value, type(value)(value + _NUDGE * scale)):
+        try:
+            if not abs(float(show(number)) - number) <= _ROUNDING * scale:
+                return None
+        except ValueError:
+            return None
+    return value, float(text) - float(value)
 
 
 @bookkeeping
