@@ -67,6 +67,16 @@ class Action:
         """The function that is called, if it has been analysed."""
         return self.callee or self.idle_callee
 
+    @property
+    def given(self) -> dict[Any, ir.Expr]:
+        """The arguments, by position or keyword."""
+        return {**dict(enumerate(self.args)), **self.kwargs}
+
+    @property
+    def parameter_slots(self) -> dict[str, Any]:
+        """For each parameter of a primitive, its key in `given`."""
+        return self.rule.slots(len(self.args), tuple(self.kwargs)) or {}
+
     def varies(self, leaf: ir.Expr) -> bool:
         kind = self.seen.get(leaf)
         return isinstance(kind, Numeric) and kind.activity > Activity.CONSTANT

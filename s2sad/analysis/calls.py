@@ -316,7 +316,11 @@ def _builtin(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action |
         return None
     if action := _on_objects(r, function, args, first) or reordering.of_function(r, function, args):
         return action
-    if function in (max, min) and len(args) == 2 and all(_is_scalar(r.kind(arg)) for arg in args):
+    if (
+        function in (max, min)
+        and len(args) == 2
+        and all(kinds.is_scalar(r.kind(arg)) for arg in args)
+    ):
         return numerics.choose_extreme(r, function, args)
     if function is np.ix_ and not (r.activity(*args) or r.session.has_device):
         return _open_mesh(r, args)
@@ -382,10 +386,6 @@ _MAKING = ("__new__", "__init__")
 def as_text(r: Resolver, *sources: ir.Expr) -> Action:
     """The run time must see the text of a differentiated value, in case it is parsed back."""
     return r.step(kinds.TEXT, *sources) if r.activity(*sources) else Action(How.PLAIN, kinds.TEXT)
-
-
-def _is_scalar(kind: Kind) -> bool:
-    return isinstance(kind, Numeric) and not kind.may_be_array
 
 
 def _consume(r: Resolver, function: Any, source: ir.Expr, kind: Kind) -> Action | None:

@@ -92,7 +92,7 @@ class _Flow:
         self.ties: list[_Tie] = []
         branches = [s for s in self.statements if isinstance(s, ir.If) and s.span]
         # A test that only guards a `raise` picks no formula.
-        self.checks = {_statement_of(s) for s in branches if any(map(_raises, ir.blocks(s)))}
+        self.checks = {_statement_of(s) for s in branches if any(map(ir.raises, ir.blocks(s)))}
 
     def summary(self) -> _Summary:
         for statement in self.statements:
@@ -132,7 +132,7 @@ class _Flow:
 
     def varying_leaves(self, statement: ir.Statement) -> list[ir.Expr]:
         seen = self.facts.actions[statement].seen
-        leaves = (leaf for expr in ir.inputs(statement) for leaf in ir.leaves(expr))
+        leaves = ir.all_leaves(ir.inputs(statement))
         return [leaf for leaf in leaves if kinds.activity_of(seen.get(leaf, kinds.NONE))]
 
     def branches_of(self, test: ir.Statement) -> list[ir.If]:
@@ -359,10 +359,6 @@ def _zero_factors(action: Action) -> list[ir.Expr]:
 
 def _statement_of(statement: ir.Statement) -> Any:
     return statement.span and statement.span._replace(line=0)
-
-
-def _raises(block: ir.Block) -> bool:
-    return bool(block) and isinstance(block[-1], ir.Raise)
 
 
 def _literal_key(index: ir.Expr, action: Action) -> Any:

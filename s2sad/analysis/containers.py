@@ -125,7 +125,7 @@ def _grid(r: Resolver, maker: Any, index: ir.Expr) -> Kind | None:
     """What `np.ogrid`, `np.mgrid` or `np.s_` gives for constant slices."""
     if maker is np.s_:
         return r.kind(index) if kinds.is_frozen(r.kind(index)) else None
-    axes = index.operands if isinstance(index, ir.Op) and index.kind == "tuple" else (index,)
+    axes = ir.index_parts(index)
     if (maker is not np.ogrid and maker is not np.mgrid) or not all(
         ir.is_op(a, "slice") for a in axes
     ):
@@ -247,7 +247,7 @@ def combine(r: Resolver, name: str, left: ir.Expr, right: ir.Expr) -> Action | N
         return action and replace(action, result=first)
     item = items_of(first) or NOTHING
     result: Kind
-    if name == "mul" and isinstance(second, Numeric) and second.forms == {"python"}:
+    if name == "mul" and kinds.is_python_number(second):
         result = new_sequence(r, first.cls, item)
     elif name == "add" and isinstance(first, Tuple) and isinstance(second, Tuple):
         result = Tuple(first.items + second.items)

@@ -110,8 +110,7 @@ def _partial(r: Resolver, args: Args, kwargs: Kwargs) -> Action | None:
         return None
     action = new(r, functools.partial, {"func": args[0], "args": ir.Op("tuple", tuple(args[1:]))})
     assert isinstance(action.result, Box) and action.fields
-    pairs = [part for name, value in kwargs.items() for part in (ir.Literal(name), value)]
-    keywords = action.fields["keywords"] = ir.Op("dict", tuple(pairs))
+    keywords = action.fields["keywords"] = ir.table(kwargs)
     table = replace(containers.table(r, keywords), sites=frozenset([(r.site, "keywords")]))
     r.heap.store(action.result, "keywords", table)
     action.escapes += r.keep(keywords)

@@ -55,8 +55,7 @@ class Interpreter(Resolver):
                 vars(self).pop("users", None)
                 continue
             self.site = statement
-            leaves = (leaf for expr in ir.inputs(statement) for leaf in ir.leaves(expr))
-            seen = {leaf: self.kind(leaf) for leaf in leaves}
+            seen = {leaf: self.kind(leaf) for leaf in ir.all_leaves(ir.inputs(statement))}
             action = found or self._resolve(statement, seen)
             action.seen = {**seen, **action.seen}
             self.facts.actions[statement] = action
@@ -85,7 +84,7 @@ class Interpreter(Resolver):
                 self._try(statement)
             case ir.If(test):
                 # An operator gives no lazy object.
-                is_computed = ir.is_op(getattr(self.makers.get(test), "value", None), "operator")
+                is_computed = ir.op_of(self.makers.get(test), "operator")
                 action = observers.observe(self, NOTHING, TESTING, *[test] * (not is_computed))
                 self._branch(statement)
                 return action
@@ -286,7 +285,7 @@ class Interpreter(Resolver):
     def _branch(self, branch: ir.If) -> None:
         truth = observers.truth(self.kind(branch.test))
         taken = branch.body if truth else branch.orelse
-        if taken and isinstance(taken[-1], ir.Raise):
+        if ir.raises(taken):
             truth = None  # what follows gets its variables from the other arm, so that must stay
         self.facts.decided.pop(branch, None)
         if truth is not None:
@@ -314,7 +313,7 @@ class Interpreter(Resolver):
         self.heap.is_volatile |= loop in self._volatile_loops
         action = Action(How.PLAIN)
         self.facts.sources[loop] = []
-        self._carried.update(ir.defines(move) if (move := ir.final_move(loop.body)) else ())
+        self._carried.update(ir.joined(loop.body))
         if loop.target is not None:
             self._header(loop, action, loop.source, loop.target, is_reversed=False)
         outer, self.loop = self.loop, loop

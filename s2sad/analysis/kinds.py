@@ -7,13 +7,14 @@ import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeGuard
 
 from s2sad_rules.runtime.boundary.expectations import ANY_KEY as ANY_KEY
 from s2sad_rules.runtime.boundary.expectations import KEYS as KEYS
 
 Site = Hashable  # where a mutable value was made: a statement, or `Outside`
 Sites = frozenset[Site]
+FIELDS = "bifc"  # boolean, integer, float and complex, from the narrowest to the widest
 INEXACT = frozenset("fc")
 MAX_DEPTH = 9
 _MOST_OPTIONS = 8
@@ -34,7 +35,7 @@ class Outside:
 
 @dataclass(frozen=True)
 class Numeric:
-    fields: frozenset[str]  # of "b", "i", "f", "c"
+    fields: frozenset[str]  # of `FIELDS`
     forms: frozenset[str]  # of "python", "scalar" (NumPy's), "array"
     rank: int | None
     activity: Activity = Activity.CONSTANT
@@ -257,6 +258,22 @@ def join_all(kinds: Iterable[Kind]) -> Kind:
     return joined
 
 
+def is_scalar(kind: Kind | None) -> TypeGuard[Numeric]:
+    return isinstance(kind, Numeric) and not kind.may_be_array
+
+
+def is_integer(kind: Kind | None) -> bool:
+    return is_scalar(kind) and kind.fields == {"i"}
+
+
+def is_array(kind: Kind | None) -> bool:
+    return isinstance(kind, Numeric) and kind.is_array
+
+
+def is_python_number(kind: Kind | None) -> bool:
+    return isinstance(kind, Numeric) and kind.forms == {"python"}
+
+
 def is_text(kind: Kind) -> bool:
     return kind == TEXT or (isinstance(kind, Known) and isinstance(kind.value, str))
 
@@ -364,6 +381,10 @@ def is_plain(kind: Kind) -> bool:
         )
         for part in parts(kind)
     )
+
+
+def is_more_than_constants(kind: Kind) -> bool:
+    return activity_of(kind) is Activity.ACTIVE or not is_plain(kind)
 
 
 def has_operators(cls: type) -> bool:

@@ -45,9 +45,7 @@ def bind(
     if spec.vararg:
         given[spec.vararg.id] = ir.Op("tuple", given.get(spec.vararg.id, ()))
     if spec.kwarg:
-        pairs = given.get(spec.kwarg.id, {}).items()
-        entries = [part for name, value in pairs for part in (ir.Literal(name), value)]
-        given[spec.kwarg.id] = ir.Op("dict", tuple(entries))
+        given[spec.kwarg.id] = ir.table(given.get(spec.kwarg.id, {}))
     return given
 
 

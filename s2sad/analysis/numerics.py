@@ -107,13 +107,9 @@ def apply_known_rule(
         return action
     if activity is Activity.ACTIVE and (how := _static_form(r, name, action)):
         is_view = isinstance(rule, Primitive) and rule.view == "always" and _are_arrays(r, aliases)
-        collected = [e for e in _leaves(given) if isinstance(r.kind(e), kinds.COMPOUND)]
+        collected = [e for e in ir.all_leaves(given) if isinstance(r.kind(e), kinds.COMPOUND)]
         return replace(action, how=how, is_view=is_view, escapes=collected)
     return replace(r.step(result, *given), aliases=aliases, rule=rule, name=name)
-
-
-def _leaves(exprs: Args) -> Args:
-    return [leaf for expr in exprs for leaf in ir.leaves(expr)]
 
 
 def _as_unpacked(r: Resolver, result: Kind) -> Kind:
@@ -143,7 +139,7 @@ def _differentiable(rule: Rule, args: Args, kwargs: Kwargs) -> Args:
 def _are_arrays(r: Resolver, exprs: Args) -> bool:
     """False if there are none: a view of a scalar is a new array."""
     given = [r.kind(expr) for expr in exprs]
-    return bool(given) and all(isinstance(kind, Numeric) and kind.is_array for kind in given)
+    return bool(given) and all(map(kinds.is_array, given))
 
 
 def _aliased(r: Resolver, rule: Rule, args: Args, kwargs: Kwargs) -> Args:
@@ -166,8 +162,7 @@ def _static_form(r: Resolver, name: str, action: Action) -> How | None:
         return How.ELEMENTWISE if all(isinstance(r.kind(arg), Numeric) for arg in args) else None
     if not isinstance(rule, Primitive):
         return None
-    by_slot: dict[Any, ir.Expr] = {**dict(enumerate(args)), **kwargs}
-    varied = varied_slots(rule, rule.slots(len(args), tuple(kwargs)) or {})
+    by_slot, varied = action.given, varied_slots(rule, action.parameter_slots)
     ignored = rule.ignored_slots(len(args), tuple(kwargs))
     options = [expr for slot, expr in by_slot.items() if slot not in [*varied, *ignored]]
     if r.activity(*options) or not all(kinds.is_frozen(r.kind(expr)) for expr in options):
@@ -309,7 +304,7 @@ def write_items(r: Resolver, array: ir.Expr, index: ir.Expr, value: ir.Expr) -> 
     parts = list(kinds.parts(r.kind(index)))
     is_on_device = kinds.has_device(r.kind(array))
     if is_on_device:
-        is_static &= not all(_is_integer(p) or isinstance(p, kinds.Tuple) for p in parts)
+        is_static &= not all(kinds.is_integer(p) or isinstance(p, kinds.Tuple) for p in parts)
     if is_on_device or r.session.links_everything:  # of repeated writes, a device keeps any one
         is_static &= not any(
             getattr(p, "may_be_array", False) or getattr(p, "cls", None) is list for p in parts
@@ -346,7 +341,7 @@ def read_items(r: Resolver, array: ir.Expr, index: ir.Expr) -> Action:
     if not isinstance(outline, Numeric):
         outline = sampling.vague(source.fields)
     outline = replace(outline, fields=source.fields, forms=outline.forms - {"python"})
-    is_basic = all(isinstance(p, kinds.Inert | kinds.Known) or _is_integer(p) for p in parts)
+    is_basic = all(isinstance(p, kinds.Inert | kinds.Known) or kinds.is_integer(p) for p in parts)
     is_fancy = any(isinstance(p, Numeric) and p.is_array and p.rank for p in parts)
     aliases = [array] if outline.may_be_array and not is_fancy else []
     result = kinds.with_origin(outline, r.here | r.sites(*aliases), source.activity)
@@ -372,10 +367,6 @@ def _needs_sync(array: Numeric, position: Kind) -> bool:
     )
 
 
-def _is_integer(kind: Kind) -> bool:
-    return isinstance(kind, Numeric) and kind.fields == {"i"} and not kind.may_be_array
-
-
 def _is_basic_part(kind: kinds.Kind | None) -> bool:
     if isinstance(kind, Numeric):
         return not kind.may_be_array or (kind.fields == {"b"} and not kinds.has_device(kind))
@@ -384,7 +375,7 @@ def _is_basic_part(kind: kinds.Kind | None) -> bool:
 
 def is_basic_index(action: Action, index: ir.Expr) -> bool:
     """Does the index name no position twice? One that the user did not write is an integer."""
-    parts = index.operands if isinstance(index, ir.Op) and index.kind == "tuple" else [index]
+    parts = ir.index_parts(index)
     return all(
         ir.is_op(p, "slice")
         or (not isinstance(p, ir.Op) and _is_basic_part(action.seen.get(p, kinds.INT)))
@@ -393,7 +384,7 @@ def is_basic_index(action: Action, index: ir.Expr) -> bool:
 
 
 def _at_zero(index: Kind) -> Kind:
-    return kinds.mapped(index, lambda part: literal_kind(0) if _is_integer(part) else part)
+    return kinds.mapped(index, lambda part: literal_kind(0) if kinds.is_integer(part) else part)
 
 
 def row_kind(array: Numeric) -> Numeric:
@@ -406,7 +397,7 @@ def row_kind(array: Numeric) -> Numeric:
 
 
 def pure_name(in_place: str) -> str:
-    """ "add" for "iadd"."""
+    """The operator that an in-place one computes, such as `add` for `iadd`."""
     name = in_place[1:]
     return f"{name}_" if name in ("and", "or") else name
 

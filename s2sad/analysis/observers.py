@@ -221,9 +221,8 @@ def _agreed(answers: list[bool]) -> bool | None:
 
 def is_resumer(kind: Kind) -> bool:
     """Is it a closure that stands for a generator?"""
-    made = getattr(getattr(kind, "maker", None), "value", None)
-    is_closure = isinstance(made, ir.Op) and made.kind == "closure"
-    return is_closure and resuming.is_resumer(made.detail.definition)  # type: ignore[union-attr]
+    made = ir.op_of(getattr(kind, "maker", None), "closure")
+    return made is not None and resuming.is_resumer(made.detail.definition)
 
 
 def _classes(r: Resolver, kind: Kind) -> list[type] | None:
@@ -233,7 +232,7 @@ def _classes(r: Resolver, kind: Kind) -> list[type] | None:
     if isinstance(kind, Known):
         return [type(kind.value)]
     if isinstance(kind, kinds.Made):
-        is_closure = isinstance(kind.maker, ir.Assign) and ir.is_op(kind.maker.value, "closure")
+        is_closure = ir.op_of(kind.maker, "closure")
         return [FunctionType] if is_closure and not is_resumer(kind) else None
     if isinstance(kind, Inert):
         return [kind.cls] if kind.cls in (str, range, slice) else None

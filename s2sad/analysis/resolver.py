@@ -81,7 +81,7 @@ class Resolver:
 
     def keep(self, *exprs: ir.Expr) -> list[ir.Expr]:
         """Note that references to these values are kept somewhere; gives the leaves that escape."""
-        leaves = [leaf for expr in exprs for leaf in ir.leaves(expr)]
+        leaves = ir.all_leaves(exprs)
         for leaf in leaves:
             self.heap.share(self.kind(leaf))
         return leaves
@@ -92,7 +92,7 @@ class Resolver:
 
     def step(self, result: Kind, *exprs: ir.Expr) -> Action:
         """A step that only computes from its operands."""
-        return Action(How.STEP, result, escapes=[leaf for e in exprs for leaf in ir.leaves(e)])
+        return Action(How.STEP, result, escapes=ir.all_leaves(exprs))
 
     def written(self, action: Action, target: ir.Expr, *sources: ir.Expr) -> Action:
         """Note that an action writes what it computes from `sources` into the array `target`."""

@@ -15,7 +15,6 @@ from s2sad.analysis.kinds import NOTHING, UNKNOWN, Box, Inert, Kind, Known, Nume
 from s2sad.analysis.signatures import GENERATORS, Describer, kind_of, nothing_is_active
 from s2sad_rules.table.interpreter import without_warnings
 
-_ORDER = "bifc"
 _TYPES = {"b": bool, "i": int, "f": float, "c": complex}
 _ANY_FORM = frozenset(["python", "scalar", "array"])
 
@@ -121,8 +120,8 @@ def _with_fields_between(kind: Kind) -> Kind:
     """The samples had the narrowest and the widest fields; a mixture gives those between."""
     if not isinstance(kind, Numeric):
         return kind
-    places = [_ORDER.index(field) for field in kind.fields]
-    return replace(kind, fields=frozenset(_ORDER[min(places) : max(places) + 1]))
+    places = [kinds.FIELDS.index(field) for field in kind.fields]
+    return replace(kind, fields=frozenset(kinds.FIELDS[min(places) : max(places) + 1]))
 
 
 def _with_any_rank(kind: Kind) -> Kind:
@@ -161,7 +160,7 @@ def _try(
 
 def _sample(kind: Kind, trial: _Trial, pick: Any) -> Any:
     if isinstance(kind, Numeric):
-        return _sample_number(kind, trial, pick(kind.fields, key=_ORDER.index))
+        return _sample_number(kind, trial, pick(kind.fields, key=kinds.FIELDS.index))
     if isinstance(kind, Known):
         return kind.value
     if isinstance(kind, Tuple):
@@ -173,7 +172,7 @@ def _sample(kind: Kind, trial: _Trial, pick: Any) -> Any:
         return kind.cls(_sample(item, trial, pick) for _ in range(count))
     if isinstance(kind, Inert):
         if kind.cls is np.dtype:
-            return np.dtype(_TYPES[pick(kind.fields, key=_ORDER.index)])
+            return np.dtype(_TYPES[pick(kind.fields, key=kinds.FIELDS.index)])
         if kind.cls in GENERATORS:
             return kind.cls(np.random.PCG64(0))
         if kind.cls in (range, slice):

@@ -44,7 +44,7 @@ def product(r: Resolver, left: ir.Expr, right: ir.Expr) -> Action | None:
         return None
     if dense.rank not in (1, 2) or not dense.is_array:
         return None
-    fields = {max(a, b, key="bifc".index) for a in data.fields for b in dense.fields}
+    fields = {max(a, b, key=kinds.FIELDS.index) for a in data.fields for b in dense.fields}
     activity = max(data.activity, dense.activity)
     result = kinds.with_origin(replace(dense, fields=frozenset(fields)), r.here, activity)
     return r.step(result, left, right) if activity else Action(How.PLAIN, result)

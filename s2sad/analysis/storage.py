@@ -131,7 +131,7 @@ def _parameters_read_by_item(facts: Facts) -> Iterator[ir.Expr]:
     for _, action in _actions(facts):
         if action.how is How.READ and len(action.args) == 2:
             array, index = action.args
-            is_element = isinstance(action.result, Numeric) and not action.result.may_be_array
+            is_element = kinds.is_scalar(action.result)
             if is_element and array in facts.function.parameters and ir.variables(index):
                 yield array
 

@@ -115,7 +115,7 @@ class _Notes:
 
     def _saved(self, derivative: Derivative) -> None:
         facts, names = derivative.facts, self.units[derivative].names
-        exprs = [expr for s in ir.walk(derivative.backward) for expr in ir.inputs(s)]
+        exprs = ir.all_inputs(derivative.backward)
         read = {var.copy_of or var for expr in exprs for var in needed_whole(expr)}
         read &= facts.kinds.keys()
 

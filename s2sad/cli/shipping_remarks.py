@@ -102,8 +102,7 @@ def _arguments(expr: ir.Expr) -> Sequence[ir.Expr]:
 
 def _is_built_in_method(statement: ir.Statement) -> bool:
     """Whatever `x` is, `x.copy()` is almost surely a method that the run time has a rule for."""
-    op = getattr(statement, "value", None)
-    callee = op.operands[0] if isinstance(op, ir.Op) and op.kind == "call" else None
+    callee = op.operands[0] if (op := ir.op_of(statement, "call")) else None
     if not isinstance(callee, ir.Op) or callee.kind != "attribute":
         return False
     if rules := registry.rules_named(f"ndarray.{callee.detail}"):
@@ -113,9 +112,8 @@ def _is_built_in_method(statement: ir.Statement) -> bool:
 
 def _callee(statement: ir.Statement, action: Action) -> Any:
     """The object that a run-time step calls, if that is known."""
-    op = getattr(statement, "value", None)
-    is_call = isinstance(op, ir.Op) and op.kind == "call" and action.how is How.STEP
-    return _known(op.operands[0], action) if op and is_call else None
+    op = ir.op_of(statement, "call")
+    return _known(op.operands[0], action) if op and action.how is How.STEP else None
 
 
 def _transposes(statement: ir.Statement, action: Action) -> bool:

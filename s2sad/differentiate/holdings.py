@@ -77,7 +77,7 @@ class Holdings:
             return ir.Op("tuple", tuple(items))
         if isinstance(kind, Box) and kind.cls in (list, tuple):
             item = containers.items_of(kind)
-            are_scalars = isinstance(item, Numeric) and not item.may_be_array
+            are_scalars = kinds.is_scalar(item)
             if are_scalars and (is_new or not self.is_changed(kind.sites)):
                 zeros = ir.Op(kind.cls.__name__, (ir.Literal(0.0),))
                 return ir.operator("mul", zeros, ir.call("len", value))

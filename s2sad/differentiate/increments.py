@@ -25,7 +25,7 @@ class Increment:
 
 def find_increments(facts: Facts) -> dict[ir.Statement, Increment]:
     body = facts.function.body
-    uses = collections.Counter(var for statement in ir.walk(body) for var in ir.reads(statement))
+    uses = collections.Counter(ir.all_reads(body))
     found: dict[ir.Statement, Increment] = {}
     for block in ir.all_blocks(body):
         makers: dict[ir.Expr | None, ir.Assign] = {}  # of temporaries, since the last write

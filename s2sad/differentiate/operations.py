@@ -110,15 +110,18 @@ def collect(c: Cotangents, action: Action, var: ir.Var, cotangent: Symbol) -> No
 
 def _call_pullbacks(c: Cotangents, action: Action, var: ir.Expr, cotangent: Symbol) -> None:
     rule: Primitive = action.rule
-    slots = rule.slots(len(action.args), tuple(action.kwargs)) or {}
-    given: dict[Any, ir.Expr] = {**dict(enumerate(action.args)), **action.kwargs}
+    slots, given = action.parameter_slots, action.given
     parts = [(part, _patterns(part, slots, given)) for part in rule.pullbacks]
-    wanted = [(p, patterns) for p, patterns in parts if any(map(action.varies, _leaves(patterns)))]
+    wanted = [
+        (p, patterns) for p, patterns in parts if any(map(action.varies, ir.all_leaves(patterns)))
+    ]
     cotangent = c.settled(var, cotangent) if len(wanted) > 1 else cotangent
     involved = [*kinds.parts(action.result), *action.seen.values()]
     is_complex = any(getattr(kind, "may_be_complex", False) for kind in involved)
     for part, patterns in wanted:
-        shaped = {leaf for leaf in _leaves(patterns) if rule.linear and isinstance(leaf, ir.Var)}
+        shaped = {
+            leaf for leaf in ir.all_leaves(patterns) if rule.linear and isinstance(leaf, ir.Var)
+        }
 
         def read(expr: ir.Expr, shaped: set[ir.Var] = shaped) -> ir.Expr:
             if isinstance(expr, ir.Op):
@@ -136,10 +139,6 @@ def _call_pullbacks(c: Cotangents, action: Action, var: ir.Expr, cotangent: Symb
         for leaf, expr in _distributed(c, action, pattern, call):
             shapes = c.values.shapes(leaf)
             c.add_projected(leaf, Symbol(expr, shapes, is_complex), is_broadcast=rule.broadcasts)
-
-
-def _leaves(exprs: list[ir.Expr]) -> list[ir.Expr]:
-    return [leaf for expr in exprs for leaf in ir.leaves(expr)]
 
 
 def _patterns(part: Pullback, slots: dict[str, Any], given: dict[Any, ir.Expr]) -> list[ir.Expr]:
@@ -196,7 +195,7 @@ def _real_product(c: Cotangents, action: Action, var: ir.Var, cotangent: Symbol)
 
 
 def _transposed(matrix: ir.Expr) -> ir.Expr:
-    return ir.Op("attribute", (matrix,), "T")
+    return ir.attribute(matrix, "T")
 
 
 def _at(left: ir.Expr, right: ir.Expr) -> ir.Expr:
@@ -256,9 +255,11 @@ def write(c: Cotangents, action: Action) -> None:
     if not action.varies(value):
         c.emit(ir.Store(entry, ir.Literal(0)))
         return
-    parts = index.operands if isinstance(index, ir.Op) and index.kind == "tuple" else [index]
+    parts = ir.index_parts(index)
     target = c.values.kind(array)
-    is_element = len(parts) == target.rank and all(_is_integer(action.seen.get(p)) for p in parts)
+    is_element = len(parts) == target.rank and all(
+        kinds.is_integer(action.seen.get(p)) for p in parts
+    )
     if is_element and not c.facts.may_meet_device:
         taken = c.assign(value, entry)
         c.emit(ir.Store(entry, ir.Literal(0)))
@@ -284,10 +285,6 @@ def increment(c: Cotangents, action: Action, found: Increment) -> None:
     part = Symbol(c.assign(operand, entry), shapes, target.may_be_complex)
     is_broadcast = c.values.shapes(operand) != shapes
     c.add_projected(operand, part if found.operator == "add" else -part, is_broadcast=is_broadcast)
-
-
-def _is_integer(kind: kinds.Kind | None) -> bool:
-    return isinstance(kind, Numeric) and kind.fields == {"i"} and not kind.may_be_array
 
 
 def update(c: Cotangents, action: Action, operator: str) -> None:

@@ -171,7 +171,7 @@ class _PlainTangents(Tangents):
         if action.how is How.STEP:
             action = self.as_static(statement, action)
         if isinstance(action.rule, Update) and action.rule.selects and action.how is How.WRITE:
-            return self.extreme_update(primal, action)
+            return self.extreme_update(primal)
         if action.stored is not None or action.writes:
             is_needed = action.how is not How.PLAIN or self.held.varies(value)
             return [primal, *(self.again(statement, action) if is_needed else [])]
@@ -185,7 +185,7 @@ class _PlainTangents(Tangents):
             return [primal, *self.again(statement, action)]
         return [primal, *self.computed(statement, action)]
 
-    def extreme_update(self, primal: ir.Assign, action: Action) -> ir.Block:
+    def extreme_update(self, primal: ir.Assign) -> ir.Block:
         """`maximum.at` and its kin, after which each entry has the mean tangent of its winners."""
         assert isinstance(primal.value, ir.Op)
         _, array, index, values = primal.value.operands
@@ -261,9 +261,8 @@ class _PlainTangents(Tangents):
         if any("i" in kind.fields - getattr(action.result, "fields", set()) for kind in shared):
             raise NeedsMemory  # as integers it would be copied where its tangent is not
         if action.how is How.PRIMITIVE:
-            slots = action.rule.slots(len(action.args), tuple(action.kwargs))
             tangent = self.operation(action, ir.Var("view"), value)
-            if tangent is not None and linearity(action.rule, slots):
+            if tangent is not None and linearity(action.rule, action.parameter_slots):
                 return tangent.expr
         elif action.how is How.ELEMENTWISE:  # `real` or the like, which is its own derivative
             return ir.replaced(value, {action.args[0]: self.or_zero(action.args[0])})

@@ -171,9 +171,7 @@ class Forward:
         """The pullback asks again, so it needs an answer that cannot change in between."""
         kind, test = action.seen[branch.test], branch.test
         before: ir.Block = []
-        is_settled = (
-            isinstance(kind, Numeric) and not kind.may_be_array and not kinds.has_device(kind)
-        )
+        is_settled = kinds.is_scalar(kind) and not kinds.has_device(kind)
         if not is_settled and not isinstance(kind, kinds.Known):
             test = ir.Var("condition")
             before.append(ir.Assign(test, ir.call("bool", branch.test)))
@@ -189,16 +187,15 @@ class Forward:
         if not self.has_steps(loop):
             return [*tracking, new]
         # Each mark starts the stretch in which the next item is fetched.
-        is_carrying = bool(new.body) and isinstance(new.body[-1], ir.Move)
+        is_carrying = ir.final_move(new.body) is not None
         new.body.insert(len(new.body) - is_carrying, _mark())
         return [*tracking, _mark(), new]
 
     def _take_tracking(self, loop: ir.Loop) -> ir.Block:
         """An array that the loop writes into is tracked once, before it."""
-        own = {var for statement in ir.walk([loop]) for var in ir.defines(statement)}
+        own = set(ir.all_defined([loop]))
         found = {s: a for s in ir.walk(loop.body) if (a := self.written.get(s)) and a not in own}
-        for block in ir.all_blocks(loop.body) if found else ():
-            block[:] = [statement for statement in block if statement not in found]
+        ir.remove(loop.body, found)
         return list({array: statement for statement, array in found.items()}.values())
 
     def has_steps(self, loop: ir.Loop) -> bool:
@@ -238,14 +235,12 @@ class Forward:
 
 def uses_memory(block: ir.Block, but_for: Any = None) -> bool:
     """A call to the derivative `but_for` counts for nothing; one that is not finished counts."""
-    waiting = [expr for statement in ir.walk(block) for expr in ir.inputs(statement)]
-    for expr in waiting:
+    for expr in ir.subexpressions(ir.all_inputs(block)):
         if isinstance(expr, ir.Helper) and expr.name.partition(".")[0] == "memory":
             return True
-        if isinstance(expr, ir.Op):
-            if expr.kind == "link" and expr.detail is not but_for and expr.detail.takes_memory:
-                return True
-            waiting.extend(expr.operands)
+        callee = expr.detail if isinstance(expr, ir.Op) and expr.kind == "link" else but_for
+        if callee is not but_for and callee.takes_memory:
+            return True
     return False
 
 
@@ -279,7 +274,7 @@ def _as_step(op: ir.Op, action: Action) -> ir.Expr:
         case "attribute":
             return ir.call("memory.step", ir.Helper("getattr"), *op.operands, ir.Literal(op.detail))
         case "format":
-            template = ir.Op("attribute", (ir.Literal(_template(op.detail)),), "format")
+            template = ir.attribute(ir.Literal(_template(op.detail)), "format")
             return ir.call("memory.step", template, *op.operands)
     callee, *args = op.operands
     if isinstance(callee, ir.Op) and action.is_opaque:

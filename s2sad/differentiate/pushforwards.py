@@ -95,10 +95,7 @@ def _is_singular(action: Action) -> bool:
 
 
 def _is_nonlinear_call(action: Action) -> bool:
-    if action.how is not How.PRIMITIVE:
-        return False
-    slots = action.rule.slots(len(action.args), tuple(action.kwargs)) or {}
-    return linearity(action.rule, slots) is None
+    return action.how is How.PRIMITIVE and linearity(action.rule, action.parameter_slots) is None
 
 
 def quietened(action: Action, statements: ir.Block) -> ir.Block:
@@ -116,8 +113,7 @@ def primitive(operands: Operands, result: ir.Var, spelled: ir.Expr, keep: Keep) 
     action = operands.action
     rule: Primitive = action.rule
     assert isinstance(spelled, ir.Op)
-    slots = rule.slots(len(action.args), tuple(action.kwargs)) or {}
-    given: dict[Any, ir.Expr] = {**dict(enumerate(action.args)), **action.kwargs}
+    slots, given = action.parameter_slots, action.given
     every = {slot: operands.or_zero(given[slot]) for slot in varied_slots(rule, slots)}
     varying = {slot: every[slot] for slot in every if operands.varies(given[slot])}
     if not varying:
@@ -130,10 +126,7 @@ def primitive(operands: Operands, result: ir.Var, spelled: ir.Expr, keep: Keep) 
             return found
         if direct := _from_the_rules_own(action, slots, every, varying, result):
             return Symbol(direct)
-        table = ir.Op(
-            "dict", tuple(e for slot in varying for e in (ir.Literal(slot), varying[slot]))
-        )
-        name = ir.Literal(action.name)
+        name, table = ir.Literal(action.name), ir.table(varying)
         return Symbol(
             ir.call("rules.pushforward", name, table, result, *action.args, **action.kwargs)
         )
@@ -150,7 +143,7 @@ def _from_the_rules_own(
 ) -> ir.Expr | None:
     """A direct call to the rule's pushforward, or to its pullback if that is the same."""
     rule: Primitive = action.rule
-    given: dict[Any, ir.Expr] = {**dict(enumerate(action.args)), **action.kwargs}
+    given = action.given
     found = [action.seen.get(given[slot]) for slot in every]
     numbers = [kind for kind in found if isinstance(kind, Numeric) and not kinds.has_device(kind)]
     if len(numbers) < len(found):
@@ -163,8 +156,7 @@ def _from_the_rules_own(
     name = getattr(rule.pushforward, "__name__", "")
     if not name.endswith("_pushforward") or not all(kind.may_be_array for kind in numbers):
         return None
-    pairs = [(ir.Literal(key), every[slot]) for key, slot in slots.items() if slot in every]
-    table = ir.Op("dict", tuple(expr for pair in pairs for expr in pair))
+    table = ir.table({key: every[slot] for key, slot in slots.items() if slot in every})
     return ir.call(f"rules.{name}", table, result, *action.args, **action.kwargs)
 
 

@@ -230,7 +230,7 @@ class _Reverse:
         ]
         incoming = {var: c.name_for(var) for var, _ in carried}
         c.emit(ir.Move([(incoming[var], c.full(var, c.pop(var)).expr) for var in incoming]))
-        with c.nested({*_defined(loop.body), *ir.defines(loop), *_joined(loop.body)}) as frame:
+        with c.nested({*_defined(loop.body), *ir.defines(loop), *ir.joined(loop.body)}) as frame:
             if self.forward.has_steps(loop):
                 self.unwind()
             if advance:
@@ -282,11 +282,6 @@ def _is_unwind(expr: ir.Expr) -> bool:
     return isinstance(expr, ir.Op) and expr.operands[:1] == (_UNWIND,)
 
 
-def _joined(block: ir.Block) -> list[ir.Var]:
-    move = ir.final_move(block)
-    return ir.defines(move) if move else []
-
-
 def _defined(block: ir.Block) -> Iterator[ir.Var]:
     """The variables that belong to a block. Those that its last `Move` assigns do not."""
     for statement in block:
@@ -297,4 +292,4 @@ def _defined(block: ir.Block) -> Iterator[ir.Var]:
         elif isinstance(statement, ir.Move) and statement is not block[-1]:
             yield from ir.defines(statement)
         for inner in ir.blocks(statement):
-            yield from _joined(inner)
+            yield from ir.joined(inner)

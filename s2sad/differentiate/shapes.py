@@ -111,7 +111,7 @@ def _cuts(read: ir.Op, action: Action) -> tuple[int | str, ...] | None:
         return None
     index = read.operands[1]
     cuts: list[int | str] = []
-    for part in index.operands if isinstance(index, ir.Op) and index.kind == "tuple" else [index]:
+    for part in ir.index_parts(index):
         if action.seen.get(part) == kinds.NONE:
             cuts.append(_NEW_AXIS)
             continue

@@ -29,10 +29,10 @@ def _visit(facts: Facts, block: ir.Block, mirrors: dict[ir.Loop, ir.Loop]) -> No
 
 def _add_tape(facts: Facts, loop: ir.Loop, mirror: ir.Loop) -> ir.Block:
     """Returns the statements that must come before the loop."""
-    made = dict.fromkeys(var for statement in ir.walk([loop]) for var in ir.defines(statement))
-    read = {var for statement in ir.walk(mirror.body) for var in ir.reads(statement)}
+    made = dict.fromkeys(ir.all_defined([loop]))
+    read = set(ir.all_reads(mirror.body))
     saved = [var for var in made if var in read]
-    needed = {v for s in ir.walk(mirror.body) for e in ir.inputs(s) for v in needed_whole(e)}
+    needed = {var for expr in ir.all_inputs(mirror.body) for var in needed_whole(expr)}
     pushed = [var if var in needed else _outlined(facts, var) for var in saved]
     copies = {var: ir.Var(var.hint, is_temp=False, copy_of=var) for var in saved}
     ir.substitute(mirror.body, copies)
@@ -74,7 +74,7 @@ def _entry(variables: Sequence[ir.Expr]) -> ir.Expr:
 
 def _first_chance(body: ir.Block, saved: set[ir.Var]) -> int:
     """Pushing early lets a variable be assigned its next value under the same name."""
-    inside = body[:-1] if body and isinstance(body[-1], ir.Move) else body
+    inside = body[:-1] if ir.final_move(body) else body
     makers = [
         position
         for position, statement in enumerate(inside)

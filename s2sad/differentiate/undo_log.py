@@ -36,8 +36,7 @@ def drop_needless_logs(derivative: Derivative) -> None:
             derivative.forward.insert(0, ir.Assign(None, ir.call("memory.save", parameter)))
             derivative.backward.insert(-1, ir.Assign(None, ir.call("memory.undo")))
     for block in (derivative.forward, derivative.backward):
-        for inner in ir.all_blocks(block):
-            inner[:] = [statement for statement in inner if statement not in needless]
+        ir.remove(block, needless)
 
 
 def _steps(

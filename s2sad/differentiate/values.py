@@ -43,7 +43,7 @@ class Values:
             array = action.seen[value.operands[0]]
             is_element = isinstance(array, Numeric) and not kind.may_be_array
             return action.is_view or (is_element and self._is_never_written(array))
-        is_integer = kind.fields == {"i"} and all(map(_is_python, action.seen.values()))
+        is_integer = kind.fields == {"i"} and all(map(kinds.is_python_number, action.seen.values()))
         if not isinstance(value, ir.Op) or value.kind != "operator":
             return False
         is_scalar = value.detail in _ARITHMETIC and all(map(_is_host_scalar, action.seen.values()))
@@ -113,8 +113,4 @@ class Values:
 
 
 def _is_host_scalar(kind: kinds.Kind) -> bool:
-    return isinstance(kind, Numeric) and not kind.may_be_array and not kinds.has_device(kind)
-
-
-def _is_python(kind: object) -> bool:
-    return isinstance(kind, Numeric) and kind.forms == {"python"}
+    return kinds.is_scalar(kind) and not kinds.has_device(kind)

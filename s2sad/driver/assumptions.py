@@ -26,7 +26,7 @@ from s2sad_rules.table import registry
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import Elementwise
 
-_ANY_NUMBER = sampling.vague(frozenset("bifc"))
+_ANY_NUMBER = sampling.vague(frozenset(kinds.FIELDS))
 _SCALAR = replace(_ANY_NUMBER, forms=frozenset(["python", "scalar"]), rank=0)
 _ANNOTATIONS: dict[str, Kind] = {
     "float": replace(_SCALAR, fields=frozenset("bif")),

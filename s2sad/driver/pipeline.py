@@ -228,7 +228,7 @@ def _is_real_scalar(kind: kinds.Kind) -> bool:
 
 
 def _is_closed(facts: Facts) -> bool:
-    imports = any(ir.is_op(getattr(s, "value", None), "import") for s in facts.actions)
+    imports = any(ir.op_of(s, "import") for s in facts.actions)
     is_pure = not (facts.summary.is_opaque or (facts.is_entry and facts.summary.writes))
     return is_pure and not (imports or facts.has_checkpoints or _draws(facts, set()))
 

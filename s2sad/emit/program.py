@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import collections
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -147,7 +147,7 @@ class _Explicit:
         self.spans: dict[ir.Span, int] = {}
         self.users_locals = syntax.local_names(self.facts.definition.node)
         everything = [*derivative.forward, *derivative.backward]
-        self.exprs = [expr for s in ir.walk(everything) for expr in _subexpressions(s)]
+        self.exprs = [expr for s in ir.walk(everything) for expr in ir.subexpressions(ir.inputs(s))]
 
     def function(self) -> ast.FunctionDef:
         derivative, helpers = self.derivative, self.program.helpers
@@ -244,7 +244,11 @@ class _Explicit:
 
     def saved_globals(self) -> list[str]:
         """The pullback binds the data it reads now, so that a later rebinding cannot reach it."""
-        exprs = (expr for s in ir.walk(self.derivative.backward) for expr in _subexpressions(s))
+        exprs = (
+            expr
+            for s in ir.walk(self.derivative.backward)
+            for expr in ir.subexpressions(ir.inputs(s))
+        )
         used = dict.fromkeys(e for e in exprs if isinstance(e, ir.Global) and len(e.path) == 1)
         return [
             e.path[0]
@@ -277,7 +281,7 @@ class _Explicit:
             if is_fixed and not others and isinstance(value, ir.Var) and value.hint == name:
                 self.names[value] = name
 
-        read = {var for statement in ir.walk(derivative.backward) for var in ir.reads(statement)}
+        read = set(ir.all_reads(derivative.backward))
         name_variables(self.parameters, derivative.forward, read, reserved, self.names)
         reserved |= {self.names[var] for var in read if var in self.names}
         name_variables(derivative.seeds, derivative.backward, (), reserved, self.names)
@@ -322,13 +326,6 @@ class _Plain(_Explicit):
             self.rest,
             list(self.spans),
         )
-
-
-def _subexpressions(statement: ir.Statement) -> Iterator[ir.Expr]:
-    waiting = ir.inputs(statement)
-    for expr in waiting:
-        yield expr
-        waiting.extend(expr.operands if isinstance(expr, ir.Op) else ())
 
 
 def _may_hold_arrays(kind: kinds.Kind) -> bool:

@@ -8,7 +8,7 @@ flow joins. Derivatives use the same statements with nested expressions.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -223,12 +223,28 @@ def item(container: Expr, key: Any) -> Op:
     return Op("index", (container, Literal(key)))
 
 
+def table(entries: Mapping[Any, Expr]) -> Op:
+    """A dict display with literal keys."""
+    parts = [part for key, value in entries.items() for part in (Literal(key), value)]
+    return Op("dict", tuple(parts))
+
+
 def like(value: Expr) -> Op:
     return Op("like", (value,))
 
 
 def is_op(expr: Expr | None, *kinds: str) -> bool:
     return isinstance(expr, Op) and expr.kind in kinds
+
+
+def op_of(statement: object, *kinds: str) -> Op | None:
+    """The operation that gives a statement its value, if it is of one of these kinds."""
+    value = getattr(statement, "value", None)
+    return value if isinstance(value, Op) and value.kind in kinds else None
+
+
+def index_parts(index: Expr) -> tuple[Expr, ...]:
+    return index.operands if isinstance(index, Op) and index.kind == "tuple" else (index,)
 
 
 def is_object(expr: Expr) -> bool:
@@ -254,6 +270,18 @@ def leaves(expr: Expr | None) -> Iterator[Expr]:
             yield from leaves(operand)
     elif expr is not None:
         yield expr
+
+
+def all_leaves(exprs: Iterable[Expr]) -> list[Expr]:
+    return [leaf for expr in exprs for leaf in leaves(expr)]
+
+
+def subexpressions(exprs: Iterable[Expr]) -> list[Expr]:
+    """These and all that is inside them, level by level."""
+    found = list(exprs)
+    for expr in found:
+        found.extend(expr.operands if isinstance(expr, Op) else ())
+    return found
 
 
 def size(expr: Expr) -> int:
@@ -295,9 +323,20 @@ def final_move(block: Block) -> Move | None:
     return block[-1] if block and isinstance(block[-1], Move) else None
 
 
+def joined(block: Block) -> list[Var]:
+    """The variables that a block's last `Move` assigns. In a loop's body, those that it carries."""
+    return defines(move) if (move := final_move(block)) else []
+
+
 def all_blocks(block: Block) -> list[Block]:
     """The block, and every block inside it."""
     return [block, *(inner for statement in walk(block) for inner in blocks(statement))]
+
+
+def remove(block: Block, statements: Collection[Statement]) -> None:
+    """Take these statements out, however deep they are."""
+    for inner in all_blocks(block) if statements else ():
+        inner[:] = [statement for statement in inner if statement not in statements]
 
 
 def copied(block: Block) -> Block:
@@ -314,7 +353,7 @@ def copied(block: Block) -> Block:
 def renamed(block: Block, names: dict[Expr, Expr]) -> Block:
     """A copy that defines new variables, but for those in `names`, which gains the others."""
     block = copied(block)
-    for var in (var for statement in walk(block) for var in defines(statement)):
+    for var in all_defined(block):
         names.setdefault(var, replace(var))
 
     def change(expr: Expr) -> Any:
@@ -344,8 +383,16 @@ def inputs(statement: Statement) -> list[Expr]:
             return list(operands)
 
 
+def all_inputs(block: Block) -> list[Expr]:
+    return [expr for statement in walk(block) for expr in inputs(statement)]
+
+
 def reads(statement: Statement) -> list[Var]:
     return [var for expr in inputs(statement) for var in variables(expr)]
+
+
+def all_reads(block: Block) -> list[Var]:
+    return [var for statement in walk(block) for var in reads(statement)]
 
 
 def users(block: Block) -> defaultdict[Var, list[Statement]]:
@@ -361,6 +408,10 @@ def defines(statement: Statement) -> list[Var]:
     if isinstance(statement, Move):
         return [target for target, _ in statement.pairs]
     return variables(statement.target) if isinstance(statement, Assign | Loop) else []
+
+
+def all_defined(block: Block) -> list[Var]:
+    return [var for statement in walk(block) for var in defines(statement)]
 
 
 def rewrite_inputs(statement: Statement, change: Callable[[Expr], Expr]) -> None:

@@ -39,7 +39,7 @@ def split(x: Rewrite) -> bool:
 
 
 def _is_narrowed(x: Rewrite, var: ir.Var) -> bool:
-    return ir.is_op(getattr(x.r.makers.get(var), "value", None), "narrow")
+    return ir.op_of(x.r.makers.get(var), "narrow") is not None
 
 
 def _decisive(x: Rewrite) -> list[tuple[ir.Expr, bool]]:
@@ -66,7 +66,7 @@ def _decisive(x: Rewrite) -> list[tuple[ir.Expr, bool]]:
             owner = callee.operands[0] if isinstance(callee, ir.Op) else callee
             kind = x.kind(owner)
             is_library = isinstance(kind, Known) and not _takes_anything(x, kind.value)
-            leaves = [leaf for arg in args for leaf in ir.leaves(arg)]
+            leaves = ir.all_leaves(args)
             is_checked = callee == ir.Helper("rules.check_bound")
             counted = leaves if (is_library or isinstance(kind, Numeric)) and not is_checked else []
             return [(operand, False) for operand in [owner, *counted]]

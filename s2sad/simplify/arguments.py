@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 
 from s2sad import ir
-from s2sad.analysis import containers
+from s2sad.analysis import containers, kinds
 from s2sad.analysis.heap import keys_of
 from s2sad.analysis.kinds import NOTHING, Box, Kind, Known, Numeric, Tuple
 from s2sad.simplify import restated
@@ -178,7 +178,7 @@ def unpack_around_star(x: Rewrite, pattern: ir.Op, source: ir.Expr) -> bool:
     if (length(kind) or 0) >= len(targets) - 1 and (items := x.items(source)) is not None:
         end = len(items) - after
         values, rest = items[:star] + items[end:], ir.Op("list", tuple(items[star:end]))
-    elif isinstance(kind, Numeric) and kind.activity and x.ask(source, _is_array):
+    elif isinstance(kind, Numeric) and kind.activity and x.ask(source, kinds.is_array):
         positions = x.emit(ir.call("range", x.emit(ir.call("len", source), "count")), "positions")
         check = ir.rewrite(pattern, lambda e: ir.Var("_", False) if isinstance(e, ir.Var) else e)
         x.new.append(ir.Assign(check, positions, x.span))  # it raises if there are too few
@@ -191,10 +191,6 @@ def unpack_around_star(x: Rewrite, pattern: ir.Op, source: ir.Expr) -> bool:
     for target, value in zip(targets, values, strict=True):
         x.new.append(ir.Assign(ir.variables(target)[0], value, x.span, is_removable=True))
     return True
-
-
-def _is_array(kind: object) -> bool:
-    return isinstance(kind, Numeric) and kind.is_array
 
 
 def combine_displays(x: Rewrite, op: ir.Op) -> bool:

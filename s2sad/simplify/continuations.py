@@ -175,12 +175,7 @@ class _Cutter:
 
 def _declarations(facts: Facts, body: ir.Block) -> dict[str, str]:
     """A name that may be rebound must be known for one in the continuation too."""
-    names = (
-        op.detail
-        for s in ir.walk(body)
-        for op in ir.inputs(s)
-        if isinstance(op, ir.Op) and op.kind == "variable"
-    )
+    names = [e.detail for e in ir.all_inputs(body) if isinstance(e, ir.Op) and e.kind == "variable"]
     return {name: "global" if facts.scope.cell(name) is None else "nonlocal" for name in names}
 
 
@@ -216,8 +211,7 @@ def _computes(statement: ir.Statement, action: Action) -> bool:
 
 
 def _unknown_callee(statement: ir.Statement, action: Action) -> list[ir.Expr]:
-    op = getattr(statement, "value", None)
-    callee = op.operands[0] if isinstance(op, ir.Op) and op.kind == "call" else None
+    callee = op.operands[0] if (op := ir.op_of(statement, "call")) else None
     return [callee] if isinstance(callee, ir.Var) and action.seen[callee] is UNKNOWN else []
 
 

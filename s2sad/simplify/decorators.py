@@ -45,4 +45,4 @@ def apply(x: Rewrite, call: ir.Op) -> bool:
 
 
 def _is_closure(kind: Kind) -> bool:
-    return isinstance(kind, kinds.Made) and ir.is_op(getattr(kind.maker, "value", None), "closure")
+    return isinstance(kind, kinds.Made) and ir.op_of(kind.maker, "closure") is not None

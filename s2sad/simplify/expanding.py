@@ -242,7 +242,7 @@ def _size(block: ir.Block) -> int:
 
 def _may_expand(r: Resolver, statement: ir.Statement) -> bool:
     """Arithmetic on numbers has nothing to expand, and what cannot run yet must wait."""
-    if ir.is_op(getattr(statement, "value", None), "assume", "narrow", "is_a"):
+    if ir.op_of(statement, "assume", "narrow", "is_a"):
         return False
     inputs = ir.inputs(statement)[: 1 if isinstance(statement, ir.Loop) else None]
     given = [r.kind(leaf) for expr in inputs for leaf in ir.leaves(expr)]

@@ -325,11 +325,14 @@ class _Forwarder:
         names[at : at + 1], values[position : position + 1] = keys, [state[table, k] for k in keys]
         return ir.Op("call", tuple(values), tuple(names))
 
+    def possible_arms(self, branch: ir.If) -> list[ir.Block]:
+        decided = self.facts.decided.get(branch)
+        return ir.blocks(branch) if decided is None else [ir.blocks(branch)[not decided]]
+
     def branch(self, branch: ir.If, state: State) -> Joins:
-        decided, outer = self.facts.decided.get(branch), self.touched
-        arms = ir.blocks(branch) if decided is None else [ir.blocks(branch)[not decided]]
+        outer = self.touched
         ends, self.touched = [], set()
-        for arm in arms:
+        for arm in self.possible_arms(branch):
             inside = dict(state)
             if isinstance(branch, ir.Try) and arm is branch.orelse:
                 inside = {slot: v for slot, v in state.items() if slot not in self.touched}
@@ -399,12 +402,7 @@ class _Forwarder:
                 if isinstance(statement, ir.Loop) and statement in self.changes:
                     _apply_to_loop(new, statement, change)
                 elif isinstance(statement, ir.If) and change.joins:
-                    decided = self.facts.decided.get(statement)
-                    arms = (
-                        ir.blocks(statement)
-                        if decided is None
-                        else [ir.blocks(statement)[not decided]]
-                    )
+                    arms = self.possible_arms(statement)
                     for side, arm in enumerate(arm for arm in arms if not ir.raises(arm)):
                         _extend_move(arm, change.joins, side, statement.span)
                 new += [statement] if change.replacement is None else change.replacement
@@ -458,10 +456,10 @@ def _is_allocation(action: Action) -> bool:
 
 def _escaping(statement: ir.Statement, action: Action) -> list[ir.Var]:
     """The objects that a statement may hand to other code, or give another name."""
-    if isinstance(statement, ir.Move) or ir.is_op(getattr(statement, "value", None), "assume"):
+    if isinstance(statement, ir.Move) or ir.op_of(statement, "assume"):
         return []
     reads = ir.reads(statement)
-    if isinstance(op := getattr(statement, "value", None), ir.Op) and op.kind == "closure":
+    if op := ir.op_of(statement, "closure"):
         # Until it is inlined, any unknown code may be a call to it. That only reads the others.
         split = len(reads) - len(op.detail.cells)
         cells = zip(op.detail.cells, reads[split:], strict=True)

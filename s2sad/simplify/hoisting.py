@@ -41,8 +41,7 @@ def _take_fixed_loads(facts: Facts, loop: ir.Loop) -> ir.Block:
         if is_fixed and _is_there(action, statement in loop.body):
             loads.append(statement)
             own.difference_update(ir.defines(statement))
-    for block in ir.all_blocks(loop.body) if loads else ():
-        block[:] = [statement for statement in block if statement not in loads]
+    ir.remove(loop.body, loads)
     return loads
 
 

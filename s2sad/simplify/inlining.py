@@ -171,7 +171,9 @@ def _is_own_object(x: Rewrite, expr: ir.Expr) -> bool:
     if not isinstance(kind, (*kinds.COMPOUND, kinds.Made)):
         return False
     if isinstance(kind, Box) and any(kind.cls is cls for cls, _ in x.r.heap.changes.containers):
-        return _is_more_than_data(kind)  # what was stored in it here can be handed over directly
+        return kinds.is_more_than_constants(
+            kind
+        )  # what was stored in it here can be handed over directly
     is_varied = kinds.activity_of(kind) is Activity.ACTIVE
     if isinstance(kind, Tuple) and is_varied and not isinstance(expr, ir.Global):
         maker = x.r.makers.get(expr)
@@ -179,17 +181,13 @@ def _is_own_object(x: Rewrite, expr: ir.Expr) -> bool:
         if not is_loaded and expr not in x.r.facts.function.parameters:
             return True
     return any(
-        isinstance(part, kinds.Made) or (_is_own_box(part) and _is_more_than_data(part))
+        isinstance(part, kinds.Made) or (_is_own_box(part) and kinds.is_more_than_constants(part))
         for part in kinds.parts(kind)
     )
 
 
 def _is_own_box(kind: Kind) -> bool:
     return isinstance(kind, Box) and not all(isinstance(site, Outside) for site in kind.sites)
-
-
-def _is_more_than_data(kind: Kind) -> bool:
-    return kinds.activity_of(kind) is Activity.ACTIVE or not kinds.is_plain(kind)
 
 
 def _gains_from_its_caller(callee: Facts) -> bool:
@@ -205,7 +203,7 @@ def _gains_from_its_caller(callee: Facts) -> bool:
     has_steps = any(action.how is How.STEP for action in callee.actions.values())
     has_object = any(isinstance(kind, Box) for kind in callee.arguments)
     is_unsure = (has_steps or has_object) and bool(callee.summary.writes)
-    return callee.changes_outside or is_unsure or any(map(_is_more_than_data, made))
+    return callee.changes_outside or is_unsure or any(map(kinds.is_more_than_constants, made))
 
 
 def _reads_stores(callee: Facts, changes: Changes, seen: set[Facts]) -> bool:
@@ -218,8 +216,7 @@ def _reads_stores(callee: Facts, changes: Changes, seen: set[Facts]) -> bool:
     if any(getattr(part, "cls", None) in classes for kind in named for part in kinds.parts(kind)):
         return callee.runs_unknown_code
     for statement, action in callee.actions.items():
-        op = getattr(statement, "value", None)
-        name = op.detail if isinstance(op, ir.Op) and op.kind == "variable" else None
+        name = op.detail if (op := ir.op_of(statement, "variable")) else None
         if name and action.result is UNKNOWN and (CellType, name) in changes.containers:
             return True
         if action.followed and _reads_stores(action.followed, changes, seen):
@@ -310,14 +307,12 @@ def _relocated(x: Rewrite, callee: Callee, function: ir.Function) -> dict[ir.Exp
         return scope == here.scope or (is_global and same_module)
 
     names: dict[ir.Expr, ir.Expr] = {}
-    waiting = [expr for statement in ir.walk(function.body) for expr in ir.inputs(statement)]
-    for expr in waiting:
+    for expr in ir.subexpressions(ir.all_inputs(function.body)):
         if isinstance(expr, ir.Op):
             is_named = expr.kind == "variable" and expr.detail not in callee.outer
             is_relative = expr.kind == "import" and bool(getattr(expr.detail, "level", None))
             if (is_named and not is_shared(expr.detail)) or (is_relative and not is_shared("")):
                 return None
-            waiting += expr.operands
         elif isinstance(expr, ir.Global) and expr not in names and not is_shared(expr.path[0]):
             if (found := _foreign(x, scope, expr)) is None:
                 return None

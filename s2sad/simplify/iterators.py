@@ -64,8 +64,7 @@ def is_iterable(kind: Kind) -> bool:
 
 
 def is_sequence(kind: Kind) -> bool:
-    is_array = isinstance(kind, Numeric) and kind.is_array
-    return is_array or kind == Inert(range) or class_of(kind) in (list, tuple)
+    return kinds.is_array(kind) or kind == Inert(range) or class_of(kind) in (list, tuple)
 
 
 def generator_behind(
@@ -133,7 +132,7 @@ def _without_keywords(
     if function is itertools.chain:
         return restated.chained, [ir.Op("tuple", tuple(x.atom(arg, "items") for arg in args))]
     if function is itertools.islice and len(args) in (2, 3):
-        are_whole = all(x.ask(arg, _is_whole) for arg in args[1:])
+        are_whole = all(x.ask(arg, kinds.is_integer) for arg in args[1:])
         return (restated.sliced, [args[0], *[_ZERO, *args[1:]][-2:]]) if are_whole else None
     is_of_pairs = len(args) == 2 and isinstance(args[1], ir.Literal) and args[1].value == 2
     if is_of_pairs and function in GAPS:
@@ -141,10 +140,6 @@ def _without_keywords(
     if is_of_pairs and function is itertools.permutations:
         return restated.distinct_pairs, [x.atom(args[0], "pool")]
     return None
-
-
-def _is_whole(kind: Kind) -> bool:
-    return isinstance(kind, Numeric) and kind.fields == {"i"} and not kind.may_be_array
 
 
 def _zipped(x: Rewrite, args: Args, kwargs: Kwargs) -> Restatement | None:
@@ -195,8 +190,7 @@ def consume(x: Rewrite, call: ir.Op, function: Any) -> bool:
     if function is functools.reduce:
         return not kwargs and _reduce(x, args)
     if function is dict and (kwargs or not args):
-        pairs = [(ir.Literal(name), x.atom(value, name)) for name, value in kwargs.items()]
-        table = ir.Op("dict", tuple(part for pair in pairs for part in pair))
+        table = ir.table({name: x.atom(value, name) for name, value in kwargs.items()})
         if not args:
             return x.give(table, is_removable=True)
         if len(args) > 1 or x.ask(args[0], class_of) is not dict:

@@ -115,7 +115,7 @@ def _operands(action: Action) -> list[ir.Expr]:
     given = action.args[: kinks.operand_count(name, action.args, action.kwargs)]
     if name not in kinks.MAGNITUDES and any(isinstance(arg, ir.Op) for arg in given):
         return []
-    leaves = dict.fromkeys(leaf for arg in given for leaf in ir.leaves(arg))
+    leaves = dict.fromkeys(ir.all_leaves(given))
     found = [leaf for leaf in leaves if isinstance(action.seen.get(leaf), Numeric)]
     return found if name not in kinks.CHOICES or len(found) > 1 else []
 

@@ -18,13 +18,12 @@ from s2sad.simplify.rewrite import Assumption, Lessons
 def discharge(facts: Facts) -> bool:
     """Remove the assumptions that the facts prove. Returns whether there were any."""
     proved = {s for s, action in facts.actions.items() if _is_proved(s, action)}
-    for block in ir.all_blocks(facts.function.body) if proved else ():
-        block[:] = [statement for statement in block if statement not in proved]
+    ir.remove(facts.function.body, proved)
     return bool(proved)
 
 
 def _is_proved(statement: ir.Statement, action: Action) -> bool:
-    if not isinstance(op := getattr(statement, "value", None), ir.Op) or op.kind != "assume":
+    if not (op := ir.op_of(statement, "assume")):
         return False
     kind = action.seen.get(op.operands[0], NOTHING)
     if op.detail is None:
@@ -57,8 +56,8 @@ def learn(facts: Facts, lessons: Lessons, is_shipped: bool) -> bool:
 
 def _first_sort(facts: Facts, statement: ir.Statement) -> tuple[str, object] | None:
     """For an assumption about a value that has turned out to be of several sorts, the first."""
-    op = getattr(statement, "value", None)
-    if not isinstance(op, ir.Op) or op.kind != "assume" or not isinstance(op.detail, Assumption):
+    op = ir.op_of(statement, "assume")
+    if not op or not isinstance(op.detail, Assumption):
         return None
     is_mixed = isinstance(facts.actions[statement].seen[op.operands[0]], Either)
     is_object = isinstance(op.detail.first_kind, Box | kinds.Tuple | kinds.Known)
@@ -67,19 +66,18 @@ def _first_sort(facts: Facts, statement: ir.Statement) -> tuple[str, object] | N
 
 def _unproved(statements: list[ir.Statement]) -> Iterator[ir.Site]:
     for statement in statements:
-        if statement.span and ir.is_op(getattr(statement, "value", None), "assume"):
+        if statement.span and ir.op_of(statement, "assume"):
             yield statement.span.site
 
 
 def _unfinished(facts: Facts, is_shipped: bool) -> Iterator[ir.Site]:
     """Closures that were not inlined at each use, and objects that a written module cannot name."""
     statements = [statement for statement in ir.walk(facts.function.body) if statement.span]
-    closures = [s for s in statements if ir.is_op(getattr(s, "value", None), "closure")]
+    closures = [s for s in statements if ir.op_of(s, "closure")]
     cells = [
         s
         for s in statements
-        if getattr(facts.actions[s].result, "cls", 0) is CellType
-        and ir.is_op(getattr(s, "value", None), "new")
+        if getattr(facts.actions[s].result, "cls", 0) is CellType and ir.op_of(s, "new")
     ]
     for statement in closures or cells:
         assert statement.span
@@ -161,13 +159,12 @@ def _is_dead_end(facts: Facts, statement: ir.Try) -> bool:
 
 
 def _passes_on(move: ir.Statement, statement: ir.Try) -> bool:
-    joined = ir.defines(statement.orelse[-1]) if ir.final_move(statement.orelse) else []
-    return isinstance(move, ir.Move) and set(ir.reads(move)) <= set(joined)
+    return isinstance(move, ir.Move) and set(ir.reads(move)) <= set(ir.joined(statement.orelse))
 
 
 def _returns_only_joins(facts: Facts, end: ir.Statement) -> bool:
     last = facts.function.body[-2]
-    joined = {var for arm in ir.blocks(last) if ir.final_move(arm) for var in ir.defines(arm[-1])}
+    joined = {var for arm in ir.blocks(last) for var in ir.joined(arm)}
     return set(ir.reads(end)) <= joined and not any(
         isinstance(e, ir.Global) for e in facts.actions[end].seen
     )

@@ -13,7 +13,7 @@ import gast
 from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.analysis.heap import entry, keys_of
-from s2sad.analysis.kinds import UNKNOWN, Activity, Box, Either, Kind, Known, Made, Tuple
+from s2sad.analysis.kinds import UNKNOWN, Box, Either, Kind, Known, Made, Tuple
 from s2sad.analysis.observers import is_resumer
 from s2sad.frontend.expressions import CELL, CONTENTS
 from s2sad.frontend.lower import STOPPED
@@ -100,7 +100,7 @@ def _iterator_of(x: Rewrite, source: ir.Expr, is_looped: bool = True) -> ir.Expr
 def _is_only_user(x: Rewrite, maker: ir.Assign, source: ir.Expr) -> bool:
     if maker.target is not source or not isinstance(source, ir.Var):
         return False
-    users = [u for u in x.r.users[source] if not ir.is_op(getattr(u, "value", None), "assume")]
+    users = [u for u in x.r.users[source] if not ir.op_of(u, "assume")]
     return users == [x.statement]
 
 
@@ -218,7 +218,7 @@ def _inline_generator(x: Rewrite, loop: ir.Loop, maker: ir.Assign) -> bool:
 
     for block in ir.all_blocks(inlined[0]):
         for statement in list(block):
-            if isinstance(op := getattr(statement, "value", None), ir.Op) and op.kind == "yield":
+            if op := ir.op_of(statement, "yield"):
                 position = block.index(statement)
                 block[position : position + 1] = at_yield(op.operands[0])
     x.new += [*inlined[0], *(ir.Assign(var, place, x.span, True) for var, place in cells.items())]
@@ -227,7 +227,7 @@ def _inline_generator(x: Rewrite, loop: ir.Loop, maker: ir.Assign) -> bool:
 
 
 def _resumes(loop: ir.Loop) -> bool:
-    read = (leaf for s in ir.walk(loop.body) for e in ir.inputs(s) for leaf in ir.leaves(e))
+    read = ir.all_leaves(ir.all_inputs(loop.body))
     return any(getattr(leaf, "value", None) is resume for leaf in read)
 
 
@@ -309,13 +309,9 @@ def _is_own(x: Rewrite, loop: ir.Loop, columns: list[list[Kind]]) -> bool:
     return any(
         maker
         and x.r.facts.actions[maker].fields
-        and _is_more_than_constants(x.kind(maker.target or ir.UNBOUND))
+        and kinds.is_more_than_constants(x.kind(maker.target or ir.UNBOUND))
         for maker in makers
     )
-
-
-def _is_more_than_constants(kind: Kind) -> bool:
-    return kinds.activity_of(kind) is Activity.ACTIVE or not kinds.is_plain(kind)
 
 
 def _passes(x: Rewrite, source: ir.Expr, target: ir.Expr) -> list[Pass] | None:

@@ -65,7 +65,9 @@ def operate(x: Rewrite, name: str, operands: Args) -> bool:
         function = method(x, right, mirror)
         left, right = right, (function and second and _given_way(x, left, second)) or left
         if not (
-            function and second and (first or right is not operands[0] or _is_python(x, right))
+            function
+            and second
+            and (first or right is not operands[0] or x.ask(right, kinds.is_python_number))
         ):
             return False
     if function is None:
@@ -86,10 +88,6 @@ def _is_result(may_decline: bool, kind: Kind) -> bool:
     return not is_unsure and Known(NotImplemented) not in kinds.options(kind)
 
 
-def _is_python(x: Rewrite, number: ir.Expr) -> bool:
-    return x.ask(number, lambda kind: isinstance(kind, Numeric) and kind.forms == {"python"})
-
-
 def _given_way(x: Rewrite, number: ir.Expr, cls: type) -> ir.Expr | None:
     """A NumPy scalar hands itself to an object that is no sequence as a Python number."""
     kind = x.kind(number)
@@ -97,9 +95,7 @@ def _given_way(x: Rewrite, number: ir.Expr, cls: type) -> ir.Expr | None:
         return None
     if any(name.startswith(("__array", "__getitem__", "__len__")) for name in dir(cls)):
         return None
-    is_real = x.ask(
-        number, lambda k: isinstance(k, Numeric) and k.fields == {"f"} and not k.may_be_array
-    )
+    is_real = x.ask(number, lambda k: kinds.is_scalar(k) and k.fields == {"f"})
     return x.emit(ir.call("float", number), "factor") if is_real else None
 
 
@@ -363,9 +359,9 @@ def as_display(x: Rewrite, owner: ir.Expr, has_keys: bool) -> bool:
     if cls is None:
         return False
     names = [field.name for field in dataclasses.fields(cls)]
-    pairs = [(ir.Literal(name), x.emit(ir.attribute(owner, name), name)) for name in names]
-    parts = tuple(part for pair in pairs for part in pair[not has_keys :])
-    return x.give(ir.Op("dict" if has_keys else "tuple", parts), is_removable=True)
+    fields = {name: x.emit(ir.attribute(owner, name), name) for name in names}
+    display = ir.table(fields) if has_keys else ir.Op("tuple", tuple(fields.values()))
+    return x.give(display, is_removable=True)
 
 
 def _class_of_scalars(kind: Kind) -> Any:

@@ -33,8 +33,7 @@ _NONE = ir.Literal(None)
 
 def is_lazy(kind: Kind) -> bool:
     """Is it an iterator whose code has not been put anywhere yet?"""
-    made = getattr(getattr(kind, "maker", None), "value", None)
-    return isinstance(kind, Made) and ir.is_op(made, "call")
+    return isinstance(kind, Made) and ir.op_of(kind.maker, "call") is not None
 
 
 def _is_iterator(x: Rewrite, source: ir.Expr) -> bool:

@@ -50,24 +50,18 @@ def _is_sliceable(facts: Facts, steps: ir.Expr) -> bool:
 
 def _can_move(loop: ir.Loop) -> bool:
     """Variables that are kept by name belong to the function that the loop is in."""
-    waiting = [expr for statement in ir.walk(loop.body) for expr in ir.inputs(statement)]
-    for expr in waiting:
-        if ir.is_op(expr, "variable", "function"):
-            return False
-        waiting.extend(expr.operands if isinstance(expr, ir.Op) else ())
-    return loop.stop is None or loop.stop in _carried(loop)
-
-
-def _carried(loop: ir.Loop) -> list[ir.Var]:
-    return ir.defines(loop.body[-1]) if loop.body and isinstance(loop.body[-1], ir.Move) else []
+    exprs = ir.subexpressions(ir.all_inputs(loop.body))
+    if any(ir.is_op(expr, "variable", "function") for expr in exprs):
+        return False
+    return loop.stop is None or loop.stop in ir.joined(loop.body)
 
 
 def _cut(facts: Facts, block: ir.Block, position: int) -> None:
     loop, entry = block[position], block[position - 1]
     assert isinstance(loop, ir.Loop)
-    span, steps, carried = loop.span, loop.source, _carried(loop)
-    made = {var for statement in ir.walk([loop]) for var in ir.defines(statement)}
-    read = dict.fromkeys(var for statement in ir.walk(loop.body) for var in ir.reads(statement))
+    span, steps, carried = loop.span, loop.source, ir.joined(loop.body)
+    made = set(ir.all_defined([loop]))
+    read = dict.fromkeys(ir.all_reads(loop.body))
     passed = {var: _like(var) for var in carried if var in read}
     free = [var for var in read if var not in made]
     part = ir.Var("steps", is_temp=False)
@@ -110,9 +104,7 @@ def _cut(facts: Facts, block: ir.Block, position: int) -> None:
     if isinstance(entry, ir.Move):
         # What is not yet assigned has no kind, and a call that is given it would seem never to run.
         if any(var in passed and source == ir.UNBOUND for var, source in entry.pairs):
-            unbound = made_in(
-                before, "unbound", ir.Op("attribute", (ir.Helper("rules"),), "UNBOUND")
-            )
+            unbound = made_in(before, "unbound", ir.attribute(ir.Helper("rules"), "UNBOUND"))
             entry.pairs = [
                 (v, unbound if v in passed and s == ir.UNBOUND else s) for v, s in entry.pairs
             ]

@@ -12,6 +12,7 @@ import inspect
 import itertools
 
 from s2sad import ir
+from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, Facts, How
 from s2sad.analysis.heap import entry
 from s2sad.analysis.kinds import NOTHING, Box, Numeric, Tuple
@@ -19,8 +20,6 @@ from s2sad.analysis.numerics import is_in_place, pure_name
 from s2sad.analysis.signatures import is_plain_class
 from s2sad.simplify.unused_objects import tidy
 from s2sad_rules.table.forms import Primitive
-
-_ORDER = "bifc"
 
 
 def specialize(facts: Facts) -> bool:
@@ -75,11 +74,8 @@ class _Rewriter:
             case ir.Op("narrow", (operand,)) if action.result == action.seen[operand]:
                 return [ir.Assign(statement.target, operand, statement.span, is_removable=True)]
             case ir.Op("attribute", (owner,), name) if cls := _lender(action, owner, name):
-                made = getattr(self.makers.get(owner), "value", None)
-                is_named = isinstance(made, ir.Op) and made.kind == "new"
-                load = ir.attribute(
-                    made.operands[0] if made and is_named else ir.Literal(cls), name
-                )
+                made = ir.op_of(self.makers.get(owner), "new")
+                load = ir.attribute(made.operands[0] if made else ir.Literal(cls), name)
                 return [ir.Assign(statement.target, load, statement.span, is_removable=True)]
         return self.augmented(statement, following)
 
@@ -118,15 +114,15 @@ class _Rewriter:
         if not isinstance(array, Numeric) or not isinstance(added, Numeric):
             return False
         narrowest, widest = (
-            min(map(_ORDER.index, array.fields)),
-            max(map(_ORDER.index, added.fields)),
+            min(map(kinds.FIELDS.index, array.fields)),
+            max(map(kinds.FIELDS.index, added.fields)),
         )
         is_once = (
             isinstance(part, ir.Var)
             and self.uses[part] == 1
             and following.value is statement.target
         )
-        return is_once and narrowest >= max(widest, _ORDER.index("f"))
+        return is_once and narrowest >= max(widest, kinds.FIELDS.index("f"))
 
 
 def _lender(load: Action, owner: ir.Expr, name: str) -> type | None:

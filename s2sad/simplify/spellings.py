@@ -109,7 +109,7 @@ def on_the_host(x: Rewrite, function: Any, args: Args) -> bool:
     if x.r.facts.may_meet_device or not args:
         return False
     if function is shaping.as_array:
-        is_array = x.ask(args[0], lambda kind: isinstance(kind, Numeric) and kind.is_array)
+        is_array = x.ask(args[0], kinds.is_array)
         return x.give(args[0] if is_array else ir.call("xp.asarray", args[0]))
     if function is namespaces.shape_of:
         rank = x.ask(args[0], _rank_of_shape)

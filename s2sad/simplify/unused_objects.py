@@ -74,7 +74,7 @@ def _remove_objects(facts: Facts) -> bool:
     stores: dict[ir.Statement, ir.Expr] = {}
     for statement in statements:
         action = facts.actions.get(statement)
-        is_new = ir.is_op(getattr(statement, "value", None), "new", "list", "tuple", "dict")
+        is_new = bool(ir.op_of(statement, "new", "list", "tuple", "dict"))
         is_new |= bool(action and (action.fields is not None or action.copied))
         if is_new and isinstance(statement, ir.Assign) and isinstance(statement.target, ir.Var):
             made[statement.target] = statement
@@ -95,8 +95,7 @@ def _remove_objects(facts: Facts) -> bool:
     spared = [s for var, s in made.items() if families.is_private(var) and not s.is_removable]
     for statement in spared:
         statement.is_removable = True
-    for block in ir.all_blocks(facts.function.body):
-        block[:] = [statement for statement in block if statement not in unused]
+    ir.remove(facts.function.body, unused)
     return bool(unused or spared)
 
 
