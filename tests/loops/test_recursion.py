@@ -192,3 +192,19 @@ def test_endless_recursion_is_pythons_error(outcomes):
     with pytest.raises(RecursionError):
         s2sad.grad(lambda y, n: 2 * countdown(n, y), jit=True)(1.0, -1)
     assert "too deep" in outcomes[0]
+
+
+def smoothed(u, v, n):
+    """Its reverse code has a sum to postpone for each shift."""
+    if n == 0:
+        return u[20]
+    v[8:-8] = (
+        u[:-16] + u[1:-15] + u[2:-14] + u[3:-13] + u[4:-12] + u[5:-11] + u[6:-10] + u[7:-9]
+        + u[9:-7] + u[10:-6] + u[11:-5] + u[12:-4] + u[13:-3] + u[14:-2] + u[15:-1] + u[16:]
+    ) / 16  # fmt: skip
+    return smoothed(v, u, n - 1)
+
+
+def test_the_reverse_code_has_stack_for_as_many_calls(outcomes):
+    assert_agrees(lambda u, n: smoothed(u * 2, u * 3, n), normal(60), 700)
+    assert set(outcomes) == {None}

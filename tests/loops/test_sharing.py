@@ -190,6 +190,15 @@ def sum_is_stored(p, x):
     return np.sum(out**2)
 
 
+def sum_loses_its_history(p, x):
+    total = 0.0
+    for row in x:
+        if row[0] > 0.5:
+            total = s2sad.stop_gradient(total)
+        total += np.sum(row * p)
+    return total
+
+
 def windows_overlap(p, x):
     out = np.ones(len(x) + 4)
     for i, row in enumerate(x):
@@ -243,7 +252,7 @@ def appends_from_the_last(p, x):
 DEPENDENT = [
     running_sum_is_read, sum_is_reset, sum_changes_sign, sum_is_stored, windows_overlap,
     columns_written, reads_the_last_row, scattered, flag_flips_late, appends_some,
-    appends_from_the_last,
+    appends_from_the_last, sum_loses_its_history,
 ]  # fmt: skip
 
 

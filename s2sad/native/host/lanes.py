@@ -13,6 +13,7 @@ from s2sad.native.scalar.integers import INT, ONE, ZERO, minus, plus, substitute
 from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, Term, cast, unknown_parts
 
 _TILE = 128  # elements
+_TILE_BYTES = _TILE * FLOAT64.itemsize
 
 
 class Irregular(Exception):
@@ -31,7 +32,8 @@ class Lanes(VectorSpelling):
         self._varies = dict.fromkeys([loop.counter, *loaded], True)
         self._read: set[Term] = set()
         self._added: set[Term] = set()
-        self._later: list[tuple[str, str]] = []
+        self._later: list[str] = []
+        self._tiles = c.fresh("tiles")
 
     def varies(self, term: Term) -> bool:
         for part in unknown_parts(term, self._varies.__contains__):
@@ -106,14 +108,14 @@ class Lanes(VectorSpelling):
 
     def _postpone(self, store: code.Store, counter: str) -> None:
         """A load that overlaps a recent store stalls, so each further sum has its own loop."""
-        term, tile = store.value.term, self.c.fresh("tile")
+        term = store.value.term
+        tile = f"({type_name(term.dtype)} *)({self._tiles} + {len(self._later) * _TILE_BYTES})"
         slot = f"*({self.type_name(term.dtype)} *)({tile} + {counter} - first)"
         self.lines.append(f"{slot} = {self.name(term)};")
         start = self.c.address(
             replace(store, offset=substituted(store.offset, self.loop.counter, ZERO)), term.dtype
         )
-        addition = f"*({self.type_name(term.dtype)} *)({start} + {counter}) += {slot};"
-        self._later.append((f"{type_name(term.dtype)} {tile}[{_TILE}];", addition))
+        self._later.append(f"*({self.type_name(term.dtype)} *)({start} + {counter}) += {slot};")
 
     def text(self, counter: str, count: str, scalar_lines: list[str]) -> list[str]:
         """The loop, which leaves the counter at the first element that it has not done."""
@@ -123,11 +125,15 @@ class Lanes(VectorSpelling):
         head = f"for ({counter} = first; {counter} <= last; {counter} += LANES)"
         tile = [
             f"const i64 first = {counter}, last = min_of(first + {_TILE}, {count}) - LANES;",
-            *(declaration for declaration, _ in self._later),
             *braced(head, body),
-            *(f"{head} {addition}" for _, addition in self._later),
+            *(f"{head} {addition}" for addition in self._later),
         ]
-        return braced(f"while ({counter} <= {count} - LANES)", tile)
+        size = len(self._later) * _TILE_BYTES  # on the stack, each recursive call would keep it
+        return [
+            f"char *const {self._tiles} = take(w, {size});",
+            *braced(f"while ({counter} <= {count} - LANES)", tile),
+            f"put_back(w, {self._tiles}, {size});",
+        ]
 
     def load(self, term: Term) -> str:
         """The counter is the one leaf that has no name."""

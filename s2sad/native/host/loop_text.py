@@ -239,9 +239,8 @@ class _Sweep:
         name, given, sums = self._routines[routine] = c.fresh("routine"), c.word(), c.word()
         self.definitions[f"APART int {name}(workspace *w, const slot *in, slot *io);"] = None
         with c.nested() as scope:
-            if not self.is_reverse:
-                too_deep = self.number_of(code.Check(TRUE, "its recursion goes too deep"))
-                c.line(f"if (RARELY(STACK_BELOW({given}) > MOST_STACK)) return {too_deep};")
+            too_deep = self.number_of(code.Check(TRUE, "its recursion goes too deep"))
+            c.line(f"if (RARELY(w->stack - FRAME > MOST_STACK)) return {too_deep};")
             for position, parameter in enumerate(routine.parameters):
                 c.define(parameter.term, slot("io", position, parameter.term.dtype))
             mark = self.mark(routine.body)

@@ -38,7 +38,9 @@ typedef struct { i64 owner, key, position; } entry;
 typedef struct chunk { struct chunk *next; i64 size; } chunk;
 
 enum { GRAIN = 64, CLASSES = 256, LARGEST_CHUNK = 1 << 26, SHORT_RUN = 1 << 16, LONG_RUN = 1 << 21 };
-enum { ROOT_TABLES = 4, MOST_STACK = 1 << 19 };
+enum { ROOT_TABLES = 4 };
+/* The reverse code cannot give way to Python, so it has room for frames that are larger. */
+enum { MOST_STACK = IS_REVERSE ? 3 << 20 : 1 << 19 };
 
 /* It outlives a call, so that the next one finds its memory mapped. Python sets all before `held`. */
 typedef struct workspace {
@@ -64,6 +66,7 @@ typedef struct workspace {
     struct workspace *parent, *helper; /* each part of a shared loop has one; `helper` is the next */
     char *cursor;                      /* with `fuel`, where an outlined function takes over and leaves off */
     i64 fuel;
+    char *stack; /* where it stood when this thread began its work */
     volatile int must_stop, is_interrupted, is_on_callers_thread;
     jmp_buf exit;
 } workspace;
@@ -277,7 +280,7 @@ INLINE i64 productfits(i64 x, i64 y) { return !__builtin_mul_overflow(x, y, &x);
 /* Work is counted in passes of a loop, each of which is worth a few dozen array elements. */
 #define ELEMENTS(count) (1 + (i64)((unsigned long long)(count) / 32))
 #define SPEND(amount) if (RARELY((fuel -= (amount)) < 0)) fuel = pause_for_python(w, fuel)
-#define STACK_BELOW(address) ((char *)(address) - (char *)__builtin_frame_address(0))
+#define FRAME ((char *)__builtin_frame_address(0))
 #define HAND_OVER(...) {                              \
     w->cursor = top, w->fuel = fuel;                  \
     const int status = __VA_ARGS__;                   \
@@ -304,6 +307,7 @@ APART void start_over(workspace *w, i64 rank) {
 int run(workspace *w, const slot *in, slot *out) {
     if (IS_REVERSE) w->sweep++;
     else start_over(w, 0);
+    w->stack = FRAME;
     int status = _setjmp(w->exit);
     if (!status) status = sweep(w, in, out);
     if (w->thread) w->enter_python(w->thread);

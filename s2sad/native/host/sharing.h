@@ -53,7 +53,7 @@ static void run_part(void *task, i64 part, int is_caller) {
     workspace *w = s->helpers[part];
     const i64 each = (s->count - s->probed) / s->parts, extra = (s->count - s->probed) % s->parts;
     const i64 first = s->probed + part * each + min_of(part, extra);
-    w->is_on_callers_thread = is_caller;
+    w->is_on_callers_thread = is_caller, w->stack = FRAME;
     int status = _setjmp(w->exit);
     if (!status) status = s->run(w, s->in, s->io + part * s->width, first, first + each + (part < extra));
     if ((s->statuses[part] = status)) s->w->must_stop = 1;

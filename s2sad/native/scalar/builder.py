@@ -101,6 +101,10 @@ class Builder:
             self._plain[term] = Value(term, self.depth_of(term))
         return self._plain[term]
 
+    def has_plain(self, term: Term) -> bool:
+        """Is the term used anywhere without its derivative?"""
+        return term in self._plain
+
     def is_plain(self, value: Value) -> bool:
         return self._plain.get(value.term) is value
 

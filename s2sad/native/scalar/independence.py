@@ -240,6 +240,8 @@ class _Passes:
             totals.update(t for t in terms if not totals.isdisjoint(self.sources.get(t, t.args)))
         if carried.following.term not in totals or not totals.isdisjoint(read):
             return False
+        if carried.inside.term.dtype.kind == "f" and any(map(self.b.has_plain, totals)):
+            return False  # after `stop_gradient`, its adjoint differs from pass to pass
         return all(self._adds(term, totals) for term in totals - {carried.inside.term})
 
     def _adds(self, term: Term, totals: set[Term]) -> bool:
