@@ -113,7 +113,7 @@ class Region:
 
     function: ir.Function
     kernel: Callable[..., Any]
-    summary: str = "A chain that runs as one kernel"
+    summary: str  # opens the docstring of its emitted function
     reads_scope: bool = False  # it reads globals and closures, so `kernel` also takes `scope=`
 
 

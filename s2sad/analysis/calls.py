@@ -45,8 +45,9 @@ from s2sad.analysis.kinds import (
 from s2sad.analysis.numerics import Args, Kwargs
 from s2sad.analysis.resolver import Resolver
 from s2sad.analysis.segments import call_segment
-from s2sad.analysis.signatures import ARRAY_FUNCTION, is_plain_class, is_rule_code
+from s2sad.analysis.signatures import is_plain_class, is_rule_code
 from s2sad_rules.arrays import namespaces
+from s2sad_rules.arrays.namespaces import ARRAY_FUNCTION
 from s2sad_rules.runtime.follow import dispatch, syntax
 from s2sad_rules.runtime.follow.array_likes import ROUNDING
 from s2sad_rules.runtime.follow.hooks import SHOWING
@@ -103,7 +104,7 @@ def resolve_call(r: Resolver, op: ir.Op) -> Action:
         return action
     if not op.detail and (action := _of_scalars(r, callee, args)):
         return action
-    if None in op.detail or any(ir.is_op(arg, "star") for arg in args):
+    if None in op.detail or ir.has_star(args):
         return r.opaque(op, note="a call with `*` or `**` arguments")
     if isinstance(callee, ir.Op):
         action = _method(r, callee.operands[0], callee.detail, args, kwargs)

@@ -230,7 +230,7 @@ class _Flow:
             if not (path := self.path(value)):
                 return False
             parts = target.operands if isinstance(target, ir.Op) else []
-            is_spread = any(ir.is_op(part, "star") for part in parts)
+            is_spread = ir.has_star(parts)
             for position, var in enumerate(ir.defines(statement)):
                 self.paths[var] = _below(path, None if is_spread else position) if parts else path
             return True

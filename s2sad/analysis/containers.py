@@ -53,7 +53,7 @@ def build(r: Resolver, display: ir.Op) -> Action:
         fields = None if None in keys else dict(zip(keys, display.operands[1::2], strict=True))
     elif display.kind == "set":
         result = Inert(set)
-    elif any(ir.is_op(part, "star") for part in display.operands):
+    elif ir.has_star(display.operands):
         items = [
             items_of(r.kind(part.operands[0])) or UNKNOWN
             if isinstance(part, ir.Op) and part.kind == "star"

@@ -94,4 +94,4 @@ def _are_constant(r: Resolver, given: Args) -> bool:
 
 
 def _is_real_scalar(kind: Kind) -> bool:
-    return isinstance(kind, Numeric) and not (kind.may_be_array or kind.may_be_complex)
+    return kinds.is_scalar(kind) and not kind.may_be_complex

@@ -11,7 +11,7 @@ from s2sad.analysis.actions import Action, Facts, How
 
 
 def visible_statements(facts: Facts, result_is_visible: bool) -> set[ir.Statement]:
-    """The statements whose result, if not finite, is sure to spoil the function's.
+    """The statements whose result, if not finite, is sure to make the function's so too.
 
     The caller of an entry point may give zeros for some entries of its result.
     """

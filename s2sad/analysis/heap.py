@@ -42,7 +42,10 @@ NO_CHANGES = Changes()
 
 
 class Heap:
-    """Stores and writes count everywhere in the function; an opaque step only from there on."""
+    """Stores and writes count everywhere in the function; an opaque step only from there on.
+
+    It `is_volatile` after such a step, and `has_grown` if a pass has learnt something new.
+    """
 
     def __init__(self, facts: Facts, earlier: Changes) -> None:
         self.facts, self.earlier = facts, earlier

@@ -35,6 +35,8 @@ class Outside:
 
 @dataclass(frozen=True)
 class Numeric:
+    """A number or an array. Each set holds all that it may be."""
+
     fields: frozenset[str]  # of `FIELDS`
     forms: frozenset[str]  # of "python", "scalar" (NumPy's), "array"
     rank: int | None

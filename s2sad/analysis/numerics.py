@@ -71,14 +71,15 @@ def apply_known_rule(
             return r.step(UNKNOWN, *given)
         return Action(How.PLAIN, UNKNOWN)
     if rule is None or isinstance(rule, Refused) or has_out or not is_plain:
-        is_doomed = not has_out and is_plain and r.activity(*given) is Activity.ACTIVE
-        if is_doomed and isinstance(rule, Refused):
+        will_be_refused = not has_out and is_plain and r.activity(*given) is Activity.ACTIVE
+        if will_be_refused and isinstance(rule, Refused):
             return replace(
                 r.opaque(*given), refusal=f"`{name}` is not differentiable ({rule.reason})"
             )
-        is_doomed = is_doomed and not registry.rules_named(name)
+        will_be_refused = will_be_refused and not registry.rules_named(name)
         return replace(
-            r.opaque(*given), refusal=f"`{name}` has no derivative rule" if is_doomed else None
+            r.opaque(*given),
+            refusal=f"`{name}` has no derivative rule" if will_be_refused else None,
         )
     if isinstance(rule, Update) or (isinstance(rule, Composite) and rule.writes):
         if not args or not isinstance(r.kind(args[0]), Numeric):

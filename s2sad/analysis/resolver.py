@@ -47,7 +47,7 @@ class Resolver:
             case ir.Op("slice", parts):
                 is_simple = all(kinds.is_frozen(self.kind(part)) for part in parts)
                 return kinds.Inert(slice) if is_simple else UNKNOWN
-            case ir.Op("tuple" | "list" as display, parts) if not _has_star(parts):
+            case ir.Op("tuple" | "list" as display, parts) if not ir.has_star(parts):
                 return kinds.Tuple(
                     tuple(map(self.kind, parts)), tuple if display == "tuple" else list
                 )
@@ -102,7 +102,3 @@ class Resolver:
             self.heap.doubt(kind.sites)
         self.heap.write(kind.sites, self.activity(*sources) if kind.may_vary else Activity.CONSTANT)
         return replace(action, writes=kind.sites)
-
-
-def _has_star(parts: tuple[ir.Expr, ...]) -> bool:
-    return any(ir.is_op(part, "star") for part in parts)

@@ -126,7 +126,7 @@ class Session:
             self._running.pop()
 
     @property
-    def is_tired(self) -> bool:
+    def is_over_budget(self) -> bool:
         return self.work > _MAX_WORK and not self.links_everything
 
     def global_kind(self, scope: Scope, path: tuple[str, ...]) -> Kind:
@@ -266,7 +266,7 @@ class Session:
             for i, kind in enumerate(given)
         )
         key = (definition, self.guards.scope_of(function), arguments, r.heap.changes, None, False)
-        if key in self._unlinked or (self.is_tired and key not in self.analysed):
+        if key in self._unlinked or (self.is_over_budget and key not in self.analysed):
             return None
         try:
             return self.analyse(*key[:3], earlier=r.heap.changes), bound

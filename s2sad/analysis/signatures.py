@@ -29,7 +29,13 @@ from s2sad.analysis import kinds
 from s2sad.analysis.kinds import ANY_KEY, KEYS, UNKNOWN, Activity, Kind, Site
 from s2sad.frontend.expressions import CONTENTS
 from s2sad.frontend.scope import contents, prototype
-from s2sad_rules.arrays.namespaces import PYTHON_NUMBERS, field_of, is_array
+from s2sad_rules.arrays.namespaces import (
+    ARRAY_FUNCTION,
+    FIELD_OF_KIND,
+    PYTHON_NUMBERS,
+    field_of,
+    is_array,
+)
 from s2sad_rules.runtime.follow.hooks import PLACEHOLDER
 from s2sad_rules.runtime.unseen.reach import is_compiled_class, is_general_class, is_general_library
 from s2sad_rules.table import registry
@@ -110,7 +116,8 @@ class Describer:
             form = "device" if not on_host else "array" if is_array(value) else "scalar"
             return (form, field, value.ndim, is_active(value))
         if isinstance(value, np.dtype):
-            return ("dtype", _FIELDS[value.kind]) if value.kind in _FIELDS else UNKNOWN_SIGNATURE
+            field = FIELD_OF_KIND.get(value.kind)
+            return ("dtype", field) if field else UNKNOWN_SIGNATURE
         return ("known", kinds.Known(value)) if self._is_fixed(value) else None
 
     def _is_fixed(self, value: Any) -> bool:
@@ -165,9 +172,10 @@ class Describer:
         return ("box", cls, tuple((name, describe(v)) for name, v in attributes.items()), None)
 
 
-_FIELDS = {"b": "b", "i": "i", "u": "i", "f": "f", "c": "c"}
 # Not half precision, which the run time widens, so that a partial keeps its digits.
-_FIELDS_BY_CODE = {c: _FIELDS[np.dtype(c).kind] for c in "?fdgFDG" + np.typecodes["AllInteger"]}
+_FIELDS_BY_CODE = {
+    c: FIELD_OF_KIND[np.dtype(c).kind] for c in "?fdgFDG" + np.typecodes["AllInteger"]
+}
 _opaque: set[type] = {np.float16}  # and classes that were found to show nothing of an instance
 _MOST_OPAQUE = 1024
 _CONTAINERS = (list, tuple, dict)
@@ -175,7 +183,6 @@ _HOLDERS = (*_CONTAINERS, FunctionType, MethodType, functools.partial, SimpleNam
 _SINGLE = (*map(type, (None, ..., NotImplemented, PLACEHOLDER)), ModuleType, np.ufunc, enum.Enum)
 _RANDOM_FUNCTIONS = {id(getattr(np.random, name)) for name in np.random.__all__}
 _RANDOM_FUNCTIONS |= {id(getattr(random, name)) for name in random.__all__}
-ARRAY_FUNCTION: Any = type(np.sum)
 FACTORIES = (float, int, list, dict)  # of a `defaultdict`
 _GRIDS = set(map(type, (np.r_, np.c_, np.ogrid, np.mgrid, np.s_)))
 

@@ -241,11 +241,11 @@ def _only_viewed(
         return leaf in simple and leaf not in forced and is_own and is_dense and are_sources_kept
 
     # One array that needs memory takes with it all that may share its data.
-    found, spoilt = set(facts.resident), {leaf for leaf in facts.resident if not suits(leaf)}
-    while spoilt:
-        found -= spoilt
-        sites = frozenset().union(*(kinds.sites_in(facts.kinds[leaf]) for leaf in spoilt))
-        spoilt = {leaf for leaf in found if sites & kinds.sites_in(facts.kinds[leaf])}
+    found, unsuited = set(facts.resident), {leaf for leaf in facts.resident if not suits(leaf)}
+    while unsuited:
+        found -= unsuited
+        sites = frozenset().union(*(kinds.sites_in(facts.kinds[leaf]) for leaf in unsuited))
+        unsuited = {leaf for leaf in found if sites & kinds.sites_in(facts.kinds[leaf])}
     return found
 
 

@@ -11,12 +11,13 @@ import numpy as np
 from s2sad.api.flattening import flatten
 from s2sad.api.gradients import vjp
 from s2sad.api.repeating import Repeater
-from s2sad.driver.entry import Argnums, Entry, Function, as_tuple
+from s2sad.driver.entry import Argnums, Entry, as_tuple
 from s2sad.driver.pipeline import Options
 from s2sad_rules.arrays.namespaces import field_of, is_array, is_complex, is_inexact, namespace
 from s2sad_rules.arrays.residence import beside, to_host
 from s2sad_rules.runtime.boundary import results
 from s2sad_rules.runtime.memory import trees
+from s2sad_rules.table.forms import Function
 
 _ONE_BY_ONE = 64  # larger arguments are checked in blocks, and a block that fails is halved
 _STEPS = (1.0, 1 / 16, 16.0, 1 / 256)  # a kink or noise may spoil any one of them
@@ -37,7 +38,7 @@ def check_grad(
     `f` is called many times, each time from the same state, and the arguments end unchanged.
     """
     if argnums is None:
-        floats = [i for i, arg in enumerate(args) if any(map(is_inexact, trees.leaves(arg)))]
+        floats = [i for i, arg in enumerate(args) if trees.floats(arg)]
         floats = floats or [i for i, arg in enumerate(args[:1]) if trees.children(arg, deep=True)]
         argnums = tuple(floats or [i for i, arg in enumerate(args[:1]) if type(arg) is int])
     if not as_tuple(argnums):
@@ -72,7 +73,7 @@ class _Comparison:
         repeater.reset()
         self.like, self.unflatten = flatten(args[slot])
         self.point = to_host(self.like)
-        leaves = [leaf for leaf in trees.leaves([args[slot], value], deep=True) if is_inexact(leaf)]
+        leaves = trees.floats([args[slot], value], deep=True)
         self.eps = max(float(namespace(v).finfo(getattr(v, "dtype", float)).eps) for v in leaves)
         self.centre = self.at(0.0)
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from s2sad.api.gradients import FORWARD, Gradient
-from s2sad.driver.entry import Argnums, Entry, Function
+from s2sad.driver.entry import Argnums, Entry
 from s2sad.driver.pipeline import Options
 from s2sad_rules.runtime.boundary import forward, knife_edges, results, reverse
 from s2sad_rules.runtime.boundary.calls import Call
-from s2sad_rules.table.forms import bookkeeping
+from s2sad_rules.table.forms import Function, bookkeeping
 
 
 class SidedGradient(Gradient):

@@ -8,8 +8,12 @@ from types import MethodType
 from typing import Any
 
 from s2sad.api import loops, pickling
-from s2sad.driver.entry import Function
-from s2sad_rules.table.forms import bookkeeping
+from s2sad_rules.table.forms import Function, bookkeeping
+
+
+def take_name(derived: object, function: Function) -> None:
+    for name in ("__module__", "__name__", "__qualname__", "__doc__"):
+        setattr(derived, name, getattr(function, name, getattr(type(function), name, None)))
 
 
 class Derived:
@@ -21,8 +25,7 @@ class Derived:
         if not callable(function):
             raise TypeError(f"{self._maker} expected a function, not {type(function).__name__}")
         self._recipe = (function, *settings)
-        for name in ("__module__", "__name__", "__qualname__", "__doc__"):
-            setattr(self, name, getattr(function, name, getattr(type(function), name, None)))
+        take_name(self, function)
 
     @functools.cached_property
     def _has_loops(self) -> bool:

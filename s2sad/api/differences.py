@@ -67,7 +67,7 @@ def _differenced(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any
     with own_work():
         slopes = [probe.slopes(position) for position in varying]
     value = fresh(call_unseen(memory, callee, args, kwargs, reachable(callee, args, kwargs)))
-    outputs = _floats_in(value) + [leaves[position] for position in probe.filled]
+    outputs = trees.floats(value) + [leaves[position] for position in probe.filled]
     _check_repeats(callee, outputs, probe.centre)
     inputs = [leaves[position] for position in varying]
 
@@ -107,7 +107,7 @@ class _Probe:
         with own_work():
             changes = [(leaves, ends), (self._starts(nudged), self._run(nudged)[1])]
         self.filled = _changed(callee, changes)
-        outputs = _floats_in(value) + [ends[position] for position in self.filled]
+        outputs = trees.floats(value) + [ends[position] for position in self.filled]
         self.centre = _vector(outputs)
         self.precision = _precision(outputs + [leaves[position] for position in varying])
 
@@ -122,7 +122,7 @@ class _Probe:
 
     def _outputs(self, position: int, shift: Array) -> Array:
         value, ends = self._run({position: self.leaves[position] + shift})
-        return _vector(_floats_in(value) + [ends[filled] for filled in self.filled])
+        return _vector(trees.floats(value) + [ends[filled] for filled in self.filled])
 
     def slopes(self, position: int) -> tuple[Array, Array | None]:
         """A row for each entry of a leaf: the slopes along its real and its imaginary part."""
@@ -142,10 +142,6 @@ class _Probe:
             if _is_resolved(rise, self.centre, self.precision):
                 break
         return rise / (2 * step)
-
-
-def _floats_in(value: Any) -> list[Any]:
-    return [leaf for leaf in trees.leaves(value) if is_inexact(leaf)]
 
 
 def _vector(parts: list[Any]) -> Array:

@@ -13,11 +13,12 @@ from s2sad.api.differences import differenced_within
 from s2sad.api.gradients import entry_of
 from s2sad.differentiate.derivative import Derivative
 from s2sad.differentiate.tapes import needed_whole
-from s2sad.driver.entry import Entry, Function
+from s2sad.driver.entry import Entry
 from s2sad.driver.versions import transform_again
 from s2sad.emit.program import Program, Unit
 from s2sad.frontend.source import Definition
 from s2sad_rules.table.errors import HOME
+from s2sad_rules.table.forms import Function
 
 
 class Report(str):

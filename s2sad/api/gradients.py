@@ -11,19 +11,25 @@ from typing import Any, Literal, ParamSpec, TypeVar, overload
 import numpy as np
 
 from s2sad.api import devices, loops, pickling
+from s2sad.api.derived import take_name
 from s2sad.api.highlighting import Source
-from s2sad.driver.entry import Argnums, Entry, Function, as_tuple
+from s2sad.driver.entry import Argnums, Entry, as_tuple
 from s2sad.driver.pipeline import Options
 from s2sad.driver.shortcut import Shortcut, shortcut_for
 from s2sad_rules.arrays.namespaces import field_of, is_device_array
 from s2sad_rules.runtime.boundary import forward, reverse
 from s2sad_rules.table.errors import UnsupportedError
-from s2sad_rules.table.forms import bookkeeping
+from s2sad_rules.table.forms import Function, bookkeeping
 
 P = ParamSpec("P")
 R = TypeVar("R")
 FORWARD = Options(is_entry=True, is_forward_mode=True)
 _SLOPE = Options(is_entry=True, is_forward_mode=True, is_slope=True)
+
+
+def of_loss(jit: bool, has_aux: bool) -> Options:
+    """The options for a function that is pulled back once, from a real scalar."""
+    return Options(jit, is_single_use=True, is_entry=True, seeded=(0,) if has_aux else None)
 
 
 class Gradient:
@@ -41,12 +47,11 @@ class Gradient:
         if not callable(function):
             raise TypeError(f"expected a function to differentiate, not {type(function).__name__}")
         self._settings = (argnums, has_aux, jit, with_value, devices.device_name(device))
-        self._entry = Entry(function, argnums, Options(jit, True, True, (0,) if has_aux else None))
+        self._entry = Entry(function, argnums, of_loss(jit, has_aux))
         self._shortcut: Shortcut | None = None
         is_bare = not (has_aux or with_value or isinstance(argnums, tuple | list))
         self._slope = Entry(function, argnums, _SLOPE) if is_bare else None
-        for name in ("__module__", "__name__", "__qualname__", "__doc__"):
-            setattr(self, name, getattr(function, name, getattr(type(function), name, None)))
+        take_name(self, function)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         argnums, has_aux, _, with_value, device = self._settings
@@ -100,7 +105,7 @@ class Gradient:
     @functools.cached_property
     def undecorated(self) -> FunctionType:
         """Where `pickle` finds the function once `@grad` has taken its name."""
-        return pickling.twin_within(self._entry.callee, "undecorated")
+        return pickling.copy_within(self._entry.callee, "undecorated")
 
     def definition(self) -> tuple[Function, tuple[int | str, ...]]:
         """The function that is differentiated, and its chosen arguments."""
@@ -146,7 +151,7 @@ def grad(
 
     `argnums` is a position, a parameter's name, or a tuple of them, which gives a tuple. With
     `has_aux`, `f` returns `(loss, aux)` and the result is `(gradient, aux)`. `jit=True` compiles
-    elementwise chains to native code, and changes results only by rounding. With
+    loops and array expressions to C, and changes results only by rounding. With
     `device="cuda"`, NumPy arguments go to that GPU and results come back as NumPy's.
     """
     return _gradient(f, argnums, has_aux, jit, False, device)

@@ -16,7 +16,7 @@ from s2sad.api.sparsity import Pattern
 from s2sad.api.sweeps import Problem, Products
 from s2sad.batching import runs
 from s2sad.batching.sandbox import Sandbox
-from s2sad.driver.entry import Argnums, Entry, Function, as_tuple
+from s2sad.driver.entry import Argnums, Entry, as_tuple
 from s2sad.driver.pipeline import Options
 from s2sad_rules.arrays.namespaces import is_inexact
 from s2sad_rules.runtime.boundary import forward, knife_edges, results
@@ -24,7 +24,7 @@ from s2sad_rules.runtime.boundary.calls import Call
 from s2sad_rules.runtime.follow.kinks import watching_for_kinks
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.table.errors import Refusal, UnsupportedError, warn_of_gradient
-from s2sad_rules.table.forms import bookkeeping
+from s2sad_rules.table.forms import Function, bookkeeping
 
 Mode = Literal["auto", "forward", "reverse"]
 
@@ -301,13 +301,15 @@ class _Hessian(_Jacobian):
             return None
         assert call.emitted
         x, directions = call.chosen()[0], problem.rows(problem.inputs.size)
-        slope = Entry(call.emitted[0], call.slots[0], _SLOPE).prepare((*call.args, x), {})
+        slope = Entry(call.emitted[0], call.slots[0], _GRADIENT_OF_SLOPE).prepare(
+            (*call.args, x), {}
+        )
 
         def work(sandbox: Sandbox, block: slice) -> tuple[Any, list[Any]]:
             batched = directions.batched(problem.inputs, block)
             (slope.args[-1],) = forward.tangent_arguments(call, batched)
             gradients = runs.pulled(sandbox, slope, _seed_of_slope)[1]
-            return x, list(filter(is_inexact, trees.leaves(gradients)))
+            return x, trees.floats(gradients)
 
         return self._batcher.run(problem, work, directions, are_columns=False)
 
@@ -353,7 +355,7 @@ class _Hessian(_Jacobian):
 
 
 _HessianBlocks = _Hessian  # as released pickles name it
-_SLOPE = Options(is_single_use=True, is_entry=True, seeded=(1,))
+_GRADIENT_OF_SLOPE = Options(is_single_use=True, is_entry=True, seeded=(1,))
 
 
 def _seed_of_slope(value_and_slope: Any) -> list[tuple[Any, Any]]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import linecache
 import sys
 import zlib
 from collections.abc import Sequence
@@ -13,14 +12,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2sad.driver.entry import Entry, Function
+from s2sad.driver.entry import Entry
 from s2sad.driver.pipeline import Options
 from s2sad.driver.versions import entry_version, has_loop
 from s2sad_rules.runtime.boundary import reverse
 from s2sad_rules.runtime.boundary.calls import Call
 from s2sad_rules.runtime.unseen.reach import is_library, reachable
-from s2sad_rules.table.errors import origins
-from s2sad_rules.table.forms import bookkeeping
+from s2sad_rules.table.errors import keep_source, origins
+from s2sad_rules.table.forms import Function, bookkeeping
 
 # Losses of the last stack of results, whose gradient in item i is that of...
 SUM = "np.sum({})"  # ... the result of item i
@@ -149,7 +148,7 @@ def _text(is_mapped: tuple[bool, ...], width: int | None, loss: str | None) -> s
 @functools.cache
 def _loaded(text: str) -> FunctionType:
     file = f"<vmap loop {zlib.crc32(text.encode()):08x}>"
-    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+    keep_source(file, text)
     scope: dict[str, Any] = {"__name__": "vmap_loop", "np": np}
     exec(compile(text, file, "exec", dont_inherit=True), scope)
     return scope["vmap_loop"]  # type: ignore[no-any-return]

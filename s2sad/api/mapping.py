@@ -17,7 +17,7 @@ from s2sad.batching import runs
 from s2sad.batching.forms import first_item
 from s2sad.batching.sandbox import Sandbox
 from s2sad.batching.values import Batched, Unbatchable, read_only
-from s2sad.driver.entry import Entry, Function
+from s2sad.driver.entry import Entry
 from s2sad.driver.pipeline import Options
 from s2sad_rules.arrays.namespaces import (
     Array,
@@ -29,7 +29,7 @@ from s2sad_rules.arrays.namespaces import (
 )
 from s2sad_rules.runtime.boundary import results, reverse
 from s2sad_rules.runtime.memory import trees
-from s2sad_rules.table.forms import bookkeeping
+from s2sad_rules.table.forms import Function, bookkeeping
 
 
 @bookkeeping
@@ -78,11 +78,8 @@ class _Mapped(Derived):
         def work(block: slice) -> list[Any]:
             try:
                 return attempt(block, repeats_arrays=False)
-            except (
-                Unbatchable,
-                TypeError,
-                ValueError,
-            ):  # perhaps it writes to a shared array's copy
+            except (Unbatchable, TypeError, ValueError):
+                # Perhaps it writes to the copy of a shared array.
                 return attempt(block, repeats_arrays=True)
 
         def attempt(block: slice, repeats_arrays: bool) -> list[Any]:
@@ -310,10 +307,8 @@ def _stand_in(sandbox: Sandbox, callee: Any) -> Function | None:
         return lambda *args, **kwargs: sandbox.enter(callee(*sandbox.leave(args), **kwargs))
     if not isinstance(callee, Gradient):
         return None
-    argnums, has_aux, _, _, *others = callee._settings
-    entry = Entry(
-        callee.definition()[0], argnums, Options(False, True, True, (0,) if has_aux else None)
-    )
+    argnums, has_aux, _, _, device = callee._settings
+    entry = Entry(callee.definition()[0], argnums, gradients.of_loss(False, has_aux))
 
     def seeds_for(value: Any) -> list[tuple[Any, Any]]:
         loss = results.checked_loss(value, has_aux)
@@ -322,7 +317,7 @@ def _stand_in(sandbox: Sandbox, callee: Any) -> Function | None:
     def gradient(*args: Any) -> Any:
         args = sandbox.leave(args)
         call = entry.prepare(trees.mapped(first_item, args), {})
-        if any(others) or entry.stand_in or not _takes_plain_positions(entry.function):
+        if device or entry.stand_in or not _takes_plain_positions(entry.function):
             raise Unbatchable
         for position, arg in enumerate(args, len(entry.receiver)):
             if position in call.slots and field_of(arg) and not is_inexact(arg):
@@ -350,7 +345,7 @@ def _as_gradient_gives(function: Gradient, value: Any, found: Any) -> Any:
 
 def _compiled_gradients(function: Function, items: _Items) -> Any:
     """The gradient of the sum over items, each with a copy of the chosen arguments."""
-    if not isinstance(function, Gradient) or function._settings[1] or any(function._settings[4:]):
+    if not isinstance(function, Gradient) or function._settings[1] or function._settings[4]:
         return None
     callee, chosen = function.definition()
     loop = items.loop(callee)

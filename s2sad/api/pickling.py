@@ -5,15 +5,13 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
-from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
 from s2sad.frontend.source import definition_of, receive
 from s2sad_rules.runtime.unseen.reach import is_library, reachable
 from s2sad_rules.table.errors import Refusal
-
-Function = Callable[..., Any]
+from s2sad_rules.table.forms import Function
 
 
 def reduced(cls: type, callee: Function, *settings: Any) -> tuple[Any, ...]:
@@ -27,7 +25,7 @@ def reduced(cls: type, callee: Function, *settings: Any) -> tuple[Any, ...]:
     return _rebuilt, (cls, function, receiver, _sources(callee), settings)
 
 
-def twin_within(function: Any, attribute: str) -> FunctionType:
+def copy_within(function: Any, attribute: str) -> FunctionType:
     """A copy that `pickle` looks for as an attribute of whatever took the function's name."""
     renamed = FunctionType(
         function.__code__, function.__globals__, None, function.__defaults__, function.__closure__

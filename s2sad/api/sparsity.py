@@ -24,7 +24,6 @@ class Pattern:
         entries.sum_duplicates()
         self.shape, self._rows, self._columns = entries.shape, entries.row, entries.col
         self.column_colours, self.row_colours = _colours(entries), _colours(entries.T)
-        self.is_tall = self.column_colours.max(initial=0) < self.row_colours.max(initial=0)
 
     def check(self, outputs: int, inputs: int) -> None:
         if self.shape != (wanted := (outputs, inputs)):

@@ -16,14 +16,14 @@ from s2sad.api.sparsity import Pattern
 from s2sad.batching import runs
 from s2sad.batching.sandbox import Sandbox
 from s2sad.batching.values import Batched, Unbatchable, holds_batched, items_of
-from s2sad.driver.entry import Entry, Function
-from s2sad_rules.arrays.namespaces import Array, field_of, is_inexact, namespace
+from s2sad.driver.entry import Entry
+from s2sad_rules.arrays.namespaces import Array, field_of, namespace
 from s2sad_rules.arrays.residence import beside
 from s2sad_rules.arrays.tangents import detached
 from s2sad_rules.runtime.boundary import calls, forward, reverse
 from s2sad_rules.runtime.boundary.calls import Call
 from s2sad_rules.runtime.memory import trees
-from s2sad_rules.table.forms import bookkeeping
+from s2sad_rules.table.forms import Function, bookkeeping
 
 
 class Directions:
@@ -185,7 +185,7 @@ class Batcher:
                 return list(zip(outputs.leaves, directions.batched(outputs, block), strict=True))
 
             value, gradients = runs.pulled(sandbox, call, seeds_for)
-            return value, list(filter(is_inexact, trees.leaves(gradients)))
+            return value, trees.floats(gradients)
 
         return self.run(problem, work, directions, are_columns=False)
 

@@ -21,7 +21,7 @@ from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import definition_of
 from s2sad_rules.runtime.boundary.calls import as_differentiable
 from s2sad_rules.runtime.unseen import reach
-from s2sad_rules.table.errors import Place, Refusal
+from s2sad_rules.table.errors import Refusal, start_of
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,7 @@ class Target:
     @contextlib.contextmanager
     def refusing(self) -> Iterator[None]:
         """Refusals leave as `UnsupportedError`, placed here if they have no line of their own."""
-        code = self.function.__code__
-        place = Place(code.co_filename, code.co_firstlineno, code.co_name)
+        place = start_of(self.function.__code__)
         try:
             with deep_stack(place):
                 yield

@@ -8,7 +8,6 @@ import importlib
 import importlib.machinery
 import importlib.util
 import inspect
-import linecache
 import os
 import sys
 import traceback
@@ -25,7 +24,7 @@ from s2sad.cli.shipping import Target
 from s2sad.driver.assumptions import parameter_names
 from s2sad_rules.runtime.boundary.calls import as_differentiable, has_source
 from s2sad_rules.runtime.unseen.reach import is_library
-from s2sad_rules.table.errors import Place, origins
+from s2sad_rules.table.errors import Place, keep_source, origins
 
 
 @contextlib.contextmanager
@@ -140,7 +139,7 @@ def _caller_of(callee: Any, path: str, module: ModuleType) -> FunctionType:
     ]
     name, file = path.replace(".", "_"), f"<{module.__name__}:{path}>"
     text = f"def {name}{bare}:\n    return {path}({', '.join(passed)})\n"
-    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+    keep_source(file, text)
     behind = inspect.unwrap(getattr(callee, "func", callee))
     if code := getattr(behind, "__code__", None) or getattr(behind.__call__, "__code__", None):
         origins[file] = dict.fromkeys((1, 2), Place(code.co_filename, code.co_firstlineno, path))

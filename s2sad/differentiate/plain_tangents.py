@@ -73,7 +73,7 @@ class _PlainTangents(Tangents):
         end = facts.function.body[-1]
         assert isinstance(end, ir.Return)
         items = getattr(end.value, "operands", ()) if ir.is_op(end.value, "tuple") else ()
-        is_listed = bool(items) and not any(ir.is_op(item, "star") for item in items)
+        is_listed = bool(items) and not ir.has_star(items)
         self.is_flat = is_listed and use.unpacks == len(items)
         is_by_item = self.is_flat or (is_listed and facts.is_entry)
         parts: dict[int | None, ir.Expr] = {None: end.value}

@@ -91,7 +91,7 @@ class Shapes:
         return getattr(self.facts.kinds.get(leaf), "rank", 0)
 
     def _may_stay_broadcast(self, var: ir.Var, action: Action, user: ir.Statement) -> bool:
-        """Either way is right. Relaying is quicker unless the value really was broadcast."""
+        """Either way is right. Leaving it is quicker unless the value really was broadcast."""
         if action.how is not How.ELEMENTWISE or not is_local(self.facts, var):
             return False
         use = self.facts.actions[user]

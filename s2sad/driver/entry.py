@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -21,11 +20,10 @@ from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.watching import is_watching
 from s2sad_rules.runtime.unseen import host_needs
 from s2sad_rules.table import registry
-from s2sad_rules.table.errors import Place, Refusal, UnsupportedError
-from s2sad_rules.table.forms import bookkeeping
+from s2sad_rules.table.errors import Place, Refusal, UnsupportedError, start_of
+from s2sad_rules.table.forms import Function, bookkeeping
 
 Argnums = int | str | tuple[int | str, ...]
-Function = Callable[..., Any]
 
 
 def as_tuple(argnums: Argnums) -> tuple[int | str, ...]:
@@ -55,7 +53,7 @@ class Entry:
     def place(self) -> Place:
         code = getattr(self.function, "__code__", None)
         if code is not None and not is_ours(self.function):
-            return Place(code.co_filename, code.co_firstlineno, code.co_name)
+            return start_of(code)
         caller = next(
             f for f in inspect.stack(0) if "s2sad" not in f.frame.f_globals.get("__name__", "")
         )

@@ -40,6 +40,7 @@ from s2sad_rules.runtime.boundary.calls import is_outermost
 from s2sad_rules.runtime.memory.memory import Args, Convention, Kwargs, Memory, Sweep
 from s2sad_rules.runtime.unseen import reach
 from s2sad_rules.runtime.unseen.state import names_in
+from s2sad_rules.table.bytecode import codes_in
 from s2sad_rules.table.errors import own_work
 from s2sad_rules.table.forms import Function, bookkeeping
 from s2sad_rules.table.interpreter import fork_safe_lock
@@ -365,9 +366,8 @@ def _names_numerics(function: FunctionType) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def has_loop(code: CodeType) -> bool:
-    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    jumps = (step.opname for step in dis.get_instructions(code))
-    return any("JUMP_BACKWARD" in name for name in jumps) or any(map(has_loop, inner))
+    steps = (step for one in codes_in(code) for step in dis.get_instructions(one))
+    return any("JUMP_BACKWARD" in step.opname for step in steps)
 
 
 def _is_general(scope: dict[str, Any]) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import hashlib
-import linecache
 import operator
 from collections.abc import Callable
 from types import CellType, CodeType, FunctionType
@@ -14,7 +13,7 @@ import s2sad_rules
 from s2sad.analysis.actions import Continuation
 from s2sad.emit.program import Program, Unit
 from s2sad.frontend.scope import Scope
-from s2sad_rules.table.errors import Place, origins
+from s2sad_rules.table.errors import Place, keep_source, origins
 
 
 def text_of(program: Program) -> tuple[str, dict[int, Place]]:
@@ -36,8 +35,7 @@ class Loaded:
         entry = program.units[0]
         digest = hashlib.sha256(f"{self.text}{places}".encode(errors="replace")).hexdigest()[:8]
         file = f"<s2sad {entry.name} {digest}>"
-        # With no modification time, `linecache` keeps the entry for tracebacks, pdb and inspect.
-        linecache.cache[file] = (len(self.text), None, self.text.splitlines(keepends=True), file)
+        keep_source(file, self.text)
         origins[file] = places
 
         modules = {"rules": s2sad_rules, "operator": operator}
@@ -89,9 +87,7 @@ class Loaded:
                 setattr(function, Continuation.MARK, self._origins[name])
             if name in self._scoped:
                 cells[name].cell_contents = self._kernels[name](function, scope=scope)
-            elif (
-                name in self._kernels
-            ):  # it takes all its data as arguments, so one serves for good
+            elif name in self._kernels:  # all its data are arguments, so one serves every call
                 self._cells[name] = cells[name]
                 cells[name].cell_contents = self._kernels[name](function)
         entry: FunctionType = cells[self._parts[0][0]].cell_contents

@@ -149,9 +149,8 @@ class Expressions(Builder):
             return self.emit(self.place_of(name), hint_for(name))
         if name.startswith("<") or name in self.locals:
             return self.lookup(name)
-        if name in self.definition.rebindable:
-            return self.emit(ir.Op("variable", (), name), name)
-        if self.scope.value((name,)) is MISSING or self.is_open(name):
+        is_rebindable = name in self.definition.rebindable
+        if is_rebindable or self.scope.value((name,)) is MISSING or self.is_open(name):
             return self.emit(ir.Op("variable", (), name), name)
         return ir.Global((name,))
 
@@ -172,7 +171,7 @@ class Expressions(Builder):
 
     def attribute(self, owner: ir.Expr, name: str) -> ir.Expr:
         return self.module_attribute(owner, name) or self.emit(
-            ir.Op("attribute", (owner,), name), name.strip("_") or "attribute"
+            ir.attribute(owner, name), name.strip("_") or "attribute"
         )
 
     def module_attribute(self, owner: ir.Expr, name: str) -> ir.Expr | None:
@@ -231,7 +230,7 @@ class Expressions(Builder):
 
     def display(self, kind: str, nodes: list[Node]) -> ir.Expr:
         value = ir.Op(kind, tuple(map(self.operand, nodes)))
-        return self.as_atom(value) if any(ir.is_op(p, "star") for p in value.operands) else value
+        return self.as_atom(value) if ir.has_star(value.operands) else value
 
     def lower_Set(self, node: Node) -> ir.Expr:
         if all(isinstance(item, gast.Constant) for item in node.elts):

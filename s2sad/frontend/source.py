@@ -24,7 +24,8 @@ from s2sad.frontend.limits import check_size, check_syntax, deep_stack
 from s2sad.frontend.syntax import Node, make_explicit, parameters
 from s2sad.ir import Span
 from s2sad_rules.runtime.unseen.reach import is_installed
-from s2sad_rules.table.errors import Place, Refusal, origins
+from s2sad_rules.table.bytecode import codes_in
+from s2sad_rules.table.errors import Place, Refusal, origins, start_of
 from s2sad_rules.table.interpreter import without_warnings
 from s2sad_rules.table.naming import is_installed_file
 
@@ -73,7 +74,7 @@ def definition_of(function: FunctionType) -> Definition:
     code = function.__code__
     key = (code, code.co_filename)
     if key not in _definitions:
-        place = Place(code.co_filename, code.co_firstlineno, code.co_name)
+        place = start_of(code)
         if key in _generated:
             raise Refusal(*_generated[key], place)
         try:
@@ -217,7 +218,7 @@ class _Module:
         module, flags = ast.Module(body, []), inherited | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
         try:
             with without_warnings():
-                return list(_codes_in(compile(module, self.file, "exec", flags, True)))[1:]
+                return codes_in(compile(module, self.file, "exec", flags, True))[1:]
         except SyntaxError:
             return []
 
@@ -264,13 +265,6 @@ def _could_be(node: Any, code: CodeType) -> bool:
     )
 
 
-def _codes_in(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes_in(constant)
-
-
 def _is_same(fresh: CodeType, code: CodeType) -> bool:
     return fresh is code or _fingerprint(fresh) == _fingerprint(code)
 
@@ -278,7 +272,7 @@ def _is_same(fresh: CodeType, code: CodeType) -> bool:
 def _is_rewritten(fresh: CodeType, code: CodeType) -> bool:
     """pytest rewrites assertions as it imports, so only the names can be compared."""
     has_names = set(fresh.co_varnames + fresh.co_names) <= set(code.co_varnames + code.co_names)
-    is_tested = any("@pytest_ar" in inner.co_names for inner in _codes_in(code))
+    is_tested = any("@pytest_ar" in inner.co_names for inner in codes_in(code))
     return is_tested and has_names and fresh.co_name == code.co_name
 
 

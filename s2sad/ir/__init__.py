@@ -243,6 +243,10 @@ def op_of(statement: object, *kinds: str) -> Op | None:
     return value if isinstance(value, Op) and value.kind in kinds else None
 
 
+def has_star(operands: Iterable[Expr]) -> bool:
+    return any(is_op(operand, "star") for operand in operands)
+
+
 def index_parts(index: Expr) -> tuple[Expr, ...]:
     return index.operands if isinstance(index, Op) and index.kind == "tuple" else (index,)
 

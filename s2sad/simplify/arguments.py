@@ -20,8 +20,7 @@ Keywords = list[tuple[str | None, ir.Expr]]
 
 
 def has_stars(op: ir.Op) -> bool:
-    is_starred = any(ir.is_op(operand, "star") for operand in op.operands)
-    return is_starred or (op.kind == "call" and None in op.detail)
+    return ir.has_star(op.operands) or (op.kind == "call" and None in op.detail)
 
 
 def _parts(call: ir.Op) -> tuple[list[ir.Expr], Keywords]:

@@ -46,21 +46,21 @@ class _Cutter:
         }
         # What was unknown even with its value at hand is no array, nor is what is made of it.
         given = zip(facts.function.parameters, facts.arguments, strict=True)
-        self.hopeless: set[ir.Expr] = {var for var, kind in given if kind is UNKNOWN}
-        self.hopeless |= {
+        self.always_unknown: set[ir.Expr] = {var for var, kind in given if kind is UNKNOWN}
+        self.always_unknown |= {
             e for e, k in facts.kinds.items() if isinstance(e, ir.Global) and k is UNKNOWN
         }
         for statement in statements:
             action = facts.actions[statement]
-            if _computes(statement, action) and not self.hopeless.isdisjoint(action.seen):
-                self.hopeless.update(ir.defines(statement))
+            if _computes(statement, action) and not self.always_unknown.isdisjoint(action.seen):
+                self.always_unknown.update(ir.defines(statement))
 
     def doubts(self, statement: ir.Statement) -> list[ir.Expr]:
         """The operands whose kinds make this statement a step."""
         action = self.facts.actions[statement]
         sources = self.facts.sources.get(statement, ()) if isinstance(statement, ir.Loop) else ()
         is_step = action.how is How.STEP or any(source.how is How.STEP for source in sources)
-        if not is_step or not self.hopeless.isdisjoint(action.seen):
+        if not is_step or not self.always_unknown.isdisjoint(action.seen):
             return []
         if not _computes(statement, action):
             return _unknown_callee(statement, action)
@@ -107,7 +107,9 @@ class _Cutter:
         entering = [s for move in stretch if isinstance(move, ir.Move) for _, s in move.pairs]
         found = [leaf for statement in inside for leaf in self.doubts(statement) if leaf not in own]
         found += [
-            e for e in entering if self.facts.kinds.get(e) is UNKNOWN and e not in self.hopeless
+            e
+            for e in entering
+            if self.facts.kinds.get(e) is UNKNOWN and e not in self.always_unknown
         ]
         loads = (self.facts.actions[statement] for statement in inside)
         found += [
@@ -118,7 +120,8 @@ class _Cutter:
         found += [
             one.iterable
             for one in sources
-            if self.facts.kinds.get(one.item) is UNKNOWN and one.iterable not in own | self.hopeless
+            if self.facts.kinds.get(one.item) is UNKNOWN
+            and one.iterable not in own | self.always_unknown
         ]
         return found[0] if found and (len(inside) > 1 or self.doubts(inside[0])) else None
 

@@ -43,7 +43,7 @@ class Expander:
         self.added = 0
         self.count = 0  # of expansions
         self._splits = 0
-        self.is_hopeful = False  # the facts take a loop for checkpointed that is not yet cut
+        self.has_uncut_loop = False  # the facts take a loop for checkpointed that is not yet cut
         self._lazy: dict[ir.Statement, ir.Loop | None] = {}  # each with the loop that it is in
         self.pulled: set[object] = set()  # those of them that are to be resumed item by item
 
@@ -55,7 +55,9 @@ class Expander:
             return None
         is_pulled = statement in self.pulled
         if is_pulled or (
-            statement not in self._lazy and self.added < _MOST_ADDED and not r.session.is_tired
+            statement not in self._lazy
+            and self.added < _MOST_ADDED
+            and not r.session.is_over_budget
         ):
             for expansion in [self._pull] if is_pulled else [self._split, self._expand]:
                 x = Rewrite(r, self.lessons, block, position)
@@ -65,7 +67,7 @@ class Expander:
                     self.count += 1
                     return x.start
         if (steps := _checkpointed_steps(r, statement)) is not None:
-            self.is_hopeful = True
+            self.has_uncut_loop = True
             return Action(How.PLAIN, r.kind(steps), escapes=r.keep(steps))
         if statement in self._lazy:
             assert isinstance(statement, ir.Assign)

@@ -234,7 +234,7 @@ class _Forwarder:
         if (items := self.items(statement.value, state)) is None:
             return None
         span = statement.span
-        if any(ir.is_op(part, "star") for part in pattern.operands):
+        if ir.has_star(pattern.operands):
             if isinstance(self.facts.kinds[statement.value], Tuple):
                 return None
             whole = ir.Var("items")

@@ -45,8 +45,8 @@ def learn(facts: Facts, lessons: Lessons, is_shipped: bool) -> bool:
             raise NeedsRecording("its iterators could not be followed ahead")
         lessons.may_pull = False
         return False
-    for culprits in (_unproved(statements), _unmirrored(facts), _unfinished(facts, is_shipped)):
-        if sites := set(culprits):
+    for suspects in (_unproved(statements), _unmirrored(facts), _unfinished(facts, is_shipped)):
+        if sites := set(suspects):
             if sites <= lessons.refused:  # leaving those lines as written has not helped
                 raise NeedsRecording("its objects and closures could not be followed ahead")
             lessons.refused |= sites

@@ -24,8 +24,8 @@ from s2sad.analysis.signatures import is_plain_class, is_users_class
 from s2sad.simplify import arguments, inlining
 from s2sad.simplify.rewrite import Assumption, Rewrite, call_with, class_of, identity
 from s2sad_rules.runtime.follow.hooks import PLACEHOLDER
+from s2sad_rules.runtime.follow.operators import REFLECTED
 
-_SWAPPED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
 SPECIAL: dict[Any, str] = {abs: "__abs__", len: "__len__", float: "__float__", iter: "__iter__"}
 
 
@@ -54,7 +54,7 @@ def operate(x: Rewrite, name: str, operands: Args) -> bool:
         return False
     pure = (pure_name(name) if is_in_place(name) else name).rstrip("_")
     own = [f"__{name.rstrip('_')}__", f"__{pure}__"]
-    mirror = f"__{_SWAPPED[pure]}__" if pure in _SWAPPED else f"__r{pure}__"
+    mirror = f"__{REFLECTED[pure]}__" if pure in REFLECTED else f"__r{pure}__"
     first, second = class_of(x.kind(left)), class_of(x.kind(right))
     if first and second and first is not second and issubclass(second, first):
         return False  # Python may ask the subclass first

@@ -1,4 +1,4 @@
-"""Inline an iterator at each place that asks it for one item.
+"""Inline an iterator at each place that pulls from it, that is, asks it for one item.
 
 A generator with one loop over it is inlined around that loop instead, which gives plainer code.
 

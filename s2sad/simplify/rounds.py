@@ -41,7 +41,7 @@ class Rounds:
         else:
             raise NeedsRecording("its objects are used in too many ways to follow them ahead")
         is_pending = any(isinstance(a.result, kinds.Made) for a in facts.actions.values())
-        if is_pending or expander.is_hopeful or self._improve(facts):
+        if is_pending or expander.has_uncut_loop or self._improve(facts):
             self.settle(session, facts, earlier)
 
     def settle(self, session: Session, facts: Facts, earlier: Changes) -> None:

@@ -19,6 +19,7 @@ Namespace = Any
 
 PYTHON_NUMBERS = {bool: "b", int: "i", float: "f", complex: "c"}
 HOST_ARRAYS = (np.ndarray, np.memmap)  # other subclasses have semantics of their own
+ARRAY_FUNCTION: Any = type(np.sum)  # NumPy's dispatcher, in front of most of its functions
 _PYTHONS_OWN = frozenset(
     [*PYTHON_NUMBERS, type(None), str, list, tuple, dict, slice, type, FunctionType, ModuleType]
 )
@@ -78,16 +79,16 @@ def field_of(value: Any) -> str | None:
     if kind in _field_by_class:
         return _field_by_class[kind]
     if kind in HOST_ARRAYS or isinstance(value, np.generic):
-        return _FIELDS.get(value.dtype.kind)
+        return FIELD_OF_KIND.get(value.dtype.kind)
     if not is_device_array(value):
         return None
     if isinstance(value.dtype, np.dtype):
-        return _FIELDS.get(value.dtype.kind)
+        return FIELD_OF_KIND.get(value.dtype.kind)
     isdtype = value.__array_namespace__().isdtype
     return next(field for name, field in _STANDARD_FIELDS if isdtype(value.dtype, name))
 
 
-_FIELDS = {"b": "b", "i": "i", "u": "i", "f": "f", "c": "c"}
+FIELD_OF_KIND = {"b": "b", "i": "i", "u": "i", "f": "f", "c": "c"}
 _field_by_class: dict[type, str | None] = {
     **dict.fromkeys(_PYTHONS_OWN),
     **PYTHON_NUMBERS,

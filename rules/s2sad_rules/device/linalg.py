@@ -16,9 +16,9 @@ from s2sad_rules.arrays.matrices import adjoint, as_columns, hermitian_from, pre
 from s2sad_rules.arrays.namespaces import Array, is_number
 from s2sad_rules.device.functions import vecdot
 from s2sad_rules.device.library import as_operand, cupy, cupyx_scipy
+from s2sad_rules.table.bytecode import expects
 from s2sad_rules.table.errors import place_of
 from s2sad_rules.table.forms import Function, bookkeeping
-from s2sad_rules.table.handlers import expects
 
 
 class EigResult(NamedTuple):

@@ -9,7 +9,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from types import FrameType, FunctionType, ModuleType, TracebackType
+from types import CodeType, FrameType, FunctionType, ModuleType, TracebackType
 from typing import Any, NamedTuple
 
 from s2sad_rules.table.forms import bookkeeping
@@ -36,6 +36,16 @@ class Place(NamedTuple):
         text = linecache.getline(self.file, self.line).strip()
         where = f"{self.file}:{self.line}, in {self.function}"
         return f"{where}\n      {text}" if text else where
+
+
+def start_of(code: CodeType) -> Place:
+    """The line that defines a function."""
+    return Place(code.co_filename, code.co_firstlineno, code.co_name)
+
+
+def keep_source(file: str, text: str) -> None:
+    """Let tracebacks, pdb and `inspect` find generated code. With no time on it, it stays."""
+    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
 
 
 # For each file of emitted code, where each of its lines came from.

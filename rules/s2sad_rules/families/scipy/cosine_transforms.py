@@ -13,7 +13,7 @@ from s2sad_rules.arrays.shaping import ramp, scipy_module, with_length
 from s2sad_rules.families.numpy.fft import Norm, fitted, opposite, transformed_axes
 from s2sad_rules.table.forms import bookkeeping, pullback
 
-_INVERSE_TYPE = {1: 1, 2: 3, 3: 2, 4: 4}
+INVERSE_TYPE = {1: 1, 2: 3, 3: 2, 4: 4}
 _HALVED_ENDS = {("dct", 1): (0, -1), ("dct", 3): (0,), ("dst", 3): (-1,)}
 
 
@@ -35,7 +35,7 @@ def _transposed(
     options = {"norm": norm} if flag is None else {"norm": norm, "orthogonalize": flag}
     transform = getattr(scipy_module("fft", d_out), family)
     axes = transformed_axes(x, s, axes)
-    inverse = _INVERSE_TYPE[type]
+    inverse = INVERSE_TYPE[type]
     for axis in axes:
         if norm == "ortho" if flag is None else flag:
             d_out = transform(d_out, inverse, axis=axis, **options)
@@ -86,7 +86,7 @@ def idct_pullback(
     orthogonalize: Any = None,
 ) -> Array:
     return _transposed(
-        "dct", d_out, x, _INVERSE_TYPE[type], None, axis, opposite(norm), orthogonalize
+        "dct", d_out, x, INVERSE_TYPE[type], None, axis, opposite(norm), orthogonalize
     )
 
 
@@ -101,7 +101,7 @@ def idctn_pullback(
     *,
     orthogonalize: Any = None,
 ) -> Array:
-    return _transposed("dct", d_out, x, _INVERSE_TYPE[type], s, axes, opposite(norm), orthogonalize)
+    return _transposed("dct", d_out, x, INVERSE_TYPE[type], s, axes, opposite(norm), orthogonalize)
 
 
 @pullback("scipy.fft.dst", wrt="x", linear=True)
@@ -144,7 +144,7 @@ def idst_pullback(
     orthogonalize: Any = None,
 ) -> Array:
     return _transposed(
-        "dst", d_out, x, _INVERSE_TYPE[type], None, axis, opposite(norm), orthogonalize
+        "dst", d_out, x, INVERSE_TYPE[type], None, axis, opposite(norm), orthogonalize
     )
 
 
@@ -159,4 +159,4 @@ def idstn_pullback(
     *,
     orthogonalize: Any = None,
 ) -> Array:
-    return _transposed("dst", d_out, x, _INVERSE_TYPE[type], s, axes, opposite(norm), orthogonalize)
+    return _transposed("dst", d_out, x, INVERSE_TYPE[type], s, axes, opposite(norm), orthogonalize)

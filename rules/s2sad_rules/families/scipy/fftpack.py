@@ -9,11 +9,11 @@ import scipy
 
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.arrays.shaping import resized
+from s2sad_rules.families.scipy.cosine_transforms import INVERSE_TYPE
 from s2sad_rules.runtime.follow.stand_ins import stand_in
 from s2sad_rules.table.forms import bookkeeping, composite
 
 _HOME = "scipy.fftpack"
-_INVERSE_TYPE = {1: 1, 2: 3, 3: 2, 4: 4}
 
 
 @composite(f"{_HOME}.fft")
@@ -58,7 +58,7 @@ def irfft(x: Array, n: int | None = None, axis: int = -1) -> Array:
 
 def _declare_real_transforms(family: str, prefix: str) -> None:
     """An inverse is the transform of the inverse type, and is not scaled."""
-    types = _INVERSE_TYPE if prefix else {kind: kind for kind in _INVERSE_TYPE}
+    types = INVERSE_TYPE if prefix else {kind: kind for kind in INVERSE_TYPE}
 
     @composite(f"{_HOME}.{prefix}{family}")
     def along_axis(

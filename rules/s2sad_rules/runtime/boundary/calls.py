@@ -24,7 +24,7 @@ from s2sad_rules.runtime.memory.layout import owner_of
 from s2sad_rules.runtime.memory.memory import Compiler, Convention, Memory
 from s2sad_rules.runtime.unseen.reach import reachable
 from s2sad_rules.table import registry
-from s2sad_rules.table.errors import Place, Refusal, show_user_lines
+from s2sad_rules.table.errors import Place, Refusal, show_user_lines, start_of
 from s2sad_rules.table.forms import Function, bookkeeping
 from s2sad_rules.table.interpreter import SpareFrames
 
@@ -118,10 +118,7 @@ def _holds_floats(value: Any) -> bool:
 @bookkeeping
 def inner_call(function: Function, point: Any, *constants: Any) -> Call:
     """A call that a rule differentiates in its first argument, for its own ends."""
-    code = function.__code__
-
-    def place() -> Place:
-        return Place(code.co_filename, code.co_firstlineno, code.co_name)
+    place = partial(start_of, function.__code__)
 
     return Call(function, [point, *constants], {}, [0], place, default_compiler(), is_users=False)
 

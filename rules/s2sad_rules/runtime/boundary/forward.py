@@ -48,7 +48,7 @@ def _at_point(
     memory = kind(for_devices(dispatch.route), call.compiler, place)
 
     def start(chosen: list[Any]) -> None:
-        copies = [leaf for leaf in trees.leaves(chosen, deep=True) if is_inexact(leaf)]
+        copies = trees.floats(chosen, deep=True)
         for private, direction in zip(copies, directions, strict=True):
             memory.set(private, direction.cotangent)
             memory.keep_writes_to(private, direction.value)

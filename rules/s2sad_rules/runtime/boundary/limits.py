@@ -118,7 +118,7 @@ def _with_chosen(call: Call, chosen: Sequence[Any]) -> Call:
 
 @bookkeeping
 def _floats(tree: Any) -> list[Array]:
-    return [leaf for leaf in trees.leaves(tree, deep=True) if is_inexact(leaf)]
+    return trees.floats(tree, deep=True)
 
 
 def _with_floats(tree: Any, floats: list[Array]) -> Any:

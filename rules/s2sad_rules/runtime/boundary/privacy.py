@@ -21,6 +21,7 @@ from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.layout import empty_with_layout, has_address, owner_of, shares_data
 from s2sad_rules.runtime.memory.memory import Memory
 from s2sad_rules.runtime.unseen.reach import is_library, named_globals, reachable
+from s2sad_rules.table.bytecode import codes_in
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
 
@@ -216,12 +217,12 @@ def _may_compare(function: FunctionType) -> bool:
 @functools.lru_cache(maxsize=1024)
 def _tests_identity(code: CodeType) -> bool:
     """Has it an `is`, `in`, `==` or `!=` whose right side is not a literal?"""
-    steps = list(dis.get_instructions(code))
     return any(
         (step.opname in ("IS_OP", "CONTAINS_OP") or step.argval in ("==", "!="))
         and before.opname not in ("LOAD_CONST", "LOAD_SMALL_INT")
-        for before, step in itertools.pairwise(steps)
-    ) or any(_tests_identity(inner) for inner in code.co_consts if isinstance(inner, CodeType))
+        for one in codes_in(code)
+        for before, step in itertools.pairwise(dis.get_instructions(one))
+    )
 
 
 def _overlap(first: Any, second: Any) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from s2sad_rules.runtime.boundary import calls, forward, reverse
 from s2sad_rules.runtime.boundary.expectations import check
 from s2sad_rules.runtime.memory.memory import Convention
-from s2sad_rules.table.errors import Place
+from s2sad_rules.table.errors import Place, start_of
 from s2sad_rules.table.forms import Function, bookkeeping
 
 FORMAT = 1
@@ -80,5 +80,4 @@ class Transformed:
             check(name, fetch(), expected)
 
     def _place(self) -> Place:
-        code = self._emitted[0].__code__
-        return Place(code.co_filename, code.co_firstlineno, code.co_name)
+        return start_of(self._emitted[0].__code__)

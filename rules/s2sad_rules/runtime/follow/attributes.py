@@ -54,13 +54,13 @@ _HARMLESS = LAYOUT_ATTRIBUTES | {"flat", "base", "__array_priority__", "__doc__"
 _EXPOSING = ("data", "ctypes", "__array_interface__", "__array_struct__")
 _ABSENT = object()
 _UNUSUAL = (_ABSENT, None)
-_BUILTIN_OWNERS = frozenset([list, tuple, dict, set, str])
-_FETCHING = _BUILTIN_OWNERS | {slice, type(None), *(type(np.dtype(code)) for code in "?lfdD")}
+BUILTIN_OWNERS = frozenset([list, tuple, dict, set, str])
+_FETCHING = BUILTIN_OWNERS | {slice, type(None), *(type(np.dtype(code)) for code in "?lfdD")}
 _NUMPYS = frozenset([np.ndarray, np.float64, np.complex128])
 _OF_CLASSES = type.__getattribute__
 _PLAIN_LOOKUPS = {cls.__getattribute__ for cls in (object, dict, list, tuple, SimpleNamespace)}
 # Members of a class that run no code when they are read or assigned.
-_PASSIVE = _BUILTIN_OWNERS | {type(None), FunctionType, MemberDescriptorType, bool, int, float}
+_PASSIVE = BUILTIN_OWNERS | {type(None), FunctionType, MemberDescriptorType, bool, int, float}
 _PASSIVE |= {classmethod, staticmethod, type, np.ndarray}
 _OF_ANY_OBJECT = frozenset(["__class__", "__dict__", "__name__", "shape", "ndim", "size", "dtype"])
 _OF_ARRAYS = LAYOUT_ATTRIBUTES | {

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad_rules.arrays.namespaces import Array, is_array, shape_of
+from s2sad_rules.arrays.namespaces import ARRAY_FUNCTION, Array, is_array, shape_of
 from s2sad_rules.device.library import holds_cupy_array, is_cupy_sparse
 from s2sad_rules.runtime.follow import dispatch, placing
 from s2sad_rules.runtime.follow.host_calls import call_on_host, on_the_host
@@ -26,7 +26,6 @@ from s2sad_rules.table.naming import is_installed_file
 Route = Callable[[Any], Handler]
 
 _HOST_ONLY = ("scipy.", "pandas.", "numba.", "numpy.random.", "numpy.ma.", "numpy.polynomial.")
-_DISPATCHER = type(np.sum)
 _RESTATED = "scipy.ndimage."  # for differentiated values, its kernels become array code
 _SCATTERS = {"scatter_add": np.add, "scatter_max": np.maximum, "scatter_min": np.minimum}
 _FRAMES_OF_A_STEP = 4  # from a handler to the emitted line that made the step
@@ -56,9 +55,9 @@ def _route(route: Route, callee: Any) -> Handler:
         return functools.partial(_if_tracked, usual, on_host)
     if home.startswith(_HOST_ONLY):
         return on_host
-    if type(callee) is _DISPATCHER and hasattr(sys.modules.get("cupy"), callee.__name__):
+    if type(callee) is ARRAY_FUNCTION and hasattr(sys.modules.get("cupy"), callee.__name__):
         return functools.partial(_unless_constant, on_host, usual)
-    return on_host if type(callee) in (FunctionType, _DISPATCHER) else usual
+    return on_host if type(callee) in (FunctionType, ARRAY_FUNCTION) else usual
 
 
 def _home_of(callee: Any) -> Any:

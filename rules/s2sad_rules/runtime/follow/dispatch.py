@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad_rules.arrays.namespaces import field_of, finds_namespace, namespace
+from s2sad_rules.arrays.namespaces import ARRAY_FUNCTION, field_of, finds_namespace, namespace
 from s2sad_rules.runtime.follow import (
     array_likes,
     attributes,
@@ -64,12 +64,10 @@ _BY_STANDARD_PACKAGE: dict[str, Handler] = {
 }
 _BOUND = (types.MethodType, types.BuiltinMethodType, types.MethodWrapperType)
 _UNBOUND = (types.MethodDescriptorType, types.WrapperDescriptorType)
-_DISPATCHER = type(np.sum)
 _HASHABLE = (type, types.FunctionType, types.BuiltinFunctionType, *_UNBOUND)
 
 
 _MOST_REMEMBERED = 8192
-_BUILTIN_OWNERS = frozenset([list, tuple, dict, set, str])
 
 
 class _Routes:
@@ -107,7 +105,7 @@ def _route_of_usual_method(callee: Any) -> Handler | None:
         return _python_method if is_usual else None
     if type(callee) is not types.BuiltinMethodType or registry.override_of(callee):
         return None
-    if type(callee.__self__) in _BUILTIN_OWNERS:
+    if type(callee.__self__) in attributes.BUILTIN_OWNERS:
         member = vars(type(callee.__self__)).get(callee.__name__)
         if type(member) is types.MethodDescriptorType:
             return MOVES if route(member) is MOVES else _builtin_method
@@ -123,7 +121,7 @@ def _is_lasting(callee: Any) -> bool:
         return callee.__self__ is None or type(callee.__self__) is types.ModuleType
     if cls is type:
         return is_compiled_class(callee)
-    return cls is np.ufunc or cls in _UNBOUND or cls is _DISPATCHER
+    return cls is np.ufunc or cls in _UNBOUND or cls is ARRAY_FUNCTION
 
 
 def _elementwise_rule(callee: Any, handler: Handler) -> Elementwise | None:
@@ -143,7 +141,7 @@ def _find_route(callee: Any) -> Handler:
         return _KNOWN.get(callee) or _route_function(callee)
     if type(callee) is not getattr(callee, "__class__", None):  # a proxy may do more than it seems
         return _callable_object if python_method(callee, "__call__") else call_foreign
-    if isinstance(callee, _HASHABLE) or type(callee) is _DISPATCHER:
+    if isinstance(callee, _HASHABLE) or type(callee) is ARRAY_FUNCTION:
         try:
             return _KNOWN[callee]
         except (KeyError, TypeError):
@@ -164,7 +162,7 @@ def _find_route(callee: Any) -> Handler:
         return _WRAPPERS[type(callee)]
     if hasattr(type(callee), "runs_as_source"):
         return _kernel
-    if type(callee) is _DISPATCHER:
+    if type(callee) is ARRAY_FUNCTION:
         return _by_implementation
     if source_function(callee):
         return _by_source_function
@@ -289,7 +287,7 @@ def _callable_object(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) ->
 def _method_of_number(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     owner, name = callee.__self__, callee.__name__
     if name == "__array_function__":
-        return _undispatched(memory, owner, *args)
+        return _undispatched(memory, *args)
     if name == "__array_namespace__":
         return callee(*args, **kwargs)
     if name in ("setflags", *SHOWING):
@@ -330,7 +328,7 @@ def _method_of_subclass(memory: Memory, callee: Any, args: Args, kwargs: Kwargs)
     if name in ("__array_finalize__", "__array_wrap__", "__len__", "setflags"):
         return plainly(callee, args, kwargs)
     if name == "__array_function__":
-        return _undispatched(memory, *args)
+        return _undispatched(memory, *args[1:])
     if python_method(owner, "__array_ufunc__") and (found := _as_ufunc(memory, name, args)):
         return found[0]
     data = array_likes.data_of(owner)
@@ -345,9 +343,7 @@ def _method_of_subclass(memory: Memory, callee: Any, args: Args, kwargs: Kwargs)
     return array_likes.with_derivative(memory, on_data, callee, args, kwargs)
 
 
-def _undispatched(
-    memory: Memory, owner: Any, function: Any, classes: Any, args: Args, kwargs: Kwargs
-) -> Any:
+def _undispatched(memory: Memory, function: Any, classes: Any, args: Args, kwargs: Kwargs) -> Any:
     """`ndarray.__array_function__`: NumPy's own implementation, whatever the operands ask for."""
     if not all(issubclass(cls, np.ndarray) for cls in classes):
         return NotImplemented

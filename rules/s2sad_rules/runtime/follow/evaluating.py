@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import hashlib
-import linecache
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -13,7 +12,7 @@ from s2sad_rules.runtime.follow.restating import handles
 from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
 from s2sad_rules.runtime.unseen import texts
 from s2sad_rules.runtime.unseen.foreign import call_foreign
-from s2sad_rules.table.errors import Refusal
+from s2sad_rules.table.errors import Refusal, keep_source
 from s2sad_rules.table.forms import bookkeeping
 
 
@@ -82,6 +81,6 @@ def _define(source: str, scope: dict[str, Any], names: Any) -> None:
 
 def _with_source(text: str, mode: str) -> CodeType:
     file = f"<{mode} {hashlib.sha256(text.encode()).hexdigest()[:12]}>"
-    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+    keep_source(file, text)
     code: CodeType = compile(text, file, mode, dont_inherit=True)
     return code

@@ -27,11 +27,11 @@ from s2sad_rules.runtime.unseen.foreign import call_foreign
 from s2sad_rules.table.forms import bookkeeping
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and_ or_ xor lshift rshift"
-_REFLECTED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
+REFLECTED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
 _IMMUTABLE_NUMBERS = frozenset([int, float, complex, np.float64])
 _NOT_NUMBERS = frozenset([str, type(None), type(np.dtype(float))])
 
-BINARY = [getattr(operator, name) for name in [*_ARITHMETIC.split(), *_REFLECTED]]
+BINARY = [getattr(operator, name) for name in [*_ARITHMETIC.split(), *REFLECTED]]
 UNARY = [operator.neg, operator.pos, operator.invert, operator.abs, abs]
 IN_PLACE = {
     getattr(operator, f"i{name.rstrip('_')}"): getattr(operator, name)
@@ -50,9 +50,9 @@ def binary(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     left, right = args
     if type(left) in _NOT_NUMBERS and type(right) in _NOT_NUMBERS and callee is not operator.mod:
         return callee(left, right)
-    if _is_numeric(callee, left, right):
+    if _is_numeric(left, right):
         return apply_rule(memory, f"operator.{callee.__name__}", callee, args, kwargs)
-    is_comparison = callee.__name__ in _REFLECTED
+    is_comparison = callee.__name__ in REFLECTED
     for method, first, second in _overloads(callee, left, right):
         result = (
             memory.call(method, first, second) if _has_source(method) else method(first, second)
@@ -71,7 +71,7 @@ def binary(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
 
 
 @bookkeeping
-def _is_numeric(callee: Any, left: Any, right: Any) -> bool:
+def _is_numeric(left: Any, right: Any) -> bool:
     if field_of(left) is not None and field_of(right) is not None:
         return True
     for number, other in ((left, right), (right, left)):
@@ -93,7 +93,7 @@ def _is_builtin(value: Any) -> bool:
 @bookkeeping
 def _has_source(method: Any) -> bool:
     """Comparisons that dataclasses generate have none, and give only truth values."""
-    is_comparison = method.__name__.strip("_") in _REFLECTED
+    is_comparison = method.__name__.strip("_") in REFLECTED
     return not (is_comparison and method.__code__.co_filename == "<string>")
 
 
@@ -102,8 +102,8 @@ def _overloads(callee: Any, left: Any, right: Any) -> list[tuple[Any, Any, Any]]
     """The methods written in Python that the operator would try, in order."""
     name = callee.__name__.rstrip("_")
     own = python_method(left, f"__{name}__")
-    reflected = python_method(right, f"__{_REFLECTED.get(name, 'r' + name)}__")
-    if (type(left) is type(right) and name not in _REFLECTED) or not _defers(left, right):
+    reflected = python_method(right, f"__{REFLECTED.get(name, 'r' + name)}__")
+    if (type(left) is type(right) and name not in REFLECTED) or not _defers(left, right):
         reflected = None
     tries = [(own, left, right), (reflected, right, left)]
     if isinstance(right, type(left)) and reflected is not python_method(left, f"__r{name}__"):

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sad_rules.arrays.namespaces import is_inexact
 from s2sad_rules.table.forms import bookkeeping
 
 Items = list[tuple[Any, Any]]
@@ -196,6 +197,12 @@ def leaves(node: Any, deep: bool = False) -> list[Any]:
     found: list[Any] = []
     _gather([(None, node)], deep, found, Visits())
     return found
+
+
+@bookkeeping
+def floats(node: Any, deep: bool = False) -> list[Any]:
+    """The leaves that can vary: real or complex numbers, and arrays of them."""
+    return [leaf for leaf in leaves(node, deep) if is_inexact(leaf)]
 
 
 def _gather(items: Items, deep: bool, found: list[Any], visits: Visits) -> None:

@@ -13,8 +13,8 @@ from typing import Any
 
 from s2sad_rules.runtime.unseen.reach import is_installed, walk
 from s2sad_rules.runtime.unseen.state import names_in
+from s2sad_rules.table.bytecode import codes_in, expects
 from s2sad_rules.table.forms import bookkeeping
-from s2sad_rules.table.handlers import expects
 
 
 class Reliance(enum.Enum):
@@ -28,7 +28,7 @@ def reliance_of(callee: Any) -> Reliance:
     functions = [
         f for f in walk(callee) if type(f) is FunctionType and not is_installed(f.__globals__)
     ]
-    codes = [code for function in functions for code in _codes_in(function.__code__)]
+    codes = [code for function in functions for code in codes_in(function.__code__)]
     names = {name for function in functions for name in _names(function)}
     if any(name.startswith("cupy") or name == "cp" for name in names):  # it knows its device
         return Reliance.NONE
@@ -58,13 +58,8 @@ def _names(function: FunctionType) -> list[str]:
     return names + [value.__name__ for value in values if isinstance(value, ModuleType)]
 
 
-def _codes_in(code: CodeType) -> list[CodeType]:
-    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return [code, *(found for one in inner for found in _codes_in(one))]
-
-
 def _keywords_in(code: CodeType) -> list[str]:
-    constants = (constant for one in _codes_in(code) for constant in one.co_consts)
+    constants = (constant for one in codes_in(code) for constant in one.co_consts)
     return [x for names in constants if type(names) is tuple for x in names if type(x) is str]
 
 

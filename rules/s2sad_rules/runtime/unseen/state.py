@@ -28,7 +28,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad_rules.arrays.namespaces import field_of, is_cupy_array
+from s2sad_rules.arrays.namespaces import ARRAY_FUNCTION, field_of, is_cupy_array
 from s2sad_rules.runtime.unseen.reach import (
     Unsearched,
     has_own_state,
@@ -50,7 +50,7 @@ _UNCHANGING = {
 }
 _COMMON = {*_UNCHANGING, dict, list, np.ndarray, FunctionType, CellType, type}
 # Compiled classes whose references are all in some slot.
-_SHOWN = {SimpleNamespace, functools.partial, staticmethod, classmethod, set, type(np.sum)}
+_SHOWN = {SimpleNamespace, functools.partial, staticmethod, classmethod, set, ARRAY_FUNCTION}
 _NEVER_DRAWING = sys.stdlib_module_names - {"random"} | {"numpy", "s2sad", "s2sad_rules"}
 _NEVER_DRAWING_PARTS = tuple(
     f"scipy.{name}" for name in ("constants", "integrate", "interpolate", "special")

@@ -1,4 +1,4 @@
-"""Tell from bytecode which errors a function is ready for."""
+"""Questions about bytecode: the code inside a function, and the errors that it is ready for."""
 
 from __future__ import annotations
 
@@ -6,6 +6,12 @@ import dis
 import functools
 import itertools
 from types import CodeType
+
+
+def codes_in(code: CodeType) -> list[CodeType]:
+    """This code, and that of every function and class inside it."""
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return [code, *(found for one in inner for found in codes_in(one))]
 
 
 @functools.lru_cache(maxsize=1024)
