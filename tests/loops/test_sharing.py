@@ -234,6 +234,28 @@ def flag_flips_late(p, x):
     return total
 
 
+def ends_only_once_a_flag_is_set(p, x):
+    total, step = 0.0, 0
+    for i, row in enumerate(x):
+        if i == 3:
+            step = 2
+        k = 0
+        while i > 3 and k < 6:
+            k += step
+        total += np.sum(row * p) * k
+    return total
+
+
+def raises_unless_a_flag_is_set(p, x):
+    total, is_ready = 0.0, False
+    for i, row in enumerate(x):
+        if i > 5 and not is_ready:
+            raise ValueError
+        total += np.sum(row * p)
+        is_ready = is_ready or i == 3
+    return total
+
+
 def appends_some(p, x):
     kept = []
     for row in x:
@@ -252,7 +274,8 @@ def appends_from_the_last(p, x):
 DEPENDENT = [
     running_sum_is_read, sum_is_reset, sum_changes_sign, sum_is_stored, windows_overlap,
     columns_written, reads_the_last_row, scattered, flag_flips_late, appends_some,
-    appends_from_the_last, sum_loses_its_history,
+    appends_from_the_last, sum_loses_its_history, ends_only_once_a_flag_is_set,
+    raises_unless_a_flag_is_set,
 ]  # fmt: skip
 
 

@@ -223,7 +223,8 @@ APART int sees_signal(workspace *w) {
 
 APART i64 pause_for_python(workspace *w, i64 fuel) {
     w->work += LONG_RUN - fuel; /* it is all counted in advance, and what is left comes off */
-    if (w->parent ? w->parent->must_stop || (w->is_on_callers_thread && sees_signal(w->parent)) : sees_signal(w))
+    workspace *const parent = w->parent;
+    if (parent ? w->must_stop || parent->is_interrupted || (w->is_on_callers_thread && sees_signal(parent)) : sees_signal(w))
         _longjmp(w->exit, INTERRUPTED);
     return LONG_RUN;
 }

@@ -56,12 +56,16 @@ static void run_part(void *task, i64 part, int is_caller) {
     w->is_on_callers_thread = is_caller, w->stack = FRAME;
     int status = _setjmp(w->exit);
     if (!status) status = s->run(w, s->in, s->io + part * s->width, first, first + each + (part < extra));
-    if ((s->statuses[part] = status)) s->w->must_stop = 1;
+    for (i64 k = 0; !status && k < s->width; k++)
+        if (s->kinds[k] == FLAG && s->io[part * s->width + k].q != s->io[s->parts * s->width + k].q) status = TANGLED;
+    s->statuses[part] = status;
+    /* Later parts began from a wrong state, and might never end. An earlier one may yet be the cause. */
+    while (status && ++part < s->parts) s->helpers[part]->must_stop = 1;
 }
 
 static void watch_for_signals(void *task) {
     workspace *w = ((split *)task)->w;
-    if (!w->is_interrupted && sees_signal(w)) w->must_stop = 1;
+    if (!w->is_interrupted) sees_signal(w);
 }
 
 static void find_helpers(workspace *w, workspace **found, i64 parts) {
@@ -83,6 +87,7 @@ static int run_parts(split *s, slot *io) {
     for (i64 part = 0; part < s->parts; part++) {
         workspace *helper = s->helpers[part];
         w->held -= helper->held;
+        helper->must_stop = 0;
         helper->work = helper->fuel = SHORT_RUN, helper->sweep = w->sweep, helper->limit = w->limit / s->parts;
         for (slot *to = s->io + part * s->width, *from = io; from < io + s->width; to++, from++) {
             const char kind = s->kinds[from - io];
@@ -90,13 +95,13 @@ static int run_parts(split *s, slot *io) {
                 : kind == LOWEST ? (slot){__LONG_LONG_MAX__} : kind == HIGHEST ? (slot){0} : *from;
         }
     }
-    w->must_stop = w->is_interrupted = 0;
+    w->is_interrupted = 0;
     const int has_run = in_team(run_part, watch_for_signals, s, s->parts, s->parts);
     int status = has_run ? DONE : NO_MEMORY;
     for (i64 part = 0; part < s->parts; part++) {
         const workspace *helper = s->helpers[part];
         w->held += helper->held, w->work += helper->work - helper->fuel;
-        if (!status && s->statuses[part] != INTERRUPTED) status = s->statuses[part];
+        if (!status) status = s->statuses[part];
     }
     if (w->is_interrupted) return INTERRUPTED;
     for (i64 part = 0; !status && part < s->parts; part++)
@@ -104,7 +109,6 @@ static int run_parts(split *s, slot *io) {
             const slot found = s->io[part * s->width + k];
             if (s->kinds[k] == REAL_SUM) io[k].d += found.d;
             if (s->kinds[k] == WHOLE_SUM && __builtin_add_overflow(io[k].q, found.q, &io[k].q)) status = TANGLED;
-            if (s->kinds[k] == FLAG && found.q != io[k].q) status = TANGLED;
         }
     return status;
 }
