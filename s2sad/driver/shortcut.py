@@ -50,7 +50,7 @@ class Shortcut:
                 value, pullback = self._emitted(*args)
                 one = _ONES.get(type(value)) or results.one_like(results.checked_loss(value, False))
                 found = _quietly(pullback, one)
-            if len(found) > 1 or not _is_ready(found[0], args[self._slots[0]]):
+            if len(found) > 1 or not results.is_ready(found[0], args[self._slots[0]]):
                 own, pairs = results.Gradients([]), zip(self._slots, found, strict=True)
                 found = tuple([own.like(args[i], d) for i, d in pairs])
             if ties.were_met:
@@ -79,14 +79,6 @@ def shortcut_for(
 @bookkeeping
 def _outline(args: Any) -> list[Any]:
     return [(arg.dtype, arg.ndim) if type(arg) is np.ndarray else type(arg) for arg in args]
-
-
-@bookkeeping
-def _is_ready(gradient: Any, argument: Any) -> bool:
-    if type(gradient) is not np.ndarray or type(argument) is not np.ndarray:
-        return False
-    is_own = gradient.base is None and gradient.flags.writeable
-    return is_own and gradient.dtype == argument.dtype and gradient.shape == argument.shape
 
 
 def _quietly(pullback: Any, cotangent: Any) -> Any:

@@ -262,10 +262,16 @@ def _is_spelled(value: Any) -> bool:
     return type(value) in (bool, int, float, complex, str, bytes, type(None), type(...))
 
 
+def argument_lists(op: Op) -> tuple[list[Expr], list[tuple[Any, Expr]]]:
+    """A call's positional arguments, and its others with their keywords. Each `**` has None."""
+    split = len(op.operands) - len(op.detail)
+    return list(op.operands[1:split]), list(zip(op.detail, op.operands[split:], strict=True))
+
+
 def arguments(op: Op) -> tuple[list[Expr], dict[Any, Expr]]:
     """A call's positional and keyword arguments."""
-    split = len(op.operands) - len(op.detail)
-    return list(op.operands[1:split]), dict(zip(op.detail, op.operands[split:], strict=True))
+    args, keywords = argument_lists(op)
+    return args, dict(keywords)
 
 
 def leaves(expr: Expr | None) -> Iterator[Expr]:

@@ -23,11 +23,6 @@ def has_stars(op: ir.Op) -> bool:
     return ir.has_star(op.operands) or (op.kind == "call" and None in op.detail)
 
 
-def _parts(call: ir.Op) -> tuple[list[ir.Expr], Keywords]:
-    split = len(call.operands) - len(call.detail)
-    return list(call.operands[1:split]), list(zip(call.detail, call.operands[split:], strict=True))
-
-
 def _call(callee: ir.Expr, args: list[ir.Expr], keywords: Keywords) -> ir.Op:
     values = [value for _, value in keywords]
     return ir.Op("call", (callee, *args, *values), tuple(name for name, _ in keywords))
@@ -35,7 +30,7 @@ def _call(callee: ir.Expr, args: list[ir.Expr], keywords: Keywords) -> ir.Op:
 
 def spread_known(x: Rewrite, op: ir.Op) -> bool:
     """Where kinds give the length of a `*` operand, or the keys of a `**` one."""
-    args, keywords = _parts(op) if op.kind == "call" else (list(op.operands), [])
+    args, keywords = ir.argument_lists(op) if op.kind == "call" else (list(op.operands), [])
     spread: list[ir.Expr] = []
     for arg in args:
         source = arg.operands[0] if isinstance(arg, ir.Op) and arg.kind == "star" else None
@@ -66,7 +61,7 @@ def spread_to_fit(
     defaults: Defaults,
 ) -> bool:
     """Where the parameters of the callee leave only one way for the call to be right."""
-    args, keywords = _parts(call)
+    args, keywords = ir.argument_lists(call)
     given = {name for name, _ in keywords}
     stars = [i for i, arg in enumerate(args) if ir.is_op(arg, "star")]
     tables = [value for name, value in keywords if name is None]

@@ -208,6 +208,15 @@ def zero_at_zero(gradients: tuple[Any, ...], seeds: list[Seed]) -> tuple[Any, ..
     return tuple(trees.mapped(masked, gradients, deep=True))
 
 
+@bookkeeping
+def is_ready(cotangent: Any, argument: Any) -> bool:
+    """A new array that the pullback made in the argument's form needs no copy."""
+    if type(cotangent) is not np.ndarray or type(argument) is not np.ndarray:
+        return False
+    is_own = cotangent.base is None and cotangent.flags.writeable
+    return is_own and cotangent.dtype == argument.dtype and cotangent.shape == argument.shape
+
+
 class Gradients:
     """Makes cotangents the caller's own: of the argument's type, and sharing no memory."""
 
@@ -235,13 +244,7 @@ class Gradients:
 
     @bookkeeping
     def _adopt(self, argument: Any, cotangent: Array) -> bool:
-        """A new array that the pullback made needs no copy."""
-        if type(cotangent) is not np.ndarray or type(argument) is not np.ndarray:
+        if not is_ready(cotangent, argument) or id(cotangent) in self._taken:
             return False
-        is_own = (
-            cotangent.base is None
-            and cotangent.flags.writeable
-            and id(cotangent) not in self._taken
-        )
         self._taken[id(cotangent)] = cotangent
-        return is_own and cotangent.dtype == argument.dtype and cotangent.shape == argument.shape
+        return True
