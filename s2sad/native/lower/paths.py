@@ -207,7 +207,8 @@ def trial_types(scope: Scope, has_long_lists: bool) -> FindType:
     def find_type(path: Path, kind: kinds.Kind) -> Type:
         if path[1:] and path[-1][0] in ("layout", "places"):
             return ("array", INT, (False, False), True)
-        if kind is kinds.UNKNOWN and type(path[0]) is not int:
+        is_counted = path[-1] == COUNT and EACH not in path
+        if (kind is kinds.UNKNOWN or is_counted) and type(path[0]) is not int:
             return type_of(fetch(path, (), scope))
         found = usual_type(kind)
         if path[-1] == COUNT:  # matrices are likely to be the few layers of a model

@@ -37,7 +37,10 @@ class _Cutter:
         if any(map(self.is_seed, block)):
             _sink_lists(block)
             is_closed = isinstance(block[-1], ir.Move | ir.Return | ir.Raise)
-            stretches = _between(block[: len(block) - is_closed], self.is_better_outside)
+            loops = [i for i, s in enumerate(block) if isinstance(s, ir.Loop) and self.is_seed(s)]
+            among = block[loops[0] : loops[-1]] if loops else []
+            is_barrier = functools.partial(self.is_better_outside, among)
+            stretches = _between(block[: len(block) - is_closed], is_barrier)
             for stretch in stretches:
                 if not any(map(self.is_seed, stretch)) or self.is_left_to_callee(stretch):
                     continue
@@ -69,10 +72,12 @@ class _Cutter:
         is_one_call = len(stretch) == 1 and not isinstance(stretch[0], ir.Loop)
         return is_one_call and not self.starts_recursion(stretch[0])
 
-    def is_better_outside(self, statement: ir.Statement) -> bool:
+    def is_better_outside(self, among_loops: ir.Block, statement: ir.Statement) -> bool:
         """Is it a loop that has failed, or work that a kernel does only at small sizes?"""
         if isinstance(statement, ir.Loop) or self.starts_recursion(statement):
             return statement in self.facts.uncompiled
+        if statement in among_loops:  # the lists that cross it would have to leave the kernel
+            return False
         reached = _reached(self.facts, statement, enters_loops=False)
         names = (getattr(facts.actions.get(one), "name", "") for facts, one in reached)
         return any(name.endswith("einsum") or ".linalg." in name for name in names)
