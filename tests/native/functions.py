@@ -6,13 +6,21 @@ import importlib
 import numpy as np
 import scipy.special
 
-from s2sad.native.arrays.trace import can_fuse
+from s2sad.native.arrays.inputs import Kind
+from s2sad.native.arrays.trace import can_trace
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.symbols import apply, operand
 from s2sad_rules.table import forms, registry
 from tests.rules.harness import is_installed
 
 registry.refresh()
+
+
+def can_fuse(rule):
+    """Is that so for any dtype?"""
+    dtypes = [np.float64] if rule.partials else [np.float64, np.int64]
+    return any(can_trace(rule, (Kind(np.dtype(dtype)),) * rule.arity) for dtype in dtypes)
+
 
 FUSED = {
     rule.name: rule

@@ -11,14 +11,14 @@ import pytest
 import scipy.special
 
 from s2sad.native.arrays.inputs import Kind
-from s2sad.native.arrays.trace import Trace, can_fuse
+from s2sad.native.arrays.trace import Trace
 from s2sad.native.scalar import terms
 from s2sad.native.scalar.chain import Literal
 from s2sad.native.scalar.symbols import apply, operand
 from s2sad_rules.table.forms import Elementwise
 from s2sad_rules.table.registry import rules_named
 from tests.native.chains import kernel_of
-from tests.native.functions import FUSED, function_named, names_for, symbolic
+from tests.native.functions import FUSED, can_fuse, function_named, names_for, symbolic
 
 OPERATIONS = terms.OPERATORS | terms.COMPARISONS
 OPERATIONS |= {"negate": operator.neg, "invert": operator.invert, "select": np.where}

@@ -14,7 +14,7 @@ from s2sad_rules.runtime.boundary.identity import fresh
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.memory import Args, Memory
 from s2sad_rules.solvers.callbacks import Callback, Linearized
-from s2sad_rules.solvers.roots import callback_of_floats, define_root, floats_of
+from s2sad_rules.solvers.roots import callback_of_floats, define_root
 from s2sad_rules.solvers.solves import Solve, solver
 from s2sad_rules.table.forms import Function, bookkeeping
 
@@ -53,7 +53,7 @@ def settle(
         change, x = _largest(_differences(new, x)), fresh(new)
         if not math.isfinite(change):
             break
-        size = (1.0 if scale is None else scale) + _largest(floats_of(x))
+        size = (1.0 if scale is None else scale) + _largest(trees.floats(x))
         if change <= _tolerance(tol, x) * size:
             return x
     subject = "fixed_point" if scale is None else "the derivative of fixed_point"
@@ -72,10 +72,14 @@ def _follow_public(solve: Solve, given: Any, solution: Any) -> Any:
 
 @solver(f"{__name__}.settle")
 def _follow(solve: Solve, given: Any, solution: Any) -> Any:
-    memory, unknowns = solve.memory, floats_of(solution)
+    memory, unknowns = solve.memory, trees.floats(solution)
     residual = callback_of_floats(solve, _change, given.step, given.params, solution)
     inverse = _IteratedInverse(residual, fresh(unknowns), given.tol, given.max_iter)
-    if memory.is_forward and given.scale is None and memory.holds_tracked(floats_of(given.start)):
+    if (
+        memory.is_forward
+        and given.scale is None
+        and memory.holds_tracked(trees.floats(given.start))
+    ):
         tangents = _start_tangents(memory, given.start, solution)
         _check_forgotten(inverse.along, tangents, given.tol, given.max_iter)
     define_root(solve, residual, unknowns, inverse)
@@ -83,7 +87,7 @@ def _follow(solve: Solve, given: Any, solution: Any) -> Any:
 
 
 def _change(*floats: Any, call: Function) -> list[Any]:
-    stepped = floats_of(call(fresh(floats)))
+    stepped = trees.floats(call(fresh(floats)))
     return [old - new for old, new in zip(floats, stepped, strict=True)]
 
 
@@ -166,5 +170,5 @@ def _largest(values: list[Any]) -> float:
 def _tolerance(tol: float | None, x: Any) -> float:
     if tol is not None:
         return tol
-    precisions = [namespace(v).finfo(getattr(v, "dtype", float)).eps for v in floats_of(x)]
+    precisions = [namespace(v).finfo(getattr(v, "dtype", float)).eps for v in trees.floats(x)]
     return math.pow(max(precisions, default=0.0), 0.75)

@@ -260,7 +260,7 @@ def implicit_root(residual: Function, x: T, *params: Any) -> T:
 
 @solver("s2sad_rules.implicit_root")
 def _follow_implicit_root(solve: Solve, given: Any, x: Any) -> Any:
-    unknowns = floats_of(x)
+    unknowns = trees.floats(x)
     if not unknowns:
         raise TypeError("the `x` of implicit_root must hold floats")
     residual = callback_of_floats(solve, _packed_residual, given.residual, given.params, x)
@@ -273,7 +273,7 @@ def callback_of_floats(
 ) -> Callback:
     """`caller(*floats, call=...)`, where `call(floats)` passes them to `function` in a nest."""
     call = _NestedCall(function, params, _blank(like))
-    return solve.callback(caller, (), {"call": call}, range(len(floats_of(like))))
+    return solve.callback(caller, (), {"call": call}, range(len(trees.floats(like))))
 
 
 _FLOAT = object()
@@ -301,8 +301,3 @@ def _filled(nest: Any, floats: Sequence[Any]) -> Any:
 def _packed_residual(*floats: Any, call: _NestedCall) -> Array:
     parts = trees.leaves(call(floats))
     return Packing(parts).pack(parts)
-
-
-@bookkeeping
-def floats_of(nest: Any) -> list[Any]:
-    return [leaf for leaf in trees.leaves(nest) if is_inexact(leaf)]

@@ -20,10 +20,9 @@ from s2sad.native.arrays.access import Access, Buffer, Lookup, Shape, broadcast_
 from s2sad.native.scalar.chain import Declined, Literal
 from s2sad.native.scalar.symbols import apply, operand
 from s2sad.native.scalar.terms import DType
+from s2sad_rules.arrays.reducing import Axis
 from s2sad_rules.table.forms import Elementwise
 from s2sad_rules.table.registry import rule_for
-
-Axis = int | tuple[int, ...] | None
 
 INT64 = np.dtype(np.int64)
 

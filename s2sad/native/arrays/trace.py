@@ -12,8 +12,6 @@ import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from s2sad.native.arrays.inputs import Kind
 from s2sad.native.scalar.chain import Chain, Declined, Input, Literal, Operand, Result, Step
 from s2sad.native.scalar.real_formulas import LONGEST_EXPANDED_POWER, is_finite
@@ -218,9 +216,3 @@ def can_trace(rule: Elementwise, operands: tuple[Kind | Literal, ...]) -> bool:
     except Declined:
         return False
     return True
-
-
-def can_fuse(rule: Elementwise) -> bool:
-    """Is that so for any dtype?"""
-    dtypes = [FLOAT64] if rule.partials else [FLOAT64, np.dtype(np.int64)]
-    return any(can_trace(rule, (Kind(dtype),) * rule.arity) for dtype in dtypes)

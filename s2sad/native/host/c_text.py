@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from s2sad.native.host.spelling import braced
 from s2sad.native.host.stages import in_stages, is_library_call
 from s2sad.native.host.toolchain import Toolchain
 from s2sad.native.host.vector_text import VectorSpelling
@@ -38,12 +38,8 @@ def c_source(bodies: tuple[Body, ...], toolchain: Toolchain) -> tuple[str, list[
     lines = [shipped_text("vectors.h")]
     lines += dict.fromkeys(line for printer in printers for line in printer.definitions)
     for text, name in names.items():
-        lines += ["", *_block(f"int {name}(char *const *tiles, long long vectors)", text)]
+        lines += ["", *braced(f"int {name}(char *const *tiles, long long vectors)", list(text))]
     return "\n".join(lines) + "\n", [names[text] for text in texts]
-
-
-def _block(head: str, lines: Sequence[str]) -> list[str]:
-    return [f"{head} {{", *(f"    {line}" for line in lines), "}"]
 
 
 class _VectorPrinter(VectorSpelling):
@@ -58,7 +54,7 @@ class _VectorPrinter(VectorSpelling):
         lines.append(f"{self.type_name(BOOL)} sound = ~({self.type_name(BOOL)}){{0}};")
         is_checked = any(term.op == "checked" for term in self._ordered)
         ending = "return ALL(sound);" if is_checked else "return 1;"
-        return [*lines, *_block("EACH_STRETCH", self._stage_loops()), ending]
+        return [*lines, *braced("EACH_STRETCH", self._stage_loops()), ending]
 
     def _stage_loops(self) -> list[str]:
         """A loop for each stage. What a later stage reads is kept in an array."""
@@ -86,7 +82,7 @@ class _VectorPrinter(VectorSpelling):
             body += [f"sound &= {self.name(term)};" for term in conditions]
             body += [f"{kept[term]}[v] = {self.name(term)};" for term in stage if term in kept]
             body += self._results() if stage is stages[-1] else []
-            lines += _block("EACH_VECTOR", body)
+            lines += braced("EACH_VECTOR", body)
         return lines
 
     def _results(self) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import os
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -84,8 +85,9 @@ def _unwind_at(place: Place | None) -> Place | None:
 @bookkeeping
 def _users_place() -> Place | None:
     """While an inner derivative unwinds, the only lines that run are those of s2sad itself."""
-    place = current_place()
-    return place if place and Path(place.file).parent.parent.name != "s2sad" else _unwinding.get()
+    place, folders = current_place(), getattr(sys.modules.get("s2sad"), "__path__", ())
+    is_users = place and not any(map(Path(place.file).is_relative_to, folders))
+    return place if is_users else _unwinding.get()
 
 
 @bookkeeping
