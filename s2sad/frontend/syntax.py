@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -100,12 +101,20 @@ def own_nodes(roots: Iterable[Node]) -> Iterator[Node]:
     while waiting:
         node = waiting.pop()
         yield node
-        if isinstance(node, (*FUNCTIONS, gast.ClassDef)):
+        if isinstance(node, _SCOPES):
             children = [*getattr(node, "decorator_list", ()), *getattr(node, "bases", ())]
             children += defaults(node) if isinstance(node, FUNCTIONS) else []
-        else:
-            children = list(gast.iter_child_nodes(node))
-        waiting.extend(reversed(children))
+            waiting += children[::-1]
+            continue
+        for name in node._fields[::-1]:  # `iter_child_nodes` takes twice as long
+            child = getattr(node, name, None)
+            if type(child) is list:
+                waiting += [part for part in child[::-1] if isinstance(part, ast.AST)]
+            elif isinstance(child, ast.AST):
+                waiting.append(child)
+
+
+_SCOPES = (*FUNCTIONS, gast.ClassDef)
 
 
 def is_fetch(node: Node) -> bool:

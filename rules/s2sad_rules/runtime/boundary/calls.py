@@ -125,6 +125,8 @@ def inner_call(function: Function, point: Any, *constants: Any) -> Call:
 
 @bookkeeping
 def placement_of(call: Call) -> device.Placement | None:
+    if not call.kwargs and _ON_HOST.issuperset(map(type, call.args)):
+        return None
     leaves = trees.leaves(call.chosen(), deep=True) + trees.leaves(_others(call))
     return None if _ON_HOST.issuperset(map(type, leaves)) else device.placement(leaves)
 

@@ -37,6 +37,8 @@ class PrivateCopies:
         self._kept: list[Any] = []  # what the copies share with the originals
 
     def copy(self, argument: Any) -> Any:
+        if is_inexact(argument):
+            return self._leaf(argument)
         self._objects = {}  # an object that two arguments share varies in each on its own
         private = self._copy(argument, trees.Visits())
         self._check_no_way_back()
@@ -104,6 +106,8 @@ class PrivateCopies:
                 )
 
     def write_back(self, memory: Memory, other_ways_in: list[Any]) -> None:
+        if not (self._containers or self._tables or (self._arrays and memory.writes)):
+            return
         arrays, containers, tables = self._changed(memory, other_ways_in)
         for original, private in arrays:
             original[...] = (

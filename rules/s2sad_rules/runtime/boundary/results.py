@@ -42,6 +42,8 @@ def checked_loss(value: Any, has_aux: bool, part: int = 0) -> Array:
     if has_aux and not (isinstance(value, tuple | list) and len(value) == 2):
         raise TypeError("with has_aux=True the function must return a pair, (loss, aux)")
     loss = value[part] if has_aux else value
+    if isinstance(loss, float) and field_of(loss):
+        return loss
     if field_of(loss) is None and (isinstance(loss, np.ndarray) or trees.is_table(loss)):
         if np.ma.is_masked(loss):
             raise TypeError("the result is masked, so it has no gradient")
@@ -225,6 +227,8 @@ class Gradients:
         self._taken = {id(seed.cotangent): seed.cotangent for seed in seeds}
 
     def like(self, argument: Any, cotangent: Array) -> Any:
+        if type(argument) is float and type(cotangent) is np.float64:
+            return float(cotangent)
         if self._adopt(argument, cotangent):
             return cotangent
         cotangent = project(cotangent, argument)

@@ -175,7 +175,7 @@ class Visits:
 
 def mapped(change: Callable[[Any], Any], node: Any, deep: bool = False) -> Any:
     """The same nesting, with `change(leaf)` in the place of each leaf."""
-    return _mapped(change, node, deep, Visits())
+    return change(node) if type(node) in _USUAL_LEAVES else _mapped(change, node, deep, Visits())
 
 
 def _mapped(change: Callable[[Any], Any], node: Any, deep: bool, visits: Visits) -> Any:
@@ -194,6 +194,8 @@ def _mapped(change: Callable[[Any], Any], node: Any, deep: bool, visits: Visits)
 @bookkeeping
 def leaves(node: Any, deep: bool = False) -> list[Any]:
     """In the order in which `mapped` meets them."""
+    if _is_flat(node):
+        return list(node)
     found: list[Any] = []
     _gather([(None, node)], deep, found, Visits())
     return found
@@ -220,4 +222,9 @@ def _gather(items: Items, deep: bool, found: list[Any], visits: Visits) -> None:
 @bookkeeping
 def outline(node: Any, deep: bool = False) -> Any:
     """The same leaves in new containers, which later changes to the old ones leave alone."""
-    return mapped(lambda leaf: leaf, node, deep)
+    return type(node)(node) if _is_flat(node) else mapped(lambda leaf: leaf, node, deep)
+
+
+def _is_flat(node: Any) -> bool:
+    """As most calls' arguments are."""
+    return type(node) in (list, tuple) and _USUAL_LEAVES.issuperset(map(type, node))
