@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from s2sad.api.gradients import FORWARD, Gradient
+from s2sad.api.nesting import SLOPE_OF_A_LOSS, is_plain_code
 from s2sad.driver.entry import Argnums, Entry
 from s2sad.driver.pipeline import Options
 from s2sad_rules.runtime.boundary import forward, knife_edges, results, reverse
 from s2sad_rules.runtime.boundary.calls import Call
-from s2sad_rules.table.forms import Function, bookkeeping
+from s2sad_rules.table.forms import Function
 
 
 class SidedGradient(Gradient):
@@ -32,8 +33,7 @@ class Curvature:
     """
 
     def __init__(self, function: Function, argnum: int | str, jit: bool) -> None:
-        of_a_loss = replace(FORWARD, picks_sides=True, is_single_use=True)
-        self._forward = Entry(function, argnum, of_a_loss)
+        self._forward = Entry(function, argnum, SLOPE_OF_A_LOSS)
         self._over_gradient = Entry(SidedGradient(function, argnum, jit=False), argnum, FORWARD)
         self._options = Options(jit, is_single_use=True, is_entry=True, seeded=(1,))
 
@@ -57,12 +57,3 @@ class Curvature:
         found, gradients = reverse.value_and_gradients(outer, has_aux=True, part=1)
         knife_edges.check_tangents(call, [direction], found[1])
         return results.checked_loss(found[0], has_aux=False), gradients[0]
-
-
-@bookkeeping
-def is_plain_code(call: Call) -> bool:
-    if not call.emitted:
-        return False
-    convention = call.emitted[1]
-    is_direct = not convention.takes_memory and list(convention.returns) == call.slots
-    return is_direct and convention.seeds == (None,) and convention.is_closed

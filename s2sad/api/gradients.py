@@ -10,7 +10,7 @@ from typing import Any, Literal, ParamSpec, TypeVar, overload
 
 import numpy as np
 
-from s2sad.api import devices, loops, pickling
+from s2sad.api import devices, loops, nesting, pickling
 from s2sad.api.derived import take_name
 from s2sad.api.highlighting import Source
 from s2sad.driver.entry import Argnums, Entry, as_tuple
@@ -18,6 +18,8 @@ from s2sad.driver.pipeline import Options
 from s2sad.driver.shortcut import Shortcut, shortcut_for
 from s2sad_rules.arrays.namespaces import field_of, is_device_array
 from s2sad_rules.runtime.boundary import forward, reverse
+from s2sad_rules.runtime.memory.memory import Memory
+from s2sad_rules.solvers.nesting import is_followed
 from s2sad_rules.table.errors import UnsupportedError
 from s2sad_rules.table.forms import Function, bookkeeping
 
@@ -54,22 +56,43 @@ class Gradient:
         take_name(self, function)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        argnums, has_aux, _, with_value, device = self._settings
+        return self._result(*self._computed(args, kwargs))
+
+    def _computed(self, args: Any, kwargs: Any) -> tuple[Any, Any]:
+        _, has_aux, _, _, device = self._settings
         if device:
-            value, gradients = devices.value_and_gradients(
-                device, self._entry, args, kwargs, has_aux
-            )
-        elif (shortcut := self._shortcut) and not kwargs and shortcut.fits(args):
-            value, gradients = shortcut.value_and_gradients(args)
-        else:
-            call, version = self._entry.prepared(args, kwargs)
-            if not (kwargs or has_aux):
-                self._shortcut = shortcut_for(self._entry, args, call, version)
-            value, gradients = reverse.value_and_gradients(call, has_aux)
-        gradient = gradients if isinstance(argnums, (tuple, list)) else gradients[0]
+            return devices.value_and_gradients(device, self._entry, args, kwargs, has_aux)
+        if (shortcut := self._shortcut) and not kwargs and shortcut.fits(args):
+            return shortcut.value_and_gradients(args)
+        call, version = self._entry.prepared(args, kwargs)
+        if not (kwargs or has_aux):
+            self._shortcut = shortcut_for(self._entry, args, call, version)
+        return reverse.value_and_gradients(call, has_aux)
+
+    def _result(self, value: Any, gradients: Any) -> Any:
+        argnums, has_aux, _, with_value, _ = self._settings
+        gradient = tuple(gradients) if isinstance(argnums, (tuple, list)) else gradients[0]
         if with_value:
             return value, gradient
         return (gradient, value[1]) if has_aux else gradient
+
+    def _as_one_step(self, memory: Memory, args: Any, kwargs: Any) -> list[Any] | None:
+        """The result of a call inside another derivative. None if that must follow its code."""
+        argnums, has_aux, _, _, device = self._settings
+        if (
+            is_followed()
+            or memory.is_forward
+            or memory.is_watched
+            or memory.place
+            or has_aux
+            or device
+        ):
+            return None
+        slope = Entry(self._entry.callee, argnums, nesting.SLOPE_OF_A_LOSS).prepare(args, kwargs)
+        if not nesting.is_plain_code(slope):
+            return None
+        compute = functools.partial(self._computed, args, kwargs)
+        return [self._result(*nesting.as_one_step(memory, slope, compute))]
 
     @bookkeeping
     def __get__(self, instance: Any, owner: type | None = None) -> Gradient:

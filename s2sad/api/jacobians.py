@@ -7,10 +7,11 @@ import inspect
 from typing import Any, Literal
 
 from s2sad.api import loops, sweeps
-from s2sad.api.curvature import Curvature, SidedGradient, is_plain_code
+from s2sad.api.curvature import Curvature, SidedGradient
 from s2sad.api.derived import Derived
 from s2sad.api.gradients import FORWARD
 from s2sad.api.layouts import Layout, block_of
+from s2sad.api.nesting import is_plain_code
 from s2sad.api.repeating import Repeater, Unrepeatable, same_again
 from s2sad.api.sparsity import Pattern
 from s2sad.api.sweeps import Problem, Products

@@ -324,7 +324,7 @@ def _stand_in(sandbox: Sandbox, callee: Any) -> Function | None:
                 raise Unbatchable
             call.args[position] = arg
         value, found = runs.pulled(sandbox, call, seeds_for)
-        return sandbox.enter(_as_gradient_gives(callee, sandbox.leave(value), found))
+        return sandbox.enter(callee._result(sandbox.leave(value), found))
 
     return gradient
 
@@ -333,14 +333,6 @@ def _takes_plain_positions(function: Any) -> bool:
     return (
         isinstance(function, FunctionType) and not function.__code__.co_flags & inspect.CO_VARARGS
     )
-
-
-def _as_gradient_gives(function: Gradient, value: Any, found: Any) -> Any:
-    argnums, has_aux, _, with_value, *_ = function._settings
-    gradient = tuple(found) if isinstance(argnums, tuple | list) else found[0]
-    if with_value:
-        return value, gradient
-    return (gradient, value[1]) if has_aux else gradient
 
 
 def _compiled_gradients(function: Function, items: _Items) -> Any:
@@ -359,4 +351,4 @@ def _compiled_gradients(function: Function, items: _Items) -> Any:
     if not (found := plain.gradients(0, loops.SUM, [k + shift for k in positions])):
         return None
     results.checked_loss(found[0][0], has_aux=False)
-    return _as_gradient_gives(function, *found)
+    return function._result(*found)

@@ -120,10 +120,15 @@ class Solve:
         compiler = memory.compiler and memory.compiler.for_repeated_pullbacks()
         self.environment = Environment(compiler, memory.place, memory.leaks, memory.comparisons)
 
-    def run(self, adapter: Function, requests: Args, args: Args, kwargs: Kwargs) -> Any:
-        state, logged = State(args, kwargs), len(self.memory.writes)
+    def begin(self, *roots: Any) -> tuple[State, list[Any]]:
+        """Note all that callbacks can reach from these. Gives that, and the arrays among it."""
+        state = State(*roots)
         self._older, arrays = state.objects, writable_arrays(state.objects)
         self.site = Site(self.callee, state, Snapshot(arrays))
+        return state, arrays
+
+    def run(self, adapter: Function, requests: Args, args: Args, kwargs: Kwargs) -> Any:
+        (state, arrays), logged = self.begin(args, kwargs), len(self.memory.writes)
         given, call = _bound(self.callee, args, kwargs, requests)
         try:
             result = call_unseen(self.memory, self.callee, *call, arrays)

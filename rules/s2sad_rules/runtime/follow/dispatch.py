@@ -162,6 +162,8 @@ def _find_route(callee: Any) -> Handler:
         return _WRAPPERS[type(callee)]
     if hasattr(type(callee), "runs_as_source"):
         return _kernel
+    if hasattr(type(callee), "_as_one_step"):
+        return _inner_gradient
     if type(callee) is ARRAY_FUNCTION:
         return _by_implementation
     if source_function(callee):
@@ -424,6 +426,11 @@ _WRAPPERS: dict[type, Handler] = {
 
 def _kernel(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     return memory.call(callee.fallback, *args, **kwargs)
+
+
+def _inner_gradient(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    found = callee._as_one_step(memory, args, kwargs)
+    return _callable_object(memory, callee, args, kwargs) if found is None else found[0]
 
 
 def _by_implementation(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
