@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 from types import CellType
 from typing import Any, Protocol
@@ -22,13 +23,22 @@ from s2sad.analysis.kinds import BOOL, NOTHING, UNKNOWN, Activity, Kind, Known, 
 from s2sad.analysis.resolver import Resolver
 from s2sad.frontend.expressions import CONTENTS
 from s2sad_rules.runtime.follow.hooks import SHOWING, TESTING
+from s2sad_rules.table.errors import HOME
+from s2sad_rules.table.naming import is_installed_file
 
+_PACKAGE_EFFORT = 8
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 
 class Expander(Protocol):
     def visit(self, r: Resolver, block: ir.Block, position: int) -> int | Action | None:
         """Rewrite the block around a statement and say where to go on, or resolve the statement."""
+
+
+@functools.lru_cache(maxsize=1024)
+def _effort(file: str) -> int:
+    """A package is mostly options that a call never takes, so it uses up the budget sooner."""
+    return _PACKAGE_EFFORT if is_installed_file(file) and not file.startswith(HOME) else 1
 
 
 class Interpreter(Resolver):
@@ -48,7 +58,9 @@ class Interpreter(Resolver):
         position = 0
         while position < len(block):
             statement = self.site = block[position]
-            self.session.work += 1
+            span = statement.span
+            definition = (span and span.origin) or self.facts.definition
+            self.session.work += _effort(definition.file)
             found = self._expander and self._expander.visit(self, block, position)
             if isinstance(found, int):
                 position = found

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import s2sad
-from s2sad.analysis import signatures
+from s2sad.analysis import session, signatures
 from s2sad.driver import versions
 from s2sad.frontend import source
 from s2sad_rules.runtime.unseen import reach
@@ -252,3 +252,13 @@ def _grid(x):
 @differentiates
 def test_a_result_that_is_reshaped_in_place(x):
     return np.sum(_grid(x)[1] ** 2)
+
+
+def test_a_package_uses_up_the_budget_of_analysis_sooner(package, monkeypatch):
+    def own_energy(r):
+        return np.sum(4 * (r**-4 - r**-2))
+
+    rounds = calls_to(monkeypatch, session.Session, "analyse")
+    check(own_energy)
+    check(package.pair_energy)
+    assert rounds[-1][0].work > 4 * rounds[0][0].work
