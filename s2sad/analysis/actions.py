@@ -12,6 +12,7 @@ from s2sad import ir
 from s2sad.analysis.kinds import NOTHING, Activity, Kind, Numeric, Outside, Site, Sites
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import Definition
+from s2sad_rules.table.errors import CONTINUES
 
 DRAWS = "draws"  # the name of an action that uses a random generator
 SEARCHES = "searches"  # the name of one that compares its operands, and gives only a position
@@ -121,7 +122,7 @@ class Region:
 class Continuation:
     """Statements taken out of a function, to be transformed for the kinds that arrive."""
 
-    MARK: ClassVar[str] = "__s2sad_origins__"  # where its emitted function has the `origins`
+    MARK: ClassVar[str] = CONTINUES  # where its emitted function has the `origins`
 
     function: ir.Function
     cause: str  # which variable's kind is lost, and where

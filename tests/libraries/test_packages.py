@@ -18,6 +18,7 @@ from tests.support import recorded
 
 PACKAGE = """
 import inspect
+import zlib
 
 import numpy as np
 
@@ -59,12 +60,29 @@ class Unit:
         return "metre"
 
 
+class Area(Model):
+    def __init__(self):
+        self.power = 2
+
+    def __repr__(self):
+        return f"metre ** {self.power}"
+
+
 def measure(x, unit=Unit()):
     assert SIGNATURE.parameters["unit"].name == "unit" and repr(unit) == "metre"
     return np.sum(x * x)
 
 
 SIGNATURE = inspect.signature(measure)
+
+
+class Table:
+    def __init__(self, rows):
+        self.rows = rows
+
+    @property
+    def checksum(self):
+        return zlib.crc32(self.rows)
 
 
 def cube_root(target, is_newtons):
@@ -114,6 +132,36 @@ def test_a_bisection_warns_though_the_argument_has_another_slope(package):
         s2sad.grad(lambda x: x * cube_root(x, False))(2.3)
     with warnings.catch_warnings(action="error"):
         check(lambda x: x[2] * cube_root(x[2], True))
+
+
+def test_a_refusal_names_the_property_that_was_read(package):
+    with pytest.raises(s2sad.UnsupportedError, match=r"within `mechanics.Table.checksum`") as found:
+        s2sad.grad(recorded(lambda x: x[0] * package.Table(x).checksum))(POINT)
+    assert "register_differences(f)" in str(found.value)
+
+
+def test_a_refusal_names_no_line_that_has_finished(package):
+    energy = recorded(package.pair_energy)
+
+    def loss(x):
+        rows = np.sin(energy(x)) * x
+        for _ in range(3):
+            rows = rows * x + np.cos(rows) / 2
+        return np.sum(rows) * package.Table(rows).checksum
+
+    with pytest.raises(s2sad.UnsupportedError, match="checksum") as found:
+        s2sad.grad(loss)(POINT)
+    assert "energy" not in str(found.value)
+
+
+def test_naming_a_unit_with_a_digit_does_not_search_its_package(package, monkeypatch):
+    def loss(x):
+        return package.evaluate(package.Model(x), len(repr(package.Area())))
+
+    check(loss)
+    walks = calls_to(monkeypatch, reach, "named_globals")
+    s2sad.grad(loss)(POINT)
+    assert len(walks) < 30
 
 
 def test_generated_code_is_looked_for_once(package, monkeypatch):

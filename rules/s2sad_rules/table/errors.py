@@ -17,6 +17,7 @@ from s2sad_rules.table.naming import describe, is_installed_file, ways_out
 
 RESTRUCTURE = "Keep differentiated values away from it, or write that step with NumPy operations."
 
+CONTINUES = "__s2sad_origins__"  # the attribute that marks a continuation
 HOME = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")  # of this package
 
 
@@ -103,7 +104,9 @@ def _entered_from_users_line() -> Any:
             if not all(is_installed_file(at.file) for at in place.with_callers()):
                 break
         if frame.f_code.co_qualname == "Memory.call":
-            callee = frame.f_locals["callee"]
+            outer = frame.f_locals["callee"]
+            is_syntax = getattr(outer, "__module__", None) in ("builtins", "_operator")
+            callee = callee if is_syntax and callee is not None else outer
         frame = frame.f_back
     return callee
 
@@ -193,11 +196,16 @@ def _is_ours(file: str) -> bool:
 
 
 def _running_places() -> Iterable[Place]:
-    places = []
+    """A function that has handed on to its continuation is at no line of its own."""
+    places, has_handed_on = [], False
     frame: FrameType | None = sys._getframe()
     while frame:
         if place := place_of(frame, frame.f_lineno):
-            places += place.with_callers()
+            places += [] if has_handed_on else place.with_callers()
+            has_handed_on = False
+        elif places and frame.f_code.co_qualname == "Memory.call":
+            callee = frame.f_locals["callee"]
+            has_handed_on = type(callee) is FunctionType and CONTINUES in vars(callee)
         frame = frame.f_back
     return reversed(places)
 

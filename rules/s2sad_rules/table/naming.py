@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import sysconfig
-from types import MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from s2sad_rules.table.forms import bookkeeping
@@ -51,7 +51,14 @@ def ways_out(callee: Any) -> str:
     """What to do about a call that cannot be followed."""
     name = public_name(callee)
     has_state = not isinstance(getattr(callee, "__self__", None) if name else 0, ModuleType | None)
-    if name is None or has_state or isinstance(callee, type) or hasattr(callee, "__objclass__"):
+    is_method = type(callee) is FunctionType and "." in callee.__qualname__
+    if (
+        name is None
+        or has_state
+        or is_method
+        or isinstance(callee, type)
+        or hasattr(callee, "__objclass__")
+    ):
         name, first = "f", "move that step into a function `f` of plain arrays, and "
     else:
         first = ""

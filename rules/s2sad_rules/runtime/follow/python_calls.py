@@ -18,7 +18,7 @@ from s2sad_rules.runtime.unseen.foreign import (
     call_unseen,
     only_constants,
 )
-from s2sad_rules.runtime.unseen.reach import is_library
+from s2sad_rules.runtime.unseen.reach import home_of, is_installed, is_library
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping
 from s2sad_rules.table.naming import describe
@@ -79,8 +79,16 @@ def _worth_scanning(memory: Memory, function: FunctionType, args: Args) -> int:
     module = str(scope.get("__name__"))
     if module.startswith("s2sad") and not module.startswith("s2sad.testing"):
         return 0
+    if module.startswith("numpy.") and any(map(_leads_into_package, args)):
+        return FEW_OBJECTS
     is_check = module == "inspect" and function.__code__.co_qualname.startswith(_ARGUMENT_CHECKS)
     return FEW_OBJECTS if is_check or module in _FORWARDING_MODULES else sys.maxsize
+
+
+def _leads_into_package(value: Any) -> bool:
+    """A scan would then cover much of that package, which takes longer than NumPy's thin code."""
+    home = home_of(value)
+    return is_installed(home) and not is_library(home)
 
 
 @bookkeeping

@@ -85,6 +85,12 @@ def is_general_class(cls: type) -> bool:
     return is_general_library(vars(home)) or (is_installed(vars(home)) and _has_many_methods(cls))
 
 
+@bookkeeping
+def home_of(value: Any) -> dict[str, Any]:
+    """The globals of the module that defines its class; empty if there is none."""
+    return getattr(sys.modules.get(str(type(value).__module__)), "__dict__", {})
+
+
 @functools.lru_cache(maxsize=1024)
 def _has_many_methods(cls: type) -> bool:
     members = (member for base in cls.__mro__ for member in vars(base).values())

@@ -14,7 +14,7 @@ import numpy as np
 from s2sad_rules.arrays.namespaces import field_of, is_inexact
 from s2sad_rules.runtime.memory.comparisons import Suspect, numbers_in
 from s2sad_rules.runtime.memory.memory import Args, Memory
-from s2sad_rules.runtime.unseen.reach import reachable, walk
+from s2sad_rules.runtime.unseen.reach import home_of, is_installed, reachable, walk
 from s2sad_rules.table.errors import Refusal, users_place
 from s2sad_rules.table.forms import bookkeeping
 
@@ -36,9 +36,18 @@ def note_printed(memory: Memory, text: Any, *sources: Any) -> None:
     for number in _numbers_in(sources):  # those of a template are no value's
         if number in found:
             found.remove(number)
-    # The search comes last, as a unit or a model may lead to all of its package.
-    if found and any(map(memory.is_tracked, walk(*sources))):
+    if found and _may_show_tracked(memory, sources):
         memory.leaks.written.update(found)
+
+
+def _may_show_tracked(memory: Memory, sources: Args) -> bool:
+    """The user's `__repr__` may show a global. A package's shows its object, and leads far."""
+    has_users_object = False
+    for value in walk(*sources, into_code=False):
+        if memory.is_tracked(value):
+            return True
+        has_users_object = has_users_object or not is_installed(home_of(value))
+    return has_users_object and any(map(memory.is_tracked, walk(*sources)))
 
 
 @bookkeeping
