@@ -1,5 +1,6 @@
 """A kernel raises, falls back and stops where Python would."""
 
+import itertools
 import math
 import os
 import signal
@@ -246,3 +247,15 @@ def sorted_each_pass(x):
 def test_explain_says_why_a_loop_stays_in_python():
     report = str(s2sad.explain(s2sad.grad(sorted_each_pass, jit=True), normal(3)))
     assert "most of its work is in library calls" in report
+
+
+def reads_what_is_left(x):
+    items = itertools.islice((1.5,), 2)
+    for first in items:
+        x = x * first
+        break
+    return x + sum(items)
+
+
+def test_a_loop_whose_variables_have_no_value_yet():
+    assert_agrees(reads_what_is_left, 0.3)
