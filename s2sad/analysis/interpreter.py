@@ -18,7 +18,7 @@ from s2sad.analysis import (
     observers,
     sparse,
 )
-from s2sad.analysis.actions import Action, How, Source
+from s2sad.analysis.actions import Action, How, Region, Source
 from s2sad.analysis.kinds import BOOL, NOTHING, UNKNOWN, Activity, Kind, Known, Numeric, Tuple
 from s2sad.analysis.resolver import Resolver
 from s2sad.frontend.expressions import CONTENTS
@@ -360,10 +360,13 @@ class Interpreter(Resolver):
 
 
 def _passes_on(statement: ir.Statement) -> bool:
-    """A check for an unassigned variable runs precisely when that has no value."""
+    """These run though an operand is unassigned: the check for that, and what only moves it."""
     value = getattr(statement, "value", None)
-    is_check = isinstance(value, ir.Op) and value.operands[:1] == (ir.Helper("rules.check_bound"),)
-    return is_check or ir.is_op(value, "maybe", "closure")
+    callee = value.operands[0] if isinstance(value, ir.Op) and value.operands else None
+    is_region = isinstance(callee, ir.Literal) and isinstance(callee.value, Region)
+    return (
+        callee == ir.Helper("rules.check_bound") or is_region or ir.is_op(value, "maybe", "closure")
+    )
 
 
 def _is_cell(kind: Kind, name: str) -> bool:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 
 from s2sad import ir
 from s2sad.analysis.actions import Facts, Region, leads_to_itself
-from s2sad.analysis.kinds import NOTHING, Kind
+from s2sad.analysis.kinds import Kind
 
 if TYPE_CHECKING:
     from s2sad.native.host.variants import Variant
@@ -43,10 +43,6 @@ class _Cutter:
             stretches = _between(block[: len(block) - is_closed], is_barrier)
             for stretch in stretches:
                 if not any(map(self.is_seed, stretch)) or self.is_left_to_callee(stretch):
-                    continue
-                if (
-                    NOTHING in self.inputs(stretch).values()
-                ):  # a call with it would seem unreachable
                     continue
                 usual = self.lowered(stretch)
                 if loop := self.waiting_for_ranks(stretch, usual):
