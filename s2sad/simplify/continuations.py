@@ -13,7 +13,7 @@ from types import CodeType
 
 from s2sad import ir
 from s2sad.analysis import kinds
-from s2sad.analysis.actions import Action, Continuation, Facts, How
+from s2sad.analysis.actions import Action, Continuation, Facts, How, Region
 from s2sad.analysis.kinds import NOTHING, UNKNOWN, Activity, Kind, Known
 from s2sad.frontend import syntax
 from s2sad_rules.runtime.unseen.reach import is_general_library
@@ -188,7 +188,7 @@ def _must_stay(facts: Facts, statement: ir.Statement) -> bool:
         for op in ir.inputs(inner):
             match op:
                 case ir.Op("function") | ir.Op(
-                    "call", (ir.Literal(Continuation() | ir.Function()), *_)
+                    "call", (ir.Literal(Continuation() | Region() | ir.Function()), *_)
                 ):
                     return True
                 case ir.Op("variable", _, name) if name in facts.function.cells:

@@ -8,9 +8,10 @@ from functools import partial, reduce
 from typing import Any
 
 from s2sad.native.arrays import graph
-from s2sad.native.arrays.stand_ins import INT64, Array, Arrays, Axis, reduced_axes
+from s2sad.native.arrays.stand_ins import INT64, Array, Arrays, reduced_axes
 from s2sad.native.scalar.chain import Declined, Input, Literal, Result, Step
 from s2sad.native.scalar.terms import FLOAT64
+from s2sad_rules.arrays.reducing import Axis
 
 _COMBINES = {"add": "sum", "sub": "sum", "subtract": "sum", "mean": "sum"}
 _COMBINES |= {"max": "max", "maximum": "max", "min": "min", "minimum": "min"}
