@@ -106,6 +106,29 @@ FOUND = {
             "return a",
         ),
     ),
+    "a kernel before a continuation": (
+        "compiled tangents",
+        PRELUDE
+        + """
+def f(a, u, c, v, x):
+    b = 0
+    m = (H * u).T
+    j = 2
+    for i in range(3):
+        match j:
+            case 0:
+                a = c = 2
+            case 1:
+                v[j] = x[j]
+        for j in range(1, 3):
+            m[1] -= b
+    for _ in range(2):
+        if any((t for t in (b, a))):
+            break
+    return np.sum(m + K)
+CHOSEN = ('u',)
+""",
+    ),
 }
 
 
