@@ -115,6 +115,15 @@ def test_the_recorded_form_agrees_too(any_device, f):
         assert float(value) == pytest.approx(f(X))
 
 
+def test_a_view_that_is_made_on_the_host_comes_back(any_device):
+    with allow_host():
+        value, pullback = s2sad.vjp(lambda x: x.T.ravel("A"), any_device.upload(X.reshape(2, 2)))
+        (found,) = pullback(any_device.upload(V))
+    assert type(value) is type(found) is not np.ndarray
+    np.testing.assert_array_equal(any_device.download(value), X)
+    np.testing.assert_array_equal(any_device.download(found), V.reshape(2, 2))
+
+
 def keeps_an_element(x):
     a = x * np.linspace(1, 2, 4)
     first = a[0]

@@ -18,7 +18,7 @@ SAMPLES = [
         real(2, 3, 4),
         device=False,
     ),
-    sample("ndarray.ravel", lambda x: x.T.ravel("A"), real(2, 3)),
+    sample("ndarray.ravel", lambda x: x.T.ravel("A"), real(2, 3), device=False),
     sample("ndarray.flatten", lambda x: x.flatten(), real(2, 3)),
     sample("ndarray.flatten", lambda x: x.T.flatten(order="K"), cplx(2, 3), device=False),
     sample("numpy.squeeze", lambda x: np.squeeze(x, axis=1), real(1, 1, 3), standard=True),

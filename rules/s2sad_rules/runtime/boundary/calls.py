@@ -18,6 +18,7 @@ from s2sad_rules.device.forwarding import as_refusal
 from s2sad_rules.runtime.boundary.privacy import PrivateCopies
 from s2sad_rules.runtime.follow.dispatch import route
 from s2sad_rules.runtime.follow.host_calls import call_on_host
+from s2sad_rules.runtime.follow.placing import on_device
 from s2sad_rules.runtime.memory import trees
 from s2sad_rules.runtime.memory.comparisons import Comparisons
 from s2sad_rules.runtime.memory.layout import owner_of
@@ -196,6 +197,7 @@ def run_with(memory: Memory, call: Call, start: Callable[[list[Any]], None]) -> 
             value = memory.run(*call.emitted, args)
         elif call.is_for_host:
             value = call_on_host(route(call.callee), memory, call.callee, args, kwargs)
+            value = on_device(memory, value)  # a view of an argument too, now that no write follows
         else:
             value = memory.call(call.callee, *args, **kwargs)
     finally:
