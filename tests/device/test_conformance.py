@@ -44,6 +44,7 @@ PROGRAMS = [name for name in CASES if name.startswith("programs.")]
 # These make thousands of launches, which only a real card gets through quickly.
 LONG = ("arma", "burgers", "fdtd", "heat", "radial", "sinkhorn", "soft_dtw", "thin", "variational")
 WHOLE = [("cuda", name, False) for name in PROGRAMS if not name.partition(".")[2].startswith(LONG)]
+WHOLE += [("cuda", name, True) for name in PROGRAMS if "variational" in name]  # ranks come late
 if "gpu" in backends.DEVICES:
     WHOLE += [("gpu", name, jit) for name in PROGRAMS for jit in (False, True)]
 

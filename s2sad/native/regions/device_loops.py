@@ -63,6 +63,8 @@ class KernelOnHost(Kernel):
 
     def _obstacle(self, operands: list[Any]) -> str | None:
         usual = self.nest.variants[-1]
+        if usual.refusal:  # it waits for the ranks of its arrays, so its results are not known
+            return str(usual.refusal)
         passed_on = [x for x in trees.leaves(usual.lowered.results) if type(x) in (Outer, Handle)]
         if usual.lowered.outputs.lists or passed_on:
             return "a list or an object outlives a loop on a device"
