@@ -20,6 +20,7 @@ from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.plan import Lesson
 
 _NO_MEMORY, _TANGLED = -2, -3
+_GRAIN = 1 << 16  # light passes, which take about as long as a second thread needs to pay off
 # By lines of C: a short kernel compiles quickly whatever the flags, and a long one does not.
 _SHORT, _THOROUGH = 200, ("-O2", "-fno-tree-slp-vectorize")
 _LONG, _HASTY = 800, ("-fno-ivopts", "-fno-tree-ch")
@@ -58,7 +59,7 @@ class Compiled:
             for number, varying in program.varying.items()
         }
         self.idle_sizes: set[int] = set()  # of inputs, at which a call has not been worth it
-        self.threads, self._grain = thread_count(), min_size()
+        self.threads, self._grain = thread_count(), min_size(_GRAIN)
         length = max(source.length for source in sources)
         is_hasty = length > _LONG and "#define __clang__ " not in toolchain.macros
         effort: tuple[str, ...] = _THOROUGH if length < _SHORT else _HASTY if is_hasty else ()

@@ -8,11 +8,9 @@ from typing import Any
 
 import numpy as np
 
-DEFAULT_MIN_SIZE = 4096  # about where a kernel's fixed cost per call pays off
 
-
-def min_size(default: int = DEFAULT_MIN_SIZE) -> int:
-    """A chain over fewer elements than this runs as Python."""
+def min_size(default: int) -> int:
+    """The fewest elements for a chain to be compiled, and the least work for a loop's thread."""
     return _whole_number("S2SAD_JIT_MIN_SIZE", default)
 
 
