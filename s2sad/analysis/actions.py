@@ -6,7 +6,7 @@ import enum
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import CodeType
-from typing import Any, ClassVar
+from typing import Any
 
 from s2sad import ir
 from s2sad.analysis.kinds import NOTHING, Activity, Kind, Numeric, Outside, Site, Sites
@@ -122,15 +122,13 @@ class Region:
 class Continuation:
     """Statements taken out of a function, to be transformed for the kinds that arrive."""
 
-    MARK: ClassVar[str] = CONTINUES  # where its emitted function has the `origins`
-
     function: ir.Function
     cause: str  # which variable's kind is lost, and where
     origins: tuple[CodeType, ...]  # the function that it was cut from, after that one's own
 
-    @classmethod
-    def origins_of(cls, function: Any) -> tuple[CodeType, ...]:
-        return getattr(function, cls.MARK, ())
+    @staticmethod
+    def origins_of(function: Any) -> tuple[CodeType, ...]:
+        return getattr(function, CONTINUES, ())
 
 
 @dataclass(eq=False)

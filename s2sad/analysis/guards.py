@@ -65,12 +65,10 @@ class Guards(Unsearched):
         if (cell := scope.cell(name)) is not None:
             position = scope.function.__code__.co_freevars.index(name)
             if scope == self._root:
-                return self._of_itself(name, position) or self._note(
-                    position,
-                    functools.partial(_closure_value, position=position),
-                    is_active,
-                    self.describe,
-                )
+                if itself := self._of_itself(name, position):
+                    return itself
+                fetch = functools.partial(_closure_value, position=position)
+                return self._note(position, fetch, is_active, self.describe)
             return self._note(("cell", id(cell)), lambda _: contents(cell), is_active)
         names = scope.function.__globals__
         if name not in names:

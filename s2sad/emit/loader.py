@@ -10,10 +10,9 @@ from types import CellType, CodeType, FunctionType
 from typing import Any
 
 import s2sad_rules
-from s2sad.analysis.actions import Continuation
 from s2sad.emit.program import Program, Unit
 from s2sad.frontend.scope import Scope
-from s2sad_rules.table.errors import Place, keep_source, origins
+from s2sad_rules.table.errors import CONTINUES, Place, keep_source, origins
 
 
 def text_of(program: Program) -> tuple[str, dict[int, Place]]:
@@ -84,7 +83,7 @@ class Loaded:
             function = FunctionType(code, scope.function.__globals__, name, None, closure)
             cells[name].cell_contents = function
             if name in self._origins:
-                setattr(function, Continuation.MARK, self._origins[name])
+                setattr(function, CONTINUES, self._origins[name])
             if name in self._scoped:
                 cells[name].cell_contents = self._kernels[name](function, scope=scope)
             elif name in self._kernels:  # all its data are arguments, so one serves every call

@@ -134,12 +134,18 @@ class _Sweep:
 
     def touch(self, access: code.Statement, flat: code.Loop | None = None) -> None:
         """Note the memory that a part uses: here, or in all the passes of a flat loop."""
-        if self._shared and isinstance(access, code.Load | code.Store):
-            ends = (ZERO, minus(flat.count, ONE)) if flat else ()
-            offsets = [substituted(access.offset, flat.counter, end) for end in ends if flat]
-            for offset in (offsets or [access.offset]) * self._shared.is_watched(access):
-                address = self.c.address(replace(access, offset=offset), access.dtype)
-                self.c.line(self._shared.touch(access, address))
+        shared = self._shared
+        if not (
+            shared and isinstance(access, code.Load | code.Store) and shared.is_watched(access)
+        ):
+            return
+        offsets = [access.offset]
+        if flat:
+            ends = (ZERO, minus(flat.count, ONE))
+            offsets = [substituted(access.offset, flat.counter, end) for end in ends]
+        for offset in offsets:
+            address = self.c.address(replace(access, offset=offset), access.dtype)
+            self.c.line(shared.touch(access, address))
 
     def number_of(self, check: code.Check) -> int:
         self.checks.append(check)
