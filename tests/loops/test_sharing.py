@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import s2sad
+from s2sad.native.host import workspace
 from s2sad.native.host.compiled import Compiled
 from tests.loops.agreement import assert_agrees, assert_close, normal
 
@@ -151,6 +152,7 @@ def test_independent_passes_share_threads(function, kernels, outcomes):
 
 
 def test_a_buffer_under_two_names_is_not_split(outcomes):
+    workspace._idle.clear()  # so the tape moves before the check that first gives up
     assert_agrees(lambda p, x: buffers_swapped(p, x * 2, x[0, 0] < 99), normal(4), normal(900, 4))
     assert not any(outcomes)
 

@@ -166,7 +166,7 @@ APART int share(workspace *w, passes *run, const slot *in, slot *io, const char 
         if (parts > 1) return in_parts(w, run, in, io, kinds, count, probed, parts, has_reverse);
         status = run(w, in, io, probed, count);
     }
-    if (has_reverse) push(w, 0);
+    if (has_reverse && !status) push(w, 0); /* passes that gave up have left `cursor` stale */
     return status;
 }
 
