@@ -16,6 +16,15 @@ def test_masked_data(x):
     return np.sum(residual**2) + np.exp(residual).mean() + residual.filled(0) @ x
 
 
+@differentiates
+def test_factorisations_of_masked_data(x):
+    a = np.ma.array(np.outer(x, x) + np.diag(x * [1, 2, 3, 4]), mask=np.eye(4, k=3))
+    eigen, (q, r), (u, s, _) = np.linalg.eigh(a), np.linalg.qr(a), np.linalg.svd(a)
+    fit, _, rank, _ = np.linalg.lstsq(a[:, :2], x)
+    vectors = eigen.eigenvectors[0, 1] ** 2 + q[1, 2] * r[2, 3] + u[2, 0] ** 2
+    return vectors + eigen.eigenvalues[0] + s[1] + rank * fit[0]
+
+
 def test_masked_entries_get_no_gradient_even_where_they_are_zero():
     gradient = s2sad.grad(lambda x: np.average(x * MASKED))(np.zeros(4))
     np.testing.assert_allclose(gradient, np.array([1, 0, 3, 4]) / 3)

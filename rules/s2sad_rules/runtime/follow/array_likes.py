@@ -178,7 +178,10 @@ def data_of(array: Any) -> Array:
 
 def with_derivative(memory: Memory, on_data: Any, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     """The result of the user's call, with the derivative of the same call on plain data."""
-    result = plainly(callee, args, kwargs)
+    return _linked(memory, on_data, plainly(callee, args, kwargs), callee)
+
+
+def _linked(memory: Memory, on_data: Any, result: Any, callee: Any) -> Any:
     if not memory.holds_tracked(on_data):
         return result
     if (
@@ -188,6 +191,10 @@ def with_derivative(memory: Memory, on_data: Any, callee: Any, args: Args, kwarg
         and _agree(result, on_data)
     ):
         return on_data
+    if isinstance(result, _SEQUENCES) and type(result) is type(on_data):
+        pairs = zip(on_data, result, strict=True)
+        parts = [_linked(memory, plain, part, callee) for plain, part in pairs]
+        return type(result)(*parts) if hasattr(result, "_fields") else type(result)(parts)
     if not _is_view(memory, result):
         give_derivative(memory, on_data, result, callee)
     return result
