@@ -20,14 +20,14 @@ def _follow_question(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) ->
     return True
 
 
-def varies(value: Any) -> bool:
-    """Does any of them differentiate this value?"""
+def varies(*values: Any) -> bool:
+    """Does any of them differentiate one of these?"""
     return False
 
 
 @followed(f"{__name__}.varies")
 def _follow_varies(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> bool:
-    return memory.holds_tracked(args[0]) or varies(args[0])
+    return memory.holds_tracked(args) or varies(*args)
 
 
 def is_under_reverse_mode(subject: Any) -> bool:

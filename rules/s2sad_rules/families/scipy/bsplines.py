@@ -16,7 +16,8 @@ from s2sad_rules.arrays.cotangents import conj, times
 from s2sad_rules.arrays.functions import with_slope
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.arrays.tangents import scaled
-from s2sad_rules.families.scipy.plain_calls import as_operand, varies
+from s2sad_rules.families.scipy.plain_calls import as_operand
+from s2sad_rules.solvers.nesting import varies
 from s2sad_rules.table.forms import bookkeeping, pullback, pushforward
 
 if TYPE_CHECKING:

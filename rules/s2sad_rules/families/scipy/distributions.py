@@ -15,11 +15,11 @@ import scipy
 from s2sad_rules.arrays.cotangents import over, times
 from s2sad_rules.arrays.differencing import cotangent_by_differences
 from s2sad_rules.arrays.namespaces import Array
-from s2sad_rules.families.scipy.plain_calls import varies
 from s2sad_rules.families.scipy.stats import _positive, _standardised
 from s2sad_rules.runtime.follow.array_likes import is_plain
 from s2sad_rules.runtime.follow.python_calls import call_function
 from s2sad_rules.runtime.follow.stand_ins import Setting
+from s2sad_rules.solvers.nesting import varies
 from s2sad_rules.table import registry
 from s2sad_rules.table.forms import bookkeeping, followed, pullback
 

@@ -19,8 +19,6 @@ from s2sad_rules.table.forms import F, Function, bookkeeping, followed, pullback
 if TYPE_CHECKING:
     from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
 
-_HERE = __name__
-
 
 def differentiated_as(*names: str, when: Function | None = None) -> Callable[[F], F]:
     """Declare `def formula(result, <the parameters>)`, which returns the result with a derivative.
@@ -70,29 +68,19 @@ def as_operand(memory: Memory, value: Any) -> Array:
 _OPERANDS = (np.ndarray, float, np.float64)
 
 
-def varies(*values: Any) -> bool:
-    """Is one of these differentiated, by this derivative call or by one around it?"""
-    return False
-
-
-@followed(f"{_HERE}.varies")
-def _ask_each_level(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> bool:
-    return memory.holds_tracked(args) or varies(*args)
-
-
 def unfollowed(value: Array, what: str, *sources: Array) -> Array:
     """A copy of a value that depends on the sources in a way for which there is no rule."""
     return 1 * value
 
 
-@pullback(f"{_HERE}.unfollowed", wrt="sources", varying=True, ignores=("value",))
+@pullback(f"{__name__}.unfollowed", wrt="sources", varying=True, ignores=("value",))
 def unfollowed_pullback(cotangent: Array, value: Array, what: str, *sources: Array) -> list[Array]:
     if np.any(cotangent != 0):
         raise Refusal(f"the result depends on {what}, for which there is no rule")
     return [np.zeros(np.shape(source)) for source in sources]
 
 
-@pushforward(f"{_HERE}.unfollowed")
+@pushforward(f"{__name__}.unfollowed")
 def unfollowed_pushforward(tangents: Any, result: Array, *args: Any) -> Array:
     """Forward mode cannot tell whether it will be read."""
     return np.full_like(result, np.nan)

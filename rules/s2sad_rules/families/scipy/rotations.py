@@ -15,8 +15,9 @@ import scipy
 
 from s2sad_rules.arrays.functions import with_slope
 from s2sad_rules.arrays.namespaces import Array, namespace
-from s2sad_rules.families.scipy.plain_calls import linked_by, varies
+from s2sad_rules.families.scipy.plain_calls import linked_by
 from s2sad_rules.runtime.follow.stand_ins import detached, own_source, stand_in
+from s2sad_rules.solvers.nesting import varies
 from s2sad_rules.table.forms import Function, bookkeeping, pullback
 
 if TYPE_CHECKING:

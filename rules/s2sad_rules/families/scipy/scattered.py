@@ -10,9 +10,10 @@ import scipy
 
 from s2sad_rules.arrays.functions import with_slope
 from s2sad_rules.arrays.namespaces import Array
-from s2sad_rules.families.scipy.plain_calls import differentiated_as, unfollowed, varies
+from s2sad_rules.families.scipy.plain_calls import differentiated_as, unfollowed
 from s2sad_rules.families.scipy.spline_values import points_from_coordinates
 from s2sad_rules.runtime.follow.stand_ins import detached, fixed
+from s2sad_rules.solvers.nesting import varies
 from s2sad_rules.table.forms import bookkeeping
 
 _HOME = "scipy.interpolate"

@@ -18,10 +18,10 @@ from s2sad_rules.families.scipy.plain_calls import (
     differentiated_as,
     require_agreement,
     unfollowed,
-    varies,
 )
 from s2sad_rules.runtime.follow.stand_ins import detached, fixed, stand_in
 from s2sad_rules.runtime.unseen.foreign import plainly
+from s2sad_rules.solvers.nesting import varies
 from s2sad_rules.table.forms import bookkeeping
 
 _HOME = "scipy.interpolate"

@@ -18,9 +18,9 @@ from s2sad_rules.families.scipy.bsplines import (
 from s2sad_rules.families.scipy.plain_calls import (
     as_operand,
     linked_by,
-    varies,
 )
 from s2sad_rules.runtime.follow.stand_ins import stand_in
+from s2sad_rules.solvers.nesting import varies
 from s2sad_rules.table.forms import Function, bookkeeping
 
 if TYPE_CHECKING:
