@@ -72,4 +72,13 @@ SAMPLES += [
         np.arange(4.0),
         real(3) / 4,
     ),
+    on_host(
+        "eigh_tridiagonal",
+        lambda d, e: eigenpairs(d, e, select="index", select_range=(0, 1)),
+        np.arange(4.0) - 1.5,
+        real(3) / 4,
+    ),
+    on_host(
+        "eigh_tridiagonal", lambda d, e: eigenpairs(d, e, select="all"), np.arange(4.0), real(3)
+    ),
 ]

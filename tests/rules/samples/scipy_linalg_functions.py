@@ -1,3 +1,4 @@
+import numpy as np
 from scipy import linalg
 
 from s2sad_rules.arrays.matrix_exponential import exponential
@@ -63,6 +64,18 @@ SAMPLES = [
         lambda a, t: linalg.fractional_matrix_power(a, t),
         dominant(cplx(2, 2)),
         0.3,
+        single=False,
+    ),
+    host(
+        "scipy.linalg.fractional_matrix_power",
+        lambda a: linalg.fractional_matrix_power(a, 2.0),
+        np.array([[1.0, 2.0], [2.0, 4.0]]),
+    ),
+    host(
+        "scipy.linalg.fractional_matrix_power",
+        lambda a, t: linalg.fractional_matrix_power(a, t),
+        dominant(cplx(2, 2)),
+        2.0,
         single=False,
     ),
     host(

@@ -32,6 +32,7 @@ SAMPLES = [
         for name in ("legendre", "chebyt", "chebyu", "laguerre", "hermite", "hermitenorm")
     ],
     *[of(f"eval_{name}", U, before=[DEGREES, 0.7]) for name in ("gegenbauer", "genlaguerre")],
+    of("eval_legendre", U, before=[-1 - DEGREES]),
     of("eval_jacobi", U, before=[DEGREES, 0.7, 1.2]),
     of("lpmv", U, before=[np.array([[0], [1], [-2]]), 3]),
 ]

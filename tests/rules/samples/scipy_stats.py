@@ -60,6 +60,7 @@ SAMPLES = [
     of("lognorm.cdf", positive()),
     of("weibull_min.cdf", positive()),
     of("gamma.cdf", 2),
+    sample("scipy.stats.gamma.cdf", lambda x: stats.gamma.cdf(x, [1, 2.5]), 0.7, device=False),
     of("beta.cdf", 2, 3),
     sample("scipy.stats.norm.logpdf", lambda x: stats.norm.logpdf(x, 0.5, 2), X, device=False),
     sample("scipy.stats.lognorm.pdf", lambda x: stats.lognorm.pdf(x, 0.5), X - 1, device=False),

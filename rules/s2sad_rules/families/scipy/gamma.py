@@ -2,28 +2,21 @@
 
 from __future__ import annotations
 
-import importlib
 import math
-from typing import Any
 
 from scipy import special
 
-from s2sad_rules.arrays.cotangents import conj, times
+from s2sad_rules.arrays.cotangents import conj, over, times
 from s2sad_rules.arrays.differencing import cotangent_by_differences
-from s2sad_rules.arrays.namespaces import Array, is_complex, is_device_array, namespace
+from s2sad_rules.arrays.matrices import holds_on_host
+from s2sad_rules.arrays.namespaces import Array, Mask, is_complex, namespace
+from s2sad_rules.arrays.shaping import scipy_module
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping, constant, pullback
 
 Pair = tuple[Array, Array]
 
 constant("scipy.special.gammasgn")
-
-
-@bookkeeping
-def _special_for(*values: Array) -> Any:
-    """For the functions that are not ufuncs, and so do not find the device's version themselves."""
-    is_on_device = any(map(is_device_array, values))
-    return importlib.import_module("cupyx.scipy.special") if is_on_device else special
 
 
 @pullback("scipy.special.gamma", wrt="z")
@@ -64,20 +57,20 @@ def digamma_pullback(cotangent: Array, z: Array, /) -> Array:
             "SciPy has no derivative of `digamma` for complex arguments",
             "Supply one with `register_vjp`.",
         )
-    return times(cotangent, _special_for(z).zeta(2.0, z))
+    return times(cotangent, scipy_module("special", z).zeta(2.0, z))
 
 
 @pullback("scipy.special.polygamma", wrt="x", broadcasts=True)
 def polygamma_pullback(cotangent: Array, n: Array, x: Array) -> Array:
     order = namespace(x).asarray(n) if isinstance(n, list | tuple | range) else n
     factor = (-1.0) ** order * special.gamma(order + 2.0)
-    return times(cotangent, factor * _special_for(n, x).zeta(order + 2.0, x))
+    return times(cotangent, factor * scipy_module("special", n, x).zeta(order + 2.0, x))
 
 
 @pullback("scipy.special.zeta", wrt="q", broadcasts=True)
 def zeta_pullback(cotangent: Array, x: Array, q: Array) -> Array:
     power = namespace(q).asarray(x) if isinstance(x, list | tuple | range) else x
-    return times(cotangent, conj(-power * _special_for(x, q).zeta(power + 1, q)))
+    return times(cotangent, conj(-power * scipy_module("special", x, q).zeta(power + 1, q)))
 
 
 @pullback("scipy.special.zeta", wrt="x")
@@ -91,21 +84,52 @@ def betaln_pullback(cotangent: Array, a: Array, b: Array, /) -> Pair:
     return times(cotangent, special.psi(a) - of_sum), times(cotangent, special.psi(b) - of_sum)
 
 
+@bookkeeping
+def _is_pole(z: Array) -> Mask:
+    return (z <= 0) & (z == namespace(z).floor(z))
+
+
+def _digamma_parts(z: Array, other: Array) -> Pair:
+    """A `regular` and a `polar` part, for a multiple `f` of `gamma(other) / gamma(z)`.
+
+    At a pole `f * psi(z)` is zero times infinity. By reflection it is `f * regular` less `polar`
+    times `f * gamma(z) * gamma(other + 1 - z) / gamma(other)`, which is finite.
+    """
+    if holds_on_host(z > 0):
+        return special.psi(z), 0.0
+    xp, is_pole = namespace(z, other), _is_pole(z)
+    z_or_mirror = xp.where(is_pole, 1 - z, z)
+    polar = xp.where(is_pole, special.beta(other, z_or_mirror), 0) * xp.cos(math.pi * z)
+    return special.psi(z_or_mirror), polar
+
+
 @pullback("scipy.special.beta", wrt=("a", "b"), broadcasts=True)
 def beta_pullback(cotangent: Array, result: Array, a: Array, b: Array, /) -> Pair:
-    return betaln_pullback(times(cotangent, result), a, b)
+    of_sum, polar = _digamma_parts(a + b, a)
+    at_pole = over(math.pi * polar, namespace(b).sin(math.pi * b))
+    in_a, in_b = special.psi(a) - of_sum, special.psi(b) - of_sum
+    return times(cotangent, result * in_a + at_pole), times(cotangent, result * in_b + at_pole)
 
 
 @pullback("scipy.special.binom", wrt=("n", "k"), broadcasts=True)
 def binom_pullback(cotangent: Array, result: Array, n: Array, k: Array, /) -> Pair:
-    of_rest = special.psi(n - k + 1)
-    in_n, in_k = special.psi(n + 1) - of_rest, of_rest - special.psi(k + 1)
-    return times(cotangent, result * in_n), times(cotangent, result * in_k)
+    of_rest, rest_polar = _digamma_parts(n - k + 1, n + 1)
+    of_k, k_polar = _digamma_parts(k + 1, n + 1)
+    in_n = result * (special.psi(n + 1) - of_rest) + rest_polar
+    in_k = result * (of_rest - of_k) + (k_polar - rest_polar)
+    return times(cotangent, in_n), times(cotangent, in_k)
 
 
 @pullback("scipy.special.poch", wrt=("z", "m"), broadcasts=True)
 def poch_pullback(cotangent: Array, result: Array, z: Array, m: Array, /) -> Pair:
-    """It is `z * poch(z + 1, m - 1)`, which keeps the pole of `psi(z)` at zero out of its slope."""
+    """Where two poles cancel, it is `poch(1 - z - m, m)` but for its sign."""
     of_sum = special.psi(z + m)
-    slope = result * (of_sum - special.psi(z + 1)) + special.poch(z + 1, m - 1)
+    if holds_on_host(z > 0):
+        slope = result * (of_sum - special.psi(z))
+    else:
+        xp, cancels = namespace(z, m), _is_pole(z) & _is_pole(z + m)
+        start = xp.where(cancels, 1 - z - m, z)
+        of_start, polar = _digamma_parts(start, start + m)
+        slope = result * (special.psi(start + m) - of_start) + times(polar, special.gamma(m + 1))
+        slope = xp.where(cancels, -slope, slope)
     return times(cotangent, slope), times(cotangent, result * of_sum)

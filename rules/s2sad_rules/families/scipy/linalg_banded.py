@@ -121,7 +121,7 @@ def eigh_tridiagonal_pullback(
 ) -> Pair:
     """With the whole matrix, so in cubic time."""
     matrix = np.diag(d) + np.diag(e, -1)
-    subset = None if select in ("a", 0) else [_first_selected(d, e, select, select_range), None]
+    subset = _selected_from(d, e, select, select_range)
     d_matrix, _ = scipy_eigh_pullback(
         d_out, result, matrix, eigvals_only=eigvals_only, subset_by_index=subset
     )
@@ -129,7 +129,9 @@ def eigh_tridiagonal_pullback(
 
 
 @bookkeeping
-def _first_selected(d: Array, e: Array, select: Any, select_range: Any) -> int:
-    if select in ("i", "I", 2):
-        return int(select_range[0])
-    return int(np.sum(scipy.linalg.eigvalsh_tridiagonal(d, e) <= select_range[0]))
+def _selected_from(d: Array, e: Array, select: Any, select_range: Any) -> tuple[int] | None:
+    """The start of a `subset_by_index`. `select` is a number, a word or its initial."""
+    kind = select[0].lower() if isinstance(select, str) else "avi"[select]
+    if kind == "v":
+        return (int(np.sum(scipy.linalg.eigvalsh_tridiagonal(d, e) <= select_range[0])),)
+    return (int(select_range[0]),) if kind == "i" else None

@@ -13,6 +13,7 @@ from s2sad_rules.arrays.matrices import adjoint
 from s2sad_rules.arrays.matrix_exponential import exponential
 from s2sad_rules.arrays.namespaces import Array, Scale, namespace
 from s2sad_rules.arrays.residence import counting, filled
+from s2sad_rules.solvers.nesting import varies
 from s2sad_rules.table.forms import bookkeeping, composite, pullback, pushforward
 
 Pair = tuple[Array, Array]
@@ -61,9 +62,15 @@ def logm_pullback(d_out: Array, result: Array, A: Array) -> Array:
 
 @composite("scipy.linalg.fractional_matrix_power", varying=True)
 def fractional_matrix_power(A: Array, t: Array) -> Array:
-    if isinstance(t, int):
-        return np.linalg.matrix_power(A, t)
+    """A whole power also exists where the logarithm does not."""
+    if isinstance(t, int) or (_is_whole(t) and not varies(t)):
+        return np.linalg.matrix_power(A, int(t))
     return scipy.linalg.expm(t * scipy.linalg.logm(A))
+
+
+@bookkeeping
+def _is_whole(t: Array) -> bool:
+    return bool(t == int(t))
 
 
 @pullback("scipy.linalg.sqrtm", wrt="A", varying=True)

@@ -188,7 +188,9 @@ def eval_gegenbauer_pullback(cotangent: Array, n: Array, alpha: Array, x: Array,
 
 @pullback("scipy.special.eval_legendre", wrt="x", broadcasts=True)
 def eval_legendre_pullback(cotangent: Array, n: Array, x: Array, /) -> Array:
-    return eval_gegenbauer_pullback(cotangent, n, 0.5, x)
+    """A negative degree is the mirror image of another."""
+    degree = np.where(np.less_equal(n, -1), np.abs(_shifted(n, 1)), n)
+    return eval_gegenbauer_pullback(cotangent, degree, 0.5, x)
 
 
 @pullback("scipy.special.eval_chebyu", wrt="x", broadcasts=True)

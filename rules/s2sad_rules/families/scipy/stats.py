@@ -293,7 +293,7 @@ def weibull_cdf(x: Array, c: Array, loc: Array = 0, scale: Array = 1) -> Array:
 @composite("scipy.stats.gamma.cdf")
 def gamma_cdf(x: Array, a: Array, loc: Array = 0, scale: Array = 1) -> Array:
     found = special.gammainc(_positive(a), np.clip(_standardised(x, loc, scale), 0, None))
-    return np.where(a > 0, found, np.nan)[()]  # at zero, some releases overlook a NaN
+    return np.where(np.greater(a, 0), found, np.nan)[()]  # some releases overlook a NaN at zero
 
 
 @composite("scipy.stats.beta.cdf")
