@@ -26,7 +26,7 @@ _MOVED = {
         "families.numpy.linalg_composites",
         "_cheapest_splits _count _positive_power _product",
     ),
-    "families.mapping": ("families.numpy.mapping", "_in_hashed_order _occurrences"),
+    "families.mapping": ("families.numpy.sorting", "_in_hashed_order _occurrences"),
     "families.polynomials": ("families.numpy.polynomials", "_clenshaw _operands"),
     "families.scattering": ("arrays.reduceat", "reduce_segments"),
     "families.scipy_bessel": (

@@ -9,11 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from s2sad_rules.arrays.cotangents import conj, select, times
-from s2sad_rules.arrays.indexing import row_blocks
+from s2sad_rules.arrays.cotangents import conj, has_no_nan, select, times
+from s2sad_rules.arrays.indexing import as_rows, row_blocks, selection
 from s2sad_rules.arrays.namespaces import Array, namespace
-from s2sad_rules.arrays.scatter import scatter
+from s2sad_rules.arrays.reducing import as_weights
+from s2sad_rules.arrays.residence import filled
+from s2sad_rules.arrays.scatter import member_counts, scatter
 from s2sad_rules.arrays.tangents import scaled
+from s2sad_rules.table.forms import bookkeeping
 
 # Of each entry of `after` in its entry of `before`, and of each row's bucket in that row.
 Partials = tuple[Array, Array]
@@ -51,9 +54,34 @@ def winners(values: Array, extreme: Array, has_nan: bool) -> Array:
     return wins | (xp.isnan(extreme) & xp.isnan(values)) if has_nan else wins
 
 
+@bookkeeping
+def extremum_partials(after: Array, before: Array | None, keys: Array, rows: Array) -> Partials:
+    """Every entry has a winner, so there are no ties if there are as many winners as entries."""
+    xp = namespace(after)
+    has_nan = not has_no_nan(after)
+    blocks = row_blocks(rows)
+    wins = xp.concat(
+        [winners(rows[b, :], xp.take(after, keys[b], axis=0), has_nan) for b in blocks]
+    )
+    if before is None:
+        stays = xp.broadcast_to(member_counts(keys, after.shape[0], keys) == 0, after.shape)
+    else:
+        stays = winners(before, after, has_nan)
+    if xp is np and np.count_nonzero(wins) + np.count_nonzero(stays) == after.size:
+        return stays, wins
+    real = xp.finfo(after.dtype).dtype
+    wins, stays = xp.astype(wins, real), xp.astype(stays, real)
+    share = 1 / xp.maximum(scatter("add", wins, keys, into=stays), filled(wins, (), 1))
+    return stays * share, wins * xp.take(share, keys, axis=0)
+
+
 def extreme_shares(before: Array, after: Array, index: Any, values: Array) -> Partials:
     """The partials of `maximum.at` and its kin, shaped like `after` and `after[index]`."""
-    stays, wins = winners(before, after, True), winners(np.asarray(values), after[index], True)
-    counts = stays.astype(after.dtype)
-    np.add.at(counts, index, wins)
-    return stays / counts, wins / counts[index]
+    chosen = selection(after, index)
+    matrix, rows = (chosen.buckets, chosen.width), as_rows(np.asarray(values), chosen)
+    stays, wins = extremum_partials(
+        after.reshape(matrix), before.reshape(matrix), chosen.keys, rows
+    )
+    return as_weights(stays, after).reshape(after.shape), as_weights(wins, after).reshape(
+        chosen.shape
+    )

@@ -10,6 +10,7 @@ import numpy as np
 
 from s2sad_rules.arrays.namespaces import (
     Array,
+    Namespace,
     field_of,
     is_array,
     is_cupy_array,
@@ -99,11 +100,11 @@ def combine_flattened(array: Array, name: str, index: Any, values: Array) -> Non
 
     Positions are spelled out a block at a time, since fresh memory costs more than the loop.
     """
-    numbered = _indexed_shape(array, index)
-    width = math.prod(array.shape[len(numbered) :])
-    starts = np.arange(0, array.size, width).reshape(numbered)[index]
+    leading = _indexed_shape(array, index)
+    width = math.prod(array.shape[len(leading) :])
+    starts = np.arange(0, array.size, width).reshape(leading)[index]
     entries = values.astype(array.dtype, copy=np.may_share_memory(values, array))
-    entries = np.broadcast_to(entries, starts.shape + array.shape[len(numbered) :])
+    entries = np.broadcast_to(entries, starts.shape + array.shape[len(leading) :])
     starts, entries = starts.reshape(-1), entries.reshape(-1, width)
     blocks = row_blocks(entries)
     offsets = np.tile(np.arange(width), len(starts[blocks[0]])) if width > 1 else None
@@ -296,7 +297,30 @@ def flat_positions(array: Array, index: Any) -> Array:
     """The row-major position in `array` of each entry of `array[index]`."""
     xp = namespace(array)
     positions = xp.broadcast_to(beside(array, 0), array.shape)[index] if not array.ndim else 0
-    for axis, size in enumerate(array.shape):
-        along = xp.reshape(counting(array, size), (size,) + (1,) * (array.ndim - axis - 1))
+    for size, along in zip(array.shape, open_grid(array), strict=True):
         positions = positions * size + xp.broadcast_to(along, array.shape)[index]
     return xp.asarray(positions)
+
+
+@bookkeeping
+def open_grid(array: Array) -> list[Array]:
+    """For each axis the positions along it, which together index every entry."""
+    xp, last = namespace(array), array.ndim - 1
+    return [
+        xp.reshape(counting(array, size), (size,) + (1,) * (last - axis))
+        for axis, size in enumerate(array.shape)
+    ]
+
+
+@bookkeeping
+def numbered(values: Any, xp: Namespace = np, first: int = 0) -> Array:
+    """In the place of each entry its row-major position, counted from `first`."""
+    shape = np.shape(values)
+    return xp.arange(first, first + math.prod(shape)).reshape(shape)
+
+
+@bookkeeping
+def stretches(starts: Array, lengths: Array) -> tuple[Array, Array]:
+    """The positions in one stretch after another, and the number of the stretch that each is in."""
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    return np.arange(len(owners)) + (starts + lengths - np.cumsum(lengths))[owners], owners

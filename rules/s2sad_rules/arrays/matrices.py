@@ -93,6 +93,14 @@ def hermitian_from(a: Array, lower: bool) -> Array:
     return half + adjoint(half) + real_part(diagonal_part(a))
 
 
+def symmetric_from(a: Array, lower: Any) -> Array:
+    return triangle(a, lower) + transposed(triangle(a, lower, strict=True))
+
+
+def triangular_from(a: Array, lower: Any, unit_diagonal: Any) -> Array:
+    return triangle(off_diagonal(a, 1) if unit_diagonal else a, lower)
+
+
 def folded(d_matrix: Array, lower: bool) -> Array:
     """The pullback of `hermitian_from`."""
     both = triangle(d_matrix + adjoint(d_matrix), lower, strict=True)
@@ -155,7 +163,7 @@ def _substitute_halves(a: Array, b: Array, x: Array, lower: bool, unit_diagonal:
 def _substitute_block(a: Array, b: Array, lower: bool, unit_diagonal: bool) -> Array:
     """Elimination finds nothing to do in an upper triangle, so `solve` only substitutes."""
     solve = namespace(a, b).linalg.solve
-    a = triangle(off_diagonal(a, 1) if unit_diagonal else a, lower)
+    a = triangular_from(a, lower, unit_diagonal)
     return solve(a[..., ::-1, ::-1], b[..., ::-1, :])[..., ::-1, :] if lower else solve(a, b)
 
 
@@ -185,3 +193,13 @@ def precision(a: Array) -> float:
 def holds_on_host(condition: Array) -> bool:
     """True only when certain: a device is never asked, since that would wait for it."""
     return namespace(condition) is np and bool(np.all(condition))
+
+
+@bookkeeping
+def places_among(values: Array, found: Array) -> Array:
+    """Where each of `found` is among the same values in another order, one each if they repeat."""
+    distances, places = np.abs(found[:, None] - values), []
+    for row in distances:
+        places.append(np.argmin(row))
+        distances[:, places[-1]] = np.inf
+    return np.array(places, np.intp)

@@ -16,6 +16,7 @@ Array = Any  # an array of any library, or a scalar
 Mask = Array  # of booleans
 Scale = Array  # of real numbers
 Namespace = Any
+Pair = tuple[Array, Array]
 
 PYTHON_NUMBERS = {bool: "b", int: "i", float: "f", complex: "c"}
 HOST_ARRAYS = (np.ndarray, np.memmap)  # other subclasses have semantics of their own

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from s2sad_rules.arrays.indexing import stretches
 from s2sad_rules.arrays.namespaces import Array, is_array, is_inexact, namespace
 from s2sad_rules.arrays.residence import beside, to_host
 from s2sad_rules.arrays.scatter import gather, scatter
@@ -32,14 +33,18 @@ def _counter_dtype(array: Array) -> Any:
 
 
 @bookkeeping
-def _segment_members(array: Array, indices: Any, axis: int) -> tuple[Array, Array, int]:
-    """The position of each member and its segment. One that ends too early has only its start."""
-    length = array.shape[normalize_axis_index(axis, array.ndim)]
+def segment_bounds(indices: Any, length: int) -> tuple[Array, Array]:
+    """The start and length of each segment. One that ends too early has only its start."""
     starts = to_host(indices) if is_array(indices) else np.asarray(indices, np.intp)
     starts = starts.astype(np.intp, casting="same_kind")
     if starts.size and not 0 <= starts.min() <= starts.max() < length:
         raise IndexError(f"an index of reduceat is out of bounds for an axis with size {length}")
-    lengths = np.maximum(np.diff(starts, append=length), 1)
-    segments = np.repeat(np.arange(starts.size), lengths)
-    members = np.arange(segments.size) + (starts + lengths - np.cumsum(lengths))[segments]
+    return starts, np.maximum(np.diff(starts, append=length), 1)
+
+
+@bookkeeping
+def _segment_members(array: Array, indices: Any, axis: int) -> tuple[Array, Array, int]:
+    """The position of each member, its segment, and the number of segments."""
+    starts, lengths = segment_bounds(indices, array.shape[normalize_axis_index(axis, array.ndim)])
+    members, segments = stretches(starts, lengths)
     return beside(array, members), beside(array, segments), starts.size

@@ -5,6 +5,7 @@ A tangent has its value's shape, and is real if the value is. Only buffers are c
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from math import isfinite
 
 import numpy as np
@@ -19,6 +20,8 @@ from s2sad_rules.arrays.cotangents import (
 )
 from s2sad_rules.arrays.namespaces import Array, is_array
 from s2sad_rules.table.forms import bookkeeping
+
+Tangents = Mapping[str, Array]  # what a pushforward gets, by parameter
 
 _quiet_times = np.errstate(all="ignore")(times)
 

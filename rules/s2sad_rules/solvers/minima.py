@@ -69,8 +69,19 @@ class Minimum:
         )
 
 
-def conditions_at(
-    x: Array, objective: Objective, box: Box | None = None, constraints: Sequence[Constraint] = ()
+def minimum_at(
+    solve: Solve,
+    objective: Objective,
+    x: Array,
+    box: Box | None = None,
+    constraints: Sequence[Constraint] = (),
+    has_converged: bool = True,
+) -> Minimum:
+    return Minimum(solve, _conditions_at(x, objective, box, constraints), x, has_converged)
+
+
+def _conditions_at(
+    x: Array, objective: Objective, box: Box | None, constraints: Sequence[Constraint]
 ) -> Conditions:
     if constraints:
         bounds = [Constraint(LinearModel(np.eye(len(x))), *box)] if box else []

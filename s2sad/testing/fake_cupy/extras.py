@@ -8,7 +8,13 @@ from typing import Any
 
 from s2sad.testing.fake_cupy import scatter, state, transfers
 from s2sad.testing.fake_cupy.array import FakeArray
-from s2sad.testing.fake_cupy.launch import Function, arrays_in, launch, require_array, unwrap
+from s2sad.testing.fake_cupy.launch import (
+    Function,
+    holds_arrays,
+    launch,
+    require_array,
+    unwrap,
+)
 
 _NDIMAGE = """
     affine_transform convolve convolve1d correlate correlate1d gaussian_filter gaussian_filter1d
@@ -45,7 +51,7 @@ class spmatrix:
     def __init__(self, arg1: Any, shape: Any = None, dtype: Any = None, copy: bool = False) -> None:
         if isinstance(arg1, spmatrix):
             arg1 = arg1._host()
-        elif not any(True for _ in arrays_in(arg1)):
+        elif not holds_arrays(arg1):
             state.count_upload()
         build = getattr(_scipy("sparse"), f"{self.format}_matrix")
         matrix = build(unwrap(arg1), shape, dtype).tocoo()

@@ -84,9 +84,7 @@ def host_form(bound: inspect.BoundArguments) -> tuple[tuple[Any, ...], dict[str,
 def _check_operands(name: str, arguments: Mapping[str, Any]) -> None:
     converts = name in traits.CONVERTING
     for position, (key, value) in enumerate(arguments.items()):
-        if key in traits.HOST_PARAMETERS and not name.startswith(
-            "matrix_"
-        ):  # their M is the matrix
+        if key in traits.HOST_PARAMETERS and not name.startswith("matrix_"):  # their M is a matrix
             if isinstance(value, FakeArray) and key not in ("repeats", "bins", "q"):
                 raise TypeError(f"{name}: cupy.ndarray cannot be interpreted as an integer ({key})")
             continue

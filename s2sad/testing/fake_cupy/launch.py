@@ -49,6 +49,10 @@ def arrays_in(value: Any) -> Iterator[FakeArray]:
             yield from arrays_in(item)
 
 
+def holds_arrays(value: Any) -> bool:
+    return next(arrays_in(value), None) is not None
+
+
 def unwrap(value: Any) -> Any:
     if isinstance(value, FakeArray):
         return value._host

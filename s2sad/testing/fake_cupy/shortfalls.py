@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.testing.fake_cupy import state
-from s2sad.testing.fake_cupy.launch import arrays_in, unwrap
+from s2sad.testing.fake_cupy.launch import holds_arrays, unwrap
 
 _QUANTILE_METHODS = ("linear", "lower", "higher", "midpoint", "nearest")
 
@@ -20,7 +20,7 @@ def check(name: str, arguments: Mapping[str, Any]) -> None:
     keywords = extra if isinstance(extra, dict) else {}
     if name == "einsum" and (unknown := keywords.keys() - {"dtype", "optimize"}):
         raise TypeError(f"Did not understand the following kwargs: {sorted(unknown)}")
-    if name == "pad" and any(True for _ in arrays_in(list(keywords.values()))):
+    if name == "pad" and holds_arrays(list(keywords.values())):
         raise TypeError("Implicit conversion to a NumPy array is not allowed: use cupy.asnumpy")
     if name == "astype" and (arguments.get("casting") or arguments.get("subok")):
         raise TypeError("casting and subok are not supported yet")

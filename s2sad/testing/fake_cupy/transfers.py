@@ -8,7 +8,13 @@ import numpy as np
 
 from s2sad.testing.fake_cupy import state
 from s2sad.testing.fake_cupy.array import FakeArray, allocate
-from s2sad.testing.fake_cupy.launch import access, arrays_in, launch, require_array, unwrap
+from s2sad.testing.fake_cupy.launch import (
+    access,
+    holds_arrays,
+    launch,
+    require_array,
+    unwrap,
+)
 from s2sad.testing.fake_cupy.memory import BorrowedMemory, MemoryPointer, enqueue
 from s2sad.testing.fake_cupy.streams import Stream, current_device, get_current_stream
 
@@ -26,7 +32,7 @@ def array(
     options = {"dtype": dtype, "copy": copy, "order": order, "ndmin": ndmin}
     if isinstance(obj, FakeArray) and obj.data.device_id != current_device():
         obj = _from_other_device(obj)
-    if any(True for _ in arrays_in(obj)):
+    if holds_arrays(obj):
         _require_only_arrays(obj)
         return launch("array", np.array, [obj], options, keep_order=True)
     if copy is False:
@@ -52,7 +58,7 @@ def from_dlpack(array: FakeArray, *, device: Any = None, copy: bool | None = Non
 
 
 def implicit_upload(value: Any, role: str) -> Any:
-    if not any(True for _ in arrays_in(value)):
+    if not holds_arrays(value):
         state.violate(f"a host {type(value).__name__} as {role} is uploaded on every call")
     return asarray(value)
 

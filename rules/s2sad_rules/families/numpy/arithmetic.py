@@ -8,10 +8,8 @@ from __future__ import annotations
 
 import math
 
-from s2sad_rules.arrays.namespaces import Array, Namespace, is_number
+from s2sad_rules.arrays.namespaces import Array, Namespace, Pair, is_number
 from s2sad_rules.table.forms import elementwise, stepwise
-
-Pair = tuple[Array, Array]
 
 
 @elementwise("numpy.add", "operator.add", passes_nan_from=(0, 1))

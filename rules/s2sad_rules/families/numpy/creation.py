@@ -5,11 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from s2sad_rules.arrays.cotangents import unbroadcast
-from s2sad_rules.arrays.namespaces import Array, is_complex, namespace, shape_of
+from s2sad_rules.arrays.namespaces import Array, Pair, is_complex, namespace, shape_of
 from s2sad_rules.arrays.shaping import as_array, ramp, reshaped
 from s2sad_rules.table.forms import composite, pullback
-
-Pair = tuple[Array, Array]
 
 
 def _total_for(fill_value: Array, d_out: Array) -> Array:

@@ -9,16 +9,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from s2sad_rules.arrays.cotangents import unbroadcast
-from s2sad_rules.arrays.indexing import add_at
-from s2sad_rules.arrays.namespaces import Array, namespace, shape_of
+from s2sad_rules.arrays.indexing import add_at, numbered
+from s2sad_rules.arrays.namespaces import Array, namespace
 from s2sad_rules.arrays.residence import filled
 from s2sad_rules.arrays.shaping import as_array, flattened, reshaped, size_of
 from s2sad_rules.table.forms import bookkeeping, composite, pullback
-
-
-@bookkeeping
-def _numbered(like: Array, xp: Any, first: int = 0) -> Array:
-    return xp.arange(first, first + size_of(like)).reshape(shape_of(like))
 
 
 def _by_number(d_out: Array, numbers: Array, count: int) -> Array:
@@ -31,7 +26,7 @@ def _by_number(d_out: Array, numbers: Array, count: int) -> Array:
 @pullback("numpy.delete", wrt="arr", linear=True)
 def delete_pullback(d_out: Array, arr: Array, obj: Any, axis: int | None = None) -> Array:
     xp = namespace(d_out)
-    kept = xp.delete(_numbered(arr, xp), obj, axis)
+    kept = xp.delete(numbered(arr, xp), obj, axis)
     return reshaped(_by_number(d_out, kept, size_of(arr)), arr)
 
 
@@ -41,7 +36,7 @@ def insert_pullback(
 ) -> tuple[Array, Array]:
     xp = namespace(d_out)
     size = size_of(arr)
-    numbers = xp.insert(_numbered(arr, xp), obj, _numbered(values, xp, size), axis)
+    numbers = xp.insert(numbered(arr, xp), obj, numbered(values, xp, size), axis)
     total = _by_number(d_out, numbers, size + size_of(values))
     return reshaped(total[:size], arr), reshaped(total[size:], values)
 
@@ -49,7 +44,7 @@ def insert_pullback(
 @pullback("numpy.compress", wrt="a", linear=True)
 def compress_pullback(d_out: Array, condition: Any, a: Array, axis: int | None = None) -> Array:
     xp = namespace(d_out)
-    kept = xp.compress(condition, _numbered(a, xp), axis)
+    kept = xp.compress(condition, numbered(a, xp), axis)
     return reshaped(_by_number(d_out, kept, size_of(a)), a)
 
 

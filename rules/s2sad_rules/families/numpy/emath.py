@@ -5,11 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from s2sad_rules.arrays.cotangents import conj, over, times
-from s2sad_rules.arrays.namespaces import Array
+from s2sad_rules.arrays.namespaces import Array, Pair
 from s2sad_rules.families.numpy import arithmetic, exponentials, trigonometry
 from s2sad_rules.table.forms import Function, pullback
-
-Pair = tuple[Array, Array]
 
 
 def _chain(cotangent: Array, partial: Function, result: Array, *operands: Array) -> Array:

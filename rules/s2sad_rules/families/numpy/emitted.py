@@ -6,35 +6,20 @@ import numpy as np
 
 from s2sad_rules.arrays.cotangents import real_like, spread, unbroadcast
 from s2sad_rules.arrays.namespaces import Array, Namespace, shape_of
+from s2sad_rules.families.numpy.arithmetic import conjugate, divide_numerator, multiply
 from s2sad_rules.table.forms import bookkeeping, constant, elementwise, pullback, stepwise
 
-Pair = tuple[Array, Array]
-
-
-@elementwise("s2sad_rules.times", "s2sad_rules.scaled", singular=True, selects=True)
-def masked_product(xp: Namespace, out: Array, x: Array, y: Array) -> Pair:
-    return y, x
-
-
-@elementwise("s2sad_rules.select", selects=True)
-def selected(xp: Namespace, out: Array, x: Array, share: Array) -> Pair:
-    return share, x
-
-
-@elementwise("s2sad_rules.over", "s2sad_rules.divide", wrt=0, singular=True, selects=True)
-def quotient_numerator(xp: Namespace, out: Array, x: Array, y: Array) -> Array:
-    return 1 / y
+elementwise("s2sad_rules.times", "s2sad_rules.scaled", singular=True, selects=True)(multiply)
+elementwise("s2sad_rules.select", selects=True)(multiply)
+elementwise("s2sad_rules.conj", conjugates=True, passes_nan_from=(0,), may_alias=True)(conjugate)
+_QUOTIENTS = ("s2sad_rules.over", "s2sad_rules.divide")
+elementwise(*_QUOTIENTS, wrt=0, singular=True, selects=True)(divide_numerator)
 
 
 @elementwise("s2sad_rules.over", wrt=1)
 def quotient_divisor(xp: Namespace, out: Array, x: Array, y: Array) -> Array:
     """Zero where the quotient was masked."""
     return -out / xp.where((x == 0) & ~(xp.abs(y) > 0), 1, y)
-
-
-@elementwise("s2sad_rules.conj", conjugates=True, passes_nan_from=(0,), may_alias=True)
-def conjugated(xp: Namespace, out: Array, x: Array) -> Array:
-    return 1
 
 
 @pullback(

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad_rules.arrays.cotangents import conj, project
+from s2sad_rules.arrays.cotangents import conj, project, times
 from s2sad_rules.arrays.namespaces import Array, is_complex, namespace
 from s2sad_rules.arrays.residence import filled
 from s2sad_rules.arrays.shaping import Axes, Shape, axes_from_zero, integers, resized
@@ -75,7 +75,7 @@ def _complex_transform(name: str, d_out: Array, axes: Axes, norm: Norm) -> Array
     return getattr(xp.fft, f"{name}n")(d_out, axes=axes, norm=norm)
 
 
-def fitted(cotangent: Array, a: Array, axes: Axes) -> Array:
+def in_input_shape(cotangent: Array, a: Array, axes: Axes) -> Array:
     """Undo the padding or cutting that `n` or `s` asked for."""
     for axis in axes:
         cotangent = resized(cotangent, axis, a.shape[axis])
@@ -87,7 +87,7 @@ def fftn_pullback(
     d_out: Array, a: Array, s: Any = None, axes: Any = None, norm: Norm = None
 ) -> Array:
     axes = transformed_axes(a, s, axes)
-    return fitted(_complex_transform("ifft", d_out, axes, opposite(norm)), a, axes)
+    return in_input_shape(_complex_transform("ifft", d_out, axes, opposite(norm)), a, axes)
 
 
 @pullback("numpy.fft.ifftn", wrt="a", linear=True)
@@ -95,7 +95,7 @@ def ifftn_pullback(
     d_out: Array, a: Array, s: Any = None, axes: Any = None, norm: Norm = None
 ) -> Array:
     axes = transformed_axes(a, s, axes)
-    return fitted(_complex_transform("fft", d_out, axes, opposite(norm)), a, axes)
+    return in_input_shape(_complex_transform("fft", d_out, axes, opposite(norm)), a, axes)
 
 
 @pullback("numpy.fft.rfftn", wrt="a", linear=True)
@@ -108,9 +108,9 @@ def rfftn_pullback(
     lengths = _full_lengths(d_out, a, s, axes)
     if xp is np:
         halved = d_out / _multiplicities(d_out, axes[-1], lengths[-1])
-        return fitted(np.fft.irfftn(halved, lengths, axes, opposite(norm)), a, axes)
+        return in_input_shape(np.fft.irfftn(halved, lengths, axes, opposite(norm)), a, axes)
     back = xp.fft.ifftn(_as_complex(d_out), s=lengths, axes=axes, norm=opposite(norm))
-    return fitted(xp.real(back), a, axes)
+    return in_input_shape(xp.real(back), a, axes)
 
 
 @pullback("numpy.fft.irfftn", wrt="a", linear=True)
@@ -119,7 +119,7 @@ def irfftn_pullback(
 ) -> Array:
     axes = transformed_axes(a, s, axes)
     back = namespace(d_out).fft.rfftn(d_out, axes=axes, norm=opposite(norm))
-    return fitted(back * _multiplicities(d_out, axes[-1], d_out.shape[axes[-1]]), a, axes)
+    return in_input_shape(back * _multiplicities(d_out, axes[-1], d_out.shape[axes[-1]]), a, axes)
 
 
 @pullback("numpy.fft.fft", wrt="a", linear=True)
@@ -200,3 +200,11 @@ def fftshift_pullback(d_out: Array, x: Array, axes: Any = None) -> Array:
 @pullback("numpy.fft.ifftshift", wrt="x", linear=True, passes_nan=True)
 def ifftshift_pullback(d_out: Array, x: Array, axes: Any = None) -> Array:
     return namespace(d_out).fft.fftshift(d_out, axes=axes)
+
+
+@pullback("numpy.fft.fftfreq", "scipy.fft.fftfreq", wrt="d", broadcasts=True)
+@pullback("numpy.fft.rfftfreq", "scipy.fft.rfftfreq", wrt="d", broadcasts=True)
+def fftfreq_pullback(
+    cotangent: Array, result: Array, n: int, d: Array = 1.0, *, device: Any = None
+) -> Array:
+    return times(cotangent, conj(-result / d))

@@ -6,13 +6,13 @@ LAPACK's choice, which makes one row real. The vectors that only complete a basi
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from s2sad_rules.arrays.cholesky import cholesky_tangent
 from s2sad_rules.arrays.cotangents import conj
+from s2sad_rules.arrays.guards import one_if_zero
 from s2sad_rules.arrays.matrices import (
     adjoint,
     as_columns,
@@ -25,21 +25,13 @@ from s2sad_rules.arrays.matrices import (
     substitute_right,
     triangle,
 )
-from s2sad_rules.arrays.namespaces import Array, is_complex, namespace
+from s2sad_rules.arrays.namespaces import Array, Pair, is_complex, namespace
 from s2sad_rules.arrays.residence import filled
-from s2sad_rules.arrays.tangents import scaled
+from s2sad_rules.arrays.tangents import Tangents, scaled
 from s2sad_rules.arrays.ties import unless
 from s2sad_rules.families.numpy import linalg_least_squares, linalg_solves
-from s2sad_rules.families.numpy.linalg_spectra import (
-    nonzero,
-    noting_any_ties,
-    over_gaps,
-    refuse_vanishing,
-)
+from s2sad_rules.families.numpy.linalg_spectra import noting_any_ties, over_gaps, refuse_vanishing
 from s2sad_rules.table.forms import bookkeeping, pushforward
-
-Tangents = Mapping[str, Array]
-Pair = tuple[Array, Array]
 
 _PHASE = (
     "forward mode cannot tell how the phases of these complex vectors were chosen",
@@ -105,7 +97,7 @@ def turn_keeping_real(vectors: Array, moves: Array, row: int) -> Array:
     """The rate at which to turn each column so that its entry in this row stays real."""
     xp = namespace(vectors)
     anchors = vectors[..., row, :][..., None, :]
-    rates = xp.imag(moves[..., row, :])[..., None, :] / nonzero(xp.real(anchors))
+    rates = xp.imag(moves[..., row, :])[..., None, :] / one_if_zero(xp, xp.real(anchors))
     return unless(_is_off_the_axis(anchors), -1j * xp.where(anchors == 0, 0.0, rates), *_PHASE)
 
 
@@ -135,12 +127,13 @@ def svd_pushforward(
     if is_complex(u) or u.shape[-2] != v.shape[-2]:
         in_basis = refuse_vanishing(s, in_basis)
     together = over_gaps(in_basis + adjoint(in_basis), s) / 2
-    apart = (in_basis - adjoint(in_basis)) / nonzero(s[..., None, :] + s[..., :, None]) / 2
+    apart = (in_basis - adjoint(in_basis)) / one_if_zero(xp, s[..., None, :] + s[..., :, None]) / 2
     moves_u, moves_v = u @ (together + apart), v @ (together - apart)
     if u.shape[-2] > v.shape[-2]:
-        moves_u = moves_u + (change @ v - u @ in_basis) / nonzero(s)[..., None, :]
+        moves_u = moves_u + (change @ v - u @ in_basis) / one_if_zero(xp, s[..., None, :])
     if v.shape[-2] > u.shape[-2]:
-        moves_v = moves_v + (adjoint(change) @ u - v @ adjoint(in_basis)) / nonzero(s)[..., None, :]
+        beside = adjoint(change) @ u - v @ adjoint(in_basis)
+        moves_v = moves_v + beside / one_if_zero(xp, s[..., None, :])
     if is_complex(u):
         anchored = (u, moves_u) if v.shape[-2] > u.shape[-2] else (v, moves_v)
         turn = turn_keeping_real(*anchored, 0)

@@ -5,18 +5,15 @@ The pullback of ones then gives all the partial derivatives, without a transposi
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 from s2sad_rules.arrays.cotangents import conj, real_like, spread
 from s2sad_rules.arrays.namespaces import Array, is_array, namespace
 from s2sad_rules.arrays.reducing import Axis, reduced_axes
 from s2sad_rules.arrays.shaping import reshaped
-from s2sad_rules.arrays.tangents import scaled
+from s2sad_rules.arrays.tangents import Tangents, scaled
 from s2sad_rules.families.numpy import averages, reductions
 from s2sad_rules.table.forms import Function, pushforward
-
-Tangents = Mapping[str, Array]
 
 
 def weighted_total(tangent: Array, gradient: Array, axis: Axis, result: Array) -> Array:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from s2sad_rules.arrays.indexing import open_grid
 from s2sad_rules.arrays.namespaces import Array, is_array, namespace
-from s2sad_rules.arrays.residence import beside, counting
+from s2sad_rules.arrays.residence import beside
 from s2sad_rules.arrays.scatter import first_axis, scatter
 from s2sad_rules.table.forms import bookkeeping, pullback
 
@@ -55,11 +56,6 @@ def _along_axis(
     taken: Array, indices: Array, axis: int, size: int
 ) -> tuple[tuple[Array, ...], tuple[int, ...]]:
     """An index for every axis, and the shape that the source was broadcast to."""
-    xp = namespace(taken)
-    index, shape = [], list(taken.shape)
-    for along, length in enumerate(shape):
-        index.append(
-            xp.reshape(counting(taken, length), (length,) + (1,) * (len(shape) - along - 1))
-        )
+    index, shape = open_grid(taken), list(taken.shape)
     index[axis], shape[axis] = indices, size
     return tuple(index), tuple(shape)

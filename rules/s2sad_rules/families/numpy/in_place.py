@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sad_rules.arrays.indexing import open_grid
 from s2sad_rules.arrays.namespaces import Array, is_array, namespace, shape_of
 from s2sad_rules.arrays.shaping import as_array, flattened, size_of
 from s2sad_rules.table.errors import Refusal
@@ -104,10 +105,7 @@ def _index_along(arr: Array, indices: Array, axis: int | None) -> tuple[Array, .
         raise Refusal(cause, "Use `np.put`.")
     if indices.ndim != arr.ndim:
         raise ValueError("`indices` and `arr` must have the same number of dimensions")
-    xp = namespace(arr)
-    index = [
-        xp.arange(n).reshape((n,) + (1,) * (arr.ndim - 1 - i)) for i, n in enumerate(arr.shape)
-    ]
+    index = open_grid(arr)
     index[axis] = indices
     return tuple(index)
 

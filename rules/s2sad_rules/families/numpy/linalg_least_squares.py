@@ -17,7 +17,7 @@ from s2sad_rules.arrays.matrices import (
     substitute_right,
     transposed,
 )
-from s2sad_rules.arrays.namespaces import Array, namespace, shape_of
+from s2sad_rules.arrays.namespaces import Array, Pair, namespace, shape_of
 from s2sad_rules.arrays.residence import counting, filled
 from s2sad_rules.arrays.ties import unless
 from s2sad_rules.families.numpy.linalg_spectra import (
@@ -27,8 +27,6 @@ from s2sad_rules.families.numpy.linalg_spectra import (
 )
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping, pullback
-
-Pair = tuple[Array, Array]
 
 _DEPENDENT = (
     "the leading columns given to `qr` are linearly dependent, so its factors have no derivative",
@@ -43,9 +41,10 @@ def qr_pullback(d_out: Any, result: Any, a: Array, mode: str = "reduced") -> Arr
     return qr_cotangent(d_out[0], d_out[1], result[0], result[1], a)
 
 
-def checked_mode(mode: str) -> str:
-    if mode not in ("r", "reduced", "complete"):
-        raise Refusal(f"`qr` has no rule for mode={mode!r}", 'Use the mode "reduced".')
+def checked_mode(mode: str, thin: str = "reduced", whole: str = "complete") -> str:
+    """SciPy has other words for the same modes."""
+    if mode not in ("r", thin, whole):
+        raise Refusal(f"`qr` has no rule for mode={mode!r}", f'Use the mode "{thin}".')
     return mode
 
 

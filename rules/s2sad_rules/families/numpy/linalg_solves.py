@@ -21,11 +21,9 @@ from s2sad_rules.arrays.matrices import (
     transposed,
     triangle,
 )
-from s2sad_rules.arrays.namespaces import Array, is_complex, namespace
+from s2sad_rules.arrays.namespaces import Array, Pair, is_complex, namespace
 from s2sad_rules.arrays.residence import counting, filled
 from s2sad_rules.table.forms import bookkeeping, pullback
-
-Pair = tuple[Array, Array]
 
 _LARGEST_BY_MINORS = 6
 

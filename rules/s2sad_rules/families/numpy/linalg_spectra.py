@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from s2sad_rules.arrays.cotangents import conj
+from s2sad_rules.arrays.guards import one_if_zero
 from s2sad_rules.arrays.matrices import (
     adjoint,
     folded,
@@ -18,12 +19,10 @@ from s2sad_rules.arrays.matrices import (
     precision,
     real_part,
 )
-from s2sad_rules.arrays.namespaces import Array, is_complex, namespace
+from s2sad_rules.arrays.namespaces import Array, Pair, is_complex, namespace
 from s2sad_rules.arrays.residence import counting, filled
 from s2sad_rules.arrays.ties import noting_ties, unless
 from s2sad_rules.table.forms import bookkeeping, pullback
-
-Pair = tuple[Array, Array]
 
 _VANISHING = (
     "a singular value is zero, so its vectors have no derivative",
@@ -129,12 +128,12 @@ def _svd_cotangent(d_out: tuple[Array, Array, Array], result: tuple[Array, Array
     left, right = adjoint(u) @ d_u, adjoint(v) @ d_v
     left_turn, right_turn = left - adjoint(left), right - adjoint(right)
     together = over_gaps(left_turn + right_turn, s)
-    apart = (left_turn - right_turn) / nonzero(s[..., None, :] + s[..., :, None])
+    apart = (left_turn - right_turn) / one_if_zero(xp, s[..., None, :] + s[..., :, None])
     d_a = u @ ((together + apart) / 2 + _as_diagonal(d_s, left)) @ adjoint(v)
     if u.shape[-2] > rank:
-        d_a = d_a + ((d_u - u @ left) / nonzero(s)[..., None, :]) @ adjoint(v)
+        d_a = d_a + ((d_u - u @ left) / one_if_zero(xp, s)[..., None, :]) @ adjoint(v)
     if v.shape[-2] > rank:
-        d_a = d_a + u @ adjoint((d_v - v @ right) / nonzero(s)[..., None, :])
+        d_a = d_a + u @ adjoint((d_v - v @ right) / one_if_zero(xp, s)[..., None, :])
 
     is_used = _is_used(d_u) | _is_used(d_v)
     d_a = noting_ties(_meets_a_tie(s, is_used), d_a)
@@ -171,10 +170,6 @@ def over_gaps(matrix: Array, values: Array) -> Array:
     is_tied = xp.abs(gaps) <= _resolution(values)[..., None, :]
     quotient = matrix / xp.where(is_tied, filled(gaps, (), 1), gaps)
     return xp.where(is_tied, filled(quotient, (), 0), quotient)
-
-
-def nonzero(divisor: Array) -> Array:
-    return namespace(divisor).where(divisor == 0, filled(divisor, (), 1), divisor)
 
 
 @bookkeeping

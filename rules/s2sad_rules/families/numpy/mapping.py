@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from s2sad_rules.arrays.namespaces import Array, namespace
+from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.runtime.follow.stand_ins import stand_in
-from s2sad_rules.table.forms import Function, bookkeeping, composite, refused
+from s2sad_rules.table.forms import Function, bookkeeping, refused
 
 
 @stand_in("numpy.apply_along_axis")
@@ -65,44 +65,6 @@ def ndenumerate(arr: Array) -> Iterator[tuple[tuple[int, ...], Array]]:
     array = np.asarray(arr)
     for index in _indices(array.shape):
         yield index, array[index]
-
-
-@composite("numpy.unique")
-def unique(
-    ar: Array,
-    return_index: bool = False,
-    return_inverse: bool = False,
-    return_counts: bool = False,
-    axis: int | None = None,
-    *,
-    equal_nan: bool = True,
-    sorted: bool = True,
-) -> Any:
-    """Of equal entries the first stands for all."""
-    xp = namespace(ar)
-    ar = xp.asarray(ar)
-    first, inverse, counts = _occurrences(ar, axis, equal_nan)
-    if not (sorted or return_index or return_inverse or return_counts) and axis is None:
-        first = _in_hashed_order(ar, first, equal_nan)
-    results = [xp.take(ar, first, axis=axis)]
-    if return_index:
-        results.append(first)
-    if return_inverse:
-        results.append(inverse)
-    if return_counts:
-        results.append(counts)
-    return results[0] if len(results) == 1 else tuple(results)
-
-
-@bookkeeping
-def _in_hashed_order(ar: Array, first: Array, equal_nan: bool) -> Array:
-    hashed = np.unique(ar, equal_nan=equal_nan, sorted=False)
-    return first[np.argsort(np.argsort(hashed, kind="stable"))]
-
-
-@bookkeeping
-def _occurrences(ar: Array, axis: int | None, equal_nan: bool) -> Any:
-    return namespace(ar).unique(ar, True, True, True, axis, equal_nan=equal_nan)[1:]
 
 
 refused("numpy.frompyfunc", reason="it gives arrays of objects; use `np.vectorize`")

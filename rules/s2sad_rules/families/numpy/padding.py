@@ -11,8 +11,10 @@ from s2sad_rules.arrays.indexing import add_at
 from s2sad_rules.arrays.namespaces import Array, namespace, shape_of
 from s2sad_rules.arrays.residence import filled
 from s2sad_rules.arrays.shaping import along, between, with_length
+from s2sad_rules.runtime.follow.stand_ins import own_source
+from s2sad_rules.runtime.memory.memory import Args, Kwargs, Memory
 from s2sad_rules.table.errors import Refusal
-from s2sad_rules.table.forms import bookkeeping, pullback
+from s2sad_rules.table.forms import Followed, bookkeeping, declared, pullback
 
 Widths = tuple[int, int]
 
@@ -92,3 +94,18 @@ def pad_values_pullback(
         borders.append(xp.stack([xp.sum(before), xp.sum(after)]))
         d_out = d_out[between(axis, start, stop)]
     return unbroadcast(xp.stack(borders[::-1]), constant_values)
+
+
+class _PaddingByRank(Followed):
+    """These modes are not linear, as the main rule needs, so NumPy's own source is followed."""
+
+    def accepts(self, args: Args, kwargs: Kwargs) -> bool:
+        mode = args[2] if len(args) > 2 else kwargs.get("mode")
+        return getattr(mode, "value", mode) in ("maximum", "minimum", "median")  # or its literal
+
+
+def _pad_by_source(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+    return memory.call(own_source(np.pad), *args, **kwargs)
+
+
+declared["numpy.pad"].insert(0, _PaddingByRank("numpy.pad", _pad_by_source))

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sad_rules.arrays.indexing import numbered
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.runtime.follow.stand_ins import detached, fixed, stand_in
 from s2sad_rules.table.forms import Function, bookkeeping, refused
@@ -128,19 +129,14 @@ for _name in ("random", "standard_normal", "standard_exponential"):
 # These only pick entries, so they run on the entries' numbers.
 
 
-@bookkeeping
-def _numbered(values: Any) -> Array:
-    return np.arange(np.size(values)).reshape(np.shape(values))
-
-
 @stand_in(*_of_both("permutation"))
 def permutation(rng: Any, x: Array, *args: Any, **kwargs: Any) -> Array:
-    return np.ravel(x)[rng.permutation(_numbered(x), *args, **kwargs)]
+    return np.ravel(x)[rng.permutation(numbered(x), *args, **kwargs)]
 
 
 @stand_in("numpy.random.Generator.permuted")
 def permuted(rng: Any, x: Array, *, axis: int | None = None, out: Array = None) -> Array:
-    result = np.ravel(x)[rng.permuted(_numbered(x), axis=axis)]
+    result = np.ravel(x)[rng.permuted(numbered(x), axis=axis)]
     if out is None:
         return result
     out[...] = result
@@ -149,7 +145,7 @@ def permuted(rng: Any, x: Array, *, axis: int | None = None, out: Array = None) 
 
 @stand_in(*_of_both("shuffle"))
 def shuffle(rng: Any, x: Any, *args: Any, **kwargs: Any) -> None:
-    order = _numbered(x) if isinstance(x, np.ndarray) else list(range(len(x)))
+    order = numbered(x) if isinstance(x, np.ndarray) else list(range(len(x)))
     rng.shuffle(order, *args, **kwargs)
     if isinstance(x, np.ndarray):
         x[:] = np.ravel(x)[order]
@@ -169,7 +165,7 @@ def choice(
     **kwargs: Any,
 ) -> Any:
     p = fixed(p, "the probabilities of a choice")
-    return np.ravel(a)[rng.choice(_numbered(a), size, replace, p, *args, **kwargs)]
+    return np.ravel(a)[rng.choice(numbered(a), size, replace, p, *args, **kwargs)]
 
 
 refused(

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from s2sad_rules.arrays.cotangents import times
-from s2sad_rules.arrays.namespaces import Array, Namespace, namespace
+from s2sad_rules.arrays.namespaces import Array, Namespace, Pair, namespace
 from s2sad_rules.table.forms import constant, elementwise, pullback, stepwise
-
-Pair = tuple[Array, Array]
 
 stepwise("numpy.floor")
 stepwise("numpy.ceil")

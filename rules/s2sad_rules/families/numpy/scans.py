@@ -82,8 +82,7 @@ def nancumprod_pullback(
 
 
 def _without_first(a: Array, axis: int | None) -> Array:
-    leading = (slice(None),) * (0 if axis is None else axis % a.ndim)
-    return a[(*leading, slice(1, None), ...)]
+    return a[shaping.between(axis or 0, 1, None)]
 
 
 def products_before(a: Array) -> Array:

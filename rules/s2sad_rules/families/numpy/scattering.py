@@ -9,23 +9,26 @@ from typing import Any
 
 import numpy as np
 
-from s2sad_rules.arrays.buckets import Partials, bucket_cotangents, bucket_tangent, winners
-from s2sad_rules.arrays.cotangents import has_no_nan, select
-from s2sad_rules.arrays.indexing import row_blocks
+from s2sad_rules.arrays.buckets import (
+    Partials,
+    bucket_cotangents,
+    bucket_tangent,
+    extremum_partials,
+)
+from s2sad_rules.arrays.cotangents import select
 from s2sad_rules.arrays.namespaces import Array, namespace
 from s2sad_rules.arrays.reduceat import reduce_segments
-from s2sad_rules.arrays.residence import filled
 from s2sad_rules.arrays.scatter import (
     checked_keys,
     first_axis,
     from_rows,
     index_arrays,
     mean_divisors,
-    member_counts,
     scatter,
     to_rows,
 )
 from s2sad_rules.arrays.segments import product_of_others
+from s2sad_rules.arrays.tangents import Tangents
 from s2sad_rules.table.forms import bookkeeping, composite, pullback, pushforward, update
 
 _LINEAR = ("add", "sub", "mean")
@@ -60,7 +63,7 @@ def scatter_pullback(
 
 @pushforward("s2sad_rules.scatter")
 def scatter_pushforward(
-    tangents: dict[str, Array],
+    tangents: Tangents,
     result: Array,
     op: str,
     src: Array,
@@ -128,26 +131,8 @@ def quotient_partials(after: Array, before: Array | None, keys: Array, rows: Arr
     return scatter("div", rows, keys, size=after.shape[0]), in_rows
 
 
-@update("numpy.maximum.at", "numpy.minimum.at", "numpy.fmax.at", "numpy.fmin.at", selects=True)
-@bookkeeping
-def extremum_partials(after: Array, before: Array | None, keys: Array, rows: Array) -> Partials:
-    """Every entry has a winner, so there are no ties if there are as many winners as entries."""
-    xp = namespace(after)
-    has_nan = not has_no_nan(after)
-    blocks = row_blocks(rows)
-    wins = xp.concat(
-        [winners(rows[b, :], xp.take(after, keys[b], axis=0), has_nan) for b in blocks]
-    )
-    if before is None:
-        stays = xp.broadcast_to(member_counts(keys, after.shape[0], keys) == 0, after.shape)
-    else:
-        stays = winners(before, after, has_nan)
-    if xp is np and np.count_nonzero(wins) + np.count_nonzero(stays) == after.size:
-        return stays, wins
-    real = xp.finfo(after.dtype).dtype
-    wins, stays = xp.astype(wins, real), xp.astype(stays, real)
-    share = 1 / xp.maximum(scatter("add", wins, keys, into=stays), filled(wins, (), 1))
-    return stays * share, wins * xp.take(share, keys, axis=0)
+_EXTREMES = ("numpy.maximum.at", "numpy.minimum.at", "numpy.fmax.at", "numpy.fmin.at")
+update(*_EXTREMES, selects=True)(extremum_partials)
 
 
 # An outer derivative takes these two in one step, as each block would cost it a whole array.

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from s2sad_rules.arrays.cotangents import select
-from s2sad_rules.arrays.namespaces import Array, Namespace, is_complex, namespace
+from s2sad_rules.arrays.namespaces import Array, Namespace, Pair, is_complex, namespace
 from s2sad_rules.table.forms import elementwise, pullback
-
-Pair = tuple[Array, Array]
 
 
 def _share(xp: Namespace, out: Array, is_tied: Array, loses: Array) -> Array:

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from s2sad_rules.arrays.indexing import numbered
 from s2sad_rules.arrays.namespaces import Array
+from s2sad_rules.arrays.reduceat import segment_bounds
 from s2sad_rules.families.numpy import scattering, ufunc_methods  # noqa: F401 (their rules come first)
 from s2sad_rules.table.forms import Function, bookkeeping, composite, constant, declared, refused
 
@@ -21,16 +23,13 @@ def _running(ufunc: Function, array: Array, axis: int, dtype: Any) -> list[Array
 
 @bookkeeping
 def _segments(indices: Any, length: int) -> list[slice]:
-    starts = [int(start) for start in indices]
-    if not all(0 <= start < length for start in starts):
-        raise IndexError(f"an index of reduceat is out of bounds for an axis with size {length}")
-    return [slice(a, max(a + 1, b)) for a, b in zip(starts, [*starts[1:], length], strict=False)]
+    return [slice(a, a + count) for a, count in zip(*segment_bounds(indices, length), strict=True)]
 
 
 @bookkeeping
 def _selected(array: Array, index: Any) -> Array:
     """The flat position of each entry that an index selects."""
-    return np.arange(array.size).reshape(array.shape)[index]
+    return numbered(array)[index]
 
 
 def _methods(ufunc: Any) -> dict[str, Function]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sad_rules.arrays.buckets import winners
 from s2sad_rules.arrays.cotangents import select, times
 from s2sad_rules.arrays.namespaces import Array, namespace
 from s2sad_rules.arrays.reducing import Axis, as_weights, keep_axes, reduced_axes, reduced_count
@@ -134,14 +135,12 @@ def extreme_accumulate_pullback(
 def _plateaus(array: Array, running: Array) -> tuple[Array, Array, Array]:
     """Where an entry is the extreme, where the extreme stays level, and how many tie for it."""
     xp = namespace(array)
-    wins, is_level = _is_same(array, running), _is_same(running[..., :-1], running[..., 1:])
+    wins, is_level = (
+        winners(array, running, True),
+        winners(running[..., :-1], running[..., 1:], True),
+    )
     ties = carry_backwards(as_weights(wins, array)[..., ::-1], is_level[..., ::-1], xp.multiply)
     return wins, is_level, ties[..., ::-1]
-
-
-@bookkeeping
-def _is_same(x: Array, y: Array) -> Array:
-    return (x == y) | ((x != x) & (y != y))
 
 
 @pullback("numpy.logaddexp.accumulate", wrt="array")

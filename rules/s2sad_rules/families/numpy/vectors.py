@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from s2sad_rules.arrays.cotangents import conj, unbroadcast
-from s2sad_rules.arrays.namespaces import Array, namespace
+from s2sad_rules.arrays.namespaces import Array, Pair, namespace
 from s2sad_rules.arrays.shaping import as_array, padded, resized
 from s2sad_rules.families.numpy.products import matmul_left_pullback, matmul_right_pullback
 from s2sad_rules.table.forms import pullback
-
-Pair = tuple[Array, Array]
 
 
 def _vectors_last(stack: Array, axis: int) -> Array:

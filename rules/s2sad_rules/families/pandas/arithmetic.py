@@ -16,7 +16,7 @@ from s2sad_rules.families.pandas.links import Link, links_to_array, links_to_tab
 from s2sad_rules.families.pandas.methods import Call, explains, is_grouping
 from s2sad_rules.runtime.memory.memory import Memory
 from s2sad_rules.runtime.unseen.foreign import has_tracked_data
-from s2sad_rules.table.forms import bookkeeping
+from s2sad_rules.table.forms import Function, bookkeeping
 
 OPERATORS = {
     **{n: getattr(operator, n) for n in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")},
@@ -34,6 +34,14 @@ def entries(memory: Memory, value: Any) -> Array:
         return matrix
     columns = [_as_numbers(memory, column) for column in cells.columns(value)]
     return columns[0] if value.ndim == 1 else memory.call(np.column_stack, columns)
+
+
+def by_column(memory: Memory, table: Any, formula: Function, *settings: Any) -> Array:
+    """`formula(column, *settings)` for each column, in the shape of the table."""
+    values = memory.call(np.reshape, entries(memory, table), (len(table), -1))
+    columns = memory.call(list, memory.call(np.transpose, values))
+    found = [memory.call(formula, column, *settings) for column in columns]
+    return memory.call(np.reshape, memory.call(np.column_stack, found), table.shape)
 
 
 def _as_numbers(memory: Memory, column: Any) -> Array:
@@ -73,15 +81,15 @@ def _binary(memory: Memory, call: Call, result: Any) -> list[Link]:
     axis, level = options.get("axis", 1), options.get("level")
     operands = [_aligned(memory, x, result, axis, level) for x in (call.receiver, options["other"])]
     if (fill := options.get("fill_value")) is not None:
-        operands = [memory.call(np.where, _is_missing(x), fill, x) for x in operands]
+        operands = [memory.call(np.where, is_known(x), x, fill) for x in operands]
     if name not in OPERATORS:
         name, operands = name[1:], operands[::-1]
     return links_to_array(result, memory.call(OPERATORS[name], *operands))
 
 
 @bookkeeping
-def _is_missing(values: Array) -> Array:
-    return np.isnan(values)
+def is_known(values: Array) -> Array:
+    return ~np.isnan(values)
 
 
 @explains("abs __abs__ __neg__ __pos__")
@@ -145,15 +153,13 @@ def _interpolate(memory: Memory, call: Call, result: Any) -> list[Link]:
         raise CannotFollow
     if is_grouping(table):
         table = memory.call(table.asfreq)
-    values = memory.call(np.reshape, entries(memory, table), (len(table), -1))
-    points, columns = _abscissae(table.index, options["method"]), []
-    for column in memory.call(list, memory.call(np.transpose, values)):
-        known = _known_in_order(column, points)
-        columns.append(
-            memory.call(np.interp, points, points[known], memory.call(np.take, column, known))
-        )
-    filled = memory.call(np.reshape, memory.call(np.column_stack, columns), table.shape)
-    return links_to_array(result, filled)
+    points = _abscissae(table.index, options["method"])
+    return links_to_array(result, by_column(memory, table, _filled_in, points))
+
+
+def _filled_in(column: Array, points: Array) -> Array:
+    known = _known_in_order(column, points)
+    return np.interp(points, points[known], np.take(column, known))
 
 
 @bookkeeping

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from s2sad_rules.arrays.guards import flat_root
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.arrays.scatter import scatter
 
@@ -39,14 +40,8 @@ def variance(values: Array, groups: Array, sizes: Array, ddof: int) -> Array:
     return _moment(values, groups, sizes, 2) * (sizes / np.maximum(sizes - ddof, 1))
 
 
-def root(squares: Array) -> Array:
-    """It has no slope at zero, like `np.std`."""
-    is_zero = squares == 0
-    return np.where(is_zero, 0.0, np.sqrt(np.where(is_zero, 1.0, squares)))
-
-
 def deviation(values: Array, groups: Array, sizes: Array, ddof: int) -> Array:
-    return root(variance(values, groups, sizes, ddof))
+    return flat_root(np, variance(values, groups, sizes, ddof))
 
 
 def standard_error(values: Array, groups: Array, sizes: Array, ddof: int) -> Array:
@@ -98,14 +93,14 @@ def decaying_moments(
 
 
 def decaying_statistic(
-    name: str, values: Array, alpha: float, adjust: bool, skips_missing: bool, bias: bool
+    values: Array, name: str, alpha: float, adjust: bool, skips_missing: bool, bias: bool
 ) -> Array:
     means, variances, squares = decaying_moments(values, alpha, adjust, skips_missing)
     if name == "mean":
         return means
     if not bias:
         variances = variances / np.where(squares < 1, 1 - squares, 1.0)
-    return variances if name == "var" else root(variances)
+    return variances if name == "var" else flat_root(np, variances)
 
 
 def smoothing_factor(com: Array, span: Array, halflife: Array, alpha: Array) -> Array:

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from s2sad_rules.arrays.indexing import stretches
 from s2sad_rules.arrays.namespaces import Array, is_inexact
 from s2sad_rules.families.pandas import cells, formulas
-from s2sad_rules.families.pandas.arithmetic import entries
+from s2sad_rules.families.pandas.arithmetic import by_column, entries, is_known
 from s2sad_rules.families.pandas.cells import CannotFollow
 from s2sad_rules.families.pandas.links import Link, check_agreement, links_to_array
 from s2sad_rules.families.pandas.methods import Call, explains, is_grouping, origin_of
@@ -78,7 +79,7 @@ def _of_table(memory: Memory, name: str, options: Any, table: Any, result: Any) 
         return memory.call(np.nanquantile, values, options["q"], axis=axis, method=method)
     if name in ("sum", "mean") and _is_complete(values):
         return memory.call(getattr(np, name), values, axis=axis if np.ndim(result) else None)
-    known = np.nonzero(_is_known(values))
+    known = np.nonzero(is_known(values))
     groups = known[1 - axis] if np.ndim(result) else np.zeros_like(known[0])
     present = memory.call(operator.getitem, values, known)
     found = _computed(memory, name, options, present, groups, np.size(result))
@@ -88,11 +89,6 @@ def _of_table(memory: Memory, name: str, options: Any, table: Any, result: Any) 
 @bookkeeping
 def _axis(options: dict[str, Any]) -> int:
     return int(options.get("axis") in (1, "columns"))
-
-
-@bookkeeping
-def _is_known(values: Array) -> Array:
-    return ~np.isnan(values)
 
 
 @bookkeeping
@@ -117,8 +113,8 @@ def _members(tags: Tags, grouping: Any) -> tuple[Array, Array]:
             members.append(tags.column_start(least[rows[0]], len(least)) + rows)
             leaders.append(least[rows])
     found = np.concatenate(members)
-    is_known = ~np.isnan(np.concatenate([np.ravel(v, "F") for v in tags.values])[found])
-    return found[is_known], np.concatenate(leaders)[is_known]
+    counts = is_known(tags.all_values()[found])
+    return found[counts], np.concatenate(leaders)[counts]
 
 
 def of_groups(
@@ -173,7 +169,7 @@ def _scan(memory: Memory, call: Call, result: Any) -> list[Link]:
     scan, neutral = _SCANS[call.name]
     if not is_grouping(call.receiver):
         values = entries(memory, call.receiver)
-        filled = memory.call(np.where, _is_known(values), values, neutral)
+        filled = memory.call(np.where, is_known(values), values, neutral)
         return links_to_array(result, memory.call(scan, filled, axis=_axis(call.options())))
     tags = Tags(memory)
     tagged = tags.tagged(call.receiver)
@@ -204,8 +200,7 @@ def _of_windows(memory: Memory, name: str, options: Any, window: Any, result: An
         found = memory.call(formulas.window_sums, values, starts, ends)
         found = found if name == "sum" else memory.call(operator.truediv, found, sizes)
     else:
-        groups = np.repeat(np.arange(len(sizes)), sizes)
-        members = np.arange(len(groups)) + (ends - np.cumsum(sizes))[groups]
+        members, groups = stretches(starts, sizes)
         values = memory.call(operator.getitem, values, members)
         found = _computed(memory, name, options, values, groups, len(sizes))
     return _links(columns, np.arange(len(sizes)), found)
@@ -217,7 +212,7 @@ def _windows(memory: Memory, tags: Tags, window: Any, result: Any) -> tuple[Any,
     number of each entry's window, and where those start and end.
     """
     tagged = tags.tagged(window)
-    known = np.isfinite(np.concatenate([np.ravel(values, "F") for values in tags.values]))
+    known = np.isfinite(tags.all_values())
     order, parent = np.flatnonzero(known), window
     while origin := origin_of(memory, parent):
         parent = origin.receiver
@@ -245,9 +240,4 @@ def _of_decaying_window(memory: Memory, call: Call) -> Array:
     decay = [options[name] for name in ("com", "span", "halflife", "alpha")]
     settings = [memory.call(formulas.smoothing_factor, *decay), options["adjust"]]
     settings += [options["ignore_na"], call.options().get("bias", False)]
-    values = memory.call(np.reshape, entries(memory, table), (len(table), -1))
-    found = [
-        memory.call(formulas.decaying_statistic, call.name, column, *settings)
-        for column in memory.call(list, memory.call(np.transpose, values))
-    ]
-    return memory.call(np.reshape, memory.call(np.column_stack, found), table.shape)
+    return by_column(memory, table, formulas.decaying_statistic, call.name, *settings)

@@ -89,6 +89,11 @@ class Tags:
         return np.where((counted >= 0) & (counted < self.starts[-1]), counted, -1).astype(int)
 
     @bookkeeping
+    def all_values(self) -> Array:
+        """By position."""
+        return np.concatenate([np.ravel(values, "F") for values in self.values])
+
+    @bookkeeping
     def are_within(self, *values: Any) -> bool:
         found = filter(is_inexact, reachable(*values, into_code=False))
         return any((self.positions(leaf) >= 0).any() for leaf in found)

@@ -10,10 +10,8 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.arrays.cotangents import spread, times
-from s2sad_rules.arrays.namespaces import Array, Namespace, namespace, shape_of
+from s2sad_rules.arrays.namespaces import Array, Namespace, Pair, namespace, shape_of
 from s2sad_rules.table.forms import bookkeeping, composite, elementwise, pullback
-
-Pair = tuple[Array, Array]
 
 ERF_SLOPE = 2 / math.sqrt(math.pi)
 

@@ -10,24 +10,21 @@ from s2sad_rules.arrays.cotangents import conj
 from s2sad_rules.arrays.matrices import (
     adjoint,
     hermitian_from,
-    off_diagonal,
     oriented,
     substitute,
     substitute_right,
+    symmetric_from,
     transposed,
     triangle,
+    triangular_from,
 )
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.families.scipy.blas_vectors import Results, blas, entries_of, paired, with_entries
 from s2sad_rules.families.scipy.routines import as_matrix
 
 
-def symmetric_from(a: Array, lower: Any) -> Array:
-    return triangle(a, lower) + transposed(triangle(a, lower, strict=True))
-
-
-def triangular_from(a: Array, lower: Any, has_unit_diagonal: Any) -> Array:
-    return triangle(off_diagonal(a, 1) if has_unit_diagonal else a, lower)
+def beside_other_triangle(new: Array, old: Array, lower: Any) -> Array:
+    return triangle(new, lower) + triangle(old, not lower, strict=True)
 
 
 def from_band(band: Array, rows: int, below: int, above: int) -> Array:
@@ -197,8 +194,8 @@ def gerc(results: Any, alpha: Array, x: Array, y: Array, *args: Any, **options: 
 def _updated(product: Array, beta: Array, c: Array, lower: Any, is_hermitian: bool) -> Results:
     """One triangle gets `product + beta * c`, and the other stays."""
     total = product + _weighted(beta, c)
-    new = triangle(hermitian_from(total, bool(lower)) if is_hermitian else total, lower)
-    return [new if c is None else new + triangle(c, not lower, strict=True)]
+    new = hermitian_from(total, bool(lower)) if is_hermitian else total
+    return [triangle(new, lower) if c is None else beside_other_triangle(new, c, lower)]
 
 
 def _declare_symmetric(fields: str, stem: str, is_hermitian: bool) -> None:

@@ -14,7 +14,7 @@ import scipy
 
 from s2sad_rules.arrays.cotangents import conj, times
 from s2sad_rules.arrays.functions import with_slope
-from s2sad_rules.arrays.namespaces import Array
+from s2sad_rules.arrays.namespaces import Array, Pair
 from s2sad_rules.arrays.tangents import scaled
 from s2sad_rules.families.scipy.plain_calls import as_operand
 from s2sad_rules.solvers.nesting import varies
@@ -23,7 +23,6 @@ from s2sad_rules.table.forms import bookkeeping, pullback, pushforward
 if TYPE_CHECKING:
     from s2sad_rules.runtime.memory.memory import Memory
 
-Pair = tuple[Array, Array]
 # What a spline does beyond its base interval. "fill" gives a constant there.
 Outside = Literal["extend", "fill", "clip", "wrap"]
 Axis = tuple[Array, int, int]  # a variable's knots, its degree, and the order of the derivative

@@ -10,7 +10,7 @@ from typing import Any
 
 from s2sad_rules.arrays.namespaces import Array, namespace
 from s2sad_rules.arrays.shaping import ramp, scipy_module, with_length
-from s2sad_rules.families.numpy.fft import Norm, fitted, opposite, transformed_axes
+from s2sad_rules.families.numpy.fft import Norm, in_input_shape, opposite, transformed_axes
 from s2sad_rules.table.forms import bookkeeping, pullback
 
 INVERSE_TYPE = {1: 1, 2: 3, 3: 2, 4: 4}
@@ -43,120 +43,42 @@ def _transposed(
             evened = d_out / _weights(d_out, axis, family, inverse)
             weights = _weights(d_out, axis, family, type)
             d_out = weights * transform(evened, inverse, axis=axis, **options)
-    return fitted(d_out, x, axes)
+    return in_input_shape(d_out, x, axes)
 
 
-@pullback("scipy.fft.dct", wrt="x", linear=True)
-def dct_pullback(
-    d_out: Array,
-    x: Array,
-    type: int = 2,
-    n: Any = None,
-    axis: int = -1,
-    norm: Norm = None,
-    *,
-    orthogonalize: Any = None,
-) -> Array:
-    return _transposed("dct", d_out, x, type, None, axis, norm, orthogonalize)
+def _declare(name: str) -> None:
+    family, is_inverse = name.removeprefix("i"), name.startswith("i")
+
+    def along_axes(
+        d_out: Array,
+        x: Array,
+        type: int = 2,
+        s: Any = None,
+        axes: Any = None,
+        norm: Norm = None,
+        *,
+        orthogonalize: Any = None,
+    ) -> Array:
+        if is_inverse:
+            type, norm = INVERSE_TYPE[type], opposite(norm)
+        return _transposed(family, d_out, x, type, s, axes, norm, orthogonalize)
+
+    def along_axis(
+        d_out: Array,
+        x: Array,
+        type: int = 2,
+        n: Any = None,
+        axis: int = -1,
+        norm: Norm = None,
+        *,
+        orthogonalize: Any = None,
+    ) -> Array:
+        return along_axes(d_out, x, type, None, axis, norm, orthogonalize=orthogonalize)
+
+    along_axis.__name__, along_axes.__name__ = f"{name}_pullback", f"{name}n_pullback"
+    pullback(f"scipy.fft.{name}", wrt="x", linear=True)(along_axis)
+    pullback(f"scipy.fft.{name}n", wrt="x", linear=True)(along_axes)
 
 
-@pullback("scipy.fft.dctn", wrt="x", linear=True)
-def dctn_pullback(
-    d_out: Array,
-    x: Array,
-    type: int = 2,
-    s: Any = None,
-    axes: Any = None,
-    norm: Norm = None,
-    *,
-    orthogonalize: Any = None,
-) -> Array:
-    return _transposed("dct", d_out, x, type, s, axes, norm, orthogonalize)
-
-
-@pullback("scipy.fft.idct", wrt="x", linear=True)
-def idct_pullback(
-    d_out: Array,
-    x: Array,
-    type: int = 2,
-    n: Any = None,
-    axis: int = -1,
-    norm: Norm = None,
-    *,
-    orthogonalize: Any = None,
-) -> Array:
-    return _transposed(
-        "dct", d_out, x, INVERSE_TYPE[type], None, axis, opposite(norm), orthogonalize
-    )
-
-
-@pullback("scipy.fft.idctn", wrt="x", linear=True)
-def idctn_pullback(
-    d_out: Array,
-    x: Array,
-    type: int = 2,
-    s: Any = None,
-    axes: Any = None,
-    norm: Norm = None,
-    *,
-    orthogonalize: Any = None,
-) -> Array:
-    return _transposed("dct", d_out, x, INVERSE_TYPE[type], s, axes, opposite(norm), orthogonalize)
-
-
-@pullback("scipy.fft.dst", wrt="x", linear=True)
-def dst_pullback(
-    d_out: Array,
-    x: Array,
-    type: int = 2,
-    n: Any = None,
-    axis: int = -1,
-    norm: Norm = None,
-    *,
-    orthogonalize: Any = None,
-) -> Array:
-    return _transposed("dst", d_out, x, type, None, axis, norm, orthogonalize)
-
-
-@pullback("scipy.fft.dstn", wrt="x", linear=True)
-def dstn_pullback(
-    d_out: Array,
-    x: Array,
-    type: int = 2,
-    s: Any = None,
-    axes: Any = None,
-    norm: Norm = None,
-    *,
-    orthogonalize: Any = None,
-) -> Array:
-    return _transposed("dst", d_out, x, type, s, axes, norm, orthogonalize)
-
-
-@pullback("scipy.fft.idst", wrt="x", linear=True)
-def idst_pullback(
-    d_out: Array,
-    x: Array,
-    type: int = 2,
-    n: Any = None,
-    axis: int = -1,
-    norm: Norm = None,
-    *,
-    orthogonalize: Any = None,
-) -> Array:
-    return _transposed(
-        "dst", d_out, x, INVERSE_TYPE[type], None, axis, opposite(norm), orthogonalize
-    )
-
-
-@pullback("scipy.fft.idstn", wrt="x", linear=True)
-def idstn_pullback(
-    d_out: Array,
-    x: Array,
-    type: int = 2,
-    s: Any = None,
-    axes: Any = None,
-    norm: Norm = None,
-    *,
-    orthogonalize: Any = None,
-) -> Array:
-    return _transposed("dst", d_out, x, INVERSE_TYPE[type], s, axes, opposite(norm), orthogonalize)
+for _name in ("dct", "idct", "dst", "idst"):
+    _declare(_name)

@@ -18,7 +18,7 @@ from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.families.scipy.stats import _positive, _standardised
 from s2sad_rules.runtime.follow.array_likes import is_plain
 from s2sad_rules.runtime.follow.python_calls import call_function
-from s2sad_rules.runtime.follow.stand_ins import Setting
+from s2sad_rules.runtime.follow.stand_ins import Setting, fixed, own_source, stand_in
 from s2sad_rules.solvers.nesting import varies
 from s2sad_rules.table import registry
 from s2sad_rules.table.forms import bookkeeping, followed, pullback
@@ -211,3 +211,23 @@ def _follow_summary(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> 
     methods = [Method(original, name, moments=letter) for letter in "mvsk" if letter in wanted]
     found = [_by_differences(memory, method, [*shapes, *place]) for method in methods]
     return found[0] if len(found) == 1 else tuple(found)
+
+
+@stand_in("scipy.stats.rv_continuous.rvs")
+def variates(
+    self: Any, *args: Any, size: Any = None, random_state: Any = None, **kwargs: Any
+) -> Array:
+    """A standard draw, moved to its location and scale."""
+    if len(args) > self.numargs + 2:
+        args, size = args[:-1], args[-1]
+    is_discrete = kwargs.pop("discrete", False)
+    shapes, loc, scale = self._parse_args(*args, **kwargs)
+    fixed([shapes, loc] if is_discrete else shapes, "the shape of a draw")
+    placement = np.zeros(np.broadcast_shapes(np.shape(loc), np.shape(scale)))
+    if np.any(np.less(scale, 0)):
+        raise ValueError("Domain error in arguments. The `scale` parameter must be positive.")
+    draw: Any = own_source(scipy.stats.rv_continuous.rvs)  # `self` may vary too
+    standard = draw(
+        self, *shapes, loc=placement, size=size, random_state=random_state, discrete=is_discrete
+    )
+    return standard * np.asarray(scale) + np.asarray(loc)

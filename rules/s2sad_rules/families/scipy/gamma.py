@@ -9,12 +9,10 @@ from scipy import special
 from s2sad_rules.arrays.cotangents import conj, over, times
 from s2sad_rules.arrays.differencing import cotangent_by_differences
 from s2sad_rules.arrays.matrices import holds_on_host
-from s2sad_rules.arrays.namespaces import Array, Mask, is_complex, namespace
+from s2sad_rules.arrays.namespaces import Array, Mask, Pair, is_complex, namespace
 from s2sad_rules.arrays.shaping import scipy_module
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping, constant, pullback
-
-Pair = tuple[Array, Array]
 
 constant("scipy.special.gammasgn")
 

@@ -11,7 +11,7 @@ import numpy as np
 import scipy
 
 from s2sad_rules.arrays.cotangents import conj
-from s2sad_rules.arrays.matrices import adjoint, oriented
+from s2sad_rules.arrays.matrices import adjoint, oriented, places_among
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.families.scipy.blas_matrices import triangle_from_band
 from s2sad_rules.families.scipy.blas_vectors import Results
@@ -207,17 +207,7 @@ def stev(
 
 def _matched_eigenvalues(found: Array, a: Array) -> Array:
     values = np.linalg.eigvals(a)
-    return values[_pairing(found, values)]
-
-
-@bookkeeping
-def _pairing(found: Array, values: Array) -> Array:
-    """Where each value that the routine found is, among the same values in another order."""
-    distances, places = np.abs(found[:, None] - values), []
-    for row in distances:
-        places.append(np.argmin(row))
-        distances[:, places[-1]] = np.inf
-    return np.array(places)
+    return values[places_among(values, found)]
 
 
 @lapack("r:geev")

@@ -9,14 +9,15 @@ import numpy as np
 import scipy
 
 from s2sad_rules.arrays.cotangents import conj
-from s2sad_rules.arrays.matrices import adjoint, hermitian_from, triangle
-from s2sad_rules.arrays.namespaces import Array
-from s2sad_rules.families.scipy.blas_matrices import (
+from s2sad_rules.arrays.matrices import (
+    adjoint,
+    hermitian_from,
     symmetric_from,
-    triangle_from_band,
+    triangle,
     triangular_from,
-    trsm,
 )
+from s2sad_rules.arrays.namespaces import Array
+from s2sad_rules.families.scipy.blas_matrices import beside_other_triangle, triangle_from_band, trsm
 from s2sad_rules.families.scipy.blas_vectors import Results
 from s2sad_rules.families.scipy.routines import as_matrix, routine
 
@@ -45,14 +46,10 @@ def getri(results: Any, lu: Array, piv: Array, lwork: Any = None, overwrite_lu: 
     return getrs(results, lu, piv, np.eye(len(lu)))
 
 
-def _beside_other_triangle(new: Array, old: Array, lower: Any) -> Array:
-    return triangle(new, lower) + triangle(old, not lower, strict=True)
-
-
 @lapack("*:potrf")
 def potrf(results: Any, a: Array, lower: int = 0, clean: int = 1, overwrite_a: int = 0) -> Results:
     factor = scipy.linalg.cholesky(a, bool(lower), check_finite=False)
-    return [factor if clean else _beside_other_triangle(factor, a, lower)]
+    return [factor if clean else beside_other_triangle(factor, a, lower)]
 
 
 @lapack("*:potrs")
@@ -70,14 +67,14 @@ def posv(
 
 @lapack("*:potri")
 def potri(results: Any, c: Array, lower: int = 0, overwrite_c: int = 0) -> Results:
-    return [_beside_other_triangle(potrs(results, c, np.eye(len(c)), lower)[0], c, lower)]
+    return [beside_other_triangle(potrs(results, c, np.eye(len(c)), lower)[0], c, lower)]
 
 
 @lapack("*:lauum")
 def lauum(results: Any, c: Array, lower: int = 0, overwrite_c: int = 0) -> Results:
     factor = triangle(hermitian_from(c, bool(lower)), bool(lower))
     product = adjoint(factor) @ factor if lower else factor @ adjoint(factor)
-    return [_beside_other_triangle(product, c, lower)]
+    return [beside_other_triangle(product, c, lower)]
 
 
 @lapack("*:sysv")

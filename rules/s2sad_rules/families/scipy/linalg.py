@@ -20,10 +20,11 @@ from s2sad_rules.arrays.matrices import (
     identity_like,
     oriented,
     substitute,
+    symmetric_from,
     transposed,
     triangle,
 )
-from s2sad_rules.arrays.namespaces import Array, namespace
+from s2sad_rules.arrays.namespaces import Array, Pair, namespace
 from s2sad_rules.families.numpy.linalg_solves import (
     cholesky_pullback,
     det_pullback,
@@ -32,8 +33,6 @@ from s2sad_rules.families.numpy.linalg_solves import (
 from s2sad_rules.families.numpy.norms import norm_pullback
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping, composite, pullback
-
-Pair = tuple[Array, Array]
 
 # Before 1.18, `cho_factor` leaves the entries of its argument there.
 _LEAVES_OTHER_TRIANGLE = np.lib.NumpyVersion(scipy.__version__) < "1.18.0"
@@ -145,7 +144,7 @@ def _assumed_matrix(a: Array, assume_a: Any, lower: bool) -> Array:
     if assume_a in ("her", "hermitian"):
         return hermitian_from(a, lower)
     if assume_a in ("sym", "symmetric"):
-        return triangle(a, lower) + transposed(triangle(a, lower, strict=True))
+        return symmetric_from(a, lower)
     if assume_a == "diagonal":
         return diagonal_part(a)
     if assume_a == "tridiagonal":

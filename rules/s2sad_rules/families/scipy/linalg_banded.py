@@ -9,12 +9,10 @@ import scipy
 
 from s2sad_rules.arrays.cotangents import conj
 from s2sad_rules.arrays.matrices import as_columns, as_inexact, real_part
-from s2sad_rules.arrays.namespaces import Array
+from s2sad_rules.arrays.namespaces import Array, Pair
 from s2sad_rules.families.scipy.linalg import require_finite
 from s2sad_rules.families.scipy.linalg_factors import scipy_eigh_pullback
 from s2sad_rules.table.forms import bookkeeping, composite, pullback
-
-Pair = tuple[Array, Array]
 
 
 @pullback("scipy.linalg.solve_banded", wrt=("ab", "b"), broadcasts=True)

@@ -14,16 +14,17 @@ from s2sad_rules.arrays.matrices import (
     diagonal_part,
     eigenpairs,
     folded,
-    off_diagonal,
     oriented,
     real_part,
     substitute,
     substitute_right,
+    triangular_from,
 )
-from s2sad_rules.arrays.namespaces import Array, namespace
+from s2sad_rules.arrays.namespaces import Array, Pair, namespace
 from s2sad_rules.arrays.residence import beside, counting
 from s2sad_rules.arrays.ties import unless
 from s2sad_rules.families.numpy.linalg_least_squares import (
+    checked_mode,
     lstsq_pullback,
     pinv_cotangent,
     qr_cotangent,
@@ -38,8 +39,6 @@ from s2sad_rules.families.numpy.linalg_spectra import (
 from s2sad_rules.families.scipy.linalg import require_finite
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping, composite, pullback
-
-Pair = tuple[Array, Array]
 
 
 @pullback("scipy.linalg.eigh", wrt=("a", "b"), several=True, broadcasts=True)
@@ -163,10 +162,8 @@ def _column_order(a: Array, check_finite: bool) -> Array:
 def scipy_qr_pullback(
     d_out: Any, result: Any, a: Array, *, mode: str = "full", check_finite: bool = True
 ) -> Array:
-    if mode == "r":
+    if checked_mode(mode, "economic", "full") == "r":
         return qr_cotangent(None, d_out[0], None, result[0], a)
-    if mode not in ("full", "economic"):
-        raise Refusal(f"`qr` has no rule for mode={mode!r}", 'Use the mode "economic".')
     return qr_cotangent(d_out[0], d_out[1], result[0], result[1], a)
 
 
@@ -226,7 +223,7 @@ def lu(
 def lu_factor_pullback(d_out: Pair, result: Pair, a: Array, *, check_finite: bool = True) -> Array:
     xp = namespace(a)
     packed, d_packed, rank = result[0], d_out[0], min(a.shape[-2], a.shape[-1])
-    lower, upper = xp.tril(off_diagonal(packed[..., :rank], 1)), xp.triu(packed[..., :rank, :])
+    lower, upper = triangular_from(packed[..., :rank], True, True), xp.triu(packed[..., :rank, :])
     d_lower, d_upper = d_packed[..., :rank], d_packed[..., :rank, :]
     inverse = xp.argsort(_exchanges_from(result[1], a.shape[-2], a), axis=-1)
     return _reordered(_lu_cotangent(d_lower, d_upper, lower, upper), inverse)

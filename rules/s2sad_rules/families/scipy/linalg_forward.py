@@ -14,17 +14,17 @@ from s2sad_rules.arrays.matrices import (
     real_part,
 )
 from s2sad_rules.arrays.namespaces import Array, is_complex, namespace
+from s2sad_rules.arrays.tangents import Tangents
 from s2sad_rules.families.numpy.forward_linalg import (
-    Tangents,
     cholesky_pushforward,
     qr_pushforward,
     substitute_pushforward,
     svd_pushforward,
     turn_keeping_real,
 )
+from s2sad_rules.families.numpy.linalg_least_squares import checked_mode
 from s2sad_rules.families.numpy.linalg_spectra import noting_any_ties, over_gaps
 from s2sad_rules.families.scipy import linalg_factors
-from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import pushforward
 
 
@@ -71,10 +71,8 @@ def scipy_svd_pushforward(
 def scipy_qr_pushforward(
     tangents: Tangents, result: Any, a: Array, *, mode: str = "full", check_finite: bool = True
 ) -> Any:
-    if mode == "r":
+    if checked_mode(mode, "economic", "full") == "r":
         return qr_pushforward(tangents, namespace(a).linalg.qr(a, "complete"), a)[1:]
-    if mode not in ("full", "economic"):
-        raise Refusal(f"`qr` has no rule for mode={mode!r}", 'Use the mode "economic".')
     return qr_pushforward(tangents, result, a)
 
 

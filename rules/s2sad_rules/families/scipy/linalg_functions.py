@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,11 @@ import scipy
 from s2sad_rules.arrays.cotangents import conj
 from s2sad_rules.arrays.matrices import adjoint
 from s2sad_rules.arrays.matrix_exponential import exponential
-from s2sad_rules.arrays.namespaces import Array, Scale, namespace
+from s2sad_rules.arrays.namespaces import Array, Pair, Scale, namespace
 from s2sad_rules.arrays.residence import counting, filled
+from s2sad_rules.arrays.tangents import Tangents
 from s2sad_rules.solvers.nesting import varies
 from s2sad_rules.table.forms import bookkeeping, composite, pullback, pushforward
-
-Pair = tuple[Array, Array]
 
 # Before these releases, the functions flatten their arguments. Since then they take stacks.
 _FLATTENS_TOEPLITZ = np.lib.NumpyVersion(scipy.__version__) < "1.17.0"
@@ -30,7 +28,7 @@ def expm_pullback(d_out: Array, result: Array, A: Array) -> Array:
 
 
 @pushforward("scipy.linalg.expm")
-def expm_pushforward(tangents: Mapping[str, Array], result: Array, A: Array) -> Array:
+def expm_pushforward(tangents: Tangents, result: Array, A: Array) -> Array:
     xp = namespace(result)
     return _exponential_slope(xp.reshape(A, result.shape), xp.reshape(tangents["A"], result.shape))
 

@@ -10,6 +10,7 @@ from scipy import special
 
 from s2sad_rules.arrays.cotangents import times, unbroadcast
 from s2sad_rules.arrays.functions import with_slope
+from s2sad_rules.arrays.matrices import symmetric_from
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.families.scipy.plain_calls import differentiated_as
 from s2sad_rules.runtime.follow.stand_ins import call_as_object, detached, own_source, stand_in
@@ -29,10 +30,7 @@ def multivariate_normal_logpdf_pullback(
     centre = np.zeros(len(cov) if cov.ndim == 2 else 1) if mean is None else np.ravel(mean)
     size = len(centre)
     points = np.reshape(x, (-1, 1)) if size == 1 and x.ndim < 2 else np.atleast_2d(x)
-    if cov.ndim == 2:
-        precision = np.linalg.inv(np.tril(cov) + np.tril(cov, -1).T)
-    else:
-        precision = np.eye(size) / cov
+    precision = np.linalg.inv(symmetric_from(cov, True)) if cov.ndim == 2 else np.eye(size) / cov
 
     scores = (points - centre) @ precision
     weighted = times(np.reshape(cotangent, (*scores.shape[:-1], 1)), scores)
@@ -65,7 +63,7 @@ def orthant_pullback(
     follow from the heat equation. Only the lower triangle is read.
     """
     size = len(cov)
-    cov = np.tril(cov) + np.tril(cov, -1).T
+    cov = symmetric_from(cov, True)
     d_upper = np.stack([times(cotangent, _face(upper, cov, [i])) for i in range(size)], axis=1)
     d_cov = np.zeros((size, size))
     for i in range(size):

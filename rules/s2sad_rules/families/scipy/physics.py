@@ -14,10 +14,8 @@ from scipy import special
 
 from s2sad_rules.arrays.cotangents import conj, times
 from s2sad_rules.arrays.guards import one_if_zero
-from s2sad_rules.arrays.namespaces import Array, Namespace, namespace
+from s2sad_rules.arrays.namespaces import Array, Namespace, Pair, namespace
 from s2sad_rules.table.forms import bookkeeping, composite, elementwise, pullback
-
-Pair = tuple[Array, Array]
 
 
 def _chain(cotangent: Array, slope: Array) -> Array:

@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 
 from s2sad_rules.arrays.cotangents import conj
-from s2sad_rules.arrays.namespaces import Array, is_complex, is_cupy_array, namespace, shape_of
+from s2sad_rules.arrays.namespaces import (
+    Array,
+    Pair,
+    is_complex,
+    is_cupy_array,
+    namespace,
+    shape_of,
+)
 from s2sad_rules.arrays.shaping import (
     as_array,
     between,
@@ -17,21 +24,11 @@ from s2sad_rules.arrays.shaping import (
     resized,
     scipy_module,
 )
+from s2sad_rules.families.numpy.convolutions import of_full
 from s2sad_rules.families.numpy.padding import pad_pullback
 from s2sad_rules.runtime.follow.stand_ins import stand_in
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import bookkeeping, composite, pullback
-
-Pair = tuple[Array, Array]
-
-
-def _of_full(d_out: Array, in1: Array, in2: Array, leans_right: bool = False) -> Array:
-    """The cotangent of the full convolution, on which every mode is a centred window."""
-    for axis in range(len(shape_of(d_out))):
-        margin = in1.shape[axis] + in2.shape[axis] - 1 - d_out.shape[axis]
-        before = (margin + 1) // 2 if leans_right else margin // 2
-        d_out = padded(d_out, axis, before, margin - before)
-    return d_out
 
 
 def _mirrored(kernel: Array) -> Array:
@@ -53,28 +50,28 @@ _CONVOLVE = ("scipy.signal.convolve", "scipy.signal.fftconvolve", "scipy.signal.
 def signal_convolve_left_pullback(
     d_out: Array, in1: Array, in2: Array, mode: str = "full", *, method: str = "auto"
 ) -> Array:
-    return _against(_of_full(d_out, in1, in2), in2)
+    return _against(of_full(d_out, in1, in2), in2)
 
 
 @pullback(*_CONVOLVE, wrt="in2")
 def signal_convolve_right_pullback(
     d_out: Array, in1: Array, in2: Array, mode: str = "full", *, method: str = "auto"
 ) -> Array:
-    return _against(_of_full(d_out, in1, in2), in1)
+    return _against(of_full(d_out, in1, in2), in1)
 
 
 @pullback("scipy.signal.correlate", wrt="in1")
 def signal_correlate_left_pullback(
     d_out: Array, in1: Array, in2: Array, mode: str = "full", method: str = "auto"
 ) -> Array:
-    return _against(_of_full(d_out, in1, in2), _mirrored(in2))
+    return _against(of_full(d_out, in1, in2), _mirrored(in2))
 
 
 @pullback("scipy.signal.correlate", wrt="in2")
 def signal_correlate_right_pullback(
     d_out: Array, in1: Array, in2: Array, mode: str = "full", method: str = "auto"
 ) -> Array:
-    return _mirrored(_against(_of_full(d_out, in1, in2), in1))
+    return _mirrored(_against(of_full(d_out, in1, in2), in1))
 
 
 @bookkeeping
@@ -104,7 +101,7 @@ def convolve2d_pullback(
     boundary: str = "fill",
     fillvalue: Any = 0,
 ) -> Pair:
-    return _filtered_back(_of_full(d_out, in1, in2), in1, in2, boundary, fillvalue)
+    return _filtered_back(of_full(d_out, in1, in2), in1, in2, boundary, fillvalue)
 
 
 @pullback("scipy.signal.correlate2d", wrt=("in1", "in2"))
@@ -119,7 +116,7 @@ def correlate2d_pullback(
     if mode == "valid" and in1.size < in2.size and (is_complex(in1) or is_complex(in2)):
         cause = "`correlate2d` conjugates the wrong operand when the second is the larger"
         raise Refusal(cause, "Use `scipy.signal.correlate`.")
-    d_full = _of_full(d_out, in1, in2, leans_right=True)
+    d_full = of_full(d_out, in1, in2, leans_right=True)
     d_image, d_kernel = _filtered_back(d_full, in1, _mirrored(in2), boundary, fillvalue)
     return d_image, _mirrored(d_kernel)
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import scipy
 
+from s2sad_rules.arrays.indexing import stretches
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.arrays.scatter import scatter
 from s2sad_rules.runtime.follow.sparse_zeros import kept
@@ -198,9 +199,7 @@ def product_by_columns(n_row: int, n_col: int, *arrays: Array) -> None:
 def _meeting_pairs(n_col: int, Ap: Array, Aj: Array, Bp: Array, Bj: Array) -> tuple[Array, ...]:
     """For each term of the product, its entry in either factor and its key in the result."""
     inner = Aj[: Ap[-1]]
-    counts = np.diff(Bp)[inner].astype(np.int64)
-    left = np.repeat(np.arange(len(inner)), counts)
-    right = np.arange(len(left)) + (Bp[inner] - (np.cumsum(counts) - counts))[left]
+    right, left = stretches(Bp[inner], np.diff(Bp)[inner].astype(np.int64))
     return left, right, _keys(n_col, Ap, 0 * Aj)[left] + Bj[right]
 
 

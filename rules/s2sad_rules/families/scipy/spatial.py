@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sad_rules.arrays.guards import flat_root
 from s2sad_rules.arrays.namespaces import Array, namespace
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import composite, constant, pullback
@@ -27,12 +28,6 @@ def _angular(u: Array, v: Array, is_centred: bool, w: Array) -> Array:
     return 1.0 - xp.clip(xp.sum(w * u * v, axis=-1) / lengths, -1.0, 1.0)
 
 
-def _root(total: Array, p: float) -> Array:
-    xp = namespace(total)
-    is_zero = total == 0
-    return xp.where(is_zero, 0.0, xp.where(is_zero, 1.0, total) ** (1 / p))
-
-
 def _distances(u: Array, v: Array, metric: str, p: float, w: Array, V: Array, VI: Array) -> Array:
     """Between the points along the last axes of `u` and `v`."""
     xp = namespace(u, v)
@@ -47,17 +42,17 @@ def _distances(u: Array, v: Array, metric: str, p: float, w: Array, V: Array, VI
     if metric == "sqeuclidean":
         return (gaps * gaps) @ w
     if metric == "euclidean":
-        return _root((gaps * gaps) @ w, 2)
+        return flat_root(xp, (gaps * gaps) @ w)
     if metric == "seuclidean" and V is not None:
-        return _root((gaps * gaps) @ (1 / xp.asarray(V, dtype=float)), 2)
+        return flat_root(xp, (gaps * gaps) @ (1 / xp.asarray(V, dtype=float)))
     if metric == "mahalanobis" and VI is not None:
-        return _root(xp.sum((gaps @ xp.asarray(VI)) * gaps, axis=-1), 2)
+        return flat_root(xp, xp.sum((gaps @ xp.asarray(VI)) * gaps, axis=-1))
     if metric == "cityblock":
         return xp.abs(gaps) @ w
     if metric == "chebyshev" or (metric == "minkowski" and p == np.inf):
         return xp.max(xp.where(w > 0, xp.abs(gaps), 0.0), axis=-1)
     if metric == "minkowski":
-        return _root(xp.abs(gaps) ** p @ w, p)
+        return flat_root(xp, xp.abs(gaps) ** p @ w, p)
     raise Refusal(
         f"the distance {metric!r} has no rule with these options",
         "Use euclidean, sqeuclidean, cityblock, chebyshev, minkowski, cosine or correlation, "

@@ -11,16 +11,14 @@ from scipy import special
 
 from s2sad_rules.arrays.cotangents import conj, over, times
 from s2sad_rules.arrays.guards import one_if_zero
-from s2sad_rules.arrays.namespaces import Array, Namespace, is_complex, namespace
+from s2sad_rules.arrays.namespaces import Array, Namespace, Pair, is_complex, namespace
 from s2sad_rules.arrays.reducing import Axis, keep_axes, reduced_axes
-from s2sad_rules.arrays.tangents import scaled
+from s2sad_rules.arrays.tangents import Tangents, scaled
 from s2sad_rules.families.numpy.exponentials import LN10
-from s2sad_rules.families.numpy.forward_reductions import Tangents, weighted_total
+from s2sad_rules.families.numpy.forward_reductions import weighted_total
 from s2sad_rules.families.python.numbers import ERF_SLOPE
 from s2sad_rules.table.errors import Refusal
 from s2sad_rules.table.forms import elementwise, pullback, pushforward
-
-Pair = tuple[Array, Array]
 
 ROOT_TWO_PI = math.sqrt(2 * math.pi)
 

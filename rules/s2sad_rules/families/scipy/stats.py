@@ -17,7 +17,7 @@ from scipy import special
 from s2sad_rules.arrays.functions import with_slope
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.families.scipy.plain_calls import differentiated_as
-from s2sad_rules.runtime.follow.stand_ins import call_as_object, fixed, own_source, stand_in
+from s2sad_rules.runtime.follow.stand_ins import call_as_object, stand_in
 from s2sad_rules.table.forms import Function, composite, followed
 
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
@@ -358,23 +358,3 @@ def kernel_density(self: Any, points: Array) -> Array:
 @stand_in("scipy.stats.gaussian_kde.logpdf")
 def log_kernel_density(self: Any, x: Array) -> Array:
     return special.logsumexp(_log_kernels(self, x), axis=1, b=self.weights)
-
-
-@stand_in("scipy.stats.rv_continuous.rvs")
-def variates(
-    self: Any, *args: Any, size: Any = None, random_state: Any = None, **kwargs: Any
-) -> Array:
-    """A standard draw, moved to its location and scale."""
-    if len(args) > self.numargs + 2:
-        args, size = args[:-1], args[-1]
-    is_discrete = kwargs.pop("discrete", False)
-    shapes, loc, scale = self._parse_args(*args, **kwargs)
-    fixed([shapes, loc] if is_discrete else shapes, "the shape of a draw")
-    placement = np.zeros(np.broadcast_shapes(np.shape(loc), np.shape(scale)))
-    if np.any(np.less(scale, 0)):
-        raise ValueError("Domain error in arguments. The `scale` parameter must be positive.")
-    draw: Any = own_source(scipy.stats.rv_continuous.rvs)  # `self` may vary too
-    standard = draw(
-        self, *shapes, loc=placement, size=size, random_state=random_state, discrete=is_discrete
-    )
-    return standard * np.asarray(scale) + np.asarray(loc)

@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 
 from s2sad_rules.arrays.cotangents import conj
+from s2sad_rules.arrays.matrices import places_among
 from s2sad_rules.arrays.namespaces import Array
 from s2sad_rules.families.scipy.solvers.arguments import as_operator, is_stored
 from s2sad_rules.runtime.boundary.identity import fresh
@@ -83,19 +84,13 @@ def _operators(solve: Solve, given: Any) -> tuple[Any, Any]:
 
 
 def _again_with_vectors(solve: Solve, given: Any, option: str) -> Any:
-    return solve.callee(**{**_as_passed(solve, given), option: True})
+    return solve.callee(**{**_as_passed(given), option: True})
 
 
 @bookkeeping
-def _as_passed(solve: Solve, given: Any) -> dict[str, Any]:
+def _as_passed(given: Any) -> dict[str, Any]:
     """A generator of the user's must not be drawn from again, which `with site` sees to."""
     return {name: value for name, value in vars(given).items() if value is not None}
-
-
-@bookkeeping
-def _places_among(values: Array, found: Array) -> Array:
-    """One each, also where values repeat."""
-    return scipy.optimize.linear_sum_assignment(np.abs(found[:, None] - values))[1]
 
 
 @solver("scipy.sparse.linalg.eigsh")
@@ -103,7 +98,7 @@ def _eigsh(solve: Solve, given: Any, result: Any) -> Any:
     matrix, mass = _operators(solve, given)
     if not given.return_eigenvectors:
         values, vectors = _again_with_vectors(solve, given, "return_eigenvectors")
-        vectors = vectors[:, _places_among(values, result)]
+        vectors = vectors[:, places_among(values, result)]
         return solve.differentiated_as(result, _quotients, matrix, mass, vectors)
     values = solve.differentiated_as(result[0], _quotients, matrix, mass, result[1])
     if not _is_solvable(matrix, mass) or given.mode == "buckling":
@@ -147,7 +142,7 @@ def _eigs(solve: Solve, given: Any, result: Any) -> Any:
         values, vectors = _again_with_vectors(solve, given, "return_eigenvectors")
         if np.dtype(matrix.dtype).kind != "c":  # it may have split a conjugate pair the other way
             values, vectors = np.append(values, conj(values)), np.hstack([vectors, conj(vectors)])
-        found.append(vectors[:, _places_among(values, result)])
+        found.append(vectors[:, places_among(values, result)])
     pairs = _Pairs(solve.site, found[0], found[1], _stored_copy(matrix), _stored_copy(mass))
     values = solve.differentiated_as(found[0], _general_changes, matrix, mass, pairs, 0)
     if not given.return_eigenvectors:
@@ -172,7 +167,7 @@ def _svds(solve: Solve, given: Any, result: Any) -> Any:
     left, values, right = parts
     if left is None or right is None:
         left, again, right = _again_with_vectors(solve, given, "return_singular_vectors")
-        order = _places_among(again, values)
+        order = places_among(again, values)
         left, right = _aligned(left[:, order], right[order], parts[0], parts[2])
     parts[1] = solve.differentiated_as(values, _singular_values, matrix, left, right)
     if not isinstance(result, tuple):

@@ -12,7 +12,7 @@ from s2sad_rules.families.scipy.solvers.arguments import as_extras, with_items
 from s2sad_rules.families.scipy.solvers.limits import as_floats, box_of_ends, box_of_pairs
 from s2sad_rules.runtime.unseen.foreign import reaches_tracked
 from s2sad_rules.solvers.conditions import Bounded
-from s2sad_rules.solvers.minima import Box, Minimum, conditions_at
+from s2sad_rules.solvers.minima import Box, Minimum, minimum_at
 from s2sad_rules.solvers.models import (
     CurveModel,
     FunctionModel,
@@ -50,12 +50,6 @@ def _loss(given: Any) -> Any:
     return given if callable(given) else _LOSSES.get(given)
 
 
-def _fit(
-    solve: Solve, squares: Squares, x: Array, box: Box | None = None, has_converged: bool = True
-) -> Array:
-    return Minimum(solve, conditions_at(x, squares, box), x, has_converged).x
-
-
 @solver("scipy.optimize.least_squares")
 def _least_squares(solve: Solve, given: Any, result: Any) -> Any:
     model = FunctionModel(solve, given.fun, given.args, given.kwargs, given.jac)
@@ -70,7 +64,7 @@ def _least_squares(solve: Solve, given: Any, result: Any) -> Any:
 
 
 def _complete(solve: Solve, squares: Squares, result: Any, box: Box | None) -> None:
-    minimum = Minimum(solve, conditions_at(result.x, squares, box), result.x, result.success)
+    minimum = minimum_at(solve, squares, result.x, box, has_converged=result.success)
     result.x = minimum.x
     result.fun = solve.differentiated_as(result.fun, squares.residuals, minimum.x)
     if "cost" in result:
@@ -88,7 +82,7 @@ def fitted_root(solve: Solve, function: Function, extras: Any, result: Any) -> A
 def _leastsq(solve: Solve, given: Any, result: Any) -> Any:
     extras = as_extras(given.args)
     squares = Squares(FunctionModel(solve, given.func, extras, None, given.Dfun, given.col_deriv))
-    x = _fit(solve, squares, result[0], None, result[-1] in (1, 2, 3, 4))
+    x = minimum_at(solve, squares, result[0], has_converged=result[-1] in (1, 2, 3, 4)).x
     if not given.full_output:
         return x, result[1]
     _complete_report(solve, squares, x, result[2])
@@ -116,7 +110,7 @@ def _curve_fit(solve: Solve, given: Any, result: Any) -> Any:
     weights = None if sigma is None else solve.computed(_whitening, sigma)
     loss, scale = _loss(options.get("loss")), options.get("f_scale", 1.0)
     squares = Squares(model, solve.computed(np.ravel, ydata), weights, loss, scale)
-    x = _fit(solve, squares, found, box_of_ends(solve, given.bounds))
+    x = minimum_at(solve, squares, found, box_of_ends(solve, given.bounds)).x
     if loss is None and np.isfinite(covariance).all():
         spread = squares.spread if given.absolute_sigma else squares.scaled_spread
         covariance = solve.differentiated_as(covariance, spread, x)
@@ -157,7 +151,7 @@ def _lsq_linear(solve: Solve, given: Any, result: Any) -> Any:
 @solver("scipy.optimize.nnls")
 def _nnls(solve: Solve, given: Any, result: Any) -> Any:
     squares = _linear_squares(solve, given.A, given.b)
-    x = _fit(solve, squares, result[0], (np.zeros(()), np.full((), np.inf)))
+    x = minimum_at(solve, squares, result[0], (np.zeros(()), np.full((), np.inf))).x
     return x, solve.differentiated_as(result[1], _residual_norm, squares, x)
 
 

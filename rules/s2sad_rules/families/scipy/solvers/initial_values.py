@@ -68,7 +68,7 @@ def _solve_ivp(solve: Solve, given: Any, result: Any) -> Any:
             result.t_events[number] = moving
             result.y_events[number] = trajectory.states_at(solve.memory, moving, states, 0)
             if result.status == 1 and times[-1] == end and getattr(event, "terminal", False):
-                last = solve.computed(_last, moving)
+                last = solve.computed(_time_at, moving, -1)
     if len(result.t):
         if given.t_eval is None:
             result.t = solve.computed(_with_ends, result.t, first, last)
@@ -89,10 +89,6 @@ def _extremes(times: Array) -> tuple[float, float]:
 
 def _ends(span: Any) -> tuple[float, float]:
     return float(span[0]), float(span[1])
-
-
-def _last(times: Array) -> float:
-    return float(times[-1])
 
 
 def _leading(times: Any, count: int) -> Array:

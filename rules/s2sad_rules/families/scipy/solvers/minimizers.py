@@ -18,7 +18,7 @@ from s2sad_rules.families.scipy.solvers.arguments import (
 from s2sad_rules.families.scipy.solvers.limits import box_of_ends, box_of_pairs, constraints_of
 from s2sad_rules.runtime.boundary.identity import fresh
 from s2sad_rules.solvers.callbacks import Callback
-from s2sad_rules.solvers.minima import Box, Constraint, Minimum, conditions_at
+from s2sad_rules.solvers.minima import Box, Constraint, Minimum, minimum_at
 from s2sad_rules.solvers.models import Cost, FunctionModel, ScalarModel
 from s2sad_rules.solvers.roots import as_roots
 from s2sad_rules.solvers.solves import Solve, solver
@@ -43,21 +43,10 @@ def _cost(solve: Solve, function: Function, extras: Any, gradient: Any = None) -
     return Cost(FunctionModel(solve, function, extras, slopes=gradient))
 
 
-def _minimum(
-    solve: Solve,
-    cost: Cost,
-    x: Array,
-    box: Box | None = None,
-    constraints: Sequence[Constraint] = (),
-    has_converged: bool = True,
-) -> Minimum:
-    return Minimum(solve, conditions_at(x, cost, box, constraints), x, has_converged)
-
-
 def _completed(
     solve: Solve, result: Any, cost: Cost, box: Box | None, constraints: Sequence[Constraint] = ()
 ) -> Any:
-    minimum = _minimum(solve, cost, result.x, box, constraints, result.success)
+    minimum = minimum_at(solve, cost, result.x, box, constraints, result.success)
     result.x, result.fun = minimum.x, minimum.with_derivative_of_value(result.fun)
     solve.fields_without_derivative(result, *_BY_PRODUCTS)
     return result
@@ -107,7 +96,7 @@ def _scalar_minimum(
 ) -> tuple[Any, Minimum]:
     cost = Cost(ScalarModel(solve, function, as_extras(extras)))
     box = None if bounds is None else box_of_ends(solve, bounds)
-    minimum = _minimum(solve, cost, np.ravel(1.0 * x), box)
+    minimum = minimum_at(solve, cost, np.ravel(1.0 * x), box)
     return solve.differentiated_as(1.0 * x, np.copy, minimum.x), minimum
 
 
@@ -156,7 +145,7 @@ def _returned_for(
     solve: Solve, result: Any, cost: Cost, box: Box | None, constraints: Sequence[Constraint] = ()
 ) -> Any:
     found = result[0] if isinstance(result, tuple) else result
-    minimum = _minimum(solve, cost, found, box, constraints)
+    minimum = minimum_at(solve, cost, found, box, constraints)
     return _returned(solve, result, minimum.x, minimum)
 
 
