@@ -29,6 +29,8 @@ EXAMPLE_EXTRAS |= {"dosing_posterior": "examples,numpyro"}
 # For each end of the supported range: Python's version, and how uv picks those of the libraries.
 VERSIONS = {"oldest": ("3.11", "lowest-direct"), "newest": ("3.14", "highest")}
 BLAS_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+# Neighbouring tests share versions, and this keeps them in one worker until another is idle.
+IN_PARALLEL = ("--numprocesses=auto", "--dist=worksteal")
 
 
 def run(*command, **options):
@@ -72,6 +74,8 @@ def create(home):
 def pytest(python, *args):
     # The workers already fill the processors, and BLAS threads on top of them only compete.
     variables = {**os.environ, **dict.fromkeys(BLAS_THREADS, "1")}
+    # Many tests start Python, which would compile these anew where it may not write bytecode.
+    run(python, "-m", "compileall", "-qq", "s2sad", "rules", cwd=ROOT)
     return run(python, "-m", "pytest", *args, cwd=ROOT, env=variables)
 
 
@@ -87,7 +91,7 @@ def example(args):
 
 
 def test(args):
-    return pytest(environment("test"), "--numprocesses=auto", *args)
+    return pytest(environment("test"), *IN_PARALLEL, *args)
 
 
 def bridges(args):
@@ -105,7 +109,7 @@ def versions(args):
         if (
             run(*uv, "venv", "--clear", "--python", version, home)
             or run(*uv, *install, "--editable", ".[test-base]", cwd=ROOT)  # CuPy holds NumPy back
-            or pytest(python, "--numprocesses=auto", *args)
+            or pytest(python, *IN_PARALLEL, *args)
         ):
             failures.append(name)
     return f"The {' and the '.join(failures)} versions failed." if failures else 0

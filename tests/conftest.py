@@ -1,1 +1,29 @@
+"""Spares the tests two costs of the interpreter, which were a third of their time."""
+
+import gc
+
 from tests.fake_device.plugin import compile_launched_kernels  # noqa: F401
+
+
+def pytest_configure():
+    gc.set_threshold(100_000)
+
+
+def pytest_runtest_protocol(item, nextitem):
+    # The tests and the cached versions are millions of objects, and to scan them takes seconds.
+    gc.freeze()
+    runner = item.config.pluginmanager.get_plugin("runner")
+    is_done = _in_one_chunk(runner.pytest_runtest_protocol, item, nextitem)
+    gc.collect()
+    return is_done
+
+
+def _in_one_chunk(function, *args):
+    """CPython maps and unmaps memory each time that its stack crosses the end of a 16 KiB chunk.
+
+    A frame that claims 512 KiB gets a chunk of twice that, and the calls below it use the rest.
+    """
+    return function(*args)
+
+
+_in_one_chunk.__code__ = _in_one_chunk.__code__.replace(co_stacksize=2**16)
