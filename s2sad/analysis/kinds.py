@@ -319,6 +319,8 @@ def mapped(kind: Kind, change: Callable[[Kind], Kind], depth: int = 0) -> Kind:
 
 def bare(kind: Kind) -> Kind:
     """The kind without the entries that the heap has, so that circles of objects stay finite."""
+    if not isinstance(kind, COMPOUND):
+        return kind
 
     def change(part: Kind) -> Kind:
         is_repeated = isinstance(part, Box) and part.is_shelved and part.entries
@@ -348,7 +350,10 @@ def with_origin(kind: Kind, sites: Sites, activity: Activity = Activity.CONSTANT
     def change(part: Kind) -> Kind:
         if isinstance(part, Numeric):
             level = activity if part.may_vary else Activity.CONSTANT
-            return replace(part, activity=level, sites=sites if part.may_be_array else frozenset())
+            made_at = sites if part.may_be_array else frozenset()
+            return Numeric(
+                part.fields, part.forms, part.rank, level, made_at, part.value, part.homes
+            )
         return (
             replace(part, sites=sites) if isinstance(part, Box) and part.cls is not tuple else part
         )

@@ -109,7 +109,8 @@ def apply_known_rule(
     if activity is Activity.ACTIVE and (how := _static_form(r, name, action)):
         is_view = isinstance(rule, Primitive) and rule.view == "always" and _are_arrays(r, aliases)
         collected = [e for e in ir.all_leaves(given) if isinstance(r.kind(e), kinds.COMPOUND)]
-        return replace(action, how=how, is_view=is_view, escapes=collected)
+        action.how, action.is_view, action.escapes = how, is_view, collected
+        return action
     return replace(r.step(result, *given), aliases=aliases, rule=rule, name=name)
 
 

@@ -25,6 +25,7 @@ class Resolver:
         self.site: Site = None  # the statement at hand
         self.loop: ir.Loop | None = None  # the innermost one around it
         self.makers: dict[ir.Expr | None, ir.Assign] = {}  # of the variables passed so far
+        self._literals: dict[ir.Literal, Kind] = {}
 
     @property
     def here(self) -> Sites:
@@ -32,15 +33,19 @@ class Resolver:
 
     def kind(self, expr: ir.Expr) -> Kind:
         """An operand's kind at this point. A list display counts as a tuple of class list."""
+        if type(expr) is ir.Var:  # analysis asks nothing more often, and `match` is slower
+            return self.heap.now(self.facts.kinds.get(expr, NOTHING))
+        if type(expr) is ir.Literal:
+            if (kind := self._literals.get(expr)) is None:
+                kind = self._literals[expr] = literal_kind(expr.value)
+            return kind
+        if type(expr) is ir.Global:
+            if (kind := self.facts.kinds.get(expr)) is None:
+                kind = self.facts.kinds[expr] = self.session.global_kind(
+                    self.facts.scope, expr.path
+                )
+            return self.heap.now(kind)
         match expr:
-            case ir.Var():
-                return self.heap.now(self.facts.kinds.get(expr, NOTHING))
-            case ir.Literal(value):
-                return literal_kind(value)
-            case ir.Global(path):
-                if expr not in self.facts.kinds:
-                    self.facts.kinds[expr] = self.session.global_kind(self.facts.scope, path)
-                return self.heap.now(self.facts.kinds[expr])
             case ir.Helper():
                 is_absent = expr in (ir.UNBOUND, ir.HALF_DONE)
                 return NOTHING if is_absent else kinds.Known(self.session.helper(expr))

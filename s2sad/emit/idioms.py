@@ -8,10 +8,12 @@ import collections
 from collections.abc import Collection
 from typing import Any
 
+from s2sad.frontend.syntax import all_nodes
+
 
 def restore_breaks(function: ast.FunctionDef) -> None:
     """`stop = False; ...; if c: stop = True; if stop: break` is `...; if c: break`."""
-    nodes = list(ast.walk(function))
+    nodes = all_nodes(function)
     mentions = collections.Counter(node.id for node in nodes if isinstance(node, ast.Name))
     blocks = [b for node in nodes for b in vars(node).values() if isinstance(b, list)]
     for block in blocks:
@@ -36,7 +38,7 @@ def free_when_done(body: list[ast.stmt], arrays: Collection[str]) -> None:
     last_uses = {
         node.id: position
         for position, statement in enumerate(body)
-        for node in ast.walk(statement)
+        for node in all_nodes(statement)
         if isinstance(node, ast.Name) and node.id in arrays
     }
     done = collections.defaultdict(list)

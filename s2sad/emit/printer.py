@@ -57,21 +57,18 @@ class _Printer(Unparser):  # type: ignore[misc]
         elif docstring := getattr(node, "docstring", None):
             self.fill(f'"""{docstring}"""')
         else:
-            for line in self.broken(node) or _unparse(node).split("\n"):
+            text = _unparse(node)
+            for line in self.broken(node, text) or text.split("\n"):
                 self.fill(line)
 
     @property
     def room(self) -> int:
         return _WIDTH - len(INDENT * self._indent)
 
-    def broken(self, node: ast.stmt) -> list[str] | None:
+    def broken(self, node: ast.stmt, text: str) -> list[str] | None:
         """A statement that is too long for a line, as several."""
         value = getattr(node, "value", None)
-        if (
-            not isinstance(node, _BREAKABLE)
-            or not value
-            or len(text := _unparse(node)) <= self.room
-        ):
+        if not isinstance(node, _BREAKABLE) or not value or len(text) <= self.room:
             return None
         if isinstance(node, ast.Assign) and node.targets[1:] and isinstance(value, ast.Constant):
             return _chains([*map(_bare, node.targets)], ast.unparse(value), self.room)
@@ -154,5 +151,5 @@ def _unparse(node: ast.AST) -> str:
 
 def _bare(node: ast.expr) -> str:
     """A tuple needs no brackets on its own, unless it has a single item."""
-    text = ast.unparse(node)
+    text = node.id if isinstance(node, ast.Name) else ast.unparse(node)
     return text[1:-1] if isinstance(node, ast.Tuple) and len(node.elts) > 1 else text

@@ -63,11 +63,11 @@ class Program:
 
     @classmethod
     def avoiding(cls, definitions: Iterable[Definition], taken: Iterable[str] = ()) -> Program:
-        namer = Namer({*taken}.union(*(syntax.identifiers(d.node) for d in definitions)))
+        namer = Namer({*taken}.union(*(d.identifiers for d in definitions)))
         return cls(namer, {name: namer(name) for name in _SHARED_HELPERS})
 
     def imports(self) -> list[str]:
-        used = {getattr(node, "id", None) for unit in self.units for node in ast.walk(unit.node)}
+        used = {getattr(n, "id", None) for unit in self.units for n in syntax.all_nodes(unit.node)}
         lines = []
         for helper, module in (("operator", "operator"), ("rules", "s2sad_rules")):
             if (name := self.helpers[helper]) in used:
@@ -88,7 +88,7 @@ class Program:
     ) -> Unit:
         recorded = record(definition, self.helpers, Namer(self.namer.taken))
         body = [gast.gast_to_ast(statement) for statement in recorded]
-        for node in (n for statement in body for n in ast.walk(statement)):
+        for node in (n for statement in body for n in syntax.all_nodes(statement)):
             is_simple = hasattr(node, "lineno") and not hasattr(node, "body")
             if isinstance(node, ast.stmt) and is_simple and node.lineno:
                 node.comment = definition.lines[node.lineno - 1].strip()  # type: ignore[attr-defined]
@@ -145,7 +145,7 @@ class _Explicit:
         self.facts = derivative.facts
         self.names: dict[ir.Var, str] = {}
         self.spans: dict[ir.Span, int] = {}
-        self.users_locals = syntax.local_names(self.facts.definition.node)
+        self.users_locals = self.facts.definition.survey.locals
         everything = [*derivative.forward, *derivative.backward]
         self.exprs = [expr for s in ir.walk(everything) for expr in ir.subexpressions(ir.inputs(s))]
 

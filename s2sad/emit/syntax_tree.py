@@ -93,7 +93,7 @@ class Writer:
         nodes = [(t, s) for t, s in nodes if getattr(t, "id", 0) != getattr(s, "id", 1)]
         written: set[str] = set()
         for target, source in nodes:
-            if any(getattr(part, "id", None) in written for part in ast.walk(source)):
+            if written and any(getattr(part, "id", None) in written for part in ast.walk(source)):
                 targets, sources = (
                     ast.Tuple(list(side), ast.Load()) for side in zip(*nodes, strict=True)
                 )

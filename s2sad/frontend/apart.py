@@ -116,7 +116,7 @@ def _called(node: Node, function: Node) -> list[Node]:
 
     declared = [
         (gast.Global if how == "global" else gast.Nonlocal)([name])
-        for name, how in syntax.declarations(function).items()
+        for name, how in syntax.Survey(function).declared.items()
     ]
     name = syntax.unused_name("attempt", function)
     definition = syntax.define(name, given, [*declared, Leave().visit(node), outcome(0, None)])

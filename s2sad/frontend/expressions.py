@@ -68,16 +68,18 @@ class Closure:
 class Expressions(Builder):
     """A variable that closures read gets a cell, or for those that stay objects a real variable."""
 
-    def __init__(self, definition: Definition, node: Node, scope: Scope, setting: Setting) -> None:
+    def __init__(
+        self, definition: Definition, survey: syntax.Survey, scope: Scope, setting: Setting
+    ) -> None:
         super().__init__(definition, setting.caller)
         self.scope, self.setting = scope, setting
-        self.locals = syntax.local_names(node)
+        self.locals = set(survey.locals)
         self.renamed: dict[str, str] = {}  # comprehension variables in scope
         self.assumed: set[ir.Global] = set()  # the globals whose identity shaped the IR
         self.numbers = itertools.count()
         self.cells = {name: cell for name, cell in setting.outer.items() if name not in self.locals}
 
-        inner = self.functions_in(node.body)
+        inner = self.functions_in(survey.nodes)
         kept = [function for function in inner if self.stays_object(function)]
         self.by_name = self.locals & set().union(*map(syntax.free_names, kept))
         inlined = [function for function in inner if function not in kept]
@@ -89,8 +91,7 @@ class Expressions(Builder):
         for name in sorted(in_cells - (self.shared & self.by_name)):
             self.cells[name] = self.emit(CELL, f"{name}_cell", is_removable=True)
 
-    def functions_in(self, roots: list[Node]) -> list[Node]:
-        nodes = list(syntax.own_nodes(roots))
+    def functions_in(self, nodes: list[Node]) -> list[Node]:
         eager = {id(n.args[0]) for n in nodes if isinstance(n, gast.Call) and self.is_eager(n)}
         found = [node for node in nodes if isinstance(node, syntax.FUNCTIONS)]
         lazy = [n for n in nodes if isinstance(n, gast.GeneratorExp) and id(n) not in eager]

@@ -38,12 +38,12 @@ def lower(
 ) -> tuple[ir.Function, set[ir.Global]]:
     """The function in IR, and the globals whose identity the IR depends on."""
     node = definition.node
-    for part in [node, *syntax.own_nodes(node.body)]:
+    for part in [node, *definition.survey.nodes]:
         if type(part) in _UNMIRRORED:
             raise NeedsRecording(_UNMIRRORED[type(part)])
         if _sets_shape(part, definition):
             raise NeedsRecording("it may change the shape of an array in place")
-    if syntax.is_generator(node):
+    if definition.survey.is_generator:
         if setting.caller is None:
             raise NeedsRecording("it is a generator")
         node = _with_plain_yields(node, STOPPED in setting.outer)
@@ -69,14 +69,14 @@ def _sets_shape(node: Node, definition: Definition) -> bool:
 def _lower(
     definition: Definition, node: Node, scope: Scope, setting: Setting
 ) -> tuple[ir.Function, set[ir.Global]]:
-    lowering = _Lowering(definition, node, scope, setting)
+    survey = definition.survey if node is definition.node else syntax.Survey(node)
+    lowering = _Lowering(definition, survey, scope, setting)
     parameters = [ir.Var(name, is_temp=False) for name in definition.parameters]
     for parameter in parameters:
         lowering.assign_to(syntax.store(parameter.hint), parameter)
     lowering.statements(without_exits(node))
     lowering.finish()
-    declared = syntax.declarations(node)
-    declared = {name: how for name, how in declared.items() if name not in setting.outer}
+    declared = {name: how for name, how in survey.declared.items() if name not in setting.outer}
     cells = frozenset(lowering.by_name)
     function = ir.Function(definition.name, parameters, lowering.block, declared, cells)
     return function, lowering.assumed
@@ -357,7 +357,9 @@ class _Lowering(Handlers):
         targets = [generator.target for generator in node.generators]
         inner = {**outer, **{name: self.fresh(name) for name in syntax.bindings(targets)}}
         assigned = [*carried, *self.assigned([node])]
-        captured = set().union(*map(syntax.free_names, self.functions_in([node])))
+        captured = set().union(
+            *map(syntax.free_names, self.functions_in([*syntax.own_nodes([node])]))
+        )
         for name in sorted(captured.intersection(syntax.bindings(targets))):
             self.cells[inner[name]] = self.emit(CELL, f"{name}_cell", is_removable=True)
 

@@ -6,7 +6,6 @@ Nothing is mirrored, so any control flow works. `y = a * f(b)` becomes
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -26,8 +25,8 @@ def record(
     if isinstance(definition.node, gast.AsyncFunctionDef):
         remedy = "Move the computation into a plain function."
         raise Refusal(f"`{definition.name}` is a coroutine", remedy, definition.place())
-    recorder = _Recorder(names, fresh, syntax.local_names(definition.node))
-    body = recorder.statements(copy.deepcopy(definition.node.body))
+    recorder = _Recorder(names, fresh, set(definition.survey.locals))
+    body = recorder.statements(syntax.copied(definition.node.body))
     return [gast.fix_missing_locations(statement) for statement in body]
 
 
@@ -253,7 +252,7 @@ class _Recorder(gast.NodeTransformer):  # type: ignore[misc]
                 value = self.visit(part) if field == "value" else self.index(part)
                 before.append(syntax.assign(name, value, node))
                 setattr(target, field, load(name))
-        current = copy.deepcopy(target)
+        current = syntax.copied(target)
         current.ctx = gast.Load()
         operator = f"operator.{syntax.in_place_name(node.op)}"
         value = self.call(operator, self.visit(current), self.visit(node.value))

@@ -145,7 +145,7 @@ class _Machine:
 
     def function(self) -> Node:
         node, original = self.node, list(syntax.own_nodes(self.node.body))
-        declared = syntax.declarations(node)
+        declared = syntax.Survey(node).declared
         body = self.prepared(node.body)
         fetches = [s for inner in syntax.own_nodes(body) for s in getattr(inner, "fetch", ())]
         own = set(syntax.bindings([*body, *fetches]))

@@ -21,7 +21,7 @@ import gast
 
 from s2sad.frontend import magics
 from s2sad.frontend.limits import check_size, check_syntax, deep_stack
-from s2sad.frontend.syntax import Node, make_explicit, parameters
+from s2sad.frontend.syntax import Node, Survey, identifiers, make_explicit, parameters
 from s2sad.ir import Span
 from s2sad_rules.runtime.unseen.reach import is_installed
 from s2sad_rules.table.bytecode import codes_in
@@ -54,6 +54,14 @@ class Definition:
     def parameters(self) -> list[str]:
         """Every parameter's name, in the order in which emitted functions take them."""
         return parameters(self.node)
+
+    @functools.cached_property
+    def survey(self) -> Survey:
+        return Survey(self.node)
+
+    @functools.cached_property
+    def identifiers(self) -> set[str]:
+        return identifiers(self.node)
 
     def place(self, line: int | None = None) -> Place:
         """The user's line. If this source was itself emitted, that is the line behind it."""

@@ -11,6 +11,8 @@ import gast
 Node = Any
 
 FUNCTIONS = (gast.FunctionDef, gast.AsyncFunctionDef, gast.Lambda)
+_YIELDS = (gast.Yield, gast.YieldFrom)
+_DECLARATIONS = (gast.Global, gast.Nonlocal)
 
 OPERATORS = {
     gast.Add: "add", gast.Sub: "sub", gast.Mult: "mul", gast.Div: "truediv",
@@ -81,7 +83,7 @@ def as_generator_function(expression: Node) -> Node:
 
 
 def is_generator(function: Node) -> bool:
-    return any(isinstance(n, gast.Yield | gast.YieldFrom) for n in own_nodes(body_of(function)))
+    return any(isinstance(node, _YIELDS) for node in own_nodes(body_of(function)))
 
 
 def captured_names(roots: Iterable[Node]) -> set[str]:
@@ -93,6 +95,30 @@ def captured_names(roots: Iterable[Node]) -> set[str]:
         elif isinstance(node, FUNCTIONS):
             found |= free_names(node)
     return found
+
+
+def all_nodes(root: Node) -> list[Node]:
+    """What `ast.walk` gives, in a third of the time."""
+    nodes = [root]
+    for node in nodes:
+        for name in node._fields:
+            child = getattr(node, name, None)
+            if type(child) is list:
+                nodes += [part for part in child if isinstance(part, ast.AST)]
+            elif isinstance(child, ast.AST):
+                nodes.append(child)
+    return nodes
+
+
+def copied(tree: Any) -> Any:
+    """A deep copy of a node or a list of them, in which no node appears twice."""
+    if type(tree) is list:
+        return [copied(part) for part in tree]
+    if not isinstance(tree, ast.AST):
+        return tree
+    twin = type(tree).__new__(type(tree))
+    vars(twin).update({name: copied(part) for name, part in vars(tree).items()})
+    return twin
 
 
 def own_nodes(roots: Iterable[Node]) -> Iterator[Node]:
@@ -134,7 +160,10 @@ def body_of(function: Node) -> list[Node]:
 
 def bindings(roots: Iterable[Node]) -> list[str]:
     """The name that each binding in these nodes binds, comprehension variables aside."""
-    nodes = list(own_nodes(roots))
+    return _bound_by(list(own_nodes(roots)))
+
+
+def _bound_by(nodes: list[Node]) -> list[str]:
     targets = (node.target for node in nodes if isinstance(node, gast.comprehension))
     private = {id(part) for target in targets for part in gast.walk(target)}
     names = []
@@ -154,10 +183,17 @@ def bindings(roots: Iterable[Node]) -> list[str]:
 _NAMED = (gast.FunctionDef, gast.AsyncFunctionDef, gast.ClassDef, gast.MatchAs, gast.MatchStar)
 
 
-def declarations(function: Node) -> dict[str, str]:
-    """The names that a function declares "global" or "nonlocal"."""
-    nodes = (n for n in own_nodes(body_of(function)) if isinstance(n, gast.Global | gast.Nonlocal))
-    return {name: type(node).__name__.lower() for node in nodes for name in node.names}
+class Survey:
+    """A function's own nodes, and its names as they show them."""
+
+    def __init__(self, function: Node) -> None:
+        self.function = function
+        self.nodes = list(own_nodes(body_of(function)))
+        self.is_generator = any(isinstance(node, _YIELDS) for node in self.nodes)
+        found = [node for node in self.nodes if isinstance(node, _DECLARATIONS)]
+        # Each name is "global" or "nonlocal".
+        self.declared = {name: type(node).__name__.lower() for node in found for name in node.names}
+        self.locals = {*parameters(function), *_bound_by(self.nodes)} - self.declared.keys()
 
 
 def parameters(function: Node) -> list[str]:
@@ -167,26 +203,28 @@ def parameters(function: Node) -> list[str]:
 
 
 def local_names(function: Node) -> set[str]:
-    return {*parameters(function), *bindings(body_of(function))} - declarations(function).keys()
+    return Survey(function).locals
 
 
 def free_names(function: Node) -> set[str]:
     """The names that a function or anything in it may take from outside."""
-    names = set(declarations(function))
-    for node in own_nodes(body_of(function)):
+    survey = Survey(function)
+    names = set(survey.declared)
+    for node in survey.nodes:
         if isinstance(node, gast.Name):
             names.add(node.id)
         elif isinstance(node, FUNCTIONS):
             names |= free_names(node)
         elif isinstance(node, gast.ClassDef):
             names |= {part.id for part in gast.walk(node) if isinstance(part, gast.Name)}
-    return names - local_names(function)
+    return names - survey.locals
 
 
 def identifiers(function: Node) -> set[str]:
     """Every variable name that appears anywhere in a function."""
-    scopes = [node for node in gast.walk(function) if isinstance(node, FUNCTIONS)]
-    names = {node.id for node in gast.walk(function) if isinstance(node, gast.Name)}
+    nodes = all_nodes(function)
+    scopes = [node for node in nodes if isinstance(node, FUNCTIONS)]
+    names = {node.id for node in nodes if isinstance(node, gast.Name)}
     return names.union(*(bindings(body_of(scope)) for scope in scopes))
 
 
@@ -196,7 +234,7 @@ def shows_complex(function: Node) -> bool:
         isinstance(node, gast.Try)
         or isinstance(getattr(node, "value", None), complex)
         or getattr(node, "id", getattr(node, "attr", None)) in _FOR_COMPLEX
-        for node in gast.walk(function)
+        for node in all_nodes(function)
     )
 
 
@@ -214,7 +252,7 @@ def make_explicit(function: Node, owner: str | None, has_class_cell: bool) -> No
                 node.args = node.args or [load("__class__"), load(names[0])]
     if prefix := (owner or "").lstrip("_"):
         _mangle(function, prefix)
-    for node in gast.walk(function):
+    for node in all_nodes(function):
         if isinstance(node, gast.FunctionDef):
             node.returns = None  # annotations may name what exists only for type checkers
         elif isinstance(node, gast.Name):

@@ -24,6 +24,10 @@ _ANY_SORT = (print, id, hasattr)
 
 def split(x: Rewrite) -> bool:
     expected = x.lessons.mixed.get(x.span.site)
+    if not (
+        expected or any(isinstance(x.r.facts.kinds.get(v), Either) for v in ir.reads(x.statement))
+    ):
+        return False
     for operand, raises_on_none in _decisive(x):
         if not isinstance(operand, ir.Var):
             continue

@@ -15,7 +15,6 @@ from s2sad import ir
 from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action, Continuation, Facts, How, Region
 from s2sad.analysis.kinds import NOTHING, UNKNOWN, Activity, Kind, Known
-from s2sad.frontend import syntax
 from s2sad_rules.runtime.unseen.reach import is_general_library
 from s2sad_rules.table import registry
 from s2sad_rules.table.forms import Followed
@@ -30,7 +29,7 @@ def cut_continuations(facts: Facts) -> bool:
     function = facts.scope.function
     if not any(action.how is How.STEP for action in facts.actions.values()):
         return False
-    is_derivative = "memory" in syntax.identifiers(facts.definition.node)
+    is_derivative = "memory" in facts.definition.identifiers
     origins = (*Continuation.origins_of(function), function.__code__)
     if is_derivative or is_general_library(function.__globals__) or len(origins) > _DEEPEST:
         return False

@@ -35,9 +35,9 @@ _READERS = (len, tuple, sum, min, max, sorted, bool, any, all, math.prod, math.f
 
 def forward_stores(facts: Facts) -> bool:
     """Returns whether anything changed."""
-    forwarder = _Forwarder(facts)
     if not any(a.fields is not None or a.slot for a in facts.actions.values()):
         return False
+    forwarder = _Forwarder(facts)
     forwarder.block(facts.function.body, {})
     return forwarder.apply()
 

@@ -54,12 +54,7 @@ class Callee:
 
     @property
     def is_generator(self) -> bool:
-        return is_generator(self.definition)
-
-
-@functools.lru_cache(maxsize=1024)
-def is_generator(definition: Definition) -> bool:
-    return syntax.is_generator(definition.node)
+        return self.definition.survey.is_generator
 
 
 def callee_of(x: Rewrite, expr: ir.Expr) -> Callee | None:

@@ -8,7 +8,7 @@ import pkgutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from types import BuiltinMethodType, MethodType, SimpleNamespace
+from types import BuiltinMethodType, MethodType
 from typing import Any
 
 import numpy as np
@@ -88,8 +88,14 @@ def _identity(callee: Any) -> Any:
 
 def function_named(name: str) -> Function | None:
     """The pullback or pushforward that emitted code calls as `rules.<name>`."""
+    if found := _declared_function(name):
+        return found
     refresh()
-    for rules in declared.values():
+    return _declared_function(name)
+
+
+def _declared_function(name: str) -> Function | None:
+    for rules in list(declared.values()):  # another thread may be loading a family
         for rule in rules:
             if isinstance(rule, Primitive):
                 for function in [rule.pushforward, *(part.function for part in rule.pullbacks)]:
@@ -158,11 +164,13 @@ def _learn(spelling: str, name: str) -> None:
     root, *path = spelling.split(".")
     found: Any = np.ndarray if root == "ndarray" else sys.modules.get(root)
     for attribute in path:
-        scopes = found.__mro__ if isinstance(found, type) else [found]
-        if isinstance(found, property):
-            scopes = [SimpleNamespace(fget=found.fget)]
-        members = (getattr(scope, "__dict__", {}) for scope in scopes)
-        found = next((scope[attribute] for scope in members if attribute in scope), None)
+        if isinstance(found, type):
+            bases = map(vars, found.__mro__)
+            found = next((members[attribute] for members in bases if attribute in members), None)
+        elif isinstance(found, property):
+            found = found.fget if attribute == "fget" else None
+        else:
+            found = getattr(found, "__dict__", {}).get(attribute)
     if isinstance(found, staticmethod | classmethod):
         found = found.__func__
     if found is not None:
