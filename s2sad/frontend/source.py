@@ -123,7 +123,7 @@ def _find(function: FunctionType, place: Place) -> Definition:
 def _read(
     code: CodeType, file: str, lines: list[str], place: Place, has_moved: bool
 ) -> Definition | None:
-    module = _parse("".join(lines), file)
+    module = (_parse_emitted if file in origins else _parse_written)("".join(lines), file)
     if not module or not (found := module.search(code) if has_moved else module.locate(code)):
         return None
     node, owner = found
@@ -165,13 +165,17 @@ def receive(file: str, lines: list[str]) -> None:
 _received: collections.deque[tuple[str, list[str]]] = collections.deque(maxlen=256)
 
 
-@functools.lru_cache(maxsize=64)
 def _parse(text: str, file: str) -> _Module | None:
     try:
         with without_warnings():
             return _Module(ast.parse(text, file), file, bool(_DECLARATION.search(text)))
     except (SyntaxError, ValueError):
         return None
+
+
+# Apart, or the many short texts of a higher derivative would push out a library's long files.
+_parse_written = functools.lru_cache(maxsize=64)(_parse)
+_parse_emitted = functools.lru_cache(maxsize=16)(_parse)
 
 
 class _Module:

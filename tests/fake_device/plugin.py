@@ -18,7 +18,7 @@ def compile_launched_kernels():
 
 
 def check_new_kernels():
-    new = [record for record in kernel.launched if record not in _checked]
+    new = set(kernel.launched) - _checked  # this hashes no record again
     _checked.update(new)
     if new and "nvrtc" not in vendor_compilers.installed():
         warnings.warn("NVRTC or CuPy is missing, so kernels ran on the host only", stacklevel=1)

@@ -1,10 +1,10 @@
 """A folder to work in as a user does, with the command and with modules written there."""
 
 import importlib
+import os
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -73,7 +73,7 @@ class Project:
         importlib.invalidate_caches()
         for name, module in list(sys.modules.items()):
             file = getattr(module, "__dict__", {}).get("__file__")
-            if isinstance(file, str) and Path(file).is_relative_to(self.folder):
+            if isinstance(file, str) and file.startswith(f"{self.folder}{os.sep}"):
                 del sys.modules[name]
 
 

@@ -50,7 +50,8 @@ def _learn_rules(count: int) -> None:
 
 
 def _swap_modules(incoming: dict[str, ModuleType]) -> dict[str, ModuleType]:
-    paths = [path for path in list(sys.modules) if path.partition(".")[0] in ("cupy", "cupyx")]
+    alike = [path for path in list(sys.modules) if "cupy" in path]  # a quick first sieve
+    paths = [path for path in alike if path.partition(".")[0] in ("cupy", "cupyx")]
     outgoing = {path: sys.modules.pop(path) for path in paths}
     sys.modules.update(incoming)
     return outgoing
