@@ -123,3 +123,20 @@ def test_quad_calls_its_integrand_as_often_as_a_plain_call():
     plain, differentiated = [], []
     assert s2sad.value_and_grad(integral)(7.0, differentiated)[0] == integral(7.0, plain)
     assert differentiated == plain
+
+
+@pytest.mark.parametrize("jitter", [1e-2, 1e-10])
+def test_a_large_cholesky_factor_is_as_accurate_as_its_condition_allows(jitter):
+    x = np.sort(np.random.default_rng(0).uniform(0, 10, 300))
+
+    def kernel(rate):
+        return np.exp(-rate * (x[:, None] - x) ** 2) + jitter * np.eye(len(x))
+
+    def by_factor(rate):
+        lower = np.linalg.cholesky(kernel(rate))
+        white = linalg.solve_triangular(lower, np.sin(x), lower=True)
+        return white @ white / 2 + np.sum(np.log(np.diag(lower)))
+
+    expected = (by_factor(1.01) - by_factor(0.99)) / 0.02
+    assert s2sad.grad(by_factor)(1.0) == pytest.approx(expected, rel=1e-2)
+    assert s2sad.jvp(by_factor, (1.0,), (1.0,))[1] == pytest.approx(expected, rel=1e-2)

@@ -1,17 +1,22 @@
 """The derivative of a lower Cholesky factor, in both directions.
 
-Two triangular solves give it for a block. A large matrix goes by panels of columns, as the
-factorisation does, which takes a fraction of the arithmetic and puts nearly all of it in products.
+Two triangular solves give it. A large matrix that is well conditioned goes by panels of columns, as
+the factorisation does, which takes a fraction of the arithmetic and puts nearly all of it in
+products. That way's error grows with the square of the condition number.
 """
 
 from __future__ import annotations
+
+import numpy as np
 
 from s2sad_rules.arrays.matrices import (
     PANEL,
     adjoint,
     diagonal_part,
     hermitian_from,
+    identity_like,
     panels,
+    precision,
     real_part,
     substitute,
     substitute_right,
@@ -19,12 +24,25 @@ from s2sad_rules.arrays.matrices import (
 )
 from s2sad_rules.arrays.namespaces import Array, namespace
 from s2sad_rules.arrays.residence import filled
+from s2sad_rules.table.forms import bookkeeping
+
+
+@bookkeeping
+def _suits_panels(factor: Array) -> bool:
+    """The condition, whatever the variables' units, shows in a solve for irregular signs."""
+    size = factor.shape[-1]
+    if size <= PANEL or type(factor) is not np.ndarray:  # a device would have to be waited for
+        return False
+    scales = np.sqrt(np.einsum("...ij,...ij->...i", factor, factor.conj()).real)
+    signs = np.where(np.sin(np.arange(size) ** 2) > 0, scales, -scales)
+    growth = np.abs(substitute(factor, signs[..., None], True)).max(initial=0)
+    return bool(growth < precision(factor) ** (-1 / 6))
 
 
 def cholesky_cotangent(d_factor: Array, factor: Array) -> Array:
     """That of the lower triangle of the matrix, from the last panel to the first."""
     xp, size = namespace(factor), factor.shape[-1]
-    if size <= PANEL:
+    if not _suits_panels(factor):
         return _block_cotangent(d_factor, factor)
     # Until the end this holds the cotangent plus its adjoint, which is what the next panel needs.
     d_a = filled(factor, factor.shape, 0, xp.result_type(d_factor, factor))
@@ -32,8 +50,10 @@ def cholesky_cotangent(d_factor: Array, factor: Array) -> Array:
     for own, below in panels(size):
         corner, side = factor[..., own, own], factor[..., below, own]
         d_rows = adjoint(d_factor[..., below, own]) - adjoint(side) @ d_a[..., below, below]
-        d_rows = substitute(adjoint(corner), d_rows, False)
-        d_corner = _block_cotangent(d_factor[..., own, own] - d_rows @ side, corner)
+        inverse = substitute(corner, identity_like(corner), True)  # three solves become products
+        d_rows = adjoint(inverse) @ d_rows
+        middle = _middle(d_factor[..., own, own] - d_rows @ side, corner)
+        d_corner = _lower_half(adjoint(inverse) @ middle @ inverse)
         d_a[..., own, below], d_a[..., below, own] = d_rows, adjoint(d_rows)
         d_a[..., own, own] = d_corner + adjoint(d_corner)
         diagonal.append(d_corner)
@@ -43,14 +63,18 @@ def cholesky_cotangent(d_factor: Array, factor: Array) -> Array:
 
 
 def _block_cotangent(d_factor: Array, factor: Array) -> Array:
-    middle = hermitian_from(adjoint(factor) @ triangle(d_factor, True), lower=True)
-    return _lower_half(substitute_right(factor, substitute(adjoint(factor), middle, False), True))
+    half_solved = substitute(adjoint(factor), _middle(d_factor, factor), False)
+    return _lower_half(substitute_right(factor, half_solved, True))
+
+
+def _middle(d_factor: Array, factor: Array) -> Array:
+    return hermitian_from(adjoint(factor) @ triangle(d_factor, True), lower=True)
 
 
 def cholesky_tangent(t_a: Array, factor: Array) -> Array:
     """That of the factor, reading the lower triangle of `t_a`."""
     xp, size = namespace(factor), factor.shape[-1]
-    if size <= PANEL:
+    if not _suits_panels(factor):
         return _block_tangent(t_a, factor)
     t_factor = filled(factor, factor.shape, 0, xp.result_type(t_a, factor))
     for own, below in reversed(panels(size)):
