@@ -15,3 +15,8 @@ def recorded(function):
     twin.__kwdefaults__ = function.__kwdefaults__
     twin.__s2sad_record__ = "a test asks for it"
     return twin
+
+
+def as_if_large(monkeypatch):
+    """With `jit=True`, calls then run emitted code with its kernels, and not one for the whole."""
+    monkeypatch.setattr("s2sad.driver.whole.SMALL", 0)

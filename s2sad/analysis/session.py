@@ -51,6 +51,9 @@ class Simplifier(Protocol):
     def settle(self, session: Session, facts: Facts, earlier: Changes) -> None:
         """Find the facts and simplify by them, until neither changes."""
 
+    def settle_region(self, session: Session, facts: Facts, earlier: Changes) -> None:
+        """The same, for statements that were cut out before the last pass had seen them."""
+
 
 class FoundDevice(Exception):
     """A global holds or makes device arrays, so the analysis must start again knowing that."""

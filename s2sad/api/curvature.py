@@ -11,7 +11,8 @@ from s2sad.driver.entry import Argnums, Entry
 from s2sad.driver.pipeline import Options
 from s2sad_rules.runtime.boundary import forward, knife_edges, results, reverse
 from s2sad_rules.runtime.boundary.calls import Call
-from s2sad_rules.table.forms import Function
+from s2sad_rules.solvers.nesting import is_followed
+from s2sad_rules.table.forms import Function, bookkeeping
 
 
 class SidedGradient(Gradient):
@@ -36,6 +37,7 @@ class Curvature:
         self._forward = Entry(function, argnum, SLOPE_OF_A_LOSS)
         self._over_gradient = Entry(SidedGradient(function, argnum, jit=False), argnum, FORWARD)
         self._options = Options(jit, is_single_use=True, is_entry=True, seeded=(1,))
+        self._slope: Entry | None = None
 
     def along(self, direction: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if call := self.explicit_call(args, kwargs):
@@ -48,12 +50,25 @@ class Curvature:
 
     def explicitly(self, call: Call, direction: Any) -> tuple[Any, Any]:
         """The function's value, and its Hessian times the direction."""
-        assert call.emitted
         floats = [seed.cotangent for seed in results.directions_for(call.chosen(), [direction])]
-        slope = Entry(call.emitted[0], call.slots[0], self._options)
-        outer = slope.prepare((*call.args, *forward.tangent_arguments(call, floats)), {})
-        outer.is_users = False
+        slope, args = self.slope_of(call), (*call.args, *forward.tangent_arguments(call, floats))
         knife_edges.note_arguments(call)
-        found, gradients = reverse.value_and_gradients(outer, has_aux=True, part=1)
+        whole = slope.options.jit and not is_followed() and slope.whole_gradients(args, {})
+        found, gradients = whole or _by_emitted_code(slope, args)
         knife_edges.check_tangents(call, [direction], found[1])
         return results.checked_loss(found[0], has_aux=False), gradients[0]
+
+    @bookkeeping
+    def slope_of(self, call: Call) -> Entry:
+        """For the gradient of the slope that a call's forward-mode code gives."""
+        assert call.emitted
+        slope, function = self._slope, call.emitted[0]
+        if not slope or slope.callee is not function or slope.chosen != (call.slots[0],):
+            slope = self._slope = Entry(function, call.slots[0], self._options)
+        return slope
+
+
+def _by_emitted_code(slope: Entry, args: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+    call = slope.prepare(args, {})
+    call.is_users = False
+    return reverse.value_and_gradients(call, has_aux=True, part=1)

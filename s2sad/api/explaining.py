@@ -38,6 +38,7 @@ def explain(g: Function, *example_args: object) -> Report:
         entry = Entry(inspect.unwrap(entry.callee), entry.chosen, entry.options)
         if example_args:
             entry.prepare(example_args, {})
+    whole = _as_a_whole(entry, example_args) if entry.options.jit else []
     transformed = transform_again(entry.function, entry.current())
     definition, is_jit = transformed.definition, entry.options.jit
     remarks = [
@@ -53,7 +54,16 @@ def explain(g: Function, *example_args: object) -> Report:
     notes = _Notes({unit.derivative: unit for unit in program.units if unit.derivative}, is_jit)
     notes.visit(transformed.derivatives[0])
     sections = [_section(*pair) for pair in notes.by_function.items()]
-    return Report("\n\n".join([*sections, *remarks, _footer(is_jit)]))
+    return Report("\n\n".join([*sections, *remarks, *whole, _footer(is_jit)]))
+
+
+def _as_a_whole(entry: Entry, args: tuple[object, ...]) -> list[str]:
+    if not (call := args and entry.as_whole(args, {})):
+        return []
+    if (names := call[0].call_outs(*call[1:])) is None:
+        return [f"The function is not one kernel as a whole: {call[0].declined}."]
+    calling = f", which calls `{'`, `'.join(names)}` in Python" * bool(names)
+    return [f"For arguments this small, the whole function runs as one kernel{calling}."]
 
 
 def _is_wrapper(callee: Function) -> bool:

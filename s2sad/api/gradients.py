@@ -59,9 +59,11 @@ class Gradient:
         return self._result(*self._computed(args, kwargs))
 
     def _computed(self, args: Any, kwargs: Any) -> tuple[Any, Any]:
-        _, has_aux, _, _, device = self._settings
+        _, has_aux, jit, _, device = self._settings
         if device:
             return devices.value_and_gradients(device, self._entry, args, kwargs, has_aux)
+        if jit and not is_followed() and (found := self._entry.whole_gradients(args, kwargs)):
+            return found
         if (shortcut := self._shortcut) and not kwargs and shortcut.fits(args):
             return shortcut.value_and_gradients(args)
         call, version = self._entry.prepared(args, kwargs)

@@ -215,15 +215,9 @@ class _Jacobian(Derived):
                 return None
             if is_forward:
                 found = sweeps.columns_by_kernel(problem, call) if is_plain_code(call) else None
-            elif problem.pattern or problem.kwargs:
-                found = None
             else:
-                guess = self._batcher.output_size or 1
-                found = sweeps.rows_by_kernel(problem, self._reverse, guess)
-                if found and found.outputs.size != guess:
-                    self._batcher.output_size = found.outputs.size
-                    return self._by_kernel(problem) if found.outputs.size else None
-            if found and (is_forward or not found.outputs.is_complex):
+                found = None if problem.pattern else sweeps.rows_by_kernel(problem, self._reverse)
+            if found:
                 return found
         return None
 
@@ -317,13 +311,13 @@ class _Hessian(_Jacobian):
     def _by_kernel(self, problem: Problem) -> Products | None:
         if not (call := self._explicit_call(problem)) or not self._suits_kernel(problem, call):
             return None
-        loop = sweeps.loop_over_tangents(problem, call, problem.rows(problem.inputs.size))
-        if not (found := loop.gradients(2, loops.SUM, [int(call.slots[0])])):
+        tangents = sweeps.tangents_for(problem, problem.rows(problem.inputs.size))
+        first, stacks = [*call.args, tangents[0]], [*call.args, tangents]
+        slope = self._curvature.slope_of(call)
+        if not (found := slope.gradients_for_each(first, stacks, len(tangents), has_loops=True)):
             return None
-        (values, _), (rows,) = found
-        results.checked_loss(values[0], has_aux=False)
         outputs = problem.outputs(problem.inputs.leaves[0])
-        return Products(None, outputs, rows.reshape(loop.count, -1), are_columns=False)
+        return Products(None, outputs, found[1][0].reshape(len(tangents), -1), are_columns=False)
 
     def _one_by_one(self, problem: Problem) -> Products:
         repeater = Repeater(self._recipe[0], problem.args, problem.kwargs)

@@ -21,12 +21,6 @@ from s2sad_rules.runtime.unseen.reach import is_library, reachable
 from s2sad_rules.table.errors import keep_source, origins
 from s2sad_rules.table.forms import Function, bookkeeping
 
-# Losses of the last stack of results, whose gradient in item i is that of...
-SUM = "np.sum({})"  # ... the result of item i
-DIAGONAL = "np.trace({}.reshape(count, -1))"  # ... entry i of the result of item i
-
-_LEADING = 2  # the parameters before the arguments
-
 
 class Loop(NamedTuple):
     """`function` is called `count` times. An argument that `is_mapped` gives an item to each."""
@@ -38,38 +32,22 @@ class Loop(NamedTuple):
 
     def listed(self) -> list[Any]:
         """The results, whatever they are."""
-        loop = _written(self.is_mapped, None, None)
+        loop = _written(self.is_mapped, None)
         return loop(self.function, self.count, *self.args)  # type: ignore[no-any-return]
 
     def stacked(self, width: int) -> Any:
         """For results that are one array, or with a `width` a tuple of so many."""
-        return _written(self.is_mapped, width, None)(self.function, self.count, *self.args)
+        return _written(self.is_mapped, width)(self.function, self.count, *self.args)
 
     def compiled(self, width: int, must_be_pure: bool = False) -> Any:
         """`stacked` as one kernel; None if there is none."""
-        call = self._call(width, None, [], must_be_pure)
-        return call and reverse.value_of(call)
-
-    def gradients(self, width: int, loss: str, chosen: Sequence[int]) -> tuple[Any, Any] | None:
-        """The results and each item's own gradients, from one kernel; None if there is none."""
-        args, is_mapped = list(self.args), list(self.is_mapped)
-        for position in chosen:
-            if not is_mapped[position]:
-                args[position] = np.repeat(np.asarray(args[position])[None], self.count, axis=0)
-                is_mapped[position] = True
-        loop = self._replace(args=args, is_mapped=tuple(is_mapped))
-        if call := loop._call(width, loss, [_LEADING + i for i in chosen], must_be_pure=True):
-            (_, results), gradients = reverse.value_and_gradients(call, has_aux=True)
-            return results, gradients
-        return None
-
-    def _call(self, width: int, loss: str | None, slots: Any, must_be_pure: bool) -> Call | None:
-        loop = _written(self.is_mapped, width, loss)
-        call = _native_call(loop, [self.function, self.count, *self.args], slots)
+        call = _native_call(
+            _written(self.is_mapped, width), [self.function, self.count, *self.args]
+        )
         assert call.emitted
         emitted, convention = call.emitted
         is_usable = not has_loop(emitted.__code__) and (convention.is_closed or not must_be_pure)
-        return call if is_usable else None
+        return reverse.value_of(call) if is_usable else None
 
 
 @bookkeeping
@@ -100,22 +78,22 @@ def with_kernels(call: Call) -> Call:
     return dataclasses.replace(call, emitted=(compiled, convention))
 
 
-def _native_call(function: Any, args: Sequence[Any], slots: Any = ()) -> Call:
-    """A call with `jit=True`. With `slots`, the result is a loss and something else."""
-    options = Options(jit=True, is_single_use=True, is_entry=True, seeded=(0,) if slots else ())
-    entry = Entry(function, tuple(slots), options)
-    version, given = entry_version(function, args, {}, slots, options)
+def _native_call(function: Any, args: Sequence[Any]) -> Call:
+    """A call with `jit=True`, in which nothing varies."""
+    options = Options(jit=True, is_single_use=True, is_entry=True, seeded=())
+    entry = Entry(function, (), options)
+    version, given = entry_version(function, args, {}, (), options)
     emitted = (version.loaded.function_for(function), version.convention)
-    return Call(function, list(given), {}, list(slots), entry.place, entry.compiler, emitted)
+    return Call(function, list(given), {}, [], entry.place, entry.compiler, emitted)
 
 
 @bookkeeping
-def _written(is_mapped: tuple[bool, ...], width: int | None, loss: str | None) -> FunctionType:
-    return _loaded(_text(is_mapped, width, loss))
+def _written(is_mapped: tuple[bool, ...], width: int | None) -> FunctionType:
+    return _loaded(_text(is_mapped, width))
 
 
 @functools.cache
-def _text(is_mapped: tuple[bool, ...], width: int | None, loss: str | None) -> str:
+def _text(is_mapped: tuple[bool, ...], width: int | None) -> str:
     """For example:
 
     def vmap_loop(function, count, argument_0, argument_1):
@@ -131,8 +109,6 @@ def _text(is_mapped: tuple[bool, ...], width: int | None, loss: str | None) -> s
     parts, comma = range(width or 1), "," if width else ""
     stack = "results_{}" if width is None else "np.array(results_{})"
     returned = " ".join(f"stack_{k}{comma}" for k in parts)
-    if loss:
-        returned = f"{loss.format(f'stack_{parts[-1]}')}, ({returned})"
     lines = [
         *(f"results_{k} = []" for k in parts),
         "for i in range(count):",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable
 from types import FunctionType
@@ -29,6 +30,7 @@ from s2sad_rules.arrays.namespaces import (
 )
 from s2sad_rules.runtime.boundary import results, reverse
 from s2sad_rules.runtime.memory import trees
+from s2sad_rules.solvers.nesting import is_followed
 from s2sad_rules.table.forms import Function, bookkeeping
 
 
@@ -50,9 +52,14 @@ class _Mapped(Derived):
     def __init__(self, function: Function, in_axes: Any, out_axes: Any, jit: bool) -> None:
         super().__init__(function, in_axes, out_axes, jit)
         self._blocks = runs.Blocks()
+        self._gradient: Any = function  # if it is one
+        self._may_repeat = False  # a kernel has run on the arguments as they were given
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         _, in_axes, out_axes, _ = self._recipe
+        may_repeat = self._may_repeat and not (kwargs or is_followed())
+        if may_repeat and (found := self._entry.whole_again(args)):
+            return _with_axes(_to_axis, self._gradient._result(*found), out_axes, "out_axes")
         items = _Items(args, in_axes)
         result = None
         if items.are_on_host and not loops.is_inside_derivative():
@@ -67,10 +74,22 @@ class _Mapped(Derived):
             return self._batched(items, kwargs)
         if not isinstance(function, Gradient):
             return None if self._has_loops else self._batched(items, kwargs)
-        if not self._has_loops and (found := self._batched(items, kwargs)) is not None:
-            return found
-        found = _compiled_gradients(function, items)
-        return self._batched(items, kwargs) if found is None and self._has_loops else found
+        found = self._compiled_gradients(function, items)
+        return self._batched(items, kwargs) if found is None else found
+
+    def _compiled_gradients(self, gradient: Gradient, items: _Items) -> Any:
+        _, has_aux, _, _, device = gradient._settings
+        if has_aux or device:
+            return None
+        first, stacks = items.picked(_first), items.picked(lambda stack: stack)
+        found = self._entry.gradients_for_each(first, stacks, items.count, self._has_loops)
+        self._may_repeat = bool(found) and not any(trees.leaves(self._recipe[1]))
+        return found and gradient._result(*found)
+
+    @functools.cached_property
+    def _entry(self) -> Entry:
+        callee, chosen = self._gradient.definition()
+        return Entry(callee, chosen, gradients.of_loss(jit=True, has_aux=False))
 
     def _batched(self, items: _Items, kwargs: Any) -> Any:
         function, outlines = self._recipe[0], []
@@ -333,22 +352,3 @@ def _takes_plain_positions(function: Any) -> bool:
     return (
         isinstance(function, FunctionType) and not function.__code__.co_flags & inspect.CO_VARARGS
     )
-
-
-def _compiled_gradients(function: Function, items: _Items) -> Any:
-    """The gradient of the sum over items, each with a copy of the chosen arguments."""
-    if not isinstance(function, Gradient) or function._settings[1] or function._settings[4]:
-        return None
-    callee, chosen = function.definition()
-    loop = items.loop(callee)
-    if not all(type(k) is int and 0 <= k < len(loop.args) for k in chosen):
-        return None
-    positions = [int(k) for k in chosen]
-    if not all(is_inexact(loop.args[k]) and namespace(loop.args[k]) is np for k in positions):
-        return None
-    plain = _unbound(loop)
-    shift = len(plain.args) - len(loop.args)
-    if not (found := plain.gradients(0, loops.SUM, [k + shift for k in positions])):
-        return None
-    results.checked_loss(found[0][0], has_aux=False)
-    return function._result(*found)

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2sad.api import loops
 from s2sad.api.layouts import Layout, joined
 from s2sad.api.loops import Loop
 from s2sad.api.repeating import Repeater, same_again
@@ -219,29 +218,26 @@ class Batcher:
 # All directions in one kernel, for one argument that is an array.
 
 
-def loop_over_tangents(problem: Problem, call: Call, directions: Directions) -> Loop:
-    """The calls of emitted forward-mode code, which gives a value and a tangent."""
-    assert call.emitted
+def tangents_for(problem: Problem, directions: Directions) -> Array:
     (x,), (tangents,) = problem.inputs.leaves, problem.inputs.split(directions[:])
-    args = [*call.args, tangents.astype(np.result_type(x))]
-    return Loop(call.emitted[0], args, (*[False] * len(call.args), True), directions.count)
+    return tangents.astype(np.result_type(x))
 
 
 def columns_by_kernel(problem: Problem, call: Call) -> Products | None:
-    loop = loop_over_tangents(problem, call, problem.columns())
+    """Emitted forward-mode code gives a value and a tangent."""
+    assert call.emitted
+    args = [*call.args, tangents := tangents_for(problem, problem.columns())]
+    loop = Loop(call.emitted[0], args, (*[False] * len(call.args), True), len(tangents))
     if (found := loop.compiled(2, must_be_pure=True)) is None:
         return None
     value, matrix = found[0][0].copy(), found[1].reshape(loop.count, -1)
     return Products(value, problem.outputs(value), matrix, are_columns=True)
 
 
-def rows_by_kernel(problem: Problem, entry: Entry, count: int) -> Products | None:
-    """`count` is a guess at the number of outputs, which the caller must check."""
-    args, _, (slot,) = entry.locate(problem.args, problem.kwargs)
-    args = [*entry.receiver, *args]
-    loop = Loop(entry.function, args, (False,) * len(args), count)
-    found = loop.gradients(0, loops.DIAGONAL, [int(slot) + len(entry.receiver)])
-    if found is None:
+def rows_by_kernel(problem: Problem, entry: Entry) -> Products | None:
+    call = entry.as_whole(problem.args, problem.kwargs)
+    if not (found := call and call[0].value_and_rows(*call[1:])):
         return None
-    value, matrix = found[0][0].copy(), found[1][0].reshape(count, -1)
+    value, (rows,) = found
+    matrix = rows.reshape(len(rows), problem.inputs.size)
     return Products(value, problem.outputs(value), matrix, are_columns=False)

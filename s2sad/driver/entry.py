@@ -6,13 +6,20 @@ import functools
 import inspect
 import sys
 from types import FunctionType, MethodType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from s2sad.driver import assumptions
 from s2sad.driver.pipeline import Options
-from s2sad.driver.versions import RunTimeCompiler, Version, entry_version, generic_version, is_ours
+from s2sad.driver.versions import (
+    RunTimeCompiler,
+    Version,
+    bound_arguments,
+    entry_version,
+    generic_version,
+    is_ours,
+)
 from s2sad_rules.arrays.namespaces import is_cupy_array
 from s2sad_rules.runtime.boundary import calls
 from s2sad_rules.runtime.boundary.calls import Call, Slot
@@ -22,6 +29,9 @@ from s2sad_rules.runtime.unseen import host_needs
 from s2sad_rules.table import registry
 from s2sad_rules.table.errors import Place, Refusal, UnsupportedError, start_of
 from s2sad_rules.table.forms import Function, bookkeeping
+
+if TYPE_CHECKING:
+    from s2sad.driver.whole import WholeCalls
 
 Argnums = int | str | tuple[int | str, ...]
 
@@ -46,7 +56,7 @@ class Entry:
             self.function, self.receiver = callee.__func__, (callee.__self__,)
         elif isinstance(call := getattr(type(callee), "__call__", None), FunctionType):  # noqa: B004
             self.function, self.receiver = call, (callee,)
-        self.latest: Version | None = None
+        self.latest: Version | WholeCalls | None = None  # what served the latest call
         self.stand_in: Entry | None = None  # that of the `_slope_code` which a call last ran
 
     @bookkeeping
@@ -114,6 +124,54 @@ class Entry:
             function, list(given), {}, positions, self.place, self.compiler, emitted
         ), version
 
+    def as_whole(self, args: Any, kwargs: Any) -> tuple[WholeCalls, Any, list[int]] | None:
+        """For a call that one kernel may serve: its arguments by position, and the chosen ones."""
+        if not self._is_plain or is_watching() or registry.override_of(self.callee):
+            return None
+        given, named, slots = self.locate(args, kwargs)
+        skipped, count = len(self.receiver), self.function.__code__.co_argcount
+        positions = [slot + skipped for slot in slots if type(slot) is int]
+        if len(positions) < len(slots) or max(positions, default=count) >= count:
+            return None
+        try:
+            bound = bound_arguments(self.function, (*self.receiver, *given), named)
+        except Refusal:  # the other way raises it
+            return None
+        return self._whole, bound, positions
+
+    def whole_gradients(self, args: Any, kwargs: Any) -> tuple[Any, tuple[Any, ...]] | None:
+        """The value and the gradients, if one kernel gives them."""
+        if not kwargs and self._whole is self.latest and (found := self.whole_again(args)):
+            return found
+        if not (call := self.as_whole(args, kwargs)):
+            return None
+        if found := call[0].value_and_gradients(*call[1:]):
+            self.latest, self.stand_in = call[0], None
+        return found
+
+    def whole_again(self, args: Any) -> tuple[Any, tuple[Any, ...]] | None:
+        return None if self.receiver else self._whole.again(args)
+
+    def gradients_for_each(
+        self, first: Any, stacks: Any, count: int, has_loops: bool
+    ) -> tuple[Any, tuple[Any, ...]] | None:
+        """The same for many calls. In `stacks`, what differs from `first` has a leading axis."""
+        if not (call := self.as_whole(first, {})):
+            return None
+        whole, bound, positions = call
+        given = [*self.receiver, *stacks]
+        return whole.for_each(bound, [*given, *bound[len(given) :]], count, positions, has_loops)
+
+    @functools.cached_property
+    def _is_plain(self) -> bool:
+        return calls.has_source(self.function)
+
+    @functools.cached_property
+    def _whole(self) -> WholeCalls:
+        from s2sad.driver.whole import WholeCalls  # only `jit=True` pays for this import
+
+        return WholeCalls(self.function, self.options)
+
     def _needs_host(self, args: list[Any]) -> bool:
         arrays = list(filter(is_cupy_array, trees.leaves(args)))
         return bool(arrays) and host_needs.needs_host(self._reliance, arrays)
@@ -148,7 +206,7 @@ class Entry:
     def current(self) -> Version:
         """The latest call's version, or before any call the one that serves all kinds."""
         if self.latest:
-            return self.latest
+            return self.latest if isinstance(self.latest, Version) else self.latest.version()
         if not calls.has_source(self.function):
             raise TypeError(
                 f"{self.callee!r} is followed as it runs, and has no emitted source of its own"

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from s2sad import ir
 from s2sad.analysis import kinds
@@ -11,7 +13,7 @@ from s2sad.analysis.actions import DRAWS, Facts
 from s2sad.analysis.comparisons import find_comparisons
 from s2sad.analysis.guards import Guards
 from s2sad.analysis.session import FoundDevice, FoundRebinding, Session
-from s2sad.analysis.signatures import Describer, IsActive, is_rule_code
+from s2sad.analysis.signatures import Describer, IsActive, is_rule_code, nothing_is_active
 from s2sad.differentiate.derivative import Derivative
 from s2sad.differentiate.holdings import NeedsMemory
 from s2sad.differentiate.plain_tangents import plain_forward_mode
@@ -38,7 +40,12 @@ from s2sad.simplify.segments import cut_checkpointed_loops
 from s2sad.simplify.special_methods import spell_out_tests
 from s2sad.simplify.specialize import unpack_results
 from s2sad.simplify.squares import smooth_squares
+from s2sad_rules.runtime.memory.comparisons import Comparison
 from s2sad_rules.runtime.memory.memory import Convention
+from s2sad_rules.table.errors import origins
+
+if TYPE_CHECKING:
+    from s2sad.native.regions.whole_kernel import WholeKernel
 
 
 @dataclass(frozen=True)
@@ -108,7 +115,7 @@ def transform(
     try:
         if options.recorded_because:
             raise NeedsRecording(options.recorded_because)
-        facts, guards = _analyse(definition, scope, arguments, options, describe, is_active)
+        facts, guards = _analyse(scope, arguments, options, _passes(options), describe, is_active)
         if options.is_slope and not _is_real_scalar(facts.summary.result):
             raise NeedsRecording("its result may not be a real scalar")
     except NeedsRecording as reason:
@@ -156,15 +163,45 @@ def _plain_forward(facts: Facts, options: Options) -> list[Derivative] | None:
     return derivatives
 
 
+@dataclass(frozen=True)
+class Whole:
+    """A function as one kernel, or the reason why it has none."""
+
+    guards: Guards
+    kernel: WholeKernel | str
+    comparisons: tuple[Comparison, ...] = ()
+
+
+def as_whole(
+    scope: Scope,
+    arguments: tuple[kinds.Kind, ...],
+    chosen: Sequence[int],
+    options: Options,
+    describe: Describer,
+) -> Whole:
+    from s2sad.native.regions.whole_kernel import WholeKernel  # only `jit=True` pays for this
+
+    passes = _passes(options, is_whole=True)
+    try:
+        facts, guards = _analyse(scope, arguments, options, passes, describe, nothing_is_active)
+    except NeedsRecording as reason:
+        return Whole(Guards(scope, describe), str(reason))
+    if facts.may_meet_device or not isinstance(facts.function.body[-1], ir.Return):
+        return Whole(guards, "it uses a device, or always raises")
+    part = options.seeded[0] if options.seeded else None
+    is_users = scope.function.__code__.co_filename not in origins  # else the rules compare too
+    return Whole(guards, WholeKernel(facts, chosen, part), find_comparisons(facts) * is_users)
+
+
 def _analyse(
-    definition: Definition,
     scope: Scope,
     arguments: tuple[kinds.Kind, ...],
     options: Options,
+    passes: list[Pass],
     describe: Describer,
     is_active: IsActive,
 ) -> tuple[Facts, Guards]:
-    passes = _passes(options)
+    definition = definition_of(scope.function)
     has_device = options.has_device or any(map(kinds.has_device, arguments))
     expects_real_powers = options.is_single_use and not options.is_shipped  # for a real loss
     while True:
@@ -172,7 +209,7 @@ def _analyse(
             scope,
             describe,
             is_active,
-            Rounds(passes),
+            Rounds(passes, functools.partial(spell_out_operands, is_forward_mode=False)),
             has_device=has_device,
             links_everything=options.is_shipped,
             is_forward_mode=options.is_forward_mode,
@@ -206,16 +243,19 @@ def _shows_complex(facts: Facts) -> bool:
     )
 
 
-def _passes(options: Options) -> list[Pass]:
+def _passes(options: Options, is_whole: bool = False) -> list[Pass]:
+    """One kernel for the whole needs none of those that only serve emitted Python."""
     is_forward = options.is_forward_mode
     passes: list[Pass] = [spell_out_tests, hoist_loads]
     passes.append(functools.partial(cut_checkpointed_loops, is_forward_mode=is_forward))
-    if not options.is_shipped:  # a continuation needs the compiler at run time
+    if not (options.is_shipped or is_whole):  # a continuation needs the compiler at run time
         passes.append(cut_continuations)
     passes.append(functools.partial(unpack_results, is_forward_mode=is_forward))
     passes.append(functools.partial(smooth_squares, may_round=options.jit))
     if options.picks_sides:
         passes.append(functools.partial(pick_sides, is_forward_mode=is_forward))
+    if is_whole:
+        return passes
     if options.jit and not is_forward:
         from s2sad.native.regions.choice import outline  # only `jit=True` pays for this import
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import dis
 import functools
 import math
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from types import CodeType, FunctionType
@@ -29,7 +30,7 @@ from s2sad.analysis.signatures import (
 )
 from s2sad.driver.assumptions import assumed_kinds
 from s2sad.driver.attributes import attributes_named
-from s2sad.driver.pipeline import Options, Transformed, transform
+from s2sad.driver.pipeline import Options, Transformed, Whole, as_whole, transform
 from s2sad.driver.progress import note_transformation
 from s2sad.emit.loader import Loaded
 from s2sad.emit.program import Program, Unit
@@ -54,7 +55,9 @@ _STEP_CODES = ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR", "CALL", "BINARY", "COMP
 _FORWARD = Options(is_forward_mode=True)
 _WATCHED = "it is watched for derivatives that are not finite"
 _BLIND = "its arguments are objects that analysis cannot see into"
+_TOO_MANY = "it is called with too many kinds of argument"
 _lock = fork_safe_lock()
+Key = tuple[Signature, ...]
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,7 @@ class _Versions:
         self.has_loop = has_loop(function.__code__)
         self.names_numerics = _names_numerics(function)
         self.is_general = _is_general(function.__globals__)
+        self.is_ours = is_ours(function)
         self.is_api = str(function.__module__).startswith("s2sad.api.")
         self.only_forwards = _only_forwards(function)
         # The length and depth to which a call describes containers. A package's may hold a graph.
@@ -86,6 +90,7 @@ class _Versions:
         )
         self._attributes: dict[tuple[type, ...], frozenset[str]] = {}
         self.by_signature: dict[Any, list[Version]] = {}
+        self.wholes: dict[Any, list[Whole]] = {}
         self.by_reason: dict[str, Version] = {}  # the recorded form assumes nothing
         self.blind_to: set[tuple[type, ...]] = set()  # classes of arguments, if it only forwards
         self.count = 0
@@ -129,8 +134,8 @@ class _Versions:
             if version.guards.hold(function, is_active):
                 return version
         if self.count > _MAX_VERSIONS and not options.recorded_because:
-            return self.recorded(function, "it is called with too many kinds of argument")
-        arguments = tuple(kind_of(signature, Outside(i)) for i, signature in enumerate(signatures))
+            return self.recorded(function, _TOO_MANY)
+        arguments = _arguments(signatures)
         with _lock:
             version = _compile(function, arguments, options, self.describer(options), is_active)
             self.by_signature[key] = [version, *self.by_signature.get(key, ())]
@@ -151,8 +156,9 @@ def _versions_of(function: FunctionType) -> _Versions:
     key = (id(function.__code__), id(function.__globals__))
     if (versions := _functions.get(key)) is None:
         with _lock:
-            if len(_functions) >= _MAX_FUNCTIONS:
-                del _functions[next(iter(_functions))]
+            if len(_functions) >= _MAX_FUNCTIONS:  # second derivatives keep needing our own
+                oldest = (key for key, one in _functions.items() if not one.is_ours)
+                del _functions[next(oldest, next(iter(_functions)))]
             versions = _functions[key] = _Versions(function)
     return versions
 
@@ -179,6 +185,18 @@ def _binder_code(function: FunctionType) -> Any:
     return eval(f"lambda {', '.join(header)}: ({returned})").__code__
 
 
+def _arguments(signatures: Key) -> tuple[Kind, ...]:
+    return tuple(kind_of(signature, Outside(i)) for i, signature in enumerate(signatures))
+
+
+@contextlib.contextmanager
+def _transforming(function: FunctionType) -> Iterator[None]:
+    reach.entered_packages.add(reach.package_of(function.__globals__))
+    note_transformation(function)
+    with deep_stack(definition_of(function).place()), own_work():
+        yield
+
+
 def _compile(
     function: FunctionType,
     arguments: tuple[Kind, ...],
@@ -186,9 +204,7 @@ def _compile(
     describe: Describer,
     is_active: IsActive,
 ) -> Version:
-    reach.entered_packages.add(reach.package_of(function.__globals__))
-    note_transformation(function)
-    with deep_stack(definition_of(function).place()), own_work():
+    with _transforming(function):
         transformed = transform(Scope(function), arguments, options, describe, is_active)
         program = Program.avoiding(transformed.definitions)
         transformed.add_to(program)
@@ -235,16 +251,42 @@ def entry_version(
 ) -> tuple[Version, Args]:
     """The version in which the parameters at `positions` vary and nothing else does."""
     versions = _versions_of(function)
-    args, describe = versions.bind(function, args, kwargs), versions.describer(options)
-    signatures = tuple(
-        [
-            describe(arg, _everything_is_active if i in positions else nothing_is_active)
-            for i, arg in enumerate(args)
-        ]
-    )
-    if "cupy" in sys.modules and is_outermost():
-        signatures = tuple(map(as_given, signatures))
+    args = versions.bind(function, args, kwargs)
+    signatures = _entry_signatures(versions.describer(options), args, positions)
     return versions.find(function, signatures, options, nothing_is_active), args
+
+
+def version_for(function: FunctionType, key: Key, options: Options) -> Version:
+    return _versions_of(function).find(function, key, options, nothing_is_active)
+
+
+def whole_version(
+    function: FunctionType, args: Args, positions: Sequence[int], options: Options
+) -> tuple[Whole, Key]:
+    """What stands in for `entry_version` in a small call, and that version's key."""
+    versions = _versions_of(function)
+    signatures = _entry_signatures(describe := versions.describer(options), args, positions)
+    key = (options, signatures, *positions)
+    for whole in versions.wholes.get(key, ()):
+        if whole.guards.hold(function, nothing_is_active):
+            return whole, signatures
+    scope = Scope(function)
+    if sum(map(len, versions.wholes.values())) >= _MAX_EXACT_VERSIONS:
+        return Whole(Guards(scope, describe), _TOO_MANY), signatures
+    with _lock, _transforming(function):
+        whole = as_whole(scope, _arguments(signatures), positions, options, describe)
+        versions.wholes[key] = [whole, *versions.wholes.get(key, ())]
+    scope.forget_closure()
+    return whole, signatures
+
+
+def _entry_signatures(describe: Describer, args: Args, positions: Collection[int]) -> Key:
+    signatures = [
+        describe(arg, _everything_is_active if i in positions else nothing_is_active)
+        for i, arg in enumerate(args)
+    ]
+    is_given = "cupy" in sys.modules and is_outermost()
+    return tuple(map(as_given, signatures) if is_given else signatures)
 
 
 @dataclass(frozen=True)

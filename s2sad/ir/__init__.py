@@ -8,7 +8,7 @@ flow joins. Derivatives use the same statements with nested expressions.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -412,6 +412,12 @@ def users(block: Block) -> defaultdict[Var, list[Statement]]:
         for var in reads(statement):
             found[var].append(statement)
     return found
+
+
+def among_loops(block: Sequence[Statement], but_for: Container[Statement] = ()) -> Block:
+    """The statements from the first of its loops up to the last."""
+    loops = [i for i, s in enumerate(block) if isinstance(s, Loop) and s not in but_for]
+    return list(block[loops[0] : loops[-1]]) if loops else []
 
 
 def defines(statement: Statement) -> list[Var]:

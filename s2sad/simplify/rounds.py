@@ -31,6 +31,7 @@ class Rounds:
     """`passes` run once objects and closures are gone, each only when those before it are done."""
 
     passes: Sequence[Pass]
+    for_regions: Pass
 
     def prepare(self, session: Session, facts: Facts, earlier: Changes) -> None:
         lessons = Lessons()
@@ -50,6 +51,12 @@ class Rounds:
             Interpreter(session, facts, earlier).run()
             if not (forward_stores(facts) | specialize(facts) or self._improve(facts)):
                 return
+
+    def settle_region(self, session: Session, facts: Facts, earlier: Changes) -> None:
+        Interpreter(session, facts, earlier).run()
+        while self.for_regions(facts):
+            facts.forget()
+            Interpreter(session, facts, earlier).run()
 
     def _improve(self, facts: Facts) -> bool:
         return any(improve(facts) for improve in self.passes)

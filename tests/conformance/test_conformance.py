@@ -17,7 +17,7 @@ import s2sad
 from tests.conformance import cases, counts, judge
 from tests.conformance.trees import clone
 from tests.rules.harness import is_at_least
-from tests.support import recorded
+from tests.support import as_if_large, recorded
 
 # A kernel takes a fraction of a second to compile, so only these files get real ones.
 COMPILED = {"gpu_adjoints.complex_broadcast"}
@@ -81,19 +81,30 @@ def kernel_cache(tmp_path_factory):
     return tmp_path_factory.mktemp("kernels")
 
 
+def check(name, differentiated):
+    for point, truth in points(name):
+        args = clone(point.args)
+        with refusable(CASES[name]):
+            judge.check(point, truth, *differentiated(*args), args)
+
+
+@pytest.mark.parametrize("name", sampled(CASES, every=12))
+def test_case_as_one_kernel(name, monkeypatch, kernel_cache):
+    monkeypatch.setenv("S2SAD_CACHE_DIR", str(kernel_cache))
+    case = CASES[name]
+    check(name, s2sad.value_and_grad(case.function, judge.positions(case), jit=True))
+
+
 @pytest.mark.parametrize("form", ["default", "recorded", "jit"])
 @pytest.mark.parametrize("name", CASES)
 def test_case(name, form, monkeypatch, kernel_cache):
     monkeypatch.setenv("S2SAD_CACHE_DIR", str(kernel_cache))
     if name.partition(":")[0] in COMPILED:
         monkeypatch.setenv("S2SAD_JIT_MIN_SIZE", "0")
+    as_if_large(monkeypatch)
     case = CASES[name]
     function = in_recorded_form(case.function) if form == "recorded" else case.function
-    differentiated = s2sad.value_and_grad(function, judge.positions(case), jit=form == "jit")
-    for point, truth in points(name):
-        args = clone(point.args)
-        with refusable(case):
-            judge.check(point, truth, *differentiated(*args), args)
+    check(name, s2sad.value_and_grad(function, judge.positions(case), jit=form == "jit"))
     if form == "jit" and name.startswith(counts.FOLDERS):  # here its versions are at hand
         remedy = "run `python -m tests.conformance.counts` if they should change"
         assert counts.counted(case) == counts.kept()[name], remedy

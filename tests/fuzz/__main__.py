@@ -26,6 +26,7 @@ PERIODS = {
     "results": 19,
     "shipped": 43,
     "jit": 29,
+    "whole": 23,
     "checkpoints": 41,
     "device": 59,
     "jvp": 5,

@@ -6,10 +6,12 @@ import copy
 import functools
 import hashlib
 import linecache
+import os
 import re
 import sys
 import types
 import warnings
+from unittest import mock
 
 import numpy as np
 
@@ -212,6 +214,12 @@ def check_recorded(points):
 
 def check_jit(points):
     _check_failure(points[0], _check_gradient(points, points[0].module.f, jit=True))
+
+
+def check_whole(points):
+    """At the usual least size, where these programs are one kernel if they can be."""
+    with mock.patch.dict(os.environ, S2SAD_JIT_MIN_SIZE=""):
+        check_jit(points)
 
 
 def check_vjp(points):
@@ -453,6 +461,7 @@ FORMS = {
     "results": check_results,
     "shipped": check_shipped,
     "jit": check_jit,
+    "whole": check_whole,
     "checkpoints": check_checkpoints,
     "device": check_device,
     "jvp": check_jvp,

@@ -1,6 +1,7 @@
 import pytest
 
 from s2sad.native.regions.loop_kernel import Kernel
+from tests.support import as_if_large
 
 
 @pytest.fixture(scope="session")
@@ -12,6 +13,7 @@ def kernel_cache(tmp_path_factory):
 def outcomes(monkeypatch, kernel_cache):
     """For each call of a loop kernel: None if it ran as C, else the reason why not."""
     monkeypatch.setenv("S2SAD_CACHE_DIR", str(kernel_cache))
+    as_if_large(monkeypatch)
     found, call = [], Kernel.__call__
 
     def watched(kernel, *args):

@@ -130,7 +130,7 @@ def test_a_result_can_be_the_argument_itself(outcomes):
 def row_by_row(x, rows):
     table = np.zeros((rows, len(x)))
     for i in range(3):
-        np.maximum.at(x := x.copy(), [0], 0.5)  # which keeps the outer loop in Python
+        np.fmax.at(x := x.copy(), [0], 0.5)  # which keeps the outer loop in Python
         for j in range(len(x)):
             table[i, j] = np.sin(table[i - 1, j - 1] + x[j])
     return np.sum(table**2)
@@ -259,3 +259,16 @@ def reads_what_is_left(x):
 
 def test_a_loop_whose_variables_have_no_value_yet():
     assert_agrees(reads_what_is_left, 0.3)
+
+
+def with_a_function_in_one_branch(x):
+    table, total = np.arange(3.0), 0.0
+    for i in range(3):
+        if x[i] < 0:
+            readers = [lambda: table[2] for _ in x]
+            total += readers[i]() * x[i]
+    return total
+
+
+def test_a_branch_that_makes_a_function_keeps_its_scope():
+    assert_agrees(with_a_function_in_one_branch, np.array([1.0, -1.0, 2.0]))

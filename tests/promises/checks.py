@@ -15,6 +15,7 @@ FORMS = {
     "recorded": lambda f, *args, **options: s2sad.value_and_grad(recorded(f), *args, **options),
     "jit": lambda f, *args, **options: s2sad.value_and_grad(f, *args, jit=True, **options),
 }
+FORMS["whole"] = FORMS["jit"]  # where a small call is one kernel
 
 
 def close(got, expected, rtol=1e-12):

@@ -3,11 +3,14 @@ import importlib.util
 import pytest
 
 from tests.promises.checks import FORMS
+from tests.support import as_if_large
 
 
 @pytest.fixture(params=FORMS)
-def value_and_grad(request):
+def value_and_grad(request, monkeypatch):
     """`s2sad.value_and_grad`, in each emitted form and with `jit=True`."""
+    if request.param == "jit":
+        as_if_large(monkeypatch)
     return FORMS[request.param]
 
 

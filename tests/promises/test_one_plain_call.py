@@ -16,13 +16,14 @@ import s2sad
 from tests.promises.checks import X, close
 
 
-def test_the_value_is_the_plain_calls(value_and_grad):
+def test_the_value_is_the_plain_calls(value_and_grad, request):
     def f(x):
         return np.sum(np.tanh(x) / 3) * np.float32(0.1)
 
     for x in (X, X.astype(np.float32)):
         value, _ = value_and_grad(f)(x)
-        assert (type(value), value) == (type(f(x)), f(x))
+        rounding = 4 * np.spacing(f(x)) * ("whole" in request.node.name)  # C has its own `tanh`
+        assert type(value) is type(f(x)) and abs(value - f(x)) <= rounding
 
 
 def test_effects_happen_once_and_in_order(value_and_grad, capsys):

@@ -6,15 +6,15 @@ and nothing is printed or logged until the kernel has finished.
 
 from __future__ import annotations
 
-import ctypes
+import contextlib
 import functools
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from s2sad.native.host.addresses import address_of, array_at
 from s2sad.native.host.pullbacks import Differentiated, Pullback, leaves_of
 from s2sad.native.lower.call_outs import CallOut, Effect, Operand, Text
 from s2sad.native.lower.inputs import Handle
@@ -27,14 +27,6 @@ from s2sad_rules.table.errors import Refusal, UnsupportedError
 from s2sad_rules.table.forms import Primitive
 
 Array = NDArray[Any]
-
-# All of the address space as one buffer, whose views are the quickest arrays to make.
-_FIRST_ADDRESS = 8
-_EVERYWHERE: Any = (ctypes.c_char * (sys.maxsize // 2)).from_address(_FIRST_ADDRESS)
-
-
-def _array_at(address: int, shape: Sequence[int], dtype: Any) -> Array:
-    return np.ndarray(shape, dtype, _EVERYWHERE, address - _FIRST_ADDRESS)
 
 
 class Caller:
@@ -69,7 +61,14 @@ class Caller:
         except (Exception, Refusal, UnsupportedError) as error:
             raise Declined(f"{call_out.location}: a call raises {error!r}") from error
 
-    def take_back(self) -> None:
+    def __enter__(self) -> None:
+        """If the block gives up, the draws so far are taken back."""
+
+    def __exit__(self, cls: Any, error: BaseException | None, traceback: Any) -> None:
+        if isinstance(error, Declined):
+            self._take_back()
+
+    def _take_back(self) -> None:
         for generator, state in self._states.items():
             if isinstance(generator, np.random.Generator):
                 generator.bit_generator.state = state
@@ -103,7 +102,7 @@ class Caller:
             leaves = _checked_leaves(call_out, result, values)
             self._results = [np.asarray(leaf, order="C") for leaf in leaves]
             for array in self._results:
-                words += (array.ctypes.data, *array.shape)
+                words += (address_of(array), *array.shape)
         self.exchange[: len(words)] = words
         if differentiated:
             made = [(x.shape, x.dtype) for x in self._results if x.dtype.kind in "fc"]
@@ -118,9 +117,9 @@ class Caller:
                 values[one], at = self._kept[words[at]], at + 1
             elif one.rank:
                 address, *shape = words[at : at + 1 + one.rank]
-                values[one], at = _array_at(address, shape, one.dtype).copy(), at + 1 + one.rank
+                values[one], at = array_at(address, shape, one.dtype).copy(), at + 1 + one.rank
             else:
-                number = _array_at(words[at], (), one.dtype).item()
+                number = array_at(words[at], (), one.dtype).item()
                 values[one], at = number_of(number, words[at + 1], one.dtype), at + 2
         return values
 
@@ -146,12 +145,19 @@ class Caller:
 
     def _pull(self, pullback: Pullback, made: list[Any], read: list[Any]) -> None:
         addresses = iter(self.exchange[: len(made) + len(read)])
-        cotangents = [_array_at(next(addresses), *layout).copy()[()] for layout in made]
+        cotangents = [array_at(next(addresses), *layout).copy()[()] for layout in made]
         # A result that is not used must not bring in a slope that is not finite.
         if any(x.flat[0] or x.any() for x in cotangents if x.size):
             for layout, found in zip(read, pullback(cotangents), strict=True):
-                shadow = _array_at(next(addresses), *layout)
+                shadow = array_at(next(addresses), *layout)
                 shadow += project(found, shadow)
+
+
+def tentatively(caller: Caller | None) -> contextlib.AbstractContextManager[None]:
+    return caller or _NOTHING_TO_TAKE_BACK
+
+
+_NOTHING_TO_TAKE_BACK = contextlib.nullcontext()
 
 
 def _checked_leaves(call_out: CallOut, result: Any, values: Mapping[Any, Any]) -> list[Any]:

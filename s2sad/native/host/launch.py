@@ -14,12 +14,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from s2sad.native.host.call_outs import Caller
-from s2sad.native.host.compiled import Compiled
+from s2sad.frontend.scope import Scope
+from s2sad.native.host.addresses import address_of
+from s2sad.native.host.call_outs import tentatively
+from s2sad.native.host.compiled import Compiled, Unmasked
 from s2sad.native.host.variants import Variant
+from s2sad.native.lower.inputs import Handle, Outer
 from s2sad.native.lower.mixed_numbers import number_of
-from s2sad.native.lower.outputs import ArrayOutput, ComplexOutput, ListOutput, Output, Result
-from s2sad.native.lower.paths import Column, Part
+from s2sad.native.lower.outputs import (
+    ArrayOutput,
+    ComplexOutput,
+    ListOutput,
+    Output,
+    Result,
+    TuplesOutput,
+)
+from s2sad.native.lower.paths import Column, Part, fetch
 from s2sad.native.lower.values import PYTHON
 from s2sad.native.scalar.chain import Declined
 from s2sad_rules.runtime.memory.layout import overlaps_itself
@@ -33,48 +43,90 @@ _IDLE = "it does too little with large arrays to pay for copying them"
 _PART = np.empty(())  # stands for memory that no whole array has
 
 
-def address_of(array: Array) -> int:
-    return array.ctypes.data
+def arguments_for(
+    variant: Variant, values: Sequence[Any], dense: dict[int, Array]
+) -> tuple[list[Any], dict[int, Array]]:
+    """The words that the kernel is given, and `dense` with each array as the kernel sees it."""
+    given: list[Any] = []
+    for position, value in enumerate(values):
+        value = value.value if type(value) is Part else value
+        if not variant.are_arrays[position]:
+            given.append(value.item() if hasattr(value, "item") else value)
+            continue
+        if (array := dense.get(position)) is None:
+            array = dense[position] = _dense(value)
+        given += (address_of(array), *array.shape)
+    return given, dense
 
 
 class Launch:
-    """`dense` has each array among the `values` as the kernel sees it."""
+    """Making it runs the forward code, or raises `Declined` with nothing changed."""
 
     def __init__(
-        self, compiled: Compiled, values: Sequence[Any], variant: Variant, caller: Caller | None
+        self,
+        variant: Variant,
+        compiled: Compiled,
+        values: Sequence[Any],
+        args: Sequence[Any],
+        scope: Scope,
     ) -> None:
-        self.compiled, self.program, self.inputs = compiled, compiled.program, values
+        self.variant, self.compiled, self.program = variant, compiled, compiled.program
+        self.inputs, self._args, self._scope = values, args, scope
         self.values = values = [x.value if type(x) is Part else x for x in values]
-        self.dense: dict[int, Array] = {}
         size = sum(
             [getattr(values[i], "size", 0) for i in {*variant.written, *self.program.shadowed}]
         )
         if size in compiled.idle_sizes:
             raise Declined(_IDLE)
-        for position in variant.written:
-            if type(self.inputs[position]) is Part:
-                raise Declined("it writes to a complex array from outside")
-            self.dense[position] = _private_copy(position, values)
-        given: list[Any] = []
-        for position, value in enumerate(values):
-            if not variant.are_arrays[position]:
-                given.append(value.item() if hasattr(value, "item") else value)
-                continue
-            if (array := self.dense.get(position)) is None:
-                array = self.dense[position] = _dense(value)
-            given += (address_of(array), *array.shape)
-        self.workspace, self.found = compiled.forward(given, caller)
-        if size > _LARGE and size > _ELEMENTS_PER_PASS * self.workspace.work:
-            compiled.idle_sizes.add(size)
-            raise Declined(_IDLE)
-        self._bases: dict[int, Array] = {}
+        if any(type(self.inputs[position]) is Part for position in variant.written):
+            raise Declined("it writes to a complex array from outside")
+        copies = {position: _private_copy(position, values) for position in variant.written}
+        self.given, self.dense = arguments_for(variant, values, copies)
+        self.caller = variant.caller(compiled, args, scope)
+        with tentatively(self.caller):
+            self.workspace, self.found = compiled.forward(self.given, self.caller)
+            if size > _LARGE and size > _ELEMENTS_PER_PASS * self.workspace.work:
+                compiled.idle_sizes.add(size)
+                raise Declined(_IDLE)
+            self._bases: dict[int, Array] = {}
+            self.results = self._results()
 
-    def result(self, output: Output) -> Any:
+    def _results(self) -> dict[Any, Any]:
+        outputs = self.variant.lowered.outputs
+        results: dict[Any, Any] = {leaf: self._result(leaf) for leaf in outputs.leaves}
+        arrays = self._arrays_by_serial(results) if outputs.lists else {}
+        for output in outputs.lists:
+            results[output] = self._items(output, arrays)
+        for pair in outputs.pairs:
+            results[pair] = self._joined(pair)
+        return results
+
+    def finish(self, is_single: bool = True) -> Any:
+        """Show the kernel's messages, and give its one result or the tuple of them."""
+        if self.caller:
+            self.caller.show_messages()
+        results = self.variant.lowered.results
+        return self._built(results[0] if is_single else results)
+
+    def _built(self, tree: Any) -> Any:
+        if isinstance(tree, Result):
+            return self.results[tree]
+        if isinstance(tree, tuple):
+            return tuple.__new__(type(tree), map(self._built, tree))
+        if isinstance(tree, TuplesOutput):
+            rows = zip(*map(self._built, tree.columns), strict=True)
+            return self.results.setdefault(tree, [tuple.__new__(tree.cls, row) for row in rows])
+        if isinstance(tree, list):  # it may have two names
+            return self.results.setdefault(id(tree), list(map(self._built, tree)))
+        is_outer = isinstance(tree, Outer | Handle)
+        return fetch(tree.path, self._args, self._scope) if is_outer else tree
+
+    def _result(self, output: Output) -> Any:
         if isinstance(output, ArrayOutput):
             return self._array(output)
         return number_of(self.found[output.slot], self.found[output.slot + 1], output.dtype)
 
-    def items(self, output: ListOutput, arrays: dict[int, Array]) -> list[Any]:
+    def _items(self, output: ListOutput, arrays: dict[int, Array]) -> list[Any]:
         """`arrays` has, by serial number, those that an item may be. New ones are added to it."""
         rows = self._array(output.rows)
         if isinstance(output.tags, int):
@@ -95,7 +147,7 @@ class Launch:
                 raise Declined("it leaves a list that holds a view of another array")
         return found
 
-    def arrays_by_serial(self, results: dict[Any, Any]) -> dict[int, Array]:
+    def _arrays_by_serial(self, results: dict[Any, Any]) -> dict[int, Array]:
         found = {
             position + 1: _PART
             if type(self.inputs[position]) in (Part, Column)
@@ -110,9 +162,9 @@ class Launch:
             found.update((self.found[part.slot + 3], _PART) for part in parts)
         return found
 
-    def joined(self, output: ComplexOutput) -> Any:
+    def _joined(self, output: ComplexOutput) -> Any:
         """A new value, so nothing else may share the memory of its parts."""
-        real, imag = self.result(output.real), self.result(output.imag)
+        real, imag = self._result(output.real), self._result(output.imag)
         if type(real) is float:
             return complex(real, imag)
         leaves = self.program.lowered.outputs.leaves
@@ -176,6 +228,15 @@ class Launch:
 
     def pull(self, cotangents: dict[Result, Any], shadows: dict[int, Array]) -> dict[int, Any]:
         """The cotangent of each input that has one. `shadows` has those that writes have left."""
+        left = {i: shadows[i].copy() for i in self.variant.written if i in shadows}
+        try:
+            return self._pull(cotangents, shadows)
+        except Unmasked:
+            for position, shadow in shadows.items():
+                shadow[...] = left.get(position, 0)
+            return self._pull(cotangents, shadows)
+
+    def _pull(self, cotangents: dict[Result, Any], shadows: dict[int, Array]) -> dict[int, Any]:
         program = self.program
         for result, cotangent in list(cotangents.items()):
             if isinstance(result, ComplexOutput):

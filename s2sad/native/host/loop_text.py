@@ -48,7 +48,7 @@ def c_source(program: Program, toolchain: Toolchain, is_reverse: bool) -> CSourc
 
 @functools.cache
 def _headers() -> str:
-    names = ("runtime.h", "lanes.h", "products.h")
+    names = ("runtime.h", "entry.h", "lanes.h", "products.h")
     return "\n".join(map(shipped_text, names))
 
 
@@ -83,6 +83,7 @@ class _Sweep:
     def statements(self, block: Block, slots: list[str], *before_saving: str) -> None:
         """`slots` has the address on the tape of each of the block's terms."""
         c, taped = self.c, list(zip(block.taped, slots, strict=True))
+        c.scopes[-1].shared = block.mirrored
         for term, place in taped if self.is_reverse else ():
             c.define(term, f"*({place})")
         for statement in block.statements:

@@ -12,13 +12,14 @@ import numpy as np
 
 from s2sad.native.arrays.access import Access, Buffer
 from s2sad.native.arrays.passes import Pass, scheduled
+from s2sad.native.host.addresses import DATA, ITEMS, require_known_layout
 from s2sad.native.host.c_text import Body, c_source, shipped_text
 from s2sad.native.host.cache import load_libraries
 from s2sad.native.host.compilers import find_toolchain
 from s2sad.native.host.settings import thread_count
 from s2sad.native.host.stages import is_library_call
 from s2sad.native.host.tiling import MOST_AXES, Tiling, tiling_of
-from s2sad.native.host.toolchain import Toolchain, give_up
+from s2sad.native.host.toolchain import Toolchain
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.symbols import part_dtype
 from s2sad.native.scalar.terms import cast
@@ -27,8 +28,6 @@ from s2sad.native.scalar.terms import cast
 _MOST_LOOKUPS = 4
 _ALIGNMENT = 64
 _ACTIONS = ["read", "store", "sum", "max", "min"]
-
-_ITEMS, _DATA = tuple.__basicsize__, object.__basicsize__  # where a tuple and an array have theirs
 
 
 class Home(NamedTuple):
@@ -58,7 +57,7 @@ class Program:
         for each, body, function in zip(passes, bodies, functions, strict=True):
             words += [function, *self._pass(each, toolchain.register_bytes // body.widest)]
         places = [word for buffer in self._numbers for word in homes[buffer]]
-        words = [_ITEMS, _DATA, arenas, len(self._numbers), len(passes), *places, *words]
+        words = [ITEMS, DATA, arenas, len(self._numbers), len(passes), *places, *words]
         size = self.arena_bytes and self.arena_bytes + _ALIGNMENT
         allocate = functools.partial(np.empty, size, np.dtype(np.uint8))
         self.new_arena = allocate if size else itertools.repeat(allocate()).__next__
@@ -155,13 +154,7 @@ def _built(bodies: tuple[Body, ...], toolchain: Toolchain) -> tuple[Any, Sequenc
 
 
 def _entry(driver: ctypes.CDLL) -> Any:
-    sample = (np.zeros(1),)
-    item = ctypes.c_size_t.from_address(id(sample) + _ITEMS).value
-    if (
-        item != id(sample[0])
-        or ctypes.c_size_t.from_address(item + _DATA).value != sample[0].ctypes.data
-    ):
-        raise give_up("this Python lays out its objects in an unknown way")
+    require_known_layout()
     run = driver.run
     run.argtypes = [ctypes.c_void_p, ctypes.py_object]
     return run

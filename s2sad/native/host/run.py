@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,12 +11,10 @@ import numpy as np
 from s2sad.analysis import kinds
 from s2sad.differentiate.derivative import Derivative
 from s2sad.frontend.scope import Scope
-from s2sad.native.host.call_outs import Caller
 from s2sad.native.host.launch import Array, Launch
 from s2sad.native.host.variants import Variant
-from s2sad.native.lower.inputs import Handle, Outer
-from s2sad.native.lower.outputs import ListOutput, Result, TuplesOutput, leaves_of
-from s2sad.native.lower.paths import Column, Part, fetch
+from s2sad.native.lower.outputs import ListOutput, Result, leaves_of
+from s2sad.native.lower.paths import Column, Part
 from s2sad.native.scalar.chain import Declined
 from s2sad_rules.arrays.cotangents import zeros_like
 from s2sad_rules.arrays.indexing import take_at
@@ -60,7 +57,7 @@ class Run:
         scope: Scope,
     ) -> None:
         self.convention, self.variant, self.memory = convention, variant, memory
-        self.args, self.scope = args, scope
+        self.args = args
         if variant.written and memory is None:
             raise Declined("it may write to an array from outside")
         varies = [parameter in convention.returns for parameter in variant.parameters]
@@ -69,36 +66,15 @@ class Run:
                 varies[position] = varies[position] or memory.holds_tracked(_held(value))
         if any(varies[position] for position in variant.lowered.inputs.constants):
             raise Declined("the entries of a sparse matrix vary")
-        compiled, self.caller = variant.compiled(tuple(varies)), None
-        if call_outs := variant.lowered.builder.call_outs:
-            find = functools.partial(fetch, args=args, scope=scope)
-            self.caller = Caller(call_outs, compiled.differentiated, find)
-        try:
-            self._start(Launch(compiled, values, variant, self.caller))
-        except Declined:
-            if self.caller:
-                self.caller.take_back()
-            raise
-
-    def _start(self, launch: Launch) -> None:
-        self.launch, outputs = launch, self.variant.lowered.outputs
-        self.values: dict[Any, Any] = {leaf: launch.result(leaf) for leaf in outputs.leaves}
-        arrays = launch.arrays_by_serial(self.values) if outputs.lists else {}
-        for output in outputs.lists:
-            self.values[output] = launch.items(output, arrays)
-        for pair in outputs.pairs:
-            self.values[pair] = launch.joined(pair)
+        self.launch = Launch(variant, variant.compiled(tuple(varies)), values, args, scope)
         self._tracked: dict[Result, Any] = {}  # for a list, its items as they are now
 
     def finish(self) -> Any:
         """Make the kernel's writes and messages known, and give its value."""
-        if self.caller:
-            self.caller.show_messages()
         if self.memory is not None:
             self._write_back(self.memory)
             self._track_results(self.memory)
-        results = self.variant.lowered.results
-        return self._built(results[0] if self.convention.is_single else results)
+        return self.launch.finish(self.convention.is_single)
 
     def _write_back(self, memory: Memory) -> None:
         launch = self.launch
@@ -114,24 +90,12 @@ class Run:
         for position in self.convention.escaping:
             leaves = leaves_of(self.variant.lowered.results[position])
             for leaf in filter(self.launch.has_adjoint, leaves):
-                value = self.values[leaf]
+                value = self.launch.results[leaf]
                 if isinstance(leaf, ListOutput):  # an input in it keeps its own adjoint
                     given = {id(x) for x in self.launch.values if type(x) is np.ndarray}
                     value = tuple([x.copy() if id(x) in given else x for x in value])
                 self._tracked[leaf] = value
                 memory.track(*(value if isinstance(leaf, ListOutput) else [value]))
-
-    def _built(self, tree: Any) -> Any:
-        if isinstance(tree, Result):
-            return self.values[tree]
-        if isinstance(tree, tuple):
-            return tuple.__new__(type(tree), map(self._built, tree))
-        if isinstance(tree, TuplesOutput):
-            rows = zip(*map(self._built, tree.columns), strict=True)
-            return self.values.setdefault(tree, [tuple.__new__(tree.cls, row) for row in rows])
-        if isinstance(tree, list):  # it may have two names
-            return self.values.setdefault(id(tree), list(map(self._built, tree)))
-        return fetch(tree.path, self.args, self.scope) if isinstance(tree, Outer | Handle) else tree
 
     def pullback(self, *seeds: Any) -> tuple[Any, ...]:
         memory, launch, variant = self.memory, self.launch, self.variant

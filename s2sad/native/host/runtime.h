@@ -16,8 +16,12 @@ typedef union { i64 q; f64 d; } slot;
 #define APART static __attribute__((noinline, unused))
 #define RARELY(condition) __builtin_expect(condition, 0)
 
-/* A kernel returns DONE, one of the next three, or the number of the check that failed. */
-enum { DONE, INTERRUPTED = -1, NO_MEMORY = -2, TANGLED = -3 /* passes that shared threads were not independent */ };
+/* A kernel returns one of these, or the number of the check that failed. */
+enum {
+    DONE, INTERRUPTED = -1, NO_MEMORY = -2,
+    TANGLED = -3, /* passes that shared threads were not independent */
+    MET_NAN = -4  /* in reverse code that has no masks */
+};
 /* What becomes of a buffer that no variable holds at the end of a loop's pass. */
 enum { KEEP, FREE_DATA, FREE_ALL };
 
@@ -59,11 +63,13 @@ typedef struct workspace {
     void *thread;
     buffer *newest, none;
     i64 sweep, serial;
+    i64 spare_classes; /* those from here on have no block */
     void *spare[CLASSES];
     entry *entries; /* one hash table serves all dicts */
     i64 entry_count, entry_room;
     struct { i64 n; f64 *table; } roots[ROOT_TABLES];
     struct workspace *parent, *helper; /* each part of a shared loop has one; `helper` is the next */
+    struct workspace *watcher;         /* on a thread of a team, the one that sees the signals */
     char *cursor;                      /* with `fuel`, where an outlined function takes over and leaves off */
     i64 fuel;
     char *stack; /* where it stood when this thread began its work */
@@ -115,9 +121,10 @@ INLINE char *take(workspace *w, i64 size) {
 }
 
 INLINE void put_back(workspace *w, void *block, i64 size) {
-    void **spare = w->spare + size_class(&size);
-    *(void **)block = *spare;
-    *spare = block;
+    const int class = size_class(&size);
+    *(void **)block = w->spare[class];
+    w->spare[class] = block;
+    if (RARELY(class >= w->spare_classes)) w->spare_classes = class + 1;
 }
 
 APART i64 allocate(workspace *w, i64 size, int is_zeroed, int disposal) {
@@ -206,6 +213,20 @@ INLINE void lend_shadow(workspace *w, buffer *one, i64 address) {
     one->is_lent = 1;
 }
 
+#define DEFINE_HAS_NAN(T)                                                      \
+    APART int has_nan_##T(const buffer *one) {                                 \
+        typedef T several __attribute__((vector_size(LANES * 8), aligned(1))); \
+        const char *at = one->shadow, *end = at + one->size;                   \
+        __auto_type found = (several){0} != (several){0};                      \
+        for (; at + sizeof found <= end; at += sizeof found) found |= *(several *)at != *(several *)at; \
+        int any = 0;                                                           \
+        for (; at < end; at += sizeof(T)) any |= *(T *)at != *(T *)at;         \
+        EACH_LANE(found) any |= found[k];                                      \
+        return any;                                                            \
+    }
+DEFINE_HAS_NAN(f64)
+DEFINE_HAS_NAN(f32)
+
 APART char *longer_tape(workspace *w, char *top, i64 extra) {
     const i64 used = top - w->tape, size = 2 * used + extra + 1024;
     w->tape = more_memory(w, w->tape, w->tape_end - w->tape, size);
@@ -221,11 +242,14 @@ APART int sees_signal(workspace *w) {
     return w->is_interrupted;
 }
 
+INLINE int is_told_to_stop(workspace *w) {
+    if (!w->watcher) return sees_signal(w);
+    return w->must_stop || w->watcher->is_interrupted || (w->is_on_callers_thread && sees_signal(w->watcher));
+}
+
 APART i64 pause_for_python(workspace *w, i64 fuel) {
     w->work += LONG_RUN - fuel; /* it is all counted in advance, and what is left comes off */
-    workspace *const parent = w->parent;
-    if (parent ? w->must_stop || parent->is_interrupted || (w->is_on_callers_thread && sees_signal(parent)) : sees_signal(w))
-        _longjmp(w->exit, INTERRUPTED);
+    if (is_told_to_stop(w)) _longjmp(w->exit, INTERRUPTED);
     return LONG_RUN;
 }
 
@@ -273,6 +297,9 @@ INLINE i64 productfits(i64 x, i64 y) { return !__builtin_mul_overflow(x, y, &x);
 #define shadow(one) shadow_of(w, (buffer *)(one))
 #define lend(one, address) lend_shadow(w, (buffer *)(one), address)
 #define drop_shadow(one) free_shadow(w, (buffer *)(one))
+#define expect_number(x) if (RARELY((x) != (x))) return MET_NAN
+#define expect_numbers(one, itemsize) \
+    if (RARELY(itemsize == 8 ? has_nan_f64((buffer *)(one)) : has_nan_f32((buffer *)(one)))) return MET_NAN
 #define pass(k, x) w->exchange[k] = (x)
 #define call_out(number) call_python(w, number)
 #define returned(k) w->exchange[k]
@@ -287,39 +314,4 @@ INLINE i64 productfits(i64 x, i64 y) { return !__builtin_mul_overflow(x, y, &x);
     const int status = __VA_ARGS__;                   \
     if (RARELY(status)) return status;                \
     top = w->cursor, fuel = w->fuel;                  \
-}
-
-APART int sweep(workspace *w, const slot *in, slot *out);
-
-/* `rank` is its place among a workspace and its helpers. */
-APART void start_over(workspace *w, i64 rank) {
-    __builtin_memset(w->spare, 0, sizeof w->spare);
-    __builtin_memset(w->roots, 0, sizeof w->roots);
-    w->unused = &w->chunks;
-    w->next = w->end = 0;
-    w->cursor = w->tape;
-    w->newest = 0;
-    w->entry_count = w->entry_room = 0;
-    w->work = SHORT_RUN;
-    w->serial = __INT_MAX__ + (rank << 44);
-    if (w->helper) start_over(w->helper, rank + 1);
-}
-
-int run(workspace *w, const slot *in, slot *out) {
-    if (IS_REVERSE) w->sweep++;
-    else start_over(w, 0);
-    w->stack = FRAME;
-    int status = _setjmp(w->exit);
-    if (!status) status = sweep(w, in, out);
-    if (w->thread) w->enter_python(w->thread);
-    w->thread = 0;
-    return status;
-}
-
-void release(workspace *w) {
-    if (w->helper) release(w->helper), __builtin_free(w->helper), w->helper = 0;
-    for (chunk *one; (one = w->chunks); __builtin_free(one)) w->chunks = one->next;
-    __builtin_free(w->tape);
-    w->tape = w->tape_end = 0;
-    w->held = 0;
 }

@@ -74,7 +74,7 @@ static void find_helpers(workspace *w, workspace **found, i64 parts) {
         if (!*link) {
             *link = __builtin_memset(more_memory(w, 0, 0, sizeof(workspace)), 0, sizeof(workspace));
             __builtin_memcpy(*link, w, __builtin_offsetof(workspace, held));
-            (*link)->parent = w;
+            (*link)->parent = (*link)->watcher = w;
             start_over(*link, part + 1);
         }
     }

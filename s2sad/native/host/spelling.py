@@ -21,6 +21,7 @@ class Scope:
     is_arm: bool = False
     lines: list[str] = field(default_factory=list)
     names: dict[Term, str] = field(default_factory=dict)
+    shared: frozenset[Term] = frozenset()  # by its arms and what follows them
 
 
 def type_name(dtype: DType) -> str:
@@ -81,6 +82,8 @@ class Scalars(Printer):
         for part in unknown_parts(term, lambda one: self.depth_of(one) is not None):
             depth = max((self.depth_of(arg) or 0 for arg in part.args), default=0)
             while depth + 1 < len(self.scopes) and self.scopes[depth + 1].is_arm:
+                if part in self.scopes[depth].shared:
+                    break
                 depth += 1
             self.define(part, self._expression(part), depth)
         return self.scopes[self.depth_of(term) or 0].names[term]

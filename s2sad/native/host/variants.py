@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
+import functools
 import threading
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from s2sad.analysis.kinds import Kind, Numeric
 from s2sad.frontend.scope import Scope
-from s2sad.native.host.compiled import Compiled
+from s2sad.native.host.call_outs import Caller
+from s2sad.native.host.compiled import Compiled, Tangled, Unmasked
+from s2sad.native.host.settings import FLOATING_ERRORS_RAISE, raises_floating_errors
 from s2sad.native.lower.interpreter import Unsupported
 from s2sad.native.lower.lowering import Source, lower
 from s2sad.native.lower.paths import OTHER, FindType, Path, Type, fetch, type_of
-from s2sad.native.lower.program import differentiate
 from s2sad.native.lower.values import View
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.plan import Site
+from s2sad.native.scalar.integers import evaluated
+from s2sad.native.scalar.plan import Lesson, Site
+
+T = TypeVar("T")
+_MOST_VARIANTS = 24
+
+
+class Uncompilable(Declined):
+    """There is no kernel for these types of input."""
 
 
 class Variant:
@@ -28,6 +38,7 @@ class Variant:
         self.lacks_a_rank = False  # of an input, so only a call can tell whether it compiles
         self._compiled: dict[tuple[bool, ...], Compiled | str] = {}
         self._lock = threading.Lock()
+        self._largest_step: tuple[Any, int] = None, 0  # for the latest sizes
 
         def noted_type(path: Path, kind: Kind) -> Type:
             self.types[path] = find_type(path, kind)
@@ -59,16 +70,83 @@ class Variant:
             if type_of(value) != expected:
                 return None
         if self.refusal:
-            raise Declined(str(self.refusal))
+            raise Uncompilable(str(self.refusal))
         return [values[path] for path in self.paths]
 
     def compiled(self, varies: tuple[bool, ...]) -> Compiled:
         if varies not in self._compiled:
-            with self._lock:  # differentiating notes in the forward code what it must save
-                try:
-                    self._compiled[varies] = Compiled(differentiate(self.lowered, varies))
-                except Declined as refusal:
-                    self._compiled[varies] = str(refusal)
+            try:
+                self._compiled[varies] = Compiled(self.lowered, varies, self._lock)
+            except Declined as refusal:
+                self._compiled[varies] = str(refusal)
         if isinstance(found := self._compiled[varies], str):
-            raise Declined(found)
+            raise Uncompilable(found)
         return found
+
+    @property
+    def call_outs(self) -> list[str]:
+        """The functions that it hands to Python."""
+        return list(dict.fromkeys(call.name for call in self.lowered.builder.call_outs))
+
+    def caller(self, compiled: Compiled, args: Sequence[Any], scope: Scope) -> Caller | None:
+        if not (call_outs := self.lowered.builder.call_outs):
+            return None
+        find = functools.partial(fetch, args=args, scope=scope)
+        return Caller(call_outs, compiled.differentiated, find)
+
+    def check_guesses(self, values: Sequence[Any]) -> None:
+        """Before the first compilation, learn what the inputs' sizes would teach it."""
+        if not self._compiled:
+            leaves = self.lowered.inputs.integers_for(values)
+            for condition, remedy in self.lowered.builder.guesses:
+                if evaluated(condition, leaves) == 0 and remedy not in self.lessons:
+                    raise Lesson("a size does not suit it", remedy)
+
+    def largest_step(self, values: Sequence[Any]) -> int:
+        """The most elements that it works on at once outside loops, as far as the inputs show."""
+        sizes = [x if type(x) is int else getattr(x, "shape", ()) for x in values]
+        known, largest = self._largest_step
+        if sizes != known:
+            leaves = self.lowered.inputs.integers_for(values)
+            steps = (evaluated(step, leaves) for step in self.lowered.builder.single_steps)
+            self._largest_step = sizes, (largest := max(filter(None, steps), default=0))
+        return largest
+
+
+class Variants:
+    """Those of one source, the newest first."""
+
+    def __init__(self, source: Source, *usual: Variant) -> None:
+        self.source, self.made = source, list(usual)
+
+    def find(self, args: Sequence[Any], scope: Scope) -> tuple[Variant, list[Any]]:
+        """The one for a call, and its inputs."""
+        for variant in self.made:
+            if (values := variant.values_for(args, scope)) is not None:
+                return variant, values
+        self._add(args, scope, {})
+        return self.find(args, scope)
+
+    def _add(self, args: Sequence[Any], scope: Scope, lessons: Mapping[Site, Any]) -> None:
+        if len(self.made) >= _MOST_VARIANTS:
+            raise Declined("it is called with too many types of value")
+        variant = Variant(self.source, lambda path, _: type_of(fetch(path, args, scope)), lessons)
+        self.made = [variant, *self.made]
+
+    def attempt(
+        self, args: Sequence[Any], scope: Scope, run: Callable[[Variant, list[Any]], T]
+    ) -> T:
+        """`run` the one for a call, and again for as long as it learns from its failures."""
+        if raises_floating_errors():
+            raise Declined(FLOATING_ERRORS_RAISE)
+        variant, values = self.find(args, scope)
+        try:
+            variant.check_guesses(values)
+            return run(variant, values)
+        except (Tangled, Unmasked):
+            pass
+        except Lesson as lesson:
+            if variant.lessons.get(lesson.site) == lesson.note:
+                raise
+            self._add(args, scope, {**variant.lessons, lesson.site: lesson.note})
+        return self.attempt(args, scope, run)

@@ -20,7 +20,7 @@ from s2sad.analysis.signatures import GENERATORS, literal_kind
 from s2sad.native.lower import arrays, calls, sequences
 from s2sad.native.lower.inputs import Handle, Outer
 from s2sad.native.lower.lists import GrowingList
-from s2sad.native.lower.memory_order import following, is_in_c_order
+from s2sad.native.lower.memory_order import following, is_in_c_order, reordered
 from s2sad.native.lower.mixed_numbers import tag_of
 from s2sad.native.lower.paths import Type, usual_type
 from s2sad.native.lower.values import (
@@ -53,6 +53,8 @@ _READ_MEMORY = frozenset([
     "ndarray.view", "numpy.isfortran", "numpy.shares_memory", "numpy.may_share_memory",
     "numpy.lib.stride_tricks.as_strided",
 ])  # fmt: skip
+# These have no rule, and on integers they need none.
+_ON_SETS = frozenset(f"numpy.{name}1d" for name in ("setdiff", "union", "intersect", "setxor"))
 _NOT_DRAWS = ("shuffle", "permuted", "seed", "set_state", "get_state", "spawn", "bytes")
 
 
@@ -110,7 +112,7 @@ class CallOut:
         return isinstance(self.rule, Primitive) and self.rule.view != "never"
 
 
-def is_possible(callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+def is_possible(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
     """Does the table say that the call changes nothing, or is it a random draw?"""
     position = out_position(callee) if callable(callee) else None
     if "out" in kwargs or (position is not None and position < len(args)):
@@ -118,9 +120,16 @@ def is_possible(callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
     name = calls.name_of(callee)
     if name.startswith("operator.") and _joins_lists(args):
         return False
+    if name in _ON_SETS:
+        return _are_integers(b, [*args, *kwargs.values()])
     rule = None if name in _READ_MEMORY else registry.rule_for(name, args, kwargs)
     is_pure = isinstance(rule, Primitive | Elementwise | Constant | Composite)
     return _is_draw(callee) or (is_pure and not getattr(rule, "writes", False))
+
+
+def _are_integers(b: Builder, operands: Sequence[Any]) -> bool:
+    with b.scratch():
+        return all(sequences.as_numeric(b, x).dtype.kind in "iub" for x in operands)
 
 
 def _joins_lists(operands: Sequence[Any]) -> bool:
@@ -142,6 +151,39 @@ def compute(
     rule: Rule | None = None,
 ) -> Any:
     """The result of a call that `is_possible`, or that comes with a rule."""
+    is_repeated = not all(one.block.is_arm for one in b.open[1:])
+    given = [*args, *kwargs.values()]
+    if not is_repeated or _is_draw(callee) or not all(_is_fixed(b, x) for x in given):
+        return _called(b, callee, args, kwargs, rule)
+    with b.at_the_start():  # as for the indices of a triangle, one call serves every pass
+        found = _called(b, callee, args, kwargs, rule)
+    return _copied(b, found)
+
+
+def _is_fixed(b: Builder, value: Any) -> bool:
+    if isinstance(value, Number):
+        terms = (value.term, value.form, value.is_integer)
+        is_constant = value.dtype.kind != "f" or value.term.op == "constant"
+        return is_constant and not (value.value.depth or any(map(b.depth_of, terms)))
+    if isinstance(value, tuple):
+        return all(_is_fixed(b, item) for item in value)
+    return value is None or isinstance(value, str | bool | type | np.dtype)
+
+
+def _copied(b: Builder, value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), [_copied(b, item) for item in value])
+    if isinstance(value, Complex):
+        return Complex(_copied(b, value.real), _copied(b, value.imag))
+    if isinstance(value, Number) or not getattr(value, "is_writable", True):
+        return value
+    copy = arrays.copy_of(b, value)
+    return reordered(copy) if value.may_be_reordered else copy
+
+
+def _called(
+    b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any], rule: Rule | None
+) -> Any:
     name, given = calls.name_of(callee), [*args, *kwargs.values()]
     is_draw = _is_draw(callee)
     rule = rule or (None if is_draw else registry.rule_for(name, args, kwargs))

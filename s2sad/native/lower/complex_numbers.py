@@ -45,9 +45,10 @@ from s2sad_rules.table.forms import Elementwise
 _LINEAR = frozenset([
     "sum", "mean", "cumsum", "trace", "array", "asarray", "copy", "astype", "reshape", "ravel",
     "flatten", "transpose", "roll", "flip", "diff", "stack", "concatenate", "concat", "diag",
-    "zeros_like", "empty_like",
+    "zeros_like", "empty_like", "diagonal", "tril", "triu", "swapaxes", "moveaxis", "squeeze",
+    "expand_dims", "hstack", "vstack", "column_stack", "take", "tile", "repeat", "broadcast_to",
 ])  # fmt: skip
-_BILINEAR = frozenset(["matmul", "dot", "outer"])
+_BILINEAR = frozenset(["matmul", "dot", "outer", "inner", "tensordot"])
 _MAKERS = frozenset(["zeros", "empty", "ones", "eye", "identity", "ones_like"])
 
 
@@ -220,7 +221,9 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
             callee = np.array  # the real part of the result must not be the argument itself
         return Complex(*(real(part, *args[1:]) for part in _parts(b, args[0])))
     if is_numpy and name in _BILINEAR and not dtypes:
-        return _bilinear(b, real, *args)
+        return _bilinear(b, lambda x, y: real(x, y, *args[2:]), *args[:2])
+    if is_numpy and name == "where" and len(args) == 3 and not _holds_complex(args[0]):
+        return Complex(*map(functools.partial(real, args[0]), *(_parts(b, x) for x in args[1:])))
     if is_numpy and name == "vdot" and not dtypes:
         left, right = args
         return _bilinear(b, real, _conjugate(b, left) if isinstance(left, Complex) else left, right)

@@ -145,7 +145,7 @@ def _matrix_product(b: Builder, left: Numeric, right: Numeric) -> View:
     sizes = (left.shape[0], arrays.equal_size(b, left.shape[1], right.shape[0]), right.shape[1])
     if not find_blas().dgemm:
         b.check(product(sizes) <= _MOST_PRODUCTS, _LARGE, b.calling_out)
-    b.check_is_small(quotient(product(sizes), whole(16)))  # BLAS is that much quicker
+    b.note_step(quotient(product(sizes), whole(16)))  # BLAS is that much quicker
     factors = [_factor(b, left), _factor(b, right)]
     result = arrays.allocate(b, (sizes[0], sizes[2]), left.dtype, is_zeroed=True)
     matrices = (

@@ -144,6 +144,15 @@ def _gathering(b: Builder, chosen: _Selection) -> tuple[Shape, Callable[[Index],
     return (*rest[:first], *common, *rest[first:]), locate
 
 
+def places(b: Builder, array: Array, index: Any) -> tuple[Shape, Callable[[Index], Index]]:
+    """For an index of nothing but arrays: the shape that it gives, and where each element is."""
+    if not all(
+        isinstance(x, View | Computed) for x in (index if type(index) is tuple else [index])
+    ):
+        raise Declined("an index has more than arrays")
+    return _gathering(b, _select(b, array, index))
+
+
 def get_items(b: Builder, array: Array, index: Any) -> Numeric:
     chosen = _select(b, array, index)
     view = chosen.view

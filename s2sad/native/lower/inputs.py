@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeGuard
 
@@ -20,6 +20,7 @@ from s2sad.native.lower.paths import (
     LENGTH,
     MOST_WRITTEN_OUT,
     FindType,
+    Part,
     Path,
     Type,
 )
@@ -192,6 +193,7 @@ class Input:
     path: Path
     type: Type
     value: Any  # what stands for it in the code
+    slot: int  # the first word that the kernel is given for it
 
 
 class Inputs:
@@ -208,9 +210,21 @@ class Inputs:
         if isinstance(kind, kinds.Known):
             return kind.value
         if path not in self.found:
-            one = self.found[path] = Input(path, self._find_type(path, kind), None)
+            one = self.found[path] = Input(
+                path, self._find_type(path, kind), None, len(self.format)
+            )
             one.value = self._value(one, kind)
         return self.found[path].value
+
+    def integers_for(self, values: Sequence[Any]) -> dict[Term, int]:
+        """The sizes and the integers among the values of a call, by the terms for them."""
+        found: dict[Term, int] = {}
+        for one, value in zip(self.given, values, strict=True):
+            value = value.value if type(value) is Part else value
+            if type(value) is int:
+                found[one.value.term] = value
+            found.update(zip(one.value.shape, getattr(value, "shape", ()), strict=False))
+        return found
 
     def read_at(self, path: Path, kind: kinds.Kind, position: Term) -> Any:
         """One item of a column."""

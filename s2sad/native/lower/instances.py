@@ -11,8 +11,9 @@ from s2sad.analysis.actions import Action
 from s2sad.analysis.instances import is_instance
 from s2sad.native.lower import joins, objects, operators
 from s2sad.native.lower.inputs import Inputs, OneOfSeveral
+from s2sad.native.lower.library.emitted import is_array
 from s2sad.native.lower.objects import Object, Record
-from s2sad.native.lower.values import Fields, Maybe, OneOf, present, python_number
+from s2sad.native.lower.values import Complex, Fields, Maybe, Numeric, OneOf, present, python_number
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.integers import FALSE, TRUE
@@ -74,6 +75,8 @@ def is_a(b: Builder, value: Any, sort: Sort) -> Term:
     value = present(b, value)
     if value is None:
         return FALSE
+    if how == "array" and isinstance(value, Numeric | Complex):
+        return is_array(b, getattr(value, "real", value)).term  # type: ignore[no-any-return]
     if how == "object":
         return operators.are_one(b, value, what.value)
     if how == "class" and isinstance(value, Record | OneOfSeveral):

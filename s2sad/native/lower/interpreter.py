@@ -357,6 +357,11 @@ class Frame:
         *statements, end = self.facts.function.body
         assert isinstance(end, ir.Return)
         self.block(statements)
+        return self.returned(end)
+
+    def returned(self, end: ir.Expr | ir.Return) -> Any:
+        if not isinstance(end, ir.Return):
+            return self.value(end)
         self.trail = (*self.trail, end)
         self.locate()
         return self.value(end.value)

@@ -31,8 +31,9 @@ class Source:
     facts: Facts
     parameters: dict[ir.Var, Kind]
     body: Sequence[ir.Statement]
-    results: Sequence[ir.Expr]
+    results: Sequence[ir.Expr | ir.Return]
     needs_loop: bool = False  # it is not worth compiling if all of its loops are written out
+    is_whole: bool = False  # no Python is around it, so any statement may call out
 
 
 @dataclass
@@ -81,8 +82,7 @@ def _attempt(source: Source, frame: Frame, outputs: Outputs) -> tuple[Any, ...]:
         except Declined as refusal:
             reader = next(s for s in source.body if any(var in ir.reads(t) for t in ir.walk([s])))
             raise Unsupported(f"`{var.hint}`: {refusal}", (reader,)) from refusal
-    loops = [i for i, statement in enumerate(source.body) if isinstance(statement, ir.Loop)]
-    frame.among_loops = source.body[loops[0] : loops[-1]] if loops else ()
+    frame.among_loops = source.body if source.is_whole else ir.among_loops(source.body)
     frame.block(source.body)
     if source.needs_loop and not frame.has_loop:
         raise Declined("it runs through a few items, so there is little to gain")
@@ -91,9 +91,9 @@ def _attempt(source: Source, frame: Frame, outputs: Outputs) -> tuple[Any, ...]:
     results = []
     for result in source.results:
         try:
-            results.append(outputs.add(frame.value(result)))
+            results.append(outputs.add(frame.returned(result)))
         except Declined as refusal:
             makers = [s for s in source.body if any(result in ir.defines(t) for t in ir.walk([s]))]
             name = getattr(result, "hint", "a result")
-            raise Unsupported(f"`{name}`: {refusal}", (makers[-1],)) from refusal
+            raise Unsupported(f"`{name}`: {refusal}", tuple(makers[-1:])) from refusal
     return tuple(results)

@@ -70,13 +70,13 @@ def apply(
         except (Declined, *MISUSES) as refusal:
             write_out_loops_for(b, refusal)
             if b.plan.has_changed or not (
-                is_inside and call_outs.is_possible(callee, args, kwargs)
+                is_inside and call_outs.is_possible(b, callee, args, kwargs)
             ):
                 raise
         if before != (b.place, len(b.open[-1].block.statements)):
             b.plan.note(site)
             raise Retry
-    elif not call_outs.is_possible(callee, args, kwargs):
+    elif not call_outs.is_possible(b, callee, args, kwargs):
         raise Declined(f"`{calls.name_of(callee)}` has no loop kernel at this size")
     b.count_gain(-_CALL_OUT_COST)
     return call_outs.compute(b, callee, args, kwargs)

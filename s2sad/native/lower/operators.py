@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Sequence
+from types import UnionType
 from typing import Any
 
 import numpy as np
@@ -103,6 +104,8 @@ def _on_others(b: Builder, name: str, operands: Sequence[Any]) -> Any:
             return python_number(b, FALSE if name == "eq" else TRUE)
         case "lt" | "le" | "gt" | "ge", [tuple(first), tuple(second)] if len(first) == len(second):
             return _in_order(b, name, first, second)
+        case "or_", [type() | UnionType() as first, type() as second]:
+            return first | second
         case "add", [tuple(first), tuple(second)]:
             return first + second
         case "mul", [tuple(items), Number() as count]:

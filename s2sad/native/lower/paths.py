@@ -104,13 +104,13 @@ def fetch(path: Path, args: Sequence[Any], scope: Scope) -> Any:
         value = (root.scope or scope).value(root.path) if type(root) is Global else root
     try:
         if path[-1] == LAYOUT:
-            return _followed(value, path[1:-1]).layout()
-        return _followed(value, path[1:])
+            return followed(value, path[1:-1]).layout()
+        return followed(value, path[1:])
     except (LookupError, AttributeError, TypeError, ValueError) as error:
         raise Declined(f"reading an input raises {error!r}") from error
 
 
-def _followed(value: Any, steps: Path) -> Any:
+def followed(value: Any, steps: Path) -> Any:
     for position, (how, key) in enumerate(steps):
         if how == "each":
             return Column(_followed_in_each(value, steps[position + 1 :]))
@@ -121,7 +121,7 @@ def _followed(value: Any, steps: Path) -> Any:
 def _followed_in_each(items: Sequence[Any], steps: Path) -> Sequence[Any]:
     for position, (how, key) in enumerate(steps):
         if how == "each":
-            return [_followed(item, steps[position:]) for item in items]
+            return [followed(item, steps[position:]) for item in items]
         items = list(map(_STEPS[how], items, itertools.repeat(key)))
     return items
 

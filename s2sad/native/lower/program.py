@@ -14,7 +14,7 @@ from s2sad.native.lower.saving import Saver
 from s2sad.native.lower.values import View
 from s2sad.native.scalar import code
 from s2sad.native.scalar.code import Block, Value
-from s2sad.native.scalar.integers import INT
+from s2sad.native.scalar.integers import INT, whole
 from s2sad.native.scalar.terms import Term, constant
 
 
@@ -36,7 +36,8 @@ class Program:
     varying: dict[int, list[bool]]  # the operands of each call-out that has a derivative
 
 
-def differentiate(lowered: Lowered, varies: Sequence[bool]) -> Program:
+def differentiate(lowered: Lowered, varies: Sequence[bool], has_masks: bool) -> Program:
+    """Masks take most of the reverse code's time. Without them it fails if it ends in NaN."""
     b, family, outputs = lowered.builder, lowered.aliasing.family, lowered.outputs.leaves
     given = lowered.inputs.given
 
@@ -58,7 +59,7 @@ def differentiate(lowered: Lowered, varies: Sequence[bool]) -> Program:
     lent = [x for x in outputs if isinstance(x, ArrayOutput) and family(x.buffer) in active]
 
     saver = Saver(lowered)
-    reverse = Reverse(lowered, active, saver)
+    reverse = Reverse(lowered, active, saver, has_masks)
     adjoints: Adjoints = {}
     opening: list[code.Statement] = []
     for slot, seed in enumerate(seeds):
@@ -74,9 +75,12 @@ def differentiate(lowered: Lowered, varies: Sequence[bool]) -> Program:
     block.statements[:0] = opening
     for slot, position in enumerate(wanted):
         value = given[position].value.value
-        block.statements.append(
-            inputs.give(adjoints.get(value, constant(0, value.term.dtype)), slot)
-        )
+        cotangent = adjoints.get(value, constant(0, value.term.dtype))
+        block.statements.append(inputs.give(cotangent, slot))
+        block.statements += [] if has_masks else [code.Call(None, "expect_number", (cotangent,))]
+    for view in [] if has_masks else [given[position].value for position in shadowed]:
+        checked = (view.buffer, whole(view.dtype.itemsize))
+        block.statements.append(code.Call(None, "expect_numbers", checked))
     saver.supply(reverse.mirrors)
     return Program(
         lowered, block, active, saver.reread, seeds, shadowed, lent, wanted, reverse.varying

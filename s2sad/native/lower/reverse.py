@@ -51,7 +51,10 @@ def find_active(lowered: Lowered, sources: Iterable[Value | Term]) -> Active:
 
 
 class Reverse:
-    def __init__(self, lowered: Lowered, active: Active, saver: Saver) -> None:
+    """With no masks, a product of zero and what is not finite gives NaN, where it must be zero."""
+
+    def __init__(self, lowered: Lowered, active: Active, saver: Saver, has_masks: bool) -> None:
+        self._has_masks = has_masks
         self._leaf, self._family = lowered.builder.leaf, lowered.aliasing.family
         self._active, self._saver = active, saver
         self._path: tuple[Block, ...] = ()
@@ -109,9 +112,10 @@ class Reverse:
         for position, operand in let.operands.items():
             if operand in self._active:
                 partial = let.partial(position)
-                selects = let.selects or (self._may_be_infinite and partial.op != "constant")
+                may_be_zero = partial.op != "constant" or partial.is_constant(0)
+                selects = let.selects or (self._may_be_infinite and may_be_zero)
                 self._saver.need(partial, self._path, steers=False)
-                self.add(adjoints, operand, _pulled(cotangent, partial, selects))
+                self.add(adjoints, operand, _pulled(cotangent, partial, selects, self._has_masks))
         self._may_be_infinite |= _is_steep(let.target.term)
 
     def _store(self, store: code.Store, adjoints: Adjoints) -> list[code.Statement]:
@@ -242,12 +246,14 @@ def _or_zero(adjoints: Adjoints, value: Value) -> Term:
     return adjoints.pop(value) if value in adjoints else constant(0, value.term.dtype)
 
 
-def _pulled(cotangent: Term, partial: Term, selects: bool) -> Term:
+def _pulled(cotangent: Term, partial: Term, selects: bool, has_masks: bool) -> Term:
     """A zero cotangent gives zero whatever the partial, as does an operand that was not chosen."""
     if selects and partial.dtype == BOOL:
         return select(partial, cotangent, 0)
     partial = cast(partial, cotangent.dtype)
     product = cotangent * partial
+    if not has_masks:
+        return product
     if partial.op != "constant" or not math.isfinite(partial.value):
         product = select(cotangent.equals(0), 0, product)
     return select(partial.equals(0), 0, product) if selects else product

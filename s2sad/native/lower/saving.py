@@ -49,6 +49,8 @@ class Saver:
             self._provide(term, path, steers)
         for forward, mirror in mirrors.items():
             forward.taped = mirror.taped = list(self._saved[forward])
+            computed = (s.target.term for s in forward.statements if isinstance(s, code.Let))
+            mirror.mirrored = frozenset(computed)
             mirror.statements[:0] = [s for s in forward.statements if s in self._reloaded]
 
     def _is_lost(self, term: Term, steers: bool) -> bool:

@@ -16,6 +16,7 @@ import numpy as np
 
 from s2sad.analysis import kinds
 from s2sad.frontend.scope import Scope
+from s2sad.native.host.call_outs import tentatively
 from s2sad.native.host.run import Run
 from s2sad.native.lower.inputs import Handle, Outer
 from s2sad.native.lower.paths import Global
@@ -58,11 +59,11 @@ class KernelOnHost(Kernel):
 
     @functools.cached_property
     def _global_paths(self) -> list[tuple[str, ...]]:
-        roots = [path[0] for path in self.nest.variants[-1].types]
+        roots = [path[0] for path in self.nest.usual.types]
         return [root.path for root in roots if type(root) is Global and root.scope is None]
 
     def _obstacle(self, operands: list[Any]) -> str | None:
-        usual = self.nest.variants[-1]
+        usual = self.nest.usual
         if usual.refusal:  # it waits for the ranks of its arrays, so its results are not known
             return str(usual.refusal)
         passed_on = [x for x in trees.leaves(usual.lowered.results) if type(x) in (Outer, Handle)]
@@ -83,7 +84,7 @@ class KernelOnHost(Kernel):
         own = [_fresh(arg) if i in convention.returns else arg for i, arg in enumerate(args)]
         memory.track(*[own[i] for i in convention.returns])
         value = host_calls.call_on_host(self._run_and_record, memory, None, own, {"named": named})
-        value = _placed(memory, value, self.nest.source.facts.summary.result)
+        value = _placed(memory, value, self.nest.variants.source.facts.summary.result)
         results = [value] if convention.is_single else value
 
         def pullback(*seeds: Any) -> tuple[Any, ...]:
@@ -103,7 +104,8 @@ class KernelOnHost(Kernel):
         run = Kernel(self.nest, self.fallback, scope)._run(
             memory if ours.takes_memory else None, args
         )
-        _require_separate_results(run)
+        with tentatively(run.launch.caller):
+            _require_separate_results(run)
         value = run.finish()
         seeds = tuple(None if ours.is_single else seed for seed in ours.seeds)
         convention = Convention(ours.takes_memory, seeds, ours.returns)
@@ -131,12 +133,10 @@ def _fresh(value: Any) -> Any:
 
 
 def _require_separate_results(run: Run) -> None:
-    results = [x for x in run.values.values() if type(x) is np.ndarray]
+    results = [x for x in run.launch.results.values() if type(x) is np.ndarray]
     inputs = [x for x in run.launch.values if type(x) is np.ndarray]
     pairs = [*itertools.combinations(results, 2), *itertools.product(results, inputs)]
     if any(itertools.starmap(np.may_share_memory, pairs)):
-        if run.caller:
-            run.caller.take_back()
         raise Declined("its results share their memory, which copies on a device would not")
 
 

@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from s2sad import ir
 from s2sad.differentiate.derivative import Derivative
 from s2sad.frontend.scope import Scope
-from s2sad.native.host.compiled import Tangled
 from s2sad.native.host.run import Convention, Run
-from s2sad.native.host.settings import FLOATING_ERRORS_RAISE, raises_floating_errors
-from s2sad.native.host.variants import Variant
+from s2sad.native.host.variants import Variant, Variants
 from s2sad.native.lower.lowering import Source
-from s2sad.native.lower.paths import fetch, type_of
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.plan import Lesson, Site
 from s2sad_rules.runtime.memory.memory import Memory
 
 Pullback = Callable[..., tuple[Any, ...]]
-
-_MOST_VARIANTS = 24
 
 
 class Nest:
@@ -31,23 +25,10 @@ class Nest:
         assert isinstance(end, ir.Return)
         results = end.value.operands if isinstance(end.value, ir.Op) else [end.value]
         parameters = dict(zip(facts.function.parameters, facts.arguments, strict=True))
-        self.source = Source(facts, parameters, facts.function.body[:-1], results)
+        source = Source(facts, parameters, facts.function.body[:-1], results)
         self.convention = Convention.of(derivative, is_single=not isinstance(end.value, ir.Op))
-        self.variants = [usual]
+        self.usual, self.variants = usual, Variants(source, usual)
         self.declined: str | None = None  # why the latest call ran as Python, if it did
-
-    def variant_for(self, args: Sequence[Any], scope: Scope) -> tuple[Variant, list[Any]]:
-        for variant in self.variants:
-            if (values := variant.values_for(args, scope)) is not None:
-                return variant, values
-        self.add_variant(args, scope, {})
-        return self.variant_for(args, scope)
-
-    def add_variant(self, args: Sequence[Any], scope: Scope, lessons: Mapping[Site, Any]) -> None:
-        if len(self.variants) >= _MOST_VARIANTS:
-            raise Declined("it is called with too many types of value")
-        variant = Variant(self.source, lambda path, _: type_of(fetch(path, args, scope)), lessons)
-        self.variants = [variant, *self.variants]
 
 
 class Kernel:
@@ -75,15 +56,7 @@ class Kernel:
         return self.fallback(*args)  # type: ignore[no-any-return]
 
     def _run(self, memory: Memory | None, args: Sequence[Any]) -> Run:
-        if raises_floating_errors():
-            raise Declined(FLOATING_ERRORS_RAISE)
-        variant, values = self.nest.variant_for(args, self.scope)
-        try:
+        def run(variant: Variant, values: list[Any]) -> Run:
             return Run(self.nest.convention, variant, memory, values, args, self.scope)
-        except Tangled:
-            pass
-        except Lesson as lesson:
-            if variant.lessons.get(lesson.site) == lesson.note:
-                raise
-            self.nest.add_variant(args, self.scope, {**variant.lessons, lesson.site: lesson.note})
-        return self._run(memory, args)
+
+        return self.nest.variants.attempt(args, self.scope, run)

@@ -34,11 +34,12 @@ class _Cutter:
 
     def block(self, block: ir.Block) -> bool:
         """Make at most one region, since the facts are then out of date."""
+        for seed in filter(_names_its_scope, filter(self.is_seed, block)):
+            self.facts.uncompiled[seed] = "it makes a function, or uses a variable that one shares"
         if any(map(self.is_seed, block)):
             _sink_lists(block)
             is_closed = isinstance(block[-1], ir.Move | ir.Return | ir.Raise)
-            loops = [i for i, s in enumerate(block) if isinstance(s, ir.Loop) and self.is_seed(s)]
-            among = block[loops[0] : loops[-1]] if loops else []
+            among = ir.among_loops(block, self.facts.uncompiled)
             is_barrier = functools.partial(self.is_better_outside, among)
             stretches = _between(block[: len(block) - is_closed], is_barrier)
             for stretch in stretches:
@@ -76,6 +77,8 @@ class _Cutter:
         """Is it a loop that has failed, or work that a kernel does only at small sizes?"""
         if isinstance(statement, ir.Loop) or self.starts_recursion(statement):
             return statement in self.facts.uncompiled
+        if _names_its_scope(statement):
+            return True
         if statement in among_loops:  # the lists that cross it would have to leave the kernel
             return False
         reached = _reached(self.facts, statement, enters_loops=False)
@@ -151,8 +154,7 @@ class _Cutter:
 
 
 def _summary(variant: Variant) -> str:
-    call_outs = [] if variant.refusal else variant.lowered.builder.call_outs
-    names = dict.fromkeys(f"`{call.name}`" for call in call_outs)
+    names = [] if variant.refusal else [f"`{name}`" for name in variant.call_outs]
     return f"{_SUMMARY}, and calls {', '.join(names)} in Python" if names else _SUMMARY
 
 
@@ -168,6 +170,12 @@ def _reached(
     if action and (callee := action.followed) and depth < _DEEPEST_CALL:
         for inner in callee.function.body:
             yield from _reached(callee, inner, enters_loops, depth + (not callee.region))
+
+
+def _names_its_scope(statement: ir.Statement) -> bool:
+    """Then it must stay in its function, even in a branch that the kernel would leave to Python."""
+    ops = (op for inner in ir.walk([statement]) for op in ir.inputs(inner))
+    return any(ir.is_op(op, "function", "variable") for op in ops)
 
 
 def _makes_list(statement: ir.Statement) -> TypeGuard[ir.Assign]:

@@ -36,6 +36,8 @@ class Builder:
         self.plan = plan
         self._has_device = has_device  # it is better at large steps
         self._elements = ONE  # of the array loops that are open
+        self.single_steps: list[Term] = []  # the elements of each one that no loop repeats
+        self.guesses: list[tuple[Term, Site]] = []  # that no loop changes, with their remedies
         self.open = [Open(Block())]
         self.location = ""  # in the user's source, for the reasons that checks give
         self.length = 0  # in statements
@@ -148,10 +150,13 @@ class Builder:
             depth = self.outermost(self.depth_of(condition))
             self.open[depth].known[condition] = True
             self.emit(code.Check(condition, f"{self.location}: {reason}", remedy), depth)
+            if remedy is not None and not self.depth_of(condition):
+                self.guesses.append((condition, remedy))
 
-    def check_is_small(self, elements: Term) -> None:
+    def note_step(self, elements: Term) -> None:
+        repeats = any(not (one.is_parallel or one.block.is_arm) for one in self.open[1:])
+        self.single_steps += [] if repeats else [elements]
         if self._has_device:
-            repeats = any(not (one.is_parallel or one.block.is_arm) for one in self.open[1:])
             most = _SMALL_STEP if repeats else _SMALL_PREPARATION
             self.check(elements <= most, "its steps are large enough for the device")
 
@@ -212,7 +217,7 @@ class Builder:
         """A loop over independent elements. What `body` gives is folded into the result."""
         loop = code.Loop(self.leaf(INT, self.depth + 1).term, count, Block())
         outer, self._elements = self._elements, times(self._elements, count)
-        self.check_is_small(self._elements)
+        self.note_step(self._elements)
         try:
             with self.inside(loop.body, is_parallel=True):
                 item = body(loop.counter)

@@ -160,6 +160,8 @@ class Block:
     is_arm: bool = False
     # A forward block ends by putting these on the tape, and its mirror starts by taking them off.
     taped: list[Term] = field(default_factory=list)
+    # What the forward block computes whichever arms it takes. Its mirror does so at most once.
+    mirrored: frozenset[Term] = frozenset()
 
 
 @dataclass(eq=False)

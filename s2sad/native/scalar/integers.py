@@ -3,11 +3,22 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
-from s2sad.native.scalar.terms import BOOL, Term, call, constant, select
+from s2sad.native.scalar.terms import (
+    BOOL,
+    COMPARISONS,
+    OPERATORS,
+    Term,
+    call,
+    constant,
+    select,
+    unknown_parts,
+)
 
 INT = np.dtype(np.int64)
 LARGEST = 2**63 - 1
@@ -100,3 +111,25 @@ def substituted(term: Term, leaf: Term, value: Term) -> Term:
         return value if term is leaf else term
     parts = tuple(substituted(arg, leaf, value) for arg in term.args)
     return term if parts == term.args else combine[term.op](*parts)
+
+
+_IN_PYTHON: dict[str, Callable[..., Any]] = {
+    **OPERATORS,
+    **COMPARISONS,
+    "negate": operator.neg,
+    "select": lambda test, chosen, otherwise: chosen if test else otherwise,
+    "quotient": lambda x, y: y and x // y,
+}
+
+
+def evaluated(term: Term, leaves: Mapping[Term, int]) -> int | None:
+    """None if it depends on more than these leaves."""
+    values: dict[Term, Any] = dict(leaves)
+    for part in unknown_parts(term, values.__contains__):
+        if part.op == "constant":
+            values[part] = part.value
+        elif part.op in _IN_PYTHON and part.dtype.kind != "f":
+            values[part] = _IN_PYTHON[part.op](*[values[arg] for arg in part.args])
+        else:
+            return None
+    return int(values[term])

@@ -6,6 +6,7 @@ from s2sad.native.lower.library import (
     emitted,
     fourier,
     gamma,
+    grids,
     iterators,
     linalg,
     lookups,
@@ -13,6 +14,7 @@ from s2sad.native.lower.library import (
     products,
     python,
     reductions,
+    scattering,
     shapes,
 )
 from s2sad.native.lower.library.shapes import attribute
@@ -27,6 +29,7 @@ __all__ = [
     "emitted",
     "fourier",
     "gamma",
+    "grids",
     "iterators",
     "linalg",
     "lookups",
@@ -34,5 +37,6 @@ __all__ = [
     "products",
     "python",
     "reductions",
+    "scattering",
     "shapes",
 ]

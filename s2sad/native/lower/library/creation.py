@@ -7,10 +7,13 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from s2sad.native.lower import arithmetic, arrays, indexing, sequences
+import numpy as np
+
+from s2sad.native.lower import arithmetic, arrays, indexing
 from s2sad.native.lower.library.table import IMPLEMENTATIONS, as_array, as_shape, implements
 from s2sad.native.lower.sequences import as_numeric
 from s2sad.native.lower.values import (
+    SCALAR,
     Computed,
     Index,
     Number,
@@ -24,9 +27,9 @@ from s2sad.native.lower.values import (
 from s2sad.native.scalar import real_formulas
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.code import Value, Write
-from s2sad.native.scalar.integers import INT, ONE, ZERO, minus, same, smaller, whole
-from s2sad.native.scalar.terms import FLOAT64, DType, Term, cast
+from s2sad.native.scalar.code import Value
+from s2sad.native.scalar.integers import INT, ONE, ZERO, larger, minus, same, smaller, whole
+from s2sad.native.scalar.terms import FLOAT64, DType, call, cast, constant
 
 
 def _dtype(given: Any, default: DType) -> DType:
@@ -85,19 +88,42 @@ def eye(b: Builder, n: Any, /, *, dtype: Any = None) -> Numeric:
 def arange(
     b: Builder, first: Any, second: Any = None, third: Any = None, /, dtype: Any = None
 ) -> Any:
+    if dtype is None and any(x and x.dtype.kind == "f" for x in (first, second, third)):
+        return _steps_of_floats(b, first, second, third)
     numbers = as_numeric(b, arithmetic.make_range(b, first, second, third))
     return arrays.computed(b, numbers.shape, _dtype(dtype, INT), arrays.reader(b, numbers), cost=0)
 
 
+def _steps_of_floats(b: Builder, *given: Any) -> Numeric:
+    first, second, third = (None if x is None else _as_float(b, x) for x in given)
+    start, stop = (arithmetic.zero(b, FLOAT64), first) if second is None else (first, second)
+    step = third or b.plain(constant(1, FLOAT64))
+    assert start and stop
+    count = arithmetic.convert(b, b.plain(call("ceil", (stop.term - start.term) / step.term)), INT)
+    ufunc = functools.partial(arithmetic.ufunc, b)
+    rounded_step = ufunc("subtract", ufunc("add", start, step), start)
+
+    def element(index: Index) -> Value:
+        return ufunc(
+            "add", start, ufunc("multiply", b.plain(cast(index[0], FLOAT64)), rounded_step)
+        )
+
+    length = arrays.checked_length(b, larger(count.term, ZERO))
+    return arrays.computed(b, (length,), FLOAT64, element)
+
+
+def _as_float(b: Builder, number: Any) -> Value:
+    if not isinstance(number, Number) or number.dtype not in (INT, FLOAT64):
+        raise Declined("a range of floats has a loop kernel only between two numbers")
+    return arithmetic.convert(b, number.value, FLOAT64)
+
+
 @implements("linspace")
 def linspace(b: Builder, start: Any, stop: Any, num: Any = None, endpoint: Any = True) -> Numeric:
-    ends = [start, stop]
-    if not all(isinstance(x, Number) and x.dtype in (INT, FLOAT64) for x in ends):
-        raise Declined("`np.linspace` has a loop kernel only between two numbers")
+    first, last = _as_float(b, start), _as_float(b, stop)
     count = arrays.checked_length(b, whole(50) if num is None else arithmetic.as_index(num))
     steps = minus(count, ONE) if literal(endpoint) else count
     b.check(steps > 0, "`np.linspace` takes no step", b.calling_out)
-    first, last = (arithmetic.convert(b, x.value, FLOAT64) for x in ends)
     ufunc = functools.partial(arithmetic.ufunc, b)
     step = ufunc("divide", ufunc("subtract", last, first), b.plain(cast(steps, FLOAT64)))
 
@@ -135,6 +161,13 @@ def copy_method(b: Builder, a: Numeric, /) -> Numeric:
 @implements("ndarray.astype")
 def astype(b: Builder, a: Numeric, /, dtype: Any) -> Numeric:
     return arrays.copy_of(b, a, _dtype(dtype, FLOAT64))
+
+
+@implements("result_type", "promote_types")
+def result_type(b: Builder, *operands: Any) -> DType:
+    if any(isinstance(x, Number) and x.form is not SCALAR for x in operands):
+        raise Declined("the dtype is not known before the loop runs")
+    return supported(np.result_type(*(x.dtype if isinstance(x, Numeric) else x for x in operands)))
 
 
 def _scalar_type(dtype: str, b: Builder, value: Any, /) -> Numeric:
@@ -196,33 +229,6 @@ def fill_diagonal(b: Builder, a: Any, val: Any) -> None:
     if not isinstance(val, Number) or not isinstance(a, View | Computed):
         raise Declined("`fill_diagonal` has a loop kernel only for one number")
     arrays.assign(b, arrays.writable(b, _diagonal(b, a)), val)
-
-
-@implements("numpy.add.at")
-def add_at(b: Builder, a: Any, indices: Any, values: Any, /) -> None:
-    source = as_numeric(b, values)
-    if not isinstance(a, View | Computed) or a.dtype != FLOAT64:
-        raise Declined("`np.add.at` has a loop kernel only for arrays of float64")
-    indexing.set_items(b, a, sequences.array_index(b, indices), source, Write.ADD)
-
-
-@implements("bincount")
-def bincount(b: Builder, x: Any, /, weights: Any, minlength: Any) -> Numeric:
-    """Only where `minlength` is the length."""
-    bins, amounts = as_array(b, x), as_array(b, weights)
-    if bins.dtype.kind != "i" or len(bins.shape) != 1 or len(amounts.shape) != 1:
-        raise Declined("`np.bincount` has a loop kernel only for integers with weights")
-    length = arrays.checked_length(b, arithmetic.as_index(minlength))
-    totals = arrays.allocate(b, (length,), FLOAT64, is_zeroed=True)
-
-    def add(position: Term) -> None:
-        place = cast(arrays.read(b, bins, (position,)).term, INT)
-        b.check((place >= 0) & (place < length), "a bin is beyond `minlength`", b.calling_out)
-        amount = arithmetic.convert(b, arrays.read(b, amounts, (position,)), FLOAT64)
-        b.store(amount, totals.buffer, place, Write.ADD)
-
-    b.repeat(arrays.equal_size(b, bins.shape[0], amounts.shape[0]), add)
-    return totals
 
 
 @implements("clip", "ndarray.clip")

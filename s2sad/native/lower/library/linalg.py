@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from s2sad.native.lower import arithmetic, arrays
 from s2sad.native.lower.arithmetic import ufunc
 from s2sad.native.lower.contraction import fold
-from s2sad.native.lower.library.creation import eye, triangle
+from s2sad.native.lower.library.creation import eye
 from s2sad.native.lower.library.shapes import swapaxes
 from s2sad.native.lower.library.table import as_array, implements
 from s2sad.native.lower.memory_order import reordered
@@ -23,6 +24,7 @@ from s2sad.native.scalar.terms import FLOAT64, Term, constant, select
 
 _MATRICES = "s2sad_rules.arrays.matrices"
 _LARGEST = 24  # about where LAPACK, called from Python, becomes the quicker way
+_LARGEST_TRIANGLE = 48  # the same, where no rows are swapped
 # A pivot that has cancelled to this part of its size is rounding error, so LAPACK may find a zero.
 _CANCELLED = 1e-13
 
@@ -55,12 +57,12 @@ class _Table:
         b.repeat(minus(self.view.shape[1], start), one)
 
 
-def _square(b: Builder, a: Any) -> tuple[Array, Term]:
+def _square(b: Builder, a: Any, largest: int = _LARGEST) -> tuple[Array, Term]:
     matrix = as_array(b, a)
     if len(matrix.shape) != 2 or matrix.dtype != FLOAT64:
         raise Declined("linear algebra has a loop kernel only for one matrix of float64")
     size = arrays.equal_size(b, *matrix.shape)
-    b.check(size <= _LARGEST, "a matrix is large enough for LAPACK", b.calling_out)
+    b.check(size <= largest, "a matrix is large enough for LAPACK", b.calling_out)
     return matrix, size
 
 
@@ -155,7 +157,34 @@ def require_finite(b: Builder, is_checked: Any, /, *operands: Any) -> None:
 
 @implements(f"{_MATRICES}.substitute")
 def substitute_in_triangle(b: Builder, a: Any, right: Any, lower: Any) -> Numeric:
-    return reordered(solve(b, triangle(bool(literal(lower)), b, _square(b, a)[0]), right))
+    (matrix, size), given = _square(b, a, _LARGEST_TRIANGLE), as_array(b, right)
+    if len(given.shape) > 2:
+        raise Declined("`solve` has a loop kernel only for one system")
+    matrix = arrays.in_memory(b, matrix)
+    columns = arrays.in_memory(b, given if len(given.shape) == 2 else with_unit_axis(b, given, 1))
+    width = columns.shape[1]
+    b.note_step(arrays.equal_size(b, columns.shape[0], size) * size * width)
+    found = _Table(b, arrays.allocate(b, (width, size), FLOAT64))  # by columns, as LAPACK's is
+
+    def solve_row(column: Term, step: Term) -> None:
+        row = step if literal(lower) else minus(minus(size, ONE), step)
+        start, pivot = (
+            ZERO if literal(lower) else plus(row, ONE),
+            arrays.read(b, matrix, (row, row)),
+        )
+        b.check(pivot.term.differs(0), "a matrix is singular")
+
+        def item(index: tuple[Term, ...]) -> Value:
+            k = plus(start, index[0])
+            return ufunc(b, "multiply", arrays.read(b, matrix, (row, k)), found[column, k])
+
+        known = fold(b, (step,), FLOAT64, item, "sum")
+        rest = ufunc(b, "subtract", arrays.read(b, columns, (row, column)), known)
+        found.put((column, row), ufunc(b, "divide", rest, pivot), Write.FILL)
+
+    b.repeat(width, lambda column: b.repeat(size, functools.partial(solve_row, column)))
+    axes = [(1, ONE), (0, ONE)][: len(given.shape)]
+    return reordered(arrays.rearranged(found.view, given.shape, (ZERO, ZERO), axes))
 
 
 @implements("scipy.linalg.solve_triangular")
@@ -202,7 +231,7 @@ def cholesky(b: Builder, a: Any, /, *, upper: Any = False) -> Numeric:
     """Like LAPACK, it reads only one triangle."""
     if literal(upper):
         return arrays.copy_of(b, transposed(b, cholesky(b, transposed(b, a))))
-    matrix, size = _square(b, a)
+    matrix, size = _square(b, a, _LARGEST_TRIANGLE)
     table = _Table(b, arrays.allocate(b, (size, size), FLOAT64, is_zeroed=True))
 
     def remainder(i: Term, j: Term) -> Value:
@@ -225,3 +254,9 @@ def cholesky(b: Builder, a: Any, /, *, upper: Any = False) -> Numeric:
 
     b.repeat(size, row)
     return table.view
+
+
+@implements("scipy.linalg.cholesky")
+def scipy_cholesky(b: Builder, a: Any, lower: Any = False, *, check_finite: Any = True) -> Numeric:
+    require_finite(b, check_finite, a)
+    return reordered(cholesky(b, a, upper=not literal(lower)))

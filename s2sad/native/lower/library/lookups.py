@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from typing import Any
 
 from s2sad.native.lower import arrays
 from s2sad.native.lower.arithmetic import choose, convert, ufunc
+from s2sad.native.lower.contraction import fold
 from s2sad.native.lower.library.table import IMPLEMENTATIONS, as_array, implements
 from s2sad.native.lower.sequences import as_numeric
 from s2sad.native.lower.values import Index, Number, Numeric, View, from_python, python_number
@@ -36,6 +38,24 @@ def _table(b: Builder, values: Any) -> View:
     return table
 
 
+def _require_sorted(b: Builder, table: View) -> None:
+    """NumPy starts each search from the one before, so on other tables it finds other places."""
+
+    def is_fall(index: Index) -> Value:
+        first, second = (
+            arrays.read(b, table, (at,)).term for at in (index[0], plus(index[0], ONE))
+        )
+        return b.plain(~(first <= second))
+
+    site, terms = b.site(), (table.buffer, table.offset, *table.shape, *table.strides)
+    is_fixed = not (b.plan.get(site) or any(map(b.depth_of, terms)))
+    with b.at_the_start() if is_fixed else contextlib.nullcontext():
+        if is_fixed:
+            b.pin(table.buffer, "a table changes", site)
+        falls = fold(b, (larger(minus(table.shape[0], ONE), ZERO),), FLOAT64, is_fall, "sum")
+        b.check(falls.term.equals(0), "a table is not sorted")
+
+
 def _place(b: Builder, table: View, key: Term, is_after_equals: bool) -> Term:
     """Where the key belongs, by bisection."""
     b.check(key.equals(key), "a key is NaN")
@@ -56,6 +76,8 @@ def searchsorted(b: Builder, a: Any, v: Any, side: Any = "left") -> Numeric:
     table, keys = _table(b, a), as_numeric(b, v)
     if side not in ("left", "right") or not {table.dtype, keys.dtype} <= {INT, FLOAT64}:
         raise Declined("`searchsorted` has no loop kernel for these arguments")
+    if keys.shape:
+        _require_sorted(b, table)
     dtype = INT if table.dtype == keys.dtype == INT else FLOAT64
 
     def element(index: Index) -> Value:
@@ -82,6 +104,7 @@ def interp(b: Builder, x: Any, xp: Any, fp: Any) -> Numeric:
     points, nodes, values = as_numeric(b, x), _table(b, xp), _table(b, fp)
     count = arrays.equal_size(b, nodes.shape[0], values.shape[0])
     b.check(count > 1, "a table has no segment")
+    _require_sorted(b, nodes)
 
     def element(index: Index) -> Value:
         point = convert(b, arrays.read(b, points, index), FLOAT64)

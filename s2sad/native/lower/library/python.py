@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from types import UnionType
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from s2sad.native.lower import arithmetic, arrays, joins, operators, sequences
 from s2sad.native.lower.arithmetic import convert, rule_named
 from s2sad.native.lower.library.reductions import root_of
 from s2sad.native.lower.library.table import IMPLEMENTATIONS, implements
-from s2sad.native.lower.values import PYTHON, Number, python_number
+from s2sad.native.lower.values import PYTHON, Number, Numeric, from_python, python_number
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Value
@@ -179,6 +180,25 @@ IMPLEMENTATIONS["builtins.all"] = functools.partial(_truth_of_items, True)
 IMPLEMENTATIONS["builtins.any"] = functools.partial(_truth_of_items, False)
 IMPLEMENTATIONS["builtins.max"] = functools.partial(_extreme, "gt")
 IMPLEMENTATIONS["builtins.min"] = functools.partial(_extreme, "lt")
+
+
+@implements("builtins.isinstance")
+def is_instance(b: Builder, value: Any, classes: Any, /) -> Any:
+    """Only as composites ask it, to tell a sequence from a number or an array."""
+    options = classes.__args__ if isinstance(classes, UnionType) else [classes]
+    if not isinstance(value, Numeric) or not set(options) <= {list, tuple, range, str, dict}:
+        raise Declined("`isinstance` has no loop kernel for these arguments")
+    return python_number(b, FALSE)
+
+
+def _of_text(method: str, b: Builder, text: Any, *others: Any) -> Any:
+    if not all(type(one) is str for one in (text, *others)):
+        raise Declined("a text is not known before the loop runs")
+    return from_python(b, getattr(text, method)(*others))
+
+
+for _name in ("startswith", "endswith", "lower", "upper"):
+    IMPLEMENTATIONS[f"str.{_name}"] = functools.partial(_of_text, _name)
 
 
 @implements("errstate")

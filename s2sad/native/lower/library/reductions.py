@@ -83,6 +83,24 @@ def mean(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     return operators.operate(b, "truediv", [summed, python_number(b, count)])
 
 
+@implements("average")
+def average(b: Builder, a: Any, axis: Any = None, weights: Any = None) -> Any:
+    if weights is None:
+        return mean(b, a, axis)
+    array, shares = as_array(b, a), as_array(b, weights)
+    labels, axes = range(len(array.shape)), as_axes(axis, len(array.shape))
+    if {array.dtype, shares.dtype} - {INT, FLOAT64} or len(shares.shape) != len(axes):
+        raise Declined("`np.average` has no loop kernel for these weights")
+    if axis is not None and len(axes) > 1:
+        raise Declined("`np.average` has a loop kernel only along one axis or all")
+    whole = contract(b, [(shares, axes)], [], FLOAT64)
+    assert isinstance(whole, Number)
+    b.check(whole.term.differs(0), "the weights sum to zero")
+    kept = [label for label in labels if label not in axes]
+    weighted = contract(b, [(array, labels), (shares, axes)], kept, FLOAT64)
+    return operators.operate(b, "truediv", [weighted, whole])
+
+
 @implements("var", "ndarray.var")
 def variance(b: Builder, a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
     array = as_array(b, a)
@@ -223,20 +241,28 @@ for _name, _function in {
     IMPLEMENTATIONS[f"numpy.{_name}.reduce"] = functools.partial(_reduce, _function)
 
 
+def _below_peak(b: Builder, x: Any, axis: Any) -> Any:
+    array = as_array(b, x)
+
+    def highest(shape: Shape, item: arrays.Element) -> Value:
+        return fold(b, shape, array.dtype, item, "max")
+
+    return operators.operate(
+        b, "sub", [array, _reduced(b, array, axis, True, array.dtype, highest)]
+    )
+
+
 @implements("scipy.special.softmax")
 def softmax(b: Builder, x: Any, axis: Any = None) -> Numeric:
-    array = as_array(b, x)
-    peak = _reduced(
-        b,
-        array,
-        axis,
-        True,
-        array.dtype,
-        lambda shape, item: fold(b, shape, array.dtype, item, "max"),
-    )
-    shifted = operators.operate(b, "sub", [array, peak])
+    shifted = _below_peak(b, x, axis)
     weights = arrays.elementwise(b, rule_named("numpy.exp", 1), [shifted])
     return operators.operate(b, "truediv", [weights, total(b, weights, axis, keepdims=True)])  # type: ignore[no-any-return]
+
+
+@implements("scipy.special.log_softmax")
+def log_softmax(b: Builder, x: Any, axis: Any = None) -> Any:
+    shifted = _below_peak(b, x, axis)
+    return operators.operate(b, "sub", [shifted, logsumexp(b, shifted, axis, keepdims=True)])
 
 
 def _scan(

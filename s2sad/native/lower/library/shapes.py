@@ -30,6 +30,7 @@ from s2sad.native.lower.values import (
     dense_strides,
     literal,
     python_number,
+    supported,
 )
 from s2sad.native.scalar import integers
 from s2sad.native.scalar.builder import Builder
@@ -128,6 +129,18 @@ def expand_dims(b: Builder, a: Any, axis: Any) -> Array:
     return with_unit_axis(b, array, as_axis(axis, len(array.shape) + 1))
 
 
+@implements("squeeze", "ndarray.squeeze")
+def squeeze(b: Builder, a: Any, axis: Any = None) -> Any:
+    array = as_array(b, a)
+    axes = [k for k in as_axes(axis, len(array.shape)) if axis is not None or array.shape[k] is ONE]
+    for along, size in enumerate(array.shape):
+        holds = size.equals(1) if along in axes else size.differs(1) if axis is None else TRUE
+        b.check(holds, "`squeeze` meets other axes of length 1", b.calling_out)
+    first = python_number(b, ZERO)
+    index = tuple(first if along in axes else slice(None) for along in range(len(array.shape)))
+    return sequences.get_item(b, array, (*index, ...))
+
+
 @implements("reshape")
 def reshape(b: Builder, a: Any, /, shape: Any) -> View:
     view, sizes = arrays.in_memory(b, as_array(b, a)), list(as_shape(shape))
@@ -194,11 +207,15 @@ def stack(b: Builder, items: Any, /, axis: Any = 0) -> Numeric:
 
 
 @implements("concatenate", "concat")
-def concatenate(b: Builder, arrays: Any, /, axis: Any = 0) -> Numeric:
+def concatenate(b: Builder, arrays: Any, /, axis: Any = 0, *, dtype: Any = None) -> Numeric:
     if isinstance(arrays, GrowingList):
-        return _end_to_end(b, arrays, as_axis(axis, _rank_of_items(arrays)))
-    parts = [as_array(b, part) for part in _parts(b, arrays)]
-    return joined(b, parts, as_axis(axis, len(parts[0].shape)))
+        found: Numeric = _end_to_end(b, arrays, as_axis(axis, _rank_of_items(arrays)))
+    else:
+        parts = [as_array(b, part) for part in _parts(b, arrays)]
+        found = joined(b, parts, as_axis(axis, len(parts[0].shape)))
+    if dtype is not None and supported(dtype) != found.dtype:
+        raise Declined("`concatenate` has no loop kernel that converts")
+    return found
 
 
 def _rank_of_items(items: Any) -> int:
@@ -236,7 +253,7 @@ def _end_to_end(b: Builder, items: GrowingList, axis: int) -> View:
     return replace(result, may_be_reordered=first.may_be_reordered)
 
 
-def _at_least(b: Builder, array: Numeric, rank: int, axis: int = 0) -> Array:
+def at_least(b: Builder, array: Numeric, rank: int, axis: int = 0) -> Array:
     while isinstance(array, Number) or len(array.shape) < rank:
         array = with_unit_axis(b, array, min(axis, len(array.shape)))
     return array
@@ -246,7 +263,7 @@ def _with_rank(rank: int, b: Builder, a: Any, /) -> Array:
     given = as_numeric(b, a)
     if isinstance(given, Number):
         b.check(given.form.differs(BOXED), "an array of rank 0 is viewed")
-    return _at_least(b, given, rank)
+    return at_least(b, given, rank)
 
 
 for _rank in (1, 2):
@@ -258,7 +275,7 @@ def hstack(b: Builder, tup: Any) -> Numeric:
     if isinstance(tup, GrowingList):
         rank = _rank_of_items(tup)
         return _end_to_end(b, tup, int(rank > 1)) if rank else stack(b, tup)
-    parts = [_at_least(b, part, 1) for part in _parts(b, tup)]
+    parts = [at_least(b, part, 1) for part in _parts(b, tup)]
     return joined(b, parts, int(len(parts[0].shape) > 1))
 
 
@@ -266,14 +283,14 @@ def hstack(b: Builder, tup: Any) -> Numeric:
 def vstack(b: Builder, tup: Any) -> Numeric:
     if _rank_of_items(tup):
         return stack(b, tup) if _rank_of_items(tup) == 1 else _end_to_end(b, tup, 0)
-    return joined(b, [_at_least(b, part, 2) for part in _parts(b, tup)], 0)
+    return joined(b, [at_least(b, part, 2) for part in _parts(b, tup)], 0)
 
 
 @implements("column_stack")
 def column_stack(b: Builder, tup: Any) -> Numeric:
     if _rank_of_items(tup):
         return stack(b, tup, 1) if _rank_of_items(tup) == 1 else _end_to_end(b, tup, 1)
-    return joined(b, [_at_least(b, part, 2, axis=1) for part in _parts(b, tup)], 1)
+    return joined(b, [at_least(b, part, 2, axis=1) for part in _parts(b, tup)], 1)
 
 
 @implements("append")
