@@ -65,6 +65,8 @@ class WholeCalls:
             and not (is_watching() or raises_floating_errors())
             and whole.guards.hold(self._function, nothing_is_active)
         )
+        if (missing := code.co_argcount - len(args)) > 0:
+            args = (*args, *(self._function.__defaults__ or ())[-missing:])
         return quick(args, self._scope) if is_as_before else None
 
     def value_and_rows(self, args: Sequence[Any], chosen: Sequence[int]) -> Found | None:
@@ -130,7 +132,7 @@ class WholeCalls:
         except BaseException as error:
             explain_error(error, lambda: start_of(self._function.__code__))
             raise
-        if quick and not whole.comparisons:
+        if quick and not whole.comparisons and len(args) == self._function.__code__.co_argcount:
             self._latest = whole, quick[0], self._function.__code__, registry.rule_count()
         self.declined = None
         return found

@@ -116,7 +116,8 @@ class Compiled:
     ) -> tuple[Workspace, tuple[Any, ...]]:
         workspace = self.workspace(caller, self.threads)
         status, found = self.forward_sweep(workspace, given)
-        self.check(status)
+        if status:
+            self.check(status)
         return workspace, found
 
     def check(self, status: int) -> None:

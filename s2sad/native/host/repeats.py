@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -22,14 +23,16 @@ from s2sad.native.lower.mixed_numbers import number_of
 from s2sad.native.lower.outputs import NumberOutput
 from s2sad.native.lower.paths import LENGTH, Global, followed
 from s2sad.native.scalar.chain import Declined
+from s2sad_rules.runtime.memory import trees
 
 Found = tuple[Any, tuple[Any, ...]]  # a value, and a gradient for each chosen argument
 _FLOATS = frozenset([float, np.float64, np.float32])
-_FIXED = frozenset([int, bool, str, type(None)])  # an integer may be a size
+_FIXED = frozenset([int, bool, str, type(None), ModuleType, np.ufunc])  # an integer may be a size
 _MOST_ITEMS = 32
 
 
-def _flatten(node: Any, leaves: list[Any], outline: list[Any]) -> None:
+def _outline(node: Any, leaves: list[Any], outline: list[Any]) -> list[Any]:
+    """Adds to both lists, and gives the second."""
     for item in node.values() if type(node) is dict else node:
         cls = type(item)
         if cls is np.ndarray:
@@ -40,9 +43,10 @@ def _flatten(node: Any, leaves: list[Any], outline: list[Any]) -> None:
             outline += (cls, None if cls in _FLOATS else item)
         elif (cls in (tuple, list, dict) or is_named_tuple(cls)) and len(item) <= _MOST_ITEMS:
             outline += (cls, [(type(key), key) for key in item] if cls is dict else len(item))
-            _flatten(item, leaves, outline)
+            _outline(item, leaves, outline)
         else:
             raise Declined("an argument is more than numbers and arrays")
+    return outline
 
 
 def _filled(node: Any, leaves: Iterator[Any]) -> Any:
@@ -74,7 +78,8 @@ class Repeat:
         if not is_simple or variant.written or variant.call_outs:
             raise Declined("it does more than read its inputs")
         whole = self._with_globals(args, scope)
-        leaves, self._outline = self._flattened(whole)
+        leaves: list[Any] = []
+        self._outline = _outline(whole, leaves, [])
         places = dict(
             zip([*range(len(args)), *roots], _filled(whole, itertools.count()), strict=True)
         )
@@ -94,7 +99,8 @@ class Repeat:
         self._shadowed = [by_position[position] for position in compiled.program.shadowed]
         self._wanted = [by_position[position] for position in compiled.program.wanted]
         self._nesting = tuple([places[i] for i in chosen])
-        self._chosen = self._flattened(self._nesting)[0]
+        self._chosen: list[int] = trees.leaves(self._nesting)
+        self._is_flat = self._chosen == list(self._nesting)
         if any(np.result_type(leaves[place]).kind != "f" for place in self._wanted):
             raise Declined("an integer stands for a float")
         if len(set(by_position.values())) < len(by_position):
@@ -103,22 +109,17 @@ class Repeat:
     def _with_globals(self, args: Sequence[Any], scope: Scope) -> list[Any]:
         return [*args, *[(root.scope or scope).value(root.path) for root in self._globals]]
 
-    @staticmethod
-    def _flattened(values: Sequence[Any]) -> tuple[list[Any], list[Any]]:
-        found: tuple[list[Any], list[Any]] = [], []
-        _flatten(values, *found)
-        return found
-
     def __call__(self, args: Sequence[Any], scope: Scope) -> Found | None:
+        leaves: list[Any] = []
         try:
-            leaves, outline = self._flattened(self._with_globals(args, scope))
-            if outline != self._outline:
+            whole = self._with_globals(args, scope) if self._globals else args
+            if _outline(whole, leaves, []) != self._outline:
                 return None
             value, gradients = self._run(leaves)
         except Declined:  # the general way meets it again, and knows what to do
             return None
-        found = [gradients[i] if i in gradients else self._zero(leaves[i]) for i in self._chosen]
-        return value, _filled(self._nesting, iter(found))
+        found = [gradients[i] if i in gradients else _zero(leaves[i]) for i in self._chosen]
+        return value, tuple(found) if self._is_flat else _filled(self._nesting, iter(found))
 
     def _run(self, leaves: list[Any]) -> tuple[Any, dict[int, Any]]:
         compiled, given, loss = self._compiled, self._given.copy(), self._loss
@@ -131,11 +132,11 @@ class Repeat:
             gradients[i] = type(leaves[i])(slope)
         return number_of(found[loss.slot], found[loss.slot + 1], loss.dtype), gradients
 
-    @staticmethod
-    def _zero(leaf: Any) -> Any:
-        if type(leaf) is np.ndarray:
-            return np.zeros(leaf.shape, leaf.dtype) if leaf.dtype.kind in "fc" else None
-        return type(leaf)(0) if type(leaf) in _FLOATS else None
+
+def _zero(leaf: Any) -> Any:
+    if type(leaf) is np.ndarray:
+        return np.zeros(leaf.shape, leaf.dtype) if leaf.dtype.kind in "fc" else None
+    return type(leaf)(0) if type(leaf) in _FLOATS else None
 
 
 class BatchRepeat(Repeat):

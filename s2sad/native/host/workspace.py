@@ -16,9 +16,9 @@ _SIZE = 8192  # runtime.h checks that its structure fits
 _CALLER = EXCHANGE  # the word that follows the exchange
 _SHARING = slice(_CALLER + 1, _CALLER + 3)
 _HEAD = struct.Struct(f"{8 * _SHARING.stop}xPPPPPPPqq")
-_COUNTS = struct.Struct("qq")
+_HELD, _WORK = _HEAD.size // 8, _HEAD.size // 8 + 1
 _MOST_IDLE = 4
-_MOST_IDLE_BYTES = 2**30
+_LITTLE, _MOST_IDLE_BYTES = 2**20, 2**30
 
 Release = Callable[[int], None]
 
@@ -28,10 +28,6 @@ class _Memory:
         self.block = (ctypes.c_int64 * (_SIZE // 8))()
         self.address, self.release = ctypes.addressof(self.block), release
         _HEAD.pack_into(self.block, 0, *_settings())
-
-    @property
-    def held(self) -> int:
-        return int(_COUNTS.unpack_from(self.block, _HEAD.size)[0])
 
     def __del__(self) -> None:
         self.release(self.address)
@@ -60,11 +56,13 @@ class Workspace:
     @property
     def work(self) -> int:
         """About how many passes of a loop the forward code ran."""
-        return int(_COUNTS.unpack_from(self._memory.block, _HEAD.size)[1])
+        return int(self._memory.block[_WORK])
 
     def __del__(self, idle: list[_Memory] = _idle) -> None:
-        held = sum([memory.held for memory in [*idle, self._memory]])
-        if len(idle) < _MOST_IDLE and held <= _MOST_IDLE_BYTES:
+        if len(idle) < _MOST_IDLE and (
+            self._memory.block[_HELD] < _LITTLE
+            or sum([memory.block[_HELD] for memory in [*idle, self._memory]]) <= _MOST_IDLE_BYTES
+        ):
             idle.append(self._memory)
 
 
