@@ -58,12 +58,13 @@ def explain(g: Function, *example_args: object) -> Report:
 
 
 def _as_a_whole(entry: Entry, args: tuple[object, ...]) -> list[str]:
-    if not (call := args and entry.as_whole(args, {})):
+    if not (given := entry.whole_arguments(args, {}) if args else None):
         return []
-    if (names := call[0].call_outs(*call[1:])) is None:
-        return [f"The function is not one kernel as a whole: {call[0].declined}."]
+    if (names := entry.whole.call_outs(given)) is None:
+        return [f"The function is not one kernel as a whole: {entry.whole.declined}."]
     calling = f", which calls `{'`, `'.join(names)}` in Python" * bool(names)
-    return [f"For arguments this small, the whole function runs as one kernel{calling}."]
+    rest = "The notes above are for a call that it declines."
+    return [f"With these arguments the whole function is one kernel{calling}. {rest}"]
 
 
 def _is_wrapper(callee: Function) -> bool:

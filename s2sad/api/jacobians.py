@@ -314,7 +314,7 @@ class _Hessian(_Jacobian):
         tangents = sweeps.tangents_for(problem, problem.rows(problem.inputs.size))
         first, stacks = [*call.args, tangents[0]], [*call.args, tangents]
         slope = self._curvature.slope_of(call)
-        if not (found := slope.gradients_for_each(first, stacks, len(tangents), has_loops=True)):
+        if not (found := slope.gradients_for_each(first, stacks, len(tangents), at_any_size=True)):
             return None
         outputs = problem.outputs(problem.inputs.leaves[0])
         return Products(None, outputs, found[1][0].reshape(len(tangents), -1), are_columns=False)

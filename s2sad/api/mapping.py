@@ -52,14 +52,13 @@ class _Mapped(Derived):
     def __init__(self, function: Function, in_axes: Any, out_axes: Any, jit: bool) -> None:
         super().__init__(function, in_axes, out_axes, jit)
         self._blocks = runs.Blocks()
-        self._gradient: Any = function  # if it is one
-        self._may_repeat = False  # a kernel has run on the arguments as they were given
+        self._repeatable: Gradient | None = None  # if a kernel has run on the arguments as given
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         _, in_axes, out_axes, _ = self._recipe
-        may_repeat = self._may_repeat and not (kwargs or is_followed())
-        if may_repeat and (found := self._entry.whole_again(args)):
-            return _with_axes(_to_axis, self._gradient._result(*found), out_axes, "out_axes")
+        gradient = None if kwargs or is_followed() else self._repeatable
+        if gradient and (found := self._entry.whole.again(args)):
+            return _with_axes(_to_axis, gradient._result(*found), out_axes, "out_axes")
         items = _Items(args, in_axes)
         result = None
         if items.are_on_host and not loops.is_inside_derivative():
@@ -79,16 +78,18 @@ class _Mapped(Derived):
 
     def _compiled_gradients(self, gradient: Gradient, items: _Items) -> Any:
         _, has_aux, _, _, device = gradient._settings
-        if has_aux or device:
+        if has_aux or device or not items.are_numbers:
             return None
         first, stacks = items.picked(_first), items.picked(lambda stack: stack)
+        # Large items of code with no loops are better off as one batch of arrays.
         found = self._entry.gradients_for_each(first, stacks, items.count, self._has_loops)
-        self._may_repeat = bool(found) and not any(trees.leaves(self._recipe[1]))
+        self._repeatable = gradient if found and not any(trees.leaves(self._recipe[1])) else None
         return found and gradient._result(*found)
 
     @functools.cached_property
     def _entry(self) -> Entry:
-        callee, chosen = self._gradient.definition()
+        gradient: Any = self._recipe[0]
+        callee, chosen = gradient.definition()
         return Entry(callee, chosen, gradients.of_loss(jit=True, has_aux=False))
 
     def _batched(self, items: _Items, kwargs: Any) -> Any:
@@ -150,6 +151,10 @@ class _Items:
 
     def _note(self, leaf: Any, axis: Any) -> None:
         self._arrays.append(_to_front(leaf, axis))
+
+    @property
+    def are_numbers(self) -> bool:
+        return all(map(field_of, self._arrays))
 
     @property
     def shapes(self) -> Any:

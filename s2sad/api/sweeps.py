@@ -235,8 +235,8 @@ def columns_by_kernel(problem: Problem, call: Call) -> Products | None:
 
 
 def rows_by_kernel(problem: Problem, entry: Entry) -> Products | None:
-    call = entry.as_whole(problem.args, problem.kwargs)
-    if not (found := call and call[0].value_and_rows(*call[1:])):
+    given = entry.whole_arguments(problem.args, problem.kwargs)
+    if not (found := given and entry.whole.value_and_rows(given)):
         return None
     value, (rows,) = found
     matrix = rows.reshape(len(rows), problem.inputs.size)

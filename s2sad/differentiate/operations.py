@@ -48,7 +48,7 @@ def _splice(
     varying = varying[:1] if is_square else varying
     if len(varying) > 1:
         cotangent = c.settled(result, cotangent)
-    xp = SymbolicNamespace(_math_module(action), is_host=not c.facts.may_meet_device)
+    xp = SymbolicNamespace(symbols.math_module(action), is_host=not c.facts.may_meet_device)
     for position in varying:
         operand = action.args[position]
         partial = rule.partial(position, xp, out, operands)
@@ -64,15 +64,6 @@ def _splice(
             part = symbols.chain(given, partial, is_masked)
         keeps_field = _keeps_field(action, position)
         c.add_projected(operand, part, is_broadcast=is_broadcast, keeps_field=keeps_field)
-
-
-def _math_module(action: Action) -> ir.Global | None:
-    """The user's `math`, if the call went through it: then its operands suit `math` too."""
-    if not action.name.startswith("math."):
-        return None
-    paths = [leaf.path for leaf in action.seen if isinstance(leaf, ir.Global)]
-    callees = [path for path in paths if path[1:] == (action.name.removeprefix("math."),)]
-    return ir.Global(callees[0][:1]) if callees else None
 
 
 def _keeps_field(action: Action, position: int) -> bool:

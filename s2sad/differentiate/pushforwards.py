@@ -60,7 +60,7 @@ def elementwise(operands: Operands, result: ir.Expr, out: Symbol) -> Symbol | No
     for position in sorted(rule.partials):
         if (tangent := operands.tangent(action.args[position])) is None:
             continue
-        partial = rule.partial(position, SymbolicNamespace(), out, given)
+        partial = rule.partial(position, SymbolicNamespace(symbols.math_module(action)), out, given)
         passes_nan = position in rule.passes_nan_from or is_plain_power(action)
         is_masked = not (tangent.is_finite and passes_nan) or _is_singular(action)
         is_finite &= tangent.is_finite

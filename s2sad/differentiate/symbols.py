@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from s2sad import ir
+from s2sad.analysis.actions import Action
 
 _REAL_VALUED = frozenset(["abs", "absolute", "real", "imag", "angle", "isnan", "isinf", "isfinite"])
 _NEVER_RAISING = ("sin", "cos", "tanh")  # where the function whose slope they give did not
@@ -140,6 +141,15 @@ def conjugate(value: Any) -> Any:
     if value.scales is not None:
         return conjugate(value.scales[0]) * conjugate(value.scales[1])
     return replace(apply("rules.conj", value), conjugates=value)
+
+
+def math_module(action: Action) -> ir.Global | None:
+    """The user's `math`, if the call went through it: then its operands suit `math` too."""
+    if not action.name.startswith("math."):
+        return None
+    paths = [leaf.path for leaf in action.seen if isinstance(leaf, ir.Global)]
+    callees = [path for path in paths if path[1:] == (action.name.removeprefix("math."),)]
+    return ir.Global(callees[0][:1]) if callees else None
 
 
 class SymbolicNamespace:

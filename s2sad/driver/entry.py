@@ -13,6 +13,7 @@ import numpy as np
 from s2sad.driver import assumptions
 from s2sad.driver.pipeline import Options
 from s2sad.driver.versions import (
+    Arguments,
     RunTimeCompiler,
     Version,
     bound_arguments,
@@ -124,8 +125,8 @@ class Entry:
             function, list(given), {}, positions, self.place, self.compiler, emitted
         ), version
 
-    def as_whole(self, args: Any, kwargs: Any) -> tuple[WholeCalls, Any, list[int]] | None:
-        """For a call that one kernel may serve: its arguments by position, and the chosen ones."""
+    def whole_arguments(self, args: Any, kwargs: Any) -> Arguments | None:
+        """Those for `whole`, if one kernel may serve the call."""
         if not self._is_plain or is_watching() or registry.override_of(self.callee):
             return None
         given, named, slots = self.locate(args, kwargs)
@@ -137,37 +138,34 @@ class Entry:
             bound = bound_arguments(self.function, (*self.receiver, *given), named)
         except Refusal:  # the other way raises it
             return None
-        return self._whole, bound, positions
+        is_in_order = len(bound) == count and not (kwargs or skipped)
+        return Arguments(bound, positions, len(args) if is_in_order else None)
 
     def whole_gradients(self, args: Any, kwargs: Any) -> tuple[Any, tuple[Any, ...]] | None:
         """The value and the gradients, if one kernel gives them."""
-        if not kwargs and self._whole is self.latest and (found := self.whole_again(args)):
+        whole = self.whole
+        if whole is self.latest and not kwargs and (found := whole.again(args)):
             return found
-        if not (call := self.as_whole(args, kwargs)):
-            return None
-        if found := call[0].value_and_gradients(*call[1:]):
-            self.latest, self.stand_in = call[0], None
+        given = self.whole_arguments(args, kwargs)
+        if found := whole.value_and_gradients(given) if given else None:
+            self.latest, self.stand_in = whole, None
         return found
 
-    def whole_again(self, args: Any) -> tuple[Any, tuple[Any, ...]] | None:
-        return None if self.receiver else self._whole.again(args)
-
     def gradients_for_each(
-        self, first: Any, stacks: Any, count: int, has_loops: bool
+        self, first: Any, stacks: Any, count: int, at_any_size: bool
     ) -> tuple[Any, tuple[Any, ...]] | None:
         """The same for many calls. In `stacks`, what differs from `first` has a leading axis."""
-        if not (call := self.as_whole(first, {})):
+        if not (given := self.whole_arguments(first, {})):
             return None
-        whole, bound, positions = call
-        given = [*self.receiver, *stacks]
-        return whole.for_each(bound, [*given, *bound[len(given) :]], count, positions, has_loops)
+        bound = bound_arguments(self.function, (*self.receiver, *stacks), {})
+        return self.whole.for_each(given, bound, count, at_any_size)
 
     @functools.cached_property
     def _is_plain(self) -> bool:
         return calls.has_source(self.function)
 
     @functools.cached_property
-    def _whole(self) -> WholeCalls:
+    def whole(self) -> WholeCalls:
         from s2sad.driver.whole import WholeCalls  # only `jit=True` pays for this import
 
         return WholeCalls(self.function, self.options)

@@ -172,7 +172,7 @@ class Whole:
     comparisons: tuple[Comparison, ...] = ()
 
 
-def as_whole(
+def transform_whole(
     scope: Scope,
     arguments: tuple[kinds.Kind, ...],
     chosen: Sequence[int],
@@ -181,6 +181,8 @@ def as_whole(
 ) -> Whole:
     from s2sad.native.regions.whole_kernel import WholeKernel  # only `jit=True` pays for this
 
+    if any(kinds.UNKNOWN in kinds.parts(arguments[position]) for position in chosen):
+        return Whole(Guards(scope, describe), "a chosen argument holds more than it can see into")
     passes = _passes(options, is_whole=True)
     try:
         facts, guards = _analyse(scope, arguments, options, passes, describe, nothing_is_active)

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from types import CodeType, FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ from s2sad.analysis.signatures import (
 )
 from s2sad.driver.assumptions import assumed_kinds
 from s2sad.driver.attributes import attributes_named
-from s2sad.driver.pipeline import Options, Transformed, Whole, as_whole, transform
+from s2sad.driver.pipeline import Options, Transformed, Whole, transform, transform_whole
 from s2sad.driver.progress import note_transformation
 from s2sad.emit.loader import Loaded
 from s2sad.emit.program import Program, Unit
@@ -67,6 +67,14 @@ class Version:
     convention: Convention
     recipe: tuple[tuple[Kind, ...], Options, Describer]  # what it was transformed for
     is_users: bool
+
+
+class Arguments(NamedTuple):
+    """Those of a call that one kernel may serve."""
+
+    values: Sequence[Any]  # one for each parameter
+    chosen: Sequence[int]
+    leading: int | None  # how many the caller gave, if the rest are just the last defaults
 
 
 class _Versions:
@@ -274,7 +282,7 @@ def whole_version(
     if sum(map(len, versions.wholes.values())) >= _MAX_EXACT_VERSIONS:
         return Whole(Guards(scope, describe), _TOO_MANY), signatures
     with _lock, _transforming(function):
-        whole = as_whole(scope, _arguments(signatures), positions, options, describe)
+        whole = transform_whole(scope, _arguments(signatures), positions, options, describe)
         versions.wholes[key] = [whole, *versions.wholes.get(key, ())]
     scope.forget_closure()
     return whole, signatures

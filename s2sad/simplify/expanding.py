@@ -180,6 +180,9 @@ class Expander:
             return objects.replace_fields(x, call)
         if isinstance(function, type) and objects.construct(x, call, function):
             return True
+        if arguments.has_stars(call) and isinstance(function, np.ufunc):  # as `np.hypot(*gap)`
+            names = [f"operand_{k}" for k in range(function.nin)]
+            return not kwargs and arguments.spread_to_fit(x, call, names, (), {})
         if arguments.has_stars(call):
             return function is zip and arguments.transposed(x, call)
         if (function is super and len(args) == 2) or decorators.is_maker(function, call):

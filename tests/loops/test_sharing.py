@@ -22,8 +22,8 @@ def kernels(monkeypatch):
     monkeypatch.setenv("S2SAD_JIT_MIN_SIZE", "0")
     found, build = [], Compiled.__init__
 
-    def watched(compiled, program):
-        build(compiled, program)
+    def watched(compiled, *args):
+        build(compiled, *args)
         found.append(compiled)
 
     monkeypatch.setattr(Compiled, "__init__", watched)

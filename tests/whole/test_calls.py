@@ -4,6 +4,7 @@ import dataclasses
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import s2sad
@@ -139,7 +140,7 @@ def pairs(x):
 
 def test_large_steps_are_left_to_array_kernels(outcomes):
     gradient = s2sad.grad(pairs, jit=True)
-    assert "whole function runs as one kernel" in s2sad.explain(gradient, normal(10))
+    assert "whole function is one kernel" in s2sad.explain(gradient, normal(10))
     assert "large enough for kernels of their own" in s2sad.explain(gradient, normal(200))
     assert_close(gradient(normal(200)), s2sad.grad(pairs)(normal(200)))
     assert "large" in outcomes[-1]
@@ -160,3 +161,18 @@ def test_higher_derivatives(outcomes):
     assert_close(s2sad.hvp(pairs, jit=True)(x, v), expected)
     assert_close(s2sad.hessian(pairs, jit=True)(x) @ v, expected)
     assert outcomes == [None]
+
+
+def test_defaults_do_not_move_the_chosen_argument():
+    gradient = s2sad.grad(lambda x, y=2.0: x**2 * y, -1, jit=True)
+    assert [gradient(3.0, 5.0), gradient(3.0), gradient(3.0), gradient(3.0, 5.0)] == [9, 12, 12, 9]
+
+
+def test_unused_arguments_may_be_anything(outcomes):
+    def f(p, unused):
+        return np.sum(p["x"] ** 2)
+
+    assert_close(s2sad.grad(f, jit=True)({"x": np.ones(2)}, {"a"}), {"x": np.full(2, 2.0)})
+    assert outcomes == [None]
+    found = s2sad.grad(f, jit=True)({"x": np.ones(2), "table": pd.Series([1.0, 2.0])}, None)
+    assert found["table"].tolist() == [0, 0]

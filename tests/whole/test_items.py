@@ -80,3 +80,22 @@ def test_the_rows_of_a_jacobian_share_one_run(outcomes):
     found = s2sad.jacobian(path, mode="reverse", jit=True)(normal(4))
     assert outcomes == [None]
     assert_close(found, s2sad.jacobian(path)(normal(4)))
+
+
+def test_starred_arguments_and_defaults_are_mapped_as_they_are_given():
+    def starred(x, *rest):
+        return np.sum(x**2 * rest[0])
+
+    def with_default(x, w=np.ones(3)):  # noqa: B008 - the point of it
+        return np.sum(x**2 * w)
+
+    x, w = normal(3), normal(3, seed=1)
+    assert_close(s2sad.vmap(s2sad.grad(starred), jit=True)(x, w), 2 * x * w)
+    each = s2sad.vmap(s2sad.grad(with_default), jit=True)
+    for args, expected in [((x,), 6 * x), ((x, w), 2 * x * w), ((x,), 6 * x)]:
+        assert_close(each(*args), expected)
+
+
+def test_items_that_are_objects_go_one_by_one():
+    each = s2sad.vmap(s2sad.grad(lambda x, function: function(x)), jit=True)
+    assert_close(each(np.zeros(2), np.array([np.sin, np.cos])), np.array([1.0, 0.0]))

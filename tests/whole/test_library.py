@@ -53,6 +53,11 @@ def triangles(a, x):
     return weighted(upper, *solved, linalg.cho_solve((upper, False), x[2:]))
 
 
+def exponentials(a, x):
+    rates = np.diag(x[:2], 1) + np.diag(x[2:3], -2) + np.hypot(*x[3:]) * a[:, :3]
+    return weighted(linalg.expm(rates), linalg.expm(-3j * rates).imag, linalg.expm(0.01 * rates))
+
+
 def complex_arrays(a, x):
     z = np.tril(a * np.exp(1j * x[:4]))
     z = np.where(a > 0, z, x[4]) + np.tensordot(z, z.T, 1).diagonal()[:, None]
@@ -60,13 +65,14 @@ def complex_arrays(a, x):
 
 
 @pytest.mark.parametrize(
-    "function", [grids, repeats, windows, statistics, scatters, triangles, complex_arrays]
+    "function",
+    [grids, repeats, windows, statistics, scatters, triangles, exponentials, complex_arrays],
 )
 def test_it_is_all_compiled_and_agrees(function, outcomes):
     args = normal(3, 4), normal(5)
     assert_agrees(function, *args, argnums=(0, 1))
     assert outcomes == [None]
-    assert "runs as one kernel." in s2sad.explain(s2sad.grad(function, (0, 1), jit=True), *args)
+    assert "is one kernel." in s2sad.explain(s2sad.grad(function, (0, 1), jit=True), *args)
 
 
 def test_a_table_that_is_not_sorted_is_still_refused(outcomes):
@@ -95,3 +101,10 @@ def test_indices_from_python_serve_every_pass(outcomes, monkeypatch):
 
     assert_agrees(f, normal(3, 3))
     assert (outcomes, len(calls)) == ([None], 2)
+
+
+def test_what_the_kernels_own_code_would_misread_is_left_to_numpy():
+    def f(x, flags, weights):
+        return weighted(np.take(x, flags), np.convolve(x, weights)[:1])
+
+    assert_agrees(f, normal(3), np.array([True, False, True]), np.array([1.0, np.inf]))

@@ -43,7 +43,7 @@ def cholesky_cotangent(d_factor: Array, factor: Array) -> Array:
     """That of the lower triangle of the matrix, from the last panel to the first."""
     xp, size = namespace(factor), factor.shape[-1]
     if not _suits_panels(factor):
-        return _block_cotangent(d_factor, factor)
+        return _cotangent_by_solves(d_factor, factor)
     # Until the end this holds the cotangent plus its adjoint, which is what the next panel needs.
     d_a = filled(factor, factor.shape, 0, xp.result_type(d_factor, factor))
     diagonal = []
@@ -62,7 +62,7 @@ def cholesky_cotangent(d_factor: Array, factor: Array) -> Array:
     return d_a
 
 
-def _block_cotangent(d_factor: Array, factor: Array) -> Array:
+def _cotangent_by_solves(d_factor: Array, factor: Array) -> Array:
     half_solved = substitute(adjoint(factor), _middle(d_factor, factor), False)
     return _lower_half(substitute_right(factor, half_solved, True))
 
@@ -75,21 +75,21 @@ def cholesky_tangent(t_a: Array, factor: Array) -> Array:
     """That of the factor, reading the lower triangle of `t_a`."""
     xp, size = namespace(factor), factor.shape[-1]
     if not _suits_panels(factor):
-        return _block_tangent(t_a, factor)
+        return tangent_by_solves(t_a, factor)
     t_factor = filled(factor, factor.shape, 0, xp.result_type(t_a, factor))
     for own, below in reversed(panels(size)):
         done, rest, width = slice(0, own.start), slice(own.start, size), own.stop - own.start
         change = t_a[..., rest, own] - t_factor[..., rest, done] @ adjoint(factor[..., own, done])
         change = change - factor[..., rest, done] @ adjoint(t_factor[..., own, done])
         corner = factor[..., own, own]
-        t_corner = _block_tangent(change[..., :width, :], corner)
+        t_corner = tangent_by_solves(change[..., :width, :], corner)
         rows = adjoint(change[..., width:, :]) - t_corner @ adjoint(factor[..., below, own])
         t_factor[..., own, own] = t_corner
         t_factor[..., below, own] = adjoint(substitute(corner, rows, True))
     return t_factor
 
 
-def _block_tangent(t_a: Array, factor: Array) -> Array:
+def tangent_by_solves(t_a: Array, factor: Array) -> Array:
     half_whitened = substitute(factor, hermitian_from(t_a, lower=True), True)
     return factor @ _lower_half(substitute(factor, adjoint(half_whitened), True))
 

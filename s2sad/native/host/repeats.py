@@ -21,7 +21,7 @@ from s2sad.native.host.compiled import Compiled
 from s2sad.native.host.variants import Variant
 from s2sad.native.lower.mixed_numbers import number_of
 from s2sad.native.lower.outputs import NumberOutput
-from s2sad.native.lower.paths import LENGTH, Global, followed
+from s2sad.native.lower.paths import LENGTH, Global, Path, fetch, followed
 from s2sad.native.scalar.chain import Declined
 from s2sad_rules.runtime.memory import trees
 
@@ -49,6 +49,11 @@ def _outline(node: Any, leaves: list[Any], outline: list[Any]) -> list[Any]:
     return outline
 
 
+def _root(path: Path) -> Path:
+    """A parameter, a global, or the attribute of a module or a class."""
+    return path[:1] if type(path[0]) in (int, Global) else path[:2]
+
+
 def _filled(node: Any, leaves: Iterator[Any]) -> Any:
     if type(node) is dict:
         return {key: _filled(item, leaves) for key, item in node.items()}
@@ -65,32 +70,35 @@ class Repeat:
     def __init__(
         self,
         variant: Variant,
+        loss: NumberOutput,
         compiled: Compiled,
         given: list[Any],
         args: Sequence[Any],
         scope: Scope,
         chosen: Sequence[int],
     ) -> None:
-        self._compiled, self._given, self._loss = compiled, given, variant.lowered.results[0]
-        roots = dict.fromkeys(path[0] for path in variant.types if type(path[0]) is not int)
-        self._globals = [root for root in roots if type(root) is Global]
-        is_simple = len(self._globals) == len(roots) and type(self._loss) is NumberOutput
-        if not is_simple or variant.written or variant.call_outs:
+        self._compiled, self._given, self._loss = compiled, given, loss
+        (result,) = variant.lowered.results
+        self._numbers = result if type(result) is tuple else (result,)
+        self._seeds = [float(seed is loss) for seed in compiled.program.seeds]
+        self._globals = [*{_root(path): None for path in variant.types if type(path[0]) is not int}]
+        gives_numbers = set(map(type, self._numbers)) == {NumberOutput}
+        if not gives_numbers or variant.written or variant.call_outs:
             raise Declined("it does more than read its inputs")
         whole = self._with_globals(args, scope)
         leaves: list[Any] = []
         self._outline = _outline(whole, leaves, [])
-        places = dict(
-            zip([*range(len(args)), *roots], _filled(whole, itertools.count()), strict=True)
-        )
+        roots = [*((position,) for position in range(len(args))), *self._globals]
+        places = dict(zip(roots, _filled(whole, itertools.count()), strict=True))
 
         self._inputs: list[tuple[int, int, int, bool]] = []
         for position, one in enumerate(variant.lowered.inputs.given):
             if one.path[-1] == LENGTH:
                 continue
-            if any(how != "item" for how, _ in one.path[1:]):
+            steps = one.path[len(root := _root(one.path)) :]
+            if any(how != "item" for how, _ in steps):
                 raise Declined("an input is gathered from several")
-            place = followed(places[one.path[0]], one.path[1:])
+            place = followed(places[root], steps)
             is_array = type(leaf := leaves[place]) is np.ndarray
             if is_array and not (leaf.ndim and leaf.flags.c_contiguous):
                 raise Declined("an input must be copied")
@@ -98,7 +106,7 @@ class Repeat:
         by_position = {position: place for position, _, place, _ in self._inputs}
         self._shadowed = [by_position[position] for position in compiled.program.shadowed]
         self._wanted = [by_position[position] for position in compiled.program.wanted]
-        self._nesting = tuple([places[i] for i in chosen])
+        self._nesting = tuple([places[i,] for i in chosen])
         self._chosen: list[int] = trees.leaves(self._nesting)
         self._is_flat = self._chosen == list(self._nesting)
         if any(np.result_type(leaves[place]).kind != "f" for place in self._wanted):
@@ -107,7 +115,7 @@ class Repeat:
             raise Declined("an input is read in two ways")
 
     def _with_globals(self, args: Sequence[Any], scope: Scope) -> list[Any]:
-        return [*args, *[(root.scope or scope).value(root.path) for root in self._globals]]
+        return [*args, *[fetch(root, args, scope) for root in self._globals]]
 
     def __call__(self, args: Sequence[Any], scope: Scope) -> Found | None:
         leaves: list[Any] = []
@@ -115,22 +123,25 @@ class Repeat:
             whole = self._with_globals(args, scope) if self._globals else args
             if _outline(whole, leaves, []) != self._outline:
                 return None
-            value, gradients = self._run(leaves)
+            values, gradients = self._run(leaves)
         except Declined:  # the general way meets it again, and knows what to do
             return None
         found = [gradients[i] if i in gradients else _zero(leaves[i]) for i in self._chosen]
+        value = tuple(values) if len(values) > 1 else values[0]
         return value, tuple(found) if self._is_flat else _filled(self._nesting, iter(found))
 
     def _run(self, leaves: list[Any]) -> tuple[Any, dict[int, Any]]:
-        compiled, given, loss = self._compiled, self._given.copy(), self._loss
+        compiled, given = self._compiled, self._given.copy()
         for _, slot, place, is_array in self._inputs:
             given[slot] = address_of(leaves[place]) if is_array else leaves[place]
         workspace, found = compiled.forward(given, None)
         gradients = {i: np.zeros(leaves[i].shape, leaves[i].dtype) for i in self._shadowed}
-        seeds = [1.0] * len(compiled.program.seeds) + [*map(address_of, gradients.values())]
+        seeds = [*self._seeds, *map(address_of, gradients.values())]
         for i, slope in zip(self._wanted, compiled.reverse(workspace, seeds), strict=True):
             gradients[i] = type(leaves[i])(slope)
-        return number_of(found[loss.slot], found[loss.slot + 1], loss.dtype), gradients
+        return [
+            number_of(found[x.slot], found[x.slot + 1], x.dtype) for x in self._numbers
+        ], gradients
 
 
 def _zero(leaf: Any) -> Any:
@@ -163,8 +174,8 @@ class BatchRepeat(Repeat):
             )
             for position, i in zip(compiled.program.shadowed, self._shadowed, strict=True)
         }
-        (values,), slopes = run_for_each(
-            compiled, given, stacks, [loss], loss, shadows, count, None
+        values, slopes = run_for_each(
+            compiled, given, stacks, self._numbers, loss, shadows, count, None
         )
         gradients = dict(zip(self._shadowed, shadows.values(), strict=True))
         for i, slope in zip(self._wanted, slopes.values(), strict=True):

@@ -16,6 +16,7 @@ from s2sad.native.lower.interpreter import Unsupported
 from s2sad.native.lower.lowering import Source, lower
 from s2sad.native.lower.paths import OTHER, FindType, Path, Type, fetch, type_of
 from s2sad.native.lower.values import View
+from s2sad.native.scalar import code
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.integers import evaluated
 from s2sad.native.scalar.plan import Lesson, Site
@@ -87,6 +88,15 @@ class Variant:
     def call_outs(self) -> list[str]:
         """The functions that it hands to Python."""
         return list(dict.fromkeys(call.name for call in self.lowered.builder.call_outs))
+
+    @functools.cached_property
+    def is_fusable(self) -> bool:
+        """Has it only steps that array kernels take, and no scan, search, transform or loop?"""
+        return not self.call_outs and not any(
+            isinstance(s, code.Transform)
+            or (isinstance(s, code.Loop) and (s.carried or s.is_written_by_user))
+            for s in code.walk(self.lowered.body)
+        )
 
     def caller(self, compiled: Compiled, args: Sequence[Any], scope: Scope) -> Caller | None:
         if not (call_outs := self.lowered.builder.call_outs):

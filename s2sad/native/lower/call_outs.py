@@ -151,9 +151,9 @@ def compute(
     rule: Rule | None = None,
 ) -> Any:
     """The result of a call that `is_possible`, or that comes with a rule."""
-    is_repeated = not all(one.block.is_arm for one in b.open[1:])
+    is_in_every_pass = b.depth and not any(one.block.is_arm for one in b.open)
     given = [*args, *kwargs.values()]
-    if not is_repeated or _is_draw(callee) or not all(_is_fixed(b, x) for x in given):
+    if not is_in_every_pass or _is_draw(callee) or not all(_is_fixed(b, x) for x in given):
         return _called(b, callee, args, kwargs, rule)
     with b.at_the_start():  # as for the indices of a triangle, one call serves every pass
         found = _called(b, callee, args, kwargs, rule)

@@ -6,6 +6,7 @@ import inspect
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ def method_of(receiver: Any, name: str) -> Method | None:
     if dicts.is_dict(receiver):
         return Method(dict, name)
     if isinstance(receiver, Outer) and receiver.kind.cls is list:
-        raise Declined("it changes a list that was made too far before the loop")
+        raise Declined("it changes a list that was made outside the kernel")
     if isinstance(receiver, Handle):
         return Method(receiver.cls, name)
     return Method(str, name) if isinstance(receiver, str) else None
@@ -69,7 +70,16 @@ def implementation_of(callee: Any) -> library.Implementation | None:
     name = name_of(callee)
     if any(type(rule) is Followed for rule in registry.rules_named(name)):
         raise Declined(f"`{name}` has a rule that runs in Python")
-    return library.IMPLEMENTATIONS.get(name)
+    return own_code(callee)
+
+
+def own_code(callee: Any) -> library.Implementation | None:
+    """A helper of the rules may have a public name, and is also known by where it is defined."""
+    is_helper = isinstance(callee, FunctionType) and str(callee.__module__).startswith(
+        "s2sad_rules."
+    )
+    found = is_helper and library.IMPLEMENTATIONS.get(f"{callee.__module__}.{callee.__name__}")
+    return found or library.IMPLEMENTATIONS.get(name_of(callee))
 
 
 def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

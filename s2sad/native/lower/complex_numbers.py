@@ -186,7 +186,7 @@ def unpacked(b: Builder, value: Any, count: int) -> list[Any]:
 def attribute(b: Builder, z: Complex, name: str) -> Any:
     if name in ("real", "imag"):
         return getattr(z, name)
-    if name == "T":
+    if name in ("T", "mT"):
         return Complex(*(library.attribute(b, part, name) for part in _parts(b, z)))
     found = library.attribute(b, z.real, name)
     return np.result_type(found, np.complex64) if name == "dtype" else found
@@ -248,7 +248,7 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
 
 def _on_tangents(b: Builder, name: str, real: Callable[..., Any], args: Sequence[Any]) -> Any:
     """The helpers of forward-mode code; None for any other function."""
-    if name == "scaled":
+    if name in ("scaled", "times"):
         return _bilinear(b, real, *args)
     if name == "real_like":
         return args[0] if isinstance(args[1], Complex) else args[0].real

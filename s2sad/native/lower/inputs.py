@@ -149,7 +149,7 @@ class Outer(Reference):
         if self.kind.cls not in (list, tuple) or not self.holds_numbers:
             raise Declined("it runs through a container that does not hold just numbers")
         found, path = self.read(EACH, entry(self.kind)), (*self.path, EACH)
-        if (form := _innermost(self.inputs.found[path].type)[0]) not in FORMS:
+        if (form := _innermost(self.inputs.found[path].type)[0]) not in ("python", "scalar"):
             raise Declined("it runs through a list whose items are not alike")
         return found, FORMS[form]
 

@@ -65,7 +65,8 @@ from s2sad_rules.table import registry
 
 _CHECK_BOUND = ir.Helper("rules.check_bound")
 _RECURSIVE = "it leads back to the function that it is in"
-_MOST_STATEMENTS = 6000  # of scalar code; more would take too long to compile
+MOST_STATEMENTS = 6000  # of scalar code; more would take too long to compile
+IS_LONG = "is long"  # a note here in the plan writes loops out only where they must be
 _MOST_WRITTEN_OUT = 8  # passes of a loop
 
 
@@ -141,7 +142,7 @@ class Frame:
     def statement(self, statement: ir.Statement) -> None:
         self.b.count_gain(1)
         self.b.length += 1  # so that work which gives no code has an end too
-        if self.b.length > _MOST_STATEMENTS:
+        if self.b.length > MOST_STATEMENTS:
             raise Declined("it is too long to compile quickly")
         match statement:
             case ir.Assign(target, value):
@@ -295,7 +296,7 @@ class Frame:
         if action.name == FINDS_NAMESPACE:
             return np
         name = calls.name_of(callee)
-        if action.followed and not (name in library.IMPLEMENTATIONS or registry.rules_named(name)):
+        if action.followed and not (calls.own_code(callee) or registry.rules_named(name)):
             return self.inline(action.followed, action.args)
         if callee is None or isinstance(callee, Outer):
             raise Declined("a callee is not known before the loop runs")
@@ -426,7 +427,8 @@ class Frame:
         site, length = (self.trail, "written out"), known(items.length) if items else None
         is_short = length is not None and length <= _MOST_WRITTEN_OUT and loop.stop is None
         is_written_out = is_short and (self.is_rule or self.b.plan.get(site))
-        if items and (is_written_out or (items.is_written_out and loop.stop is None)):
+        may_roll = loop.stop is not None or (is_short and self.b.plan.get(IS_LONG))
+        if items and (is_written_out or (items.is_written_out and not may_roll)):
             for position in range(items.length.value):
                 with self.b.copy(position):
                     self.bind(loop.target, items.at(whole(position)))

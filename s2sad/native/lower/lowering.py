@@ -10,7 +10,7 @@ from s2sad import ir
 from s2sad.analysis.actions import Facts
 from s2sad.analysis.kinds import Kind
 from s2sad.native.lower.inputs import Inputs
-from s2sad.native.lower.interpreter import Frame, Unsupported
+from s2sad.native.lower.interpreter import IS_LONG, MOST_STATEMENTS, Frame, Unsupported
 from s2sad.native.lower.outputs import Outputs
 from s2sad.native.lower.paths import FindType
 from s2sad.native.scalar import code
@@ -58,7 +58,9 @@ def lower(source: Source, find_type: FindType, lessons: Mapping[Site, Any]) -> L
         except RecursionError as error:
             raise Declined("its expressions are nested too deeply") from error
         except Exception:  # after a guess is withdrawn, the stand-ins need not fit together
-            if not plan.has_changed:
+            if b.length > MOST_STATEMENTS and not plan.get(IS_LONG):
+                plan.note(IS_LONG)
+            elif b.length > MOST_STATEMENTS or not plan.has_changed:
                 raise
         if plan.has_changed:
             continue
@@ -76,12 +78,14 @@ def lower(source: Source, find_type: FindType, lessons: Mapping[Site, Any]) -> L
 
 
 def _attempt(source: Source, frame: Frame, outputs: Outputs) -> tuple[Any, ...]:
+    ends = [result for result in source.results if isinstance(result, ir.Return)]
+    readers = {v: s for s in [*source.body, *ends][::-1] for t in ir.walk([s]) for v in ir.reads(t)}
     for position, (var, kind) in enumerate(source.parameters.items()):
         try:
-            frame.values[var] = frame.inputs.read((position,), kind)
+            if var in readers or var in source.results:
+                frame.values[var] = frame.inputs.read((position,), kind)
         except Declined as refusal:
-            reader = next(s for s in source.body if any(var in ir.reads(t) for t in ir.walk([s])))
-            raise Unsupported(f"`{var.hint}`: {refusal}", (reader,)) from refusal
+            raise Unsupported(f"`{var.hint}`: {refusal}", (readers[var],)) from refusal
     frame.among_loops = source.body if source.is_whole else ir.among_loops(source.body)
     frame.block(source.body)
     if source.needs_loop and not frame.has_loop:
@@ -94,6 +98,6 @@ def _attempt(source: Source, frame: Frame, outputs: Outputs) -> tuple[Any, ...]:
             results.append(outputs.add(frame.returned(result)))
         except Declined as refusal:
             makers = [s for s in source.body if any(result in ir.defines(t) for t in ir.walk([s]))]
-            name = getattr(result, "hint", "a result")
-            raise Unsupported(f"`{name}`: {refusal}", tuple(makers[-1:])) from refusal
+            name = f"`{result.hint}`" if isinstance(result, ir.Var) else "its result"
+            raise Unsupported(f"{name}: {refusal}", tuple(makers[-1:])) from refusal
     return tuple(results)

@@ -10,13 +10,14 @@ from typing import Any, Protocol
 from s2sad.analysis.signatures import GENERATORS
 from s2sad.native.lower import call_outs, calls, complex_numbers, messages, sparse
 from s2sad.native.lower.inputs import Handle
-from s2sad.native.lower.library import heaps
+from s2sad.native.lower.library import exponential, heaps
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.values import NotConstant
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.plan import Retry
 from s2sad.native.scalar.terms import leaves_of
+from s2sad_rules.arrays.cholesky import tangent_by_solves
 from s2sad_rules.table import registry
 from s2sad_rules.table.forms import Composite
 
@@ -26,6 +27,11 @@ Kwargs = dict[str, Any]
 # What a stand-in raises when it is used as the real value could not be either.
 MISUSES = (TypeError, ValueError, AttributeError, ArithmeticError, LookupError)
 _RULE_CODE = ("s2sad_rules.families.", "s2sad_rules.arrays.", heaps.__name__)
+_RESTATED: dict[str, Callable[..., Any]] = {
+    **heaps.RESTATED,
+    "scipy.linalg.expm": exponential.expm,
+    "s2sad_rules.arrays.cholesky.cholesky_tangent": tangent_by_solves,
+}
 _CALL_OUT_COST = 4  # in statements of emitted Python
 
 
@@ -88,12 +94,12 @@ def _is_sparse_product(callee: Any, args: Args) -> bool:
     return any(isinstance(x, Handle) and x.is_sparse for x in operands)
 
 
-def _source_of(callee: Any, args: Args, kwargs: Kwargs) -> FunctionType | None:
+def _source_of(callee: Any, args: Args, kwargs: Kwargs) -> Any:
     """The Python that a composite is written in, or a helper that composites use."""
     if calls.implementation_of(callee):
         return None
-    if (name := calls.name_of(callee)) in heaps.RESTATED:
-        return heaps.RESTATED[name]
+    if (name := calls.name_of(callee)) in _RESTATED:
+        return _RESTATED[name]
     rules = registry.rules_named(name)
     rule = registry.rule_for(name, args, kwargs)
     function = rule.function if isinstance(rule, Composite) else None if rules else callee

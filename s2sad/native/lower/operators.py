@@ -63,6 +63,8 @@ def are_one(b: Builder, first: Any, second: Any) -> Term:
     if first is None or second is None:
         return is_none(b, second if first is None else first)
     both = present(b, first), present(b, second)
+    if all(isinstance(x, type) for x in both):
+        return TRUE if first is second else FALSE
     if all(isinstance(x, objects.Object) for x in both):
         return objects.are_one(b, *both)
     options = [one for x in both for one in (x.options if isinstance(x, OneOf) else [x])]

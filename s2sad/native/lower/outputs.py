@@ -96,7 +96,7 @@ class Outputs:
         if isinstance(value, Display):
             if value not in self._displays:
                 if any(self._may_be_one(value, other) for other in self._displays):
-                    raise Declined("a list outlives the loop, perhaps under two names")
+                    raise Declined("a list outlives the kernel, perhaps under two names")
                 self._displays[value] = list(map(self.add, value.items))
             return self._displays[value]
         if isinstance(value, Complex):
@@ -109,7 +109,7 @@ class Outputs:
         if isinstance(value, View | Computed):
             view = arrays.in_memory(self._b, value)
             if not view.is_writable:
-                raise Declined("an item of a list, or a read-only view, outlives the loop")
+                raise Declined("an item of a list, or a read-only view, outlives the kernel")
             return self._array(view)
         if type(value) is GrowingList:
             return self._grown_list(value)
@@ -126,7 +126,7 @@ class Outputs:
 
     def _array(self, view: View) -> ArrayOutput:
         if not is_in_c_order(view):
-            raise Declined("an array that may not be in C order outlives the loop")
+            raise Declined("an array that may not be in C order outlives the kernel")
         output = ArrayOutput(len(self.format), view.buffer, view.dtype, len(view.shape))
         header = [call(name, view.buffer) for name in ("data", "size", "origin", "serial")]
         self._give(*header, view.offset, *view.shape, *view.strides)
@@ -138,7 +138,7 @@ class Outputs:
         if identity not in self._grown:
             for other, (sort, _) in self._grown.items():
                 if sort == items.sort:
-                    b.check(identity.differs(other), "a list outlives the loop under two names")
+                    b.check(identity.differs(other), "a list outlives the kernel under two names")
             example = items.example()
             found = (
                 self._tuples(items, example) if isinstance(example, tuple) else self._list(items)
@@ -149,7 +149,7 @@ class Outputs:
     def _tuples(self, items: GrowingList, example: tuple[Any, ...]) -> TuplesOutput:
         b = self._b
         if not example:
-            raise Declined("a list of empty tuples outlives the loop")
+            raise Declined("a list of empty tuples outlives the kernel")
         columns = [GrowingList.new(b, (items.sort, "column", i)) for i in range(len(example))]
 
         def share_out(position: Term) -> None:
@@ -162,7 +162,7 @@ class Outputs:
     def _list(self, items: GrowingList) -> ListOutput:
         b, example = self._b, items.example()
         if not isinstance(example, Number | View):
-            raise Declined("a list of more than numbers and arrays outlives the loop")
+            raise Declined("a list of more than numbers and arrays outlives the kernel")
         is_number = isinstance(example, Number)
         rows = items.numbers() if is_number else sequences.rows_of(b, items, lambda item: item)
         tags: ArrayOutput | int
@@ -183,7 +183,7 @@ class Outputs:
         if isinstance(item, Number):
             return tag_of(item)
         if not item.is_writable:
-            raise Declined("a list that holds a read-only view outlives the loop")
+            raise Declined("a list that holds a read-only view outlives the kernel")
         serial = call("serial", item.buffer)
         tests = map(same, (item.offset, *item.strides), (ZERO, *dense_strides(item.shape)))
         return select(functools.reduce(operator.and_, tests), serial, -serial)

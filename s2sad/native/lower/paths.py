@@ -102,6 +102,8 @@ def fetch(path: Path, args: Sequence[Any], scope: Scope) -> Any:
         value = args[root]
     else:
         value = (root.scope or scope).value(root.path) if type(root) is Global else root
+    if len(path) == 1:
+        return value
     try:
         if path[-1] == LAYOUT:
             return followed(value, path[1:-1]).layout()
@@ -188,6 +190,8 @@ def _type_of_all(items: Sequence[Any]) -> Type:
         return first
     if first[0] == "tuple":
         return first if len(set(map(len, items))) == 1 else OTHER
+    if first[0] == "array":
+        items = [*{(x.dtype, x.shape, x.strides): x for x in items}.values()]
     return functools.reduce(common_type, set(map(type_of, items)))
 
 

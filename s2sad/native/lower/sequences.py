@@ -142,6 +142,8 @@ def _chosen(b: Builder, sequence: Sequence[Any] | Display, position: Term) -> An
     parts = sequence.items if isinstance(sequence, Display) else sequence
     if (at := known(position)) is not None:
         return parts[at]
+    if type(sequence) is tuple and {*map(type, parts)} == {tuple} and len({*map(len, parts)}) == 1:
+        return tuple(_chosen(b, column, position) for column in zip(*parts, strict=True))
     if not all(isinstance(x, Number) and x.dtype == parts[0].dtype for x in parts) or not parts:
         if isinstance(sequence, Display) and not set(leaves_of(position)) <= b.short_loops.keys():
             lists.growing(b, sequence)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,11 +22,26 @@ from s2sad.native.regions.gradient_trees import GradientTrees
 from s2sad.native.scalar.chain import Declined
 from s2sad_rules.arrays.ties import Ties
 
+Repeatable = tuple[Found, Repeat | None]  # with the quick way for calls like this one
 LARGE = "its arrays are large enough for kernels of their own"
 
 
 class Unsuited(Declined):
     """Another call with arguments of these types and shapes will fare no better."""
+
+
+class Limits(NamedTuple):
+    """The elements of a step, from which on array kernels and their threads are the better way."""
+
+    fusable: float  # if they can take all of the function
+    other: float
+
+    def check(self, variant: Variant, values: Sequence[Any]) -> None:
+        if variant.largest_step(values) >= (self.fusable if variant.is_fusable else self.other):
+            raise Unsuited(LARGE)
+
+
+NO_LIMITS = Limits(np.inf, np.inf)
 
 
 class WholeKernel:
@@ -40,17 +54,9 @@ class WholeKernel:
         self.variants = Variants(Source(facts, parameters, body, [end], is_whole=True))
         self._chosen, self._part = chosen, part
 
-    def check(self, variant: Variant, values: Sequence[Any], most_elements: float) -> None:
-        if variant.largest_step(values) >= most_elements:
-            raise Unsuited(LARGE)
-
-    def value_and_gradients(
-        self, args: Sequence[Any], scope: Scope, most_elements: float, quick: list[Repeat]
-    ) -> Found:
-        """If calls like this one have a quicker way, it is added to `quick`."""
-
-        def run(variant: Variant, values: list[Any]) -> Found:
-            self.check(variant, values, most_elements)
+    def value_and_gradients(self, args: Sequence[Any], scope: Scope, limits: Limits) -> Repeatable:
+        def run(variant: Variant, values: list[Any]) -> Repeatable:
+            limits.check(variant, values)
             loss, gradients = self._loss(variant), GradientTrees(args, self._chosen)
             compiled = variant.compiled(self._varies(variant))
             with Ties() as ties:
@@ -58,9 +64,8 @@ class WholeKernel:
                 with tentatively(launch.caller):
                     _pull(launch, {loss: 1.0}, gradients)
                     _require_no(ties)
-            with contextlib.suppress(Declined):
-                quick.append(Repeat(variant, compiled, launch.given, args, scope, self._chosen))
-            return _finished(launch), gradients.finished()
+            call = variant, loss, compiled, launch.given, args, scope, self._chosen
+            return (_finished(launch), gradients.finished()), _if_possible(Repeat, *call)
 
         return self.variants.attempt(args, scope, run)
 
@@ -68,7 +73,6 @@ class WholeKernel:
         """For a result that is one real array: its gradients, with an axis for its entries."""
 
         def run(variant: Variant, values: list[Any]) -> Found:
-            self.check(variant, values, np.inf)
             (output,) = variant.lowered.results
             if not isinstance(output, NumberOutput | ArrayOutput) or output.dtype.kind != "f":
                 raise Unsuited("its result is not one real array")
@@ -93,17 +97,16 @@ class WholeKernel:
         stacks: Sequence[Any],
         count: int,
         scope: Scope,
-        most: float,
-        quick: list[Repeat],
-    ) -> Found:
+        limits: Limits,
+    ) -> Repeatable:
         """The values and gradients of many calls, of which `first` has the first's arguments.
 
         In `stacks`, an argument or a part of one that differs among them has a leading axis.
         """
 
-        def run(variant: Variant, values: list[Any]) -> Found:
-            self.check(variant, values, most)
-            if variant.written or (variant.call_outs and most < np.inf):
+        def run(variant: Variant, values: list[Any]) -> Repeatable:
+            limits.check(variant, values)
+            if variant.written or (variant.call_outs and limits != NO_LIMITS):
                 raise Unsuited("each item would write to an array from outside, or call Python")
             loss, (results,) = self._loss(variant), variant.lowered.results
             numbers = results if type(results) is tuple else (results,)
@@ -126,10 +129,9 @@ class WholeKernel:
             gradients.gather(variant.paths, shadows | slopes)
             if caller:
                 caller.show_messages()
-            with contextlib.suppress(Declined):
-                call = variant, compiled, given, stacks, scope, self._chosen
-                quick.append(BatchRepeat(count, moving, *call))
-            return tuple(columns) if numbers is results else columns[0], gradients.finished()
+            value = tuple(columns) if numbers is results else columns[0]
+            call = count, moving, variant, loss, compiled, given, stacks, scope, self._chosen
+            return (value, gradients.finished()), _if_possible(BatchRepeat, *call)
 
         return self.variants.attempt(first, scope, run)
 
@@ -150,6 +152,13 @@ def _pull(launch: Launch, seeds: dict[Any, Any], gradients: GradientTrees, *row:
     shadows = {i: gradients.home(paths[i], launch.dense[i], row) for i in shadowed}
     with np.errstate(all="ignore"):
         gradients.gather(paths, launch.pull(seeds, shadows), row)
+
+
+def _if_possible(repeat: type[Repeat], *call: Any) -> Repeat | None:
+    try:
+        return repeat(*call)
+    except Declined:
+        return None
 
 
 def _finished(launch: Launch) -> Any:

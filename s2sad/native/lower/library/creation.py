@@ -29,7 +29,7 @@ from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Value
 from s2sad.native.scalar.integers import INT, ONE, ZERO, larger, minus, same, smaller, whole
-from s2sad.native.scalar.terms import FLOAT64, DType, call, cast, constant
+from s2sad.native.scalar.terms import FLOAT64, DType, call, cast, constant, select
 
 
 def _dtype(given: Any, default: DType) -> DType:
@@ -181,16 +181,25 @@ for _name in ("float64", "float32", "int64", "int32"):
 
 
 @implements("diag")
-def diag(b: Builder, v: Any) -> Numeric:
-    given = as_array(b, v)
+def diag(b: Builder, v: Any, k: Any = None) -> Numeric:
+    given, shift = as_array(b, v), ZERO if k is None else arithmetic.as_index(k)
     if len(given.shape) > 1:
+        if shift is not ZERO:
+            raise Declined("only the main diagonal of a matrix has a loop kernel")
         return diagonal(b, given)
-    zero = arithmetic.zero(b, given.dtype)
+    if shift is ZERO:
+        zero = arithmetic.zero(b, given.dtype)
 
-    def element(index: Index) -> Value:
-        return arithmetic.choose(b, same(*index), arrays.read(b, given, index[:1]), zero)
+        def element(index: Index) -> Value:
+            return arithmetic.choose(b, same(*index), arrays.read(b, given, index[:1]), zero)
 
-    return arrays.computed(b, given.shape * 2, given.dtype, element, arrays.cost_of(given) + 1)
+        return arrays.computed(b, given.shape * 2, given.dtype, element, arrays.cost_of(given) + 1)
+    size = arrays.checked_length(b, given.shape[0] + arrays.checked_length(b, abs(shift)))
+    matrix = arrays.allocate(b, (size, size), given.dtype, is_zeroed=True)
+    start = select(shift < 0, -shift * size, shift)
+    band = replace(matrix, shape=given.shape, offset=start, strides=(size + ONE,))
+    arrays.fill(b, band, arrays.reader(b, given))
+    return matrix
 
 
 def triangle(is_lower: bool, b: Builder, m: Any, k: Any = None) -> Numeric:
@@ -246,7 +255,9 @@ def take(b: Builder, a: Any, indices: Any, axis: Any = None) -> Numeric:
     given = as_array(b, a)
     if literal(axis) != 0 and (axis is not None or len(given.shape) > 1):
         raise Declined("`take` has a loop kernel only along the first axis")
-    return arrays.copy_of(b, indexing.get_items(b, given, as_numeric(b, indices)))
+    if (places := as_numeric(b, indices)).dtype.kind == "b":  # as 0 and 1, not as a mask
+        raise Declined("`take` has no loop kernel for booleans")
+    return arrays.copy_of(b, indexing.get_items(b, given, places))
 
 
 @implements("round", "around", "ndarray.round")

@@ -12,7 +12,7 @@ import numpy as np
 from s2sad.native.lower import arithmetic, arrays
 from s2sad.native.lower.arithmetic import choose, ufunc
 from s2sad.native.lower.library import creation, shapes
-from s2sad.native.lower.library.table import IMPLEMENTATIONS, implements
+from s2sad.native.lower.library.table import implements
 from s2sad.native.lower.sequences import as_numeric, each_item, items_of
 from s2sad.native.lower.values import (
     BOXED,
@@ -58,8 +58,10 @@ def _binary(formula: Callable[..., Value], b: Builder, x: Any, y: Any, /) -> Num
     return result
 
 
-for _name, _formula in {"scaled": _scaled, "select": _scaled, "divide": _divide}.items():
-    IMPLEMENTATIONS[f"s2sad_rules.{_name}"] = functools.partial(_binary, _formula)
+implements("s2sad_rules.scaled", "s2sad_rules.select", "s2sad_rules.times")(
+    functools.partial(_binary, _scaled)
+)
+implements("s2sad_rules.divide")(functools.partial(_binary, _divide))
 
 
 @implements("s2sad_rules.zeros_like")
@@ -109,13 +111,13 @@ def with_slope(b: Builder, value: Any, formula: Any, /) -> Numeric:
     return _binary(lambda _, *both: joined(*both), b, value, formula)
 
 
-@implements("s2sad_rules.runtime.memory.tape.frozen", "s2sad_rules.frozen")
+@implements("s2sad_rules.runtime.memory.tape.frozen")
 def frozen(b: Builder, value: Any, /) -> Any:
     """Only a pullback needs the copy, and that of a kernel saves what it reads."""
     return value
 
 
-@implements("s2sad_rules.is_array", f"{_ARRAYS}.namespaces.is_array")
+@implements(f"{_ARRAYS}.namespaces.is_array")
 def is_array(b: Builder, value: Any, /) -> Any:
     if isinstance(value, Number):
         b.check(value.form.differs(BOXED), "an array has rank 0")
@@ -129,7 +131,7 @@ def detached(b: Builder, tangent: Any, /) -> Numeric:
     return creation.copy_method(b, tangent)
 
 
-@implements(f"{_ARRAYS}.namespaces.namespace", "s2sad_rules.namespace")
+@implements(f"{_ARRAYS}.namespaces.namespace")
 def namespace(b: Builder, *values: Any) -> Any:
     return np
 
@@ -158,6 +160,11 @@ def shape_of(b: Builder, value: Any, /) -> Any:
 @implements(f"{_ARRAYS}.matrices.on_diagonal")
 def on_diagonal(b: Builder, a: Any, /) -> Numeric:
     return arrays.computed(b, a.shape[-2:], BOOL, lambda index: b.plain(same(*index)))
+
+
+@implements(f"{_ARRAYS}.residence.filled")
+def filled(b: Builder, like: Any, shape: Any, value: Any, /) -> Numeric:
+    return creation.full(b, shape, value, as_numeric(b, like).dtype)
 
 
 @implements(f"{_ARRAYS}.shaping.as_array")

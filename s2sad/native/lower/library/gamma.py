@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from s2sad.native.lower import arithmetic, arrays
@@ -29,10 +31,28 @@ def _digamma(x: Term) -> Term:
     return call("log", far) - 0.5 / far - series - steps
 
 
-def _log_gamma(b: Builder, value: Value) -> Value:
+def _trigamma(x: Term) -> Term:
+    """The derivative of that, term by term."""
+    far, series, steps = x + _SHIFT, constant(0, FLOAT64), constant(0, FLOAT64)
+    inverse_square = 1 / (far * far)
+    for number in reversed(_BERNOULLI.values()):
+        series = (series + number) * inverse_square
+    for step in reversed(range(_SHIFT)):
+        steps = steps + 1 / ((x + step) * (x + step))
+    return (1 + series) / far + 0.5 * inverse_square + steps
+
+
+def _log_gamma(b: Builder, value: Value, order: int = 0) -> Value:
     x = arithmetic.convert(b, value, FLOAT64)
     b.check((x.term > 0) & (x.term < 1e300), "the gamma function is given an awkward number")
-    return b.let("lgamma", call("lgamma", x.term), {0: x}, lambda _: _digamma(x.term))
+    formulas: list[Callable[[Term], Term]] = [
+        functools.partial(call, "lgamma"),
+        _digamma,
+        _trigamma,
+    ]
+    return b.let(
+        ("lgamma", order), formulas[order](x.term), {0: x}, lambda _: formulas[order + 1](x.term)
+    )
 
 
 @implements("math.lgamma")
@@ -40,9 +60,12 @@ def lgamma(b: Builder, x: Any, /) -> Number:
     return Number(_log_gamma(b, to_float(b, x).value), PYTHON)
 
 
-@implements("scipy.special.gammaln")
-def gammaln(b: Builder, x: Any, /) -> Numeric:
+def _of_array(order: int, b: Builder, x: Any, /) -> Numeric:
     given = as_numeric(b, x)
     if given.dtype.itemsize < FLOAT64.itemsize:
-        raise Declined("`gammaln` has a loop kernel only in double precision")
-    return arrays.mapped(b, lambda value: _log_gamma(b, value), [given], FLOAT64)
+        raise Declined("the gamma function has a loop kernel only in double precision")
+    return arrays.mapped(b, lambda value: _log_gamma(b, value, order), [given], FLOAT64)
+
+
+for _order, _name in enumerate(["gammaln", "digamma"]):
+    implements(f"scipy.special.{_name}")(functools.partial(_of_array, _order))

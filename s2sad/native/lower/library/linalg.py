@@ -156,7 +156,11 @@ def require_finite(b: Builder, is_checked: Any, /, *operands: Any) -> None:
 
 
 @implements(f"{_MATRICES}.substitute")
-def substitute_in_triangle(b: Builder, a: Any, right: Any, lower: Any) -> Numeric:
+def substitute_in_triangle(
+    b: Builder, a: Any, right: Any, lower: Any, unit_diagonal: Any = False
+) -> Numeric:
+    if literal(unit_diagonal):
+        raise Declined("a triangle with ones on its diagonal has no loop kernel")
     (matrix, size), given = _square(b, a, _LARGEST_TRIANGLE), as_array(b, right)
     if len(given.shape) > 2:
         raise Declined("`solve` has a loop kernel only for one system")

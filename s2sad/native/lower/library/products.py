@@ -13,6 +13,8 @@ from s2sad.native.lower.values import Numeric, View, literal, python_number
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.integers import ONE, ZERO, minus, plus, quotient, whole
+from s2sad.native.scalar.real_formulas import is_finite
+from s2sad.native.scalar.terms import FLOAT64
 
 
 @implements("matmul", "numpy.linalg.matmul")
@@ -92,6 +94,10 @@ def convolve(b: Builder, a: Any, v: Any, mode: Any = "full") -> Numeric:
     if mode not in ("full", "same", "valid"):
         raise Declined("`convolve` has no such mode")
     b.check((width > 0) & (width <= length), "a signal is shorter than its weights", b.calling_out)
+    total = contraction.fold(b, (width,), FLOAT64, arrays.reader(b, weights), "sum")
+    b.check(
+        is_finite(total.term), "the padding would meet a weight that is not finite", b.calling_out
+    )
     reach = minus(width, ONE)
     before = {"full": reach, "same": quotient(width, whole(2)), "valid": ZERO}[mode]
     size = {"full": plus(length, reach), "same": length, "valid": minus(length, reach)}[mode]

@@ -12,7 +12,7 @@ from s2sad.native.lower import arithmetic, arrays, joins, operators, sequences
 from s2sad.native.lower.arithmetic import convert, rule_named
 from s2sad.native.lower.library.reductions import root_of
 from s2sad.native.lower.library.table import IMPLEMENTATIONS, implements
-from s2sad.native.lower.values import PYTHON, Number, Numeric, from_python, python_number
+from s2sad.native.lower.values import PYTHON, Array, Number, Numeric, from_python, python_number
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Value
@@ -189,6 +189,13 @@ def is_instance(b: Builder, value: Any, classes: Any, /) -> Any:
     if not isinstance(value, Numeric) or not set(options) <= {list, tuple, range, str, dict}:
         raise Declined("`isinstance` has no loop kernel for these arguments")
     return python_number(b, FALSE)
+
+
+@implements("builtins.type")
+def class_of(b: Builder, value: Any, /) -> type:
+    if not isinstance(value, Array):
+        raise Declined("`type` has a loop kernel only for arrays")
+    return np.ndarray
 
 
 def _of_text(method: str, b: Builder, text: Any, *others: Any) -> Any:

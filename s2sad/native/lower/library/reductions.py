@@ -242,7 +242,8 @@ for _name, _function in {
 
 
 def _below_peak(b: Builder, x: Any, axis: Any) -> Any:
-    array = as_array(b, x)
+    if (array := as_array(b, x)).dtype.kind != "f":
+        raise Declined("a softmax has a loop kernel only for floats")
 
     def highest(shape: Shape, item: arrays.Element) -> Value:
         return fold(b, shape, array.dtype, item, "max")

@@ -28,6 +28,7 @@ from s2sad.native.lower.values import (
     Numeric,
     View,
     dense_strides,
+    from_python,
     literal,
     python_number,
     supported,
@@ -54,6 +55,8 @@ def attribute(b: Builder, array: Numeric, name: str) -> Any:
             return array
         case "T":
             return transpose(b, array)
+        case "mT":
+            return swapaxes(b, array, -1, -2)
     raise Declined(f"the attribute `{name}` has no loop kernel")
 
 
@@ -126,7 +129,9 @@ def open_mesh(b: Builder, *vectors: Any) -> tuple[Array, ...]:
 @implements("expand_dims")
 def expand_dims(b: Builder, a: Any, axis: Any) -> Array:
     array = as_array(b, a)
-    return with_unit_axis(b, array, as_axis(axis, len(array.shape) + 1))
+    for along in sorted(as_axes(axis, len(array.shape) + len(as_shape(from_python(b, axis))))):
+        array = with_unit_axis(b, array, along)
+    return array
 
 
 @implements("squeeze", "ndarray.squeeze")
