@@ -1,6 +1,6 @@
 import pytest
 
-from s2sad.native.regions.loop_kernel import Kernel
+from s2sad.native.regions.loop_kernel import LoopKernel
 from tests.support import as_if_large
 
 
@@ -14,7 +14,7 @@ def outcomes(monkeypatch, kernel_cache):
     """For each call of a loop kernel: None if it ran as C, else the reason why not."""
     monkeypatch.setenv("S2SAD_CACHE_DIR", str(kernel_cache))
     as_if_large(monkeypatch)
-    found, call = [], Kernel.__call__
+    found, call = [], LoopKernel.__call__
 
     def watched(kernel, *args):
         try:
@@ -22,5 +22,5 @@ def outcomes(monkeypatch, kernel_cache):
         finally:
             found.append(kernel.declined)
 
-    monkeypatch.setattr(Kernel, "__call__", watched)
+    monkeypatch.setattr(LoopKernel, "__call__", watched)
     return found

@@ -3,7 +3,7 @@
 import numpy as np
 
 from s2sad.native.arrays.graph import Graph, Reduce
-from s2sad.native.regions.array_kernel import Kernel
+from s2sad.native.regions.array_kernel import ArrayKernel
 from s2sad.native.scalar.chain import Chain, Input, Literal, Reduction, Result, Step
 from s2sad_rules.arrays import cotangents
 from s2sad_rules.arrays.namespaces import is_inexact, namespace
@@ -34,9 +34,9 @@ def kernel_of(expression, reduction=None, axis=None, keepdims=False, wrt=None, o
     expression(*(Recorded(Input(i), calls) for i in range(count)))
     functions, steps = zip(*calls, strict=True)
     ending = reduction and Reduction(reduction, axis, keepdims)
-    chain = Chain(count, steps, ending, tuple(range(count)) if wrt is None else wrt)
+    chain = Chain(steps, ending, tuple(range(count)) if wrt is None else wrt)
     nodes = (*steps, Reduce(Result(len(steps) - 1), ending)) if ending else steps
-    return Kernel(Graph(count, nodes, chain.wrt), interpreter(chain, functions), once=once)
+    return ArrayKernel(Graph(nodes, chain.wrt), interpreter(chain, functions), once=once)
 
 
 def interpreter(chain, functions):

@@ -6,21 +6,21 @@ from unittest import mock
 import numpy as np
 
 import s2sad
-from s2sad.native.regions.array_kernel import Kernel
+from s2sad.native.regions.array_kernel import ArrayKernel
 from tests.native.chains import assert_close, assert_same_value, sample, tolerance
 
 
 @contextlib.contextmanager
 def kernel_calls():
     """Gives a list that gets, for each call to a kernel, None or why it ran as Python."""
-    outcomes, compiled = [], Kernel._compiled
+    outcomes, compiled = [], ArrayKernel._compiled
 
     def watched(kernel, *args):
         found = compiled(kernel, *args)
         outcomes.append(kernel.declined)
         return found
 
-    with mock.patch.object(Kernel, "_compiled", watched):
+    with mock.patch.object(ArrayKernel, "_compiled", watched):
         yield outcomes
 
 

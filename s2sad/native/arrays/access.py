@@ -113,7 +113,7 @@ class Access:
         arrays: list[Lookup] = []
         picks: list[tuple[int, int]] = []  # for integers and arrays: the place, and axes before it
         sources = iter(zip(self.shape, self.moves, strict=True))
-        for place, part in _spelled_out(parts, len(self.shape)):
+        for place, part in spelled_out(parts, len(self.shape)):
             if part is None:
                 axes.append((1, None))
                 continue
@@ -152,7 +152,7 @@ class Access:
 Part = Access | int | slice | EllipsisType | None
 
 
-def _spelled_out(parts: Sequence[Part], rank: int) -> list[tuple[int, Any]]:
+def spelled_out(parts: Sequence[Any], rank: int) -> list[tuple[int, Any]]:
     """Each part with its place, and whole slices for the ellipsis, be it written or implied."""
     if not any(part is ... for part in parts):
         parts = [*parts, ...]

@@ -8,8 +8,9 @@ from functools import partial, reduce
 from typing import Any
 
 from s2sad.native.arrays import graph
-from s2sad.native.arrays.stand_ins import INT64, Array, Arrays, reduced_axes
+from s2sad.native.arrays.stand_ins import Array, Arrays, reduced_axes
 from s2sad.native.scalar.chain import Declined, Input, Literal, Result, Step
+from s2sad.native.scalar.integers import INT
 from s2sad.native.scalar.terms import FLOAT64
 from s2sad_rules.arrays.reducing import Axis
 
@@ -95,7 +96,7 @@ def _buckets(
 def _histogram(xp: Arrays, index: Array, weights: Array, size: int) -> Array:
     if len(index.shape) != 1 or index.shape != weights.shape or size < 1:
         raise Declined("the weights, the index and the bins do not match")
-    counted = xp.where(xp.less(index, 0), xp.number(size, INT64), index)  # it never wraps
+    counted = xp.where(xp.less(index, 0), xp.number(size, INT), index)  # it never wraps
     return xp.scattered("sum", xp.number(0, FLOAT64, (size,)), [counted], weights)
 
 

@@ -139,7 +139,6 @@ class Graph:
     `gives_array` is set.
     """
 
-    inputs: int
     nodes: tuple[Node, ...]
     wrt: tuple[int, ...] = ()
     gives_array: bool = False
@@ -160,4 +159,4 @@ class Graph:
         steps = tuple(node for node in nodes if isinstance(node, Step))
         if len(steps) < len(nodes) or not all(map(suits_device, self.nodes)):
             raise Declined("a device kernel holds only elementwise steps and one reduction")
-        return Chain(self.inputs, steps, ending, self.wrt)
+        return Chain(steps, ending, self.wrt)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.symbols import DTYPES
 from s2sad.native.scalar.terms import DType
-from s2sad_rules.arrays.namespaces import PYTHON_NUMBERS, is_number, shape_of
+from s2sad_rules.arrays.namespaces import PYTHON_NUMBERS, is_number
 
 
 class Kind(NamedTuple):
@@ -39,22 +38,15 @@ def host_array(value: Any) -> NDArray[Any]:
     return array
 
 
-def is_cupy_array(value: Any) -> bool:
+def is_plain_cupy_array(value: Any) -> bool:
     cupy = sys.modules.get("cupy")
     return cupy is not None and type(value) is cupy.ndarray
 
 
 def device_kind(value: Any) -> Kind:
-    if not (is_cupy_array(value) or is_number(value)):
+    if not (is_plain_cupy_array(value) or is_number(value)):
         raise Declined(f"a device kernel cannot read a {type(value).__name__}")
     return kind_of(value)
-
-
-def broadcast_shape(inputs: Sequence[Any]) -> tuple[int, ...]:
-    try:
-        return np.broadcast_shapes(*map(shape_of, inputs))
-    except ValueError as error:
-        raise Declined("the shapes do not broadcast") from error
 
 
 def is_in_c_order(array: NDArray[Any]) -> bool:

@@ -165,7 +165,7 @@ class Lowering:
         if not steps:
             return _Element(symbols[0], leaves, None)
         wrt = tuple(i for i, x in enumerate(leaves) if x.is_active)
-        trace = _trace(Chain(len(leaves), tuple(steps), None, wrt), _unpacked(symbols))
+        trace = _trace(Chain(tuple(steps), None, wrt), _unpacked(symbols))
         return _Element(trace.value, [leaves[i] for i in wrt], trace)
 
 

@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from s2sad.native.scalar.chain import Declined, Reduction
 from s2sad.native.scalar.real_formulas import is_nan
 from s2sad.native.scalar.symbols import Symbol, part_dtype
-from s2sad.native.scalar.terms import Term, cast, select
+from s2sad.native.scalar.terms import DType, Term, cast, select
 
 EXTREMES = ("max", "min")
 
@@ -30,8 +30,7 @@ class Ending:
         every = tuple(range(len(shape)))
         if reduction is None:
             return Ending(None, (), 1, shape, every)
-        if value.dtype.kind not in ("f" if reduction.name in EXTREMES else "fc"):
-            raise Declined(f"the {reduction.name} of {value.dtype} is not compiled")
+        check_combinable(reduction.name, value.dtype)
         chosen = every if reduction.axis is None else reduction.axis
         try:
             axes = normalize_axis_tuple(chosen, len(shape))
@@ -48,6 +47,11 @@ class Ending:
     @property
     def result_shape(self) -> tuple[int, ...]:
         return tuple(self.kept_shape[axis] for axis in self.result_axes)
+
+
+def check_combinable(combine: str, dtype: DType) -> None:
+    if dtype.kind not in ("f" if combine in EXTREMES else "fc"):
+        raise Declined(f"the {combine} of {dtype} is not compiled")
 
 
 def attains(value: Symbol, extreme: Symbol) -> Term:

@@ -17,14 +17,14 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import NDArray
 
 from s2sad.native.arrays.access import Access, Buffer, Lookup, Shape, broadcast_shapes
+from s2sad.native.arrays.reductions import check_combinable
 from s2sad.native.scalar.chain import Declined, Literal
+from s2sad.native.scalar.integers import INT
 from s2sad.native.scalar.symbols import apply, operand
 from s2sad.native.scalar.terms import DType
 from s2sad_rules.arrays.reducing import Axis
 from s2sad_rules.table.forms import Elementwise
 from s2sad_rules.table.registry import rule_for
-
-INT64 = np.dtype(np.int64)
 
 
 class Feed(NamedTuple):
@@ -151,13 +151,13 @@ class Arrays:
         if index.dtype.kind not in "iu":
             raise Declined("an index is not an array of integers")
         if index not in self._indices:
-            is_readable = index.dtype == INT64 and not index.access.lookups
-            readable = index if is_readable else self.add(index, self.number(0, INT64))
+            is_readable = index.dtype == INT and not index.access.lookups
+            readable = index if is_readable else self.add(index, self.number(0, INT))
             self._indices[index] = readable.store()
         return self._indices[index]
 
     def reduced(self, combine: str, source: Array, axis: Axis, keepdims: bool) -> Array:
-        _check_combinable(combine, source.dtype)
+        check_combinable(combine, source.dtype)
         axes = reduced_axes(source, axis)
         kept = [a for a in range(len(source.shape)) if keepdims or a not in axes]
         shape = tuple(1 if a in axes else source.shape[a] for a in kept)
@@ -169,7 +169,7 @@ class Arrays:
         return result
 
     def scattered(self, combine: str, into: Array, parts: Sequence[Any], values: Array) -> Array:
-        _check_combinable(combine, into.dtype)
+        check_combinable(combine, into.dtype)
         result = self._updated(into, parts, values)
         result.combine = combine
         result.feeds.insert(0, Feed(into, result.access))
@@ -210,8 +210,3 @@ def elementwise(name: str, arity: int) -> Elementwise:
 def reduced_axes(source: Array, axis: Axis) -> tuple[int, ...]:
     rank = len(source.shape)
     return tuple(range(rank) if axis is None else normalize_axis_tuple(axis, rank))
-
-
-def _check_combinable(combine: str, dtype: DType) -> None:
-    if dtype.kind not in ("fc" if combine == "sum" else "f"):
-        raise Declined(f"the {combine} of {dtype} is not compiled")

@@ -44,18 +44,10 @@ def declining() -> Iterator[None]:
 
 
 class Trace:
-    """One element of a chain's last step, for inputs of the given kinds.
-
-    A step on scalars alone gives a Python number if it was spelled as an operator or a `math`
-    function, and its rule does not say whether it was. `weak_scalars` is the guess to make.
-    """
+    """One element of a chain's last step, for inputs of the given kinds."""
 
     def __init__(
-        self,
-        chain: Chain,
-        kinds: Sequence[Kind],
-        weak_scalars: bool = False,
-        symbols: Sequence[Symbol] | None = None,
+        self, chain: Chain, kinds: Sequence[Kind], symbols: Sequence[Symbol] | None = None
     ) -> None:
         self.kinds, self.wrt = kinds, chain.wrt
         self.has_scalar_steps = False
@@ -67,13 +59,13 @@ class Trace:
         if not _inputs_behind(chain.steps) >= set(self._symbols):
             raise Declined("an input does not reach the result, so it has no say in its shape")
         with declining():
-            self._run_forward(weak_scalars)
+            self._run_forward()
         self.value = self._symbols[Result(len(self._steps) - 1)]
 
     def _operands(self, step: Step) -> list[Any]:
         return [x.value if isinstance(x, Literal) else self._symbols[x] for x in step.operands]
 
-    def _run_forward(self, weak_scalars: bool) -> None:
+    def _run_forward(self) -> None:
         scalars: set[Operand] = {Input(i) for i, kind in enumerate(self.kinds) if kind.scalar}
         for index in range(len(self._steps)):
             step = self._steps[index] = self._without_square_root(self._steps[index])
@@ -82,8 +74,7 @@ class Trace:
             if all(isinstance(x, Literal) or x in scalars for x in step.operands):
                 self.has_scalar_steps = True
                 scalars.add(Result(index))
-                parts = _where_python_agrees(step.rule.name, found, operands)
-                found = Symbol(parts, found.weak and weak_scalars)
+                found = Symbol(_where_python_agrees(step.rule.name, found, operands))
             self._symbols[Result(index)] = found
 
     def _without_square_root(self, step: Step) -> Step:
@@ -212,7 +203,7 @@ def can_trace(rule: Elementwise, operands: tuple[Kind | Literal, ...]) -> bool:
     )
     wrt = tuple(i for i, kind in enumerate(kinds) if kind.dtype.kind in "fc")
     try:
-        Trace(Chain(len(kinds), (step,), None, wrt), kinds).gradients(operand(len(kinds), FLOAT64))
+        Trace(Chain((step,), None, wrt), kinds).gradients(operand(len(kinds), FLOAT64))
     except Declined:
         return False
     return True

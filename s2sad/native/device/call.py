@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.native.arrays.inputs import Kind, broadcast_shape, device_kind
+from s2sad.native.arrays.access import broadcast_shapes
+from s2sad.native.arrays.inputs import Kind, device_kind
 from s2sad.native.arrays.reductions import EXTREMES, Ending, divided
 from s2sad.native.arrays.trace import Trace
 from s2sad.native.device.text import DeviceText, device_text
@@ -17,6 +18,7 @@ from s2sad.native.scalar.chain import Chain, Declined, Pullback
 from s2sad.native.scalar.symbols import operand
 from s2sad.native.scalar.terms import FLOAT64, DType
 from s2sad_rules.arrays.cotangents import unbroadcast
+from s2sad_rules.arrays.namespaces import shape_of
 
 
 def current_device() -> tuple[Any, bool, int]:
@@ -45,7 +47,8 @@ class DeviceCall:
         return self._cupy.ElementwiseKernel(*text, return_tuple=True)
 
     def __call__(self, inputs: Sequence[Any]) -> tuple[Any, Pullback]:
-        cupy, reduction, shape = self._cupy, self._chain.reduction, broadcast_shape(inputs)
+        cupy, reduction = self._cupy, self._chain.reduction
+        shape = broadcast_shapes(*map(shape_of, inputs))
         if not math.prod(shape):
             raise Declined("the inputs are empty")
         ending = Ending.of(reduction, shape, self._trace.value)

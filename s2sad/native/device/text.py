@@ -10,7 +10,7 @@ import numpy as np
 
 from s2sad.native.scalar.statements import Printer
 from s2sad.native.scalar.symbols import part_dtype
-from s2sad.native.scalar.terms import BOOL, DType, Term, cast, in_order
+from s2sad.native.scalar.terms import DType, Term, cast, in_order
 
 _C_TYPES = {
     "bool": "bool", "float32": "float", "float64": "double",
@@ -68,18 +68,6 @@ class _DevicePrinter(Printer):
         if self._inputs[position].kind == "c":
             return f"in{position}.{'imag' if part else 'real'}()"
         return f"in{position}"
-
-    def comparison(self, text: str) -> str:
-        return text
-
-    def invert(self, text: str, dtype: DType) -> str:
-        return f"!{text}" if dtype == BOOL else f"~{text}"
-
-    def cast(self, text: str, dtype: DType) -> str:
-        return f"({self.type_name(dtype)}){text}"
-
-    def select(self, args: list[str], dtype: DType) -> str:
-        return "{} ? {} : {}".format(*args)
 
     def function(self, name: str, dtype: DType) -> str:
         return f"{name}f" if dtype.itemsize == 4 else name

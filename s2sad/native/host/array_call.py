@@ -19,7 +19,7 @@ from s2sad.native.arrays.inputs import host_array, is_in_c_order, kind_of
 from s2sad.native.arrays.lowering import Lowering
 from s2sad.native.arrays.stand_ins import Array, Arrays
 from s2sad.native.arrays.trace import declining
-from s2sad.native.host.program import Home, Program
+from s2sad.native.host.program import Home, PassProgram
 from s2sad.native.scalar.chain import Declined, Pullback
 from s2sad.native.scalar.terms import FLOAT64
 
@@ -74,8 +74,8 @@ class HostCall:
             passes, outputs = passes + backward, outputs + gradients
             self._makers = self._gradient_makers(gradients)
         self._homes = {b: Home(i) for i, b in enumerate([*self._fixed, *outputs], 1)}
-        self._forward = Program(passes, self._homes, 1, self._lowering.widest)
-        self._backward: dict[Any, tuple[Program, list[Maker]]] = {}
+        self._forward = PassProgram(passes, self._homes, 1, self._lowering.widest)
+        self._backward: dict[Any, tuple[PassProgram, list[Maker]]] = {}
         self._has_scalar_gradients = not all(buffer.shape for buffer in self._varying)
 
     def _gradient_makers(self, gradients: list[Buffer]) -> list[Maker]:
@@ -123,7 +123,7 @@ class HostCall:
             raise Declined(_OUT_OF_RANGE)
         return self._unwrapped(gradients)
 
-    def _backward_for(self, seed: NDArray[Any]) -> tuple[Program, list[Maker]]:
+    def _backward_for(self, seed: NDArray[Any]) -> tuple[PassProgram, list[Maker]]:
         with declining():
             shape = self._result.shape
             buffer = Buffer(shape, seed.dtype, np.broadcast_to(seed, shape).strides)
@@ -131,7 +131,7 @@ class HostCall:
         makers = self._gradient_makers(gradients)
         homes = {saved: home for saved, home in self._homes.items() if home.array == 0}
         homes |= {b: Home(i) for i, b in enumerate([*self._fixed, buffer, *gradients], 2)}
-        return Program(passes, homes, 2, self._lowering.widest), makers
+        return PassProgram(passes, homes, 2, self._lowering.widest), makers
 
     def _unwrapped(self, gradients: Sequence[Any]) -> tuple[Any, ...]:
         if self._has_scalar_gradients:

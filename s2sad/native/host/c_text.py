@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from s2sad.native.host.spelling import braced
-from s2sad.native.host.stages import in_stages, is_library_call
+from s2sad.native.host.stages import in_stages
 from s2sad.native.host.toolchain import Toolchain
 from s2sad.native.host.vector_text import VectorSpelling
-from s2sad.native.scalar.terms import BOOL, Term, in_order
+from s2sad.native.scalar.terms import BOOL, Term, in_order, is_library_call
 
 
 class Body(NamedTuple):

@@ -13,9 +13,9 @@ from s2sad.native.host.addresses import require_known_layout
 from s2sad.native.host.cache import load_libraries
 from s2sad.native.host.call_outs import Caller
 from s2sad.native.host.compilers import find_toolchain
-from s2sad.native.host.loop_text import CSource, c_source
 from s2sad.native.host.pullbacks import Differentiated
 from s2sad.native.host.settings import min_size, thread_count
+from s2sad.native.host.sweep_text import CSource, c_source
 from s2sad.native.host.workspace import Workspace
 from s2sad.native.lower.lowering import Lowered
 from s2sad.native.lower.program import differentiate

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from s2sad.native.host.spelling import Scalars, braced, type_name
@@ -23,9 +24,9 @@ class Irregular(Exception):
 class Lanes(VectorSpelling):
     """Names the terms that vary from pass to pass. `c` names the others, and the addresses."""
 
-    def __init__(self, c: Scalars, loop: code.Loop, toolchain: Toolchain) -> None:
+    def __init__(self, c: Scalars, loop: code.Loop, counter: str, toolchain: Toolchain) -> None:
         super().__init__((), FLOAT64.itemsize, toolchain)
-        self.c, self.loop = c, loop
+        self.c, self.loop, self.counter = c, loop, counter
         self.lines: list[str] = []
         self.names: dict[Term, str] = {}
         loaded = [s.target.term for s in loop.body.statements if isinstance(s, code.Load)]
@@ -84,7 +85,7 @@ class Lanes(VectorSpelling):
             value = f"-{value}" if term.dtype == BOOL else value
             self.lines.append(f"SCATTER({address}, {self.c.name(stride)}, {sign}, {value})")
 
-    def statement(self, statement: code.Statement, counter: str) -> None:
+    def statement(self, statement: code.Statement) -> None:
         match statement:
             case code.Load(target, _, offset):
                 stride = self.stride(offset)
@@ -92,7 +93,7 @@ class Lanes(VectorSpelling):
             case code.Store(value, buffer, offset, how):
                 stride = self.stride(offset)
                 if how is Write.ADD and stride is ONE and buffer in self._added:
-                    self._postpone(statement, counter)
+                    self._postpone(statement)
                     return
                 self._added.update([buffer] * (how is Write.ADD))
                 address = self.c.address(statement, value.term.dtype)
@@ -102,13 +103,9 @@ class Lanes(VectorSpelling):
             case _:
                 raise Irregular
 
-    def check(self, condition: Term, number: int) -> None:
-        mask = self.name(condition)
-        self.lines.append(f"if (RARELY(!ALL({mask}))) return {number};")
-
-    def _postpone(self, store: code.Store, counter: str) -> None:
+    def _postpone(self, store: code.Store) -> None:
         """A load that overlaps a recent store stalls, so each further sum has its own loop."""
-        term = store.value.term
+        term, counter = store.value.term, self.counter
         tile = f"({type_name(term.dtype)} *)({self._tiles} + {len(self._later) * _TILE_BYTES})"
         slot = f"*({self.type_name(term.dtype)} *)({tile} + {counter} - first)"
         self.lines.append(f"{slot} = {self.name(term)};")
@@ -117,9 +114,35 @@ class Lanes(VectorSpelling):
         )
         self._later.append(f"*({self.type_name(term.dtype)} *)({start} + {counter}) += {slot};")
 
-    def text(self, counter: str, count: str, scalar_lines: list[str]) -> list[str]:
-        """The loop, which leaves the counter at the first element that it has not done."""
-        body = [*scalar_lines, *self.lines]
+    def text(
+        self,
+        slots: list[str],
+        folds: dict[code.Fold, str],
+        is_reverse: bool,
+        number_of: Callable[[code.Check], int],
+    ) -> list[str]:
+        """`slots` has the address on the tape of each term that the body saves."""
+        taped = list(zip(self.loop.body.taped, slots, strict=True))
+        with self.c.nested() as scope:
+            scope.names[self.loop.counter] = self.counter
+            for term, place in taped if is_reverse else ():
+                self.read(term, place, ONE)
+            self.lines += [f"{'BEHIND' if is_reverse else 'AHEAD'}({place});" for place in slots]
+            for statement in self.loop.body.statements:
+                if isinstance(statement, code.Check):
+                    number, mask = number_of(statement), self.name(statement.condition)
+                    self.lines.append(f"if (RARELY(!ALL({mask}))) return {number};")
+                else:
+                    self.statement(statement)
+            for term, place in () if is_reverse else taped:
+                self.write(term, place, ONE)
+            ends = [self.fold(fold, name) for fold, name in folds.items()]
+        loop = self._loop([*scope.lines, *self.lines])
+        return [*(start for start, _ in ends), *loop, *(end for _, end in ends)]
+
+    def _loop(self, body: list[str]) -> list[str]:
+        """It leaves the counter at the first element that it has not done."""
+        counter, count = self.counter, self.c.name(self.loop.count)
         if not self._later:
             return braced(f"for (; {counter} <= {count} - LANES; {counter} += LANES)", body)
         head = f"for ({counter} = first; {counter} <= last; {counter} += LANES)"

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from s2sad.native.host.spelling import Scalars, braced, type_name
+from s2sad.native.lower.inputs import slot_format
 from s2sad.native.scalar.terms import DType
 
 Named = tuple[str, DType]
@@ -33,16 +34,12 @@ def outlined(c: Scalars, name: str, parameters: str, lines: list[str]) -> Outlin
     return Outlined("\n".join(braced(head, body)), list(read.items()))
 
 
-def member(dtype: DType) -> str:
-    return "d" if dtype.kind == "f" else "q"
-
-
 def slot(array: str, position: int, dtype: DType) -> str:
-    return f"{array}[{position}].{member(dtype)}"
+    return f"{array}[{position}].{slot_format(dtype)}"
 
 
 def packed(values: Sequence[Named]) -> str:
-    items = [f"{{.{member(dtype)} = {name}}}" for name, dtype in values]
+    items = [f"{{.{slot_format(dtype)} = {name}}}" for name, dtype in values]
     return f"{{{', '.join(items) or '0'}}}"
 
 

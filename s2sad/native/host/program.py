@@ -17,12 +17,11 @@ from s2sad.native.host.c_text import Body, c_source, shipped_text
 from s2sad.native.host.cache import load_libraries
 from s2sad.native.host.compilers import find_toolchain
 from s2sad.native.host.settings import thread_count
-from s2sad.native.host.stages import is_library_call
 from s2sad.native.host.tiling import MOST_AXES, Tiling, tiling_of
 from s2sad.native.host.toolchain import Toolchain
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.symbols import part_dtype
-from s2sad.native.scalar.terms import cast
+from s2sad.native.scalar.terms import cast, is_library_call
 
 # As in driver.c:
 _MOST_LOOKUPS = 4
@@ -37,7 +36,7 @@ class Home(NamedTuple):
     start: int = 0
 
 
-class Program:
+class PassProgram:
     """`run(arrays)` says whether every check held.
 
     The first `arenas` arrays are plain bytes. The last of those comes from `new_arena`, and takes

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.native.lower.call_outs import CallOut, Operand
+from s2sad_rules.arrays.namespaces import is_inexact
 from s2sad_rules.runtime.boundary.calls import default_compiler
 from s2sad_rules.runtime.follow.dispatch import route
 from s2sad_rules.runtime.memory.memory import Memory
@@ -85,11 +86,7 @@ def _outline(value: Any) -> Any:
 def _nested_like(result: Any, cotangents: Iterator[Any]) -> Any:
     if isinstance(result, tuple):
         return tuple([_nested_like(item, cotangents) for item in result])
-    return next(cotangents) if _is_inexact(result) else np.zeros(np.shape(result))[()]
-
-
-def _is_inexact(value: Any) -> bool:
-    return np.result_type(value).kind in "fc"
+    return next(cotangents) if is_inexact(result) else np.zeros(np.shape(result))[()]
 
 
 def _recorded(
@@ -102,7 +99,7 @@ def _recorded(
 
     def pullback(cotangents: list[Any]) -> list[Any]:
         memory.rewind()
-        for leaf, cotangent in zip(filter(_is_inexact, leaves_of(result)), cotangents, strict=True):
+        for leaf, cotangent in zip(filter(is_inexact, leaves_of(result)), cotangents, strict=True):
             memory.add(leaf, cotangent)
         memory.unwind()
         return list(map(memory.take, sources))

@@ -24,7 +24,7 @@ _SMALL = 1024  # elements
 
 
 @dataclass(frozen=True)
-class Convention:
+class RunConvention:
     takes_memory: bool
     is_single: bool  # its value is its one result, not a tuple of them
     returns: tuple[int, ...]  # the parameters whose cotangents the pullback returns
@@ -33,7 +33,7 @@ class Convention:
     activates: bool  # what it writes to arrays from outside may vary
 
     @classmethod
-    def of(cls, derivative: Derivative, is_single: bool) -> Convention:
+    def of(cls, derivative: Derivative, is_single: bool) -> RunConvention:
         summary, takes_memory = derivative.facts.summary, derivative.takes_memory
         seeds = tuple(seed or 0 for seed in summary.seeds)
         results = [summary.result] if is_single else kinds.children(summary.result)
@@ -49,7 +49,7 @@ class Run:
 
     def __init__(
         self,
-        convention: Convention,
+        convention: RunConvention,
         variant: Variant,
         memory: Memory | None,
         values: list[Any],

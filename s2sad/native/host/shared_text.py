@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from s2sad.native.host.outlining import declared, member, outlined, packed, slot
+from s2sad.native.host.outlining import declared, outlined, packed, slot
 from s2sad.native.host.spelling import Scalars
+from s2sad.native.lower.inputs import slot_format
 from s2sad.native.lower.program import Program
 from s2sad.native.scalar import code
 from s2sad.native.scalar.integers import INT
@@ -67,7 +68,7 @@ class SharedLoop:
     def _kind(self, carried: code.Carried) -> str:
         if self.is_reverse:
             return "u"  # the adjoint of a sum is the same in every pass
-        return member(carried.start.term.dtype) if carried in self.plan.sums else "f"
+        return slot_format(carried.start.term.dtype) if carried in self.plan.sums else "f"
 
     def _declare_stretches(self) -> list[_Variable]:
         c, variables = self.c, []

@@ -28,6 +28,12 @@ def type_name(dtype: DType) -> str:
     return "u8" if dtype == BOOL else f"{dtype.kind}{8 * dtype.itemsize}"
 
 
+def number_text(value: float) -> str:
+    if math.isnan(value):
+        return '__builtin_nan("")'
+    return repr(value).replace("inf", "__builtin_inf()")
+
+
 def braced(head: str, lines: list[str]) -> list[str]:
     return [f"{head} {{".lstrip(), *(f"    {line}" for line in lines), "}"]
 
@@ -100,23 +106,10 @@ class Scalars(Printer):
     def constant(self, term: Term) -> str:
         if term.dtype.kind != "f":
             return f"{int(term.value)}LL" if term.value >= 0 else f"(-{-term.value - 1}LL - 1)"
-        text = '__builtin_nan("")' if math.isnan(term.value) else repr(term.value)
-        return f"({type_name(term.dtype)})({text.replace('inf', '__builtin_inf()')})"
+        return self.cast(f"({number_text(term.value)})", term.dtype)
 
     def load(self, term: Term) -> str:
         raise AssertionError("a leaf is read outside the block that defines it")
-
-    def comparison(self, text: str) -> str:
-        return text
-
-    def invert(self, text: str, dtype: DType) -> str:
-        return f"!{text}" if dtype == BOOL else f"~{text}"
-
-    def cast(self, text: str, dtype: DType) -> str:
-        return f"({type_name(dtype)}){text}"
-
-    def select(self, args: list[str], dtype: DType) -> str:
-        return "{} ? {} : {}".format(*args)
 
     def function(self, name: str, dtype: DType) -> str:
         return f"__builtin_{name}{'f' * (dtype.itemsize == 4)}" if dtype.kind == "f" else name

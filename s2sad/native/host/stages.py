@@ -8,15 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from s2sad.native.scalar.terms import Term
-
-INSTRUCTIONS = {"fabs", "copysign", "sqrt", "floor", "ceil", "trunc", "rint"}
+from s2sad.native.scalar.terms import Term, is_library_call
 
 _LONGEST_STAGE = 40
-
-
-def is_library_call(term: Term) -> bool:
-    return term.is_call and term.op not in INSTRUCTIONS
 
 
 def in_stages(ordered: Sequence[Term]) -> list[list[Term]]:

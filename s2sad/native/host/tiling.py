@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from s2sad.native.arrays.access import Access, Buffer, Shape
 from s2sad.native.arrays.passes import Pass
-from s2sad.native.host.stages import is_library_call
 from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.terms import is_library_call
 
 MOST_AXES = 8  # as in driver.c
 

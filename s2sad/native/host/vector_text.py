@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from s2sad.native.host.stages import INSTRUCTIONS
+from s2sad.native.host.spelling import number_text, type_name
 from s2sad.native.host.toolchain import Toolchain
 from s2sad.native.scalar.statements import Printer
-from s2sad.native.scalar.terms import BOOL, DType, Term
+from s2sad.native.scalar.terms import BOOL, INSTRUCTIONS, DType, Term
 
 _BINARY = {"pow", "atan2", "hypot", "fmod"}
 _IN_HEADER = {"fabs", "copysign", "max", "min"}
@@ -19,16 +18,6 @@ _ELEMENTS = {
     "i8": "signed char", "i16": "short", "i32": "int", "i64": "long long", "u8": "unsigned char",
     "u16": "unsigned short", "u32": "unsigned", "f32": "float", "f64": "double",
 }  # fmt: skip
-
-
-def _number(value: float) -> str:
-    if math.isnan(value):
-        return '__builtin_nan("")'
-    return repr(value).replace("inf", "__builtin_inf()")
-
-
-def _element(dtype: DType) -> str:
-    return f"{dtype.kind}{8 * dtype.itemsize}"
 
 
 class VectorSpelling(Printer):
@@ -41,7 +30,7 @@ class VectorSpelling(Printer):
         self.definitions: dict[str, None] = {}  # of the types and functions that it has used
 
     def type_name(self, dtype: DType) -> str:
-        element = f"i{8 * self._widest}" if dtype == BOOL else _element(dtype)
+        element = f"i{8 * self._widest}" if dtype == BOOL else type_name(dtype)
         name = f"{element}x{self._lanes}"
         self.definitions[f"VECTOR({name}, {_ELEMENTS[element]}, {self._lanes})"] = None
         return name
@@ -50,13 +39,13 @@ class VectorSpelling(Printer):
         return self.type_name(np.dtype(f"i{dtype.itemsize}"))
 
     def splat(self, text: str, dtype: DType) -> str:
-        return f"SPLAT({self.type_name(dtype)}, {_ELEMENTS[_element(dtype)]}, {text})"
+        return f"SPLAT({self.type_name(dtype)}, {_ELEMENTS[type_name(dtype)]}, {text})"
 
     def constant(self, term: Term) -> str:
         vector = self.type_name(term.dtype)
         if term.dtype == BOOL:
             return f"({'~' * term.value}({vector}){{0}})"
-        return self.splat(_number(term.value), term.dtype)
+        return self.splat(number_text(term.value), term.dtype)
 
     def comparison(self, text: str) -> str:
         return self.cast(text, BOOL)

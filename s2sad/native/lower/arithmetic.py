@@ -125,14 +125,15 @@ def convert(b: Builder, value: Value, dtype: DType) -> Value:
     term = value.term
     if term.dtype == dtype:
         return value
-    if term.dtype.kind == "f" and dtype.kind in "iu":
-        limits, wide = np.iinfo(dtype), cast(term, FLOAT64)
-        b.check((wide > limits.min - 1.0) & (wide < limits.max + 1.0), "a float fits no integer")
-        if term.op == "constant" and not limits.min <= term.value <= limits.max:
-            return b.plain(constant(0, dtype))
-    elif term.dtype.kind in "iu" and dtype.kind in "iu" and not np.can_cast(term.dtype, dtype):
-        limits, wide = np.iinfo(dtype), cast(term, INT)
-        b.check((wide >= limits.min) & (wide <= limits.max), f"an integer does not fit {dtype}")
+    if dtype.kind in "iu" and not np.can_cast(term.dtype, dtype):
+        limits = np.iinfo(dtype)
+        if term.dtype.kind == "f":
+            wide = cast(term, FLOAT64)
+            holds = (wide > limits.min - 1.0) & (wide < limits.max + 1.0)
+            b.check(holds, "a float fits no integer")
+        else:
+            wide = cast(term, INT)
+            b.check((wide >= limits.min) & (wide <= limits.max), f"an integer does not fit {dtype}")
         if term.op == "constant" and not limits.min <= term.value <= limits.max:
             return b.plain(constant(0, dtype))
     return b.let("cast", cast(term, dtype), {0: value}, lambda _: constant(1, dtype))
@@ -278,7 +279,7 @@ def make_range(b: Builder, first: Any, second: Any = None, third: Any = None, /)
     distance = minus(stop, start)
     b.check(step.differs(0), "a range has a step of zero")
     is_short = (distance > -(2**62)) & (distance < 2**62)
-    b.check(fits("difference", stop, start) & is_short, "an integer outgrows 64 bits")
+    b.check(fits("difference", stop, start) & is_short, _OVERFLOW)
     return Range(start, step, steps_within(distance, step))
 
 

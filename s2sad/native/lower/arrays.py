@@ -68,16 +68,20 @@ def is_unrolled(shape: Shape, axis: int) -> bool:
     return is_small(shape) or shape[axis] is ONE or is_short_row
 
 
-def each(b: Builder, shape: Shape, body: Callable[[Index], None], index: Index = ()) -> None:
-    """Loop over independent elements."""
-    axis = len(index)
-    if axis == len(shape):
-        body(index)
-    elif is_unrolled(shape, axis):
-        for (position,) in positions((shape[axis],)):
-            each(b, shape, body, (*index, position))
-    else:
-        b.parallel(shape[axis], lambda counter: each(b, shape, body, (*index, counter)))
+def each(b: Builder, shape: Shape, body: Callable[[Index], None], in_order: bool = False) -> None:
+    """Loop over elements, which are independent unless they are to go `in_order`."""
+
+    def from_here(index: Index) -> None:
+        if (axis := len(index)) == len(shape):
+            body(index)
+        elif is_unrolled(shape, axis):
+            for (position,) in positions((shape[axis],)):
+                from_here((*index, position))
+        else:
+            loop = b.repeat if in_order else b.parallel
+            loop(shape[axis], lambda counter: from_here((*index, counter)))
+
+    from_here(())
 
 
 def checked_length(b: Builder, length: Term) -> Term:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from s2sad.native.arrays.access import spelled_out
 from s2sad.native.lower import arithmetic, arrays, masks
 from s2sad.native.lower.arithmetic import as_index
 from s2sad.native.lower.memory_order import following, reordered
@@ -74,14 +75,12 @@ class _Selection:
 def _select(b: Builder, array: Array, index: Any) -> _Selection:
     given = index if type(index) is tuple else (index,)
     masked: dict[Array, Term] = {}  # the length that a mask has along each table's axis
-    parts = _spelled_out(
-        [x for part in given for x in _unmasked(b, part, masked)], len(array.shape)
-    )
+    parts = [x for part in given for x in _unmasked(b, part, masked)]
     shape: list[Term] = []
     origin: list[Term] = []
     axes: list[tuple[int, Term] | None] = []
     tables: dict[int, Array] = {}
-    for part in parts:
+    for _, part in spelled_out(parts, len(array.shape)):
         if part is None:
             shape.append(ONE)
             axes.append(None)
@@ -111,15 +110,6 @@ def _unmasked(b: Builder, part: Any, lengths: dict[Array, Term]) -> Sequence[Any
     tables = masks.positions_of(b, part)
     lengths.update(zip(tables, part.shape, strict=True))
     return tables
-
-
-def _spelled_out(parts: list[Any], rank: int) -> list[Any]:
-    ellipses = [i for i, part in enumerate(parts) if part is ...]
-    missing = rank - sum(part is not None and part is not ... for part in parts)
-    if missing < 0 or len(ellipses) > 1:
-        raise Declined("the index does not fit the array")
-    at = ellipses[0] if ellipses else len(parts)
-    return [*parts[:at], *[slice(None)] * missing, *parts[at + 1 :]]
 
 
 def _gathering(b: Builder, chosen: _Selection) -> tuple[Shape, Callable[[Index], Index]]:
@@ -209,15 +199,9 @@ def _set_where(b: Builder, view: View, mask: Array, source: Number) -> None:
     arrays.assign(b, view, arrays.elementwise(b, where, [mask, value, view]))
 
 
-def in_order(b: Builder, shape: Shape, body: Callable[[Index], None], index: Index = ()) -> None:
+def in_order(b: Builder, shape: Shape, body: Callable[[Index], None]) -> None:
     """Loop over elements one after another, because they may repeat or depend on each other."""
-    if len(index) == len(shape):
-        body(index)
-    elif arrays.is_unrolled(shape, len(index)):
-        for (position,) in arrays.positions((shape[len(index)],)):
-            in_order(b, shape, body, (*index, position))
-    else:
-        b.repeat(shape[len(index)], lambda counter: in_order(b, shape, body, (*index, counter)))
+    arrays.each(b, shape, body, in_order=True)
 
 
 def row(b: Builder, array: Array, position: Term) -> Numeric:

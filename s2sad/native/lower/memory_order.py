@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import graphlib
 import itertools
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from s2sad.native.lower.values import Array, Complex, Computed, Display, View
+from s2sad.native.lower.values import Array, Complex, Computed, View, flattened
 from s2sad.native.scalar.integers import ONE
 
 T = TypeVar("T")
@@ -43,7 +43,7 @@ def reordered(value: T) -> T:
 
 def following(name: str, operands: Iterable[Any], result: T, is_elementwise: bool) -> T:
     """The result of a function. NumPy keeps its operands' order, and prefers C if they differ."""
-    given = list(_arrays_in(operands))
+    given = _arrays_in(operands)
     if name in _ALWAYS_C or all(map(is_in_c_order, given)):
         return result
     for made in _arrays_in([result] if is_elementwise else []):
@@ -65,9 +65,6 @@ def has_one_order(*labellings: Sequence[Hashable]) -> bool:
     return True
 
 
-def _arrays_in(values: Iterable[Any]) -> Iterator[Array]:
-    for value in values:
-        if isinstance(value, tuple | Display):
-            yield from _arrays_in(value if isinstance(value, tuple) else value.items)
-        elif isinstance(array := value.real if isinstance(value, Complex) else value, Array):
-            yield array
+def _arrays_in(values: Iterable[Any]) -> list[Array]:
+    parts = (value.real if isinstance(value, Complex) else value for value in flattened(values))
+    return [part for part in parts if isinstance(part, Array)]

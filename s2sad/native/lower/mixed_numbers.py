@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from s2sad.native.lower.values import BOXED, PYTHON, Display, Number, Numeric
+from s2sad.native.lower.values import BOXED, PYTHON, Number, Numeric, flattened
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.integers import FALSE, INT, TRUE, ZERO, whole
 from s2sad.native.scalar.terms import BOOL, DType, Term, cast, select
@@ -65,12 +65,4 @@ def forbid(b: Builder, is_integer: Term) -> None:
 
 def require_a_float(b: Builder, values: Iterable[Any]) -> None:
     """Before an array is made of these values, in the dtype that they are held in."""
-    forbid(b, are_integers(list(_numbers_in(values))))
-
-
-def _numbers_in(values: Iterable[Any]) -> Iterator[Numeric]:
-    for value in values:
-        if isinstance(value, tuple | Display):
-            yield from _numbers_in(value if isinstance(value, tuple) else value.items)
-        elif isinstance(value, Numeric):
-            yield value
+    forbid(b, are_integers([x for x in flattened(values) if isinstance(x, Numeric)]))

@@ -35,7 +35,7 @@ _RESTATED: dict[str, Callable[..., Any]] = {
 _CALL_OUT_COST = 4  # in statements of emitted Python
 
 
-class Caller(Protocol):
+class CallingFrame(Protocol):
     b: Builder
 
     @property
@@ -45,7 +45,7 @@ class Caller(Protocol):
 
 
 def apply(
-    caller: Caller,
+    caller: CallingFrame,
     callee: Any,
     args: Args,
     kwargs: Kwargs,

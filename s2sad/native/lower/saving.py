@@ -11,11 +11,9 @@ import collections
 from s2sad.native.lower.lowering import Lowered
 from s2sad.native.scalar import code
 from s2sad.native.scalar.code import Block
-from s2sad.native.scalar.terms import Term, in_order, unknown_parts
+from s2sad.native.scalar.terms import Term, in_order, is_library_call, unknown_parts
 
 Path = tuple[Block, ...]
-
-_QUICK_CALLS = frozenset(["fabs", "copysign", "sqrt", "floor", "ceil", "trunc", "rint", "nobuffer"])
 
 
 class Saver:
@@ -37,7 +35,7 @@ class Saver:
                 computed.append(statement.target.term)
             elif isinstance(statement, code.Load) and lowered.aliasing.is_stable(statement):
                 self._loads[statement.target.term] = statement
-        self._slow = {t for t in in_order(computed) if t.is_call and t.op not in _QUICK_CALLS}
+        self._slow = {t for t in in_order(computed) if is_library_call(t) and t.op != "nobuffer"}
 
     def need(self, term: Term, path: Path, steers: bool) -> None:
         self._needs.append((term, path, steers))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import abc
 import enum
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from types import FunctionType
 from typing import Any, ClassVar
@@ -213,6 +213,15 @@ class Fields(Parted):
 
     cls: type
     names: tuple[str, ...]
+
+
+def flattened(values: Iterable[Any]) -> Iterator[Any]:
+    """The values, with the items of each tuple and `Display` in its place."""
+    for value in values:
+        if isinstance(value, tuple | Display):
+            yield from flattened(value if isinstance(value, tuple) else value.items)
+        else:
+            yield value
 
 
 class _Unbound:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import ndarray
 
 from s2sad.native.arrays.graph import Fourier, Graph
-from s2sad.native.arrays.inputs import device_kind, is_cupy_array
+from s2sad.native.arrays.inputs import device_kind, is_plain_cupy_array
 from s2sad.native.host.array_call import HostCall
 from s2sad.native.host.fourier import FourierCall
 from s2sad.native.host.settings import FLOATING_ERRORS_RAISE, min_size, raises_floating_errors
@@ -36,7 +36,7 @@ class _Pullback(functools.partial[tuple[Any, ...]]):
         return function(*args)[1](cotangent)  # type: ignore[no-any-return]
 
 
-class Kernel:
+class ArrayKernel:
     """`value, pullback = kernel(*inputs)`, as `fallback` would give them, to rounding.
 
     With `once`, the caller promises to call each pullback at most once.
@@ -89,7 +89,7 @@ class Kernel:
     def _prepare(
         self, key: Hashable, inputs: Sequence[Any], memory: Sequence[Memory]
     ) -> Call | str:
-        if any(map(is_cupy_array, inputs)):
+        if any(map(is_plain_cupy_array, inputs)):
             return self._on_device(inputs)
         largest = max((x.size for x in inputs if type(x) is ndarray), default=1)
         if largest < min_size(0 if len(self._calls) < _FREE_LAYOUTS else _WORTH_PLANNING):
@@ -129,7 +129,7 @@ class Kernel:
         return self._device_calls[key]
 
 
-class KernelWithMemory(Kernel):
+class ArrayKernelWithMemory(ArrayKernel):
     """For a fallback that takes adjoint memory first. It leaves the gradients of `resident` there.
 
     `graph.wrt` lists those inputs after the others.

@@ -20,7 +20,7 @@ from s2sad.native.host.call_outs import tentatively
 from s2sad.native.host.run import Run
 from s2sad.native.lower.inputs import Handle, Outer
 from s2sad.native.lower.paths import Global
-from s2sad.native.regions.loop_kernel import Kernel, Nest, Pullback
+from s2sad.native.regions.loop_kernel import LoopKernel, Nest, Pullback
 from s2sad.native.scalar.chain import Declined
 from s2sad_rules.arrays.namespaces import is_array, is_cupy_array, is_number
 from s2sad_rules.runtime.follow import dispatch, host_calls, placing
@@ -33,7 +33,7 @@ _MOST_BYTES = 1 << 24  # a few milliseconds of transfers
 _refusals: WeakKeyDictionary[Nest, dict[Hashable, str]] = WeakKeyDictionary()
 
 
-class KernelOnHost(Kernel):
+class LoopKernelOnHost(LoopKernel):
     """Its operands and results are where its fallback has them."""
 
     def __call__(self, *args: Any) -> tuple[Any, Pullback]:
@@ -101,7 +101,7 @@ class KernelOnHost(Kernel):
     def _run_and_record(self, memory: Memory, _: None, args: Args, kwargs: Kwargs) -> Any:
         ours = self.nest.convention
         scope = _ScopeOnHost(self.scope.function, kwargs["named"])
-        run = Kernel(self.nest, self.fallback, scope)._run(
+        run = LoopKernel(self.nest, self.fallback, scope)._run(
             memory if ours.takes_memory else None, args
         )
         with tentatively(run.launch.caller):

@@ -8,7 +8,7 @@ from typing import Any
 from s2sad import ir
 from s2sad.differentiate.derivative import Derivative
 from s2sad.frontend.scope import Scope
-from s2sad.native.host.run import Convention, Run
+from s2sad.native.host.run import Run, RunConvention
 from s2sad.native.host.variants import Variant, Variants
 from s2sad.native.lower.lowering import Source
 from s2sad.native.scalar.chain import Declined
@@ -26,12 +26,12 @@ class Nest:
         results = end.value.operands if isinstance(end.value, ir.Op) else [end.value]
         parameters = dict(zip(facts.function.parameters, facts.arguments, strict=True))
         source = Source(facts, parameters, facts.function.body[:-1], results)
-        self.convention = Convention.of(derivative, is_single=not isinstance(end.value, ir.Op))
+        self.convention = RunConvention.of(derivative, is_single=not isinstance(end.value, ir.Op))
         self.usual, self.variants = usual, Variants(source, usual)
         self.declined: str | None = None  # why the latest call ran as Python, if it did
 
 
-class Kernel:
+class LoopKernel:
     """Called as `fallback` is, and gives what that would, to rounding."""
 
     runs_as_source = True  # an outer derivative goes through `fallback`, which it can read

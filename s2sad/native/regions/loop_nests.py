@@ -222,10 +222,10 @@ def _kernel(
     nests: dict[Any, Any], usual: Variant, derivative: Any, fallback: Any, once: bool, scope: Any
 ) -> Any:
     """Each closure gets a kernel of its own, and they share what has been compiled."""
-    from s2sad.native.regions.device_loops import KernelOnHost
-    from s2sad.native.regions.loop_kernel import Kernel, Nest
+    from s2sad.native.regions.device_loops import LoopKernelOnHost
+    from s2sad.native.regions.loop_kernel import LoopKernel, Nest
 
     if derivative not in nests:
         nests[derivative] = Nest(derivative, usual)
-    kernel = KernelOnHost if derivative.facts.may_meet_device else Kernel
+    kernel = LoopKernelOnHost if derivative.facts.may_meet_device else LoopKernel
     return kernel(nests[derivative], fallback, scope)

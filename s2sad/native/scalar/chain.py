@@ -51,7 +51,6 @@ class Reduction:
 class Chain:
     """The result is the last step, reduced. `wrt` lists the inputs that get a gradient."""
 
-    inputs: int
     steps: tuple[Step, ...]
     reduction: Reduction | None
     wrt: tuple[int, ...]

@@ -5,10 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from s2sad.native.scalar.terms import COMPARISONS, OPERATORS, DType, Term
+from s2sad.native.scalar.terms import BOOL, COMPARISONS, OPERATORS, DType, Term
 
 
 class Printer(ABC):
+    """What it spells itself is scalar C."""
+
     def __init__(self, ordered: Sequence[Term]) -> None:
         computed = (term for term in ordered if term.op not in ("constant", "checked"))
         self._names = {term: f"t{number}" for number, term in enumerate(computed)}
@@ -52,17 +54,17 @@ class Printer(ABC):
     @abstractmethod
     def load(self, term: Term) -> str: ...
 
-    @abstractmethod
-    def comparison(self, text: str) -> str: ...
+    def comparison(self, text: str) -> str:
+        return text
 
-    @abstractmethod
-    def invert(self, text: str, dtype: DType) -> str: ...
+    def invert(self, text: str, dtype: DType) -> str:
+        return f"!{text}" if dtype == BOOL else f"~{text}"
 
-    @abstractmethod
-    def cast(self, text: str, dtype: DType) -> str: ...
+    def cast(self, text: str, dtype: DType) -> str:
+        return f"({self.type_name(dtype)}){text}"
 
-    @abstractmethod
-    def select(self, args: list[str], dtype: DType) -> str: ...
+    def select(self, args: list[str], dtype: DType) -> str:
+        return "{} ? {} : {}".format(*args)
 
     @abstractmethod
     def function(self, name: str, dtype: DType) -> str: ...

@@ -26,6 +26,7 @@ OPERATORS = {
 COMPARISONS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, "!=": operator.ne}
 
 _WORDS = {"constant", "load", "cast", "negate", "invert", "select", "checked"}
+INSTRUCTIONS = {"fabs", "copysign", "sqrt", "floor", "ceil", "trunc", "rint"}
 _ZERO_AT_ZERO = {"sin", "expm1", "log1p"}
 _ONE_AT_ZERO = {"cos", "exp"}
 
@@ -208,6 +209,10 @@ def call(function: str, *operands: Operand) -> Term:
         return constant(math.fabs(x.value), x.dtype)
     vanishes = x.vanishes and function in ("fabs", "copysign")
     return _make(function, x.dtype, args, vanishes=vanishes)
+
+
+def is_library_call(term: Term) -> bool:
+    return term.is_call and term.op not in INSTRUCTIONS
 
 
 def checked(term: Term, condition: Term) -> Term:

@@ -135,7 +135,7 @@ class FunctionReader(OperandReader):
                 return self._buckets(option("op"), source, given)
             case _ if kind.rank != 0 and ("ddof" not in given or name in ("var", "std")):
                 axis, (ddof,) = option("axis"), integers((option("ddof", 0),))
-                axes = integers_or_none(axis if axis is None or type(axis) is tuple else (axis,))
+                integers_or_none(axis if axis is None or type(axis) is tuple else (axis,))
                 return graph.Reduce(source, Reduction(name, axis, bool(option("keepdims"))), ddof)
         raise Unfusable
 

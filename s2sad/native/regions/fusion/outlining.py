@@ -10,7 +10,7 @@ from s2sad import ir
 from s2sad.analysis.actions import Action, Facts
 from s2sad.analysis.kinds import Known, activity_of
 from s2sad.native.arrays.graph import Graph
-from s2sad.native.regions.array_kernel import Kernel, KernelWithMemory
+from s2sad.native.regions.array_kernel import ArrayKernel, ArrayKernelWithMemory
 from s2sad.native.regions.fusion.operands import Unfusable
 from s2sad.native.regions.fusion.reading import ArrayRegion, GraphReader
 from s2sad.native.scalar.chain import Result
@@ -58,15 +58,15 @@ def region_call(
     parameters = {arg: ir.Var(name_for(arg), is_temp=False) for arg in reader.inputs}
     ir.substitute(body, {**reader.literals, **parameters})
     function = ir.Function(f"{facts.function.name}_kernel", list(parameters.values()), body)
-    whole = Graph(len(parameters), tuple(reader.nodes), gives_array=gives_array)
+    whole = Graph(tuple(reader.nodes), gives_array=gives_array)
 
-    def kernel(derivative: Any, fallback: Any, once: bool) -> Kernel:
+    def kernel(derivative: Any, fallback: Any, once: bool) -> ArrayKernel:
         summary, arguments = derivative.facts.summary, derivative.facts.arguments
         resident = [i for i in sorted(summary.resident) if activity_of(arguments[i])]
         varying = replace(whole, wrt=(*summary.returns, *resident))
         if derivative.takes_memory:
-            return KernelWithMemory(varying, fallback, once, resident)
-        return Kernel(varying, fallback, once)
+            return ArrayKernelWithMemory(varying, fallback, once, resident)
+        return ArrayKernel(varying, fallback, once)
 
     region = ArrayRegion(
         function, kernel, "An array expression that runs as one kernel", is_update=is_update

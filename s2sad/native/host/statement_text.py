@@ -1,0 +1,141 @@
+"""Print blocks of scalar code as C, with their tape and the buffers that they make."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from s2sad.native.host.c_text import shipped_text
+from s2sad.native.host.shared_text import SharedLoop
+from s2sad.native.host.spelling import Scalars, braced, type_name
+from s2sad.native.host.toolchain import Toolchain
+from s2sad.native.lower.program import Program
+from s2sad.native.scalar import code
+from s2sad.native.scalar.code import Block, Write
+from s2sad.native.scalar.integers import ONE, ZERO, minus, substituted
+from s2sad.native.scalar.terms import BOOL, Term, call
+
+SLOT = 8  # bytes of tape for each number
+
+
+class StatementPrinter:
+    def __init__(self, program: Program, toolchain: Toolchain, is_reverse: bool) -> None:
+        self.program, self.toolchain, self.is_reverse = program, toolchain, is_reverse
+        self.family = program.lowered.aliasing.family
+        self._kept = program.reread | program.lowered.aliasing.shelved
+        self.c = Scalars()
+        self.checks: list[code.Check] = []
+        self.definitions: dict[str, None] = {}
+        self.functions: list[str] = []
+        self._shared: SharedLoop | None = None  # the one that is being printed
+
+    def block(self, block: Block) -> None:
+        size = SLOT * len(block.taped)
+        slots = [f"({type_name(t.dtype)} *)(top + {SLOT * k})" for k, t in enumerate(block.taped)]
+        if size and self.is_reverse:
+            self.c.line(f"top -= {size};")
+        self.statements(block, slots, *[f"RESERVE({size});"] * bool(size))
+        if size and not self.is_reverse:
+            self.c.line(f"top += {size};")
+
+    def statements(self, block: Block, slots: list[str], *before_saving: str) -> None:
+        """`slots` has the address on the tape of each of the block's terms."""
+        c, taped = self.c, list(zip(block.taped, slots, strict=True))
+        c.scopes[-1].shared = block.mirrored
+        for term, place in taped if self.is_reverse else ():
+            c.define(term, f"*({place})")
+        for statement in block.statements:
+            self.statement(statement)
+        if not self.is_reverse:
+            c.line(*before_saving, *[f"*({place}) = {c.name(term)};" for term, place in taped])
+
+    def statement(self, statement: code.Statement) -> None:
+        c = self.c
+        self.touch(statement)
+        match statement:
+            case code.Let(target):
+                c.name(target.term)
+            case code.Load(target):
+                place = f"*({c.address(statement, target.term.dtype)})"
+                c.define(target.term, f"{place} != 0" if target.term.dtype == BOOL else place)
+            case code.Store(value, how=how):
+                sign = "+=" if how is Write.ADD else "="
+                c.line(f"*({c.address(statement, value.term.dtype)}) {sign} {c.name(value.term)};")
+            case code.Allocate(buffer, size, is_zeroed):
+                options = f"{int(is_zeroed)}, {self.disposal(buffer)}"
+                c.define(buffer, f"allocate(w, {c.name(size)}, {options})")
+            case code.Resize(target, buffer, size):
+                c.define(target, f"resize(w, {c.name(buffer)}, {c.name(size)})")
+            case code.Check(condition):
+                c.line(f"if (RARELY(!{c.name(condition)})) return {self.number_of(statement)};")
+            case code.Call(target, function, args):
+                text = f"{function}({', '.join(map(c.name, args))})"
+                c.line(f"{text};") if target is None else c.define(target, text)
+            case code.Branch():
+                self.branch(statement)
+            case code.Product(dtype, (m, k, n)):
+                parts = [c.name(size) for size in (m, k, n)]
+                for x in (statement.left, statement.right, statement.result):
+                    parts += [c.address(x, dtype), c.name(x.down), c.name(x.across)]
+                c.line(f"product_{type_name(dtype)}(w, {', '.join(parts)});")
+                c.line(f"SPEND(ELEMENTS({c.name(m * k * n)} / LANES));")
+            case code.Transform(buffer, (outer, length, inner), is_inverse, in_shadow):
+                self.definitions[shipped_text("fourier.h")] = None
+                given = [call("shadow" if in_shadow else "data", buffer), outer, length, inner]
+                c.line(f"transform({', '.join(map(c.name, given))}, {int(is_inverse)});")
+                c.line(f"SPEND(ELEMENTS({c.name(outer * length * inner)}));")
+
+    def touch(self, access: code.Statement, flat: code.Loop | None = None) -> None:
+        """Note the memory that a part uses: here, or in all the passes of a flat loop."""
+        shared = self._shared
+        if not (
+            shared and isinstance(access, code.Load | code.Store) and shared.is_watched(access)
+        ):
+            return
+        offsets = [access.offset]
+        if flat:
+            ends = (ZERO, minus(flat.count, ONE))
+            offsets = [substituted(access.offset, flat.counter, end) for end in ends]
+        for offset in offsets:
+            address = self.c.address(replace(access, offset=offset), access.dtype)
+            self.c.line(shared.touch(access, address))
+
+    def number_of(self, check: code.Check) -> int:
+        self.checks.append(check)
+        return len(self.checks)
+
+    def disposal(self, buffer: Term) -> str:
+        if self.family(buffer) in self._kept:
+            return "KEEP"
+        return "FREE_DATA" if self.family(buffer) in self.program.active else "FREE_ALL"
+
+    def branch(self, branch: code.Branch) -> None:
+        c = self.c
+        test, results = c.name(branch.test), [c.fresh("j") for _ in branch.joins]
+        arms = []
+        for position, arm in enumerate(branch.arms):
+            with c.nested(is_arm=True) as scope:
+                self.block(arm)
+                for result, join in zip(results, branch.joins, strict=True):
+                    c.line(f"{result} = {c.name(join.sources[position].term)};")
+            arms.append(scope.lines)
+        for result, join in zip(results, branch.joins, strict=True):
+            c.line(f"{type_name(join.result.term.dtype)} {result};")
+            c.scopes[-1].names[join.result.term] = result
+        c.line(*braced(f"if ({test})", arms[0]), *(braced("else", arms[1]) if arms[1] else ()))
+
+    def mark(self, body: Block) -> str | None:
+        """Note the newest buffer, if the body makes any whose room a later run of it can use."""
+        made = (s.buffer for s in code.walk(body) if isinstance(s, code.Allocate))
+        if all(self.disposal(buffer) == "KEEP" for buffer in made):
+            return None
+        mark = self.c.fresh("mark")
+        self.c.line(f"buffer *const {mark} = w->newest;")
+        return mark
+
+    def collect(self, mark: str | None, live: dict[Term, str]) -> None:
+        if mark:
+            families = set(map(self.family, self.program.lowered.builder.roots))
+            kept = [name for term, name in live.items() if self.family(term) in families]
+            self.c.line(
+                f"collect(w, {mark}, {len(kept)}, (const i64[]){{{', '.join([*kept, '0'])}}});"
+            )
