@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.native.lower.call_outs import CallOut, Operand
+from s2sad.native.lower.exchange import CallOut, Operand
 from s2sad_rules.arrays.namespaces import is_inexact
 from s2sad_rules.runtime.boundary.calls import default_compiler
 from s2sad_rules.runtime.follow.dispatch import route

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from s2sad.native.host.call_outs import Caller
 from s2sad.native.lower.blas import find_blas
-from s2sad.native.lower.call_outs import EXCHANGE
+from s2sad.native.lower.exchange import EXCHANGE
 
 _SIZE = 8192  # runtime.h checks that its structure fits
 _CALLER = EXCHANGE  # the word that follows the exchange

@@ -9,8 +9,8 @@ from typing import Any
 
 import gast
 
-from s2sad.native.lower.call_outs import Effect, Text
 from s2sad.native.lower.calls import Method
+from s2sad.native.lower.exchange import Effect, Text
 
 _LEVELS = ("debug", "info", "warning", "error", "critical", "log")
 _SHOWING = [
