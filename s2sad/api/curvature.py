@@ -9,10 +9,16 @@ from s2sad.api.gradients import FORWARD, Gradient
 from s2sad.api.nesting import SLOPE_OF_A_LOSS, is_plain_code
 from s2sad.driver.entry import Argnums, Entry
 from s2sad.driver.pipeline import Options
+from s2sad.driver.whole_entry import WholeEntry
 from s2sad_rules.runtime.boundary import forward, knife_edges, results, reverse
 from s2sad_rules.runtime.boundary.calls import Call
 from s2sad_rules.solvers.nesting import is_followed
 from s2sad_rules.table.forms import Function, bookkeeping
+
+
+def of_slope(jit: bool) -> Options:
+    """The options for forward-mode code that is pulled back once, from its slope."""
+    return Options(jit, is_single_use=True, is_entry=True, seeded=(1,))
 
 
 class SidedGradient(Gradient):
@@ -22,7 +28,7 @@ class SidedGradient(Gradient):
         self, function: Function, argnums: Argnums, jit: bool, has_aux: bool = False
     ) -> None:
         super().__init__(function, argnums, has_aux=has_aux, jit=jit, with_value=False)
-        self._entry = Entry(function, argnums, replace(self._entry.options, picks_sides=True))
+        self._entry = WholeEntry(function, argnums, replace(self._entry.options, picks_sides=True))
         self._slope = None
 
 
@@ -36,8 +42,8 @@ class Curvature:
     def __init__(self, function: Function, argnum: int | str, jit: bool) -> None:
         self._forward = Entry(function, argnum, SLOPE_OF_A_LOSS)
         self._over_gradient = Entry(SidedGradient(function, argnum, jit=False), argnum, FORWARD)
-        self._options = Options(jit, is_single_use=True, is_entry=True, seeded=(1,))
-        self._slope: Entry | None = None
+        self._options = of_slope(jit)
+        self._slope: WholeEntry | None = None
 
     def along(self, direction: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if call := self.explicit_call(args, kwargs):
@@ -59,12 +65,12 @@ class Curvature:
         return results.checked_loss(found[0], has_aux=False), gradients[0]
 
     @bookkeeping
-    def slope_of(self, call: Call) -> Entry:
+    def slope_of(self, call: Call) -> WholeEntry:
         """For the gradient of the slope that a call's forward-mode code gives."""
         assert call.emitted
         slope, function = self._slope, call.emitted[0]
         if not slope or slope.callee is not function or slope.chosen != (call.slots[0],):
-            slope = self._slope = Entry(function, call.slots[0], self._options)
+            slope = self._slope = WholeEntry(function, call.slots[0], self._options)
         return slope
 
 

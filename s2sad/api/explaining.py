@@ -13,8 +13,8 @@ from s2sad.api.differences import differenced_within
 from s2sad.api.gradients import entry_of
 from s2sad.differentiate.derivative import Derivative
 from s2sad.differentiate.tapes import needed_whole
-from s2sad.driver.entry import Entry
 from s2sad.driver.versions import transform_again
+from s2sad.driver.whole_entry import WholeEntry
 from s2sad.emit.program import Program, Unit
 from s2sad.frontend.source import Definition
 from s2sad_rules.table.errors import HOME
@@ -35,7 +35,7 @@ def explain(g: Function, *example_args: object) -> Report:
     """
     entry = entry_of(g, example_args)
     if _is_wrapper(entry.callee):
-        entry = Entry(inspect.unwrap(entry.callee), entry.chosen, entry.options)
+        entry = WholeEntry(inspect.unwrap(entry.callee), entry.chosen, entry.options)
         if example_args:
             entry.prepare(example_args, {})
     whole = _as_a_whole(entry, example_args) if entry.options.jit else []
@@ -57,7 +57,7 @@ def explain(g: Function, *example_args: object) -> Report:
     return Report("\n\n".join([*sections, *remarks, *whole, _footer(is_jit)]))
 
 
-def _as_a_whole(entry: Entry, args: tuple[object, ...]) -> list[str]:
+def _as_a_whole(entry: WholeEntry, args: tuple[object, ...]) -> list[str]:
     if not (given := entry.whole_arguments(args, {}) if args else None):
         return []
     if (names := entry.whole.call_outs(given)) is None:

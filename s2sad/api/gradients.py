@@ -16,6 +16,7 @@ from s2sad.api.highlighting import Source
 from s2sad.driver.entry import Argnums, Entry, as_tuple
 from s2sad.driver.pipeline import Options
 from s2sad.driver.shortcut import Shortcut, shortcut_for
+from s2sad.driver.whole_entry import WholeEntry
 from s2sad_rules.arrays.namespaces import field_of, is_device_array
 from s2sad_rules.runtime.boundary import forward, reverse
 from s2sad_rules.runtime.memory.memory import Memory
@@ -49,7 +50,7 @@ class Gradient:
         if not callable(function):
             raise TypeError(f"expected a function to differentiate, not {type(function).__name__}")
         self._settings = (argnums, has_aux, jit, with_value, devices.device_name(device))
-        self._entry = Entry(function, argnums, of_loss(jit, has_aux))
+        self._entry = WholeEntry(function, argnums, of_loss(jit, has_aux))
         self._shortcut: Shortcut | None = None
         is_bare = not (has_aux or with_value or isinstance(argnums, tuple | list))
         self._slope = Entry(function, argnums, _SLOPE) if is_bare else None
@@ -268,12 +269,12 @@ def source(
     return Source("\n\n# Transformed when it was called:\n".join(texts))
 
 
-def entry_of(g: Function, example_args: tuple[Any, ...], mode: str = "reverse") -> Entry:
+def entry_of(g: Function, example_args: tuple[Any, ...], mode: str = "reverse") -> WholeEntry:
     if mode not in ("reverse", "forward"):
         raise ValueError(f'mode must be "reverse" or "forward", not {mode!r}')
-    entry: Entry = (g if isinstance(g, Gradient) else grad(g))._entry  # type: ignore[attr-defined]
+    entry: WholeEntry = (g if isinstance(g, Gradient) else grad(g))._entry  # type: ignore[attr-defined]
     if mode == "forward":
-        entry = Entry(entry.callee, entry.chosen, FORWARD)
+        entry = WholeEntry(entry.callee, entry.chosen, FORWARD)
     if example_args:
         entry.prepare(example_args, {})
     return entry.stand_in or entry

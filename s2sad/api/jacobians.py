@@ -7,7 +7,7 @@ import inspect
 from typing import Any, Literal
 
 from s2sad.api import loops, sweeps
-from s2sad.api.curvature import Curvature, SidedGradient
+from s2sad.api.curvature import Curvature, SidedGradient, of_slope
 from s2sad.api.derived import Derived
 from s2sad.api.gradients import FORWARD
 from s2sad.api.layouts import Layout, block_of
@@ -19,6 +19,7 @@ from s2sad.batching import runs
 from s2sad.batching.sandbox import Sandbox
 from s2sad.driver.entry import Argnums, Entry, as_tuple
 from s2sad.driver.pipeline import Options
+from s2sad.driver.whole_entry import WholeEntry
 from s2sad_rules.arrays.namespaces import is_inexact
 from s2sad_rules.runtime.boundary import forward, knife_edges, results
 from s2sad_rules.runtime.boundary.calls import Call
@@ -132,7 +133,7 @@ class _Jacobian(Derived):
         self._mode, self._jit, self._has_aux = mode, jit, has_aux
         self._pattern = None if sparsity is None else Pattern(sparsity)
         self._forward = Entry(function, argnums, FORWARD)
-        self._reverse = Entry(function, argnums, Options(jit, is_entry=True))
+        self._reverse = WholeEntry(function, argnums, Options(jit, is_entry=True))
         self._python_reverse = Entry(function, argnums, Options(is_entry=True))
         self._batcher = sweeps.Batcher()
         self._is_silent: dict[Any, bool] = {}  # by the emitted code
@@ -296,7 +297,7 @@ class _Hessian(_Jacobian):
             return None
         assert call.emitted
         x, directions = call.chosen()[0], problem.rows(problem.inputs.size)
-        slope = Entry(call.emitted[0], call.slots[0], _GRADIENT_OF_SLOPE).prepare(
+        slope = Entry(call.emitted[0], call.slots[0], of_slope(jit=False)).prepare(
             (*call.args, x), {}
         )
 
@@ -350,7 +351,6 @@ class _Hessian(_Jacobian):
 
 
 _HessianBlocks = _Hessian  # as released pickles name it
-_GRADIENT_OF_SLOPE = Options(is_single_use=True, is_entry=True, seeded=(1,))
 
 
 def _seed_of_slope(value_and_slope: Any) -> list[tuple[Any, Any]]:

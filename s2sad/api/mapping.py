@@ -20,6 +20,7 @@ from s2sad.batching.sandbox import Sandbox
 from s2sad.batching.values import Batched, Unbatchable, read_only
 from s2sad.driver.entry import Entry
 from s2sad.driver.pipeline import Options
+from s2sad.driver.whole_entry import WholeEntry
 from s2sad_rules.arrays.namespaces import (
     Array,
     field_of,
@@ -87,10 +88,10 @@ class _Mapped(Derived):
         return found and gradient._result(*found)
 
     @functools.cached_property
-    def _entry(self) -> Entry:
+    def _entry(self) -> WholeEntry:
         gradient: Any = self._recipe[0]
         callee, chosen = gradient.definition()
-        return Entry(callee, chosen, gradients.of_loss(jit=True, has_aux=False))
+        return WholeEntry(callee, chosen, gradients.of_loss(jit=True, has_aux=False))
 
     def _batched(self, items: _Items, kwargs: Any) -> Any:
         function, outlines = self._recipe[0], []
@@ -165,7 +166,7 @@ class _Items:
         arrays = iter(self._arrays)
         return _with_axes(lambda *_: pick(next(arrays)), self._args, self._axes, "in_axes")  # type: ignore[no-any-return]
 
-    def loop(self, function: Function, start: int = 0) -> Loop:
+    def loop(self, function: Function, start: int) -> Loop:
         args, count = list(self.picked(lambda array: array[start:, ...])), self.count - start
         is_mapped = [axis is not None for axis in self._axes]
         nested = [k for k, arg in enumerate(args) if is_mapped[k] and not _has_axes(arg)]

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from s2sad.driver.pipeline import Options
+from s2sad.driver.shortcut import is_direct
 from s2sad_rules.runtime.boundary import forward, results
 from s2sad_rules.runtime.boundary.calls import Call
 from s2sad_rules.runtime.boundary.identity import fresh
@@ -24,11 +25,7 @@ SLOPE_OF_A_LOSS = Options(is_single_use=True, is_entry=True, is_forward_mode=Tru
 
 @bookkeeping
 def is_plain_code(call: Call) -> bool:
-    if not call.emitted:
-        return False
-    convention = call.emitted[1]
-    is_direct = not convention.takes_memory and list(convention.returns) == call.slots
-    return is_direct and convention.seeds == (None,) and convention.is_closed
+    return bool(call.emitted and is_direct(call) and call.emitted[1].is_closed)
 
 
 def as_one_step(

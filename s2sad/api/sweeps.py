@@ -16,6 +16,7 @@ from s2sad.batching import runs
 from s2sad.batching.sandbox import Sandbox
 from s2sad.batching.values import Batched, Unbatchable, holds_batched, items_of
 from s2sad.driver.entry import Entry
+from s2sad.driver.whole_entry import WholeEntry
 from s2sad_rules.arrays.namespaces import Array, field_of, namespace
 from s2sad_rules.arrays.residence import beside
 from s2sad_rules.arrays.tangents import detached
@@ -234,7 +235,7 @@ def columns_by_kernel(problem: Problem, call: Call) -> Products | None:
     return Products(value, problem.outputs(value), matrix, are_columns=True)
 
 
-def rows_by_kernel(problem: Problem, entry: Entry) -> Products | None:
+def rows_by_kernel(problem: Problem, entry: WholeEntry) -> Products | None:
     given = entry.whole_arguments(problem.args, problem.kwargs)
     if not (found := given and entry.whole.value_and_rows(given)):
         return None

@@ -155,9 +155,7 @@ def _by_helper(function: Function, /, *args: Any, **kwargs: Any) -> Any:
         return item_by_item(function, args, kwargs, may_copy=True)
 
 
-def _entrywise(helper: Function) -> Function:
-    """One that broadcasts its operands, like a ufunc."""
-
+def _broadcasting(helper: Function) -> Function:
     def call(x: Any, y: Any) -> Any:
         if isinstance(x, Batched) or isinstance(y, Batched):
             return Batched(helper(*aligned(x, y)))
@@ -211,9 +209,9 @@ def _pushforward(name: str, tangents: Any, /, *args: Any, **kwargs: Any) -> Any:
     return item_by_item(rules.pushforward, (name, tangents, *args), kwargs, may_copy=True)
 
 
+_LIKE_UFUNCS = (rules.times, rules.divide, rules.over, rules.over_norm, rules.select)
 _HELPERS: dict[Any, Any] = {
-    **{f: _entrywise(f) for f in (rules.times, rules.over, rules.over_norm, rules.select)},
-    rules.divide: _entrywise(rules.divide),
+    **{f: _broadcasting(f) for f in _LIKE_UFUNCS},
     rules.scaled: _scaled,
     rules.zeros_like: zeros_like,
     rules.as_buffer: _as_buffer,

@@ -6,17 +6,15 @@ import functools
 import inspect
 import sys
 from types import FunctionType, MethodType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from s2sad.driver import assumptions
 from s2sad.driver.pipeline import Options
 from s2sad.driver.versions import (
-    Arguments,
     RunTimeCompiler,
     Version,
-    bound_arguments,
     entry_version,
     generic_version,
     is_ours,
@@ -30,9 +28,6 @@ from s2sad_rules.runtime.unseen import host_needs
 from s2sad_rules.table import registry
 from s2sad_rules.table.errors import Place, Refusal, UnsupportedError, start_of
 from s2sad_rules.table.forms import Function, bookkeeping
-
-if TYPE_CHECKING:
-    from s2sad.driver.whole import WholeCalls
 
 Argnums = int | str | tuple[int | str, ...]
 
@@ -57,7 +52,7 @@ class Entry:
             self.function, self.receiver = callee.__func__, (callee.__self__,)
         elif isinstance(call := getattr(type(callee), "__call__", None), FunctionType):  # noqa: B004
             self.function, self.receiver = call, (callee,)
-        self.latest: Version | WholeCalls | None = None  # what served the latest call
+        self.latest: Version | None = None  # what served the latest call
         self.stand_in: Entry | None = None  # that of the `_slope_code` which a call last ran
 
     @bookkeeping
@@ -98,7 +93,7 @@ class Entry:
         self, args: list[Any], kwargs: dict[str, Any], slots: list[Slot]
     ) -> tuple[Call, Version | None]:
         if not kwargs and (plain := self._slope_code(args)):
-            self.stand_in = Entry(plain[0], self.chosen, self.options)
+            self.stand_in = type(self)(plain[0], self.chosen, self.options)
             call, version = self.stand_in._call(plain[1], {}, slots)
             call.is_users = False  # its comparisons are those of rules too
             return call, version
@@ -124,51 +119,6 @@ class Entry:
         return Call(
             function, list(given), {}, positions, self.place, self.compiler, emitted
         ), version
-
-    def whole_arguments(self, args: Any, kwargs: Any) -> Arguments | None:
-        """Those for `whole`, if one kernel may serve the call."""
-        if not self._is_plain or is_watching() or registry.override_of(self.callee):
-            return None
-        given, named, slots = self.locate(args, kwargs)
-        skipped, count = len(self.receiver), self.function.__code__.co_argcount
-        positions = [slot + skipped for slot in slots if type(slot) is int]
-        if len(positions) < len(slots) or max(positions, default=count) >= count:
-            return None
-        try:
-            bound = bound_arguments(self.function, (*self.receiver, *given), named)
-        except Refusal:  # the other way raises it
-            return None
-        is_in_order = len(bound) == count and not (kwargs or skipped)
-        return Arguments(bound, positions, len(args) if is_in_order else None)
-
-    def whole_gradients(self, args: Any, kwargs: Any) -> tuple[Any, tuple[Any, ...]] | None:
-        """The value and the gradients, if one kernel gives them."""
-        whole = self.whole
-        if whole is self.latest and not kwargs and (found := whole.again(args)):
-            return found
-        given = self.whole_arguments(args, kwargs)
-        if found := whole.value_and_gradients(given) if given else None:
-            self.latest, self.stand_in = whole, None
-        return found
-
-    def gradients_for_each(
-        self, first: Any, stacks: Any, count: int, at_any_size: bool
-    ) -> tuple[Any, tuple[Any, ...]] | None:
-        """The same for many calls. In `stacks`, what differs from `first` has a leading axis."""
-        if not (given := self.whole_arguments(first, {})):
-            return None
-        bound = bound_arguments(self.function, (*self.receiver, *stacks), {})
-        return self.whole.for_each(given, bound, count, at_any_size)
-
-    @functools.cached_property
-    def _is_plain(self) -> bool:
-        return calls.has_source(self.function)
-
-    @functools.cached_property
-    def whole(self) -> WholeCalls:
-        from s2sad.driver.whole import WholeCalls  # only `jit=True` pays for this import
-
-        return WholeCalls(self.function, self.options)
 
     def _needs_host(self, args: list[Any]) -> bool:
         arrays = list(filter(is_cupy_array, trees.leaves(args)))
@@ -204,7 +154,7 @@ class Entry:
     def current(self) -> Version:
         """The latest call's version, or before any call the one that serves all kinds."""
         if self.latest:
-            return self.latest if isinstance(self.latest, Version) else self.latest.version()
+            return self.latest
         if not calls.has_source(self.function):
             raise TypeError(
                 f"{self.callee!r} is followed as it runs, and has no emitted source of its own"

@@ -65,15 +65,23 @@ class Shortcut:
 def shortcut_for(
     entry: Entry, args: tuple[Any, ...], call: Call, version: Version | None
 ) -> Shortcut | None:
-    if not (call.emitted and version) or call.callee is not entry.callee:
+    if not (version and call.callee is entry.callee and is_direct(call)):
         return None
-    convention = call.emitted[1]
-    is_direct = not convention.takes_memory and list(convention.returns) == call.slots
     are_plain = all(type(arg) is np.ndarray or type(arg) in _SCALARS for arg in args)
     is_as_given = are_plain and _outline(args) == _outline(call.args)
-    is_usual = is_direct and is_as_given and convention.seeds == (None,)
-    is_usual = is_usual and not convention.comparisons
-    return Shortcut(entry, version, call) if is_usual else None
+    return (
+        Shortcut(entry, version, call)
+        if is_as_given and not version.convention.comparisons
+        else None
+    )
+
+
+@bookkeeping
+def is_direct(call: Call) -> bool:
+    """Has its emitted code one result and no memory, and a derivative for each chosen argument?"""
+    if not call.emitted or (convention := call.emitted[1]).takes_memory:
+        return False
+    return list(convention.returns) == call.slots and convention.seeds == (None,)
 
 
 @bookkeeping

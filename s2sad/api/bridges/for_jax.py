@@ -19,9 +19,7 @@ _apply.multiple_results = True
 
 
 def call(function: Function, args: Any, kwargs: Any, jit: bool, like: Any) -> Any:
-    operation = Bridged(function, args, kwargs, lambda leaf: isinstance(leaf, jax.Array), jit)
-    if like is not None:
-        operation.expect(like)
+    operation = Bridged(function, args, kwargs, lambda leaf: isinstance(leaf, jax.Array), jit, like)
     return operation.nested(_apply.bind(*operation.take_inputs(), operation=operation))
 
 

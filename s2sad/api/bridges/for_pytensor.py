@@ -15,9 +15,7 @@ from s2sad_rules.table.forms import Function
 
 
 def call(function: Function, args: Any, kwargs: Any, jit: bool, like: Any) -> Any:
-    operation = Bridged(function, args, kwargs, lambda leaf: isinstance(leaf, Variable), jit)
-    if like is not None:
-        operation.expect(like)
+    operation = Bridged(function, args, kwargs, lambda leaf: isinstance(leaf, Variable), jit, like)
     return operation.nested(_applied(operation, operation.take_inputs()))
 
 

@@ -14,7 +14,7 @@ from s2sad_rules.table.forms import Function
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
 def call(function: Function, args: Any, kwargs: Any, jit: bool, like: Any) -> Any:
-    operation = Bridged(function, args, kwargs, torch.is_tensor, jit)
+    operation = Bridged(function, args, kwargs, torch.is_tensor, jit, like)
     tensors = operation.take_inputs()
     if torch.is_grad_enabled():
         operation.wanted = tuple([i for i, tensor in enumerate(tensors) if tensor.requires_grad])

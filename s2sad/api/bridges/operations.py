@@ -7,7 +7,7 @@ inputs, then the floating-point outputs that the framework holds, then the direc
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,12 +67,14 @@ class Bridged(Operation):
     """One call of the user's function, in which the framework's own arrays are the inputs."""
 
     def __init__(
-        self, function: Function, args: Any, kwargs: Any, is_input: Callable[[Any], bool], jit: bool
+        self, function: Function, args: Any, kwargs: Any, is_input: Function, jit: bool, like: Any
     ) -> None:
         self.inputs = [leaf for leaf in trees.leaves((args, kwargs)) if is_input(leaf)]
         given = trees.mapped(lambda leaf: _INPUT if is_input(leaf) else leaf, (args, kwargs))
         self._flat = _FlatFunction(function, given)
-        self._is_told = False  # what its result is like
+        self._is_told = like is not None  # what its result is like
+        if self._is_told:
+            self._flat.note(trees.mapped(_as_example, like))
         self._asked: Sequence[Spec] | None = None
         super().__init__(self._flat, jit)
 
@@ -80,10 +82,6 @@ class Bridged(Operation):
         """A framework's graph holds this object, which must not hold the graph's values."""
         inputs, self.inputs = self.inputs, []
         return inputs
-
-    def expect(self, example: Any) -> None:
-        self._flat.note(trees.mapped(_as_example, example))
-        self._is_told = True
 
     def nested(self, outputs: Sequence[Any]) -> Any:
         waiting = iter(outputs)
