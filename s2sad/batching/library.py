@@ -250,9 +250,11 @@ class _Float:
     def __call__(self, value: Any) -> Any:
         if not isinstance(value, Batched):
             return float(value)
-        return (
-            apply(float, value) if value.ndim or is_complex(value) else Batched(value.items + 0.0)
-        )
+        if value.dtype.kind == "f" and value.dtype != float:
+            raise Unbatchable  # Python's float is a double alone, and a single beside singles
+        if value.ndim or is_complex(value):
+            return apply(float, value)
+        return Batched(value.items.astype(float))
 
 
 _PURE_BUILTINS = (

@@ -167,6 +167,20 @@ def test_array_code_runs_once_on_the_batch(f, no_loop):
     close(vmap(f)(ROWS), looped(f, ROWS))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: float(x.sum()) / 3,
+        lambda x: float(x[0]) * x,
+        lambda x: np.copysign(1.0, float(x[0] * 0)),
+    ],
+)
+def test_float_gives_pythons_number(f, dtype):
+    rows = ROWS.astype(dtype)
+    close(vmap(f)(rows), looped(f, rows))
+
+
 def cross_entropy(layers, x, label):
     for weight, bias in layers:
         x = np.tanh(x @ weight + bias)
