@@ -34,10 +34,7 @@ class Sandbox:
     """
 
     def __init__(
-        self,
-        special: Callable[[Sandbox, Any], Any] | None = None,
-        *,
-        repeats_arrays: bool = False,
+        self, special: Callable[[Sandbox, Any], Any] | None = None, *, repeats_arrays: bool = False
     ) -> None:
         self._special, self._repeats_arrays = special, repeats_arrays
         self._copies: dict[int, Any] = {}

@@ -12,13 +12,7 @@ import numpy as np
 
 from s2sad.driver import assumptions
 from s2sad.driver.pipeline import Options
-from s2sad.driver.versions import (
-    RunTimeCompiler,
-    Version,
-    entry_version,
-    generic_version,
-    is_ours,
-)
+from s2sad.driver.versions import RunTimeCompiler, Version, entry_version, generic_version, is_ours
 from s2sad_rules.arrays.namespaces import is_cupy_array
 from s2sad_rules.runtime.boundary import calls
 from s2sad_rules.runtime.boundary.calls import Call, Slot

@@ -38,11 +38,8 @@ class Caller:
         differentiated: Mapping[int, Differentiated],
         fetch: Callable[[Path], Any],
     ) -> None:
-        self._call_outs, self._differentiated, self._fetch = (
-            call_outs,
-            differentiated,
-            functools.cache(fetch),
-        )
+        self._call_outs, self._differentiated = call_outs, differentiated
+        self._fetch = functools.cache(fetch)
         self.exchange: Any = None  # the integers that the two sides pass each other
         self._kept: list[Any] = []  # by ticket
         self._results: list[Array] = []  # the kernel copies them as soon as it has control again

@@ -93,16 +93,9 @@ class PassProgram:
         for move, times, extent in access.lookups:
             scale = move.step * strides[move.axis] if move else 0
             lookups += [*self._place(times, 0, tiling), scale, extent]
-        return [
-            *self._place(access, part * size, tiling),
-            *(
-                size,
-                _ACTIONS.index(action),
-                not part and tiling.looks_ahead(access),
-                len(access.lookups),
-            ),
-            *_padded(lookups, _MOST_LOOKUPS * (MOST_AXES + 4)),
-        ]
+        words = [*self._place(access, part * size, tiling), size, _ACTIONS.index(action)]
+        words += [not part and tiling.looks_ahead(access), len(access.lookups)]
+        return words + _padded(lookups, _MOST_LOOKUPS * (MOST_AXES + 4))
 
     def _place(self, access: Access, shift: int, tiling: Tiling) -> list[int]:
         start = access.byte_start(access.buffer.strides or ()) + shift

@@ -180,7 +180,7 @@ def _share(tiling: Tiling, targets: list[Access], cycles: float, threads: int) -
         parts, waves, copied = min(most, axis.trips), 1, set()
         for buffer in dict.fromkeys(target.buffer for target in targets):
             writers = [target for target in targets if target.buffer is buffer]
-            if len(writers) == 1 and _are_apart(writers[0], axis):
+            if len(writers) == 1 and axis.strides[writers[0]]:  # each part has its own elements
                 continue
             if parts >= 4 and _meet_only_neighbours(writers, tiling.axes, axis, parts):
                 waves = 2
@@ -194,11 +194,6 @@ def _share(tiling: Tiling, targets: list[Access], cycles: float, threads: int) -
         if parts > 1 and time < best:
             best = time
             tiling.split, tiling.parts, tiling.waves, tiling.copied = split, parts, waves, copied
-
-
-def _are_apart(target: Access, axis: Axis) -> bool:
-    """Do different positions along the axis always write to different elements?"""
-    return axis.strides[target] != 0
 
 
 def _meet_only_neighbours(writers: list[Access], axes: list[Axis], split: Axis, parts: int) -> bool:

@@ -18,13 +18,7 @@ from s2sad.native.lower.inputs import Handle, Outer
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.memory_order import following, reordered
 from s2sad.native.lower.paths import Type, usual_type
-from s2sad.native.lower.values import (
-    Complex,
-    Computed,
-    Number,
-    Range,
-    View,
-)
+from s2sad.native.lower.values import Complex, Computed, Number, Range, View
 from s2sad.native.scalar import code
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined

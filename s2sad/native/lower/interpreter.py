@@ -53,12 +53,7 @@ from s2sad.native.lower.values import (
 )
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.integers import (
-    LARGEST,
-    TRUE,
-    known,
-    whole,
-)
+from s2sad.native.scalar.integers import LARGEST, TRUE, known, whole
 from s2sad.native.scalar.plan import Retry
 from s2sad.native.scalar.terms import Term, in_order
 from s2sad_rules.table import registry

@@ -53,11 +53,8 @@ def apply(
 ) -> Any:
     """The first way that works. `natively` stands in for the kernel's own code, if it is given."""
     b, site = caller.b, caller.b.calling_out
-    if type(owner := getattr(callee, "__self__", None)) in GENERATORS:
-        callee, args = (
-            calls.Method(type(owner), callee.__name__),
-            [owner, *args],
-        )  # `np.random.rand`
+    if type(owner := getattr(callee, "__self__", None)) in GENERATORS:  # `np.random.rand`
+        callee, args = calls.Method(type(owner), callee.__name__), [owner, *args]
     is_inside = caller.is_among_loops or any(isinstance(x, GrowingList) for x in args)
     if is_inside and (effect := messages.effect_of(callee, args, kwargs)):
         return call_outs.perform(b, effect, callee, args, kwargs)

@@ -53,9 +53,8 @@ class LoopKernelOnHost(LoopKernel):
         except Declined as refusal:
             self.nest.declined = refusals[shapes] = str(refusal)
         value, pullback = self.fallback(*args)
-        return value, functools.partial(
-            _then_unwind, pullback, memory
-        ) if takes_memory else pullback
+        unwinding = functools.partial(_then_unwind, pullback, memory)
+        return value, unwinding if takes_memory else pullback
 
     @functools.cached_property
     def _global_paths(self) -> list[tuple[str, ...]]:

@@ -92,12 +92,7 @@ class WholeKernel:
         return self.variants.attempt(args, scope, run)
 
     def for_each(
-        self,
-        first: Sequence[Any],
-        stacks: Sequence[Any],
-        count: int,
-        scope: Scope,
-        limits: Limits,
+        self, first: Sequence[Any], stacks: Sequence[Any], count: int, scope: Scope, limits: Limits
     ) -> Repeatable:
         """The values and gradients of many calls, of which `first` has the first's arguments.
 
