@@ -140,3 +140,9 @@ def test_a_large_cholesky_factor_is_as_accurate_as_its_condition_allows(jitter):
     expected = (by_factor(1.01) - by_factor(0.99)) / 0.02
     assert s2sad.grad(by_factor)(1.0) == pytest.approx(expected, rel=1e-2)
     assert s2sad.jvp(by_factor, (1.0,), (1.0,))[1] == pytest.approx(expected, rel=1e-2)
+
+
+@pytest.mark.parametrize("root", [np.sqrt, np.cbrt])
+def test_a_root_has_no_finite_curvature_at_zero(root):
+    with np.errstate(all="ignore"):
+        assert not np.isfinite(s2sad.hvp(lambda x: np.sum(root(x)))(np.zeros(2), np.ones(2))).any()

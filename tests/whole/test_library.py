@@ -75,6 +75,13 @@ def test_it_is_all_compiled_and_agrees(function, outcomes):
     assert "is one kernel." in s2sad.explain(s2sad.grad(function, (0, 1), jit=True), *args)
 
 
+def test_vdot_conjugates_a_list_too():
+    def f(x):
+        return np.vdot([x[0] * 1j + x[1], x[1] + 2j], np.array([1 + 2j, 3 - 1j])).real
+
+    assert_agrees(f, normal(2))
+
+
 def test_a_table_that_is_not_sorted_is_still_refused(outcomes):
     def f(x, nodes):
         return np.sum(np.interp(x, nodes, np.arange(5.0) ** 2))

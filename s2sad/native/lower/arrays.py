@@ -213,6 +213,10 @@ def copy_of(b: Builder, array: Numeric, dtype: DType | None = None) -> Numeric:
     return computed(b, array.shape, dtype, reader(b, array), cost_of(array) + 1)
 
 
+def dense_copy(b: Builder, array: Numeric) -> View:
+    return fill(b, allocate(b, array.shape, array.dtype), reader(b, array))
+
+
 def in_memory(b: Builder, array: Array) -> View:
     if isinstance(array, View):
         return array
@@ -328,7 +332,7 @@ def assign(b: Builder, target: View, source: Numeric, how: Write = Write.REPLACE
         table = {index: read_broadcast(b, source, index) for index in positions(target.shape)}
         fill(b, target, table.__getitem__, how)
     elif source.shape and (b.plan.get(site) or b.plan.get(_TWO_NAMES)):
-        held = fill(b, allocate(b, source.shape, source.dtype), reader(b, source))
+        held = dense_copy(b, source)
         fill(b, target, lambda index: read_broadcast(b, held, index), how)
     else:
         _assign_directly(b, target, source, how, site)

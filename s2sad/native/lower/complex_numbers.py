@@ -226,7 +226,9 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
         return Complex(*map(functools.partial(real, args[0]), *(_parts(b, x) for x in args[1:])))
     if is_numpy and name == "vdot" and not dtypes:
         left, right = args
-        return _bilinear(b, real, _conjugate(b, left) if isinstance(left, Complex) else left, right)
+        if _holds_complex(left):
+            left = _conjugate(b, Complex(*(sequences.as_numeric(b, x) for x in _parts(b, left))))
+        return _bilinear(b, real, left, right)
     if home == "s2sad_rules" and (found := _on_tangents(b, name, real, args)) is not None:
         return found
     if isinstance(z := args[0] if len(args) == 1 and not kwargs else None, Complex):

@@ -161,6 +161,6 @@ def _factor(b: Builder, matrix: Numeric) -> View:
     view, site = arrays.in_memory(b, matrix), b.site()
     is_scattered = all(stride.op == "constant" and stride is not ONE for stride in view.strides[1:])
     if b.plan.get(site) or (is_scattered and view.strides[0] is not ONE):
-        return arrays.fill(b, arrays.allocate(b, view.shape, view.dtype), arrays.reader(b, view))
+        return arrays.dense_copy(b, view)
     b.pin(view.buffer, "a factor changes after a product", remedy=site)
     return view

@@ -187,7 +187,7 @@ def set_items(
         value = arithmetic.convert(b, arrays.read_broadcast(b, held, index), view.dtype)
         b.store(value, view.buffer, arrays.offset_of(view, locate(index)), how)
 
-    in_order(b, shape, write)
+    arrays.each(b, shape, write, in_order=True)  # places may repeat
     b.writes += 1
 
 
@@ -197,11 +197,6 @@ def _set_where(b: Builder, view: View, mask: Array, source: Number) -> None:
     value = Number(arithmetic.convert(b, source.value, view.dtype))
     where = arithmetic.rule_named("numpy.where", 3)
     arrays.assign(b, view, arrays.elementwise(b, where, [mask, value, view]))
-
-
-def in_order(b: Builder, shape: Shape, body: Callable[[Index], None]) -> None:
-    """Loop over elements one after another, because they may repeat or depend on each other."""
-    arrays.each(b, shape, body, in_order=True)
 
 
 def row(b: Builder, array: Array, position: Term) -> Numeric:

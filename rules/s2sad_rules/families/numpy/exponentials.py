@@ -70,7 +70,7 @@ def sqrt(xp: Namespace, out: Array, x: Array) -> Array:
 
 @elementwise("numpy.cbrt", "math.cbrt", "scipy.special.cbrt", singular=True, passes_nan_from=(0,))
 def cbrt(xp: Namespace, out: Array, x: Array) -> Array:
-    return 1 / (3 * out**2)
+    return (1 / out) ** 2 / 3  # squared first, a zero would stop the infinite second derivative
 
 
 @elementwise("numpy.square", passes_nan_from=(0,))

@@ -25,7 +25,7 @@ def _stretched(array: Array, shape: Shape, sources: list[int | None]) -> Array:
 
 def _dense_copy(b: Builder, array: Array, shape: Shape) -> View:
     """A new array with these elements in C order, in a shape of as many."""
-    copy = arrays.fill(b, arrays.allocate(b, array.shape, array.dtype), arrays.reader(b, array))
+    copy = arrays.dense_copy(b, array)
     sizes = tuple(arrays.checked_length(b, size) for size in shape)
     return replace(copy, shape=sizes, strides=dense_strides(sizes))
 

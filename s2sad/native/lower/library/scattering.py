@@ -58,9 +58,10 @@ def _extreme_at(name: str, b: Builder, a: Any, indices: Any, values: Any, /) -> 
         return b.let(name, peak.term, {0: total}, lambda _: 1 / ties.term)
 
     arrays.fill(b, best, lambda index: b.plain(arrays.read(b, target, index).term))
-    indexing.in_order(b, shape, compete)
-    indexing.in_order(b, target.shape, lambda i: count(i, arrays.read(b, target, i)))
-    indexing.in_order(b, shape, lambda i: count(locate(i), arrays.read_broadcast(b, held, i)))
+    in_order = functools.partial(arrays.each, b, in_order=True)
+    in_order(shape, compete)
+    in_order(target.shape, lambda i: count(i, arrays.read(b, target, i)))
+    in_order(shape, lambda i: count(locate(i), arrays.read_broadcast(b, held, i)))
     arrays.assign(b, target, arrays.mapped(b, extreme, [best, totals, counts], FLOAT64))
 
 

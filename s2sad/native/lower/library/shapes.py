@@ -152,9 +152,7 @@ def reshape(b: Builder, a: Any, /, shape: Any) -> View:
     if len(view.shape) > 1:  # NumPy's array may be in another order, and then this is a copy
         b.pin(view.buffer, "an array changes after it has been reshaped")
         if view.strides != dense_strides(view.shape):
-            view = arrays.fill(
-                b, arrays.allocate(b, view.shape, view.dtype), arrays.reader(b, view)
-            )
+            view = arrays.dense_copy(b, view)
             b.pin(view.buffer, "an array changes after it has been reshaped")
     total, stated, holds = product(view.shape), ONE, TRUE
     unknown = [axis for axis, size in enumerate(sizes) if size.is_constant(-1)]
@@ -189,7 +187,7 @@ def ravel(b: Builder, a: Any) -> View:
 @implements("ndarray.flatten")
 def flatten(b: Builder, a: Any, /) -> View:
     array = as_array(b, a)
-    copy = arrays.fill(b, arrays.allocate(b, array.shape, array.dtype), arrays.reader(b, array))
+    copy = arrays.dense_copy(b, array)
     return replace(copy, shape=(product(array.shape),), strides=(ONE,))
 
 
