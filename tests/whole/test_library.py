@@ -58,6 +58,13 @@ def exponentials(a, x):
     return weighted(linalg.expm(rates), linalg.expm(-3j * rates).imag, linalg.expm(0.01 * rates))
 
 
+def complex_systems(a, x):
+    matrix = a[:, :3] + 1j * a[:, 1:]
+    inverse, many = np.linalg.inv(matrix), np.linalg.solve(matrix, a)
+    one = np.linalg.solve(a[:, :3], np.exp(1j * x[:3]))
+    return weighted(inverse.imag, many.real, np.abs(one)) + np.vdot(many, a + 1j).imag
+
+
 def complex_arrays(a, x):
     z = np.tril(a * np.exp(1j * x[:4]))
     z = np.where(a > 0, z, x[4]) + np.tensordot(z, z.T, 1).diagonal()[:, None]
@@ -66,7 +73,10 @@ def complex_arrays(a, x):
 
 @pytest.mark.parametrize(
     "function",
-    [grids, repeats, windows, statistics, scatters, triangles, exponentials, complex_arrays],
+    [
+        *(grids, repeats, windows, statistics, scatters, triangles, exponentials),
+        *(complex_systems, complex_arrays),
+    ],
 )
 def test_it_is_all_compiled_and_agrees(function, outcomes):
     args = normal(3, 4), normal(5)

@@ -12,6 +12,7 @@ import numpy as np
 from s2sad.analysis.numerics import is_in_place, pure_name
 from s2sad.native.lower import (
     arithmetic,
+    arrays,
     calls,
     complex_elements,
     library,
@@ -20,7 +21,7 @@ from s2sad.native.lower import (
 )
 from s2sad.native.lower.layouts import holds_complex
 from s2sad.native.lower.library.creation import zeros_like
-from s2sad.native.lower.library.table import implements
+from s2sad.native.lower.library.table import as_array, implements
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.values import (
     BOXED,
@@ -35,7 +36,7 @@ from s2sad.native.lower.values import (
 )
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.integers import ZERO
+from s2sad.native.scalar.integers import ZERO, whole
 from s2sad.native.scalar.real_formulas import is_finite
 from s2sad.native.scalar.terms import FLOAT64, select
 from s2sad_rules.table import registry
@@ -82,10 +83,10 @@ def _parts(b: Builder, value: Any) -> tuple[Any, Any]:
     if items := sequences.written_out(value):
         reals, imags = zip(*(_parts(b, item) for item in items), strict=True)
         return reals, imags
-    whole = sequences.as_numeric(b, value)
-    if isinstance(whole, Number):
-        return whole, replace(whole, value=arithmetic.zero(b, whole.dtype))
-    return whole, zeros_like(b, whole)
+    given = sequences.as_numeric(b, value)
+    if isinstance(given, Number):
+        return given, replace(given, value=arithmetic.zero(b, given.dtype))
+    return given, zeros_like(b, given)
 
 
 def _part_as_numeric(b: Builder, position: int, value: Any) -> Numeric:
@@ -229,6 +230,8 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
         if _holds_complex(left):
             left = _conjugate(b, Complex(*(sequences.as_numeric(b, x) for x in _parts(b, left))))
         return _bilinear(b, real, left, right)
+    if home == "numpy.linalg" and name in ("solve", "inv") and not kwargs:
+        return _solution(b, *args)
     if home == "s2sad_rules" and (found := _on_tangents(b, name, real, args)) is not None:
         return found
     if isinstance(z := args[0] if len(args) == 1 and not kwargs else None, Complex):
@@ -246,6 +249,25 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
     if home == "cmath":
         return _as_python_would(b, result, [python_number(b, ZERO)])
     return _as_python_would(b, result, args) if home in ("operator", "builtins") else result
+
+
+def _solution(b: Builder, a: Any, right: Any = None) -> Complex:
+    """A complex system is a real one of twice the size. With no right side, it is the inverse."""
+
+    def joined(axis: int, *parts: Any) -> Any:
+        return calls.call(b, np.concatenate, [parts, python_number(b, whole(axis))], {})
+
+    p, q = (as_array(b, part) for part in _parts(b, a))
+    if len(p.shape) != 2:
+        raise Declined("`solve` has a loop kernel only for one system")
+    size = python_number(b, arrays.equal_size(b, *p.shape))
+    sides = _parts(b, calls.call(b, np.eye, [size], {}) if right is None else right)
+    matrix = joined(0, joined(1, p, operators.operate(b, "neg", [q])), joined(1, q, p))
+    found = calls.call(b, np.linalg.solve, [matrix, joined(0, *sides)], {})
+    halves = (
+        arrays.window(arrays.in_memory(b, found), 0, at, size.term) for at in (ZERO, size.term)
+    )
+    return Complex(*(arrays.copy_of(b, half) for half in halves))
 
 
 def _on_tangents(b: Builder, name: str, real: Callable[..., Any], args: Sequence[Any]) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 
 from s2sad.native.lower import arithmetic, arrays, contraction, indexing, operators, sequences
 from s2sad.native.lower.contraction import contract
+from s2sad.native.lower.library.shapes import flatten
 from s2sad.native.lower.library.table import as_array, as_axes, implements
 from s2sad.native.lower.memory_order import has_one_order, reordered
 from s2sad.native.lower.sequences import as_numeric
@@ -40,9 +41,15 @@ def _vectors(b: Builder, *given: Any) -> list[Numeric]:
     return found
 
 
-@implements("inner", "vdot")
+@implements("inner")
 def inner(b: Builder, x: Any, y: Any, /) -> Numeric:
     return contraction.matmul(b, *_vectors(b, x, y))
+
+
+@implements("vdot")
+def vdot(b: Builder, x: Any, y: Any, /) -> Numeric:
+    left, right = as_array(b, x), as_array(b, y)
+    return inner(b, *(a if len(a.shape) == 1 else flatten(b, a) for a in (left, right)))
 
 
 @implements("outer")
