@@ -151,7 +151,8 @@ class Entry:
             return self.latest
         if not calls.has_source(self.function):
             raise TypeError(
-                f"{self.callee!r} is followed as it runs, and has no emitted source of its own"
+                f"{self.callee!r} has no emitted source of its own. Ask about `grad` or "
+                "`value_and_grad` of a Python function"
             )
         names = assumptions.parameter_names(self.function, self.chosen, len(self.receiver))
         try:

@@ -140,7 +140,9 @@ class Variants:
     def _add(self, args: Sequence[Any], scope: Scope, lessons: Mapping[Site, Any]) -> None:
         if len(self.made) >= _MOST_VARIANTS:
             raise Declined("it is called with too many types of value")
-        variant = Variant(self.source, lambda path, _: type_of(fetch(path, args, scope)), lessons)
+        lent: list[Any] = [args, scope]
+        variant = Variant(self.source, lambda path, _: type_of(fetch(path, *lent)), lessons)
+        lent.clear()  # the variant keeps that function, and must not keep the call's data alive
         self.made = [variant, *self.made]
 
     def attempt(

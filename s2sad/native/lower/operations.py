@@ -32,7 +32,7 @@ _RESTATED: dict[str, Callable[..., Any]] = {
     "scipy.linalg.expm": exponential.expm,
     "s2sad_rules.arrays.cholesky.cholesky_tangent": tangent_by_solves,
 }
-_CALL_OUT_COST = 8  # in statements of emitted Python
+_CALL_OUT_COST = 4  # in statements of emitted Python
 
 
 class CallingFrame(Protocol):
