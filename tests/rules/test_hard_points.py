@@ -146,3 +146,15 @@ def test_a_large_cholesky_factor_is_as_accurate_as_its_condition_allows(jitter):
 def test_a_root_has_no_finite_curvature_at_zero(root):
     with np.errstate(all="ignore"):
         assert not np.isfinite(s2sad.hvp(lambda x: np.sum(root(x)))(np.zeros(2), np.ones(2))).any()
+
+
+@pytest.mark.parametrize("axis", [0, -1, None])
+@pytest.mark.parametrize("digits", [1, 15])
+def test_a_large_sort_keeps_equal_entries_in_their_order(axis, digits):
+    x, weights = np.random.default_rng(0).normal(size=(2, 50, 40)).round(digits)
+    result, pullback = s2sad.vjp(lambda x: np.sort(x, axis=axis), x)
+    weights = weights.reshape(result.shape)
+    ranks = np.argsort(np.argsort(x, axis=axis, kind="stable"), axis=axis)
+    assert np.array_equal(
+        pullback(weights)[0].ravel(), np.take_along_axis(weights, ranks, axis).ravel()
+    )

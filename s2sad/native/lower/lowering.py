@@ -21,6 +21,7 @@ from s2sad.native.scalar.independence import Independent, independent_loops
 from s2sad.native.scalar.plan import Plan, Site
 from s2sad.native.scalar.terms import Term
 
+_LONG = 1500  # statements, which take a few seconds to compile
 _MOST_ATTEMPTS = 100
 
 
@@ -62,6 +63,8 @@ def lower(source: Source, find_type: FindType, lessons: Mapping[Site, Any]) -> L
                 plan.note(IS_LONG)
             elif b.length > MOST_STATEMENTS or not plan.has_changed:
                 raise
+        if b.length > _LONG and not plan.get(IS_LONG):
+            plan.note(IS_LONG)
         if plan.has_changed:
             continue
         body = b.open[0].block

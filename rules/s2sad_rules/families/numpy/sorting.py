@@ -60,6 +60,11 @@ def partition_in_place(a: Array, kth: Any, axis: int = -1) -> None:
 @bookkeeping
 def _order(a: Array, axis: int) -> Array:
     xp = namespace(a)
+    if _is_large_on_host(a):  # the unstable sort is several times as quick, and right with no ties
+        order = np.argsort(a, axis=axis)
+        ordered = np.moveaxis(np.take_along_axis(a, order, axis), axis, 0)
+        if (ordered[1:] > ordered[:-1]).all():
+            return order
     if isinstance(a.dtype, np.dtype):
         return xp.argsort(a, axis=axis, kind="stable")
     return xp.argsort(a, axis=axis)  # the array API standard's is stable already
@@ -67,7 +72,17 @@ def _order(a: Array, axis: int) -> Array:
 
 @bookkeeping
 def ranks_along(a: Array, axis: int) -> Array:
-    return namespace(a).argsort(_order(a, axis), axis=axis)
+    order = _order(a, axis)
+    if not _is_large_on_host(a):
+        return namespace(a).argsort(order, axis=axis)
+    ranks = np.empty_like(order)
+    places = np.arange(a.shape[axis])
+    np.put_along_axis(np.moveaxis(ranks, axis, -1), np.moveaxis(order, axis, -1), places, -1)
+    return ranks
+
+
+def _is_large_on_host(a: Array) -> bool:
+    return type(a) is np.ndarray and a.dtype.kind == "f" and a.size >= 1024
 
 
 @composite("numpy.unique")
