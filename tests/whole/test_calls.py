@@ -176,3 +176,15 @@ def test_unused_arguments_may_be_anything(outcomes):
     assert outcomes == [None]
     found = s2sad.grad(f, jit=True)({"x": np.ones(2), "table": pd.Series([1.0, 2.0])}, None)
     assert found["table"].tolist() == [0, 0]
+
+
+def test_a_long_kernel_whose_loops_cannot_be_rolled_stays_written_out(outcomes, monkeypatch):
+    def f(x):
+        named = {}
+        for name, part in zip(("a", "b", "c"), [x * i for i in (1, 2, 3)], strict=False):
+            named[name] = part
+        return np.sum(named["a"] * named["c"])
+
+    monkeypatch.setattr("s2sad.native.lower.lowering._LONG", 0)
+    assert np.allclose(s2sad.grad(f, jit=True)(np.arange(3.0)), 6 * np.arange(3.0))
+    assert outcomes == [None]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -49,7 +50,15 @@ class Lowered:
 
 
 def lower(source: Source, find_type: FindType, lessons: Mapping[Site, Any]) -> Lowered:
-    plan = Plan(lessons)
+    lowered = _settled(source, find_type, plan := Plan(lessons))
+    if lowered.builder.length > _LONG and not plan.get(IS_LONG):
+        (rolling := Plan(lessons)).note(IS_LONG)
+        with contextlib.suppress(Declined):
+            return _settled(source, find_type, rolling)
+    return lowered
+
+
+def _settled(source: Source, find_type: FindType, plan: Plan) -> Lowered:
     for _ in range(_MOST_ATTEMPTS):
         plan.has_changed = False
         b = Builder(plan, source.facts.may_meet_device)
@@ -63,8 +72,6 @@ def lower(source: Source, find_type: FindType, lessons: Mapping[Site, Any]) -> L
                 plan.note(IS_LONG)
             elif b.length > MOST_STATEMENTS or not plan.has_changed:
                 raise
-        if b.length > _LONG and not plan.get(IS_LONG):
-            plan.note(IS_LONG)
         if plan.has_changed:
             continue
         body = b.open[0].block
