@@ -2,6 +2,7 @@
 
 It serves numbers and arrays, also in small tuples, lists and dicts. If those have the same types,
 shapes and strides as before, then so has every input, and only addresses and floats are new.
+A call takes microseconds, so it has loops where a comprehension would cost a frame.
 """
 
 from __future__ import annotations
@@ -126,7 +127,9 @@ class Repeat:
             values, gradients = self._run(leaves)
         except Declined:  # the general way meets it again, and knows what to do
             return None
-        found = [gradients[i] if i in gradients else _zero(leaves[i]) for i in self._chosen]
+        found = []
+        for i in self._chosen:
+            found.append(gradients[i] if i in gradients else _zero(leaves[i]))
         value = tuple(values) if len(values) > 1 else values[0]
         return value, tuple(found) if self._is_flat else _filled(self._nesting, iter(found))
 
@@ -135,13 +138,16 @@ class Repeat:
         for _, slot, place, is_array in self._inputs:
             given[slot] = address_of(leaves[place]) if is_array else leaves[place]
         workspace, found = compiled.forward(given, None)
-        gradients = {i: np.zeros(leaves[i].shape, leaves[i].dtype) for i in self._shadowed}
-        seeds = [*self._seeds, *map(address_of, gradients.values())]
-        for i, slope in zip(self._wanted, compiled.reverse(workspace, seeds), strict=True):
-            gradients[i] = type(leaves[i])(slope)
-        return [
-            number_of(found[x.slot], found[x.slot + 1], x.dtype) for x in self._numbers
-        ], gradients
+        gradients, seeds, values = {}, self._seeds.copy(), []
+        for i in self._shadowed:
+            gradients[i] = shadow = np.zeros(leaves[i].shape, leaves[i].dtype)
+            seeds.append(address_of(shadow))
+        if slopes := compiled.reverse(workspace, seeds):
+            for i, slope in zip(self._wanted, slopes, strict=True):
+                gradients[i] = type(leaves[i])(slope)
+        for x in self._numbers:
+            values.append(number_of(found[x.slot], found[x.slot + 1], x.dtype))
+        return values, gradients
 
 
 def _zero(leaf: Any) -> Any:

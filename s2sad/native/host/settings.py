@@ -24,18 +24,19 @@ def thread_count() -> int:
 
 # NumPy puts a new object here at each change. It is private, but `geterr` takes ten times as long.
 _ERROR_STATE = getattr(getattr(np, "_core").umath, "_extobj_contextvar", None)  # noqa: B009
-_known_state: tuple[Any, frozenset[Any]] = (None, frozenset())
+_known: tuple[Any, Any, bool] = (None, None, False)  # that state, the filters, and the answer
 FLOATING_ERRORS_RAISE = "`np.errstate` or a warning filter makes floating-point errors raise"
 
 
 def raises_floating_errors() -> bool:
     """Would a floating-point error do more than warn? A kernel cannot tell where NumPy has one."""
-    global _known_state
-    state = _ERROR_STATE.get() if _ERROR_STATE else object()
-    if state is not _known_state[0]:
-        _known_state = state, frozenset(np.geterr().values())
-    actions = _known_state[1]
-    return not actions <= {"ignore", "warn"} or ("warn" in actions and _warnings_raise())
+    global _known
+    state, known = _ERROR_STATE.get() if _ERROR_STATE else object(), _known
+    if state is not known[0] or warnings.filters != known[1]:
+        filters, actions = list(warnings.filters), set(np.geterr().values())
+        raises = not actions <= {"ignore", "warn"} or ("warn" in actions and _warnings_raise())
+        _known = known = state, filters, raises
+    return known[2]
 
 
 def _warnings_raise() -> bool:
