@@ -25,10 +25,6 @@ from s2sad_rules.table.forms import Function, bookkeeping
 
 Argnums = int | str | tuple[int | str, ...]
 
-# A pullback frees many arrays together. glibc would hand that memory back, and the next call would
-# fault it in again, unless it has seen a block this large freed: it then keeps twice as much.
-np.empty(31 << 20, np.uint8)
-
 
 def as_tuple(argnums: Argnums) -> tuple[int | str, ...]:
     return tuple(argnums) if isinstance(argnums, tuple | list) else (argnums,)
