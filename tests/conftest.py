@@ -1,8 +1,15 @@
-"""Spares the tests two costs of the interpreter, which were a third of their time."""
+"""Shares compiled kernels among the tests, and spares them two large costs of the interpreter."""
 
 import gc
 
+import pytest
+
 from tests.fake_device.plugin import compile_launched_kernels  # noqa: F401
+
+
+@pytest.fixture(scope="session")
+def kernel_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
 
 
 def pytest_configure():

@@ -187,7 +187,6 @@ class Survey:
     """A function's own nodes, and its names as they show them."""
 
     def __init__(self, function: Node) -> None:
-        self.function = function
         self.nodes = list(own_nodes(body_of(function)))
         self.is_generator = any(isinstance(node, _YIELDS) for node in self.nodes)
         found = [node for node in self.nodes if isinstance(node, _DECLARATIONS)]

@@ -56,7 +56,7 @@ def make_resumer(x: Rewrite, call: ir.Op) -> bool:
 
 def _global(callee: Callee, node: Node) -> Any:
     path = syntax.dotted_path(node) or ("<",)
-    hidden = {*syntax.local_names(callee.definition.node), *callee.outer}
+    hidden = {*callee.definition.survey.locals, *callee.outer}
     return None if path[0] in hidden | callee.definition.rebindable else callee.scope.value(path)
 
 

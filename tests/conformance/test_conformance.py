@@ -76,11 +76,6 @@ def refusable(case):
         assert case.refusal != "required", "it answered where no answer is right"
 
 
-@pytest.fixture(scope="module")
-def kernel_cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("kernels")
-
-
 def check(name, differentiated):
     for point, truth in points(name):
         args = clone(point.args)

@@ -4,11 +4,6 @@ from s2sad.native.regions.loop_kernel import LoopKernel
 from tests.support import as_if_large
 
 
-@pytest.fixture(scope="session")
-def kernel_cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
-
-
 @pytest.fixture(autouse=True)
 def outcomes(monkeypatch, kernel_cache):
     """For each call of a loop kernel: None if it ran as C, else the reason why not."""

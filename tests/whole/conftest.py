@@ -3,11 +3,6 @@ import pytest
 from s2sad.driver.whole import WholeCalls
 
 
-@pytest.fixture(scope="session")
-def kernel_cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
-
-
 @pytest.fixture(autouse=True)
 def outcomes(monkeypatch, kernel_cache):
     """For each try: None if one kernel served it, "again" if by the quick way, else why not."""

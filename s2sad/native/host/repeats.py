@@ -81,11 +81,11 @@ class Repeat:
         self._compiled, self._given, self._loss = compiled, given, loss
         (result,) = variant.lowered.results
         self._numbers = result if type(result) is tuple else (result,)
-        self._seeds = [float(seed is loss) for seed in compiled.program.seeds]
-        self._globals = [*{_root(path): None for path in variant.types if type(path[0]) is not int}]
         gives_numbers = set(map(type, self._numbers)) == {NumberOutput}
         if not gives_numbers or variant.written or variant.call_outs:
             raise Declined("it does more than read its inputs")
+        self._seeds = [float(seed is loss) for seed in compiled.program.seeds]
+        self._globals = [*{_root(path): None for path in variant.types if type(path[0]) is not int}]
         whole = self._with_globals(args, scope)
         leaves: list[Any] = []
         self._outline = _outline(whole, leaves, [])

@@ -10,7 +10,7 @@ import numpy as np
 
 
 def min_size(default: int) -> int:
-    """The fewest elements for a chain to be compiled, and the least work for a loop's thread."""
+    """The size from which on an array kernel, or one more thread, pays for itself."""
     return _whole_number("S2SAD_JIT_MIN_SIZE", default)
 
 

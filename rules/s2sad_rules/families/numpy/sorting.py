@@ -115,7 +115,7 @@ def unique(
 @bookkeeping
 def _in_hashed_order(ar: Array, first: Array, equal_nan: bool) -> Array:
     hashed = np.unique(ar, equal_nan=equal_nan, sorted=False)
-    return first[np.argsort(np.argsort(hashed, kind="stable"))]
+    return first[ranks_along(hashed, 0)]
 
 
 @bookkeeping
