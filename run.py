@@ -24,6 +24,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 VENDORS = ("cuda12", "cuda13", "rocm")
+GPU_IMPORTS = "cupy, gast, astunparse, pygments, scipy, matplotlib, xdist, array_api_strict"
 EXAMPLE_EXTRAS = {"receptive_field": "examples,dask", "torch_layer": "examples,torch"}
 EXAMPLE_EXTRAS |= {"dosing_posterior": "examples,numpyro"}
 # For each end of the supported range: Python's version, and how uv picks those of the libraries.
@@ -135,22 +136,32 @@ def gpu(args):
     vendor = args[0] if args else detect_vendor()
     python = gpu_environment(vendor)
     device = "rocm" if vendor == "rocm" else "cuda"
-    tests = pytest(python, "-k", "gpu")  # one process, as each would claim its own device memory
+    # Most of the time goes to compiling CuPy's kernels. Each worker claims device memory.
+    tests = pytest(python, *IN_PARALLEL, "--maxprocesses=12", "-k", "gpu")
     timings = run(python, ROOT / "benchmarks" / "compare.py", "--device", device)
     programs = run(python, ROOT / "benchmarks" / "gpu.py")
     return tests or timings or programs
 
 
 def gpu_environment(vendor):
+    """This Python if it has all that is needed, since a GPU node seldom reaches an index."""
+    if not gpu_problem(sys.executable):
+        paths = [ROOT, ROOT / "rules", os.environ.get("PYTHONPATH")]
+        os.environ["PYTHONPATH"] = os.pathsep.join(str(path) for path in paths if path)
+        return sys.executable
     # Apart from .venv, because two builds of CuPy overwrite each other.
     has_toolkit = vendor == "rocm" or shutil.which("nvcc")
     python = environment(f"test-base,{vendor}{'' if has_toolkit else '-ctk'}", f".venv-{vendor}")
-    probe = [python, "-c", "import cupy; cupy.arange(3).sum().get()"]
-    result = subprocess.run(probe, capture_output=True, text=True, check=False)
-    if result.returncode:
-        reason = "\n".join(result.stderr.strip().splitlines()[-1:])
-        sys.exit(f"CuPy for {vendor} cannot use a GPU on this machine.\n{reason}")
+    if problem := gpu_problem(python):
+        sys.exit(f"CuPy for {vendor} cannot use a GPU on this machine.\n{problem}")
     return python
+
+
+def gpu_problem(python):
+    """The last line of what stops this interpreter from running the GPU's tests, if anything."""
+    probe = [python, "-c", f"import {GPU_IMPORTS}; cupy.arange(3).sum().get()"]
+    result = subprocess.run(probe, capture_output=True, text=True, check=False)
+    return result.returncode and (result.stderr.strip().rpartition("\n")[2] or "It crashed.")
 
 
 def detect_vendor():
