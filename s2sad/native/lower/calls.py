@@ -29,6 +29,7 @@ from s2sad.native.scalar.chain import Declined
 from s2sad_rules.table import registry
 from s2sad_rules.table.forms import Elementwise, Followed
 
+_OURS = ("s2sad_rules.", "s2sad.native.")
 _KEEP_NUMBERS = frozenset(["ndarray.item", "numpy.float64", "numpy.float32", "numpy.clip"])
 
 
@@ -75,9 +76,7 @@ def implementation_of(callee: Any) -> library.Implementation | None:
 
 def own_code(callee: Any) -> library.Implementation | None:
     """A helper of the rules may have a public name, and is also known by where it is defined."""
-    is_helper = isinstance(callee, FunctionType) and str(callee.__module__).startswith(
-        "s2sad_rules."
-    )
+    is_helper = isinstance(callee, FunctionType) and str(callee.__module__).startswith(_OURS)
     found = is_helper and library.IMPLEMENTATIONS.get(f"{callee.__module__}.{callee.__name__}")
     return found or library.IMPLEMENTATIONS.get(name_of(callee))
 

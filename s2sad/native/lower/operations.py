@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, Protocol
 
 from s2sad.analysis.signatures import GENERATORS
-from s2sad.native.lower import call_outs, calls, complex_numbers, messages, sparse
+from s2sad.native.lower import call_outs, calls, complex_numbers, messages, restated, sparse
 from s2sad.native.lower.inputs import Handle
-from s2sad.native.lower.library import exponential, heaps
 from s2sad.native.lower.lists import GrowingList
+from s2sad.native.lower.restated.table import RESTATED, restates
 from s2sad.native.lower.values import NotConstant
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
@@ -26,12 +27,8 @@ Kwargs = dict[str, Any]
 
 # What a stand-in raises when it is used as the real value could not be either.
 MISUSES = (TypeError, ValueError, AttributeError, ArithmeticError, LookupError)
-_RULE_CODE = ("s2sad_rules.families.", "s2sad_rules.arrays.", heaps.__name__)
-_RESTATED: dict[str, Callable[..., Any]] = {
-    **heaps.RESTATED,
-    "scipy.linalg.expm": exponential.expm,
-    "s2sad_rules.arrays.cholesky.cholesky_tangent": tangent_by_solves,
-}
+_RULE_CODE = ("s2sad_rules.families.", "s2sad_rules.arrays.", f"{restated.__name__}.")
+restates("s2sad_rules.arrays.cholesky.cholesky_tangent")(tangent_by_solves)
 _CALL_OUT_COST = 4  # in statements of emitted Python
 
 
@@ -63,18 +60,24 @@ def apply(
         return sparse.matmul(b, *args)
     if not b.plan.get(site):
         before = b.place, len(b.open[-1].block.statements)
+        name, source = calls.name_of(callee), None
+        is_restated = ("restated", b.place, name)
         try:
             if natively:
                 return natively()
-            if is_inside and (source := _source_of(callee, args, kwargs)):
-                return caller.inline_rule(source, args, kwargs)
+            if is_inside and (source := _source_of(callee, args, kwargs, b.plan.get(is_restated))):
+                with b.restatement() if name in RESTATED else contextlib.nullcontext():
+                    return caller.inline_rule(source, args, kwargs)
             is_complex = complex_numbers.is_involved([*args, *kwargs.values()])
             return (complex_numbers if is_complex else calls).call(b, callee, args, kwargs)
         except (Declined, *MISUSES) as refusal:
             write_out_loops_for(b, refusal)
-            if b.plan.has_changed or not (
-                is_inside and call_outs.is_possible(b, callee, args, kwargs)
-            ):
+            if b.plan.has_changed or not is_inside:
+                raise
+            if name in RESTATED and not source and not b.plan.get(is_restated):
+                b.plan.note(is_restated)
+                raise Retry from refusal
+            if not call_outs.is_possible(b, callee, args, kwargs):
                 raise
         if before != (b.place, len(b.open[-1].block.statements)):
             b.plan.note(site)
@@ -91,12 +94,12 @@ def _is_sparse_product(callee: Any, args: Args) -> bool:
     return any(isinstance(x, Handle) and x.is_sparse for x in operands)
 
 
-def _source_of(callee: Any, args: Args, kwargs: Kwargs) -> Any:
+def _source_of(callee: Any, args: Args, kwargs: Kwargs, own_code_fails: bool) -> Any:
     """The Python that a composite is written in, or a helper that composites use."""
-    if calls.implementation_of(callee):
+    if calls.implementation_of(callee) and not own_code_fails:
         return None
-    if (name := calls.name_of(callee)) in _RESTATED:
-        return _RESTATED[name]
+    if (name := calls.name_of(callee)) in RESTATED:
+        return RESTATED[name]
     rules = registry.rules_named(name)
     rule = registry.rule_for(name, args, kwargs)
     function = rule.function if isinstance(rule, Composite) else None if rules else callee

@@ -50,6 +50,7 @@ class Builder:
         self.inputs: Any = None  # what the region reads from outside
         self.short_loops: dict[Term, Site] = {}  # by counter; a note there writes the loop out
         self.place: Hashable = None  # the statement at hand, and the calls that led to it
+        self.restating: list[Site] = []  # `calling_out` for each restated call that is open
         self._made = 0
         self.copies: Hashable = None
         self._epoch = 0  # two loads of one element are equal within an epoch
@@ -76,6 +77,14 @@ class Builder:
     def calling_out(self) -> Site:
         """A note here leaves the operation at hand to Python."""
         return ("call out", self.place)
+
+    @contextlib.contextmanager
+    def restatement(self) -> Iterator[None]:
+        self.restating.append(self.calling_out)
+        try:
+            yield
+        finally:
+            self.restating.pop()
 
     @contextlib.contextmanager
     def copy(self, key: Hashable) -> Iterator[None]:

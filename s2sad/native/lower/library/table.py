@@ -17,12 +17,15 @@ F = TypeVar("F", bound=Implementation)
 IMPLEMENTATIONS: dict[str, Implementation] = {}
 
 
+def full_name(name: str) -> str:
+    return name if "." in name else f"numpy.{name}"
+
+
 def implements(*names: str) -> Callable[[F], F]:
     """Declare `def f(b, <the function's parameters>)`. A bare name is NumPy's."""
 
     def declare(function: F) -> F:
-        for name in names:
-            IMPLEMENTATIONS[name if "." in name else f"numpy.{name}"] = function
+        IMPLEMENTATIONS.update(dict.fromkeys(map(full_name, names), function))
         return function
 
     return declare

@@ -1,4 +1,4 @@
-"""The matrix exponential as Python for kernels to inline, by scaling and squaring."""
+"""The matrix exponential, by scaling and squaring."""
 
 from __future__ import annotations
 
@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from s2sad.native.lower.restated.table import restates
 
+
+@restates("scipy.linalg.expm")
 def expm(a: Any) -> Any:
     """Twelve terms of the series give it and its derivative to rounding, at a norm of a quarter."""
     norm, scale, squarings = float(np.max(np.sum(np.abs(a), axis=0))), 1.0, 0

@@ -1,9 +1,10 @@
-"""`heapq` as Python for kernels to inline. Items move as they do there, since a heap is a list."""
+"""`heapq`. Items move as they do there, since a heap is a list."""
 
 from __future__ import annotations
 
-from types import FunctionType
 from typing import Any
+
+from s2sad.native.lower.restated.table import restates
 
 
 def _rise(heap: list[Any], item: Any, hole: int, top: int) -> None:
@@ -25,17 +26,20 @@ def _sink(heap: list[Any], item: Any, top: int) -> None:
     _rise(heap, item, hole, top)
 
 
+@restates("_heapq.heappush")
 def heappush(heap: list[Any], item: Any) -> None:
     heap.append(item)
     _rise(heap, item, len(heap) - 1, 0)
 
 
+@restates("_heapq.heapreplace")
 def heapreplace(heap: list[Any], item: Any) -> Any:
     least = heap[0]
     _sink(heap, item, 0)
     return least
 
 
+@restates("_heapq.heappop")
 def heappop(heap: list[Any]) -> Any:
     least, last = heap[0], heap.pop()
     if len(heap) > 0:
@@ -43,10 +47,7 @@ def heappop(heap: list[Any]) -> Any:
     return least
 
 
+@restates("_heapq.heapify")
 def heapify(heap: list[Any]) -> None:
     for top in range(len(heap) // 2 - 1, -1, -1):
         _sink(heap, heap[top], top)
-
-
-_ALL: list[Any] = [heappush, heapreplace, heappop, heapify]
-RESTATED: dict[str, FunctionType] = {f"_heapq.{function.__name__}": function for function in _ALL}

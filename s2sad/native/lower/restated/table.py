@@ -1,0 +1,37 @@
+"""The table of restated functions, and how one declines a call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from s2sad.native.lower.library.table import full_name, implements
+from s2sad.native.lower.operators import truth
+from s2sad.native.scalar.builder import Builder
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+RESTATED: dict[str, Callable[..., Any]] = {}
+
+
+def restates(*names: str) -> Callable[[F], F]:
+    """It serves the calls that `library` has no code for. A bare name is NumPy's."""
+
+    def declare(function: F) -> F:
+        RESTATED.update(dict.fromkeys(map(full_name, names), function))
+        return function
+
+    return declare
+
+
+def require(condition: Any) -> None:
+    """If this fails, the line that called the restated function is left to Python from then on.
+
+    To give up only the call at hand, as at a singular matrix, `raise` instead.
+    """
+    assert condition
+
+
+@implements(f"{__name__}.require")
+def _require(b: Builder, condition: Any, /) -> None:
+    b.check(truth(b, condition), "a call suits the library's own code better", b.restating[-1])
