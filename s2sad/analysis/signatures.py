@@ -204,14 +204,23 @@ def _distinct(items: Any, is_active: IsActive) -> Any:
         return items
     examples: dict[Any, Any] = dict(zip(map(type, items), items, strict=True))
     atoms, classes = items, set(examples)
-    if len(classes) == 1 and (tuple in classes or all(map(is_named_tuple, classes))):
-        rows = map(tuple, map(map, itertools.repeat(type), items))
-        examples = dict(zip(rows, items, strict=True))
-        atoms, classes = itertools.chain.from_iterable(items), set().union(*examples)
+    if len(classes) == 1 and (rows := _rows(items, *classes)):
+        by_row = map(tuple, map(map, itertools.repeat(type), rows))
+        examples = dict(zip(by_row, items, strict=True))
+        atoms, classes = itertools.chain.from_iterable(rows), set().union(*examples)
     if not classes <= ATOMS:
         return items
     is_constant = is_active is nothing_is_active or not any(map(is_active, atoms))
     return examples.values() if is_constant else items
+
+
+def _rows(items: Any, cls: type) -> Any:
+    """The cells of each, if they are tuples, or dicts with the same names in the same order."""
+    if cls is not dict:
+        return items if cls is tuple or is_named_tuple(cls) else None
+    names = list(itertools.chain.from_iterable(items))
+    is_table = set(map(type, names)) == {str} and names == list(next(iter(items))) * len(items)
+    return list(map(dict.values, items)) if is_table else None
 
 
 def _unnamed(key: str, signatures: Any) -> tuple[tuple[str, Signature], ...]:

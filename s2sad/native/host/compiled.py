@@ -91,7 +91,11 @@ class Compiled:
         effort: tuple[str, ...] = _THOROUGH if length < _SHORT else _HASTY if is_hasty else ()
         effort = _AS_WRITTEN if length > _HUGE else effort
         toolchain = replace(toolchain, command=(*toolchain.command, *effort))
-        return load_libraries([source.text for source in sources], toolchain)
+        libraries = load_libraries([source.text for source in sources], toolchain)
+        for source, library in zip(sources, libraries, strict=True):
+            for name, address in source.addresses.items():
+                ctypes.c_void_p.in_dll(library, name).value = address
+        return libraries
 
     def _reverse_in(self, library: ctypes.CDLL) -> _Sweep:
         program = self.program

@@ -8,7 +8,7 @@ from dataclasses import replace
 from s2sad.native.host.spelling import Scalars, braced, type_name
 from s2sad.native.host.toolchain import Toolchain
 from s2sad.native.host.vector_text import VectorSpelling
-from s2sad.native.scalar import code
+from s2sad.native.scalar import code, foreign
 from s2sad.native.scalar.code import Write
 from s2sad.native.scalar.integers import INT, ONE, ZERO, minus, plus, substituted, times
 from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, Term, cast, unknown_parts
@@ -163,7 +163,7 @@ class Lanes(VectorSpelling):
         return f"COUNTING({self.type_name(term.dtype)}, {self.c.name(term)})"
 
     def function(self, name: str, dtype: DType) -> str:
-        if dtype.kind != "f":
+        if dtype.kind != "f" or name in foreign.FOUND:
             raise Irregular
         return super().function(name, dtype)
 

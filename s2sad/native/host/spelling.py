@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from s2sad.native.scalar import foreign
 from s2sad.native.scalar.code import Load, Matrix, Store
 from s2sad.native.scalar.integers import INT
 from s2sad.native.scalar.statements import Printer
@@ -42,6 +43,7 @@ class Scalars(Printer):
     def __init__(self) -> None:
         super().__init__(())
         self.scopes = [Scope()]
+        self.foreign: dict[str, foreign.Foreign] = {}  # the ones that it has called
         self._numbers = itertools.count()
 
     def fresh(self, stem: str = "t") -> str:
@@ -112,4 +114,7 @@ class Scalars(Printer):
         raise AssertionError("a leaf is read outside the block that defines it")
 
     def function(self, name: str, dtype: DType) -> str:
+        if name in foreign.FOUND:
+            self.foreign[name] = foreign.FOUND[name]
+            return name
         return f"__builtin_{name}{'f' * (dtype.itemsize == 4)}" if dtype.kind == "f" else name

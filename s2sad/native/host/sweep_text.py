@@ -8,11 +8,12 @@ from s2sad.native.host.c_text import shipped_text
 from s2sad.native.host.lanes import lane_count
 from s2sad.native.host.loop_text import LoopPrinter
 from s2sad.native.host.routine_text import RoutinePrinter
-from s2sad.native.host.spelling import braced
+from s2sad.native.host.spelling import braced, type_name
 from s2sad.native.host.toolchain import Toolchain
 from s2sad.native.lower.program import Program
 from s2sad.native.scalar import code
 from s2sad.native.scalar.code import Block
+from s2sad.native.scalar.foreign import Foreign
 
 _HEADERS = ("vectors.h", "runtime.h", "entry.h", "lanes.h", "products.h")
 
@@ -21,6 +22,7 @@ class CSource(NamedTuple):
     text: str
     length: int  # of its generated part, in lines
     checks: list[code.Check]  # as the kernel numbers them, counting from 1
+    addresses: dict[str, int]  # to be put in the variables of these names, once it is loaded
 
 
 def c_source(program: Program, toolchain: Toolchain, is_reverse: bool) -> CSource:
@@ -32,11 +34,18 @@ def c_source(program: Program, toolchain: Toolchain, is_reverse: bool) -> CSourc
         f"#define IS_REVERSE {int(is_reverse)}",
         *map(shipped_text, _HEADERS),
         *sweep.definitions,
+        *map(_declaration, sweep.c.foreign.values()),
         *sweep.functions,
         *function,
     ]
     length = len(function) + sum(text.count("\n") for text in sweep.functions)
-    return CSource("\n".join(lines) + "\n", length, sweep.checks)
+    addresses = {f"{one.op}_at": one.address for one in sweep.c.foreign.values()}
+    return CSource("\n".join(lines) + "\n", length, sweep.checks, addresses)
+
+
+def _declaration(function: Foreign) -> str:
+    name, parameters = function.op, ", ".join(map(type_name, function.parameters))
+    return f"f64 (*{name}_at)({parameters}, int);\n#define {name}(...) {name}_at(__VA_ARGS__, 0)"
 
 
 class _Sweep(LoopPrinter, RoutinePrinter):

@@ -78,6 +78,8 @@ class Variant:
         if varies not in self._compiled:
             try:
                 self._compiled[varies] = Compiled(self.lowered, varies, self._lock)
+            except Lesson:
+                raise
             except Declined as refusal:
                 self._compiled[varies] = str(refusal)
         if isinstance(found := self._compiled[varies], str):

@@ -19,13 +19,16 @@ from s2sad.native.lower import (
     memory_order,
     operators,
     sequences,
+    special,
 )
 from s2sad.native.lower.inputs import Handle, Outer
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.mixed_numbers import require_a_float
 from s2sad.native.lower.values import Complex, Computed, Display, Number, Numeric, View
+from s2sad.native.scalar import foreign
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.real_formulas import FLOATING
 from s2sad_rules.table import registry
 from s2sad_rules.table.forms import Elementwise, Followed
 
@@ -93,6 +96,8 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
         return memory_order.following(name, args, implementation(b, *args, **kwargs), False)
     out = kwargs.get("out")
     rule = registry.rule_for(name, args, {k: v for k, v in kwargs.items() if k != "out"})
+    if name.startswith(foreign.PREFIX) and not kwargs and getattr(rule, "name", "") not in FLOATING:
+        return memory_order.following(name, args, special.call(b, rule, name, args), True)
     if not isinstance(rule, Elementwise) or rule.may_alias:
         raise Declined(f"`{name}` has no loop kernel")
     library_name, _, function = name.partition(".")

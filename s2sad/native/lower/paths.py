@@ -61,10 +61,11 @@ class Column(NamedTuple):
             return np.concatenate(held, axis=None)
         if type(held[0]) is str:  # each as its place among the sorted labels
             places = {label: place for place, label in enumerate(sorted(set(held)))}
-            return np.array([places[label] for label in held], INT)
-        if (array := np.array(held)).dtype != np.result_type(type(held[0])):
-            raise Declined("an integer outgrows 64 bits")
-        return array
+            return np.fromiter(map(places.__getitem__, held), INT, len(held))
+        try:
+            return np.fromiter(held, type(held[0]), len(held))
+        except OverflowError as error:
+            raise Declined("an integer outgrows 64 bits") from error
 
     def pieces(self, vector: NDArray[Any]) -> Any:
         """What lies in the vector for each of the objects that it `held`."""
@@ -124,7 +125,11 @@ def _followed_in_each(items: Sequence[Any], steps: Path) -> Sequence[Any]:
     for position, (how, key) in enumerate(steps):
         if how == "each":
             return [followed(item, steps[position:]) for item in items]
-        items = list(map(_STEPS[how], items, itertools.repeat(key)))
+        if how in ("item", "attribute") and "." not in str(key):  # the quicker way
+            getter = operator.itemgetter if how == "item" else operator.attrgetter
+            items = list(map(getter(key), items))
+        else:
+            items = list(map(_STEPS[how], items, itertools.repeat(key)))
     return items
 
 
@@ -180,7 +185,7 @@ def type_of(value: Any) -> Type:
 
 
 def _type_of_all(items: Sequence[Any]) -> Type:
-    if len(set(map(type, items))) != 1:
+    if not items or operator.countOf(map(type, items), type(items[0])) < len(items):
         return OTHER
     if type(items[0]) is Column:
         return ("column", _type_of_all(list(itertools.chain(*(x.items for x in items)))))

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from s2sad.native.lower.lowering import Lowered
 from s2sad.native.lower.saving import Saver
-from s2sad.native.scalar import code
+from s2sad.native.scalar import code, foreign
 from s2sad.native.scalar.code import Block, Value, Write
 from s2sad.native.scalar.integers import whole
 from s2sad.native.scalar.terms import BOOL, Term, call, cast, constant, select
@@ -239,7 +239,7 @@ def _is_steep(term: Term) -> bool:
     """Can its slope be infinite where its value is not?"""
     if term.op in ("checked", "cast"):
         return _is_steep(term.args[0])
-    return term.op in ("sqrt", "cbrt", "pow", "asin", "acos", "acosh")
+    return term.op in ("sqrt", "cbrt", "pow", "asin", "acos", "acosh", *foreign.FOUND)
 
 
 def _or_zero(adjoints: Adjoints, value: Value) -> Term:

@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from s2sad.native.scalar import foreign
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.complex_formulas import COMPLEX, Pair
 from s2sad.native.scalar.real_formulas import BOOLEAN, FLOATING, INTEGER
-from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, Term, cast, constant, load, select
+from s2sad.native.scalar.terms import (
+    BOOL,
+    FLOAT64,
+    DType,
+    Term,
+    cast,
+    constant,
+    load,
+    mixed_call,
+    select,
+)
+from s2sad_rules.table import registry
 
 # Mixed with a signed integer, uint64 has comparisons that no common dtype can make.
 DTYPES = frozenset(np.dtype(code) for code in "?bhiqBHIfdFD")
@@ -36,7 +48,7 @@ class Symbol:
     parts: tuple[Term, ...]
     weak: bool = False
 
-    __array_ufunc__ = None  # so that a NumPy scalar on the left leaves the operator to us
+    shape, ndim, device = (), 0, None
     __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
     __sub__, __rsub__ = _operator("subtract"), _operator("subtract", reflected=True)
     __mul__, __rmul__ = _operator("multiply"), _operator("multiply", reflected=True)
@@ -51,6 +63,18 @@ class Symbol:
     __eq__, __ne__ = _operator("equal"), _operator("not_equal")
     __neg__, __pos__ = _operator("negative"), _operator("positive")
     __abs__, __invert__ = _operator("absolute"), _operator("invert")
+
+    def __array_namespace__(self) -> SymbolicNamespace:
+        return SymbolicNamespace()
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any) -> Symbol:
+        name = registry.name_of(ufunc) or ""
+        if name in FLOATING or not name.startswith(foreign.PREFIX):
+            return apply(name, *operands)
+        return foreign_call(name, list(map(as_symbol, operands)))
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise Declined("a rule needs the numbers themselves")
 
     def __bool__(self) -> bool:
         raise Declined("a rule branches on a value")
@@ -111,6 +135,14 @@ def apply(name: str, *operands: Any) -> Symbol:
     return Symbol(tuple(found) if isinstance(found, tuple) else (found,), weak)
 
 
+def foreign_call(name: str, operands: Sequence[Symbol]) -> Symbol:
+    classes = [type(_PYTHON_ZEROS[x.dtype.kind]) if x.weak else x.dtype for x in operands]
+    if (function := foreign.find(name, classes)) is None:
+        raise Declined(f"`{name}` has no loop kernel for these arguments")
+    pairs = zip(operands, function.parameters, strict=True)
+    return Symbol((mixed_call(function.op, [x.parts_as(dtype)[0] for x, dtype in pairs]),))
+
+
 def _where(condition: Symbol, chosen: Symbol, otherwise: Symbol) -> tuple[Term, ...]:
     dtype = _computing_dtype("numpy.where", [chosen, otherwise])
     choose = partial(select, *condition.parts_as(BOOL))
@@ -147,5 +179,5 @@ class SymbolicNamespace:
         like = as_symbol(like)
         return Symbol(as_symbol(fill).parts_as(like.dtype), like.weak)
 
-    def asarray(self, value: Any) -> Symbol:
+    def asarray(self, value: Any, device: None = None) -> Symbol:
         return as_symbol(value)

@@ -211,6 +211,11 @@ def call(function: str, *operands: Operand) -> Term:
     return _make(function, x.dtype, args, vanishes=vanishes)
 
 
+def mixed_call(function: str, operands: Iterable[Term]) -> Term:
+    """A function that gives a double, whatever it takes."""
+    return _make(function, FLOAT64, tuple(operands))
+
+
 def is_library_call(term: Term) -> bool:
     return term.is_call and term.op not in INSTRUCTIONS
 

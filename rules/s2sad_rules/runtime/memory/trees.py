@@ -11,7 +11,7 @@ import dataclasses
 import enum
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from types import BuiltinFunctionType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
@@ -84,8 +84,14 @@ def _members_of_class(cls: Any, kind: type) -> tuple[str, ...]:
 @bookkeeping
 def cached_attributes(node: Any) -> dict[str, Any]:
     """What `functools.cached_property` has stored. It is no item: a copy computes its own."""
-    stored, names = getattr(node, "__dict__", {}), _members(node, functools.cached_property)
+    stored, names = _stored(node), _members(node, functools.cached_property)
     return {name: stored[name] for name in names if name in stored}
+
+
+def _stored(node: Any) -> dict[str, Any]:
+    """An object with no `__dict__` may still answer to that name, through `__getattr__`."""
+    stored = getattr(node, "__dict__", None)
+    return stored if isinstance(stored, Mapping) else {}
 
 
 def _attributes(node: Any) -> Items:
@@ -93,7 +99,7 @@ def _attributes(node: Any) -> Items:
     names = [*(field.name for field in fields), *_members(node, MemberDescriptorType)]
     found = {name: getattr(node, name) for name in names if hasattr(node, name)}
     cached = cached_attributes(node)
-    stored = getattr(node, "__dict__", {}).items()
+    stored = _stored(node).items()
     return [*found.items(), *((k, v) for k, v in stored if k not in found and k not in cached)]
 
 
@@ -144,7 +150,7 @@ def refill(node: Any, items: Items) -> None:
     elif isinstance(node, list):
         node[:] = [item for _, item in items]
     else:
-        stored, slots = getattr(node, "__dict__", {}), _members(node, MemberDescriptorType)
+        stored, slots = _stored(node), _members(node, MemberDescriptorType)
         for name in stored.keys() - dict(items).keys() - cached_attributes(node).keys():
             del stored[name]
         for name, item in items:

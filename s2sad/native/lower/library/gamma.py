@@ -1,4 +1,4 @@
-"""The logarithm of the gamma function, which likelihoods of counts are full of."""
+"""The gamma function and its logarithm, which likelihoods of counts are full of."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from s2sad.native.scalar.code import Value
 from s2sad.native.scalar.terms import FLOAT64, Term, call, constant
 
 _BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66, 12: -691 / 2730}
+_AWKWARD = "the gamma function is given an awkward number"
 _SHIFT = 12  # from here on the asymptotic series is exact to rounding
 
 
@@ -44,7 +45,7 @@ def _trigamma(x: Term) -> Term:
 
 def _log_gamma(b: Builder, value: Value, order: int = 0) -> Value:
     x = arithmetic.convert(b, value, FLOAT64)
-    b.check((x.term > 0) & (x.term < 1e300), "the gamma function is given an awkward number")
+    b.check((x.term > 0) & (x.term < 1e300), _AWKWARD)
     formulas: list[Callable[[Term], Term]] = [
         functools.partial(call, "lgamma"),
         _digamma,
@@ -58,6 +59,14 @@ def _log_gamma(b: Builder, value: Value, order: int = 0) -> Value:
 @implements("math.lgamma")
 def lgamma(b: Builder, x: Any, /) -> Number:
     return Number(_log_gamma(b, to_float(b, x).value), PYTHON)
+
+
+@implements("math.gamma")
+def gamma(b: Builder, x: Any, /) -> Number:
+    given = to_float(b, x).value
+    b.check((given.term > 1e-300) & (given.term < 171), _AWKWARD, b.calling_out)
+    value = call("tgamma", given.term)
+    return Number(b.let("gamma", value, {0: given}, lambda _: value * _digamma(given.term)), PYTHON)
 
 
 def _of_array(order: int, b: Builder, x: Any, /) -> Numeric:
