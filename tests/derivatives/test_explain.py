@@ -23,7 +23,7 @@ def model(x):
         squashed = np.tanh(a[i])
         a[:] = a * squashed
     for _ in range(2):
-        a = np.sort(a)
+        a = np.partition(a, 1)
     for name in SETTING:
         a = a * len(name.strip())
     return np.sum(np.sin(a) * x)
@@ -39,7 +39,7 @@ def test_what_is_saved():
 def test_what_is_compiled_and_why_not():
     report = s2sad.explain(s2sad.grad(model, jit=True), X)
     assert "compiled: a loop nest" in notes_under(report, "for i in")
-    assert "calls `numpy.sort` in Python" in notes_under(report, "for i in")
+    assert "calls `numpy.partition` in Python" in notes_under(report, "for i in")
     assert "stays in Python" in notes_under(report, "for name in")
     assert "compiled" in notes_under(report, "return np.sum")
 

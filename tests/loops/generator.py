@@ -93,7 +93,7 @@ class Generator:
 
     def barrier(self):
         """Sometimes a statement that only Python can run."""
-        return self.pick([], [], [f"s += np.sort({self.pick(*ARRAYS)})[1]"])
+        return self.pick([], [], [f"s += np.partition({self.pick(*ARRAYS)}, 1)[1]"])
 
     def module(self):
         body = [

@@ -240,7 +240,7 @@ def test_threads_have_their_own_tapes():
 
 def sorted_each_pass(x):
     for _ in range(2):
-        x = np.sort(x) * x
+        x = np.partition(x, 1) * x
     return np.sum(x)
 
 

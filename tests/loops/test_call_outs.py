@@ -24,8 +24,8 @@ def transforms_and_sorts(x, scale):
     for step in range(3):
         y = smoothed(smoothed(np.fft.irfft(np.fft.rfft(y) * scale, len(y))))
         z = np.fft.fft(y * np.exp(1j * x), norm="ortho")
-        y = smoothed(smoothed(np.sort(y) + z.imag[np.argsort(z.real)]))
-        total += smoothed(np.median(y)) + y[np.searchsorted(x, 0.0) % 3] * round(y[0], step)
+        y = smoothed(smoothed(np.partition(y, 1) + z.imag[np.argpartition(z.real, 1)]))
+        total += smoothed(np.nanmedian(y)) + y[np.searchsorted(x, 0.0) % 3] * round(y[0], step)
     return total
 
 
@@ -45,12 +45,13 @@ def composites_and_special_functions(x, table):
         total += np.sum(np.kron([value, 1.0], grid) ** 2) + scipy.special.j0(value)
         total += np.sum(smoothed(smoothed(np.interp(grid, np.arange(4.0) - 2, table, left=value))))
         total += np.sum(smoothed(np.add.outer(grid, x)[np.tril_indices(len(x))]))
+        total += np.unique(grid, return_counts=True)[0][1] * np.sum(np.unwrap(grid * 9) * x)
     return total
 
 
 def kept_axes_and_single_precision(a):
     for _ in range(2):
-        a = smoothed(a - np.median(a, axis=1, keepdims=True))
+        a = smoothed(a - np.nanmedian(a, axis=1, keepdims=True))
     return np.sum(a**2)
 
 

@@ -392,7 +392,7 @@ def strided_arguments(x, out):
 def between_python_steps(x):
     state, scale = x * 1.0, x[0] * 2
     for _ in range(2):
-        state = np.sort(state) * scale
+        state = np.partition(state, 2) * scale
         for i in range(1, len(state)):
             state[i] += np.sin(state[i - 1]) * scale
             scale = scale * 0.9

@@ -57,7 +57,9 @@ def test_an_item_that_fails_raises_as_in_a_loop(outcomes, monkeypatch):
 def spectrum(rates, z, scale):
     total = 0.0
     for rate in rates:
-        total += np.sum(np.abs(np.sort(z.real) * rate + z) ** 2) * np.cos(rate * scale) + rate**3
+        total += (
+            np.sum(np.abs(np.partition(z.real, 1) * rate + z) ** 2) * np.cos(rate * scale) + rate**3
+        )
     return total
 
 

@@ -111,9 +111,9 @@ def test_indices_from_python_serve_every_pass(outcomes, monkeypatch):
     def f(a):
         total = 0.0
         for k in range(20):
-            rows, columns = np.tril_indices(len(a))
+            rows, columns = np.tril_indices(50 * len(a))  # too many for the kernel to list
             rows[0] += k % 2
-            total += np.sum(np.sin(a[rows, columns] * k))
+            total += np.sum(np.sin(a[rows % 3, columns % 3] * k))
         return total
 
     assert_agrees(f, normal(3, 3))

@@ -36,7 +36,7 @@ from s2sad.native.lower.values import (
 )
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.integers import ZERO, whole
+from s2sad.native.scalar.integers import TRUE, ZERO, whole
 from s2sad.native.scalar.real_formulas import is_finite
 from s2sad.native.scalar.terms import FLOAT64, select
 from s2sad_rules.table import registry
@@ -48,8 +48,11 @@ _LINEAR = frozenset([
     "flatten", "transpose", "roll", "flip", "diff", "stack", "concatenate", "concat", "diag",
     "zeros_like", "empty_like", "diagonal", "tril", "triu", "swapaxes", "moveaxis", "squeeze",
     "expand_dims", "hstack", "vstack", "column_stack", "take", "tile", "repeat", "broadcast_to",
+    "ascontiguousarray", "atleast_1d", "atleast_2d",
 ])  # fmt: skip
-_BILINEAR = frozenset(["matmul", "dot", "outer", "inner", "tensordot"])
+_PRODUCTS = frozenset(
+    ["matmul", "dot", "outer", "inner", "tensordot", "kron", "convolve", "einsum", "cross"]
+)
 _MAKERS = frozenset(["zeros", "empty", "ones", "eye", "identity", "ones_like"])
 
 
@@ -93,14 +96,17 @@ def _part_as_numeric(b: Builder, position: int, value: Any) -> Numeric:
     return sequences.as_numeric(b, _parts(b, value)[position])
 
 
-def _bilinear(b: Builder, product: Callable[[Any, Any], Any], left: Any, right: Any) -> Complex:
-    if not _holds_complex(left):
-        return Complex(*(product(left, part) for part in _parts(b, right)))
-    if not _holds_complex(right):
-        return Complex(*(product(part, right) for part in _parts(b, left)))
-    (p, q), (r, s) = _parts(b, left), _parts(b, right)
-    real = operators.operate(b, "sub", [product(p, r), product(q, s)])
-    return Complex(real, operators.operate(b, "add", [product(p, s), product(q, r)]))
+def _multilinear(b: Builder, product: Callable[..., Any], *factors: Any) -> Any:
+    """A product that is linear in each factor, from those of their parts."""
+    at = next((i for i, factor in enumerate(factors) if _holds_complex(factor)), None)
+    if at is None:
+        return product(*factors)
+    before, after = factors[:at], factors[at + 1 :]
+    p, q = (_multilinear(b, product, *before, part, *after) for part in _parts(b, factors[at]))
+    if not isinstance(p, Complex):
+        return Complex(p, q)
+    real = operators.operate(b, "sub", [p.real, q.imag])
+    return Complex(real, operators.operate(b, "add", [p.imag, q.real]))
 
 
 def operate(b: Builder, name: str, operands: Sequence[Any]) -> Any:
@@ -118,7 +124,7 @@ def operate(b: Builder, name: str, operands: Sequence[Any]) -> Any:
     if name in ("add", "sub", "neg", "pos"):
         return Complex(*map(real, *(_parts(b, x) for x in operands)))
     if name in ("mul", "matmul") or (name == "truediv" and not isinstance(rest[0], Complex)):
-        return _bilinear(b, real, first, *rest)
+        return _multilinear(b, real, first, *rest)
     rule = arithmetic.rule_named(f"operator.{name}", len(operands))
     return _as_python_would(b, complex_elements.elementwise(b, rule, operands), operands)
 
@@ -158,6 +164,8 @@ def _conjugate(b: Builder, z: Complex) -> Complex:
 
 
 def get_item(b: Builder, container: Any, index: Any) -> Any:
+    if container is np.mgrid or container is np.ogrid:
+        return library.grids.of_slices(b, index, is_open=container is np.ogrid)
     if not isinstance(container, Complex):
         return sequences.get_item(b, container, index)
     return Complex(*(sequences.get_item(b, part, index) for part in _parts(b, container)))
@@ -208,7 +216,7 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
 
     is_of_list = callee is len and not isinstance(args[0], Complex)
     is_container = home in ("list", "deque", "dict", "collections") or callee in (tuple, list)
-    if home in ("numpy.fft", "scipy.fft") or is_container or is_of_list:
+    if home in ("numpy.fft", "scipy.fft") or is_container or is_of_list or name == "issubdtype":
         return calls.call(b, callee, args, kwargs)
     if is_numpy and name in _MAKERS and dtypes:
         return Complex(*_parts(b, real(*args)))
@@ -221,22 +229,26 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
         if name == "asarray" and not isinstance(args[0], Complex):
             callee = np.array  # the real part of the result must not be the argument itself
         return Complex(*(real(part, *args[1:]) for part in _parts(b, args[0])))
-    if is_numpy and name in _BILINEAR and not dtypes:
-        return _bilinear(b, lambda x, y: real(x, y, *args[2:]), *args[:2])
+    if is_numpy and name == "pad" and "constant_values" not in kwargs:
+        return Complex(*(real(part, *args[1:]) for part in _parts(b, args[0])))
+    if is_numpy and name in _PRODUCTS and not dtypes:
+        return _multilinear(b, real, *args)
     if is_numpy and name == "where" and len(args) == 3 and not _holds_complex(args[0]):
         return Complex(*map(functools.partial(real, args[0]), *(_parts(b, x) for x in args[1:])))
     if is_numpy and name == "vdot" and not dtypes:
         left, right = args
         if _holds_complex(left):
             left = _conjugate(b, Complex(*(sequences.as_numeric(b, x) for x in _parts(b, left))))
-        return _bilinear(b, real, left, right)
+        return _multilinear(b, real, left, right)
     if home == "numpy.linalg" and name in ("solve", "inv") and not kwargs:
         return _solution(b, *args)
     if home == "s2sad_rules" and (found := _on_tangents(b, name, real, args)) is not None:
         return found
     if isinstance(z := args[0] if len(args) == 1 and not kwargs else None, Complex):
-        if callee is len:
-            return calls.call(b, len, [z.real], {})
+        if callee is len or (is_numpy and name in ("shape", "ndim", "size")):
+            return calls.call(b, callee, [z.real], {})
+        if name == "is_complex":
+            return python_number(b, TRUE)
         if callee is abs:
             return operate(b, "abs", args)
         if is_numpy and name in ("real", "imag", "conj", "conjugate"):
@@ -273,7 +285,7 @@ def _solution(b: Builder, a: Any, right: Any = None) -> Complex:
 def _on_tangents(b: Builder, name: str, real: Callable[..., Any], args: Sequence[Any]) -> Any:
     """The helpers of forward-mode code; None for any other function."""
     if name in ("scaled", "times"):
-        return _bilinear(b, real, *args)
+        return _multilinear(b, real, *args)
     if name == "real_like":
         return args[0] if isinstance(args[1], Complex) else args[0].real
     if name in ("zeros_like", "detached", "as_buffer", "spread", "with_slope"):

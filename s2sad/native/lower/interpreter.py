@@ -40,7 +40,7 @@ from s2sad.native.lower.operations import MISUSES, apply, write_out_loops_for
 from s2sad.native.lower.operators import truth
 from s2sad.native.lower.paths import Global
 from s2sad.native.lower.recursion import Recursion
-from s2sad.native.lower.sequences import each_item
+from s2sad.native.lower.sequences import each_item, with_rest
 from s2sad.native.lower.values import (
     UNBOUND,
     Complex,
@@ -161,11 +161,8 @@ class Frame:
         if isinstance(target, ir.Op):
             value, parts = present(self.b, value), list(target.operands)
             if stars := [i for i, part in enumerate(parts) if ir.is_op(part, "star")]:
-                items = list(each_item(complex_numbers.items_of(self.b, value)))
-                rest = slice(stars[0], len(items) - len(parts) + stars[0] + 1)
-                if len(items) < len(parts) - 1:
-                    raise Declined("there are too few values to unpack")
-                items[rest] = [lists.new_list(self.b, items[rest])]
+                given = complex_numbers.items_of(self.b, value)
+                items = with_rest(self.b, given, stars[0], len(parts) - stars[0] - 1)
                 (parts[stars[0]],) = ir.variables(parts[stars[0]])
             else:
                 items = complex_numbers.unpacked(self.b, value, len(parts))

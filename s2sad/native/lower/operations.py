@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import inspect
 import operator
 from collections.abc import Callable
 from types import FunctionType
@@ -12,6 +12,7 @@ from s2sad.analysis.signatures import GENERATORS
 from s2sad.native.lower import call_outs, calls, complex_numbers, messages, restated, sparse
 from s2sad.native.lower.inputs import Handle
 from s2sad.native.lower.lists import GrowingList
+from s2sad.native.lower.memory_order import following
 from s2sad.native.lower.restated.table import RESTATED, restates
 from s2sad.native.lower.values import NotConstant
 from s2sad.native.scalar.builder import Builder
@@ -66,15 +67,19 @@ def apply(
             if natively:
                 return natively()
             if is_inside and (source := _source_of(callee, args, kwargs, b.plan.get(is_restated))):
-                with b.restatement() if name in RESTATED else contextlib.nullcontext():
+                if source not in RESTATED.values():
                     return caller.inline_rule(source, args, kwargs)
+                with b.restatement():
+                    return following(name, args, caller.inline_rule(source, args, kwargs), False)
             is_complex = complex_numbers.is_involved([*args, *kwargs.values()])
             return (complex_numbers if is_complex else calls).call(b, callee, args, kwargs)
         except (Declined, *MISUSES) as refusal:
             write_out_loops_for(b, refusal)
             if b.plan.has_changed or not is_inside:
                 raise
-            if name in RESTATED and not source and not b.plan.get(is_restated):
+            if _accepts(RESTATED.get(name), args, kwargs) and not (
+                source or b.plan.get(is_restated)
+            ):
                 b.plan.note(is_restated)
                 raise Retry from refusal
             if not call_outs.is_possible(b, callee, args, kwargs):
@@ -94,11 +99,18 @@ def _is_sparse_product(callee: Any, args: Args) -> bool:
     return any(isinstance(x, Handle) and x.is_sparse for x in operands)
 
 
+def _accepts(function: Callable[..., Any] | None, args: Args, kwargs: Kwargs) -> bool:
+    try:
+        return function is not None and bool(inspect.signature(function).bind(*args, **kwargs))
+    except TypeError:
+        return False
+
+
 def _source_of(callee: Any, args: Args, kwargs: Kwargs, own_code_fails: bool) -> Any:
     """The Python that a composite is written in, or a helper that composites use."""
-    if calls.implementation_of(callee) and not own_code_fails:
+    if _accepts(calls.implementation_of(callee), [None, *args], kwargs) and not own_code_fails:
         return None
-    if (name := calls.name_of(callee)) in RESTATED:
+    if _accepts(RESTATED.get(name := calls.name_of(callee)), args, kwargs):
         return RESTATED[name]
     rules = registry.rules_named(name)
     rule = registry.rule_for(name, args, kwargs)

@@ -32,7 +32,18 @@ from s2sad.native.lower.values import (
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Block, Value
-from s2sad.native.scalar.integers import FALSE, ONE, TRUE, ZERO, known, plus, same, times, whole
+from s2sad.native.scalar.integers import (
+    FALSE,
+    ONE,
+    TRUE,
+    ZERO,
+    known,
+    minus,
+    plus,
+    same,
+    times,
+    whole,
+)
 from s2sad.native.scalar.plan import Site
 from s2sad.native.scalar.terms import DType, Term, leaves_of
 
@@ -172,6 +183,18 @@ def unpacked(b: Builder, value: Any, count: int) -> list[Any]:
     if is_outer:
         return [value.item(position) for position in range(count)]
     return [items_of(b, value).at(whole(position)) for position in range(count)]
+
+
+def with_rest(b: Builder, items: Items, before: int, after: int) -> list[Any]:
+    """The values that `a, *rest, z = items` assigns."""
+    end = minus(items.length, whole(after))
+    if (has_enough := end >= before) is FALSE:
+        raise Declined("there are too few values to unpack")
+    b.check(has_enough, "there are too few values to unpack")
+    count = minus(end, whole(before))
+    rest = replace(items, length=count, at=lambda i: items.at(plus(i, whole(before))))
+    first = [items.at(whole(i)) for i in range(before)]
+    return [*first, listed(b, rest), *(items.at(plus(end, whole(i))) for i in range(after))]
 
 
 def _with_new_axes(b: Builder, number: Number, index: tuple[Any, ...]) -> Any:

@@ -76,7 +76,7 @@ def _even_slopes(f: Array, step: Array, edge_order: int) -> list[Array]:
 
 def _uneven_slopes(f: Array, coordinates: Array, edge_order: int) -> list[Array]:
     """The slopes of the parabola through each three neighbours."""
-    if shape_of(coordinates) != f.shape[-1:]:
+    if coordinates.ndim != 1 or coordinates.shape[0] != f.shape[-1]:
         raise ValueError("distances must be scalars, or match the length of their dimension")
     xp = namespace(f)
     if field_of(coordinates) == "b":  # to NumPy, the step between unequal truth values is 1
@@ -115,7 +115,8 @@ def gradient(f: Array, *varargs: Array, axis: Any = None, edge_order: int = 1) -
     if len(spacings) != len(axes):
         raise TypeError("invalid number of arguments")
     slopes = [_slopes(f, spacings[i], axes[i], edge_order) for i in range(len(axes))]
-    return slopes[0] if len(slopes) == 1 else tuple(slopes)
+    count = f.ndim if axis is None else len(axes)  # the first is known before the code runs
+    return slopes[0] if count == 1 else tuple(slopes)
 
 
 def sample_steps(y: Array, x: Array, dx: Array, axis: int) -> Array:

@@ -84,8 +84,8 @@ def select(condlist: Sequence[Array], choicelist: Sequence[Array], default: Arra
     xp = namespace(condlist, choicelist)
     dtype = xp.result_type(*[_promotable(choice, xp) for choice in [*choicelist, default]])
     chosen = default
-    for i in range(len(condlist) - 1, -1, -1):
-        chosen = xp.where(condlist[i], xp.asarray(choicelist[i], dtype=dtype), chosen)
+    for i in range(1, len(condlist) + 1):
+        chosen = xp.where(condlist[-i], xp.asarray(choicelist[-i], dtype=dtype), chosen)
     return chosen
 
 

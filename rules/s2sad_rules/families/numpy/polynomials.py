@@ -56,7 +56,8 @@ def _operands(x: Array, c: Array, tensor: bool) -> tuple[Array, Array]:
 def _clenshaw(basis: str, x: Array, c: Array, tensor: bool) -> Array:
     x, c = _operands(x, c, tensor)
     degree = c.shape[0] - 1
-    total, previous = slice_at(c, 0, degree) + x * 0, 0.0
+    total = slice_at(c, 0, degree) + x * 0
+    previous = namespace(c, x).zeros_like(total)
     for k in range(degree - 1, -1, -1):
         scale, shift, _ = _recurrence(basis, k)
         carried = _recurrence(basis, k + 1)[2] * previous

@@ -4,15 +4,26 @@ from __future__ import annotations
 
 import functools
 import math
+from collections import namedtuple
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from s2sad.native.lower import arithmetic, arrays, indexing
-from s2sad.native.lower.library.table import IMPLEMENTATIONS, as_array, as_shape, implements
+from s2sad.native.lower.library.shapes import attribute, flat_if
+from s2sad.native.lower.library.table import (
+    IMPLEMENTATIONS,
+    as_array,
+    as_axes,
+    as_axis,
+    as_shape,
+    implements,
+)
+from s2sad.native.lower.memory_order import is_in_c_order, reordered
 from s2sad.native.lower.sequences import as_numeric
 from s2sad.native.lower.values import (
+    PYTHON,
     SCALAR,
     Computed,
     Index,
@@ -20,6 +31,7 @@ from s2sad.native.lower.values import (
     Numeric,
     Shape,
     View,
+    dense_strides,
     from_python,
     literal,
     supported,
@@ -28,8 +40,8 @@ from s2sad.native.scalar import real_formulas
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Value
-from s2sad.native.scalar.integers import INT, ONE, ZERO, larger, minus, same, smaller, whole
-from s2sad.native.scalar.terms import FLOAT64, DType, call, cast, constant, select
+from s2sad.native.scalar.integers import INT, ONE, ZERO, larger, minus, plus, same, smaller, whole
+from s2sad.native.scalar.terms import FLOAT64, DType, Term, call, cast, constant, select
 
 
 def _dtype(given: Any, default: DType) -> DType:
@@ -78,10 +90,26 @@ def ones_like(b: Builder, a: Any, /, dtype: Any = None) -> Numeric:
     return full_like(b, a, Number(b.plain(ONE)), dtype)
 
 
-@implements("eye", "identity")
-def eye(b: Builder, n: Any, /, *, dtype: Any = None) -> Numeric:
-    like = zeros(b, (n, n), dtype)
-    return arrays.computed(b, like.shape, like.dtype, lambda i: b.plain(same(*i)), cost=0)
+@implements("eye")
+def eye(b: Builder, n: Any, /, M: Any = None, k: Any = None, dtype: Any = None) -> Numeric:
+    like, shift = zeros(b, (n, n if M is None else M), dtype), _band(b, k)
+
+    def element(index: Index) -> Value:
+        return b.plain(same(plus(index[0], shift), index[1]))
+
+    return arrays.computed(b, like.shape, like.dtype, element, cost=0)
+
+
+@implements("identity")
+def identity(b: Builder, n: Any, dtype: Any = None) -> Numeric:
+    return eye(b, n, dtype=dtype)
+
+
+def _band(b: Builder, k: Any) -> Term:
+    """The number of a diagonal."""
+    shift = ZERO if k is None else arithmetic.as_index(k)
+    arrays.checked_length(b, abs(shift))
+    return shift
 
 
 @implements("arange")
@@ -135,7 +163,9 @@ def linspace(b: Builder, start: Any, stop: Any, num: Any = None, endpoint: Any =
 
 
 @implements("array")
-def array(b: Builder, source: Any, /, dtype: Any = None) -> Numeric:
+def array(b: Builder, source: Any, /, dtype: Any = None, *, copy: Any = True) -> Numeric:
+    if not literal(copy):
+        raise Declined("`np.array` has a loop kernel only as a copy")
     found = as_numeric(b, source)
     if found is source or _dtype(dtype, found.dtype) != found.dtype:
         found = arrays.copy_of(b, found, _dtype(dtype, found.dtype))
@@ -146,6 +176,18 @@ def array(b: Builder, source: Any, /, dtype: Any = None) -> Numeric:
 def asarray(b: Builder, a: Any, dtype: Any = None) -> Numeric:
     is_ready = isinstance(a, View | Computed) and _dtype(dtype, a.dtype) == a.dtype
     return a if is_ready else array(b, a, dtype)
+
+
+@implements("ascontiguousarray")
+def ascontiguousarray(b: Builder, a: Any, dtype: Any = None) -> Numeric:
+    """Whether it copies shows only if either array changes."""
+    given = arrays.in_memory(b, as_array(b, asarray(b, a, dtype)))
+    if is_in_c_order(given) and given.strides == dense_strides(given.shape):
+        return given
+    copy = arrays.dense_copy(b, given)
+    for view in (given, copy):
+        b.pin(view.buffer, "an array changes that may have been copied", b.calling_out)
+    return copy
 
 
 @implements("copy")
@@ -159,15 +201,38 @@ def copy_method(b: Builder, a: Numeric, /) -> Numeric:
 
 
 @implements("ndarray.astype")
-def astype(b: Builder, a: Numeric, /, dtype: Any) -> Numeric:
+def astype(b: Builder, a: Numeric, /, dtype: Any, *, copy: Any = True) -> Numeric:
+    if not literal(copy) and a.shape:
+        return asarray(b, a, _dtype(dtype, FLOAT64))
     return arrays.copy_of(b, a, _dtype(dtype, FLOAT64))
 
 
 @implements("result_type", "promote_types")
 def result_type(b: Builder, *operands: Any) -> DType:
-    if any(isinstance(x, Number) and x.form is not SCALAR for x in operands):
-        raise Declined("the dtype is not known before the loop runs")
-    return supported(np.result_type(*(x.dtype if isinstance(x, Numeric) else x for x in operands)))
+    def promoted(x: Any) -> Any:
+        if not isinstance(x, Number) or x.form is SCALAR:
+            return x.dtype if isinstance(x, Numeric) else x
+        if x.form is not PYTHON:
+            raise Declined("the dtype is not known before the loop runs")
+        return x.dtype.type().item()
+
+    return supported(np.result_type(*map(promoted, operands)))
+
+
+@implements("issubdtype")
+def issubdtype(b: Builder, dtype: Any, kind: Any, /) -> Any:
+    return from_python(b, np.issubdtype(np.dtype(dtype), kind))
+
+
+_Info = namedtuple("_Info", "eps max min tiny smallest_normal others")
+
+
+@implements("finfo")
+def finfo(b: Builder, dtype: Any) -> _Info:
+    """A slice stands for the other attributes, so that this cannot outlive the kernel."""
+    info = np.finfo(_dtype(dtype, FLOAT64))
+    limits = (constant(float(getattr(info, name)), info.dtype) for name in _Info._fields[:-1])
+    return _Info._make([*(Number(b.plain(limit)) for limit in limits), slice(None)])
 
 
 def _scalar_type(dtype: str, b: Builder, value: Any, /) -> Numeric:
@@ -182,11 +247,11 @@ for _name in ("float64", "float32", "int64", "int32"):
 
 @implements("diag")
 def diag(b: Builder, v: Any, k: Any = None) -> Numeric:
-    given, shift = as_array(b, v), ZERO if k is None else arithmetic.as_index(k)
-    if len(given.shape) > 1:
-        if shift is not ZERO:
-            raise Declined("only the main diagonal of a matrix has a loop kernel")
-        return diagonal(b, given)
+    given, shift = as_array(b, v), _band(b, k)
+    if len(given.shape) > 2:
+        raise Declined("`np.diag` is given more than a matrix")
+    if len(given.shape) == 2:
+        return diagonal(b, given, k)
     if shift is ZERO:
         zero = arithmetic.zero(b, given.dtype)
 
@@ -194,7 +259,7 @@ def diag(b: Builder, v: Any, k: Any = None) -> Numeric:
             return arithmetic.choose(b, same(*index), arrays.read(b, given, index[:1]), zero)
 
         return arrays.computed(b, given.shape * 2, given.dtype, element, arrays.cost_of(given) + 1)
-    size = arrays.checked_length(b, given.shape[0] + arrays.checked_length(b, abs(shift)))
+    size = arrays.checked_length(b, given.shape[0] + abs(shift))
     matrix = arrays.allocate(b, (size, size), given.dtype, is_zeroed=True)
     start = select(shift < 0, -shift * size, shift)
     band = replace(matrix, shape=given.shape, offset=start, strides=(size + ONE,))
@@ -221,30 +286,38 @@ IMPLEMENTATIONS["numpy.triu"] = functools.partial(triangle, False)
 
 
 @implements("diagonal", "ndarray.diagonal")
-def diagonal(b: Builder, a: Any) -> View:
-    return replace(_diagonal(b, a), is_writable=False)
+def diagonal(b: Builder, a: Any, offset: Any = None, axis1: Any = 0, axis2: Any = 1) -> View:
+    return reordered(replace(_diagonal(b, a, _band(b, offset), (axis1, axis2)), is_writable=False))
 
 
-def _diagonal(b: Builder, a: Any) -> View:
-    matrix = arrays.in_memory(b, as_array(b, a))
-    if len(matrix.shape) != 2:
-        raise Declined("only a matrix has a diagonal in a loop kernel")
-    stride = matrix.strides[0] + matrix.strides[1]
-    return replace(matrix, shape=(smaller(*matrix.shape),), strides=(stride,))
+def _diagonal(b: Builder, a: Any, shift: Term = ZERO, axes: tuple[Any, Any] = (0, 1)) -> View:
+    view = arrays.in_memory(b, as_array(b, a))
+    pair = as_axes(axes, len(view.shape))
+    for axis, start in zip(pair, (larger(-shift, ZERO), larger(shift, ZERO)), strict=True):
+        if shift is not ZERO:
+            view = arrays.window(view, axis, start, larger(minus(view.shape[axis], start), ZERO))
+    others = [axis for axis in range(len(view.shape)) if axis not in pair]
+    shape = (*(view.shape[k] for k in others), smaller(*(view.shape[k] for k in pair)))
+    strides = (*(view.strides[k] for k in others), view.strides[pair[0]] + view.strides[pair[1]])
+    return replace(view, shape=shape, strides=strides)
 
 
 @implements("fill_diagonal")
 def fill_diagonal(b: Builder, a: Any, val: Any) -> None:
-    if not isinstance(val, Number) or not isinstance(a, View | Computed):
-        raise Declined("`fill_diagonal` has a loop kernel only for one number")
+    if not isinstance(val, Number) or not isinstance(a, View | Computed) or len(a.shape) != 2:
+        raise Declined("`fill_diagonal` has a loop kernel only for a matrix and one number")
     arrays.assign(b, arrays.writable(b, _diagonal(b, a)), val)
 
 
 @implements("clip", "ndarray.clip")
-def clip(b: Builder, a: Any, low: Any, high: Any, /) -> Numeric:
-    given = as_numeric(b, a)
+def clip(b: Builder, a: Any, a_min: Any, a_max: Any) -> Numeric:
+    given, low, high = as_numeric(b, a), a_min, a_max
     if given.dtype.kind != "f" and (low is None or high is None):
-        raise Declined("`clip` of integers has a loop kernel only with both bounds")
+        bound = as_numeric(b, high if low is None else low)
+        if bound.dtype != given.dtype:
+            raise Declined("`clip` of integers has a loop kernel only with bounds like them")
+        rule = arithmetic.rule_named("numpy.minimum" if low is None else "numpy.maximum", 2)
+        return arrays.elementwise(b, rule, [given, bound])
     pairs = [(low, -math.inf), (high, math.inf)]
     bounds = [from_python(b, end) if x is None else as_numeric(b, x) for x, end in pairs]
     return arrays.elementwise(b, arithmetic.rule_named("numpy.clip", 3), [given, *bounds])
@@ -252,12 +325,11 @@ def clip(b: Builder, a: Any, low: Any, high: Any, /) -> Numeric:
 
 @implements("take", "ndarray.take")
 def take(b: Builder, a: Any, indices: Any, axis: Any = None) -> Numeric:
-    given = as_array(b, a)
-    if literal(axis) != 0 and (axis is not None or len(given.shape) > 1):
-        raise Declined("`take` has a loop kernel only along the first axis")
+    given = flat_if(b, a, axis is None)
+    leading = (slice(None),) * as_axis(literal(axis) or 0, len(given.shape))
     if (places := as_numeric(b, indices)).dtype.kind == "b":  # as 0 and 1, not as a mask
         raise Declined("`take` has no loop kernel for booleans")
-    return arrays.copy_of(b, indexing.get_items(b, given, places))
+    return arrays.copy_of(b, indexing.get_items(b, given, (*leading, places)))
 
 
 @implements("round", "around", "ndarray.round")
@@ -279,6 +351,11 @@ def sign(b: Builder, a: Any, /) -> Numeric:
 @implements("real", "ndarray.conj", "ndarray.conjugate", "s2sad_rules.conj")
 def unchanged(b: Builder, a: Any, /) -> Numeric:
     return as_numeric(b, a)
+
+
+@implements("imag")
+def imag(b: Builder, a: Any, /) -> Any:
+    return attribute(b, as_numeric(b, a), "imag")
 
 
 @implements("conjugate")

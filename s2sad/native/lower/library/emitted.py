@@ -152,6 +152,13 @@ def is_inexact(b: Builder, value: Any, /) -> Any:
     return from_python(b, isinstance(value, Numeric) and value.dtype.kind == "f")
 
 
+@implements(f"{_ARRAYS}.namespaces.field_of")
+def field_of(b: Builder, value: Any, /) -> str:
+    if not isinstance(value, View | Computed):
+        raise Declined("`field_of` has a loop kernel only for arrays")
+    return str(value.dtype.kind).replace("u", "i")
+
+
 @implements(f"{_ARRAYS}.namespaces.shape_of")
 def shape_of(b: Builder, value: Any, /) -> Any:
     return shapes.attribute(b, value, "shape") if isinstance(value, Numeric) else ()

@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from s2sad.native.lower import arrays
-from s2sad.native.lower.arithmetic import as_index
-from s2sad.native.lower.library.shapes import at_least
+from s2sad.native.lower import arrays, operators
+from s2sad.native.lower.arithmetic import as_index, make_range
+from s2sad.native.lower.library.shapes import at_least, flat_if, open_mesh, stack
 from s2sad.native.lower.library.table import as_array, as_axis, as_shape, implements
 from s2sad.native.lower.memory_order import reordered
-from s2sad.native.lower.sequences import as_numeric, written_out
-from s2sad.native.lower.values import Array, Shape, View, dense_strides, literal
+from s2sad.native.lower.sequences import as_numeric, with_unit_axis, written_out
+from s2sad.native.lower.values import Array, Shape, View, dense_strides, literal, python_number
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.integers import ONE, ZERO, minus, plus, times
@@ -32,7 +32,7 @@ def _dense_copy(b: Builder, array: Array, shape: Shape) -> View:
 
 @implements("broadcast_to")
 def broadcast_to(b: Builder, array: Any, shape: Any) -> View:
-    view = arrays.in_memory(b, as_array(b, array))
+    view = arrays.in_memory(b, at_least(b, as_numeric(b, array), 1))
     sizes = arrays.fitted(b, tuple(arrays.checked_length(b, n) for n in as_shape(shape)), view)
     sources = [None if size is ONE else axis for axis, size in enumerate(view.shape)]
     found = _stretched(view, sizes, [*[None] * (len(sizes) - len(sources)), *sources])
@@ -53,6 +53,28 @@ def meshgrid(b: Builder, *xi: Any, indexing: Any = "xy") -> tuple[View, ...]:
     )
 
 
+def of_slices(b: Builder, index: Any, is_open: bool) -> Any:
+    """`np.mgrid[index]` or `np.ogrid[index]`, for slices of integers."""
+    if isinstance(index, slice):
+        start = index.start or python_number(b, ZERO)
+        return as_array(b, make_range(b, start, index.stop, index.step))
+    vectors = [of_slices(b, part, is_open) for part in index if type(part) is slice]
+    if type(index) is not tuple or len(vectors) != len(index):
+        raise Declined("a grid has a loop kernel only for slices")
+    return open_mesh(b, *vectors) if is_open else stack(b, meshgrid(b, *vectors, indexing="ij"))
+
+
+@implements("kron")
+def kron(b: Builder, x: Any, y: Any, /) -> View:
+    given = [as_array(b, x), as_array(b, y)]
+    rank = max(len(one.shape) for one in given)
+    outer, inner = (at_least(b, one, rank) for one in given)
+    for axis in range(0, 2 * rank, 2):
+        outer, inner = with_unit_axis(b, outer, axis + 1), with_unit_axis(b, inner, axis)
+    shape = tuple(map(times, outer.shape[::2], inner.shape[1::2]))
+    return _dense_copy(b, operators.operate(b, "mul", [outer, inner]), shape)
+
+
 @implements("tile")
 def tile(b: Builder, a: Any, /, reps: Any) -> View:
     counts = [arrays.checked_length(b, count) for count in as_shape(reps)]
@@ -65,9 +87,7 @@ def tile(b: Builder, a: Any, /, reps: Any) -> View:
 
 @implements("repeat", "ndarray.repeat")
 def repeat(b: Builder, a: Any, repeats: Any, axis: Any = None) -> View:
-    array, count = as_array(b, a), arrays.checked_length(b, as_index(repeats))
-    if literal(axis) is None and len(array.shape) > 1:
-        raise Declined("`np.repeat` has a loop kernel only along one axis")
+    array, count = flat_if(b, a, axis is None), arrays.checked_length(b, as_index(repeats))
     rank, after = len(array.shape), as_axis(literal(axis) or 0, len(array.shape)) + 1
     before, rest = array.shape[:after], array.shape[after:]
     repeated = _stretched(

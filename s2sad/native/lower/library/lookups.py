@@ -1,4 +1,4 @@
-"""Look-ups in sorted tables, and tests of closeness, which scalar loops make at each pass."""
+"""Look-ups in sorted tables and in masks, and tests of closeness."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import contextlib
 import functools
 from typing import Any
 
-from s2sad.native.lower import arrays
+from s2sad.native.lower import arrays, masks
 from s2sad.native.lower.arithmetic import choose, convert, ufunc
 from s2sad.native.lower.contraction import fold
 from s2sad.native.lower.library.table import IMPLEMENTATIONS, as_array, implements
@@ -99,7 +99,7 @@ IMPLEMENTATIONS["_bisect.bisect_right"] = functools.partial(_bisect, True)
 
 
 @implements("interp")
-def interp(b: Builder, x: Any, xp: Any, fp: Any) -> Numeric:
+def interp(b: Builder, x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Numeric:
     """At a node the slope is that of the segment to the right, if there is one."""
     points, nodes, values = as_numeric(b, x), _table(b, xp), _table(b, fp)
     count = arrays.equal_size(b, nodes.shape[0], values.shape[0])
@@ -117,9 +117,18 @@ def interp(b: Builder, x: Any, xp: Any, fp: Any) -> Numeric:
         slope = ufunc(b, "divide", ufunc(b, "subtract", y1, y0), ufunc(b, "subtract", x1, x0))
         b.check(is_finite(slope.term) & is_finite(x0.term), "a table has a step or is not finite")
         inside = ufunc(b, "add", ufunc(b, "multiply", slope, ufunc(b, "subtract", point, x0)), y0)
-        return choose(b, point.term < x0.term, y0, choose(b, point.term > x1.term, y1, inside))
+        below = y0 if left is None else convert(b, left.value, FLOAT64)
+        above = y1 if right is None else convert(b, right.value, FLOAT64)
+        return choose(
+            b, point.term < x0.term, below, choose(b, point.term > x1.term, above, inside)
+        )
 
     return arrays.stored(b, points.shape, FLOAT64, element)
+
+
+@implements("nonzero", "ndarray.nonzero")
+def nonzero(b: Builder, a: Any, /) -> tuple[Numeric, ...]:
+    return tuple(arrays.copy_of(b, table) for table in masks.positions_of(b, as_array(b, a)))
 
 
 @implements("isclose")

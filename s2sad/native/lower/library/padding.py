@@ -7,9 +7,10 @@ from typing import Any
 from s2sad.native.lower import arrays, sequences
 from s2sad.native.lower.arithmetic import as_index
 from s2sad.native.lower.library.table import as_array, implements
-from s2sad.native.lower.values import View
+from s2sad.native.lower.values import Number, View
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.code import Write
 from s2sad.native.scalar.integers import ONE, ZERO, minus, plus, whole
 from s2sad.native.scalar.terms import Term
 
@@ -17,15 +18,20 @@ _STEPS = {"constant": 0, "edge": 0, "wrap": 1, "reflect": -1, "symmetric": -1}
 
 
 @implements("pad")
-def pad(b: Builder, array: Any, pad_width: Any, mode: Any = "constant") -> View:
+def pad(
+    b: Builder, array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = None
+) -> View:
     inner = as_array(b, array)
-    if mode not in _STEPS:
+    is_filled = isinstance(constant_values, Number) and inner.dtype.kind == "f"
+    if mode not in _STEPS or not (constant_values is None or (is_filled and mode == "constant")):
         raise Declined("`np.pad` has no loop kernel for this mode")
     widths = _widths(pad_width, len(inner.shape))
     for width in (width for pair in widths for width in pair):
         b.check((width >= 0) & (width < 2**31), "a width is out of range")
     sizes = tuple(plus(size, plus(*pair)) for size, pair in zip(inner.shape, widths, strict=True))
     padded = arrays.allocate(b, sizes, inner.dtype, is_zeroed=mode == "constant")
+    if is_filled:
+        arrays.assign(b, padded, constant_values)
 
     def unpadded_from(first: int) -> View:
         part = padded
@@ -33,7 +39,8 @@ def pad(b: Builder, array: Any, pad_width: Any, mode: Any = "constant") -> View:
             part = arrays.window(part, axis, widths[axis][0], inner.shape[axis])
         return part
 
-    arrays.fill(b, unpadded_from(0), arrays.reader(b, inner))
+    how = Write.REPLACE if is_filled else Write.FILL
+    arrays.fill(b, unpadded_from(0), arrays.reader(b, inner), how)
     for axis, size in enumerate(inner.shape if mode != "constant" else ()):
         _extend(b, unpadded_from(axis + 1), axis, size, widths[axis], mode)
     return padded

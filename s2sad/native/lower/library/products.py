@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
+import string
 from typing import Any
 
 from s2sad.native.lower import arithmetic, arrays, contraction, indexing, operators, sequences
 from s2sad.native.lower.contraction import contract
-from s2sad.native.lower.library.shapes import flatten
+from s2sad.native.lower.library.shapes import flat_if
 from s2sad.native.lower.library.table import as_array, as_axes, implements
 from s2sad.native.lower.memory_order import has_one_order, reordered
 from s2sad.native.lower.sequences import as_numeric
@@ -15,7 +17,7 @@ from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.integers import ONE, ZERO, minus, plus, quotient, whole
 from s2sad.native.scalar.real_formulas import is_finite
-from s2sad.native.scalar.terms import FLOAT64
+from s2sad.native.scalar.terms import FLOAT64, Term
 
 
 @implements("matmul", "numpy.linalg.matmul")
@@ -48,13 +50,12 @@ def inner(b: Builder, x: Any, y: Any, /) -> Numeric:
 
 @implements("vdot")
 def vdot(b: Builder, x: Any, y: Any, /) -> Numeric:
-    left, right = as_array(b, x), as_array(b, y)
-    return inner(b, *(a if len(a.shape) == 1 else flatten(b, a) for a in (left, right)))
+    return inner(b, flat_if(b, x), flat_if(b, y))
 
 
 @implements("outer")
 def outer(b: Builder, x: Any, y: Any, /) -> Numeric:
-    return contract(b, list(zip(_vectors(b, x, y), "ij", strict=True)), "ij")
+    return contract(b, [(flat_if(b, x), "i"), (flat_if(b, y), "j")], "ij")
 
 
 @implements("trace", "ndarray.trace")
@@ -66,20 +67,43 @@ def trace(b: Builder, a: Any) -> Numeric:
 
 
 @implements("einsum")
-def einsum(b: Builder, subscripts: Any, /, *operands: Any) -> Numeric:
-    given, arrow, kept = str(subscripts).replace(" ", "").partition("->")
-    labels, found = given.split(","), [as_numeric(b, x) for x in operands]
-    letters = "".join(labels)
-    if not arrow:
-        kept = "".join(sorted(letter for letter in letters if letters.count(letter) == 1))
-    is_plain = (
-        letters.isascii() and letters.isalpha() and sorted(set(kept) & set(letters)) == sorted(kept)
-    )
-    is_view = len(found) == 1 and set(kept) == set(letters)
-    if not is_plain or is_view or list(map(len, labels)) != [len(x.shape) for x in found]:
-        raise Declined("`einsum` has no loop kernel for these subscripts")
-    result = contract(b, list(zip(found, labels, strict=True)), kept)
+def einsum(b: Builder, subscripts: Any, /, *operands: Any, optimize: Any = False) -> Numeric:
+    found = [as_numeric(b, x) for x in operands]
+    labels, kept = _subscripts(subscripts, [len(x.shape) for x in found])
+    axes = [list(zip(own, x.shape, strict=True)) for own, x in zip(labels, found, strict=True)]
+    long = {label for own in axes for label, size in own if size is not ONE}
+
+    def unstretched(array: Numeric, own: list[tuple[str, Term]]) -> tuple[Numeric, str]:
+        """Without the axes of length 1 that broadcast."""
+        stays = [size is not ONE or label not in long for label, size in own]
+        if not all(stays) and len(dict(own)) == len(own):
+            index = tuple(slice(None) if one else python_number(b, ZERO) for one in stays)
+            array, own = sequences.get_item(b, array, index), list(itertools.compress(own, stays))
+        return array, "".join(label for label, _ in own)
+
+    result = contract(b, list(map(unstretched, found, axes)), kept)
+    if optimize is not False and literal(optimize):  # NumPy then multiplies matrices
+        return reordered(result)
     return result if has_one_order(*labels, kept) else reordered(result)
+
+
+def _subscripts(text: Any, ranks: list[int]) -> tuple[list[str], str]:
+    """The labels of each operand and of the result, with digits for the axes of `...`."""
+    given, arrow, kept = str(text).replace(" ", "").partition("->")
+    letters, labels = given.replace("...", "").replace(",", ""), []
+    for own, rank in zip(given.split(","), ranks, strict=True):
+        labels.append(own.replace("...", string.digits[: max(rank + 3 - len(own), 0)][::-1], 1))
+    used = set("".join(labels))
+    if not arrow:
+        kept = "..." + "".join(sorted(letter for letter in letters if letters.count(letter) == 1))
+    stacked = "".join(sorted(used & set(string.digits), reverse=True))
+    is_plain = set(letters + kept) <= set(f"{string.ascii_letters}.") and "." not in used
+    kept = kept.replace("...", stacked, 1)
+    is_plain = is_plain and sorted(set(kept + stacked) & used) == sorted(kept)
+    is_view = len(ranks) == 1 and set(kept) == used
+    if not is_plain or is_view or list(map(len, labels)) != ranks:
+        raise Declined("`einsum` has no loop kernel for these subscripts")
+    return labels, kept
 
 
 @implements("tensordot")

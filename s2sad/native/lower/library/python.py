@@ -10,9 +10,20 @@ import numpy as np
 
 from s2sad.native.lower import arithmetic, arrays, joins, operators, sequences
 from s2sad.native.lower.arithmetic import convert, rule_named
+from s2sad.native.lower.inputs import Outer
 from s2sad.native.lower.library.reductions import root_of
 from s2sad.native.lower.library.table import IMPLEMENTATIONS, implements
-from s2sad.native.lower.values import PYTHON, Array, Number, Numeric, from_python, python_number
+from s2sad.native.lower.values import (
+    BOXED,
+    PYTHON,
+    Array,
+    Complex,
+    Display,
+    Number,
+    Numeric,
+    from_python,
+    python_number,
+)
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Value
@@ -54,7 +65,13 @@ def to_bool(b: Builder, value: Any, /) -> Number:
 
 @implements("builtins.float")
 def to_float(b: Builder, value: Any, /) -> Number:
+    value = from_python(b, float(value)) if type(value) is str else value
     return Number(convert(b, _number(value).value, FLOAT64), PYTHON)
+
+
+@implements("builtins.complex")
+def to_complex(b: Builder, real: Any, imag: Any = 0) -> Complex:
+    return Complex(*(to_float(b, _number(from_python(b, part))) for part in (real, imag)))
 
 
 @implements("builtins.int", "math.trunc")
@@ -107,7 +124,7 @@ def logarithm(b: Builder, x: Any, base: Any = None, /) -> Any:
 
 @implements("math.hypot")
 def hypot(b: Builder, *coordinates: Any) -> Number:
-    values = [to_float(b, x).value for x in coordinates]
+    values = [to_float(b, _number(x)).value for x in coordinates]
     squares = [arithmetic.ufunc(b, "multiply", x, x) for x in values]
     add = functools.partial(arithmetic.ufunc, b, "add")
     total = functools.reduce(add, squares, arithmetic.zero(b, FLOAT64))
@@ -184,11 +201,17 @@ IMPLEMENTATIONS["builtins.min"] = functools.partial(_extreme, "lt")
 
 @implements("builtins.isinstance")
 def is_instance(b: Builder, value: Any, classes: Any, /) -> Any:
-    """Only as composites ask it, to tell a sequence from a number or an array."""
+    """Only as composites ask it, to tell a sequence or a float from other values."""
+    if classes is float and isinstance(value, Number):
+        is_float = value.form.differs(BOXED) & ~value.is_integer
+        return python_number(b, is_float if value.dtype == FLOAT64 else FALSE)
     options = classes.__args__ if isinstance(classes, UnionType) else [classes]
-    if not isinstance(value, Numeric) or not set(options) <= {list, tuple, range, str, dict}:
+    cls = list if isinstance(value, Display) else tuple if isinstance(value, tuple) else None
+    cls = value.kind.cls if isinstance(value, Outer) and value.kind.cls in (list, tuple) else cls
+    known = {list, tuple, range, str, dict, *([float] if cls else [])}
+    if not (cls or isinstance(value, Numeric)) or not set(options) <= known:
         raise Declined("`isinstance` has no loop kernel for these arguments")
-    return python_number(b, FALSE)
+    return from_python(b, cls in options)
 
 
 @implements("builtins.type")

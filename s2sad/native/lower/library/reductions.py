@@ -12,11 +12,12 @@ import numpy as np
 from s2sad.native.lower import arithmetic, arrays, operators
 from s2sad.native.lower.arithmetic import convert, rule_named, ufunc
 from s2sad.native.lower.contraction import contract, fold
-from s2sad.native.lower.library.shapes import permuted
+from s2sad.native.lower.library.shapes import flat_if, permuted
 from s2sad.native.lower.library.table import IMPLEMENTATIONS, as_array, as_axes, implements
 from s2sad.native.lower.sequences import as_numeric, with_unit_axis
 from s2sad.native.lower.values import (
     Array,
+    Display,
     Index,
     Number,
     Numeric,
@@ -51,14 +52,21 @@ def _with_axes(b: Builder, result: Numeric, axes: Sequence[int], keepdims: Any) 
 
 
 def _reduced(
-    b: Builder, array: Array, axis: Any, keepdims: Any, dtype: DType, reducer: Reducer
+    b: Builder,
+    array: Array,
+    axis: Any,
+    keepdims: Any,
+    dtype: DType,
+    reducer: Reducer,
+    may_be_empty: bool = False,
 ) -> Numeric:
-    """Apply `reducer` to the shape and the elements of each stretch, none of which is empty."""
+    """Apply `reducer` to the shape and the elements of each stretch."""
     axes = as_axes(axis, len(array.shape))
     kept = [other for other in range(len(array.shape)) if other not in axes]
     moved = permuted(array, [*kept, *sorted(axes)])
     outer, inner = moved.shape[: len(kept)], moved.shape[len(kept) :]
-    b.check(product(inner) > 0, "a reduction is given nothing")
+    if not may_be_empty:
+        b.check(product(inner) > 0, "a reduction is given nothing")
 
     def element(index: Index) -> Value:
         return reducer(inner, lambda rest: arrays.read(b, moved, index + rest))
@@ -180,12 +188,12 @@ def _truth(is_all: bool, b: Builder, a: Any, axis: Any = None, *, keepdims: Any 
         exceptions = fold(b, shape, FLOAT64, is_exception, "sum").term
         return b.plain(exceptions.equals(0) if is_all else exceptions > 0)
 
-    return _reduced(b, array, axis, keepdims, BOOL, reducer)
+    return _reduced(b, array, axis, keepdims, BOOL, reducer, may_be_empty=True)
 
 
 def _position(is_max: bool, b: Builder, a: Any, axis: Any = None) -> Numeric:
-    array = as_array(b, a)
-    if len(as_axes(axis, len(array.shape))) != 1 or isinstance(axis, tuple):
+    array = flat_if(b, a, axis is None)
+    if isinstance(axis, tuple | Display):
         raise Declined("`argmax` and `argmin` have a loop kernel only along one axis")
 
     def reducer(shape: Shape, item: arrays.Element) -> Value:
@@ -301,9 +309,9 @@ def prod(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Nume
 
 
 def _cumulative(name: str, b: Builder, a: Any, axis: Any = None) -> Array:
-    array = as_array(b, a)
+    array = flat_if(b, a, axis is None)
     axes = as_axes(axis, len(array.shape))
-    if len(axes) != 1 or isinstance(axis, tuple):
+    if isinstance(axis, tuple | Display):
         raise Declined("a scan has a loop kernel only along one axis")
     (along,), result = axes, arrays.allocate(b, array.shape, _sum_dtype(array))
 

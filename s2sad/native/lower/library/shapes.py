@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from s2sad.native.lower import arithmetic, arrays, sequences
 from s2sad.native.lower.library.table import (
     IMPLEMENTATIONS,
@@ -18,7 +20,7 @@ from s2sad.native.lower.library.table import (
     implements,
 )
 from s2sad.native.lower.lists import GrowingList, new_list
-from s2sad.native.lower.memory_order import reordered
+from s2sad.native.lower.memory_order import following, reordered
 from s2sad.native.lower.sequences import as_numeric, joined, with_unit_axis
 from s2sad.native.lower.values import (
     BOXED,
@@ -53,6 +55,11 @@ def attribute(b: Builder, array: Numeric, name: str) -> Any:
             return array.dtype
         case "real":
             return array
+        case "imag" if isinstance(array, Number):
+            return replace(array, value=arithmetic.zero(b, array.dtype))
+        case "imag":
+            zeros = arrays.allocate(b, array.shape, array.dtype, is_zeroed=True)
+            return following("imag", [array], replace(zeros, is_writable=False), False)
         case "T":
             return transpose(b, array)
         case "mT":
@@ -191,6 +198,12 @@ def flatten(b: Builder, a: Any, /) -> View:
     return replace(copy, shape=(product(array.shape),), strides=(ONE,))
 
 
+def flat_if(b: Builder, a: Any, has_no_axis: bool = True) -> Array:
+    """What a function works along that flattens its argument when it is given no axis."""
+    array = as_array(b, a)
+    return flatten(b, array) if has_no_axis and len(array.shape) > 1 else array
+
+
 def _parts(b: Builder, sequence: Any) -> list[Numeric]:
     if not (parts := sequences.written_out(sequence)):
         raise Declined("it joins a number of arrays that varies")
@@ -216,9 +229,15 @@ def concatenate(b: Builder, arrays: Any, /, axis: Any = 0, *, dtype: Any = None)
     else:
         parts = [as_array(b, part) for part in _parts(b, arrays)]
         found = joined(b, parts, as_axis(axis, len(parts[0].shape)))
-    if dtype is not None and supported(dtype) != found.dtype:
-        raise Declined("`concatenate` has no loop kernel that converts")
-    return found
+    return _converted(b, found, dtype)
+
+
+def _converted(b: Builder, array: Numeric, dtype: Any) -> Numeric:
+    if dtype is None or supported(dtype) == array.dtype:
+        return array
+    if not np.can_cast(array.dtype, dtype, "same_kind"):
+        raise Declined(f"NumPy will not join {array.dtype} into {dtype}")
+    return arrays.copy_of(b, array, supported(dtype))
 
 
 def _rank_of_items(items: Any) -> int:
@@ -274,7 +293,9 @@ for _rank in (1, 2):
 
 
 @implements("hstack")
-def hstack(b: Builder, tup: Any) -> Numeric:
+def hstack(b: Builder, tup: Any, *, dtype: Any = None) -> Numeric:
+    if dtype is not None:
+        return _converted(b, hstack(b, tup), dtype)
     if isinstance(tup, GrowingList):
         rank = _rank_of_items(tup)
         return _end_to_end(b, tup, int(rank > 1)) if rank else stack(b, tup)
@@ -294,13 +315,6 @@ def column_stack(b: Builder, tup: Any) -> Numeric:
     if _rank_of_items(tup):
         return stack(b, tup, 1) if _rank_of_items(tup) == 1 else _end_to_end(b, tup, 1)
     return joined(b, [at_least(b, part, 2, axis=1) for part in _parts(b, tup)], 1)
-
-
-@implements("append")
-def append(b: Builder, arr: Any, values: Any) -> Numeric:
-    if any(len(part.shape) > 1 for part in _parts(b, (arr, values))):
-        raise Declined("`np.append` has a loop kernel only for vectors")
-    return hstack(b, (arr, values))
 
 
 @implements("roll")
