@@ -25,7 +25,9 @@ from s2sad.analysis import (
     kinds,
     numerics,
     observers,
+    pure_sources,
     reordering,
+    sampling,
     sparse,
 )
 from s2sad.analysis.actions import FINDS_NAMESPACE, Action, Continuation, How, Region
@@ -185,7 +187,7 @@ def _function(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action 
     name = registry.name_of(function)
     if name and registry.rules_named(name):
         return _by_rule(r, name, function, args, kwargs)
-    if action := _of_constants(r, function, args, kwargs):
+    if action := _of_constants(r, function, args, kwargs) or _of_pure(r, function, args, kwargs):
         return action
     if isinstance(function, FunctionType) and is_bookkeeping(function):
         return _keep_books(r, function, args, kwargs)
@@ -236,6 +238,22 @@ def _of_constants(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Act
 
 _WRITING = ("save", "put", "place", "fill", "copyto")
 _MAY_WRITE = frozenset(["out", "copy", "overwrite_input"])
+
+
+def _of_pure(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action | None:
+    """Its source is followed when it runs, but samples tell now what it gives."""
+    name = None if r.facts.may_meet_device else pure_sources.name_if_pure(function, args, kwargs)
+    options = {keyword: r.kind(expr) for keyword, expr in kwargs.items()}
+    result = name and sampling.result_kind(name, list(map(r.kind, args)), options, False)
+    if not isinstance(result, Numeric):
+        return None
+    if result.rank == 0:  # which sort of number it is may depend on the values
+        result = replace(result, forms=result.forms | {"python", "scalar"})
+    given = [*args, *kwargs.values()]
+    activity = r.activity(*given) and Activity.UNCERTAIN
+    result = kinds.with_origin(result, r.here | r.sites(*given), activity)
+    action = r.step(numerics.placed(r, result, given), *given)
+    return replace(action, note=f"{describe(function)} is transformed when it is called")
 
 
 def _keep_books(r: Resolver, function: FunctionType, args: Args, kwargs: Kwargs) -> Action:

@@ -67,6 +67,7 @@ def large_solves(a):
     [
         (transforms_and_sorts, (np.sort(normal(7)), 0.7)),
         (factorisations, (normal(3, 3),)),
+        (factorisations, (normal(33, 33) / 8,)),
         (composites_and_special_functions, (normal(5), normal(4))),
         (kept_axes_and_single_precision, (normal(4, 5).astype(np.float32),)),
         (large_solves, (normal(30, 30),)),

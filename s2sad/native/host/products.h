@@ -40,3 +40,9 @@ INLINE i64 leading(i64 rows, i64 columns, i64 down, i64 across) {
 
 DEFINE_PRODUCT(f64, dgemm)
 DEFINE_PRODUCT(f32, sgemm)
+
+/* The words are the addresses of the operands, then the sizes, and then the strides. */
+INLINE void run_ufunc_loop(i64 loop, i64 words, i64 operands, i64 sizes) {
+    i64 *at = (i64 *)words;
+    ((void (*)(i64 *, i64 *, i64 *, void *))loop)(at, at + operands, at + operands + sizes, 0);
+}

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.analysis import kinds, sampling
+from s2sad.analysis import kinds, pure_sources, sampling
 from s2sad.analysis.signatures import GENERATORS, literal_kind
 from s2sad.native.lower import arrays, calls, sequences
 from s2sad.native.lower.exchange import CallOut, Effect, Operand, Sender, Text, receive, result_from
@@ -48,6 +48,8 @@ def is_possible(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[st
         return False
     if name in _ON_SETS:
         return _are_integers(b, [*args, *kwargs.values()])
+    if pure_sources.name_if_pure(callee, args, kwargs):
+        return True
     rule = None if name in _READ_MEMORY else registry.rule_for(name, args, kwargs)
     is_pure = isinstance(rule, Primitive | Elementwise | Constant | Composite)
     return _is_draw(callee) or (is_pure and not getattr(rule, "writes", False))

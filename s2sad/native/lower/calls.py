@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FunctionType
 from typing import Any
 
@@ -28,6 +28,7 @@ from s2sad.native.lower.values import Complex, Computed, Display, Number, Numeri
 from s2sad.native.scalar import foreign
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.plan import Site
 from s2sad.native.scalar.real_formulas import FLOATING
 from s2sad_rules.table import registry
 from s2sad_rules.table.forms import Elementwise, Followed
@@ -42,6 +43,24 @@ class Method:
 
     owner: type
     name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Frozen:
+    """A distribution of `scipy.stats` or one of its methods, with the parameters."""
+
+    function: Any
+    args: list[Any]
+    kwargs: dict[str, Any]
+    site: Site  # as for an iterator, this keeps it from being joined or stored
+
+    def method(self, name: str) -> Frozen:
+        return replace(self, function=getattr(self.function, name))
+
+
+def is_distribution(value: Any) -> bool:
+    """Is it one whose methods have rules of their own?"""
+    return type(value).__module__.startswith("scipy.stats.") and bool(registry.name_of(value))
 
 
 def method_of(receiver: Any, name: str) -> Method | None:

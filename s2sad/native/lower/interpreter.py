@@ -40,6 +40,7 @@ from s2sad.native.lower.operations import MISUSES, apply, write_out_loops_for
 from s2sad.native.lower.operators import truth
 from s2sad.native.lower.paths import Global
 from s2sad.native.lower.recursion import Recursion
+from s2sad.native.lower.restated.table import RESTATED
 from s2sad.native.lower.sequences import each_item, with_rest
 from s2sad.native.lower.values import (
     UNBOUND,
@@ -282,24 +283,36 @@ class Frame:
 
     def call(self, op: ir.Op) -> Any:
         action, (args, kwargs) = self.action, ir.arguments(op)
-        if None in kwargs:
+        if None in kwargs and not self.is_rule:
             raise Declined("it has a call with `**` arguments")
         callee, receivers = self.callee(op.operands[0])
         if action.name == FINDS_NAMESPACE:
             return np
         name = calls.name_of(callee)
-        if action.followed and not (calls.own_code(callee) or registry.rules_named(name)):
+        is_known = calls.own_code(callee) or name in RESTATED or registry.rules_named(name)
+        if action.followed and not is_known:
             return self.inline(action.followed, action.args)
         if callee is None or isinstance(callee, Outer):
             raise Declined("a callee is not known before the loop runs")
         named = {name: self.used(expr) for name, expr in kwargs.items()}
-        return apply(self, callee, [*receivers, *self.spread(args, self.used)], named)
+        if passed := named.pop(None, None):  # a rule passes on the keywords that it was given
+            named |= {key: dicts.get(self.b, passed, key) for key in passed.names}
+        given = [*receivers, *self.spread(args, self.used)]
+        if self.is_rule and hasattr(callee, "_fields"):  # a named tuple, as a library gives
+            return callee(*given, **named)
+        if calls.is_distribution(callee):
+            return calls.Frozen(callee, given, named, self.b.site())
+        if isinstance(callee, calls.Frozen) and len(given) == 1 and not named:
+            return apply(self, callee.function, [*given, *callee.args], callee.kwargs)
+        return apply(self, callee, given, named)
 
     def callee(self, expr: ir.Expr) -> tuple[Any, list[Any]]:
         if not isinstance(expr, ir.Op):
             return self.used(expr), []
         owner = self.used(expr.operands[0])
-        if isinstance(owner, np.ufunc | ModuleType):
+        if isinstance(owner, calls.Frozen):
+            return owner.method(expr.detail), []
+        if isinstance(owner, np.ufunc | ModuleType) or calls.is_distribution(owner):
             return getattr(owner, expr.detail, None), []
         return calls.method_of(owner, expr.detail), [owner]
 
@@ -310,13 +323,11 @@ class Frame:
 
     def inline_rule(self, function: FunctionType, args: list[Any], kwargs: dict[str, Any]) -> Any:
         """Code of the rules' own needs no analysis, since its globals never change."""
-        signature = inspect.signature(function)
-        given = signature.bind(*args, **kwargs).arguments
+        bound = inspect.signature(function).bind(*args, **kwargs)
+        bound.apply_defaults()
         values = [
-            given.get(
-                name, () if one.kind is one.VAR_POSITIONAL else from_python(self.b, one.default)
-            )
-            for name, one in signature.parameters.items()
+            dicts.new(self.b, dict, [*x.items()]) if type(x) is dict else from_python(self.b, x)
+            for x in bound.arguments.values()
         ]
         return self.enter(_unanalysed(function), values, is_rule=True)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Sequence
-from types import UnionType
+from types import ModuleType, UnionType
 from typing import Any
 
 import numpy as np
@@ -63,7 +63,7 @@ def are_one(b: Builder, first: Any, second: Any) -> Term:
     if first is None or second is None:
         return is_none(b, second if first is None else first)
     both = present(b, first), present(b, second)
-    if all(isinstance(x, type) for x in both):
+    if all(isinstance(x, type | ModuleType) for x in both):
         return TRUE if first is second else FALSE
     if all(isinstance(x, objects.Object) for x in both):
         return objects.are_one(b, *both)
@@ -102,7 +102,9 @@ def _on_others(b: Builder, name: str, operands: Sequence[Any]) -> Any:
         case "eq" | "ne", _ if all(isinstance(x, OneOf) or is_option(x) for x in operands):
             are_equal = same(*(code_of(b, x) for x in operands))
             return python_number(b, are_equal if name == "eq" else ~are_equal)
-        case "eq" | "ne", [Number(), str()] | [str(), Number()]:
+        case "eq" | "ne", [None, None] | [np.dtype(), np.dtype() | type()]:
+            return python_number(b, TRUE if getattr(operator, name)(*operands) else FALSE)
+        case "eq" | "ne", [Number() | None, str()] | [str() | None, Number()] | [str(), None]:
             return python_number(b, FALSE if name == "eq" else TRUE)
         case "lt" | "le" | "gt" | "ge", [tuple(first), tuple(second)] if len(first) == len(second):
             return _in_order(b, name, first, second)

@@ -99,6 +99,7 @@ class Reverse:
                 self._steers(buffer, *sizes)
                 return [code.Transform(buffer, sizes, not is_inverse, in_shadow=True)]
             case code.External():
+                self._may_be_infinite = True
                 return self._external(statement)
             case code.Branch():
                 return self._branch(statement, adjoints)

@@ -142,6 +142,7 @@ class Call:
     target: Term | None
     function: str
     args: tuple[Term, ...]
+    is_local: bool = False  # it uses only buffers that were made for it, so any thread may make it
 
 
 @dataclass(eq=False)

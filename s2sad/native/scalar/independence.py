@@ -56,7 +56,7 @@ def _is_worth_a_look(loop: code.Loop) -> bool:
     if not loop.is_written_by_user or loop.going is not None or is_few:
         return False
     statements = list(code.walk(loop.body))
-    if any(isinstance(s, code.Call | code.External) for s in statements):
+    if any(isinstance(s, code.Call) and not s.is_local for s in statements):
         return False
     calls = [s for s in statements if isinstance(s, code.Enter)]
     if {s.routine for s in calls} != {s.routine for s in calls if s.is_outermost}:

@@ -82,6 +82,14 @@ def cholesky_pushforward(
     return adjoint(found) if upper else found
 
 
+@pushforward("numpy.linalg.eigvalsh")
+def eigvalsh_pushforward(tangents: Tangents, result: Array, a: Array, UPLO: str = "L") -> Array:
+    xp, lower = namespace(a), UPLO.upper() == "L"
+    _, vectors = xp.linalg.eigh(a if lower else adjoint(a))
+    moved = hermitian_from(tangents["a"], lower) @ vectors
+    return real_part(xp.sum(conj(vectors) * moved, axis=-2))
+
+
 @pushforward("numpy.linalg.eigh")
 def eigh_pushforward(tangents: Tangents, result: Pair, a: Array, UPLO: str = "L") -> Pair:
     values, vectors = result

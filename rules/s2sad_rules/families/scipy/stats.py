@@ -88,7 +88,7 @@ def halfcauchy_logpdf(x: Array, loc: Array = 0, scale: Array = 1) -> Array:
 
 @_log_density("t")
 def t_logpdf(x: Array, df: Array, loc: Array = 0, scale: Array = 1) -> Array:
-    z, is_normal = _standardised(x, loc, scale), np.isposinf(df)
+    z, is_normal = _standardised(x, loc, scale), np.equal(df, np.inf)
     df = np.where(is_normal, 1, _positive(df))
     normaliser = np.log(special.poch(df / 2, 0.5)) - np.log(math.pi * df) / 2
     heavy_tailed = normaliser - (df + 1) / 2 * np.log1p(z * z / df)
@@ -170,9 +170,9 @@ def beta_logpdf(x: Array, a: Array, b: Array, loc: Array = 0, scale: Array = 1) 
 
 def _counts(k: Any, loc: Any, most: Any = np.inf) -> tuple[Array, Array]:
     """The counts, with zero in place of impossible ones, and where those were."""
-    k = np.asarray(k) - np.asarray(loc)
+    k = np.asarray(np.asarray(k) - np.asarray(loc), dtype=np.float64)
     is_impossible = (k < 0) | (k > most) | (np.floor(k) < k)
-    return np.where(is_impossible, 0.0, np.floor(k)).astype(np.float64), is_impossible
+    return np.where(is_impossible, 0.0, np.floor(k)), is_impossible
 
 
 def _probability(p: Any) -> Array:
@@ -213,7 +213,8 @@ def poisson_factors(k: Array, mu: Array, loc: Array = 0) -> tuple[Array, ...]:
 @_mass_factors("binom")
 def binom_factors(k: Array, n: Array, p: Array, loc: Array = 0) -> tuple[Array, ...]:
     k, is_impossible = _counts(k, loc, n)
-    n = np.where(np.equal(np.floor(np.abs(n)), n), np.floor(n), np.nan)
+    n = np.asarray(n, dtype=np.float64)
+    n = np.where(np.floor(np.abs(n)) == n, np.floor(n), np.nan)
     ways = special.gammaln(n + 1) - (special.gammaln(k + 1) + special.gammaln(n - k + 1))
     return ways, _probability(p), k, n - k, is_impossible
 

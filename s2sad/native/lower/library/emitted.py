@@ -174,6 +174,11 @@ def filled(b: Builder, like: Any, shape: Any, value: Any, /) -> Numeric:
     return creation.full(b, shape, value, as_numeric(b, like).dtype)
 
 
+@implements(f"{_ARRAYS}.residence.counting")
+def counting(b: Builder, like: Any, count: Any, /) -> Any:
+    return creation.arange(b, count)
+
+
 @implements(f"{_ARRAYS}.shaping.as_array")
 def as_array(b: Builder, value: Any, /, *others: Any) -> Numeric:
     return creation.asarray(b, value)

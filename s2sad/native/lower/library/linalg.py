@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
+
+from numpy.linalg._linalg import SlogdetResult
 
 from s2sad.native.lower import arithmetic, arrays
 from s2sad.native.lower.arithmetic import ufunc
@@ -27,11 +29,6 @@ _LARGEST = 24  # about where LAPACK, called from Python, becomes the quicker way
 _LARGEST_TRIANGLE = 48  # the same, where no rows are swapped
 # A pivot that has cancelled to this part of its size is rounding error, so LAPACK may find a zero.
 _CANCELLED = 1e-13
-
-
-class SlogdetResult(NamedTuple):
-    sign: Number
-    logabsdet: Number
 
 
 @dataclass
@@ -159,8 +156,6 @@ def require_finite(b: Builder, is_checked: Any, /, *operands: Any) -> None:
 def substitute_in_triangle(
     b: Builder, a: Any, right: Any, lower: Any, unit_diagonal: Any = False
 ) -> Numeric:
-    if literal(unit_diagonal):
-        raise Declined("a triangle with ones on its diagonal has no loop kernel")
     (matrix, size), given = _square(b, a, _LARGEST_TRIANGLE), as_array(b, right)
     if len(given.shape) > 2:
         raise Declined("`solve` has a loop kernel only for one system")
@@ -172,10 +167,8 @@ def substitute_in_triangle(
 
     def solve_row(column: Term, step: Term) -> None:
         row = step if literal(lower) else minus(minus(size, ONE), step)
-        start, pivot = (
-            ZERO if literal(lower) else plus(row, ONE),
-            arrays.read(b, matrix, (row, row)),
-        )
+        start, one = ZERO if literal(lower) else plus(row, ONE), b.plain(constant(1, FLOAT64))
+        pivot = one if literal(unit_diagonal) else arrays.read(b, matrix, (row, row))
         b.check(pivot.term.differs(0), "a matrix is singular")
 
         def item(index: tuple[Term, ...]) -> Value:
@@ -192,9 +185,23 @@ def substitute_in_triangle(
 
 
 @implements("scipy.linalg.solve_triangular")
-def solve_triangular(b: Builder, a: Any, right: Any, /, *, lower: Any = False) -> Numeric:
-    require_finite(b, True, a, right)  # SciPy refuses what is not finite, in either triangle
-    return substitute_in_triangle(b, a, right, lower)
+def solve_triangular(
+    b: Builder,
+    a: Any,
+    right: Any,
+    /,
+    trans: Any = 0,
+    lower: Any = False,
+    unit_diagonal: Any = False,
+    *,
+    check_finite: Any = True,
+) -> Numeric:
+    require_finite(b, check_finite, a, right)  # SciPy looks at both triangles
+    if literal(trans) in (1, 2, "T", "C"):
+        a, lower = transposed(b, a), not literal(lower)
+    elif literal(trans) not in (0, "N"):
+        raise Declined("`trans` has no such value")
+    return substitute_in_triangle(b, a, right, lower, unit_diagonal)
 
 
 @implements("numpy.linalg.inv")
@@ -204,7 +211,7 @@ def inverse(b: Builder, a: Any) -> Numeric:
 
 
 @implements("numpy.linalg.slogdet")
-def slogdet(b: Builder, a: Any) -> SlogdetResult:
+def slogdet(b: Builder, a: Any) -> Any:
     matrix, size = _square(b, a)
     table, swaps = _eliminated(b, size, matrix)
 
