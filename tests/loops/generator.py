@@ -109,6 +109,44 @@ class Generator:
         return "\n".join([_HEAD, "def nest(x, w):", *indented(body), ""])
 
 
+class ItemGenerator(Generator):
+    """A loop over the rows of a matrix, whose passes take their own ways through such a nest."""
+
+    def number(self, depth=2):
+        return super().number(depth).replace("log[", "p[")
+
+    def index(self):
+        return self.pick(super().index, super().index, "k")
+
+    def statement(self):
+        line = super().statement()
+        return f"sums[{self.index()} % 3] -= {line[10:]}" if line.startswith("log.") else line
+
+    def loop(self, depth):
+        head, *body = super().loop(depth)
+        counter = head.split()[1]
+        counted = [f"{counter} = 0", f"while {counter} < 3 and {self.number(1)} < 0.8:"]
+        return self.pick(
+            [head, *body],
+            [f"for {counter} in range(k):", *body],
+            [*counted, f"    {counter} += 1", *body],
+        )
+
+    def module(self):
+        body = [
+            self.pick("x = x.copy()", "x = x * 1.0", "pass"),
+            "w, k = p.copy(), int(abs(x[0]) * 40) % 4",
+            "a, b, c, s, t = x * 1.0, w.copy(), np.zeros(len(x)), 0.0, x[1]",
+            "m = np.array([x, w, x * w])",
+            *self.loop(1),
+            *self.block(1),
+            "total += np.sum(np.sin(a) + b * w + np.cos(c) + m) + s + np.sin(t)",
+        ]
+        nest = ["total, sums = 0, np.zeros(3)", "for x in rows:", *indented(body)]
+        nest.append("return total + np.sum(np.sin(sums))")
+        return "\n".join([_HEAD, "def nest(rows, p):", *indented(nest), ""])
+
+
 def indented(lines):
     return [f"    {line}" for line in lines]
 

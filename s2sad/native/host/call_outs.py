@@ -164,7 +164,7 @@ def _checked_leaves(call_out: CallOut, result: Any, values: Mapping[Any, Any]) -
         general = _common_type(call_out.result, found) if call_out.is_learnt else found
         if general != call_out.result:
             reason = f"{call_out.location}: what `{call_out.name}` gives varies"
-            raise Declined(reason) if general == OTHER else Lesson(reason, call_out.site, general)
+            raise Declined(reason) if general == OTHER else Lesson(reason, {call_out.site: general})
     if not isinstance(call_out.rule, Primitive) and any(
         np.may_share_memory(leaf, value) for leaf in leaves for value in values.values()
     ):

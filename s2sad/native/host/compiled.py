@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import struct
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -16,12 +16,16 @@ from s2sad.native.host.compilers import find_toolchain
 from s2sad.native.host.pullbacks import Differentiated
 from s2sad.native.host.settings import min_size, thread_count
 from s2sad.native.host.sweep_text import CSource, c_source
+from s2sad.native.host.toolchain import Toolchain
 from s2sad.native.host.workspace import Workspace
 from s2sad.native.lower.lowering import Lowered
 from s2sad.native.lower.program import differentiate
 from s2sad.native.scalar import code
+from s2sad.native.scalar.abreast import Abreast
 from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.costs import Costs
 from s2sad.native.scalar.plan import Lesson
+from s2sad.native.scalar.terms import Term
 
 _NO_MEMORY, _TANGLED, _MET_NAN = -2, -3, -4
 _GRAIN = 1 << 16  # light passes, which take about as long as a second thread needs to pay off
@@ -62,14 +66,21 @@ class _Sweep:
 
 
 class Compiled:
-    def __init__(self, lowered: Lowered, varies: Sequence[bool], lock: threading.Lock) -> None:
+    def __init__(
+        self,
+        lowered: Lowered,
+        varies: Sequence[bool],
+        sizes: Mapping[Term, int],
+        lock: threading.Lock,
+    ) -> None:
         """Differentiating notes in the forward code what it must save, hence the lock."""
         require_known_layout()
         self.toolchain, self._varies, self._lock = find_toolchain(), varies, lock
         with lock:
             # The pullback of a call-out might raise at NaN.
             has_masks = any(isinstance(s, code.External) for s in code.walk(lowered.body))
-            self.program = program = differentiate(lowered, varies, has_masks)
+            abreast = _chosen_abreast(lowered, sizes, self.toolchain)
+            self.program = program = differentiate(lowered, varies, has_masks, abreast)
             sources = [
                 c_source(program, self.toolchain, is_reverse) for is_reverse in (False, True)
             ]
@@ -104,7 +115,7 @@ class Compiled:
 
     def _add_masks(self) -> NoReturn:
         with self._lock:
-            masked = differentiate(self.program.lowered, self._varies, has_masks=True)
+            masked = differentiate(self.program.lowered, self._varies, True, self.program.abreast)
             source = c_source(masked, self.toolchain, is_reverse=True)
         self.reverse_sweep = self._reverse_in(*self._loaded([source]))
         raise Unmasked
@@ -134,7 +145,11 @@ class Compiled:
             raise Declined("it needs too much memory")
         if status:
             check = self._checks[status - 1]
-            raise Lesson(check.reason, check.remedy) if check.remedy else Declined(check.reason)
+            raise (
+                Lesson(check.reason, {check.remedy: True})
+                if check.remedy
+                else Declined(check.reason)
+            )
 
     def reverse(self, workspace: Workspace, given: Sequence[Any]) -> tuple[Any, ...]:
         status, found = self.reverse_sweep(workspace, given)
@@ -143,3 +158,14 @@ class Compiled:
         if status:
             raise MemoryError("there is no room for the adjoints of a compiled loop")
         return found
+
+
+def _chosen_abreast(
+    lowered: Lowered, sizes: Mapping[Term, int], toolchain: Toolchain
+) -> dict[Term, Abreast]:
+    def has_vector_form(call: Term) -> bool:
+        symbol = toolchain.vector_function(call.op, len(call.args), toolchain.lanes, 8)
+        return symbol is not None or call.op.endswith("fits")
+
+    facts = lowered.builder, lowered.aliasing, lowered.independent
+    return Costs(*facts, sizes, toolchain.lanes, has_vector_form).chosen()

@@ -2,7 +2,6 @@
 
    A call through NumPy costs several times what a short transform does. */
 
-VECTOR(lanes, double, LANES)
 
 INLINE i64 smooth(i64 n) {
     for (int prime = 2; prime <= 5; prime++)
@@ -60,7 +59,7 @@ INLINE void butterflies(int radix, i64 n, i64 done, i64 inner, const f64 *roots,
         f64 c[5], s[5];
         EACH(k, 1) c[k] = roots[at * k], s[k] = roots[n + at * k];
         i64 q = 0;
-        for (; q <= width - LANES; q += LANES) BUTTERFLY(lanes)
+        for (; q <= width - LANES; q += LANES) BUTTERFLY(reals)
         for (; q < width; q++) BUTTERFLY(f64)
         x += width, xi += width, y += radix * width, yi += radix * width;
     }

@@ -1,5 +1,17 @@
 /* What the innermost loops over arrays need beyond vectors.h. */
 
+VECTOR(lanes, i64, LANES)
+VECTOR(reals, f64, LANES)
+
+/* A bit for each lane of a mask. */
+#if LANES == 8
+#define BITS(mask) ((unsigned)__builtin_ia32_cvtq2mask512(mask))
+#elif LANES == 4
+#define BITS(mask) ((unsigned)__builtin_ia32_movmskpd256((reals)(mask)))
+#else
+#define BITS(mask) ({ const lanes both = mask; (unsigned)(both[0] & 1 | both[1] & 2); })
+#endif
+
 #define GATHER(T, at, step) ({ T x; EACH_LANE(x) x[k] = (at)[k * (step)]; x; })
 #define SCATTER(at, step, sign, x) { const __auto_type y = x; EACH_LANE(y) (at)[k * (step)] sign y[k]; }
 #define COUNTING(T, from) ({ T x; EACH_LANE(x) x[k] = k; x + (from); })

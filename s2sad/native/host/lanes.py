@@ -131,7 +131,7 @@ class Lanes(VectorSpelling):
             for statement in self.loop.body.statements:
                 if isinstance(statement, code.Check):
                     number, mask = number_of(statement), self.name(statement.condition)
-                    self.lines.append(f"if (RARELY(!ALL({mask}))) return {number};")
+                    self.lines.append(f"if (RARELY(BITS(~{mask}))) return {number};")
                 else:
                     self.statement(statement)
             for term, place in () if is_reverse else taped:
@@ -178,7 +178,3 @@ class Lanes(VectorSpelling):
             self.lines.append(f"{lanes} = {self.function(fold.combine, FLOAT64)}({lanes}, {item});")
         start = f"{self.type_name(FLOAT64)} {lanes} = {self.splat(total, FLOAT64)};"
         return start, f"FOLD({fold.combine}, {total}, {lanes})"
-
-
-def lane_count(toolchain: Toolchain) -> int:
-    return toolchain.register_bytes // FLOAT64.itemsize

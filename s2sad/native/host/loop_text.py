@@ -30,16 +30,13 @@ class LoopPrinter(StatementPrinter):
         count = c.name(loop.count)
         carried = {one: c.fresh("v") for one in loop.carried}
         folds = {fold: c.fresh("f") for fold in loop.folds}
-        c.line(
-            *[
-                f"{type_name(x.start.term.dtype)} {v} = {c.name(x.start.term)};"
-                for x, v in carried.items()
-            ]
-        )
+        for one, name in carried.items():
+            inside = one.inside.term
+            c.line(f"{c.type_of(inside)} {name} = {c.name_for(inside, one.start.term)};")
         for fold, name in folds.items():
             c.line(self.start_of(fold, name))
         print_passes = functools.partial(self.passes, loop, carried, folds)
-        if loop.counter in self.program.lowered.independent:
+        if loop.counter in self.program.lowered.independent and not c.scopes[-1].mask:
             self.definitions |= dict.fromkeys(map(shipped_text, ("team.h", "sharing.h")))
             self._shared = SharedLoop(c, self.program, loop, self.is_reverse)
             self.functions.append(self._shared.function(carried, folds, print_passes))
@@ -48,7 +45,7 @@ class LoopPrinter(StatementPrinter):
             print_passes("0", count)
         c.scopes[-1].names.update((one.result.term, name) for one, name in carried.items())
         for fold, name in folds.items():
-            c.define(fold.result.term, name)
+            c.define(fold.result.term, self.folded(fold, name))
 
     def passes(
         self,
@@ -66,7 +63,7 @@ class LoopPrinter(StatementPrinter):
                 c.line(f"if (!{c.name(loop.going)}) break;")
             self.block(loop.body)
             for fold, name in folds.items():
-                c.line(f"{name} = {fold.combine}_of({name}, {c.name(fold.item.term)});")
+                c.line(f"{name} = {self.combined(fold, name)};")
             self.advance(carried, mark)
             c.line("SPEND(1);")
         if self.is_reverse:
@@ -97,7 +94,7 @@ class LoopPrinter(StatementPrinter):
             scope.names[loop.counter] = counter
             self.statements(loop.body, slots)
             for fold, name in folds.items():
-                c.line(f"{name} = {fold.combine}_of({name}, {c.name(fold.item.term)});")
+                c.line(f"{name} = {self.combined(fold, name)};")
         c.line(
             *braced(f"for (; {counter} < {count}; {counter}++)", scope.lines),
             f"SPEND(ELEMENTS({count}));",
@@ -120,16 +117,26 @@ class LoopPrinter(StatementPrinter):
 
     def start_of(self, fold: code.Fold, name: str) -> str:
         """Floats are folded as doubles, so that a long sum of singles keeps its accuracy."""
-        identity = _IDENTITIES[fold.combine]
+        kind = "f64" if fold.item.term.dtype.kind == "f" else "i64"
+        return f"{kind} {name} = {self.identity(fold)};"
+
+    def identity(self, fold: code.Fold) -> str:
         if fold.item.term.dtype.kind == "f":
-            return f"f64 {name} = {self.c.name(constant(identity, FLOAT64))};"
-        limit = {"sum": "0", "max": "-__LONG_LONG_MAX__ - 1", "min": "__LONG_LONG_MAX__"}
-        return f"i64 {name} = {limit[fold.combine]};"
+            return self.c.name(constant(_IDENTITIES[fold.combine], FLOAT64))
+        return {"sum": "0", "max": "-__LONG_LONG_MAX__ - 1", "min": "__LONG_LONG_MAX__"}[
+            fold.combine
+        ]
+
+    def combined(self, fold: code.Fold, name: str) -> str:
+        return f"{fold.combine}_of({name}, {self.c.name(fold.item.term)})"
+
+    def folded(self, fold: code.Fold, name: str) -> str:
+        return name
 
     def advance(self, carried: dict[code.Carried, str], mark: str | None) -> None:
         c = self.c
         for one, name in carried.items():
-            following = one.following.term
-            c.line(f"const {type_name(following.dtype)} next_{name} = {c.name(following)};")
+            following = c.name_for(one.inside.term, one.following.term)
+            c.line(f"const {c.type_of(one.inside.term)} next_{name} = {following};")
         c.line(*[f"{name} = next_{name};" for name in carried.values()])
         self.collect(mark, {one.inside.term: name for one, name in carried.items()})

@@ -34,6 +34,7 @@ typedef struct buffer {
     char is_lent, is_shared;
     struct buffer *older;
     struct workspace *owner;
+    char is_wide; /* it serves passes that run abreast */
 } buffer;
 
 /* Where a dict has a key. An owner of 0 marks a free entry. */

@@ -88,11 +88,13 @@ class SharedLoop:
         copied = [f"size({c.name(buffer)})" for buffer in self.plan.read if self._varies(buffer)]
         mirrors = (s for s in code.walk(self.program.reverse) if isinstance(s, code.Loop))
         has_reverse = any(mirror.counter is self.loop.counter for mirror in mirrors)
+        is_abreast = self.loop.counter in self.program.abreast
         weight = len(statements) // _STATEMENTS_PER_PASS
         apart = [f"{c.name(read)} != {c.name(written)}" for read, written in self.plan.must_differ]
         return [
             " && ".join(apart) or "1",
-            str(weight),
+            f"{2 * weight} / LANES" if is_abreast else str(weight),
             " + ".join(copied) or "0",
             str(int(has_reverse)),
+            "LANES" if is_abreast else "1",
         ]

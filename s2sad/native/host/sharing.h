@@ -155,9 +155,10 @@ APART int in_parts(workspace *w, passes *run, const slot *in, slot *io, const ch
 
 /* `weight` is the work in a pass that no inner loop counts. `copied` is the bytes of shadow for each part. */
 APART int share(workspace *w, passes *run, const slot *in, slot *io, const char *kinds, i64 count,
-                int may_split, i64 weight, i64 copied, int has_reverse) {
+                int may_split, i64 weight, i64 copied, int has_reverse, i64 abreast) {
     const i64 before = w->work - w->fuel;
-    const i64 probed = may_split && w->threads > 1 && count >= FEWEST_PASSES ? 1 + count / PROBED_SHARE : count;
+    const i64 few = (1 + count / PROBED_SHARE / abreast) * abreast; /* whole groups, as in reverse */
+    const i64 probed = may_split && w->threads > 1 && count >= FEWEST_PASSES ? min_of(few, count) : count;
     int status = run(w, in, io, 0, probed);
     if (!status && probed < count) {
         const f64 work = ((f64)(w->work - w->fuel - before) / probed + weight) * (count - probed);

@@ -23,6 +23,7 @@ class Scope:
     lines: list[str] = field(default_factory=list)
     names: dict[Term, str] = field(default_factory=dict)
     shared: frozenset[Term] = frozenset()  # by its arms and what follows them
+    mask: str = ""  # where passes run abreast, the lanes that it runs for
 
 
 def type_name(dtype: DType) -> str:
@@ -59,7 +60,7 @@ class Scalars(Printer):
 
     @contextlib.contextmanager
     def nested(self, is_arm: bool = False) -> Iterator[Scope]:
-        self.scopes.append(Scope(is_arm))
+        self.scopes.append(Scope(is_arm, mask=self.scopes[-1].mask))
         try:
             yield self.scopes[-1]
         finally:
@@ -74,7 +75,7 @@ class Scalars(Printer):
 
     def define(self, term: Term, expression: str, depth: int = -1) -> None:
         scope, name = self.scopes[depth], self.fresh()
-        scope.lines.append(f"const {type_name(term.dtype)} {name} = {expression};")
+        scope.lines.append(f"const {self.type_of(term)} {name} = {expression};")
         scope.names[term] = name
 
     def depth_of(self, term: Term) -> int | None:
@@ -93,14 +94,35 @@ class Scalars(Printer):
                 if part in self.scopes[depth].shared:
                     break
                 depth += 1
-            self.define(part, self._expression(part), depth)
+            self.define(part, self.spelled(part, self.scopes[depth]), depth)
         return self.scopes[self.depth_of(term) or 0].names[term]
 
+    def name_for(self, target: Term, source: Term) -> str:
+        """The source, in the form that the target is held in."""
+        return self.name(source)
+
+    def type_of(self, term: Term) -> str:
+        return type_name(term.dtype)
+
+    def spelled(self, term: Term, scope: Scope) -> str:
+        return self._expression(term)
+
+    def start(self, access: Load | Store | Matrix, dtype: DType) -> str:
+        """The address of the buffer's data, or of its shadow."""
+        return self.name(self._start(access.buffer, access.in_shadow, dtype))
+
+    def start_of_any(self, buffer: str, in_shadow: bool, dtype: DType) -> str:
+        """The same, for a buffer that is no term."""
+        start = self._start(_PART, in_shadow, dtype)
+        return f"{start.op}({', '.join([buffer, *map(self.name, start.args[1:])])})"
+
+    def _start(self, buffer: Term, in_shadow: bool, dtype: DType) -> Term:
+        if in_shadow and self.depth_of(_PART) is not None:
+            return call("own_shadow", buffer, dtype.itemsize, _PART)
+        return call("shadow" if in_shadow else "data", buffer)
+
     def address(self, access: Load | Store | Matrix, dtype: DType) -> str:
-        base = call("shadow" if access.in_shadow else "data", access.buffer)
-        if access.in_shadow and self.depth_of(_PART) is not None:
-            base = call("own_shadow", access.buffer, dtype.itemsize, _PART)
-        return f"({type_name(dtype)} *){self.name(base)} + {self.name(access.offset)}"
+        return f"({type_name(dtype)} *){self.start(access, dtype)} + {self.name(access.offset)}"
 
     def type_name(self, dtype: DType) -> str:
         return type_name(dtype)

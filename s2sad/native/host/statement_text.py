@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import replace
 
 from s2sad.native.host.c_text import shipped_text
@@ -29,13 +30,17 @@ class StatementPrinter:
         self._shared: SharedLoop | None = None  # the one that is being printed
 
     def block(self, block: Block) -> None:
-        size = SLOT * len(block.taped)
-        slots = [f"({type_name(t.dtype)} *)(top + {SLOT * k})" for k, t in enumerate(block.taped)]
+        *starts, size = itertools.accumulate([0, *(SLOT * self.slots_for(t) for t in block.taped)])
+        pairs = zip(block.taped, starts, strict=True)
+        slots = [f"({self.c.type_of(term)} *)(top + {start})" for term, start in pairs]
         if size and self.is_reverse:
             self.c.line(f"top -= {size};")
         self.statements(block, slots, *[f"RESERVE({size});"] * bool(size))
         if size and not self.is_reverse:
             self.c.line(f"top += {size};")
+
+    def slots_for(self, term: Term) -> int:
+        return 1
 
     def statements(self, block: Block, slots: list[str], *before_saving: str) -> None:
         """`slots` has the address on the tape of each of the block's terms."""
@@ -54,9 +59,8 @@ class StatementPrinter:
         match statement:
             case code.Let(target):
                 c.name(target.term)
-            case code.Load(target):
-                place = f"*({c.address(statement, target.term.dtype)})"
-                c.define(target.term, f"{place} != 0" if target.term.dtype == BOOL else place)
+            case code.Load():
+                self.plain_load(statement)
             case code.Store(value, how=how):
                 sign = "+=" if how is Write.ADD else "="
                 c.line(f"*({c.address(statement, value.term.dtype)}) {sign} {c.name(value.term)};")
@@ -83,6 +87,13 @@ class StatementPrinter:
                 given = [call("shadow" if in_shadow else "data", buffer), outer, length, inner]
                 c.line(f"transform({', '.join(map(c.name, given))}, {int(is_inverse)});")
                 c.line(f"SPEND(ELEMENTS({c.name(outer * length * inner)}));")
+
+    def plain_load(self, load: code.Load) -> None:
+        place = f"*({self.c.address(load, load.dtype)})"
+        self.c.define(load.target.term, f"{place} != 0" if load.dtype == BOOL else place)
+
+    def is_touched(self, access: code.Statement) -> bool:
+        return self._shared is not None and self._shared.is_watched(access)
 
     def touch(self, access: code.Statement, flat: code.Loop | None = None) -> None:
         """Note the memory that a part uses: here, or in all the passes of a flat loop."""
@@ -116,10 +127,11 @@ class StatementPrinter:
             with c.nested(is_arm=True) as scope:
                 self.block(arm)
                 for result, join in zip(results, branch.joins, strict=True):
-                    c.line(f"{result} = {c.name(join.sources[position].term)};")
+                    source = c.name_for(join.result.term, join.sources[position].term)
+                    c.line(f"{result} = {source};")
             arms.append(scope.lines)
         for result, join in zip(results, branch.joins, strict=True):
-            c.line(f"{type_name(join.result.term.dtype)} {result};")
+            c.line(f"{c.type_of(join.result.term)} {result};")
             c.scopes[-1].names[join.result.term] = result
         c.line(*braced(f"if ({test})", arms[0]), *(braced("else", arms[1]) if arms[1] else ()))
 
@@ -135,7 +147,11 @@ class StatementPrinter:
     def collect(self, mark: str | None, live: dict[Term, str]) -> None:
         if mark:
             families = set(map(self.family, self.program.lowered.builder.roots))
-            kept = [name for term, name in live.items() if self.family(term) in families]
+            buffers = (pair for pair in live.items() if self.family(pair[0]) in families)
+            kept = [name for pair in buffers for name in self.kept_names(*pair)]
             self.c.line(
                 f"collect(w, {mark}, {len(kept)}, (const i64[]){{{', '.join([*kept, '0'])}}});"
             )
+
+    def kept_names(self, term: Term, name: str) -> list[str]:
+        return [name]

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from s2sad.native.host.abreast_text import AbreastPrinter
 from s2sad.native.host.c_text import shipped_text
-from s2sad.native.host.lanes import lane_count
-from s2sad.native.host.loop_text import LoopPrinter
 from s2sad.native.host.routine_text import RoutinePrinter
 from s2sad.native.host.spelling import braced, type_name
 from s2sad.native.host.toolchain import Toolchain
@@ -30,7 +29,7 @@ def c_source(program: Program, toolchain: Toolchain, is_reverse: bool) -> CSourc
     sweep = _Sweep(program, toolchain, is_reverse)
     function = sweep.function(program.reverse if is_reverse else program.lowered.body)
     lines = [
-        f"#define LANES {lane_count(toolchain)}",
+        f"#define LANES {toolchain.lanes}",
         f"#define IS_REVERSE {int(is_reverse)}",
         *map(shipped_text, _HEADERS),
         *sweep.definitions,
@@ -48,7 +47,7 @@ def _declaration(function: Foreign) -> str:
     return f"f64 (*{name}_at)({parameters}, int);\n#define {name}(...) {name}_at(__VA_ARGS__, 0)"
 
 
-class _Sweep(LoopPrinter, RoutinePrinter):
+class _Sweep(AbreastPrinter, RoutinePrinter):
     def function(self, body: Block) -> list[str]:
         self.c.line("char *top = IS_REVERSE ? w->top : w->tape;", "i64 fuel = SHORT_RUN;")
         self.block(body)

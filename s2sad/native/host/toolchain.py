@@ -26,6 +26,11 @@ class Toolchain:
             return 64
         return 32 if "#define __AVX2__ " in self.macros else 16
 
+    @property
+    def lanes(self) -> int:
+        """How many doubles a register holds."""
+        return self.register_bytes // 8
+
     def has_avx(self, vector_bytes: int) -> bool:
         return self.register_bytes >= max(32, vector_bytes) and vector_bytes in _X86_ABIS
 

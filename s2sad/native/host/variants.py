@@ -12,14 +12,16 @@ from s2sad.frontend.scope import Scope
 from s2sad.native.host.call_outs import Caller
 from s2sad.native.host.compiled import Compiled, Tangled, Unmasked
 from s2sad.native.host.settings import FLOATING_ERRORS_RAISE, raises_floating_errors
+from s2sad.native.lower.inputs import SHORT_AXES
 from s2sad.native.lower.interpreter import Unsupported
 from s2sad.native.lower.lowering import Source, lower
 from s2sad.native.lower.paths import OTHER, FindType, Path, Type, fetch, type_of
 from s2sad.native.lower.values import View
-from s2sad.native.scalar import code
+from s2sad.native.scalar import code, costs
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.integers import evaluated
 from s2sad.native.scalar.plan import Lesson, Site
+from s2sad.native.scalar.terms import Term
 
 T = TypeVar("T")
 _MOST_VARIANTS = 24
@@ -38,6 +40,7 @@ class Variant:
         self.refusal: Unsupported | None = None
         self.lacks_a_rank = False  # of an input, so only a call can tell whether it compiles
         self._compiled: dict[tuple[bool, ...], Compiled | str] = {}
+        self._sizes: dict[Term, int] = {}  # of the call that it is first compiled for
         self._lock = threading.Lock()
         self._largest_step: tuple[Any, int] = None, 0  # for the latest sizes
 
@@ -77,7 +80,7 @@ class Variant:
     def compiled(self, varies: tuple[bool, ...]) -> Compiled:
         if varies not in self._compiled:
             try:
-                self._compiled[varies] = Compiled(self.lowered, varies, self._lock)
+                self._compiled[varies] = Compiled(self.lowered, varies, self._sizes, self._lock)
             except Lesson:
                 raise
             except Declined as refusal:
@@ -109,10 +112,15 @@ class Variant:
     def check_guesses(self, values: Sequence[Any]) -> None:
         """Before the first compilation, learn what the inputs' sizes would teach it."""
         if not self._compiled:
-            leaves = self.lowered.inputs.integers_for(values)
-            for condition, remedy in self.lowered.builder.guesses:
-                if evaluated(condition, leaves) == 0 and remedy not in self.lessons:
-                    raise Lesson("a size does not suit it", remedy)
+            self._sizes = leaves = self.lowered.inputs.integers_for(values)
+            guesses = self.lowered.builder.guesses
+            # All at once: what a call-out gives has sizes that are known only as it runs.
+            wrong = [site for test, site in guesses if evaluated(test, leaves) == 0]
+            if wrong := [site for site in wrong if site not in self.lessons]:
+                raise Lesson("a size does not suit it", dict.fromkeys(wrong, True))
+            short = SHORT_AXES not in self.lessons and self.lowered.inputs.short_axes(leaves)
+            if short and costs.has_many_short_loops(self.lowered.body, leaves):
+                raise Lesson("its loops over short axes are worth writing out", {SHORT_AXES: short})
 
     def largest_step(self, values: Sequence[Any]) -> int:
         """The most elements that it works on at once outside loops, as far as the inputs show."""
@@ -160,7 +168,7 @@ class Variants:
         except (Tangled, Unmasked):
             pass
         except Lesson as lesson:
-            if variant.lessons.get(lesson.site) == lesson.note:
+            if all(variant.lessons.get(site) == note for site, note in lesson.notes.items()):
                 raise
-            self._add(args, scope, {**variant.lessons, lesson.site: lesson.note})
+            self._add(args, scope, {**variant.lessons, **lesson.notes})
         return self.attempt(args, scope, run)

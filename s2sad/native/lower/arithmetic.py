@@ -66,7 +66,7 @@ def compute(b: Builder, rule: Elementwise, operands: Sequence[Number]) -> Value:
         return found
 
     varying = {i: operands[i].value for i in rule.partials if operands[i].dtype.kind == "f"}
-    return b.let(rule, out.parts[0], varying, partial, rule.selects)
+    return b.let(rule, out.parts[0], varying, partial, rule.selects, rule.singular)
 
 
 def _applied(name: str, symbols: Sequence[Symbol]) -> Symbol:

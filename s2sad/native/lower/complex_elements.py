@@ -91,7 +91,11 @@ def _computed(
         along_imag = (imag, -real) if rule.conjugates else (-imag, real)
         slopes += zip(operands[position], [(real, imag), along_imag], strict=False)
     sources = {k: source for k, (source, _) in enumerate(slopes)}
+
+    def slope(part: int, position: int) -> Term:
+        return slopes[position][1][part]
+
     return [
-        b.let((rule, part), term, sources, lambda k, part=part: slopes[k][1][part])  # type: ignore[misc]
+        b.let((rule, part), term, sources, functools.partial(slope, part), is_steep=rule.singular)
         for part, term in enumerate(out.parts)
     ]

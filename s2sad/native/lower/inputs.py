@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeGuard
 
@@ -42,6 +42,10 @@ from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.integers import INT, ONE, ZERO, product, whole
 from s2sad.native.scalar.terms import DType, Term
 
+# Sites in the plan. The first has, by path, each axis whose length the code may count on.
+SHORT_AXES, ANY_AXES = "short axes", "any axes"
+ShortAxes = dict[Path, list[tuple[int, int]]]
+_SHORT = range(2, 5)  # as of points, colours and quaternions
 _VECTOR = kinds.Numeric(frozenset("f"), frozenset(["array"]), 1)
 
 
@@ -194,6 +198,7 @@ class Input:
     type: Type
     value: Any  # what stands for it in the code
     slot: int  # the first word that the kernel is given for it
+    sizes: tuple[Term, ...] = ()  # of an array, as they are given
 
 
 class Inputs:
@@ -205,6 +210,7 @@ class Inputs:
         self.given: list[Input] = []
         self.constants: list[int] = []  # those that are given, and must not vary
         self.format = ""  # of what is given, as `struct` spells it
+        self._short: ShortAxes = {} if b.plan.get(ANY_AXES) else b.plan.get(SHORT_AXES, {})
 
     def read(self, path: Path, kind: kinds.Kind) -> Any:
         if isinstance(kind, kinds.Known):
@@ -223,7 +229,15 @@ class Inputs:
             value = value.value if type(value) is Part else value
             if type(value) is int:
                 found[one.value.term] = value
-            found.update(zip(one.value.shape, getattr(value, "shape", ()), strict=False))
+            found.update(zip(one.sizes, getattr(value, "shape", ()), strict=False))
+        return found
+
+    def short_axes(self, integers: Mapping[Term, int]) -> ShortAxes:
+        found: ShortAxes = {}
+        for one in self.given:
+            for axis, size in enumerate(one.sizes):
+                if integers.get(size) in _SHORT:
+                    found.setdefault(one.path, []).append((axis, integers[size]))
         return found
 
     def read_at(self, path: Path, kind: kinds.Kind, position: Term) -> Any:
@@ -318,6 +332,10 @@ class Inputs:
         address, buffer = self._parameter(INT).term, b.leaf(INT, 0).term
         sizes = [self._parameter(INT).term for _ in units]
         shape = tuple(ONE if is_unit else size for is_unit, size in zip(units, sizes, strict=True))
+        one.sizes = tuple(sizes)
+        for axis, length in self._short.get(one.path, ()):
+            b.check(sizes[axis].equals(length), "a short axis has another length", ANY_AXES)
+            shape = (*shape[:axis], whole(length), *shape[axis + 1 :])
         size = product([*shape, whole(dtype.itemsize)])
         b.emit(code.Call(buffer, "adopt", (address, size, whole(len(self.given)))), 0)
         b.roots.add(buffer)

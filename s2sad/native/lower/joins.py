@@ -98,6 +98,7 @@ def _uniform_loop(
     slots = Slots(b, site, starts)
 
     def one_pass(counter: Term, insides: list[Value]) -> tuple[list[Value], Term]:
+        b.tags.update(slots.tags(insides))
         ends, going = body(counter, slots.values(insides))
         return slots.following(insides, ends), going
 
@@ -118,6 +119,7 @@ class Slots:
             self.layout = widened(b, self.layout, guess.layout)
         self._first = parts_of(b, self.layout, starts)
         varying = {i for i, role in enumerate(roles_of(b, self.layout)) if role is Role.NUMBER}
+        self._tags = {number + step for number in varying for step in (1, 2)}
         varying |= {i for i in b.plan.get((site, self.layout), ()) if i < len(self._first)}
         self._order = sorted(varying)
         self.starts = [self._first[position] for position in self._order]
@@ -127,6 +129,10 @@ class Slots:
         for position, part in zip(self._order, changing, strict=True):
             parts[position] = part
         return parts
+
+    def tags(self, changing: Sequence[Value]) -> list[Term]:
+        """Those that say what type a number has."""
+        return [x.term for at, x in zip(self._order, changing, strict=True) if at in self._tags]
 
     def values(self, changing: Sequence[Value]) -> tuple[Any, ...]:
         return rebuilt(self.b, self.layout, iter(self._parts(changing)))  # type: ignore[no-any-return]

@@ -15,6 +15,7 @@ from s2sad.native.lower.interpreter import IS_LONG, MOST_STATEMENTS, Frame, Unsu
 from s2sad.native.lower.outputs import Outputs
 from s2sad.native.lower.paths import FindType
 from s2sad.native.scalar import code
+from s2sad.native.scalar.additions import fold_additions
 from s2sad.native.scalar.aliasing import Aliasing
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
@@ -81,6 +82,8 @@ def _settled(source: Source, find_type: FindType, plan: Plan) -> Lowered:
                 raise Declined(pin.reason)
             plan.note(pin.remedy)
         if not aliasing.broken_pins:
+            if fold_additions(body, aliasing):
+                aliasing = Aliasing(body, b.roots)
             if independent := independent_loops(b, aliasing):
                 aliasing = Aliasing(body, b.roots)
             return Lowered(b, body, inputs, outputs, results, aliasing, independent)

@@ -106,6 +106,14 @@ def _on_others(b: Builder, name: str, operands: Sequence[Any]) -> Any:
             return python_number(b, TRUE if getattr(operator, name)(*operands) else FALSE)
         case "eq" | "ne", [Number() | None, str()] | [str() | None, Number()] | [str(), None]:
             return python_number(b, FALSE if name == "eq" else TRUE)
+        case "eq" | "ne", [tuple(first), tuple(second)]:
+            if not all(isinstance(x, Number) and x.dtype.kind != "f" for x in first + second):
+                raise Declined("it compares tuples of more than integers")  # a NaN equals itself
+            pairs = (truth(b, operate(b, "eq", pair)) for pair in zip(first, second, strict=False))
+            are_equal = (
+                functools.reduce(operator.and_, pairs, TRUE) if len(first) == len(second) else FALSE
+            )
+            return python_number(b, are_equal if name == "eq" else ~are_equal)
         case "lt" | "le" | "gt" | "ge", [tuple(first), tuple(second)] if len(first) == len(second):
             return _in_order(b, name, first, second)
         case "or_", [type() | UnionType() as first, type() as second]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from s2sad.native.lower import inputs
@@ -13,6 +13,7 @@ from s2sad.native.lower.reverse import Active, Adjoints, Reverse, find_active
 from s2sad.native.lower.saving import Saver
 from s2sad.native.lower.values import View
 from s2sad.native.scalar import code
+from s2sad.native.scalar.abreast import Abreast
 from s2sad.native.scalar.code import Block, Value
 from s2sad.native.scalar.integers import INT, whole
 from s2sad.native.scalar.terms import Term, constant
@@ -34,9 +35,12 @@ class Program:
     lent: list[ArrayOutput]
     wanted: list[int]
     varying: dict[int, list[bool]]  # the operands of each call-out that has a derivative
+    abreast: Mapping[Term, Abreast]  # the loops whose passes run so, by counter
 
 
-def differentiate(lowered: Lowered, varies: Sequence[bool], has_masks: bool) -> Program:
+def differentiate(
+    lowered: Lowered, varies: Sequence[bool], has_masks: bool, abreast: Mapping[Term, Abreast]
+) -> Program:
     """Masks take most of the reverse code's time. Without them it fails if it ends in NaN."""
     b, family, outputs = lowered.builder, lowered.aliasing.family, lowered.outputs.leaves
     given = lowered.inputs.given
@@ -83,5 +87,14 @@ def differentiate(lowered: Lowered, varies: Sequence[bool], has_masks: bool) -> 
         block.statements.append(code.Call(None, "expect_numbers", checked))
     saver.supply(reverse.mirrors)
     return Program(
-        lowered, block, active, saver.reread, seeds, shadowed, lent, wanted, reverse.varying
+        lowered,
+        block,
+        active,
+        saver.reread,
+        seeds,
+        shadowed,
+        lent,
+        wanted,
+        reverse.varying,
+        abreast,
     )

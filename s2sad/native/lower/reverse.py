@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from s2sad.native.lower.lowering import Lowered
 from s2sad.native.lower.saving import Saver
-from s2sad.native.scalar import code, foreign
+from s2sad.native.scalar import code
 from s2sad.native.scalar.code import Block, Value, Write
 from s2sad.native.scalar.integers import whole
 from s2sad.native.scalar.terms import BOOL, Term, call, cast, constant, select
@@ -117,7 +117,7 @@ class Reverse:
                 selects = let.selects or (self._may_be_infinite and may_be_zero)
                 self._saver.need(partial, self._path, steers=False)
                 self.add(adjoints, operand, _pulled(cotangent, partial, selects, self._has_masks))
-        self._may_be_infinite |= _is_steep(let.target.term)
+        self._may_be_infinite |= let.is_steep
 
     def _store(self, store: code.Store, adjoints: Adjoints) -> list[code.Statement]:
         done: list[code.Statement] = []
@@ -183,6 +183,7 @@ class Reverse:
         return [code.Branch(branch.test, tuple(arms), joins)]
 
     def _loop(self, loop: code.Loop, adjoints: Adjoints) -> list[code.Statement]:
+        self._may_be_infinite |= any(map(_is_steep, code.walk(loop.body)))  # in a later pass
         inner: Adjoints = {}
         incoming = {
             c: self._leaf(c.inside.term.dtype) for c in loop.carried if c.inside in self._active
@@ -236,11 +237,8 @@ class Reverse:
         return code.Enter(self._routines[routine], seeds, found, call.is_outermost)
 
 
-def _is_steep(term: Term) -> bool:
-    """Can its slope be infinite where its value is not?"""
-    if term.op in ("checked", "cast"):
-        return _is_steep(term.args[0])
-    return term.op in ("sqrt", "cbrt", "pow", "asin", "acos", "acosh", *foreign.FOUND)
+def _is_steep(statement: code.Statement) -> bool:
+    return isinstance(statement, code.External) or getattr(statement, "is_steep", False)
 
 
 def _or_zero(adjoints: Adjoints, value: Value) -> Term:

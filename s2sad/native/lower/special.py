@@ -40,7 +40,8 @@ def call(b: Builder, rule: Rule | None, name: str, args: Sequence[Any]) -> Numer
         out = foreign_call(name, symbols)
         varying = {i: x for i, x in enumerate(values) if x.term.dtype.kind == "f"}
         slope = functools.partial(_slope, rule, site, out, symbols)
-        return b.let(rule, out.parts[0], {} if isinstance(rule, Constant) else varying, slope)
+        varying = {} if isinstance(rule, Constant) else varying
+        return b.let(rule, out.parts[0], varying, slope, is_steep=True)
 
     foreign_call(name, symbols_for([b.leaf(x.dtype) for x in operands]))  # which may decline
     shape = arrays.broadcast(b, *(x.shape for x in operands))
@@ -57,10 +58,12 @@ def _slope(rule: Any, site: Site, out: Symbol, operands: list[Symbol], position:
             found = _pulled(rule, out, given, position)
         (term,) = as_symbol(found).parts
     except (Exception, Refusal) as error:
-        raise Lesson(f"`{rule.name}` has no derivative in a kernel", site) from error
+        raise Lesson(f"`{rule.name}` has no derivative in a kernel", {site: True}) from error
     leaves = {x.parts[0] for x in operands}
     if any(part.op == "checked" for part in unknown_parts(term, leaves.__contains__)):
-        raise Lesson(f"`{rule.name}` has a derivative in a kernel only for some values", site)
+        raise Lesson(
+            f"`{rule.name}` has a derivative in a kernel only for some values", {site: True}
+        )
     return cast(term, FLOAT64)
 
 

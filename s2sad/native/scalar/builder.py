@@ -45,6 +45,7 @@ class Builder:
         self.loads: list[tuple[Term, Term]] = []  # each buffer and offset that was asked for
         self.roots: set[Term] = set()  # buffers that are certainly not each other
         self.guards: dict[Term, Term] = {}  # for a condition, one without which it is false
+        self.tags: set[Term] = set()  # that a loop carries beside a number, to say its type
         self.gain = 0  # about how many of Python's statements it saves, less what call-outs cost
         self.call_outs: list[Any] = []
         self.inputs: Any = None  # what the region reads from outside
@@ -140,6 +141,7 @@ class Builder:
         operands: dict[int, Value],
         partial: Callable[[int], Term],
         selects: bool = False,
+        is_steep: bool = False,
     ) -> Value:
         operands = {i: x for i, x in operands.items() if not self.is_plain(x)}
         if term.dtype.kind != "f" or not operands:
@@ -148,7 +150,7 @@ class Builder:
         if (value := self._recall(key)) is None:
             depth = self.outermost(self.depth_of(term), *(x.depth for x in operands.values()))
             value = self.open[depth].known[key] = Value(term, depth)
-            self.emit(code.Let(value, operands, partial, selects), depth)
+            self.emit(code.Let(value, operands, partial, selects, is_steep), depth)
         return value  # type: ignore[no-any-return]
 
     def check(self, condition: Term, reason: str, remedy: Site = None) -> None:
@@ -224,7 +226,7 @@ class Builder:
         self, count: Term, body: Callable[[Term], Value | None], combine: str = "sum"
     ) -> Value | None:
         """A loop over independent elements. What `body` gives is folded into the result."""
-        loop = code.Loop(self.leaf(INT, self.depth + 1).term, count, Block())
+        loop = code.Loop(self.leaf(INT, self.depth + 1).term, count, Block(), is_parallel=True)
         outer, self._elements = self._elements, times(self._elements, count)
         self.note_step(self._elements)
         try:

@@ -28,6 +28,7 @@ class Let:
     operands: dict[int, Value]  # those that have a partial derivative, by position
     partial: Callable[[int], Term]
     selects: bool = False  # a zero partial stops even a NaN cotangent
+    is_steep: bool = False  # a partial can be infinite where the value is not
 
 
 @dataclass(eq=False)
@@ -209,6 +210,7 @@ class Loop:
     going: Term | None = None
     trips: Term | None = None
     is_written_by_user: bool = False  # and not part of a library function
+    is_parallel: bool = False  # it runs over independent elements, as a flat one does
 
 
 @dataclass(eq=False)

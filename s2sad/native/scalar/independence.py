@@ -51,6 +51,18 @@ def independent_loops(b: Builder, aliasing: Aliasing) -> dict[Term, Independent]
     return found
 
 
+def independent_in_lanes(
+    b: Builder, aliasing: Aliasing, loop: code.Loop, depth: int
+) -> Independent | None:
+    """Lanes take turns at a store, so unlike threads they may all add to one array."""
+    passes = _Passes(b, aliasing, loop, depth)
+    if passes.appends or loop.going is not None:
+        return None
+    passes.ignore_additions()
+    passes.strides = ("*", "select")  # and each of their accesses is watched by itself
+    return passes.independent()
+
+
 def _is_worth_a_look(loop: code.Loop) -> bool:
     is_few = (count := known(loop.count)) is not None and count < _FEWEST_PASSES
     if not loop.is_written_by_user or loop.going is not None or is_few:
@@ -79,6 +91,7 @@ class _Passes:
                 self.sources[merged.term].append(source.term)
         self.outer = [s for s in self.statements if isinstance(s, Access) and self._is_outer(s)]
         self.appends = dict(self._appends())
+        self.strides: tuple[str, ...] = ("*",)  # a shift of such a term stays in a pass's own item
 
     def independent(self) -> Independent | None:
         sums = [one for one in self.loop.carried if self._is_sum(one)]
@@ -106,6 +119,15 @@ class _Passes:
         if self._may_be_apart(watched) and all(map(self._is_harmless, self.statements)):
             return Independent(sums, watched, list(filter(self._is_fixed, read)), pairs)
         return None
+
+    def ignore_additions(self) -> None:
+        """To the buffers that are only added to."""
+        others = [s for s in self.outer if getattr(s, "how", None) is not Write.ADD]
+        factors = (
+            x for s in self.statements if isinstance(s, code.Product) for x in (s.left, s.right)
+        )
+        used = {self.family(x.buffer) for x in [*others, *factors]}
+        self.outer = [s for s in self.outer if self.family(s.buffer) in used]
 
     def _is_fixed(self, term: Term) -> bool:
         return self.b.depth_of(term) <= self.depth
@@ -163,7 +185,9 @@ class _Passes:
         """`row * width`, for `row * width + 2`. With no product, a shift reaches a neighbour."""
         moving = [arg for arg in term.args if not self._is_fixed(arg)]
         is_shift = term.op == "+" and len(moving) == 1
-        return inner if is_shift and (inner := self._unshifted(moving[0])).op == "*" else term
+        return (
+            inner if is_shift and (inner := self._unshifted(moving[0])).op in self.strides else term
+        )
 
     # Lists.
 
@@ -232,7 +256,7 @@ class _Passes:
         if carried.inside.term.dtype == BOOL:
             return False
         others = [one.following.term for one in self.loop.carried if one is not carried]
-        read = [*others, *(term for statement in self.statements for term in _read_by(statement))]
+        read = [*others, *(term for statement in self.statements for term in read_by(statement))]
         ends = [carried.following.term, *(x for found in self.sources.values() for x in found)]
         terms = in_order([*read, *ends])
         totals, count = {carried.inside.term}, 0
@@ -252,7 +276,7 @@ class _Passes:
         return has_total in {**allowed, "select": ([False, True, True],)}.get(term.op, ())
 
 
-def _read_by(statement: code.Statement) -> list[Term]:
+def read_by(statement: code.Statement) -> list[Term]:
     """The terms that a statement acts on, apart from those that it merges."""
     match statement:
         case code.Check(condition):  # sharing.h checks again that a sum of integers fits

@@ -77,7 +77,7 @@ def quotient(x: Term, y: Term) -> Term:
     """Python's `//`, and zero where that would raise or overflow."""
     if y is ONE:
         return x
-    if x.op == y.op == "constant" and y.value not in (0, -1):
+    if x.op == y.op == "constant" and y.value and x.value >= -LARGEST:
         return whole(x.value // y.value)
     return call("quotient", x, y)
 

@@ -19,11 +19,11 @@ class Retry(Exception):
 
 
 class Lesson(Declined):
-    """A guess has proved wrong as the kernel ran. Lowered again with this note, it may succeed."""
+    """A guess has proved wrong as the kernel ran. With these notes, another try may succeed."""
 
-    def __init__(self, reason: str, site: Site, note: Any = True) -> None:
+    def __init__(self, reason: str, notes: Mapping[Site, Any]) -> None:
         super().__init__(reason)
-        self.site, self.note = site, note
+        self.notes = notes
 
 
 class Plan:

@@ -88,7 +88,7 @@ def cached_attributes(node: Any) -> dict[str, Any]:
     return {name: stored[name] for name in names if name in stored}
 
 
-def _stored(node: Any) -> dict[str, Any]:
+def _stored(node: Any) -> Any:
     """An object with no `__dict__` may still answer to that name, through `__getattr__`."""
     stored = getattr(node, "__dict__", None)
     return stored if isinstance(stored, Mapping) else {}
