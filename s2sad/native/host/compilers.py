@@ -18,9 +18,11 @@ from s2sad.native.host.toolchain import Toolchain, give_up, output_of
 
 # The text is vectorised already: -O2 doubles the time to compile and gains little.
 # Contraction is off because `a*a - b*b` must be zero when `a == b`, as it is in NumPy.
+# Only with the "expensive" flag does GCC clear the upper halves of vector registers before a call.
+# Without that, each call to code that is built for older processors stalls.
 _FLAGS = (
-    "-O1", "-fno-tree-vectorize", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math",
-    "-fno-strict-aliasing", "-fwrapv", "-fPIC", "-w",
+    "-O1", "-fexpensive-optimizations", "-fno-tree-vectorize", "-ffp-contract=off",
+    "-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing", "-fwrapv", "-fPIC", "-w",
 )  # fmt: skip
 _TUNINGS = (("-march=native",), ("-mcpu=native",), ())
 # It needs what kernels need of the compiler, the assembler, the headers and the linker.

@@ -80,5 +80,6 @@ class VectorSpelling(Printer):
         symbol = self._toolchain.vector_function(scalar, arity, self._lanes, dtype.itemsize)
         if symbol is None:
             return f"LANEWISE_{arity}({vector}, {name}, __builtin_{scalar})"
-        parameters = ", ".join([vector] * arity)
-        return f'{vector} {name}({parameters}) __asm__("{symbol}") __attribute__((const));'
+        if function == "exp":
+            return f'EXP({vector}, {self._bits(dtype)}, {name}, "{symbol}")'
+        return f'LIBRARY({vector}, {name}, "{symbol}", {", ".join([vector] * arity)})'

@@ -31,6 +31,14 @@ enum { STRETCH = 16 };
 #define MIN(T, bits, name) INLINE T name(T x, T y) { return SELECT(T, bits, (x < y) | (x != x), x, y); }
 #define INSTRUCTION(T, name, text, registers) \
     INLINE T name(T x) { T y; __asm__(text " %1, %0" : "=" registers(y) : registers(x)); return y; }
+#define LIBRARY(T, name, symbol, ...) T name(__VA_ARGS__) __asm__(symbol) __attribute__((const));
+/* The library takes ten times as long where the result is zero, as in tails and under masks. */
+#define EXP(T, bits, name, symbol)                                 \
+    LIBRARY(T, name##_in_range, symbol, T)                         \
+    INLINE T name(T x) {                                           \
+        const bits is_zero = x < (sizeof x[0] == 8 ? -746 : -104); \
+        return (T)((bits)name##_in_range((T)((bits)x & ~is_zero)) & ~is_zero); \
+    }
 #define LANEWISE_1(T, name, scalar) \
     INLINE T name(T x) { T y; EACH_LANE(x) y[k] = scalar(x[k]); return y; }
 #define LANEWISE_2(T, name, scalar) \
