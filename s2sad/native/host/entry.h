@@ -18,7 +18,7 @@ APART void start_over(workspace *w, i64 rank) {
 int run(workspace *w, const slot *in, slot *out) {
     if (IS_REVERSE) w->sweep++;
     else start_over(w, 0);
-    w->stack = FRAME;
+    w->stack = FRAME, w->is_sharing = 0;
     int status = _setjmp(w->exit);
     if (!status) status = sweep(w, in, out);
     if (w->thread) w->enter_python(w->thread);

@@ -8,6 +8,12 @@ INLINE i64 leading(i64 rows, i64 columns, i64 down, i64 across) {
     return found <= __INT_MAX__ && rows <= __INT_MAX__ && columns <= __INT_MAX__ ? found : 0;
 }
 
+/* Beside our threads, those of BLAS only queue. OpenBLAS starts none for 64 * 64 * 64 products. */
+INLINE int is_better_halved(workspace *w, i64 m, i64 k, i64 n) {
+    return (w->parent || w->is_sharing) && (f64)m * k * n > 64 * 64 * 64 && (m <= 64 || k <= 64 || n <= 64);
+}
+
+#define HALF(length) (length / 32 * 16)
 #define ORDER(columns, down, across) (across == 1 && down >= columns ? AS_GIVEN : TRANSPOSED)
 #define GEMM(T, I, gemm)                                                                          \
     ((void (*)(int, int, int, I, I, I, T, T *, I, T *, I, T, T *, I))gemm)(                       \
@@ -17,6 +23,13 @@ INLINE i64 leading(i64 rows, i64 columns, i64 down, i64 across) {
     APART void product_##T(workspace *w, i64 m, i64 k, i64 n, T *a, i64 a0, i64 a1,               \
                            T *b, i64 b0, i64 b1, T *c, i64 c0, i64 c1) {                          \
         if (c0 == 1 && c1 != 1) return product_##T(w, n, k, m, b, b1, b0, a, a1, a0, c, c1, c0);  \
+        if (is_better_halved(w, m, k, n)) {                                                       \
+            const i64 i = m >= k && m >= n ? HALF(m) : 0, l = !i && k >= n ? HALF(k) : 0;         \
+            const i64 j = i || l ? 0 : HALF(n);                                                   \
+            product_##T(w, i ?: m, l ?: k, j ?: n, a, a0, a1, b, b0, b1, c, c0, c1);              \
+            a += i * a0 + l * a1, b += l * b0 + j * b1, c += i * c0 + j * c1;                     \
+            return product_##T(w, m - i, k - l, n - j, a, a0, a1, b, b0, b1, c, c0, c1);          \
+        }                                                                                         \
         const i64 lda = leading(m, k, a0, a1), ldb = leading(k, n, b0, b1);                       \
         const int is_readable = lda && ldb && c1 == 1 && leading(m, n, c0, 1) == c0 && c0 >= n;   \
         if (w->gemm && is_readable && (f64)m * k * n >= FEWEST_FOR_BLAS)                          \

@@ -74,6 +74,7 @@ typedef struct workspace {
     char *cursor;                      /* with `fuel`, where an outlined function takes over and leaves off */
     i64 fuel;
     char *stack; /* where it stood when this thread began its work */
+    int is_sharing; /* it runs the first passes of a loop that may get threads */
     volatile int must_stop, is_interrupted, is_on_callers_thread;
     jmp_buf exit;
 } workspace;

@@ -122,6 +122,13 @@ static int stretches_overlap(const split *s) {
     return 0;
 }
 
+static int run_first(workspace *w, passes *run, const slot *in, slot *io, i64 probed) {
+    w->is_sharing = 1;
+    const int status = run(w, in, io, 0, probed);
+    w->is_sharing = 0;
+    return status;
+}
+
 #define SPLIT(s, probed, parts)                                                       \
     const i64 width = __builtin_strlen(kinds);                                        \
     workspace *helpers[parts];                                                        \
@@ -159,7 +166,7 @@ APART int share(workspace *w, passes *run, const slot *in, slot *io, const char 
     const i64 before = w->work - w->fuel;
     const i64 few = (1 + count / PROBED_SHARE / abreast) * abreast; /* whole groups, as in reverse */
     const i64 probed = may_split && w->threads > 1 && count >= FEWEST_PASSES ? min_of(few, count) : count;
-    int status = run(w, in, io, 0, probed);
+    int status = probed < count ? run_first(w, run, in, io, probed) : run(w, in, io, 0, count);
     if (!status && probed < count) {
         const f64 work = ((f64)(w->work - w->fuel - before) / probed + weight) * (count - probed);
         const f64 worthwhile = w->grain ? work / (w->grain + ELEMENTS(copied)) : count;
@@ -190,7 +197,7 @@ APART int share(workspace *w, passes *run, const slot *in, slot *io, const char 
     for (i64 k = 0; k < written; k++) shared[k]->is_shared = 0;
     if (status) return status;
     for (i64 part = 0; part < parts; part++) add_shadows(w, helpers[part]);
-    return run(w, in, io, 0, probed);
+    return run_first(w, run, in, io, probed);
 }
 
 #endif
