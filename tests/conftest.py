@@ -34,3 +34,18 @@ def _in_one_chunk(function, *args):
 
 
 _in_one_chunk.__code__ = _in_one_chunk.__code__.replace(co_stacksize=2**16)
+
+
+@pytest.fixture
+def kernels(monkeypatch):
+    """Each loop kernel that is compiled."""
+    from s2sad.native.host.compiled import Compiled
+
+    found, build = [], Compiled.__init__
+
+    def watched(compiled, *args):
+        build(compiled, *args)
+        found.append(compiled)
+
+    monkeypatch.setattr(Compiled, "__init__", watched)
+    return found

@@ -8,23 +8,10 @@ import numpy as np
 import pytest
 
 import s2sad
-from s2sad.native.host.compiled import Compiled
 from s2sad.native.scalar import costs
 from tests.loops import test_sharing as shared
 from tests.loops.agreement import assert_agrees, assert_close, normal
 from tests.loops.generator import ItemGenerator
-
-
-@pytest.fixture
-def kernels(monkeypatch):
-    found, build = [], Compiled.__init__
-
-    def watched(compiled, *args):
-        build(compiled, *args)
-        found.append(compiled)
-
-    monkeypatch.setattr(Compiled, "__init__", watched)
-    return found
 
 
 @pytest.fixture
@@ -174,9 +161,9 @@ def test_random_passes_agree(seed, forced, tmp_path):
 
 def test_the_first_calls_sizes_decide(kernels):
     def f(p, x):
-        return sum(math.exp(row @ p) for row in x)
+        return sum(math.exp(math.sin(row @ p)) for row in x)
 
-    assert_agrees(lambda p, x: f(p, x), normal(5), normal(4000, 5))
+    assert_agrees(lambda p, x: f(p, x), normal(3), normal(4000, 3))
     assert users_loops(kernels)
     assert_agrees(lambda p, x: f(p, x) * 2, normal(500) / 50, normal(100, 500))
     assert not users_loops(kernels)
@@ -194,3 +181,15 @@ def test_a_short_axis_is_written_out_until_it_has_another_length(kernels, outcom
         assert_agrees(f, normal(width), normal(2000, width), argnums=(0, 1))
         counts.append(len(kernels))
     assert counts == [1, 1, 2, 2, 2] and not any(outcomes)
+
+
+def test_a_sum_has_the_type_that_its_last_pass_gives(forced):
+    def f(p, x):
+        total = 0.0
+        for item in x:
+            y = math.sin(item * p)
+            total = float(total) + y if item > 0 else total + np.tanh(y)
+        return total
+
+    for last in (-1, 1):
+        assert_agrees(f, 0.5, np.append(normal(62), [-last, last]))

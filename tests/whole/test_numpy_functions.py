@@ -118,3 +118,10 @@ def test_too_few_values_to_unpack_raise():
     assert_agrees(f, normal(2))
     with pytest.raises(ValueError, match="not enough values"):
         s2sad.grad(f, jit=True)(normal(1))
+
+
+def test_no_outliers_are_deleted_and_an_unsigned_bound_does_not_wrap():
+    def f(x, outliers=()):
+        return np.sum(np.delete(x, outliers) ** 2) + np.min(x, initial=np.uint8(20))
+
+    assert_agrees(f, normal(4))

@@ -43,6 +43,13 @@ def complex_matrices(a, x):
     return weighted(factor.real, factor.imag) + np.linalg.det(z).imag * np.linalg.norm(z)
 
 
+def hermitian(a, x):
+    z = a[:, :3] + 1j * a[:, 1:]
+    values, vectors = np.linalg.eigh(z, "U")
+    evolved = (vectors * np.exp(1j * values)) @ vectors.conj().T
+    return weighted(evolved.real, np.linalg.eigvalsh(z), np.linalg.svdvals(z[:2]))
+
+
 def systems(a, x):
     square = a[:, :3]
     bands = a + np.array([[0], [9], [0]])
@@ -79,7 +86,18 @@ def frozen(a, x):
 
 @pytest.mark.parametrize(
     "function",
-    [spectra, factors, fits, stacks, complex_matrices, systems, lengths, densities, frozen],
+    [
+        spectra,
+        factors,
+        fits,
+        stacks,
+        complex_matrices,
+        hermitian,
+        systems,
+        lengths,
+        densities,
+        frozen,
+    ],
 )
 def test_it_is_all_compiled_and_agrees(function, outcomes):
     args = normal(3, 4), normal(5)

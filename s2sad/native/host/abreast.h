@@ -35,8 +35,8 @@ INLINE i64 allocate_wide(workspace *w, i64 size, int is_zeroed, int disposal) {
 
 /* The address that each lane uses. `start` is the buffer's data or its shadow. */
 #define is_wide(one) (((buffer *)(one))->is_wide)
-#define PLACES(T, start, is_wide, offsets) \
-    ((i64)(start) + ((is_wide) ? (offsets) * LANES + LANE : (offsets)) * (i64)sizeof(T))
+#define PLACES(T, start, has_lanes, offsets) \
+    ((i64)(start) + ((has_lanes) ? (offsets) * LANES + LANE : (offsets)) * (i64)sizeof(T))
 #define PLACES_APART(T, start, buffers, offsets, mask) ({                                  \
     const lanes all = buffers, at = offsets;                                               \
     lanes found = {0};                                                                     \

@@ -6,8 +6,8 @@ import itertools
 
 import numpy as np
 
+from s2sad.native.host.abreast_spelling import AbreastSpelling
 from s2sad.native.host.loop_text import LoopPrinter
-from s2sad.native.host.mixed_spelling import Mixed
 from s2sad.native.host.spelling import type_name
 from s2sad.native.host.toolchain import Toolchain
 from s2sad.native.lower.program import Program
@@ -24,11 +24,11 @@ TANGLED = code.Check(TRUE, "passes that ran abreast were not independent", IN_OR
 
 
 class AccessPrinter(LoopPrinter):
-    c: Mixed
+    c: AbreastSpelling
 
     def __init__(self, program: Program, toolchain: Toolchain, is_reverse: bool) -> None:
         super().__init__(program, toolchain, is_reverse)
-        self.c = Mixed(toolchain)
+        self.c = AbreastSpelling(toolchain)
         self.c.vectors.definitions = self.definitions
         self._stretches: dict[Access, str] = {}
 
@@ -133,7 +133,7 @@ def _held_as(dtype: DType) -> DType:
     return np.dtype(np.uint8) if dtype == BOOL else dtype
 
 
-def _may_step_by_one(c: Mixed, access: Access) -> bool:
+def _may_step_by_one(c: AbreastSpelling, access: Access) -> bool:
     """A guess. An offset that is scaled or looked up seldom does."""
     parts = unknown_parts(access.offset, lambda term: not c.varies(term))
     return c.plan is not None and not any(

@@ -91,8 +91,8 @@ class AbreastPrinter(AccessPrinter):
         c = self.c
         self.block(loop.body)
         for fold, name in folds.items():
-            more = self._combined(fold, name)
-            c.line(f"{name} = {c.where(c.mask, more, name, _folded_in(fold))};")
+            more = self._combined_in_lanes(fold, name)
+            c.line(f"{name} = {c.where(c.mask, more, name, _dtype_of_total(fold))};")
         for one, name in carried.items():
             following = c.where(c.mask, c.vector(one.following.term), name, one.inside.term.dtype)
             c.line(f"const {c.type_of(one.inside.term)} next_{name} = {following};")
@@ -155,18 +155,18 @@ class AbreastPrinter(AccessPrinter):
         return self._start_in_lanes(fold, name) if is_vector else super().start_of(fold, name)
 
     def _start_in_lanes(self, fold: code.Fold, name: str) -> str:
-        vectors, dtype = self.c.vectors, _folded_in(fold)
+        vectors, dtype = self.c.vectors, _dtype_of_total(fold)
         return f"{vectors.type_name(dtype)} {name} = {vectors.splat(self.identity(fold), dtype)};"
 
     def combined(self, fold: code.Fold, name: str) -> str:
         is_vector = self.c.varies(fold.result.term)
-        return self._combined(fold, name) if is_vector else super().combined(fold, name)
+        return self._combined_in_lanes(fold, name) if is_vector else super().combined(fold, name)
 
-    def _combined(self, fold: code.Fold, name: str) -> str:
-        item = self.c.vector(cast(fold.item.term, _folded_in(fold)))
+    def _combined_in_lanes(self, fold: code.Fold, name: str) -> str:
+        item = self.c.vector(cast(fold.item.term, _dtype_of_total(fold)))
         if fold.combine == "sum":
             return f"{name} + {item}"
-        return f"{self.c.vectors.function(fold.combine, _folded_in(fold))}({name}, {item})"
+        return f"{self.c.vectors.function(fold.combine, _dtype_of_total(fold))}({name}, {item})"
 
     def folded(self, fold: code.Fold, name: str) -> str:
         result = fold.result.term
@@ -180,5 +180,5 @@ class AbreastPrinter(AccessPrinter):
         return self.toolchain.lanes if self.c.varies(term) else 1
 
 
-def _folded_in(fold: code.Fold) -> DType:
+def _dtype_of_total(fold: code.Fold) -> DType:
     return FLOAT64 if fold.item.term.dtype.kind == "f" else INT

@@ -53,6 +53,8 @@ _LINEAR = frozenset([
 _PRODUCTS = frozenset(
     ["matmul", "dot", "outer", "inner", "tensordot", "kron", "convolve", "einsum", "cross"]
 )
+_TAKE_COMPLEX = frozenset(["issubdtype", "lapack", "namespace", "is_device_array", "keeps_a_mask"])
+_OF_THE_SHAPE = frozenset(["shape", "ndim", "size", "shape_of", "on_diagonal"])
 _MAKERS = frozenset(["zeros", "empty", "ones", "eye", "identity", "ones_like"])
 
 
@@ -214,9 +216,10 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
         options = {key: _real_dtype(option) for key, option in kwargs.items()}
         return calls.call(b, callee, list(map(_real_dtype, given)), options)
 
+    is_ours = home.startswith("s2sad_rules.")
     is_of_list = callee is len and not isinstance(args[0], Complex)
     is_container = home in ("list", "deque", "dict", "collections") or callee in (tuple, list)
-    if home in ("numpy.fft", "scipy.fft") or is_container or is_of_list or name == "issubdtype":
+    if home in ("numpy.fft", "scipy.fft") or is_container or is_of_list or name in _TAKE_COMPLEX:
         return calls.call(b, callee, args, kwargs)
     if is_numpy and name in _MAKERS and dtypes:
         return Complex(*_parts(b, real(*args)))
@@ -225,7 +228,7 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
     has_other_dtype = not dtypes and (
         "dtype" in kwargs or any(isinstance(x, type | np.dtype | str) for x in args)
     )
-    if is_numpy and name in _LINEAR and not has_other_dtype:
+    if (is_numpy and name in _LINEAR and not has_other_dtype) or (is_ours and name == "transposed"):
         if name == "asarray" and not isinstance(args[0], Complex):
             callee = np.array  # the real part of the result must not be the argument itself
         return Complex(*(real(part, *args[1:]) for part in _parts(b, args[0])))
@@ -244,8 +247,10 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
         return _solution(b, *args)
     if home == "s2sad_rules" and (found := _on_tangents(b, name, real, args)) is not None:
         return found
+    if is_ours and name == "filled":
+        return Complex(*(real(args[0].real, args[1], part) for part in _parts(b, args[2])))
     if isinstance(z := args[0] if len(args) == 1 and not kwargs else None, Complex):
-        if callee is len or (is_numpy and name in ("shape", "ndim", "size")):
+        if callee is len or ((is_numpy or is_ours) and name in _OF_THE_SHAPE):
             return calls.call(b, callee, [z.real], {})
         if name == "is_complex":
             return python_number(b, TRUE)

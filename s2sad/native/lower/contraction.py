@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 
 import numpy as np
 
 from s2sad.native.lower import arithmetic, arrays, joins
-from s2sad.native.lower.blas import find_blas
+from s2sad.native.lower.matrix_products import Labels, Operands, by_blas, require_few_products
 from s2sad.native.lower.memory_order import following
-from s2sad.native.lower.values import Index, Number, Numeric, Shape, View, dense_strides, supported
-from s2sad.native.scalar import code, real_formulas
+from s2sad.native.lower.values import Index, Numeric, Shape, View, dense_strides, supported
+from s2sad.native.scalar import real_formulas
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Value, Write
-from s2sad.native.scalar.integers import ONE, ZERO, product, quotient, whole
+from s2sad.native.scalar.integers import ONE, ZERO
 from s2sad.native.scalar.terms import BOOL, DType, Term
 
-Labels = Sequence[Hashable]
-
-_MOST_PRODUCTS = 2**17  # about where BLAS, called from Python, becomes the quicker way
 _SHORT_AXIS = 4  # an innermost loop over so few elements is mostly overhead
-_LARGE = "a product is large enough for BLAS"
 _EXTREMES = {"max": real_formulas.maximum, "min": real_formulas.minimum}
 
 
@@ -49,9 +45,7 @@ def fold(
     return b.plain(functools.reduce(_EXTREMES[combine], (part.term for part in parts)))
 
 
-def contract(
-    b: Builder, operands: Sequence[tuple[Numeric, Labels]], kept: Labels, dtype: DType | None = None
-) -> Numeric:
+def contract(b: Builder, operands: Operands, kept: Labels, dtype: DType | None = None) -> Numeric:
     """Multiply the operands, and sum over the labels that are not kept."""
     dtype = supported(np.result_type(*(x.dtype for x, _ in operands)) if dtype is None else dtype)
     if dtype == BOOL:
@@ -61,8 +55,11 @@ def contract(
         for label, size in zip(labels, array.shape, strict=True):
             sizes[label] = arrays.equal_size(b, sizes.get(label, size), size)
     summed = [label for label in sizes if label not in kept]
-    if summed and all(len(set(labels)) < len(sizes) for _, labels in operands):
-        b.check(product(sizes.values()) <= _MOST_PRODUCTS, _LARGE, b.calling_out)
+    if (found := by_blas(b, operands, kept, sizes, dtype)) is not None:
+        return found
+    reuses_all = all(len(set(labels)) < len(sizes) for _, labels in operands)
+    if summed and reuses_all and len(operands) > 2:
+        require_few_products(b, [*sizes.values()])
 
     def item(order: Labels, index: Index) -> Value:
         at = dict(zip(order, index, strict=True))
@@ -112,7 +109,7 @@ def contract(
     return result
 
 
-def _jumps(operands: Sequence[tuple[Numeric, Labels]], label: Hashable) -> int:
+def _jumps(operands: Operands, label: Hashable) -> int:
     """How many operands a loop over this label would not read straight through."""
     return sum(
         own == label and stride is not ONE
@@ -126,41 +123,9 @@ def _jumps(operands: Sequence[tuple[Numeric, Labels]], label: Hashable) -> int:
 def matmul(b: Builder, left: Numeric, right: Numeric) -> Numeric:
     if not left.shape or not right.shape:
         raise Declined("`@` is given a number")
-    is_plain = len(left.shape) == len(right.shape) == 2 and left.dtype == right.dtype
-    if (
-        is_plain
-        and left.dtype.kind == "f"
-        and not all(arrays.is_small(x.shape) for x in (left, right))
-    ):
-        return _matrix_product(b, left, right)
     stacks = [list(range(-len(x.shape[:-2]), 0)) for x in (left, right)]
     rows, columns = ["row"] * (len(left.shape) > 1), ["column"] * (len(right.shape) > 1)
     first: Labels = [*stacks[0], *rows, "inner"]
     second: Labels = [*stacks[1], "inner", *columns]
     result = contract(b, [(left, first), (right, second)], [*max(stacks, key=len), *rows, *columns])
     return following("stacked products", [left, right], result, False) if any(stacks) else result
-
-
-def _matrix_product(b: Builder, left: Numeric, right: Numeric) -> View:
-    sizes = (left.shape[0], arrays.equal_size(b, left.shape[1], right.shape[0]), right.shape[1])
-    if not find_blas().dgemm:
-        b.check(product(sizes) <= _MOST_PRODUCTS, _LARGE, b.calling_out)
-    b.note_step(quotient(product(sizes), whole(16)))  # BLAS is that much quicker
-    factors = [_factor(b, left), _factor(b, right)]
-    result = arrays.allocate(b, (sizes[0], sizes[2]), left.dtype, is_zeroed=True)
-    matrices = (
-        code.Matrix(x.buffer, x.offset, x.strides[0], x.strides[1]) for x in (*factors, result)
-    )
-    b.emit(code.Product(left.dtype, sizes, *matrices))
-    return result
-
-
-def _factor(b: Builder, matrix: Numeric) -> View:
-    """The matrix, or a copy if it will change or if BLAS could not read it."""
-    assert not isinstance(matrix, Number)
-    view, site = arrays.in_memory(b, matrix), b.site()
-    is_scattered = all(stride.op == "constant" and stride is not ONE for stride in view.strides[1:])
-    if b.plan.get(site) or (is_scattered and view.strides[0] is not ONE):
-        return arrays.dense_copy(b, view)
-    b.pin(view.buffer, "a factor changes after a product", remedy=site)
-    return view

@@ -20,7 +20,7 @@ from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.code import Block, Value
 from s2sad.native.scalar.integers import FALSE, ONE, ZERO, minus, plus
 from s2sad.native.scalar.plan import Retry, Site
-from s2sad.native.scalar.terms import Term
+from s2sad.native.scalar.terms import BOOL, Term, select
 
 
 class ResultUnknown(Exception):
@@ -38,9 +38,9 @@ def _agree(first: Value, second: Value) -> bool:
 def branch(b: Builder, test: Term, *arms: Callable[[], tuple[Any, ...]]) -> tuple[Any, ...]:
     """Lower both arms of an `if`, each of which gives the values that it leaves."""
     blocks, results = (Block(is_arm=True), Block(is_arm=True)), []
-    for block, arm in zip(blocks, arms, strict=True):
+    for block, arm, way_in in zip(blocks, arms, (test, ~test), strict=True):
         try:
-            with b.inside(block):
+            with b.inside(block, test=way_in):
                 results.append(arm())
         except ResultUnknown:
             if block is blocks[1] and not results:
@@ -57,17 +57,33 @@ def branch(b: Builder, test: Term, *arms: Callable[[], tuple[Any, ...]]) -> tupl
     for block, result in zip(blocks, results, strict=True):
         with b.inside(block):
             sources.append(parts_of(b, layout, result))
-    joins, parts = [], []
-    for first, second in zip(*sources, strict=True):
-        if _agree(first, second) and first.depth <= b.depth:
-            parts.append(first)
-        else:
-            joins.append(code.Join(b.leaf(first.term.dtype), (first, second)))
-            parts.append(joins[-1].result)
-            if second.term in (test, FALSE):
-                b.guards[parts[-1].term] = test
-    b.emit(code.Branch(test, blocks, joins))
+    parts = _joined(b, test, blocks, list(zip(*sources, strict=True)))
     return tuple(kept.get(i, x) for i, x in enumerate(rebuilt(b, layout, iter(parts))))
+
+
+def _joined(
+    b: Builder, test: Term, blocks: tuple[Block, ...], pairs: list[tuple[Value, Value]]
+) -> list[Value]:
+    """Plain logic, as in `n < 4 or m < 4`, stays a term, which the sizes of a call can decide."""
+    unequal = [(x, y) for x, y in pairs if not (_agree(x, y) and x.depth <= b.depth)]
+    is_logic = not any(block.statements for block in blocks) and all(
+        x.term.dtype == BOOL for x, _ in unequal
+    )
+    joins, parts = [], []
+    for first, second in pairs:
+        if (first, second) not in unequal:
+            parts.append(first)
+            continue
+        if is_logic:
+            parts.append(b.plain(select(test, first.term, second.term)))
+        else:
+            parts.append(b.leaf(first.term.dtype))
+            joins.append(code.Join(parts[-1], (first, second)))
+        if second.term in (test, FALSE) and parts[-1].term is not test:
+            b.guards[parts[-1].term] = test
+    if not is_logic:
+        b.emit(code.Branch(test, blocks, joins))
+    return parts
 
 
 Pass = Callable[[Term, tuple[Any, ...]], tuple[tuple[Any, ...], Term]]

@@ -13,9 +13,9 @@ from s2sad.native.scalar import code, foreign
 from s2sad.native.scalar.aliasing import Aliasing
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.code import Block, Value, Write
-from s2sad.native.scalar.independence import Independent, read_by
+from s2sad.native.scalar.independence import Independent, made_from, merged_terms, read_by
 from s2sad.native.scalar.integers import INT, plus, times
-from s2sad.native.scalar.terms import Term, in_order, unknown_parts
+from s2sad.native.scalar.terms import BOOL, Term, in_order, unknown_parts
 
 _ON_INTEGERS = ("quotient", "power", "sumfits", "differencefits", "productfits", "nobuffer")
 _INNERMOST = 1 << 20  # a depth for leaves that nothing is hoisted past
@@ -50,7 +50,7 @@ class Abreast:
 
     def is_possible(self) -> bool:
         sums = self.independent.sums if self.independent else []
-        if not all(x in sums or x.inside.term in self.b.tags for x in self.loop.carried):
+        if not all(x in sums or self._is_one_way_tag(x) for x in self.loop.carried):
             return False
         if not self._wide_families.isdisjoint(self._aliasing.shelved):
             return False
@@ -61,6 +61,19 @@ class Abreast:
         lets = [s.target.term for s in self._statements if isinstance(s, code.Let)]
         read = [term for s in [*self._statements, self.loop] for term in read_by(s)]
         return not any(map(self._needs_one_lane, in_order([*ends, *lets, *read])))
+
+    def _is_one_way_tag(self, carried: code.Carried) -> bool:
+        """A sum's type must not depend on which pass came last, as it does after `float(total)`."""
+        tag, sources = carried.inside.term, merged_terms(self._statements)
+        if tag not in self.b.tags:
+            return False
+        ends = [carried.following.term, *(x for found in sources.values() for x in found)]
+        versions = made_from(tag, in_order(ends), sources)
+        given = {ends[0], *(x for term in versions for x in sources.get(term, ()))} - versions
+        # An addition makes a sum NumPy's, and stops it from being an integer.
+        ways = {tag.dtype != BOOL for term in versions - {tag} if term not in sources}
+        ways |= {bool(term.value) for term in given if term.op == "constant"}
+        return len(ways) < 2 and all(term.op == "constant" for term in given)
 
     def _has_lanes(self, statement: code.Statement) -> bool:
         match statement:

@@ -11,7 +11,7 @@ from s2sad.native.scalar import code
 from s2sad.native.scalar.code import Block, Value, Write
 from s2sad.native.scalar.integers import FALSE, INT, ONE, TRUE, times
 from s2sad.native.scalar.plan import Plan, Retry, Site
-from s2sad.native.scalar.terms import DType, Term, load, unknown_parts
+from s2sad.native.scalar.terms import DType, Term, in_order, load, unknown_parts
 
 T = TypeVar("T")
 
@@ -24,6 +24,7 @@ class Open:
 
     block: Block
     is_parallel: bool = False
+    test: Term = TRUE  # that leads into an arm
     known: dict[Hashable, Any] = field(default_factory=dict)  # what it has computed already
 
 
@@ -162,7 +163,13 @@ class Builder:
             self.open[depth].known[condition] = True
             self.emit(code.Check(condition, f"{self.location}: {reason}", remedy), depth)
             if remedy is not None and not self.depth_of(condition):
-                self.guesses.append((condition, remedy))
+                self.guess(condition, remedy)
+
+    def guess(self, condition: Term, remedy: Site) -> None:
+        """The first call's sizes may refute it, unless they also show that it is not reached."""
+        for test in (one.test for one in self.open if not self.depth_of(one.test)):
+            condition |= FALSE if any(x.dtype.kind == "f" for x in in_order([test])) else ~test
+        self.guesses.append((condition, remedy))
 
     def note_step(self, elements: Term) -> None:
         repeats = any(not (one.is_parallel or one.block.is_arm) for one in self.open[1:])
@@ -214,9 +221,9 @@ class Builder:
         self.emit(code.Pin(buffer, f"{self.location}: {reason}", remedy))
 
     @contextlib.contextmanager
-    def inside(self, block: Block, is_parallel: bool = False) -> Iterator[None]:
+    def inside(self, block: Block, is_parallel: bool = False, test: Term = TRUE) -> Iterator[None]:
         self._epoch += not (is_parallel or block.is_arm)  # a later pass may have stored
-        self.open.append(Open(block, is_parallel))
+        self.open.append(Open(block, is_parallel, test))
         try:
             yield
         finally:
@@ -234,7 +241,8 @@ class Builder:
                 item = body(loop.counter)
         finally:
             self._elements = outer
-        loop.is_flat = not any(map(code.blocks, loop.body.statements))
+        inner = loop.body.statements
+        loop.is_flat = not any(code.blocks(s) or isinstance(s, code.Product) for s in inner)
         self.emit(loop)
         if item is None:
             return None

@@ -55,12 +55,8 @@ def independent_in_lanes(
     b: Builder, aliasing: Aliasing, loop: code.Loop, depth: int
 ) -> Independent | None:
     """Lanes take turns at a store, so unlike threads they may all add to one array."""
-    passes = _Passes(b, aliasing, loop, depth)
-    if passes.appends or loop.going is not None:
-        return None
-    passes.ignore_additions()
-    passes.strides = ("*", "select")  # and each of their accesses is watched by itself
-    return passes.independent()
+    passes = _Passes(b, aliasing, loop, depth, in_lanes=True)
+    return None if passes.appends or loop.going is not None else passes.independent()
 
 
 def _is_worth_a_look(loop: code.Loop) -> bool:
@@ -69,7 +65,7 @@ def _is_worth_a_look(loop: code.Loop) -> bool:
         return False
     statements = list(code.walk(loop.body))
     if any(isinstance(s, code.Call) and not s.is_local for s in statements):
-        return False
+        return False  # every call-out has one
     calls = [s for s in statements if isinstance(s, code.Enter)]
     if {s.routine for s in calls} != {s.routine for s in calls if s.is_outermost}:
         return False
@@ -79,19 +75,22 @@ def _is_worth_a_look(loop: code.Loop) -> bool:
 
 
 class _Passes:
-    def __init__(self, b: Builder, aliasing: Aliasing, loop: code.Loop, depth: int) -> None:
+    def __init__(
+        self, b: Builder, aliasing: Aliasing, loop: code.Loop, depth: int, in_lanes: bool = False
+    ) -> None:
         self.b, self.loop, self.depth, self.family = b, loop, depth, aliasing.family
         self.statements = list(code.walk(loop.body))
         self.resizes = {s.target: s for s in self.statements if isinstance(s, code.Resize)}
         self.made = {s.buffer for s in self.statements if isinstance(s, code.Allocate)}
         self.not_private = {self.family(root) for root in b.roots - self.made} | aliasing.shelved
-        self.sources: dict[Term, list[Term]] = collections.defaultdict(list)
-        for statement in self.statements:
-            for merged, source in code.merges(statement):
-                self.sources[merged.term].append(source.term)
+        self.sources = merged_terms(self.statements)
         self.outer = [s for s in self.statements if isinstance(s, Access) and self._is_outer(s)]
         self.appends = dict(self._appends())
-        self.strides: tuple[str, ...] = ("*",)  # a shift of such a term stays in a pass's own item
+        products = (s for s in self.statements if isinstance(s, code.Product))
+        self.factors = [x for product in products for x in (product.left, product.right)]
+        self.outer = self._without_additions() if in_lanes else self.outer
+        # A shift of such a term stays in a pass's own item. Lanes watch each access by itself.
+        self.strides = ("*", "select") if in_lanes else ("*",)
 
     def independent(self) -> Independent | None:
         sums = [one for one in self.loop.carried if self._is_sum(one)]
@@ -103,10 +102,7 @@ class _Passes:
         accesses = [s for s in self.outer if s not in lengths]
         written = {self._buffer(s.buffer) for s in accesses if isinstance(s, code.Store)}
         watched = {s: buffer for s in accesses if (buffer := self._buffer(s.buffer)) in written}
-        factors = [
-            x for s in self.statements if isinstance(s, code.Product) for x in (s.left, s.right)
-        ]
-        reads = [*(s for s in accesses if s not in watched), *filter(self._is_outer, factors)]
+        reads = [*(s for s in accesses if s not in watched), *filter(self._is_outer, self.factors)]
         read = dict.fromkeys(self._buffer(s.buffer) for s in reads)
         pairs = [
             (r, w)
@@ -120,14 +116,11 @@ class _Passes:
             return Independent(sums, watched, list(filter(self._is_fixed, read)), pairs)
         return None
 
-    def ignore_additions(self) -> None:
+    def _without_additions(self) -> list[Access]:
         """To the buffers that are only added to."""
         others = [s for s in self.outer if getattr(s, "how", None) is not Write.ADD]
-        factors = (
-            x for s in self.statements if isinstance(s, code.Product) for x in (s.left, s.right)
-        )
-        used = {self.family(x.buffer) for x in [*others, *factors]}
-        self.outer = [s for s in self.outer if self.family(s.buffer) in used]
+        used = {self.family(x.buffer) for x in [*others, *self.factors]}
+        return [s for s in self.outer if self.family(s.buffer) in used]
 
     def _is_fixed(self, term: Term) -> bool:
         return self.b.depth_of(term) <= self.depth
@@ -258,10 +251,7 @@ class _Passes:
         others = [one.following.term for one in self.loop.carried if one is not carried]
         read = [*others, *(term for statement in self.statements for term in read_by(statement))]
         ends = [carried.following.term, *(x for found in self.sources.values() for x in found)]
-        terms = in_order([*read, *ends])
-        totals, count = {carried.inside.term}, 0
-        while count < (count := len(totals)):
-            totals.update(t for t in terms if not totals.isdisjoint(self.sources.get(t, t.args)))
+        totals = made_from(carried.inside.term, in_order([*read, *ends]), self.sources)
         if carried.following.term not in totals or not totals.isdisjoint(read):
             return False
         if carried.inside.term.dtype.kind == "f" and any(map(self.b.has_plain, totals)):
@@ -274,6 +264,22 @@ class _Passes:
             return all(has_total)
         allowed = {"+": ([True, False], [False, True]), "-": ([True, False],)}
         return has_total in {**allowed, "select": ([False, True, True],)}.get(term.op, ())
+
+
+def merged_terms(statements: list[code.Statement]) -> dict[Term, list[Term]]:
+    """The sources of each term at which control flow joins."""
+    sources: dict[Term, list[Term]] = {}
+    for merged, source in (pair for statement in statements for pair in code.merges(statement)):
+        sources.setdefault(merged.term, []).append(source.term)
+    return sources
+
+
+def made_from(start: Term, terms: list[Term], sources: dict[Term, list[Term]]) -> set[Term]:
+    """It and those of the terms that depend on it."""
+    found, count = {start}, 0
+    while count < (count := len(found)):
+        found.update(term for term in terms if not found.isdisjoint(sources.get(term, term.args)))
+    return found
 
 
 def read_by(statement: code.Statement) -> list[Term]:

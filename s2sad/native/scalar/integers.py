@@ -117,6 +117,7 @@ _IN_PYTHON: dict[str, Callable[..., Any]] = {
     **OPERATORS,
     **COMPARISONS,
     "negate": operator.neg,
+    "invert": lambda x: not x if isinstance(x, bool) else ~x,
     "select": lambda test, chosen, otherwise: chosen if test else otherwise,
     "smooth": lambda n: n > 0 and 30**64 % n == 0,  # as in fourier.h
     "quotient": lambda x, y: y and x // y,

@@ -13,9 +13,10 @@ import numpy as np
 
 from s2sad.analysis import kinds
 from s2sad.native.lower import arrays
+from s2sad.native.lower.library.creation import stop_gradient
 from s2sad.native.lower.library.linalg import as_inexact, require_finite
 from s2sad.native.lower.library.table import as_array, implements
-from s2sad.native.lower.values import View
+from s2sad.native.lower.values import Complex, View
 from s2sad.native.scalar import code
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.integers import INT, ONE, ZERO, product, smaller, times, whole
@@ -29,13 +30,14 @@ def _ufunc(name: str) -> Any:
 
 
 class _Addresses:
-    """Each loop for float64, as an attribute. It is an input, since processes share kernels."""
+    """Each loop, as an attribute such as `d_eigh_lo`. It is an input: processes share kernels."""
 
     def __getattr__(self, name: str) -> int:
-        ufunc = _ufunc(name)
+        letter, _, function = name.partition("_")
+        ufunc = _ufunc(function)
         # In a `PyUFuncObject`, four integers come between the header and the table of loops.
         table = ctypes.POINTER(ctypes.c_int64).from_address(id(ufunc) + object.__basicsize__ + 16)
-        address: int = table[[types[0] for types in ufunc.types].index("d")]
+        address: int = table[[types[0] for types in ufunc.types].index(letter)]
         setattr(self, name, address)
         return address
 
@@ -44,30 +46,44 @@ _ADDRESSES = _Addresses()
 
 
 @implements("s2sad.native.lower.restated.spectra.lapack")
-def lapack(b: Builder, name: str, /, *operands: Any) -> tuple[View, ...]:
-    axes = [re.findall(r"\w", part) for part in re.findall(r"\(.*?\)", _ufunc(name).signature)]
+def lapack(b: Builder, name: str, /, *operands: Any) -> tuple[View | Complex, ...]:
+    ufunc, letter = _ufunc(name), "D" if isinstance(operands[0], Complex) else "d"
+    axes = [re.findall(r"\w", part) for part in re.findall(r"\(.*?\)", ufunc.signature)]
+    letters = next(types for types in ufunc.types if types[0] == letter).replace("->", "")
     views, sizes = [], dict[str, Term]()
     for labels, operand in zip(axes, operands, strict=False):
-        array = as_array(b, as_inexact(b, operand))
-        for label, size in zip(labels, array.shape, strict=True):
+        views.append(_constant_copy(b, operand))
+        for label, size in zip(labels, views[-1].shape[:-1], strict=True):
             sizes[label] = arrays.equal_size(b, sizes.get(label, size), size)
-        count = product(array.shape)
-        b.check((count > 0) & (count <= _MOST_ENTRIES), "a matrix is large", b.restating[-1])
-        views.append(arrays.allocate(b, array.shape, FLOAT64))
-        arrays.fill(b, views[-1], lambda i, x=array: b.plain(arrays.read(b, x, i).term))  # type: ignore[misc]
     require_finite(b, True, *views)
-    for labels in axes[len(operands) :]:
+    for labels, own in list(zip(axes, letters, strict=True))[len(operands) :]:
         for label in set(labels) - set(sizes):
             sizes[label] = smaller(sizes["m"], sizes["n"])
-        views.append(arrays.allocate(b, tuple(sizes[label] for label in labels), FLOAT64))
-    steps = [times(stride, whole(FLOAT64.itemsize)) for view in views for stride in view.strides]
+        shape = (*(sizes[label] for label in labels), whole(1 + own.isupper()))
+        views.append(arrays.allocate(b, shape, FLOAT64))
+    steps = [times(step, whole(FLOAT64.itemsize)) for view in views for step in view.strides[:-1]]
     addresses = [call("data", view.buffer) for view in views]
     words = [*addresses, ONE, *sizes.values(), *[ZERO] * len(views), *steps]
     table = b.allocate(whole(len(words) * INT.itemsize))
     for place, word in enumerate(words):
         b.store(b.plain(word), table, whole(place), code.Write.FILL)
-    loop = b.inputs.read((_ADDRESSES, ("attribute", name)), kinds.INT).term
+    loop = b.inputs.read((_ADDRESSES, ("attribute", f"{letter}_{name}")), kinds.INT).term
     given = (loop, call("data", table), whole(len(views)), whole(1 + len(sizes)))
     b.emit(code.Call(None, "run_ufunc_loop", given, is_local=True))
     require_finite(b, True, *views[len(operands) :])  # NaN is how a loop reports a failure
-    return tuple(views)
+    return tuple(_from_parts(b, view) for view in views)
+
+
+def _constant_copy(b: Builder, operand: Any) -> View:
+    """With one more axis, for its one or two parts."""
+    given = [operand.real, operand.imag] if isinstance(operand, Complex) else [operand]
+    parts = [as_array(b, as_inexact(b, part)) for part in given]
+    count = product(parts[0].shape)
+    b.check((count > 0) & (count <= _MOST_ENTRIES), "a matrix is large", b.restating[-1])
+    return arrays.interleaved(b, *(stop_gradient(b, part) for part in parts))
+
+
+def _from_parts(b: Builder, view: View) -> View | Complex:
+    if view.shape[-1] is ONE:
+        return arrays.part_of(view, 0)
+    return Complex(*(arrays.dense_copy(b, arrays.part_of(view, i)) for i in (0, 1)))

@@ -28,7 +28,7 @@ _MATRICES = "s2sad_rules.arrays.matrices"
 _LARGEST = 24  # about where LAPACK, called from Python, becomes the quicker way
 _LARGEST_TRIANGLE = 48  # the same, where no rows are swapped
 # A pivot that has cancelled to this part of its size is rounding error, so LAPACK may find a zero.
-_CANCELLED = 1e-13
+CANCELLED = 1e-13
 
 
 @dataclass
@@ -105,7 +105,7 @@ def _pivot_row(table: _Table, k: Term, size: Term) -> Term:
 
     best, where = b.serial(minus(size, k), [arithmetic.zero(b, FLOAT64), b.plain(k)], look)
     above = fold(b, (k,), FLOAT64, lambda i: b.plain(abs(table[i[0], k].term)), "sum")
-    b.check(best.term > _CANCELLED * above.term, "a matrix is singular, or nearly so")
+    b.check(best.term > CANCELLED * above.term, "a matrix is singular, or nearly so")
     return where.term
 
 
@@ -259,7 +259,7 @@ def cholesky(b: Builder, a: Any, /, *, upper: Any = False) -> Numeric:
 
         b.repeat(i, entry)
         square = remainder(i, i)
-        least = _CANCELLED * abs(arrays.read(b, matrix, (i, i)).term)
+        least = CANCELLED * abs(arrays.read(b, matrix, (i, i)).term)
         b.check(square.term > least, "a matrix is not clearly positive definite")
         table.put((i, i), ufunc(b, "sqrt", square), Write.FILL)
 

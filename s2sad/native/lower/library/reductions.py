@@ -22,6 +22,7 @@ from s2sad.native.lower.values import (
     Number,
     Numeric,
     Shape,
+    View,
     from_python,
     literal,
     python_number,
@@ -30,7 +31,7 @@ from s2sad.native.lower.values import (
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Value, Write
-from s2sad.native.scalar.integers import INT, ONE, TRUE, ZERO, product
+from s2sad.native.scalar.integers import INT, ONE, TRUE, ZERO, minus, plus, product, smaller
 from s2sad.native.scalar.real_formulas import is_finite
 from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, Term, call, cast, constant, select
 
@@ -326,8 +327,31 @@ def _cumulative(name: str, b: Builder, a: Any, axis: Any = None) -> Array:
             b, name, array.shape[along], result.dtype, lambda i: arrays.read(b, array, at(i)), keep
         )
 
-    arrays.each(b, arrays.window(result, along, ZERO, ONE).shape, scan)
+    if all(size is ONE for size in array.shape[along + 1 :]):
+        arrays.each(b, arrays.window(result, along, ZERO, ONE).shape, scan)
+    else:
+        _scan_rows(b, name, array, along, result)
     return result
+
+
+def _scan_rows(b: Builder, name: str, array: Array, along: int, result: View) -> None:
+    """Each step takes all that lies along the later axes, which is next to each other."""
+    length, row = array.shape[along], array.shape[along + 1 :]
+    first = smaller(length, ONE)
+    start = arrays.reader(b, arrays.window(array, along, ZERO, first))
+    arrays.fill(b, arrays.window(result, along, ZERO, first), start)
+
+    def step(outer: Index, before: Term) -> None:
+        def element(inner: Index) -> None:
+            index = (*outer, plus(before, ONE), *inner)
+            item = convert(b, arrays.read(b, array, index), result.dtype)
+            value = ufunc(b, name, arrays.read(b, result, (*outer, before, *inner)), item)
+            b.store(value, result.buffer, arrays.offset_of(result, index), Write.FILL)
+
+        arrays.each(b, row, element)
+
+    count = minus(length, first)
+    arrays.each(b, array.shape[:along], lambda at: b.repeat(count, functools.partial(step, at)))
 
 
 for _prefix in ("numpy", "ndarray"):

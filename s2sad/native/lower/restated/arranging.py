@@ -83,6 +83,7 @@ def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
 
 @restates("delete")
 def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
+    require(not isinstance(obj, tuple))  # as an index, it would go over several axes
     arr, axis = to_work_on(arr, axis)
     stays = np.ones(arr.shape[axis], dtype=bool)
     stays[obj] = False

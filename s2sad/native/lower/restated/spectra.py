@@ -1,4 +1,4 @@
-"""Eigenvalues, singular values and QR factors of small real matrices, and what is made of them.
+"""Eigenvalues, singular values and QR factors of small matrices, and what is made of them.
 
 LAPACK gives the values. Their slopes are the rules' tangents, along the matrix itself.
 """
@@ -13,10 +13,13 @@ from numpy.linalg._linalg import EighResult, QRResult, SVDResult
 from s2sad.native.lower.restated.table import require, restates
 from s2sad_rules import stop_gradient
 from s2sad_rules.arrays.functions import with_slope
-from s2sad_rules.arrays.matrices import as_columns, as_inexact, hermitian_from
+from s2sad_rules.arrays.matrices import adjoint, as_columns, as_inexact, hermitian_from
+from s2sad_rules.arrays.namespaces import is_complex
 from s2sad_rules.families.numpy import forward_linalg
 
 _EPSILON = 2.0**-52
+_LEAST_RATIO = 1e-7  # of singular values, for the rank to be clear
+_LONGEST_INVERTED = 32
 
 
 def lapack(name: str, *operands: Any) -> Any:
@@ -26,7 +29,7 @@ def lapack(name: str, *operands: Any) -> Any:
 
 @restates("s2sad_rules.arrays.matrices.precision")
 def precision(a: Any) -> float:
-    require(a.dtype == np.float64)
+    require(np.real(a).dtype == np.float64)
     return _EPSILON
 
 
@@ -52,12 +55,16 @@ def _moving(value: Any, tangent: Any) -> Any:
     return with_slope(value, tangent).copy()
 
 
+def _along(basis: Any, columns: Any) -> Any:
+    return np.sum(np.real(np.conj(basis) * columns), axis=0)
+
+
 @restates("numpy.linalg.eigvalsh")
 def eigvalsh(a: Any, UPLO: str = "L") -> Any:
     require(UPLO in ("L", "U"))
     matrix = hermitian_from(a, UPLO == "L")
     _, values, vectors = lapack("eigh_lo", matrix)
-    return with_slope(values, np.sum(vectors * (matrix @ vectors), axis=0))
+    return with_slope(values, _along(vectors, matrix @ vectors))
 
 
 @restates("numpy.linalg.eigh")
@@ -71,14 +78,14 @@ def eigh(a: Any, UPLO: str = "L") -> Any:
 @restates("numpy.linalg.svdvals", "scipy.linalg.svdvals")
 def svdvals(a: Any, /) -> Any:
     _, u, s, vh = lapack("svd_s", a)
-    return with_slope(s, np.sum(u * (a @ vh.T), axis=0))
+    return with_slope(s, _along(u, a @ adjoint(vh)))
 
 
 @restates("numpy.linalg.svd")
 def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     if not compute_uv:
         return svdvals(a)
-    require(not full_matrices or a.shape[0] == a.shape[1])
+    require(not is_complex(a) and (not full_matrices or a.shape[0] == a.shape[1]))
     _, u, s, vh = lapack("svd_s", a)
     moves = forward_linalg.svd_pushforward({"a": a}, (u, s, vh), a)
     return SVDResult(_moving(u, moves[0]), _moving(s, moves[1]), _moving(vh, moves[2]))
@@ -86,7 +93,7 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
 
 @restates("numpy.linalg.qr")
 def qr(a: Any, mode: str = "reduced") -> Any:
-    require(mode in ("reduced", "r") and a.shape[0] >= a.shape[1])
+    require(not is_complex(a) and mode in ("reduced", "r") and a.shape[0] >= a.shape[1])
     packed, scales = lapack("qr_r_raw", a)
     q, r = lapack("qr_reduced", packed, scales)[2], np.triu(packed[: len(scales)])
     moves = forward_linalg.qr_pushforward({"a": a}, (q, r), stop_gradient(a))
@@ -96,14 +103,15 @@ def qr(a: Any, mode: str = "reduced") -> Any:
 
 def _least_squares(a: Any, b: Any, rcond: Any) -> Any:
     """The solution and the singular values, where the columns are clearly independent."""
-    require(a.shape[0] >= a.shape[1] and (rcond is None or rcond < 1e-8))
+    require(not is_complex(a) and not is_complex(b))
+    require(a.shape[0] >= a.shape[1] and (rcond is None or rcond < _LEAST_RATIO / 10))
     _, u, s, vh = lapack("svd_s", a)
-    require(s[-1] > 1e-7 * s[0])
+    require(s[-1] > _LEAST_RATIO * s[0])
     scaled = vh.T / s
     x = scaled @ (u.T @ stop_gradient(b))
     misfit = b - a @ x
     moves = scaled @ (u.T @ misfit + scaled.T @ (a.T @ stop_gradient(misfit)))
-    return with_slope(x, moves), with_slope(s, np.sum(u * (a @ vh.T), axis=0)), misfit
+    return with_slope(x, moves), with_slope(s, _along(u, a @ vh.T)), misfit
 
 
 @restates("numpy.linalg.lstsq")
@@ -116,7 +124,7 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
 
 @restates("numpy.linalg.pinv")
 def pinv(a: Any, rcond: Any = None) -> Any:
-    require(max(a.shape) <= 32)
+    require(max(a.shape) <= _LONGEST_INVERTED)
     if a.shape[0] < a.shape[1]:
         return _least_squares(a.T, np.eye(a.shape[1]), rcond)[0].T.copy()
     return _least_squares(a, np.eye(len(a)), rcond)[0]

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.linalg._linalg import SlogdetResult
 
+from s2sad.native.lower.library.linalg import CANCELLED
 from s2sad.native.lower.restated.table import require, restates
 from s2sad_rules.arrays.matrices import as_columns, as_inexact, substitute
 
 # About where one call of LAPACK from Python becomes the quicker way. The work is in products.
 _LARGEST, _LARGEST_IN_STACK, _MOST_WORK = 16, 8, 50_000
-_CANCELLED = 1e-13  # of a pivot, as in `library.linalg`
 
 
 def _places(a: Any) -> Any:
@@ -84,7 +84,7 @@ def cholesky(a: Any, /) -> Any:
         for k in range(j):
             factor[j:, j] = factor[j:, j] - factor[j:, k] * np.conj(factor[j, k])
         square = factor[j, j].real
-        require(square > _CANCELLED * abs(a[j, j].real))
+        require(square > CANCELLED * abs(a[j, j].real))
         factor[j:, j] = factor[j:, j] / np.sqrt(square)
         factor[j, j] = np.sqrt(square)
     return factor
@@ -96,7 +96,7 @@ def _factored(a: Any) -> Any:
     for k in range(len(a)):
         sizes = np.abs(packed[:, k])
         pivots[k] = row = k + np.argmax(sizes[k:])
-        require(sizes[row] > _CANCELLED * np.sum(sizes))
+        require(sizes[row] > CANCELLED * np.sum(sizes))
         packed[k], packed[row] = packed[row].copy(), packed[k].copy()
         for i in range(k + 1, len(a)):
             packed[i, k] = packed[i, k] / packed[k, k]
@@ -134,7 +134,7 @@ def solve_tridiagonal(l_and_u: Any, ab: Any, b: Any, *, check_finite: bool = Tru
         factor = bands[2, i - 1] / pivots[i - 1]
         pivots[i] -= factor * bands[0, i]
         x[i] -= factor * x[i - 1]
-    require(abs(pivots[-1]) > _CANCELLED * abs(bands[1, -1]))
+    require(abs(pivots[-1]) > CANCELLED * abs(bands[1, -1]))
     x[-1] /= pivots[-1]
     for i in range(len(x) - 2, -1, -1):
         x[i] = (x[i] - bands[0, i + 1] * x[i + 1]) / pivots[i]

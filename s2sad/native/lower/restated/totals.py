@@ -70,7 +70,7 @@ def largest(a: Any, *, initial: Any) -> Any:
 
 @restates("min", "amin", "ndarray.min")
 def smallest(a: Any, *, initial: Any) -> Any:
-    return -largest(-a, initial=-initial)
+    return -largest(-a, initial=-np.asarray(initial, a.dtype))
 
 
 @restates("ptp")

@@ -10,7 +10,7 @@ from s2sad.native.scalar.integers import INT
 from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, Term, is_library_call
 
 
-class Mixed(Scalars):
+class AbreastSpelling(Scalars):
     def __init__(self, toolchain: Toolchain) -> None:
         super().__init__()
         self.plan: Abreast | None = None  # of the loop that is being printed
@@ -51,7 +51,7 @@ class Mixed(Scalars):
 
 
 class _Vectors(VectorSpelling):
-    def __init__(self, c: Mixed, toolchain: Toolchain) -> None:
+    def __init__(self, c: AbreastSpelling, toolchain: Toolchain) -> None:
         super().__init__((), FLOAT64.itemsize, toolchain)
         self._c = c
 

@@ -1,0 +1,115 @@
+"""Contractions that are products of matrices go to BLAS, whatever their spelling and layout."""
+
+import itertools
+import runpy
+
+import numpy as np
+import pytest
+
+import s2sad
+from s2sad.native.scalar import code
+from tests.loops.agreement import assert_agrees, normal
+
+SIZES = {"a": 3, "b": 5, "i": 9, "j": 8, "k": 7, "l": 6, "m": 10, "u": 1}
+SUBSCRIPTS = [
+    "aij,ajm->aim",
+    "abij,abmj->abim",
+    "iaj,jma->mia",
+    "aij,jm->aim",
+    "ij,ajm->aim",
+    "ikl,lkm->mi",
+    "ikl,klm->im",
+    "iuj,ujm->umi",
+    "aij,jlm->lima",
+]
+
+
+def has_product(found):
+    statements = code.walk(found[-1].program.lowered.body)
+    return any(isinstance(statement, code.Product) for statement in statements)
+
+
+def contraction(tmp_path, subscripts):
+    path = tmp_path / "model.py"
+    path.write_text(
+        "import numpy as np\n"
+        "def f(x, y):\n"
+        f"    z = np.einsum({subscripts!r}, x, np.cos(y))\n"
+        "    return np.sum(np.sin(z) * np.arange(z.size).reshape(z.shape))\n"
+    )
+    labels = subscripts.partition("->")[0].split(",")
+    return runpy.run_path(str(path))["f"], [normal(*map(SIZES.get, own)) for own in labels]
+
+
+@pytest.mark.parametrize("subscripts", SUBSCRIPTS)
+def test_any_order_of_labels(subscripts, tmp_path, kernels, outcomes):
+    f, args = contraction(tmp_path, subscripts)
+    assert_agrees(f, *args, argnums=(0, 1), tolerance=1e-9)
+    assert has_product(kernels) and outcomes == [None]
+
+
+@pytest.mark.parametrize("subscripts", ["iij,jm->im", "ikj,jm->im"])
+def test_what_is_more_than_a_product_stays_in_loops(subscripts, tmp_path, kernels):
+    f, args = contraction(tmp_path, subscripts)
+    assert_agrees(f, *args, argnums=(0, 1), tolerance=1e-9)
+    assert not has_product(kernels)
+
+
+def test_windows_other_dtypes_and_a_factor_that_changes(outcomes):
+    def f(images, weights):
+        out = np.zeros((2, 6, 6, 12))
+        for i, j in itertools.product(range(2), range(2)):
+            out += np.tensordot(images[:, i : i + 6, j : j + 6], weights[i, j], axes=1)
+            images = images * 1.0
+            mixed = images @ weights[j, i].astype(np.float32) @ np.arange(24).reshape(12, 2)
+            images[0] *= 0.5
+        return np.sum(np.tanh(out)) + np.mean(mixed**2)
+
+    assert_agrees(f, normal(2, 7, 7, 4), normal(2, 2, 4, 12), argnums=(0, 1), tolerance=1e-6)
+    assert outcomes == [None]
+
+
+def test_stacks_of_tiny_matrices_take_loops_until_a_call_has_large_ones(kernels):
+    def f(x):
+        return np.sum(np.sin(x @ x.mT))
+
+    found = []
+    for size in (5, 12, 5):
+        assert_agrees(f, normal(4, size, size))
+        found.append(has_product(kernels))
+    assert found == [False, True, True]
+
+
+@pytest.mark.parametrize("shape", [(5000, 9, 7), (9, 5000, 7), (7, 9, 5000)])
+def test_a_long_product_beside_threads_is_cut_along_any_axis(shape, monkeypatch):
+    monkeypatch.setenv("S2SAD_NUM_THREADS", "2")
+
+    def f(weights, x):
+        return sum(np.mean(np.sin(x @ w)) for w in weights)
+
+    m, k, n = shape
+    assert_agrees(f, normal(5, k, n), normal(m, k) / k, argnums=(0, 1))
+    assert "is one kernel." in s2sad.explain(s2sad.grad(f, jit=True), normal(5, k, n), normal(m, k))
+
+
+def test_scans_along_any_axis(outcomes):
+    def f(x, count):
+        rows = np.cumsum(x[:count], axis=0).sum() + np.cumsum(x > 0, axis=1).sum()
+        return rows * np.sum(np.sin(np.cumprod(x, axis=1) + np.cumsum(x, axis=2)))
+
+    x = normal(3, 4, 6)
+    x[1, 1, 2] = 0
+    for count in (0, 1, 3):
+        assert_agrees(f, x, count)
+    assert not any(outcomes)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_exp_underflows_as_numpys_does(dtype):
+    def f(x):
+        return np.sum(np.exp(x))
+
+    for edge in (-1e9, -np.inf, -746.5, -745.0, -720.0, -104.5, -103.0, np.nan):
+        x = np.full(32, edge, dtype)
+        found = s2sad.grad(f, jit=True)(x)
+        np.testing.assert_allclose(found, np.exp(x), 1e-6, np.finfo(dtype).smallest_subnormal)
