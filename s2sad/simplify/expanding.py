@@ -200,6 +200,8 @@ class Expander:
             if iterators.take_items_now(x, call, function):
                 return True
             self._lazy[x.statement] = None
+        elif function is np.ndindex and not kwargs:
+            return iterators.as_product(x, args)
         elif function is itertools.tee and len(args) == 1 and not kwargs:
             is_followed = self.lessons.may_pull and iterators.is_iterable(x.kind(args[0]))
             return is_followed and x.give(inlining.value_of(x, restated.teed, args[0]))

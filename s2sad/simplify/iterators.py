@@ -169,6 +169,28 @@ def _product(x: Rewrite, args: Args, kwargs: Kwargs) -> Restatement | None:
     return _PRODUCTS[len(args) * count], [x.atom(arg, "pool") for arg in args] * count
 
 
+def as_product(x: Rewrite, args: Args) -> bool:
+    """`np.ndindex(m, n)` as the product of two ranges."""
+    is_shape = len(args) == 1 and x.ask(args[0], _rank_of_shape) in _PRODUCTS
+    if not is_shape and not (
+        len(args) in _PRODUCTS and all(x.ask(n, kinds.is_integer) for n in args)
+    ):
+        return False
+    maker = x.r.makers.get(args[0]) if is_shape else None
+    is_of_array = maker and getattr(ir.op_of(maker, "attribute"), "detail", None) == "shape"
+    ranges = []
+    for size in (x.items(args[0]) or []) if is_shape else args:
+        if not (is_of_array or (isinstance(size, ir.Literal) and size.value >= 0)):
+            value_of(x, restated.check_size, size, ir.Helper("ValueError"))
+        ranges.append(x.emit(ir.call("range", size), "positions"))
+    return x.give(ir.call(ir.Literal(itertools.product), *ranges))
+
+
+def _rank_of_shape(kind: Kind) -> int | None:
+    is_shape = isinstance(kind, kinds.Tuple) and all(map(kinds.is_integer, kind.items))
+    return len(kinds.children(kind)) if is_shape else None
+
+
 def take_items_now(x: Rewrite, call: ir.Op, function: Any) -> bool:
     """These iterators read their sources when they are made, and not as they are run through."""
     args, kwargs = ir.arguments(call)

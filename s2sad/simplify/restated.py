@@ -104,6 +104,11 @@ def check_count(items: Any, least: int, most: int, error: Any) -> None:
         raise error(f"the call takes from {least} to {most} more arguments, not {len(items)}")
 
 
+def check_size(size: int, error: Any) -> None:
+    if size < 0:
+        raise error("negative dimensions are not allowed")
+
+
 def item_or(items: Any, position: int, default: Any) -> Any:
     return items[position] if len(items) > position else default
 

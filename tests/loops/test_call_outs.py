@@ -79,7 +79,7 @@ def test_a_rule_serves_a_kernel(function, args, outcomes):
     assert outcomes == [None]
 
 
-SHIFT = scipy.sparse.diags([1.0, -2.0], [0, 1], shape=(4, 5), format="csr")
+SHIFT = scipy.sparse.diags([1.0, -2.0], [0, 1], shape=(4, 5), format="coo")
 
 
 def sparse_steps(u):

@@ -64,8 +64,6 @@ class Run:
         if memory is not None:
             for position, value in enumerate(values):
                 varies[position] = varies[position] or memory.holds_tracked(_held(value))
-        if any(varies[position] for position in variant.lowered.inputs.constants):
-            raise Declined("the entries of a sparse matrix vary")
         self.launch = Launch(variant, variant.compiled(tuple(varies)), values, args, scope)
         self._tracked: dict[Result, Any] = {}  # for a list, its items as they are now
 

@@ -76,17 +76,29 @@ class StatementPrinter:
                 c.line(f"{text};") if target is None else c.define(target, text)
             case code.Branch():
                 self.branch(statement)
-            case code.Product(dtype, (m, k, n)):
-                parts = [c.name(size) for size in (m, k, n)]
-                for x in (statement.left, statement.right, statement.result):
-                    parts += [c.address(x, dtype), c.name(x.down), c.name(x.across)]
-                c.line(f"product_{type_name(dtype)}(w, {', '.join(parts)});")
+            case code.Product(sizes=(m, k, n)):
+                c.line(f"{self._product(statement)};")
                 c.line(f"SPEND(ELEMENTS({c.name(m * k * n)} / LANES));")
             case code.Transform(buffer, (outer, length, inner), is_inverse, in_shadow):
                 self.definitions[shipped_text("fourier.h")] = None
                 given = [call("shadow" if in_shadow else "data", buffer), outer, length, inner]
                 c.line(f"transform({', '.join(map(c.name, given))}, {int(is_inverse)});")
                 c.line(f"SPEND(ELEMENTS({c.name(outer * length * inner)}));")
+
+    def _product(self, product: code.Product) -> str:
+        c, (m, k, n) = self.c, map(self.c.name, product.sizes)
+        matrices = [
+            [c.address(x, product.dtype), c.name(x.down), c.name(x.across)]
+            for x in (product.left, product.right, product.result)
+        ]
+        if not isinstance(product, code.SparseProduct):
+            parts = [m, k, n, *itertools.chain(*matrices)]
+            return f"product_{type_name(product.dtype)}(w, {', '.join(parts)})"
+        self.definitions[shipped_text("sparse.h")] = None
+        found = dict(zip(product.roles, matrices, strict=True))
+        pattern = f"(i64 *){c.name(call('data', product.pattern))}"
+        parts = [m, n, pattern, found["entries"][0], *found["rows"], *found["columns"]]
+        return f"into_{product.roles[2]}({', '.join(parts)})"
 
     def plain_load(self, load: code.Load) -> None:
         place = f"*({self.c.address(load, load.dtype)})"

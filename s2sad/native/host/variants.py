@@ -80,6 +80,7 @@ class Variant:
     def compiled(self, varies: tuple[bool, ...]) -> Compiled:
         if varies not in self._compiled:
             try:
+                self.lowered.inputs.require_constants(varies)
                 self._compiled[varies] = Compiled(self.lowered, varies, self._sizes, self._lock)
             except Lesson:
                 raise

@@ -35,6 +35,7 @@ _READ_MEMORY = frozenset([
 ])  # fmt: skip
 # These have no rule, and on integers they need none.
 _ON_SETS = frozenset(f"numpy.{name}1d" for name in ("setdiff", "union", "intersect", "setxor"))
+_COST = 4  # in statements of emitted Python
 _NOT_DRAWS = ("shuffle", "permuted", "seed", "set_state", "get_state", "spawn", "bytes")
 
 
@@ -79,6 +80,7 @@ def compute(
     rule: Rule | None = None,
 ) -> Any:
     """The result of a call that `is_possible`, or that comes with a rule."""
+    b.count_gain(-_COST)
     is_in_every_pass = b.depth and not any(one.block.is_arm for one in b.open)
     given = [*args, *kwargs.values()]
     if not is_in_every_pass or _is_draw(callee) or not all(_is_fixed(b, x) for x in given):

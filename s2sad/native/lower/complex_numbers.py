@@ -98,13 +98,13 @@ def _part_as_numeric(b: Builder, position: int, value: Any) -> Numeric:
     return sequences.as_numeric(b, _parts(b, value)[position])
 
 
-def _multilinear(b: Builder, product: Callable[..., Any], *factors: Any) -> Any:
+def multilinear(b: Builder, product: Callable[..., Any], *factors: Any) -> Any:
     """A product that is linear in each factor, from those of their parts."""
     at = next((i for i, factor in enumerate(factors) if _holds_complex(factor)), None)
     if at is None:
         return product(*factors)
     before, after = factors[:at], factors[at + 1 :]
-    p, q = (_multilinear(b, product, *before, part, *after) for part in _parts(b, factors[at]))
+    p, q = (multilinear(b, product, *before, part, *after) for part in _parts(b, factors[at]))
     if not isinstance(p, Complex):
         return Complex(p, q)
     real = operators.operate(b, "sub", [p.real, q.imag])
@@ -126,7 +126,7 @@ def operate(b: Builder, name: str, operands: Sequence[Any]) -> Any:
     if name in ("add", "sub", "neg", "pos"):
         return Complex(*map(real, *(_parts(b, x) for x in operands)))
     if name in ("mul", "matmul") or (name == "truediv" and not isinstance(rest[0], Complex)):
-        return _multilinear(b, real, first, *rest)
+        return multilinear(b, real, first, *rest)
     rule = arithmetic.rule_named(f"operator.{name}", len(operands))
     return _as_python_would(b, complex_elements.elementwise(b, rule, operands), operands)
 
@@ -232,17 +232,21 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
         if name == "asarray" and not isinstance(args[0], Complex):
             callee = np.array  # the real part of the result must not be the argument itself
         return Complex(*(real(part, *args[1:]) for part in _parts(b, args[0])))
+    if home in ("numpy.add", "numpy.subtract") and name == "at" and isinstance(args[0], Complex):
+        for target, amounts in zip(_parts(b, args[0]), _parts(b, args[2]), strict=True):
+            real(target, args[1], amounts)
+        return None
     if is_numpy and name == "pad" and "constant_values" not in kwargs:
         return Complex(*(real(part, *args[1:]) for part in _parts(b, args[0])))
     if is_numpy and name in _PRODUCTS and not dtypes:
-        return _multilinear(b, real, *args)
+        return multilinear(b, real, *args)
     if is_numpy and name == "where" and len(args) == 3 and not _holds_complex(args[0]):
         return Complex(*map(functools.partial(real, args[0]), *(_parts(b, x) for x in args[1:])))
     if is_numpy and name == "vdot" and not dtypes:
         left, right = args
         if _holds_complex(left):
             left = _conjugate(b, Complex(*(sequences.as_numeric(b, x) for x in _parts(b, left))))
-        return _multilinear(b, real, left, right)
+        return multilinear(b, real, left, right)
     if home == "numpy.linalg" and name in ("solve", "inv") and not kwargs:
         return _solution(b, *args)
     if home == "s2sad_rules" and (found := _on_tangents(b, name, real, args)) is not None:
@@ -290,7 +294,7 @@ def _solution(b: Builder, a: Any, right: Any = None) -> Complex:
 def _on_tangents(b: Builder, name: str, real: Callable[..., Any], args: Sequence[Any]) -> Any:
     """The helpers of forward-mode code; None for any other function."""
     if name in ("scaled", "times"):
-        return _multilinear(b, real, *args)
+        return multilinear(b, real, *args)
     if name == "real_like":
         return args[0] if isinstance(args[1], Complex) else args[0].real
     if name in ("zeros_like", "detached", "as_buffer", "spread", "with_slope"):

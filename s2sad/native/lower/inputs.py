@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeGuard
@@ -46,7 +47,6 @@ from s2sad.native.scalar.terms import DType, Term
 SHORT_AXES, ANY_AXES = "short axes", "any axes"
 ShortAxes = dict[Path, list[tuple[int, int]]]
 _SHORT = range(2, 5)  # as of points, colours and quaternions
-_VECTOR = kinds.Numeric(frozenset("f"), frozenset(["array"]), 1)
 
 
 @dataclass(frozen=True)
@@ -208,7 +208,7 @@ class Inputs:
         self.b, self._find_type, b.inputs = b, find_type, self
         self.found: dict[Path, Input] = {}
         self.given: list[Input] = []
-        self.constants: list[int] = []  # those that are given, and must not vary
+        self.constants: list[Path] = []  # of arrays that must not vary
         self.format = ""  # of what is given, as `struct` spells it
         self._short: ShortAxes = {} if b.plan.get(ANY_AXES) else b.plan.get(SHORT_AXES, {})
 
@@ -221,6 +221,11 @@ class Inputs:
             )
             one.value = self._value(one, kind)
         return self.found[path].value
+
+    def require_constants(self, varies: Sequence[bool]) -> None:
+        for one in itertools.compress(self.given, varies):
+            if any(one.path[: len(path)] == path for path in self.constants):
+                raise Declined("the entries of a sparse matrix vary, and SciPy multiplies by it")
 
     def integers_for(self, values: Sequence[Any]) -> dict[Term, int]:
         """The sizes and the integers among the values of a call, by the terms for them."""
@@ -314,9 +319,6 @@ class Inputs:
                 parts = [self.read(path, kinds.INT) for path in paths]
                 return slice(*parts) if cls is slice else make_range(self.b, *parts)
             case ("object", cls) if is_sparse_class(cls):
-                # As an input, its data is checked against what the kernel writes and what varies.
-                self.constants.append(len(self.given))
-                self.read((*one.path, ("attribute", "data")), _VECTOR)
                 return Handle(one.path, cls, is_sparse=True)
             case ("object" | "tuple", *_) if isinstance(kind, kinds.Box):
                 return Outer(one.path, kind, self)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import contextlib
 import enum
 import functools
 import inspect
@@ -42,6 +43,7 @@ from s2sad.native.lower.paths import Global
 from s2sad.native.lower.recursion import Recursion
 from s2sad.native.lower.restated.table import RESTATED
 from s2sad.native.lower.sequences import each_item, with_rest
+from s2sad.native.lower.shelves import is_put_off, may_be_put_off
 from s2sad.native.lower.values import (
     UNBOUND,
     Complex,
@@ -386,7 +388,10 @@ class Frame:
         arms = ir.blocks(branch)
         raises = list(map(self.always_raises, arms))
         site = self.b.site()
-        raises = [ends or bool(self.b.plan.get((site, i))) for i, ends in enumerate(raises)]
+        raises = [
+            ends or bool(self.b.plan.get((site, i))) or is_put_off(self.b, (site, i))
+            for i, ends in enumerate(raises)
+        ]
         if test.op == "constant":
             self.block(arms[not test.value])
         elif any(raises):
@@ -398,7 +403,8 @@ class Frame:
 
             def lower_arm(position: int) -> tuple[Any, ...]:
                 try:
-                    self.block(arms[position])
+                    with may_be_put_off(self.b, (site, position)):
+                        self.block(arms[position])
                 except Unsupported as obstacle:
                     if not self.b.plan.has_changed and self.may_be_rare(test):
                         self.b.plan.note((site, position), f"a branch runs as Python: {obstacle}")
@@ -439,6 +445,8 @@ class Frame:
                     items.check_length()
             return
         self.root.has_loop = True
+        if items and is_put_off(self.b, site):
+            return
         # `items += more` assigns a variable the list that it holds already.
         lists_held = (var for var in _moved(loop.body) if isinstance(self.values[var], Parted))
         kept = {var: self.values[var] for var in lists_held if not self.b.plan.get((site, var))}
@@ -464,7 +472,10 @@ class Frame:
             return tuple(self.values[var] for var in carried), going
 
         starts = tuple(self.values[var] for var in carried)
-        results = joins.loop(self.b, items.length if items else whole(LARGEST), starts, one_pass)
+        with may_be_put_off(self.b, site) if items else contextlib.nullcontext():
+            results = joins.loop(
+                self.b, items.length if items else whole(LARGEST), starts, one_pass
+            )
         self.values.update(zip(carried, results, strict=True))
 
 

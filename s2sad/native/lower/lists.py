@@ -11,7 +11,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar, Self
 
 from s2sad.native.lower import arithmetic, layouts
-from s2sad.native.lower.shelves import Shelf, column_count
+from s2sad.native.lower.shelves import Shelf, column_count, representative
 from s2sad.native.lower.values import Display, Reference, Role, View
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
@@ -36,7 +36,7 @@ class GrowingList(Reference):
     @classmethod
     def new(cls, b: Builder, site: Site) -> Self:
         counter = b.allocate(whole(3 * INT.itemsize), is_zeroed=True)
-        return cls(b, counter, Shelf.new(b, _representative(b, site)))
+        return cls(b, counter, Shelf.new(b, representative(b, site)))
 
     @property
     def sort(self) -> Hashable:
@@ -48,15 +48,15 @@ class GrowingList(Reference):
 
     @classmethod
     def roles(cls, b: Builder, sort: Hashable) -> list[Role]:
-        return [Role.BUFFER] * (1 + column_count(b, _representative(b, sort)))
+        return [Role.BUFFER] * (1 + column_count(b, representative(b, sort)))
 
     @classmethod
     def rebuilt(cls, b: Builder, sort: Hashable, terms: list[Term]) -> GrowingList:
-        return cls(b, terms[0], Shelf(b, _representative(b, sort), terms[1:]))
+        return cls(b, terms[0], Shelf(b, representative(b, sort), terms[1:]))
 
     @classmethod
     def common_sort(cls, b: Builder, first: Hashable, second: Hashable) -> Hashable:
-        first, second = _representative(b, first), _representative(b, second)
+        first, second = representative(b, first), representative(b, second)
         if first != second:
             if b.plan.get((first, "rows")) is None:
                 first, second = second, first
@@ -165,12 +165,6 @@ class Queue(GrowingList):
         length = self.length()
         self._set_slot(_FIRST, self._row(count))
         self.set_length(minus(length, count))
-
-
-def _representative(b: Builder, site: Site) -> Site:
-    while (other := b.plan.get((site, "is like"))) is not None:
-        site = other
-    return site
 
 
 def new_list(b: Builder, items: Sequence[Any]) -> Display | GrowingList:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from s2sad.native.lower.inputs import Inputs
 from s2sad.native.lower.interpreter import IS_LONG, MOST_STATEMENTS, Frame, Unsupported
 from s2sad.native.lower.outputs import Outputs
 from s2sad.native.lower.paths import FindType
+from s2sad.native.lower.shelves import Unfilled
 from s2sad.native.scalar import code
 from s2sad.native.scalar.additions import fold_additions
 from s2sad.native.scalar.aliasing import Aliasing
@@ -25,6 +27,10 @@ from s2sad.native.scalar.terms import Term
 
 _LONG = 1500  # statements, which take a few seconds to compile
 _MOST_ATTEMPTS = 100
+
+
+class _Long(Exception):
+    """Its short loops are better not written out, if it can do without that."""
 
 
 @dataclass
@@ -51,15 +57,15 @@ class Lowered:
 
 
 def lower(source: Source, find_type: FindType, lessons: Mapping[Site, Any]) -> Lowered:
-    lowered = _settled(source, find_type, plan := Plan(lessons))
-    if lowered.builder.length > _LONG and not plan.get(IS_LONG):
-        (rolling := Plan(lessons)).note(IS_LONG)
-        with contextlib.suppress(Declined):
-            return _settled(source, find_type, rolling)
-    return lowered
+    plan, rolling = Plan(lessons), Plan({**lessons, IS_LONG: True})
+    with contextlib.suppress(_Long):
+        return _settled(source, find_type, plan, _LONG)
+    with contextlib.suppress(Declined):
+        return _settled(source, find_type, rolling)
+    return _settled(source, find_type, plan)
 
 
-def _settled(source: Source, find_type: FindType, plan: Plan) -> Lowered:
+def _settled(source: Source, find_type: FindType, plan: Plan, most: float = math.inf) -> Lowered:
     for _ in range(_MOST_ATTEMPTS):
         plan.has_changed = False
         b = Builder(plan, source.facts.may_meet_device)
@@ -69,10 +75,10 @@ def _settled(source: Source, find_type: FindType, plan: Plan) -> Lowered:
         except RecursionError as error:
             raise Declined("its expressions are nested too deeply") from error
         except Exception:  # after a guess is withdrawn, the stand-ins need not fit together
-            if b.length > MOST_STATEMENTS and not plan.get(IS_LONG):
-                plan.note(IS_LONG)
-            elif b.length > MOST_STATEMENTS or not plan.has_changed:
+            if b.length <= most and (b.length > MOST_STATEMENTS or not plan.has_changed):
                 raise
+        if b.length > most:
+            raise _Long
         if plan.has_changed:
             continue
         body = b.open[0].block
@@ -101,6 +107,8 @@ def _attempt(source: Source, frame: Frame, outputs: Outputs) -> tuple[Any, ...]:
             raise Unsupported(f"`{var.hint}`: {refusal}", (readers[var],)) from refusal
     frame.among_loops = source.body if source.is_whole else ir.among_loops(source.body)
     frame.block(source.body)
+    if frame.b.is_incomplete:
+        raise Unfilled(None)
     if source.needs_loop and not frame.has_loop:
         raise Declined("it runs through a few items, so there is little to gain")
     if frame.b.gain < 0:

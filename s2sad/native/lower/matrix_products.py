@@ -119,25 +119,25 @@ def _factor(
     across: Labels,
     dtype: DType,
 ) -> View:
-    """The matrices, or a copy if they will change or if BLAS could not read them."""
+    """The matrices, or a copy if BLAS could not read them."""
     assert not isinstance(array, Number)
-    counts, site = [len(stack), len(down), len(across)], b.site()
-    sizes = dict(zip(own, array.shape, strict=True))
+    counts, sizes = [len(stack), len(down), len(across)], dict(zip(own, array.shape, strict=True))
     view = _arranged(arrays.in_memory(b, array), own, [*stack, *down, *across], sizes)
     assert isinstance(view, View)
     found = _merged(view, counts)
-    if (
-        found
-        and found.dtype == dtype
-        and not b.plan.get(site)
-        and _is_readable(*found.strides[-2:])
-    ):
-        b.pin(found.buffer, "a factor changes after a product", remedy=site)
-        return found
-    copy = arrays.fill(b, arrays.allocate(b, view.shape, dtype), arrays.reader(b, view))
-    found = _merged(copy, counts)
+    must_copy = not found or not _is_readable(*found.strides[-2:])
+    found = _merged(unchanging(b, view, dtype, must_copy), counts)
     assert found
     return found
+
+
+def unchanging(b: Builder, array: Array, dtype: DType, must_copy: bool = False) -> View:
+    """A factor, or a copy if it will change before the reverse code reads it."""
+    view, site = arrays.in_memory(b, array), b.site()
+    if must_copy or view.dtype != dtype or b.plan.get(site):
+        return arrays.fill(b, arrays.allocate(b, view.shape, dtype), arrays.reader(b, view))
+    b.pin(view.buffer, "a factor changes after a product", remedy=site)
+    return view
 
 
 def _is_readable(down: Term, across: Term) -> bool:
@@ -148,4 +148,4 @@ def _matrix_at(stack: View, index: Index) -> code.Matrix:
     offset = stack.offset
     for position, stride in zip(index, stack.strides, strict=False):
         offset = plus(offset, times(position, stride))
-    return code.Matrix(stack.buffer, offset, *stack.strides[-2:])
+    return code.Matrix(stack.buffer, offset, stack.strides[-2], stack.strides[-1])

@@ -30,7 +30,6 @@ Kwargs = dict[str, Any]
 MISUSES = (TypeError, ValueError, AttributeError, ArithmeticError, LookupError)
 _RULE_CODE = ("s2sad_rules.families.", "s2sad_rules.arrays.", f"{restated.__name__}.")
 restates("s2sad_rules.arrays.cholesky.cholesky_tangent")(tangent_by_solves)
-_CALL_OUT_COST = 4  # in statements of emitted Python
 
 
 class CallingFrame(Protocol):
@@ -57,7 +56,6 @@ def apply(
     if is_inside and (effect := messages.effect_of(callee, args, kwargs)):
         return call_outs.perform(b, effect, callee, args, kwargs)
     if is_inside and _is_sparse_product(callee, args) and not kwargs:
-        b.count_gain(-_CALL_OUT_COST)
         return sparse.matmul(b, *args)
     if not b.plan.get(site):
         before = b.place, len(b.open[-1].block.statements)
@@ -89,7 +87,6 @@ def apply(
             raise Retry
     elif not call_outs.is_possible(b, callee, args, kwargs):
         raise Declined(f"`{calls.name_of(callee)}` has no loop kernel at this size")
-    b.count_gain(-_CALL_OUT_COST)
     return call_outs.compute(b, callee, args, kwargs)
 
 

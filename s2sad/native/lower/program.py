@@ -43,19 +43,17 @@ def differentiate(
 ) -> Program:
     """Masks take most of the reverse code's time. Without them it fails if it ends in NaN."""
     b, family, outputs = lowered.builder, lowered.aliasing.family, lowered.outputs.leaves
-    given = lowered.inputs.given
+    given, is_written = lowered.inputs.given, lowered.aliasing.is_written
 
     def node(one: Input) -> Value | Term:
         return family(one.value.buffer) if isinstance(one.value, View) else one.value.value
 
-    active = find_active(
-        lowered,
-        [
-            node(one)
-            for one, v in zip(given, varies, strict=True)
-            if v and one.value.dtype.kind == "f"
-        ],
-    )
+    sources = {
+        node(x) for x, v in zip(given, varies, strict=True) if v and x.value.dtype.kind == "f"
+    }
+    written = (x for x in given if isinstance(x.value, View) and is_written(x.value.buffer))
+    ends = (x.value if isinstance(x, NumberOutput) else family(x.buffer) for x in outputs)
+    active = find_active(lowered, sources, {*ends, *map(node, written)})
     moving = [i for i, one in enumerate(given) if node(one) in active]
     shadowed = [i for i in moving if isinstance(given[i].value, View)]
     wanted = [i for i in moving if i not in shadowed]

@@ -5,22 +5,24 @@ from __future__ import annotations
 import collections
 import itertools
 import math
-from collections.abc import Iterable
 
 from s2sad.native.lower.lowering import Lowered
 from s2sad.native.lower.saving import Saver
 from s2sad.native.scalar import code
 from s2sad.native.scalar.code import Block, Value, Write
+from s2sad.native.scalar.independence import read_by
 from s2sad.native.scalar.integers import whole
 from s2sad.native.scalar.terms import BOOL, Term, call, cast, constant, select
 
 Adjoints = dict[Value, Term]
 Active = set[Value | Term]  # values, and families of buffers
+Edges = dict[Value | Term, list[Value | Term]]
 
 
-def find_active(lowered: Lowered, sources: Iterable[Value | Term]) -> Active:
+def find_active(lowered: Lowered, sources: Active, ends: Active) -> Active:
+    """The sources, and what lies between them and the ends. What only steers is left out."""
     family = lowered.aliasing.family
-    feeds: dict[Value | Term, list[Value | Term]] = collections.defaultdict(list)
+    feeds: Edges = collections.defaultdict(list)
     for statement in code.walk(lowered.body):
         for merged, source in code.merges(statement):
             feeds[source].append(merged)
@@ -36,18 +38,26 @@ def find_active(lowered: Lowered, sources: Iterable[Value | Term]) -> Active:
                 for factor in (left, right):
                     feeds[family(factor.buffer)].append(family(result.buffer))
             case code.External(inputs=inputs, outputs=outputs):
-                for buffer in inputs:
+                for buffer in (*inputs, *outputs):  # its pullback is given every result's shadow
                     feeds[family(buffer)] += map(family, outputs)
             case code.Loop(folds=folds):
                 for fold in folds:
                     feeds[fold.item] += [fold.result] * (fold.combine == "sum")
-    active: Active = set()
-    waiting = list(sources)
+    needs: Edges = collections.defaultdict(list)
+    for source, targets in feeds.items():
+        for target in targets:
+            needs[target].append(source)
+    return {*sources} | (_reached(sources, feeds) & _reached(ends, needs))
+
+
+def _reached(starts: Active, edges: Edges) -> Active:
+    found: Active = set()
+    waiting = list(starts)
     while waiting:
-        if (node := waiting.pop()) not in active:
-            active.add(node)
-            waiting += feeds[node]
-    return active
+        if (node := waiting.pop()) not in found:
+            found.add(node)
+            waiting += edges[node]
+    return found
 
 
 class Reverse:
@@ -93,7 +103,7 @@ class Reverse:
             case code.Allocate(buffer) if self._family(buffer) in self._active:
                 self._steers(buffer)
                 return [code.Call(None, "drop_shadow", (buffer,))]
-            case code.Product():
+            case code.Product(result=result) if self._family(result.buffer) in self._active:
                 return self._product(statement)
             case code.Transform(buffer, sizes, is_inverse) if self._family(buffer) in self._active:
                 self._steers(buffer, *sizes)
@@ -134,28 +144,21 @@ class Reverse:
         return done
 
     def _product(self, product: code.Product) -> list[code.Statement]:
-        (m, k, n), left, right = product.sizes, product.left, product.right
-        d_left, d_right, d_result = (
-            x._replace(in_shadow=True) for x in (left, right, product.result)
-        )
+        left, right = (self._family(x.buffer) for x in (product.left, product.right))
         done: list[code.Statement] = []
-        if self._family(left.buffer) in self._active:
-            done.append(
-                code.Product(product.dtype, (m, n, k), d_result, right.transposed(), d_left)
-            )
-            self._saver.reread.add(self._family(right.buffer))
-        if self._family(right.buffer) in self._active:
-            done.append(
-                code.Product(product.dtype, (k, m, n), left.transposed(), d_result, d_right)
-            )
-            self._saver.reread.add(self._family(left.buffer))
+        if left in self._active:
+            done.append(product.into_left())
+            self._saver.reread.add(right)
+        if right in self._active:
+            done.append(product.into_right())
+            self._saver.reread.add(left)
         if done:
-            self._steers(m, k, n, *left[:4], *right[:4], *d_result[:4])
+            self._steers(*read_by(product))
         return done
 
     def _external(self, external: code.External) -> list[code.Statement]:
         varying = [self._family(buffer) in self._active for buffer in external.inputs]
-        if not (any(varying) and external.outputs):
+        if not any(varying) or self._active.isdisjoint(map(self._family, external.outputs)):
             return []
         self.varying[external.number] = varying
         buffers = [*external.outputs, *itertools.compress(external.inputs, varying)]

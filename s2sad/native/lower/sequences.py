@@ -81,6 +81,8 @@ def items_of(b: Builder, value: Any) -> Items:
     if isinstance(value, Range):
         start, step = value.start, value.step
         return Items(value.length, lambda i: python_number(b, plus(start, times(i, step))))
+    if type(value) is str:
+        return items_of(b, tuple(value))
     if isinstance(value, View | Computed):
         return Items(value.shape[0], lambda i: indexing.row(b, value, i))
     if dicts.is_dict(value):

@@ -6,6 +6,8 @@ all rows. An array is held by reference, so it may have any shape, and other nam
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +25,45 @@ from s2sad.native.scalar.plan import Retry, Site
 from s2sad.native.scalar.terms import Term
 
 Column = str | Term  # the dtype of its buffer, or the constant that stands for it
+
+
+class Unfilled(Declined):
+    """A later statement may yet show what its rows are like."""
+
+    def __init__(self, site: Site) -> None:
+        super().__init__("it reads from a container that it has put nothing in")
+        self.site = site
+
+
+def is_put_off(b: Builder, site: Site) -> bool:
+    """Does the code at this site read a shelf of which nothing is known so far?
+
+    It is then left out of this attempt, which cannot be the last.
+    """
+    shelf = b.plan.get((site, "awaits"))
+    if shelf is None or b.plan.get((representative(b, shelf), "rows")) is not None:
+        return False
+    b.is_incomplete = True
+    return True
+
+
+@contextlib.contextmanager
+def may_be_put_off(b: Builder, site: Site) -> Iterator[None]:
+    try:
+        yield
+    except Declined as refusal:
+        cause: BaseException | None = refusal
+        while cause and not isinstance(cause, Unfilled):
+            cause = cause.__cause__
+        if cause and not b.plan.has_changed:
+            b.plan.note((site, "awaits"), cause.site)
+        raise
+
+
+def representative(b: Builder, site: Site) -> Site:
+    while (other := b.plan.get((site, "is like"))) is not None:
+        site = other
+    return site
 
 
 def column_count(b: Builder, site: Site) -> int:
@@ -53,7 +94,7 @@ class Shelf:
     @property
     def layout(self) -> layouts.Layout:
         if (guess := self.b.plan.get((self.site, "rows"))) is None:
-            raise Declined("it reads from a container that it has put nothing in")
+            raise Unfilled(self.site)
         return guess.layout
 
     def put(self, row: Term, value: Any, how: Write = Write.REPLACE, exists: bool = False) -> None:

@@ -49,6 +49,7 @@ class Builder:
         self.tags: set[Term] = set()  # that a loop carries beside a number, to say its type
         self.gain = 0  # about how many of Python's statements it saves, less what call-outs cost
         self.call_outs: list[Any] = []
+        self.is_incomplete = False  # code is left out until more is known
         self.inputs: Any = None  # what the region reads from outside
         self.short_loops: dict[Term, Site] = {}  # by counter; a note there writes the loop out
         self.place: Hashable = None  # the statement at hand, and the calls that led to it

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from s2sad.native.scalar.terms import DType, Term
@@ -69,6 +69,9 @@ class Matrix(NamedTuple):
     across: Term
     in_shadow: bool = False
 
+    def shadow(self) -> Matrix:
+        return self._replace(in_shadow=True)
+
     def transposed(self) -> Matrix:
         return self._replace(down=self.across, across=self.down)
 
@@ -82,6 +85,31 @@ class Product:
     left: Matrix
     right: Matrix
     result: Matrix
+
+    def into_left(self) -> Product:
+        """What it adds to the shadow of that factor."""
+        (m, k, n), right = self.sizes, self.right.transposed()
+        return Product(self.dtype, (m, n, k), self.result.shadow(), right, self.left.shadow())
+
+    def into_right(self) -> Product:
+        (m, k, n), left = self.sizes, self.left.transposed()
+        return Product(self.dtype, (k, m, n), left, self.result.shadow(), self.right.shadow())
+
+
+@dataclass(eq=False)
+class SparseProduct(Product):
+    """As in sparse.h. Its sizes are the rows, the entries for each, and the number of vectors."""
+
+    pattern: Term
+    roles: tuple[str, str, str]  # "entries", "rows" and "columns", in the order of the matrices
+
+    def into_left(self) -> Product:
+        left, result = self.result.shadow(), self.left.shadow()
+        return replace(self, left=left, result=result, roles=self.roles[::-1])
+
+    def into_right(self) -> Product:
+        (first, second, third), right = self.roles, self.result.shadow()
+        return replace(self, right=right, result=self.right.shadow(), roles=(first, third, second))
 
 
 @dataclass(eq=False)

@@ -292,7 +292,8 @@ def read_by(statement: code.Statement) -> list[Term]:
         case code.Store(value, buffer, offset):
             return [value.term, buffer, offset]
         case code.Product(_, sizes, left, right, result):
-            return [*sizes, *left[:4], *right[:4], *result[:4]]
+            pattern = [statement.pattern] if isinstance(statement, code.SparseProduct) else []
+            return [*sizes, *left[:4], *right[:4], *result[:4], *pattern]
         case code.Transform(buffer, sizes):
             return [buffer, *sizes]
         case code.Allocate(buffer, size) | code.Resize(_, buffer, size):

@@ -81,7 +81,8 @@ def _keys(n_col: int, Ap: Array, Aj: Array) -> Array:
 
 def _sums_at(wanted: Array, keys: Array, values: Array) -> Array:
     """For each wanted key, the sum of the values that have it."""
-    distinct, buckets = np.unique(np.concatenate([wanted, keys]), return_inverse=True)
+    # Asked for the indices too, it sorts by merging, which is linear on keys that are in order.
+    distinct, _, buckets = np.unique(np.concatenate([wanted, keys]), True, True)
     sums = scatter("add", values[: len(keys)], buckets[len(wanted) :], size=len(distinct))
     return sums[buckets[: len(wanted)]]
 

@@ -192,6 +192,12 @@ def _truth(is_all: bool, b: Builder, a: Any, axis: Any = None, *, keepdims: Any 
     return _reduced(b, array, axis, keepdims, BOOL, reducer, may_be_empty=True)
 
 
+def _bound_of(dtype: DType, is_upper: bool) -> float:
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).max if is_upper else np.iinfo(dtype).min
+    return is_upper if dtype == BOOL else math.inf if is_upper else -math.inf
+
+
 def _position(is_max: bool, b: Builder, a: Any, axis: Any = None) -> Numeric:
     array = flat_if(b, a, axis is None)
     if isinstance(axis, tuple | Display):
@@ -201,10 +207,11 @@ def _position(is_max: bool, b: Builder, a: Any, axis: Any = None) -> Numeric:
         def one_pass(at: Term, carried: list[Value]) -> tuple[list[Value], Term]:
             (best, where), value = (x.term for x in carried), item((at,)).term
             b.check(value.equals(value), "an extreme is NaN")
-            wins = at.equals(0) | (value > best if is_max else value < best)
+            wins = value > best if is_max else value < best
             return [b.plain(select(wins, value, best)), b.plain(select(wins, at, where))], TRUE
 
-        return b.serial(shape[0], [arithmetic.zero(b, array.dtype), b.plain(ZERO)], one_pass)[1]
+        worst = b.plain(constant(_bound_of(array.dtype, is_upper=not is_max), array.dtype))
+        return b.serial(shape[0], [worst, b.plain(ZERO)], one_pass)[1]
 
     return _reduced(b, array, axis, False, INT, reducer)
 

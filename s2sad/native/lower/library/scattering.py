@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from s2sad.native.lower import arithmetic, arrays, indexing, sequences
+from s2sad.native.lower import arithmetic, arrays, indexing, operators, sequences
 from s2sad.native.lower.contraction import fold
 from s2sad.native.lower.library.table import as_array, implements
 from s2sad.native.lower.sequences import as_numeric
@@ -28,6 +28,12 @@ def _target(a: Any) -> View | Computed:
 def add_at(b: Builder, a: Any, indices: Any, values: Any, /) -> None:
     source = as_numeric(b, values)
     indexing.set_items(b, _target(a), sequences.array_index(b, indices), source, Write.ADD)
+
+
+@implements("numpy.subtract.at")
+def subtract_at(b: Builder, a: Any, indices: Any, values: Any, /) -> None:
+    amounts = arrays.copy_of(b, as_numeric(b, values), FLOAT64)
+    add_at(b, a, indices, operators.operate(b, "neg", [amounts]))
 
 
 def _extreme_at(name: str, b: Builder, a: Any, indices: Any, values: Any, /) -> None:
