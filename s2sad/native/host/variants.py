@@ -108,6 +108,8 @@ class Variant:
         if not (call_outs := self.lowered.builder.call_outs):
             return None
         find = functools.partial(fetch, args=args, scope=scope)
+        if self.lowered.inputs.appended:
+            self.lowered.inputs.require_unread(find)
         return Caller(call_outs, compiled.differentiated, find)
 
     def check_guesses(self, values: Sequence[Any]) -> None:

@@ -13,17 +13,26 @@ import numpy as np
 from s2sad.analysis import kinds, pure_sources, sampling
 from s2sad.analysis.signatures import GENERATORS, literal_kind
 from s2sad.native.lower import arrays, calls, sequences
-from s2sad.native.lower.exchange import CallOut, Effect, Operand, Sender, Text, receive, result_from
+from s2sad.native.lower.exchange import CallOut, Effect, Operand, Sender, receive, result_from
 from s2sad.native.lower.inputs import Handle, Outer
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.memory_order import following, reordered
 from s2sad.native.lower.paths import Type, usual_type
-from s2sad.native.lower.values import Complex, Computed, Number, Range, View
+from s2sad.native.lower.values import (
+    Complex,
+    Computed,
+    Display,
+    Number,
+    Range,
+    Text,
+    View,
+    flattened,
+)
 from s2sad.native.scalar import code
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.integers import INT
-from s2sad.native.scalar.terms import BOOL
+from s2sad.native.scalar.terms import BOOL, call
 from s2sad_rules.runtime.follow.rule_steps import out_position
 from s2sad_rules.table import registry
 from s2sad_rules.table.forms import Composite, Constant, Elementwise, Primitive, Rule
@@ -138,12 +147,29 @@ def perform(
 ) -> Text | None:
     """Make or show a text."""
     ticket = Sender(b, CallOut(callee, effect, None, b.location), args, kwargs).send()
-    return Text(ticket, b.site()) if effect is Effect.TEXT else None
+    given = list(flattened(args))
+    fields = [x.term for x in given if isinstance(x, Number)]
+    fields += [term for x in given if isinstance(x, Text) for term in x.fields]
+    return Text(ticket, b.site(), tuple(fields)) if effect is Effect.TEXT else None
+
+
+def append_outside(b: Builder, items: Outer, item: Any) -> None:
+    """As a loop keeps its history. The list gets a copy, once the kernel has finished."""
+    for part in (getattr(x, "real", x) for x in flattened([item])):
+        if isinstance(part, View):
+            b.pin(part.buffer, "an array changes after it has been put in a list from outside")
+            b.check(call("origin", part.buffer) < 0, "it puts an input in a list from outside")
+    if items.position is not None or isinstance(item, Display | Outer):
+        raise Declined("it changes a list that was made outside the kernel")
+    perform(b, Effect.SHOW, calls.Method(list, "append"), [Handle(items.path, list), item], {})
+    b.inputs.appended.append(items.path)
 
 
 def _guessed_type(call_out: CallOut, is_single: bool) -> Type:
     name, (args, kwargs) = calls.name_of(call_out.callee), call_out.arguments
     options = {key: _kind_of(value) for key, value in kwargs.items()}
+    if call_out.effect is Effect.DRAW:
+        options.pop("p", None)  # a sample of chances would not sum to 1
     kind = sampling.result_kind(name, list(map(_kind_of, args)), options, False)
     inexact = {"f": "f" if is_single else "d", "c": "F" if is_single else "D"}
 

@@ -16,6 +16,7 @@ from s2sad.native.lower import (
     calls,
     complex_elements,
     library,
+    lists,
     operators,
     sequences,
 )
@@ -29,6 +30,7 @@ from s2sad.native.lower.values import (
     SCALAR,
     Complex,
     Display,
+    Flat,
     Number,
     Numeric,
     present,
@@ -168,12 +170,24 @@ def _conjugate(b: Builder, z: Complex) -> Complex:
 def get_item(b: Builder, container: Any, index: Any) -> Any:
     if container is np.mgrid or container is np.ogrid:
         return library.grids.of_slices(b, index, is_open=container is np.ogrid)
+    if container is np.s_:
+        return index
+    if isinstance(container, Flat):
+        return arrays.copy_of(b, sequences.get_item(b, container.vector, _flat_index(index)))
     if not isinstance(container, Complex):
         return sequences.get_item(b, container, index)
     return Complex(*(sequences.get_item(b, part, index) for part in _parts(b, container)))
 
 
+def _flat_index(index: Any) -> Any:
+    if not isinstance(index, Number | slice):
+        raise Declined("`flat` has a loop kernel only for a position or a slice")
+    return index
+
+
 def set_item(b: Builder, container: Any, index: Any, value: Any) -> None:
+    if isinstance(container, Flat):
+        container, index = container.vector, _flat_index(index)
     if not isinstance(container, Complex):
         sequences.set_item(b, container, index, value)
         return
@@ -236,6 +250,13 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
         for target, amounts in zip(_parts(b, args[0]), _parts(b, args[2]), strict=True):
             real(target, args[1], amounts)
         return None
+    if is_numpy and name in ("split", "array_split") and isinstance(args[0], Complex):
+        pieces = (
+            sequences.each_item(items_of(b, real(part, *args[1:]))) for part in _parts(b, args[0])
+        )
+        return lists.new_list(b, list(map(Complex, *pieces)))
+    if is_numpy and name == "append" and len(args) == 2:
+        return Complex(*map(real, *(_parts(b, x) for x in args)))
     if is_numpy and name == "pad" and "constant_values" not in kwargs:
         return Complex(*(real(part, *args[1:]) for part in _parts(b, args[0])))
     if is_numpy and name in _PRODUCTS and not dtypes:

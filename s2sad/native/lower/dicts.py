@@ -21,9 +21,11 @@ from s2sad.native.lower.objects import Object, Record
 from s2sad.native.lower.paths import KEYS, VALUES
 from s2sad.native.lower.values import (
     Fields,
+    NotConstant,
     OneOf,
     Reference,
     Role,
+    Text,
     code_of,
     from_python,
     is_option,
@@ -111,6 +113,8 @@ def is_dict(value: Any) -> bool:
 def _look_up(b: Builder, site: Site, owner: Term, key: Any, if_new: Term) -> Term:
     """Negative for a key that is missing, unless it is to get the position `if_new`."""
     parts = key if isinstance(key, tuple) else (key,)
+    if fields := [term for part in parts if isinstance(part, Text) for term in part.fields]:
+        raise NotConstant("a key is made as the loop runs", functools.reduce(_both, fields))
     are_named = [isinstance(part, OneOf) or is_option(part) for part in parts]
     form = isinstance(key, tuple), are_named
     if not 0 < len(parts) < 4 or b.once((site, "keys", None), lambda: form) != form:
@@ -126,6 +130,10 @@ def _look_up(b: Builder, site: Site, owner: Term, key: Any, if_new: Term) -> Ter
     found = b.leaf(INT).term
     b.emit(code.Call(found, "look_up", (owner, packed, if_new)))
     return found
+
+
+def _both(first: Term, second: Term) -> Term:
+    return plus(cast(first, INT), cast(second, INT))
 
 
 def _position_in(b: Builder, table: Table | Outer, key: Any) -> Term:

@@ -29,6 +29,7 @@ from s2sad.native.lower.values import (
     Number,
     Numeric,
     Range,
+    Text,
     View,
     supported,
 )
@@ -49,7 +50,7 @@ class Effect(enum.Enum):
     NONE = "it only computes numbers"
     DRAW = "it advances the generator that is its first argument"
     TEXT = "it makes a string, which stays with Python"
-    SHOW = "it prints or logs, which waits until the kernel has finished"
+    SHOW = "it prints, logs or appends outside, which waits until the kernel has finished"
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,14 +60,6 @@ class Operand:
     dtype: DType
     rank: int
     is_list: bool = False  # Python has a list of its rows
-
-
-@dataclass(frozen=True)
-class Text:
-    """A string that an earlier call-out made."""
-
-    ticket: Term
-    site: Site
 
 
 @dataclass(eq=False)

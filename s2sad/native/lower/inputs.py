@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeGuard
 
@@ -20,6 +20,8 @@ from s2sad.native.lower.paths import (
     LAYOUT,
     LENGTH,
     MOST_WRITTEN_OUT,
+    OTHER,
+    SMALL,
     FindType,
     Part,
     Path,
@@ -41,6 +43,7 @@ from s2sad.native.scalar import code
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.integers import INT, ONE, ZERO, product, whole
+from s2sad.native.scalar.plan import Site
 from s2sad.native.scalar.terms import DType, Term
 
 # Sites in the plan. The first has, by path, each axis whose length the code may count on.
@@ -204,11 +207,13 @@ class Input:
 class Inputs:
     """The kernel is given each number, and each array's address and sizes, in order."""
 
-    def __init__(self, b: Builder, find_type: FindType) -> None:
+    def __init__(self, b: Builder, find_type: FindType, is_last_to_run: bool) -> None:
         self.b, self._find_type, b.inputs = b, find_type, self
         self.found: dict[Path, Input] = {}
         self.given: list[Input] = []
         self.constants: list[Path] = []  # of arrays that must not vary
+        self.is_last_to_run = is_last_to_run  # so nothing that it stores outside needs an adjoint
+        self.appended: list[Path] = []  # lists, which it must not read
         self.format = ""  # of what is given, as `struct` spells it
         self._short: ShortAxes = {} if b.plan.get(ANY_AXES) else b.plan.get(SHORT_AXES, {})
 
@@ -221,6 +226,21 @@ class Inputs:
             )
             one.value = self._value(one, kind)
         return self.found[path].value
+
+    def site_for(self, leaf: Term) -> Site | None:
+        """For an integer from outside, where a note makes it a constant as long as it is small."""
+        paths = (x.path for x in self.given if x.type == ("python", INT) and x.value.term is leaf)
+        return next(((path, SMALL) for path in paths), None)
+
+    def require_unread(self, find: Callable[[Path], Any]) -> None:
+        """The lists that it appends to, under any name."""
+        read = {path[:end] for path in self.found for end in range(1, len(path))}
+        lists = [x for x in read if getattr(self.found.get(x), "type", ()) == ("object", list)]
+        is_nested = any(
+            path.count(EACH) > 1 or (EACH in path and LENGTH in path) for path in self.found
+        )
+        if is_nested or any(find(x) is find(y) for x in self.appended for y in lists):
+            raise Declined("it may read a list from outside that it appends to")
 
     def require_constants(self, varies: Sequence[bool]) -> None:
         for one in itertools.compress(self.given, varies):
@@ -249,6 +269,10 @@ class Inputs:
         """One item of a column."""
         if isinstance(kind, kinds.Known):
             return kind.value
+        if isinstance(kind, kinds.Numeric) and self._has_complex_arrays(path, kind):
+            real = replace(kind, fields=frozenset("f"))
+            paths = ((*path, ("attribute", part)) for part in ("real", "imag"))
+            return Complex(*(self.read_at(part, real, position) for part in paths))
         b, vector = self.b, self.read(path, kind)
         match self.found[path].type[1]:
             case ("python" | "scalar" as form, _):
@@ -269,6 +293,10 @@ class Inputs:
             case ("fixed", _, value):
                 return value
         raise Declined("it runs through a list whose items are not alike")
+
+    def _has_complex_arrays(self, path: Path, kind: kinds.Numeric) -> bool:
+        found = self._find_type(path, kind)[1] if "c" in kind.fields else OTHER
+        return bool(found[0] == "array" and found[1].kind == "c")
 
     def _codes(self, labels: tuple[str, ...]) -> Term:
         """A buffer with the integer that stands for each label."""
@@ -303,6 +331,9 @@ class Inputs:
                     *(self.read((*one.path, ("part", p)), real) for p in ("real", "imag"))
                 )
             case ("python" | "scalar" | "boxed" as form, dtype):
+                is_decisive = self.b.plan.get((one.path, SMALL))
+                if is_decisive and (n := self.read((*one.path, SMALL), kind)) <= MOST_WRITTEN_OUT:
+                    return Number(self.b.plain(whole(n)), FORMS[form])
                 self.given.append(one)
                 return Number(self._parameter(dtype), FORMS[form])
             case ("array", dtype, units, is_ordered):

@@ -48,6 +48,7 @@ from s2sad.native.lower.values import (
     UNBOUND,
     Complex,
     Maybe,
+    Members,
     Numeric,
     Parted,
     from_python,
@@ -192,6 +193,8 @@ class Frame:
                 return tuple(self.spread(parts, self.value))
             case ir.Op("list", parts):
                 return lists.new_list(self.b, list(self.spread(parts, self.used)))
+            case ir.Op("set", parts):
+                return Members(tuple(self.spread(parts, self.used)), self.b.site())
             case ir.Op("slice", parts):
                 return slice(*map(self.used, parts))
         raise Declined(f"it has {_DESCRIPTIONS.get(expr.kind, f'a {expr.kind}')}")
@@ -456,6 +459,8 @@ class Frame:
             self.values.update(zip(carried, given, strict=True))
             if is_short:
                 self.b.short_loops[counter] = site
+            elif items and loop.stop is None:
+                self.b.lengths[counter] = items.length
             going = TRUE if items else truth(self.b, self.used(loop.source))
             if loop.stop is not None:
                 going = going & ~truth(self.b, self.used(loop.stop))

@@ -69,7 +69,7 @@ def _settled(source: Source, find_type: FindType, plan: Plan, most: float = math
     for _ in range(_MOST_ATTEMPTS):
         plan.has_changed = False
         b = Builder(plan, source.facts.may_meet_device)
-        inputs, outputs = Inputs(b, find_type), Outputs(b)
+        inputs, outputs = Inputs(b, find_type, source.is_whole), Outputs(b)
         try:
             results = _attempt(source, Frame(b, inputs, source.facts), outputs)
         except RecursionError as error:

@@ -10,7 +10,9 @@ from typing import Any
 import gast
 
 from s2sad.native.lower.calls import Method
-from s2sad.native.lower.exchange import Effect, Text
+from s2sad.native.lower.exchange import Effect
+from s2sad.native.lower.values import PYTHON, Display, Number, Text, flattened, literal
+from s2sad.native.scalar.integers import FALSE
 
 _LEVELS = ("debug", "info", "warning", "error", "critical", "log")
 _SHOWING = [
@@ -27,6 +29,20 @@ def effect_of(callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Ef
         return Effect.SHOW
     is_operator = callee in (operator.mod, operator.add) and isinstance(args[0], str | Text)
     return Effect.TEXT if is_operator or callee in _MAKING_TEXT else None
+
+
+def known_text(callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str | None:
+    """A text that is made of constants, such as the key `f"w{layer}"` of a loop's first pass."""
+    is_plain = (type(x) is str or _is_known_number(x) for x in flattened(args))
+    if kwargs or not all(is_plain) or any(isinstance(x, Display) for x in args):
+        return None
+    found: str = (str.format if isinstance(callee, Method) else callee)(*map(literal, args))
+    return found
+
+
+def _is_known_number(value: Any) -> bool:
+    is_python = isinstance(value, Number) and value.form is PYTHON and value.is_integer is FALSE
+    return is_python and value.term.op == "constant"
 
 
 def template_of(node: gast.JoinedStr) -> str:

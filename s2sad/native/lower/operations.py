@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import inspect
-import operator
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, Protocol
 
 from s2sad.analysis.signatures import GENERATORS
-from s2sad.native.lower import call_outs, calls, complex_numbers, messages, restated, sparse
-from s2sad.native.lower.inputs import Handle
+from s2sad.native.lower import arrays, call_outs, calls, complex_numbers, messages, restated, sparse
+from s2sad.native.lower.exchange import Effect
+from s2sad.native.lower.inputs import Outer
 from s2sad.native.lower.lists import GrowingList
-from s2sad.native.lower.memory_order import following
+from s2sad.native.lower.memory_order import following, is_in_c_order
 from s2sad.native.lower.restated.table import RESTATED, restates
-from s2sad.native.lower.values import NotConstant
+from s2sad.native.lower.values import Array, NotConstant, View
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
+from s2sad.native.scalar.integers import ONE
 from s2sad.native.scalar.plan import Retry
 from s2sad.native.scalar.terms import leaves_of
 from s2sad_rules.arrays.cholesky import tangent_by_solves
@@ -28,6 +29,7 @@ Kwargs = dict[str, Any]
 
 # What a stand-in raises when it is used as the real value could not be either.
 MISUSES = (TypeError, ValueError, AttributeError, ArithmeticError, LookupError)
+_TAKE_OUT = ("dot", "matmul", "einsum", "outer", "sum", "mean", "cumsum", "max", "min", "take")
 _RULE_CODE = ("s2sad_rules.families.", "s2sad_rules.arrays.", f"{restated.__name__}.")
 restates("s2sad_rules.arrays.cholesky.cholesky_tangent")(tangent_by_solves)
 
@@ -53,10 +55,18 @@ def apply(
     if type(owner := getattr(callee, "__self__", None)) in GENERATORS:  # `np.random.rand`
         callee, args = calls.Method(type(owner), callee.__name__), [owner, *args]
     is_inside = caller.is_among_loops or any(isinstance(x, GrowingList) for x in args)
-    if is_inside and (effect := messages.effect_of(callee, args, kwargs)):
+    effect = messages.effect_of(callee, args, kwargs)
+    if effect is Effect.TEXT and (text := messages.known_text(callee, args, kwargs)) is not None:
+        return text
+    if is_inside and effect:
         return call_outs.perform(b, effect, callee, args, kwargs)
-    if is_inside and _is_sparse_product(callee, args) and not kwargs:
-        return sparse.matmul(b, *args)
+    if callee == calls.Method(list, "append") and isinstance(args[0], Outer):
+        return call_outs.append_outside(b, *args)
+    if is_inside and not kwargs and (name := sparse.operation_of(callee, args)):
+        return sparse.operate(b, name, args)
+    if kwargs.get("out") is not None and calls.name_of(callee).rpartition(".")[2] in _TAKE_OUT:
+        others = {key: value for key, value in kwargs.items() if key != "out"}
+        return _put_in(b, kwargs["out"], apply(caller, callee, args, others))
     if not b.plan.get(site):
         before = b.place, len(b.open[-1].block.statements)
         name, source = calls.name_of(callee), None
@@ -90,10 +100,17 @@ def apply(
     return call_outs.compute(b, callee, args, kwargs)
 
 
-def _is_sparse_product(callee: Any, args: Args) -> bool:
-    is_dot = isinstance(callee, calls.Method) and callee.name == "dot"
-    operands = args if callee is operator.matmul else args[:1] if is_dot else []
-    return any(isinstance(x, Handle) and x.is_sparse for x in operands)
+def _put_in(b: Builder, out: Any, result: Any) -> View:
+    """Some of these functions are strict about `out`, so all are taken to be."""
+    if not (isinstance(out, Array) and isinstance(result, Array) and is_in_c_order(out)):
+        raise Declined("`out=` is not a real array in C order")
+    view = arrays.writable(b, out)
+    if (view.dtype, len(view.shape), view.strides[-1]) != (result.dtype, len(result.shape), ONE):
+        raise Declined("`out=` is unlike the result")
+    for sizes in zip(view.shape, result.shape, strict=True):
+        arrays.equal_size(b, *sizes)
+    arrays.assign(b, view, result)
+    return view
 
 
 def _accepts(function: Callable[..., Any] | None, args: Args, kwargs: Kwargs) -> bool:
@@ -118,9 +135,15 @@ def _source_of(callee: Any, args: Args, kwargs: Kwargs, own_code_fails: bool) ->
 
 
 def write_out_loops_for(b: Builder, refusal: Exception) -> None:
-    """If a value must be constant and only short loops change it, write those out."""
-    if isinstance(refusal, NotConstant):
-        leaves = leaves_of(refusal.term)
-        if all(leaf in b.short_loops for leaf in leaves):
-            for leaf in leaves:
-                b.plan.note(b.short_loops[leaf])
+    """If a value must be constant, fix the small inputs and write out the loops that it needs."""
+    if not isinstance(refusal, NotConstant):
+        return
+    sites = []
+    for leaf in leaves_of(refusal.term):
+        if leaf in b.short_loops:
+            sites.append(b.short_loops[leaf])
+        else:
+            sites += list(map(b.inputs.site_for, leaves_of(b.lengths.get(leaf, leaf)))) or [None]
+    if None not in sites:
+        for site in sites:
+            b.plan.note(site)

@@ -20,6 +20,7 @@ from s2sad.native.lower.values import (
     Computed,
     Display,
     Maybe,
+    Members,
     Number,
     Numeric,
     OneOf,
@@ -157,10 +158,11 @@ def _contains(b: Builder, item: Any, container: Any) -> Term:
             b.check(item.term.equals(item.term), "`in` looks for NaN")
         return truth(b, operate(b, "eq", [item, part]))
 
-    if (parts := sequences.written_out(container)) is not None:
+    parts = container.items if isinstance(container, Members) else sequences.written_out(container)
+    if parts is not None:
         return functools.reduce(operator.or_, map(is_equal, parts), FALSE)
-    if isinstance(container, View | Computed) or not isinstance(item, Number):
-        raise Declined("`in` searches an array, or for more than a number")
+    if len(getattr(container, "shape", ())) > 1 or not isinstance(item, Number):
+        raise Declined("`in` searches a matrix, or for more than a number")
     items = sequences.items_of(b, container)
 
     def look(position: Term, found: list[Value]) -> tuple[list[Value], Term]:

@@ -23,11 +23,12 @@ from s2sad.native.scalar.terms import BOOL, FLOAT64
 
 # A parameter's position, a `Global` or a module, and then any number of steps: ("item", key),
 # ("attribute", name), ("part", name), ("only", class), `LENGTH`, `COUNT`, `KEYS`, `VALUES`, `EACH`,
-# or at the end `LAYOUT` or ("places", classes).
+# or at the end `SMALL`, `LAYOUT` or ("places", classes).
 Path = tuple[Any, ...]
 Type = tuple[Any, ...]
 FindType = Callable[[Path, kinds.Kind], Type]
 LENGTH, COUNT = ("length", None), ("count", None)
+SMALL = ("small", None)  # of an integer, as a `Count`
 KEYS, VALUES = ("keys", None), ("values", None)  # of a dict, as lists
 EACH = ("each", None)  # what follows is done to every item, which gives a `Column`
 LAYOUT = ("layout", None)  # for each item of a column, where it starts, and its shape
@@ -150,6 +151,7 @@ _STEPS: dict[str, Callable[[Any, Any], Any]] = {
     "places": _places,
     "length": lambda value, _: len(value),
     "count": lambda value, _: Count(min(len(value), MOST_WRITTEN_OUT + 1)),
+    "small": lambda n, _: Count(n if abs(n) <= MOST_WRITTEN_OUT else MOST_WRITTEN_OUT + 1),
 }
 
 
@@ -216,10 +218,10 @@ def trial_types(scope: Scope, has_long_lists: bool) -> FindType:
     def find_type(path: Path, kind: kinds.Kind) -> Type:
         if path[1:] and path[-1][0] in ("layout", "places"):
             return ("array", INT, (False, False), True)
-        is_counted = path[-1] == COUNT and EACH not in path
+        is_counted = path[-1] in (COUNT, SMALL) and EACH not in path
         if (kind is kinds.UNKNOWN or is_counted) and type(path[0]) is not int:
             return type_of(fetch(path, (), scope))
-        found = usual_type(kind)
+        found = type_of(Count(2)) if path[-1] == SMALL else usual_type(kind)
         if path[-1] == COUNT:  # matrices are likely to be the few layers of a model
             has_matrices = any((getattr(part, "rank", 0) or 0) > 1 for part in kinds.parts(kind))
             is_long = has_long_lists and not has_matrices and EACH not in path

@@ -44,9 +44,9 @@ def find_active(lowered: Lowered, sources: Active, ends: Active) -> Active:
                 for fold in folds:
                     feeds[fold.item] += [fold.result] * (fold.combine == "sum")
     needs: Edges = collections.defaultdict(list)
-    for source, targets in feeds.items():
-        for target in targets:
-            needs[target].append(source)
+    for node, later in feeds.items():
+        for one in later:
+            needs[one].append(node)
     return {*sources} | (_reached(sources, feeds) & _reached(ends, needs))
 
 

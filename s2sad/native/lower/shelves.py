@@ -55,7 +55,7 @@ def may_be_put_off(b: Builder, site: Site) -> Iterator[None]:
         cause: BaseException | None = refusal
         while cause and not isinstance(cause, Unfilled):
             cause = cause.__cause__
-        if cause and not b.plan.has_changed:
+        if isinstance(cause, Unfilled) and not b.plan.has_changed:
             b.plan.note((site, "awaits"), cause.site)
         raise
 

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from s2sad.analysis import kinds
-from s2sad.native.lower import arithmetic, arrays, call_outs, complex_numbers
+from s2sad.native.lower import arithmetic, arrays, call_outs, complex_numbers, operators
+from s2sad.native.lower.calls import Method
 from s2sad.native.lower.inputs import Handle, Inputs
 from s2sad.native.lower.library.shapes import permuted
 from s2sad.native.lower.matrix_products import unchanging
 from s2sad.native.lower.paths import Path
-from s2sad.native.lower.values import Array, Complex, Computed, Index, View
+from s2sad.native.lower.values import Array, Complex, Index, Number, View, from_python
 from s2sad.native.scalar import code
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.integers import INT, ONE, ZERO, plus, quotient
+from s2sad.native.scalar.plan import Site
 from s2sad.native.scalar.terms import FLOAT64, Term
 from s2sad_rules.table.forms import Primitive, Pullback
 
@@ -41,14 +46,65 @@ def attribute(given: Inputs, matrix: Handle, name: str) -> Any:
         return given.read(path, kinds.Tuple((kinds.INT, kinds.INT)))
     if name == "T":
         return Handle(path, matrix.cls, is_sparse=True)
+    if name in ("data", "indices", "indptr") and matrix.cls.__name__ in _COMPRESSED:
+        found = _vector(given.b, matrix.path, name, "f" if name == "data" else "i")
+        if isinstance(found, View):
+            return replace(found, is_writable=False)
     raise Declined(f"the attribute `{name}` of a sparse matrix has no loop kernel")
 
 
-def matmul(b: Builder, left: Any, right: Any) -> Any:
-    is_on_left = isinstance(left, Handle)
-    matrix, x = (left, right) if is_on_left else (right, left)
-    if not isinstance(x, View | Computed | Complex):
-        raise Declined("a sparse matrix meets something other than an array")
+@dataclass(frozen=True, eq=False)
+class Combination:
+    """Sparse matrices, each times a number, which are added only in a product with an array."""
+
+    terms: list[tuple[Any, Handle]]
+    site: Site  # as for an iterator, this keeps it from being joined or stored
+
+
+def _terms_of(b: Builder, value: Any) -> list[tuple[Any, Handle]]:
+    if isinstance(value, Handle) and value.is_sparse:
+        return [(from_python(b, 1), value)]
+    return value.terms if isinstance(value, Combination) else []
+
+
+def operation_of(callee: Any, args: Sequence[Any]) -> str | None:
+    """The operator's name, if one meets a sparse matrix."""
+    is_dot = isinstance(callee, Method) and callee.name == "dot"
+    given = args[:1] if is_dot else args if getattr(callee, "__module__", "") == "_operator" else []
+    if not any(isinstance(x, Combination) or getattr(x, "is_sparse", False) for x in given):
+        return None
+    return "matmul" if is_dot else str(callee.__name__)
+
+
+def operate(b: Builder, name: str, operands: Sequence[Any]) -> Any:
+    first, last = _terms_of(b, operands[0]), _terms_of(b, operands[-1])
+    terms, other = (first, operands[-1]) if first else (last, operands[0])
+    real = other.real if isinstance(other, Complex) else other
+    if name in ("add", "sub") and first and last:
+        terms = first + [(x if name == "add" else _operate(b, "neg", x), y) for x, y in last]
+    elif name == "neg":
+        terms = [(_operate(b, name, x), y) for x, y in terms]
+    elif isinstance(real, Number) and (name == "mul" or (name == "truediv" and first)):
+        terms = [(_operate(b, name, x, other), y) for x, y in terms]
+    elif isinstance(real, Array) and (name == "matmul" or (name == "mul" and _are_matrices(terms))):
+        parts = (_operate(b, "mul", x, _matmul(b, y, other, bool(first))) for x, y in terms)
+        return functools.reduce(functools.partial(_operate, b, "add"), parts)
+    else:
+        raise Declined("a sparse matrix has a loop kernel only in sums and products")
+    return Combination(terms, b.site())
+
+
+def _are_matrices(terms: list[tuple[Any, Handle]]) -> bool:
+    """For the older classes, `*` is the product."""
+    return all(matrix.cls.__name__.endswith("_matrix") for _, matrix in terms)
+
+
+def _operate(b: Builder, name: str, *operands: Any) -> Any:
+    is_complex = complex_numbers.is_involved(operands)
+    return (complex_numbers if is_complex else operators).operate(b, name, operands)
+
+
+def _matmul(b: Builder, matrix: Handle, x: Any, is_on_left: bool) -> Any:
     path = matrix.path
     while path[-1] == _TRANSPOSED:
         path = path[:-1]

@@ -224,6 +224,31 @@ def flattened(values: Iterable[Any]) -> Iterator[Any]:
             yield value
 
 
+@dataclass(frozen=True)
+class Text:
+    """A string that an earlier call-out made."""
+
+    ticket: Term
+    site: Site
+    fields: tuple[Term, ...]  # the numbers in it
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    """A set that is written out, which only `in` can use."""
+
+    items: tuple[Any, ...]
+    site: Site
+
+
+@dataclass(frozen=True, eq=False)
+class Flat:
+    """`array.flat`."""
+
+    vector: View
+    site: Site
+
+
 class _Unbound:
     """What a variable holds before it is assigned."""
 

@@ -52,6 +52,7 @@ class Builder:
         self.is_incomplete = False  # code is left out until more is known
         self.inputs: Any = None  # what the region reads from outside
         self.short_loops: dict[Term, Site] = {}  # by counter; a note there writes the loop out
+        self.lengths: dict[Term, Term] = {}  # of the other `for` loops, by counter
         self.place: Hashable = None  # the statement at hand, and the calls that led to it
         self.restating: list[Site] = []  # `calling_out` for each restated call that is open
         self._made = 0

@@ -304,9 +304,16 @@ def _diagonal(b: Builder, a: Any, shift: Term = ZERO, axes: tuple[Any, Any] = (0
 
 @implements("fill_diagonal")
 def fill_diagonal(b: Builder, a: Any, val: Any) -> None:
-    if not isinstance(val, Number) or not isinstance(a, View | Computed) or len(a.shape) != 2:
-        raise Declined("`fill_diagonal` has a loop kernel only for a matrix and one number")
-    arrays.assign(b, arrays.writable(b, _diagonal(b, a)), val)
+    if not isinstance(a, View | Computed) or len(a.shape) != 2:
+        raise Declined("`fill_diagonal` has a loop kernel only for a matrix")
+    arrays.assign(b, arrays.writable(b, _diagonal(b, a)), as_numeric(b, val))
+
+
+@implements("copy.copy", "copy.deepcopy")
+def copied(b: Builder, x: Any, /) -> Numeric:
+    if not isinstance(x, View | Computed):
+        raise Declined("a copy has a loop kernel only for an array")
+    return arrays.copy_of(b, x)
 
 
 @implements("clip", "ndarray.clip")

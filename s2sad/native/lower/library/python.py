@@ -153,6 +153,14 @@ def total(b: Builder, iterable: Any, /, start: Any = None) -> Any:
     return _reduce(b, add, sequences.items_of(b, iterable), start, ZERO)
 
 
+@implements("math.prod")
+def product(b: Builder, iterable: Any, /) -> Any:
+    def multiply(x: Any, y: Any) -> Any:
+        return operators.operate(b, "mul", [x, y])
+
+    return _reduce(b, multiply, sequences.items_of(b, iterable), python_number(b, ONE), ZERO)
+
+
 @implements("math.fsum")
 def exact_total(b: Builder, iterable: Any, /) -> Number:
     """What each sum loses to rounding is added up beside it, and has no derivative."""
@@ -227,7 +235,7 @@ def _of_text(method: str, b: Builder, text: Any, *others: Any) -> Any:
     return from_python(b, getattr(text, method)(*others))
 
 
-for _name in ("startswith", "endswith", "lower", "upper"):
+for _name in ("startswith", "endswith", "lower", "upper", "index", "count"):
     IMPLEMENTATIONS[f"str.{_name}"] = functools.partial(_of_text, _name)
 
 

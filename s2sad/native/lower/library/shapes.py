@@ -25,6 +25,7 @@ from s2sad.native.lower.sequences import as_numeric, joined, with_unit_axis
 from s2sad.native.lower.values import (
     BOXED,
     Array,
+    Flat,
     Index,
     Number,
     Numeric,
@@ -60,6 +61,11 @@ def attribute(b: Builder, array: Numeric, name: str) -> Any:
         case "imag":
             zeros = arrays.allocate(b, array.shape, array.dtype, is_zeroed=True)
             return following("imag", [array], replace(zeros, is_writable=False), False)
+        case "flat" if isinstance(array, Array):
+            view = arrays.in_memory(b, array)
+            if view.strides == dense_strides(view.shape):
+                flat = replace(view, shape=(product(view.shape),), strides=(ONE,))
+                return Flat(flat, b.site())
         case "T":
             return transpose(b, array)
         case "mT":

@@ -25,6 +25,13 @@ for _ufunc in (np.add, np.subtract, np.multiply, np.divide, np.power, np.sqrt, n
     restates(_ufunc.__name__)(_masked(_ufunc))
 
 
+@restates("copyto")
+def copyto(dst: Any, src: Any, *, where: Any = None) -> None:
+    require(np.issubdtype(dst.dtype, np.floating))
+    require(where is None or np.issubdtype(where.dtype, np.bool))
+    dst[...] = src if where is None else np.where(where, src, dst)
+
+
 @restates("ndarray.clip")
 def clip_method(a: Any, min: Any = None, max: Any = None, out: Any = None) -> Any:
     require(np.issubdtype(np.asarray(a).dtype, np.floating))

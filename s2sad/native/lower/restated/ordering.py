@@ -74,6 +74,16 @@ def sorted_list(iterable: Any, /, *, reverse: bool = False) -> list[Any]:
     return [items[i] for i in _merge_sort(items)[::-1]]
 
 
+@restates("list.index")
+def position_in(items: list[Any], value: Any, /) -> int:
+    for position, item in enumerate(items):
+        if item != item:  # Python would find this NaN by its identity
+            raise ArithmeticError
+        if item == value:
+            return position
+    raise ValueError
+
+
 @restates("list.sort")
 def sort_list(items: list[Any], /, *, reverse: bool = False) -> None:
     for place, item in enumerate(sorted_list(items, reverse=reverse)):

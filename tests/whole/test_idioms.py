@@ -1,0 +1,209 @@
+"""Everyday ways to write a loop, none of which may cost it its kernel."""
+
+import copy
+import math
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import s2sad
+from s2sad.native.scalar import code
+from tests.loops.agreement import assert_agrees, assert_close, normal
+
+PARENTS = [-1, 0, 1, 0, 3, 3, 1, 6, 7, 2]
+PLACES = np.array([0, 2, 2])
+LAYERS = 2
+WEIGHTS = {"w0": normal(5, 4), "w1": normal(3, 5)}
+OPERATORS = [normal(4, 4, seed=k) + 1j * normal(4, 4, seed=k + 20) for k in range(10)]
+HOPPING = sparse.csr_matrix(np.triu(normal(4, 4)))
+BANDS = sparse.diags([1.0, -2.0], [0, 1], shape=(4, 4))
+
+
+def reads_a_list_before_it_fills_it(x):
+    chain, basis = [], []
+    for bone, parent in enumerate(PARENTS):
+        local = np.sin(x + bone)
+        chain.append(local if parent < 0 else chain[parent] * local)
+        for earlier in basis:
+            local = local - 0.1 * (local @ earlier) * earlier
+        basis.append(local)
+    return np.sum(chain) + np.sum(basis)
+
+
+def scatters(x):
+    y, z = x.copy(), x + 0j
+    for _ in range(3):
+        np.subtract.at(y, PLACES, y[:3] ** 2)
+        np.subtract.at(y, PLACES, PLACES.astype(np.uint8))
+        np.add.at(z, PLACES, 1j * y[1:])
+    return np.sum(y * np.append(*np.split(z, [1])[::-1]).imag)
+
+
+def writes_results_in_place(x):
+    y, matrix = x.copy(), np.outer(x, np.cos(x))
+    for _ in range(3):
+        np.dot(matrix, y, out=y)
+        np.fill_diagonal(matrix, np.sin(y))
+        np.copyto(y, matrix[0], where=x > 0)
+        matrix.flat[::3] += matrix.flat[1] * copy.deepcopy(y)[0]
+        kept = np.cumsum(np.tanh(matrix), axis=0, out=matrix)
+        kept[np.s_[:, 1]] *= 0.5
+    return np.sum(matrix * y) * math.prod(x)
+
+
+def makes_its_keys(x):
+    for layer in range(LAYERS):
+        x = np.tanh(WEIGHTS[f"w{layer}"] @ x)
+    return sum(x["xyz".index(name)] ** 2 for name in "xz")
+
+
+def searches(x):
+    total = 0.0
+    for i in range(len(x)):
+        total += x[i] ** 2 if i in {0, 3} or i not in PLACES else x[x.tolist().index(max(x))]
+    return total
+
+
+def has_a_list_of_complex_matrices(x):
+    state = x + 0j
+    for k, matrix in enumerate(OPERATORS):
+        state = state + 0.1 * matrix @ OPERATORS[k // 2] @ state
+    return np.vdot(state, state).real
+
+
+def combines_sparse_matrices(x):
+    z = x + 0j
+    for step in range(3):
+        z = z - 0.1j * (HOPPING + x[step] * HOPPING.T / 2) @ z
+        x = -HOPPING * np.sin(x) + HOPPING.data[HOPPING.indptr[step]]
+    return np.sum(z.imag * x)
+
+
+def runs_through_indices(x):
+    matrix = np.outer(x, x[1:])
+    return sum(matrix[i, j] * math.sin(i + 2 * j) for i, j in np.ndindex(matrix.shape))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        reads_a_list_before_it_fills_it,
+        scatters,
+        writes_results_in_place,
+        makes_its_keys,
+        searches,
+        has_a_list_of_complex_matrices,
+        combines_sparse_matrices,
+        runs_through_indices,
+    ],
+)
+def test_it_is_all_compiled_and_agrees(function, outcomes):
+    assert_agrees(function, normal(4))
+    assert outcomes == [None]
+    assert "is one kernel." in s2sad.explain(s2sad.grad(function, jit=True), normal(4))
+
+
+def test_scipy_multiplies_by_the_other_formats_in_a_combination(outcomes):
+    def f(x):
+        return np.sum(np.sin((x[0] * BANDS - HOPPING) @ x))
+
+    assert_agrees(f, normal(4))
+    assert outcomes == [None]
+
+
+@pytest.mark.parametrize("least_size", ["16384", "0"], ids=["whole", "region"])
+def test_a_list_of_complex_arrays_that_varies(least_size, monkeypatch):
+    monkeypatch.setenv("S2SAD_JIT_MIN_SIZE", least_size)
+
+    def f(matrices, x):
+        for matrix in matrices:
+            x = x + 0.1 * matrix @ x
+        return np.sum(x.real * x.imag)
+
+    assert_agrees(f, OPERATORS, normal(4) + 1j)
+
+
+def test_a_list_that_is_never_filled_raises():
+    def f(x):
+        seen = []
+        for item in x:
+            x = x * (seen[0] if item > 0 else 2)
+        return np.sum(x)
+
+    with pytest.raises(IndexError):
+        s2sad.grad(f, jit=True)(np.array([-1.0, 1.0]))
+
+
+def test_an_integer_that_decides_the_code_may_change_between_calls(outcomes):
+    def f(x, axis, depth):
+        layers = (np.sin(x), np.cos(x[0]), x[:, :1])
+        return sum(np.sum(np.sum(layers[k], axis=axis) ** 2) for k in range(depth))
+
+    gradient, x = s2sad.value_and_grad(f, jit=True), normal(3, 4)
+    for axis, depth in [(0, 3), (0, 3), (-1, 3), (-1, 2), (0, 3)]:
+        assert_close(gradient(x, axis, depth), s2sad.value_and_grad(f)(x, axis, depth))
+    assert set(outcomes) <= {None, "again"}
+    with pytest.raises(np.exceptions.AxisError):
+        gradient(x, 20, 3)
+
+
+def test_ndindex_of_a_negative_size_raises():
+    def f(x, n):
+        return sum(x * i * j for i, j in np.ndindex(2, n))
+
+    assert s2sad.grad(f)(1.0, 3) == 3 and "memory" not in s2sad.source(f, 1.0, 3)
+    with pytest.raises(ValueError, match="negative"):
+        s2sad.grad(f)(1.0, -1)
+
+
+def logged(x, history, earlier):
+    for step in range(3):
+        x = np.sin(x) + len(earlier)
+        history.append((step, float(x[0]), 2 * x))
+    return np.sum(x)
+
+
+def test_a_history_from_outside_gets_each_item_once(outcomes):
+    gradient, found, expected = s2sad.grad(logged, jit=True), [], []
+    for _ in range(3):
+        assert_close(gradient(normal(4), found, [1]), s2sad.grad(logged)(normal(4), expected, [1]))
+    assert_close(found, expected)
+    assert len(found) == 9 and set(outcomes) <= {None, "again"}
+
+
+def test_a_history_that_is_read_under_another_name():
+    found, expected = [], []
+    value = s2sad.value_and_grad(logged, jit=True)(normal(4), found, found)[0]
+    assert_close((value, found), (logged(normal(4), expected, expected), expected))
+
+
+def test_a_history_holds_the_array_itself():
+    def f(x, given, history):
+        y = x * 2
+        for _ in range(2):
+            history.append(y if given is None else given)
+            y *= 2
+        return np.sum(y)
+
+    for given in (None, normal(3)):
+        history = []
+        s2sad.grad(f, jit=True)(normal(3), given, history)
+        assert history[0] is history[1] and (given is None or history[0] is given)
+
+
+def test_what_only_steers_has_no_reverse_code(kernels):
+    def f(x, centres):
+        return np.sum(x[np.argmax(x @ centres, axis=0)] ** 2)
+
+    assert_agrees(f, normal(30, 6), normal(6, 7), argnums=(0, 1))
+    assert code.Product not in map(type, code.walk(kernels[-1].program.reverse))
+
+
+@pytest.mark.parametrize("row", [[-np.inf] * 3, [np.inf, 1, np.inf], [2, 0, 0], [0, 2, 2]])
+def test_the_first_of_equal_extremes_is_found(row):
+    def f(x, keys):
+        found = [x[np.argmax(y)] * x[np.argmin(y)] ** 2 for y in (keys, keys > 1)]
+        return sum(found) + x[np.argmin(np.uint8(255) * (keys == keys))]
+
+    assert_agrees(f, normal(3), np.array(row))
