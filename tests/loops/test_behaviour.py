@@ -272,3 +272,17 @@ def with_a_function_in_one_branch(x):
 
 def test_a_branch_that_makes_a_function_keeps_its_scope():
     assert_agrees(with_a_function_in_one_branch, np.array([1.0, -1.0, 2.0]))
+
+
+def test_a_list_may_change_after_a_loop_has_read_it(outcomes):
+    def f(rows):
+        total = 0.0
+        for i in range(len(rows)):
+            total += rows[i] @ np.sin(rows[i - 1])
+        rows.reverse()
+        rows[3] = rows[4] * 2
+        return total * rows[3].sum()
+
+    rows = list(normal(12, 3))
+    assert_close(s2sad.grad(f, jit=True)([*rows]), s2sad.grad(f)([*rows]))
+    assert outcomes == [None]

@@ -117,7 +117,9 @@ def fetch(path: Path, args: Sequence[Any], scope: Scope) -> Any:
 def followed(value: Any, steps: Path) -> Any:
     for position, (how, key) in enumerate(steps):
         if how == "each":
-            return Column(_followed_in_each(value, steps[position + 1 :]))
+            return Column(
+                _followed_in_each(list(value), steps[position + 1 :])
+            )  # it may change later
         value = _STEPS[how](value, key)
     return value
 
