@@ -29,7 +29,7 @@ from s2sad_rules.table.errors import Refusal, start_of
 
 T = TypeVar("T")
 SMALL = 1 << 14  # elements
-_LEEWAY = 64  # times as many, on one thread, where Python would have to run between array kernels
+_LEEWAY = 128  # times as many, on one thread, where Python would have to run between array kernels
 _HIDDEN_SLOPE = "a comparison may hide a slope"
 
 

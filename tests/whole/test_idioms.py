@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import linalg, sparse
 
 import s2sad
 from s2sad.native.scalar import code
@@ -207,3 +207,80 @@ def test_the_first_of_equal_extremes_is_found(row):
         return sum(found) + x[np.argmin(np.uint8(255) * (keys == keys))]
 
     assert_agrees(f, normal(3), np.array(row))
+
+
+def test_a_deep_list_of_weights_and_biases_and_a_default_argument(outcomes):
+    def layer(x, weights, bias, squash=np.tanh, gain=PLACES):
+        return gain[1] * squash(x @ weights + bias)
+
+    def applied(function, *args):
+        return function(*args)
+
+    def f(params, x):
+        for i in range(0, len(params), 2):
+            x = applied(layer, x, params[i], params[i + 1])
+        return np.sum(x**2)
+
+    params = [normal(*shape, seed=k) for k in range(6) for shape in [(3, 3), (3,)]]
+    assert_agrees(f, params, normal(5, 3))
+    assert outcomes == [None]
+
+
+def test_what_follows_a_large_factorisation_is_compiled_once(kernels):
+    def f(a, y):
+        factor = linalg.cho_factor(a @ a.T + np.eye(len(a)), lower=True)
+        return y[:, 0] @ linalg.cho_solve(factor, y[:, 1]) + np.sum(linalg.cho_solve(factor, y))
+
+    assert_agrees(f, normal(60, 60), normal(60, 5))
+    assert len(kernels) == 1
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.float32])
+def test_sparse_matrices_add_in_their_own_dtype(dtype):
+    def f(x, links):
+        return np.sum(np.sin((links + links.T) @ x - (links - links.T * 0.1) @ x))
+
+    assert_agrees(f, normal(4), sparse.csr_array((200 * (normal(4, 4) > 0)).astype(dtype)))
+
+
+def test_a_history_that_is_read_through_a_list_of_lists():
+    def f(x, histories):
+        for i in range(4):
+            x = x * histories[i % 2][-1]
+            histories[0].append(0.5 * i + 1)
+        return np.sum(x)
+
+    assert_agrees(f, normal(3), [[2.0], [3.0]])
+
+
+def test_a_list_in_a_tuple_stays_a_list():
+    def f(x, history):
+        for i in range(2):
+            history.append((i, row := [1.0]))
+            row.append(2.0)
+        return np.sum(x) * len("%s" % ([1],)) * (1 + (np.float32(0.1) in {0.1, 5.0}))  # noqa: UP031
+
+    assert_agrees(f, normal(3), [])
+
+
+def test_eigenvectors_whose_first_entry_is_tiny():
+    def f(h, state):
+        values, vectors = np.linalg.eigh(h)
+        state = vectors @ (np.exp(-0.3j * values) * (vectors.conj().T @ state))
+        return np.abs(state) ** 2 @ np.arange(len(state))
+
+    h = np.diag(np.arange(16.0)) + 0.1j * (np.eye(16, k=1) - np.eye(16, k=-1))
+    state, step = normal(16) + 1j * normal(16, seed=1), normal(16, 16) + 0j
+    assert_agrees(f, h, state)
+    expected = (f(h + 1e-6 * step, state) - f(h - 1e-6 * step, state)) / 2e-6
+    assert s2sad.jvp(lambda a: f(a, state), (h,), (step,))[1] == pytest.approx(expected, 1e-6)
+
+
+def test_flat_reads_a_view_of_its_own_array_as_it_writes():
+    def f(x):
+        y = 2 * x
+        y.flat[1:] = y[:-1]
+        return np.sum(y)
+
+    assert_agrees(f, normal(4))
+    assert_close(s2sad.grad(f)(normal(4)), np.array([f(unit) for unit in np.eye(4)]))

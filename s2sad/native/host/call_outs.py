@@ -89,7 +89,7 @@ class Caller:
             result, pullback = differentiated.call(args, kwargs, sources)
         else:
             function, given = call_out.bound(args)
-            if call_out.effect is Effect.SHOW:
+            if call_out.effect is Effect.DEFERRED:
                 self._messages.append(functools.partial(function, *given, **kwargs))
                 return
             result = function(*given, **kwargs)
@@ -162,7 +162,9 @@ def _checked_leaves(call_out: CallOut, result: Any, values: Mapping[Any, Any]) -
     """The numbers and arrays in a result, which must be as the kernel's code expects."""
     found, leaves = _type_of(result), leaves_of(result)
     if found != call_out.result:
-        general = _common_type(call_out.result, found) if call_out.is_learnt else found
+        general = _common_type(call_out.result, found)
+        if not call_out.is_learnt and _but_for_order(found) != _but_for_order(call_out.result):
+            general = found
         if general != call_out.result:
             reason = f"{call_out.location}: what `{call_out.name}` gives varies"
             raise Declined(reason) if general == OTHER else Lesson(reason, {call_out.site: general})
@@ -171,6 +173,10 @@ def _checked_leaves(call_out: CallOut, result: Any, values: Mapping[Any, Any]) -
     ):
         raise Declined(f"{call_out.location}: `{call_out.name}` gives a view")
     return leaves
+
+
+def _but_for_order(kind: Type) -> Type:
+    return (*kind[:2], *map(_but_for_order, kind[2])) if kind[0] == "tuple" else kind[:3]
 
 
 def _type_of(result: Any) -> Type:

@@ -25,6 +25,7 @@ from s2sad.native.scalar.terms import Term
 
 T = TypeVar("T")
 _MOST_VARIANTS = 24
+_FEW_STEPS = 16  # with more, what lies between array kernels costs more than their threads gain
 
 
 class Uncompilable(Declined):
@@ -97,11 +98,16 @@ class Variant:
 
     @functools.cached_property
     def is_fusable(self) -> bool:
-        """Has it only steps that array kernels take, and no scan, search, transform or loop?"""
-        return not self.call_outs and not any(
-            isinstance(s, code.Transform)
-            or (isinstance(s, code.Loop) and (s.carried or s.is_written_by_user))
-            for s in code.walk(self.lowered.body)
+        """Has it only a few steps, and no scan, search, transform or loop among them?"""
+        steps = sum(isinstance(s, code.Loop) for s in self.lowered.body.statements)
+        return (
+            steps <= _FEW_STEPS
+            and not self.call_outs
+            and not any(
+                isinstance(s, code.Transform)
+                or (isinstance(s, code.Loop) and (s.carried or s.is_written_by_user))
+                for s in code.walk(self.lowered.body)
+            )
         )
 
     def caller(self, compiled: Compiled, args: Sequence[Any], scope: Scope) -> Caller | None:
@@ -116,8 +122,10 @@ class Variant:
         """Before the first compilation, learn what the inputs' sizes would teach it."""
         if not self._compiled:
             self._sizes = leaves = self.lowered.inputs.integers_for(values)
+            for size, likely in self.lowered.builder.likely.items():
+                if (found := evaluated(likely, leaves)) is not None:
+                    leaves[size] = found
             guesses = self.lowered.builder.guesses
-            # All at once: what a call-out gives has sizes that are known only as it runs.
             wrong = [site for test, site in guesses if evaluated(test, leaves) == 0]
             if wrong := [site for site in wrong if site not in self.lessons]:
                 raise Lesson("a size does not suit it", dict.fromkeys(wrong, True))

@@ -31,7 +31,7 @@ from s2sad.native.lower.values import (
 from s2sad.native.scalar import code
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.integers import INT
+from s2sad.native.scalar.integers import INT, ONE
 from s2sad.native.scalar.terms import BOOL, call
 from s2sad_rules.runtime.follow.rule_steps import out_position
 from s2sad_rules.table import registry
@@ -44,6 +44,7 @@ _READ_MEMORY = frozenset([
 ])  # fmt: skip
 # These have no rule, and on integers they need none.
 _ON_SETS = frozenset(f"numpy.{name}1d" for name in ("setdiff", "union", "intersect", "setxor"))
+_IN_FORTRAN_ORDER = ("scipy.linalg.", "s2sad_rules.arrays.matrices.")  # as their results may be
 _COST = 4  # in statements of emitted Python
 _NOT_DRAWS = ("shuffle", "permuted", "seed", "set_state", "get_state", "spawn", "bytes")
 
@@ -133,8 +134,11 @@ def _called(
     operands = [x for x in call_out.passed if isinstance(x, Operand)]
     call_out.site = ("result", b.place, *((x.dtype, x.rank) for x in operands))
     call_out.is_learnt = b.plan.get(call_out.site) is not None
-    call_out.result = b.plan.get(call_out.site) or _guessed_type(call_out, sender.is_single)
+    call_out.result = b.plan.get(call_out.site) or _guessed_type(sender)
     ticket, received = sender.send(), receive(b, call_out.result)
+    for shape in (view.shape[:-1] for view in received):
+        pairs = zip(shape, sender.shapes.get(len(shape), ()), strict=False)
+        b.likely.update(pair for pair in pairs if pair[0] is not ONE)
     outputs = [view.buffer for view in received if view.dtype.kind == "f"]
     if not isinstance(rule, Constant):
         b.emit(code.External(len(b.call_outs) - 1, ticket, tuple(sender.buffers), tuple(outputs)))
@@ -155,17 +159,19 @@ def perform(
 
 def append_outside(b: Builder, items: Outer, item: Any) -> None:
     """As a loop keeps its history. The list gets a copy, once the kernel has finished."""
-    for part in (getattr(x, "real", x) for x in flattened([item])):
-        if isinstance(part, View):
-            b.pin(part.buffer, "an array changes after it has been put in a list from outside")
-            b.check(call("origin", part.buffer) < 0, "it puts an input in a list from outside")
-    if items.position is not None or isinstance(item, Display | Outer):
+    parts = [getattr(x, "real", x) for x in flattened([item], keeps_lists=True)]
+    if items.position is not None or any(isinstance(x, Display | Outer) for x in parts):
         raise Declined("it changes a list that was made outside the kernel")
-    perform(b, Effect.SHOW, calls.Method(list, "append"), [Handle(items.path, list), item], {})
+    for view in (part for part in parts if isinstance(part, View)):
+        b.pin(view.buffer, "an array changes after it has been put in a list from outside")
+        b.check(call("origin", view.buffer) < 0, "it puts an input in a list from outside")
+    perform(b, Effect.DEFERRED, calls.Method(list, "append"), [Handle(items.path, list), item], {})
     b.inputs.appended.append(items.path)
 
 
-def _guessed_type(call_out: CallOut, is_single: bool) -> Type:
+def _guessed_type(sender: Sender) -> Type:
+    """Each wrong guess costs a compilation. A result mostly has the shape of an operand."""
+    call_out, is_single = sender.call_out, sender.is_single
     name, (args, kwargs) = calls.name_of(call_out.callee), call_out.arguments
     options = {key: _kind_of(value) for key, value in kwargs.items()}
     if call_out.effect is Effect.DRAW:
@@ -182,6 +188,10 @@ def _guessed_type(call_out: CallOut, is_single: bool) -> Type:
         if not isinstance(part, kinds.Numeric):
             raise Declined(f"what `{name}` gives is not known before it runs")
         form, dtype, *rest = usual_type(part)
+        if form == "array":
+            like = sender.shapes.get(len(rest[0]))
+            units = tuple(size is ONE for size in like) if like and len(like) > 1 else rest[0]
+            rest = [units, len(units) < 2 or not name.startswith(_IN_FORTRAN_ORDER)]
         is_fixed = form == "python" or dtype in (BOOL, INT)
         return (form, dtype if is_fixed else np.dtype(inexact[dtype.kind]), *rest)
 

@@ -71,7 +71,7 @@ def method_of(receiver: Any, name: str) -> Method | None:
     if dicts.is_dict(receiver):
         return Method(dict, name)
     if isinstance(receiver, Outer) and receiver.kind.cls is list:
-        if name != "append" or not receiver.inputs.is_last_to_run:
+        if name != "append" or not receiver.inputs.is_whole:
             raise Declined("it changes a list that was made outside the kernel")
         return Method(list, name)
     if isinstance(receiver, Handle):

@@ -33,6 +33,7 @@ from s2sad.native.lower.values import (
     Flat,
     Number,
     Numeric,
+    View,
     present,
     python_number,
 )
@@ -188,6 +189,8 @@ def _flat_index(index: Any) -> Any:
 def set_item(b: Builder, container: Any, index: Any, value: Any) -> None:
     if isinstance(container, Flat):
         container, index = container.vector, _flat_index(index)
+        if isinstance(value, View):
+            b.check(value.buffer.differs(container.buffer), "`flat` is given a view of its array")
     if not isinstance(container, Complex):
         sequences.set_item(b, container, index, value)
         return

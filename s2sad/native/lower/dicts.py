@@ -114,7 +114,7 @@ def _look_up(b: Builder, site: Site, owner: Term, key: Any, if_new: Term) -> Ter
     """Negative for a key that is missing, unless it is to get the position `if_new`."""
     parts = key if isinstance(key, tuple) else (key,)
     if fields := [term for part in parts if isinstance(part, Text) for term in part.fields]:
-        raise NotConstant("a key is made as the loop runs", functools.reduce(_both, fields))
+        raise NotConstant("a key is made as the loop runs", *fields)
     are_named = [isinstance(part, OneOf) or is_option(part) for part in parts]
     form = isinstance(key, tuple), are_named
     if not 0 < len(parts) < 4 or b.once((site, "keys", None), lambda: form) != form:
@@ -130,10 +130,6 @@ def _look_up(b: Builder, site: Site, owner: Term, key: Any, if_new: Term) -> Ter
     found = b.leaf(INT).term
     b.emit(code.Call(found, "look_up", (owner, packed, if_new)))
     return found
-
-
-def _both(first: Term, second: Term) -> Term:
-    return plus(cast(first, INT), cast(second, INT))
 
 
 def _position_in(b: Builder, table: Table | Outer, key: Any) -> Term:

@@ -29,6 +29,7 @@ from s2sad.native.lower.values import (
     Number,
     Numeric,
     Range,
+    Shape,
     Text,
     View,
     supported,
@@ -50,7 +51,7 @@ class Effect(enum.Enum):
     NONE = "it only computes numbers"
     DRAW = "it advances the generator that is its first argument"
     TEXT = "it makes a string, which stays with Python"
-    SHOW = "it prints, logs or appends outside, which waits until the kernel has finished"
+    DEFERRED = "it prints, logs or appends outside, which waits until the kernel has finished"
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,9 +102,10 @@ class Sender:
         self.b, self.call_out = b, call_out
         self.buffers: list[Term] = []
         self.words: list[Term] = []
+        self.shapes: dict[int, Shape] = {}  # of the last operand of each rank
         self.has_other_order = False
         self._precisions: set[int] = set()
-        self._is_textual = call_out.effect in (Effect.TEXT, Effect.SHOW)
+        self._is_textual = call_out.effect in (Effect.TEXT, Effect.DEFERRED)
         positional = tuple(map(self._argument, args))
         call_out.arguments = positional, {key: self._argument(x) for key, x in kwargs.items()}
 
@@ -158,6 +160,7 @@ class Sender:
             self._precisions.add(first.dtype.itemsize)
         self.has_other_order |= not (isinstance(first, Number) or is_in_c_order(first))
         self.buffers.append(dense.buffer)
+        self.shapes[len(first.shape)] = first.shape
         self.words.append(call("data", dense.buffer))
         self.words += [tag_of(first)] if isinstance(first, Number) else first.shape
         dtype = first.dtype if len(parts) == 1 else np.result_type(first.dtype, np.complex64)

@@ -19,7 +19,6 @@ from s2sad.native.lower.paths import (
     KEYS,
     LAYOUT,
     LENGTH,
-    MOST_WRITTEN_OUT,
     OTHER,
     SMALL,
     FindType,
@@ -131,10 +130,10 @@ class Outer(Reference):
         if self.kind.cls not in (list, tuple) or self.holds_numbers or self._classes:
             return None
         count = self.read(COUNT, self.kind)
-        return tuple(map(self.item, range(count))) if count <= MOST_WRITTEN_OUT else None
+        return None if count is None else tuple(map(self.item, range(count)))
 
     def all_items(self) -> tuple[Any, ...]:
-        if (count := self.read(COUNT, self.kind)) > MOST_WRITTEN_OUT:
+        if (count := self.read(COUNT, self.kind)) is None:
             raise Declined("it needs each item of a long list")
         return tuple(map(self.item, range(count)))
 
@@ -207,12 +206,12 @@ class Input:
 class Inputs:
     """The kernel is given each number, and each array's address and sizes, in order."""
 
-    def __init__(self, b: Builder, find_type: FindType, is_last_to_run: bool) -> None:
+    def __init__(self, b: Builder, find_type: FindType, is_whole: bool) -> None:
         self.b, self._find_type, b.inputs = b, find_type, self
         self.found: dict[Path, Input] = {}
         self.given: list[Input] = []
         self.constants: list[Path] = []  # of arrays that must not vary
-        self.is_last_to_run = is_last_to_run  # so nothing that it stores outside needs an adjoint
+        self.is_whole = is_whole  # so nothing that it stores outside needs an adjoint
         self.appended: list[Path] = []  # lists, which it must not read
         self.format = ""  # of what is given, as `struct` spells it
         self._short: ShortAxes = {} if b.plan.get(ANY_AXES) else b.plan.get(SHORT_AXES, {})
@@ -236,9 +235,8 @@ class Inputs:
         """The lists that it appends to, under any name."""
         read = {path[:end] for path in self.found for end in range(1, len(path))}
         lists = [x for x in read if getattr(self.found.get(x), "type", ()) == ("object", list)]
-        is_nested = any(
-            path.count(EACH) > 1 or (EACH in path and LENGTH in path) for path in self.found
-        )
+        in_each = (step for x in self.found if EACH in x for step in x[x.index(EACH) + 1 :])
+        is_nested = any(step in (EACH, LENGTH, COUNT) or type(step[1]) is int for step in in_each)
         if is_nested or any(find(x) is find(y) for x in self.appended for y in lists):
             raise Declined("it may read a list from outside that it appends to")
 
@@ -332,7 +330,7 @@ class Inputs:
                 )
             case ("python" | "scalar" | "boxed" as form, dtype):
                 is_decisive = self.b.plan.get((one.path, SMALL))
-                if is_decisive and (n := self.read((*one.path, SMALL), kind)) <= MOST_WRITTEN_OUT:
+                if is_decisive and (n := self.read((*one.path, SMALL), kind)) is not None:
                     return Number(self.b.plain(whole(n)), FORMS[form])
                 self.given.append(one)
                 return Number(self._parameter(dtype), FORMS[form])

@@ -37,9 +37,9 @@ from s2sad.native.lower import (
 from s2sad.native.lower.inputs import Handle, Inputs, Outer
 from s2sad.native.lower.loop_items import loop_items
 from s2sad.native.lower.objects import Object
-from s2sad.native.lower.operations import MISUSES, apply, write_out_loops_for
+from s2sad.native.lower.operations import MISUSES, apply, make_constant_for
 from s2sad.native.lower.operators import truth
-from s2sad.native.lower.paths import Global
+from s2sad.native.lower.paths import MOST_WRITTEN_OUT, Global
 from s2sad.native.lower.recursion import Recursion
 from s2sad.native.lower.restated.table import RESTATED
 from s2sad.native.lower.sequences import each_item, with_rest
@@ -66,7 +66,6 @@ _CHECK_BOUND = ir.Helper("rules.check_bound")
 _RECURSIVE = "it leads back to the function that it is in"
 MOST_STATEMENTS = 6000  # of scalar code; more would take too long to compile
 IS_LONG = "is long"  # a note here in the plan writes loops out only where they must be
-_MOST_WRITTEN_OUT = 8  # passes of a loop
 
 
 class Unsupported(Declined):
@@ -107,7 +106,7 @@ class Frame:
             except Unsupported:
                 raise
             except (Declined, *MISUSES) as refusal:
-                write_out_loops_for(self.b, refusal)
+                make_constant_for(self.b, refusal)
                 reason = f"{self.location(statement)}: {refusal}"
                 raise Unsupported(reason, (*outer, statement)) from refusal
             finally:
@@ -274,7 +273,7 @@ class Frame:
             return owner[fields.index(name)]
         if isinstance(owner, Object) and action.slot:
             return instances.attribute(self.b, self.inputs, owner, name, action.result)
-        if isinstance(owner, type | enum.Enum) and action.how is How.LOAD:
+        if isinstance(owner, type | enum.Enum | FunctionType) and action.how is How.LOAD:
             return self.inputs.read((owner, ("attribute", name)), action.result)
         if isinstance(owner, Outer) and action.how is How.LOAD:
             return owner.read(("attribute", name), action.result)
@@ -437,7 +436,7 @@ class Frame:
     def loop(self, loop: ir.Loop) -> None:
         items = None if loop.target is None else loop_items(self.b, loop.source, self.used)
         site, length = (self.trail, "written out"), known(items.length) if items else None
-        is_short = length is not None and length <= _MOST_WRITTEN_OUT and loop.stop is None
+        is_short = length is not None and length <= MOST_WRITTEN_OUT and loop.stop is None
         is_written_out = is_short and (self.is_rule or self.b.plan.get(site))
         may_roll = loop.stop is not None or (is_short and self.b.plan.get(IS_LONG))
         if items and (is_written_out or (items.is_written_out and not may_roll)):

@@ -48,17 +48,20 @@ def by_blas(
     m, k, n = (product(sizes[label] for label in group) for group in roles[1:])
     if not find_blas().dgemm:
         require_few_products(b, [*sizes.values()])
-    if len(sizes) > 3 and _loops_are_quicker(b, m, k, n):
+    is_plain = len(sizes) == 3  # two matrices, which need no copy
+    if not is_plain and _loops_are_quicker(b, m, k, n):
         return None
     b.note_step(quotient(product(sizes.values()), whole(16)))  # BLAS is that much quicker
     left = _factor(b, *operands[0], stack, rows, inner, dtype)
     right = _factor(b, *operands[1], stack, inner, columns, dtype)
     order = [*stack, *rows, *columns]
     result = arrays.allocate(b, tuple(sizes[label] for label in order), dtype, is_zeroed=True)
-    stacks = [left, right, _merged(result, [len(stack), len(rows), len(columns)])]
+    products = _merged(result, [len(stack), len(rows), len(columns)])
+    assert products
+    stacks = [left, right, products]
 
     def multiply(index: Index) -> None:
-        b.emit(code.Product(dtype, (m, k, n), *(_matrix_at(x, index) for x in stacks if x)))
+        b.emit(code.Product(dtype, (m, k, n), *(_matrix_at(x, index) for x in stacks)))
 
     arrays.each(b, result.shape[: len(stack)], multiply)
     arranged = _arranged(result, order, kept, sizes)

@@ -11,7 +11,7 @@ import gast
 
 from s2sad.native.lower.calls import Method
 from s2sad.native.lower.exchange import Effect
-from s2sad.native.lower.values import PYTHON, Display, Number, Text, flattened, literal
+from s2sad.native.lower.values import PYTHON, Number, Text, flattened, literal
 from s2sad.native.scalar.integers import FALSE
 
 _LEVELS = ("debug", "info", "warning", "error", "critical", "log")
@@ -26,15 +26,15 @@ _MAKING_TEXT = [str, repr, format, Method(str, "format")]
 def effect_of(callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Effect | None:
     """None if the call has nothing to do with text."""
     if callee in _SHOWING and "file" not in kwargs:
-        return Effect.SHOW
+        return Effect.DEFERRED
     is_operator = callee in (operator.mod, operator.add) and isinstance(args[0], str | Text)
     return Effect.TEXT if is_operator or callee in _MAKING_TEXT else None
 
 
 def known_text(callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str | None:
     """A text that is made of constants, such as the key `f"w{layer}"` of a loop's first pass."""
-    is_plain = (type(x) is str or _is_known_number(x) for x in flattened(args))
-    if kwargs or not all(is_plain) or any(isinstance(x, Display) for x in args):
+    is_plain = (type(x) is str or _is_known_number(x) for x in flattened(args, keeps_lists=True))
+    if kwargs or not all(is_plain):
         return None
     found: str = (str.format if isinstance(callee, Method) else callee)(*map(literal, args))
     return found

@@ -29,7 +29,11 @@ Kwargs = dict[str, Any]
 
 # What a stand-in raises when it is used as the real value could not be either.
 MISUSES = (TypeError, ValueError, AttributeError, ArithmeticError, LookupError)
-_TAKE_OUT = ("dot", "matmul", "einsum", "outer", "sum", "mean", "cumsum", "max", "min", "take")
+_TAKE_OUT = {
+    f"{home}.{name}"
+    for home in ("numpy", "ndarray")
+    for name in ("dot", "matmul", "einsum", "outer", "sum", "mean", "cumsum", "max", "min", "take")
+}
 _RULE_CODE = ("s2sad_rules.families.", "s2sad_rules.arrays.", f"{restated.__name__}.")
 restates("s2sad_rules.arrays.cholesky.cholesky_tangent")(tangent_by_solves)
 
@@ -64,7 +68,7 @@ def apply(
         return call_outs.append_outside(b, *args)
     if is_inside and not kwargs and (name := sparse.operation_of(callee, args)):
         return sparse.operate(b, name, args)
-    if kwargs.get("out") is not None and calls.name_of(callee).rpartition(".")[2] in _TAKE_OUT:
+    if kwargs.get("out") is not None and calls.name_of(callee) in _TAKE_OUT:
         others = {key: value for key, value in kwargs.items() if key != "out"}
         return _put_in(b, kwargs["out"], apply(caller, callee, args, others))
     if not b.plan.get(site):
@@ -82,7 +86,7 @@ def apply(
             is_complex = complex_numbers.is_involved([*args, *kwargs.values()])
             return (complex_numbers if is_complex else calls).call(b, callee, args, kwargs)
         except (Declined, *MISUSES) as refusal:
-            write_out_loops_for(b, refusal)
+            make_constant_for(b, refusal)
             if b.plan.has_changed or not is_inside:
                 raise
             if _accepts(RESTATED.get(name), args, kwargs) and not (
@@ -134,12 +138,12 @@ def _source_of(callee: Any, args: Args, kwargs: Kwargs, own_code_fails: bool) ->
     return None
 
 
-def write_out_loops_for(b: Builder, refusal: Exception) -> None:
+def make_constant_for(b: Builder, refusal: Exception) -> None:
     """If a value must be constant, fix the small inputs and write out the loops that it needs."""
     if not isinstance(refusal, NotConstant):
         return
     sites = []
-    for leaf in leaves_of(refusal.term):
+    for leaf in (leaf for term in refusal.terms for leaf in leaves_of(term)):
         if leaf in b.short_loops:
             sites.append(b.short_loops[leaf])
         else:

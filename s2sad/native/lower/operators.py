@@ -156,6 +156,9 @@ def _contains(b: Builder, item: Any, container: Any) -> Term:
     def is_equal(part: Any) -> Term:
         if isinstance(item, Number):  # Python takes one NaN to be in a list that has that object
             b.check(item.term.equals(item.term), "`in` looks for NaN")
+        is_single = any(getattr(x, "dtype", None) == np.dtype("f") for x in (item, part))
+        if is_single and isinstance(container, Members):
+            raise Declined("a set tells single precision from double")
         return truth(b, operate(b, "eq", [item, part]))
 
     parts = container.items if isinstance(container, Members) else sequences.written_out(container)

@@ -33,7 +33,7 @@ KEYS, VALUES = ("keys", None), ("values", None)  # of a dict, as lists
 EACH = ("each", None)  # what follows is done to every item, which gives a `Column`
 LAYOUT = ("layout", None)  # for each item of a column, where it starts, and its shape
 
-MOST_WRITTEN_OUT = 8
+MOST_WRITTEN_OUT, _MOST_UNLIKE = 8, 64  # passes of a loop, or items of a list
 _MOST_LABELS = 256  # different strings in a column
 OTHER: Type = ("other",)
 _COMPLEX = np.dtype(complex)
@@ -93,9 +93,17 @@ class Part(NamedTuple):
 
 
 class Count(NamedTuple):
-    """A length that the code depends on. All long ones count as one more than is written out."""
+    """A length or another integer that the code depends on. None if it is too large for that."""
 
-    length: int
+    length: int | None
+
+
+def _count_of(items: Sequence[Any]) -> Count:
+    """A loop could not take weights and biases in turn, so more of such items are written out."""
+    length = len(items)
+    if MOST_WRITTEN_OUT < length <= _MOST_UNLIKE and type(items[0]) is np.ndarray:
+        return Count(length if len({getattr(x, "ndim", 0) for x in items}) > 1 else None)
+    return Count(length if length <= MOST_WRITTEN_OUT else None)
 
 
 def fetch(path: Path, args: Sequence[Any], scope: Scope) -> Any:
@@ -152,8 +160,8 @@ _STEPS: dict[str, Callable[[Any, Any], Any]] = {
     "only": lambda items, cls: [item for item in items if type(item) is cls],
     "places": _places,
     "length": lambda value, _: len(value),
-    "count": lambda value, _: Count(min(len(value), MOST_WRITTEN_OUT + 1)),
-    "small": lambda n, _: Count(n if abs(n) <= MOST_WRITTEN_OUT else MOST_WRITTEN_OUT + 1),
+    "count": lambda value, _: _count_of(value),
+    "small": lambda n, _: Count(n if abs(n) <= MOST_WRITTEN_OUT else None),
 }
 
 
@@ -227,7 +235,7 @@ def trial_types(scope: Scope, has_long_lists: bool) -> FindType:
         if path[-1] == COUNT:  # matrices are likely to be the few layers of a model
             has_matrices = any((getattr(part, "rank", 0) or 0) > 1 for part in kinds.parts(kind))
             is_long = has_long_lists and not has_matrices and EACH not in path
-            found = type_of(Count(MOST_WRITTEN_OUT + 1 if is_long else 2))
+            found = type_of(Count(None if is_long else 2))
         for _ in range(path.count(EACH)):
             found = ("column", found)
         return found

@@ -222,7 +222,11 @@ def get_item(b: Builder, container: Any, index: Any) -> Any:
         if is_whole and is_constant:
             return container.item(literal(index))
         if is_whole and container.kind.cls is not dict:
-            return container.at(indexing.in_bounds(b, as_index(index), container.length()))
+            position = indexing.in_bounds(b, as_index(index), container.length())
+            try:
+                return container.at(position)
+            except Declined as refusal:
+                raise NotConstant(str(refusal), index.term) from refusal
     if dicts.is_dict(container):
         return dicts.get(b, container, index)
     if isinstance(index, slice):

@@ -22,7 +22,8 @@ from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.integers import INT, ONE, ZERO, plus, quotient
 from s2sad.native.scalar.plan import Site
-from s2sad.native.scalar.terms import FLOAT64, Term
+from s2sad.native.scalar.real_formulas import is_finite
+from s2sad.native.scalar.terms import FLOAT64, Term, cast
 from s2sad_rules.table.forms import Primitive, Pullback
 
 _TRANSPOSED = ("attribute", "T")
@@ -91,6 +92,12 @@ def operate(b: Builder, name: str, operands: Sequence[Any]) -> Any:
         return functools.reduce(functools.partial(_operate, b, "add"), parts)
     else:
         raise Declined("a sparse matrix has a loop kernel only in sums and products")
+    for factor, matrix in terms:  # booleans and integers add otherwise, and infinity meets no zero
+        entries = _vector(b, matrix.path, "data", "f")
+        if getattr(entries, "real", entries).dtype != FLOAT64:
+            raise Declined("a sum or a multiple of a sparse matrix needs double precision")
+        for part in (factor.real, factor.imag) if isinstance(factor, Complex) else (factor,):
+            b.check(is_finite(cast(part.term, FLOAT64)), "a factor is not finite")
     return Combination(terms, b.site())
 
 

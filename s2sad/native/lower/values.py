@@ -215,11 +215,11 @@ class Fields(Parted):
     names: tuple[str, ...]
 
 
-def flattened(values: Iterable[Any]) -> Iterator[Any]:
+def flattened(values: Iterable[Any], keeps_lists: bool = False) -> Iterator[Any]:
     """The values, with the items of each tuple and `Display` in its place."""
     for value in values:
-        if isinstance(value, tuple | Display):
-            yield from flattened(value if isinstance(value, tuple) else value.items)
+        if isinstance(value, tuple) or (isinstance(value, Display) and not keeps_lists):
+            yield from flattened(value if isinstance(value, tuple) else value.items, keeps_lists)
         else:
             yield value
 
@@ -292,11 +292,11 @@ def python_number(b: Builder, term: Term) -> Number:
 
 
 class NotConstant(Declined):
-    """The code depends on the value of `term`, which writing a loop out may make a constant."""
+    """The code depends on the values of terms, which another attempt may make constants."""
 
-    def __init__(self, reason: str, term: Term) -> None:
+    def __init__(self, reason: str, *terms: Term) -> None:
         super().__init__(reason)
-        self.term = term
+        self.terms = terms
 
 
 def literal(value: Any) -> Any:

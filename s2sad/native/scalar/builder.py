@@ -38,7 +38,8 @@ class Builder:
         self._has_device = has_device  # it is better at large steps
         self._elements = ONE  # of the array loops that are open
         self.single_steps: list[Term] = []  # the elements of each one that no loop repeats
-        self.guesses: list[tuple[Term, Site]] = []  # that no loop changes, with their remedies
+        self.guesses: list[tuple[Term, Site]] = []  # with their remedies
+        self.likely: dict[Term, Term] = {}  # for the sizes of what call-outs give
         self.open = [Open(Block())]
         self.location = ""  # in the user's source, for the reasons that checks give
         self.length = 0  # in statements
@@ -164,7 +165,7 @@ class Builder:
             depth = self.outermost(self.depth_of(condition))
             self.open[depth].known[condition] = True
             self.emit(code.Check(condition, f"{self.location}: {reason}", remedy), depth)
-            if remedy is not None and not self.depth_of(condition):
+            if remedy is not None:
                 self.guess(condition, remedy)
 
     def guess(self, condition: Term, remedy: Site) -> None:

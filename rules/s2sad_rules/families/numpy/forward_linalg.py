@@ -105,8 +105,10 @@ def turn_keeping_real(vectors: Array, moves: Array, row: int) -> Array:
     """The rate at which to turn each column so that its entry in this row stays real."""
     xp = namespace(vectors)
     anchors = vectors[..., row, :][..., None, :]
-    rates = xp.imag(moves[..., row, :])[..., None, :] / one_if_zero(xp, xp.real(anchors))
-    return unless(_is_off_the_axis(anchors), -1j * xp.where(anchors == 0, 0.0, rates), *_PHASE)
+    # A smaller entry leaves the phase to rounding, and its turn would swamp the rest.
+    is_noise = xp.abs(anchors) < precision(anchors) ** 0.5
+    rates = xp.imag(moves[..., row, :])[..., None, :] / xp.where(is_noise, 1.0, xp.real(anchors))
+    return unless(_is_off_the_axis(anchors), -1j * xp.where(is_noise, 0.0, rates), *_PHASE)
 
 
 @bookkeeping

@@ -116,9 +116,20 @@ def _outline(nested: Any) -> Array:
     return np.broadcast_to(0j, (*shape, *np.shape(nested)))
 
 
+@bookkeeping
+def _is_view_of(value: Any, array: Array) -> bool:
+    are_alike = type(value) is type(array) is np.ndarray and value.dtype == array.dtype
+    return are_alike and np.shares_memory(array, value)
+
+
 def write_flat(memory: Memory, array: Array, index: Any, value: Any) -> None:
     """Unlike other assignments, one through `flat` repeats the values as often as needed."""
     count = np.arange(array.size)[index]
+    if isinstance(index, slice) and _is_view_of(value, array):  # NumPy reads it as it writes
+        for k, position in enumerate(count.tolist()):
+            entry = read(memory, value, flat_index(value, k % value.size))
+            write(memory, array, flat_index(array, position), entry)
+        return
     values = memory.call(np.ravel, value)
     if values.size:
         repeated = read(memory, values, np.arange(count.size).reshape(count.shape) % values.size)

@@ -19,6 +19,7 @@ from s2sad_rules.families.numpy import forward_linalg
 
 _EPSILON = 2.0**-52
 _LEAST_RATIO = 1e-7  # of singular values, for the rank to be clear
+_LEAST_ANCHOR = 1e-5
 _LONGEST_INVERTED = 32
 
 
@@ -71,6 +72,8 @@ def eigvalsh(a: Any, UPLO: str = "L") -> Any:
 def eigh(a: Any, UPLO: str = "L") -> Any:
     require(UPLO in ("L", "U"))
     _, values, vectors = lapack("eigh_lo" if UPLO == "L" else "eigh_up", a)
+    if is_complex(a):  # the slope of a vector's phase is divided by this entry
+        require(np.min(np.abs(vectors[0 if UPLO == "L" else -1])) > _LEAST_ANCHOR)
     rates, moves = forward_linalg.eigh_pushforward({"a": a}, (values, vectors), a, UPLO)
     return EighResult(_moving(values, rates), _moving(vectors, moves))
 
