@@ -10,8 +10,11 @@ from typing import Any
 from s2sad_rules.arrays.namespaces import ARRAY_FUNCTION
 from s2sad_rules.table import registry
 
+_QUADRATURES = ("legendre.leg", "hermite.herm", "hermite_e.herme", "laguerre.lag", "chebyshev.cheb")
 _PREFIXES = (
     "numpy.polyfit",
+    *(f"numpy.polynomial.{name}gauss" for name in _QUADRATURES),
+    "scipy.special._orthogonal.roots_",
     "scipy.ndimage._filters.",
     "scipy.ndimage._interpolation.",
     "scipy.spatial.distance.",

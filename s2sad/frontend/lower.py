@@ -18,6 +18,7 @@ from s2sad.frontend.builder import NeedsRecording
 from s2sad.frontend.exits import RESULT, without_exits
 from s2sad.frontend.expressions import CELL, Setting
 from s2sad.frontend.handlers import Handlers, Unmirrored
+from s2sad.frontend.lifting import with_recursion_lifted
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import Definition, definition_of
 from s2sad.frontend.syntax import Node
@@ -47,6 +48,8 @@ def lower(
         if setting.caller is None:
             raise NeedsRecording("it is a generator")
         node = _with_plain_yields(node, STOPPED in setting.outer)
+    elif not setting.outer and not setting.refused:
+        node = with_recursion_lifted(definition, scope.function)
     apart: dict[int, str] = {}
     while True:
         function = set_apart(node, apart, definition.rebindable)

@@ -95,6 +95,11 @@ def definition_of(function: FunctionType) -> Definition:
     return _definitions[key]
 
 
+def remember(function: FunctionType, definition: Definition) -> None:
+    """For a function that was compiled from this tree, and not from its file's text."""
+    _definitions[function.__code__, function.__code__.co_filename] = definition
+
+
 _definitions: dict[tuple[CodeType, str], Definition] = {}
 # Why a library's function has none. It is asked for at each call, and the search is long.
 _generated: dict[tuple[CodeType, str], tuple[str, str]] = {}

@@ -1,6 +1,9 @@
 """Everyday ways to write a loop, none of which may cost it its kernel."""
 
+import cmath
+import collections
 import copy
+import itertools
 import math
 
 import numpy as np
@@ -284,3 +287,93 @@ def test_flat_reads_a_view_of_its_own_array_as_it_writes():
 
     assert_agrees(f, normal(4))
     assert_close(s2sad.grad(f)(normal(4)), np.array([f(unit) for unit in np.eye(4)]))
+
+
+Dose = collections.namedtuple("Dose", "time amount")
+BASES = {"A": 0, "C": 1, "G": 2, "T": 3}
+
+
+def mixes_complex_arrays_with_lists(x):
+    matrix = np.array([[cmath.cos(x[0]), 1j * cmath.sqrt(x[1])], [x[2], 1]])
+    return np.sum(np.angle((matrix @ [1, 1.5]) * (x[:2] * [1j, 2]), deg=True))
+
+
+def sums_the_terms_that_it_has_met(x):
+    terms = collections.defaultdict(float)
+    for a, b in itertools.product(x, x[1:]):
+        terms["pairs"] += a * b
+    terms["ends"] = math.hypot(*x[:2])
+    return sum(terms.values()) * dict(zip(["a", "b", "c", "d"], x, strict=False))["c"]
+
+
+def walks_a_tree(x):
+    scale = np.cos(x)
+
+    def weight(node, power=1):
+        return scale[node % 4] ** power
+
+    def depth(node):
+        return 0.0 if node < 0 else np.sin(weight(node) + depth(PARENTS[node]))
+
+    total = depth(8)
+    scale = scale * x
+    return total * depth(5)
+
+
+@pytest.mark.parametrize(
+    "function", [mixes_complex_arrays_with_lists, sums_the_terms_that_it_has_met, walks_a_tree]
+)
+def test_these_are_compiled_too(function, outcomes):
+    test_it_is_all_compiled_and_agrees(function, outcomes)
+
+
+def test_a_long_string_is_data(outcomes, kernels):
+    def f(x, gene):
+        return sum(x[BASES[a]] * i * (1 + (gene[i - 1] == "G")) for i, a in enumerate(gene))
+
+    for gene in ("ACGT" * 9, "TTGCAGA" * 5):
+        assert_agrees(f, normal(4), gene)
+    assert len(kernels) == 1 and set(outcomes) <= {None, "again"}
+
+
+@pytest.mark.parametrize("least_size", ["16384", "0"], ids=["whole", "region"])
+def test_lists_of_lists_of_records(least_size, monkeypatch, kernels):
+    monkeypatch.setenv("S2SAD_JIT_MIN_SIZE", least_size)
+
+    def f(regimens, rate):
+        total = 0.0
+        for i, doses in enumerate(regimens):
+            for dose in doses:
+                total += i * dose.amount * math.exp(-rate * dose.time)
+        return total
+
+    regimens = [[Dose(0.5 * k, 1.0 + i * k) for k in range(1 + i % 5)] for i in range(12)]
+    assert_agrees(f, regimens, 0.3, argnums=(0, 1))
+    assert kernels
+
+
+def test_a_quadrature_rule_is_made_in_python(outcomes):
+    def f(x):
+        nodes, weights = np.polynomial.legendre.leggauss(5)
+        return sum(w * np.sum(np.sin(x * t)) ** 2 for t, w in zip(nodes, weights, strict=True))
+
+    assert_agrees(f, normal(3))
+    assert outcomes == [None]
+
+
+ON_THE_CUT = [
+    lambda x: x * (1 + 0j),
+    lambda x: (x + 0j) * -1.0,
+    lambda x: -(x + 0j) * 2.0,
+    lambda x: (x + 0j) / -2.0,
+    lambda x: np.conj(x + 0j) / x[::-1],
+    lambda x: -np.eye(3) @ (x + 0j),
+    lambda x: np.outer(x, x + 0j),
+    lambda x: float(x[0]) * (1 + 0j),
+]
+
+
+@pytest.mark.parametrize("made", ON_THE_CUT)
+def test_a_real_factor_leaves_a_root_on_numpys_side_of_the_cut(made, outcomes):
+    assert_agrees(lambda x: np.sum(np.sqrt(made(x)).imag), np.array([-1.0, 2.0, -3.0]))
+    assert outcomes == [None]

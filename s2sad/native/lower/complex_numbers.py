@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -21,7 +22,7 @@ from s2sad.native.lower import (
     sequences,
 )
 from s2sad.native.lower.layouts import holds_complex
-from s2sad.native.lower.library.creation import zeros_like
+from s2sad.native.lower.library.creation import stop_gradient, zeros_like
 from s2sad.native.lower.library.table import as_array, implements
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.values import (
@@ -34,6 +35,7 @@ from s2sad.native.lower.values import (
     Number,
     Numeric,
     View,
+    from_python,
     present,
     python_number,
 )
@@ -53,9 +55,7 @@ _LINEAR = frozenset([
     "expand_dims", "hstack", "vstack", "column_stack", "take", "tile", "repeat", "broadcast_to",
     "ascontiguousarray", "atleast_1d", "atleast_2d",
 ])  # fmt: skip
-_PRODUCTS = frozenset(
-    ["matmul", "dot", "outer", "inner", "tensordot", "kron", "convolve", "einsum", "cross"]
-)
+_PRODUCTS = frozenset(["matmul", "dot", "inner", "tensordot", "convolve", "einsum", "cross"])
 _TAKE_COMPLEX = frozenset(["issubdtype", "lapack", "namespace", "is_device_array", "keeps_a_mask"])
 _OF_THE_SHAPE = frozenset(["shape", "ndim", "size", "shape_of", "on_diagonal"])
 _MAKERS = frozenset(["zeros", "empty", "ones", "eye", "identity", "ones_like"])
@@ -101,17 +101,42 @@ def _part_as_numeric(b: Builder, position: int, value: Any) -> Numeric:
     return sequences.as_numeric(b, _parts(b, value)[position])
 
 
-def multilinear(b: Builder, product: Callable[..., Any], *factors: Any) -> Any:
+def _multilinear(b: Builder, product: Callable[..., Any], *factors: Any) -> Any:
     """A product that is linear in each factor, from those of their parts."""
     at = next((i for i, factor in enumerate(factors) if _holds_complex(factor)), None)
     if at is None:
         return product(*factors)
     before, after = factors[:at], factors[at + 1 :]
-    p, q = (multilinear(b, product, *before, part, *after) for part in _parts(b, factors[at]))
+    p, q = (_multilinear(b, product, *before, part, *after) for part in _parts(b, factors[at]))
     if not isinstance(p, Complex):
         return Complex(p, q)
     real = operators.operate(b, "sub", [p.real, q.imag])
     return Complex(real, operators.operate(b, "add", [p.imag, q.real]))
+
+
+def sum_of_products(b: Builder, product: Callable[..., Any], *factors: Any) -> Any:
+    """NumPy's sums start at plus zero, and the sign of a zero picks the side of a branch cut."""
+    found = _multilinear(b, product, *factors)
+    if not isinstance(found, Complex):
+        return found
+    return Complex(found.real, operators.operate(b, "add", [found.imag, from_python(b, 0.0)]))
+
+
+def _scaled(b: Builder, name: str, z: Complex, factor: Numeric) -> Complex:
+    """Times or over a real factor, whose imaginary zero still decides the sign of the result's."""
+
+    def real(*given: Any) -> Any:
+        return operators.operate(b, given[0], given[1:])
+
+    imag, zero = z.imag, from_python(b, 0.0)
+    if sys.version_info >= (3, 14) and all(getattr(x, "form", 0) is PYTHON for x in (imag, factor)):
+        return Complex(real(name, z.real, factor), real(name, imag, factor))
+    if name == "mul":
+        imag = real("add", real(name, imag, factor), real("mul", stop_gradient(b, z.real), zero))
+    else:
+        ratio = stop_gradient(b, real(name, real("mul", z.real, zero), factor))
+        imag = real(name, real("sub", imag, ratio), factor)
+    return Complex(real(name, z.real, factor), imag)
 
 
 def operate(b: Builder, name: str, operands: Sequence[Any]) -> Any:
@@ -121,6 +146,10 @@ def operate(b: Builder, name: str, operands: Sequence[Any]) -> Any:
         return operators.operate(b, name, given)
 
     first, *rest = operands = [present(b, x) for x in operands]
+    if is_in_place(name) and not isinstance(first, Numeric | Complex):
+        raise Declined("an array is added to a list")
+    if any(getattr(getattr(x, "real", x), "shape", ()) for x in operands):  # lists become arrays
+        first, *rest = operands = [_as_array(b, x) for x in operands]
     if not all(isinstance(x, Numeric | Complex) for x in operands):
         raise Declined("an operator meets something other than numbers and arrays")
     if is_in_place(name):
@@ -128,10 +157,26 @@ def operate(b: Builder, name: str, operands: Sequence[Any]) -> Any:
     operands[1:] = rest = [_as_complex_takes(first, x) for x in rest]
     if name in ("add", "sub", "neg", "pos"):
         return Complex(*map(real, *(_parts(b, x) for x in operands)))
-    if name in ("mul", "matmul") or (name == "truediv" and not isinstance(rest[0], Complex)):
-        return multilinear(b, real, first, *rest)
+    if name == "matmul":
+        return sum_of_products(b, real, first, *rest)
+    if name == "mul" and all(isinstance(x, Complex) for x in operands):
+        return _multilinear(b, real, first, *rest)
+    if name == "mul" or (name == "truediv" and not isinstance(rest[0], Complex)):
+        z, factor = operands if isinstance(first, Complex) else operands[::-1]
+        return _scaled(b, name, z, factor)
     rule = arithmetic.rule_named(f"operator.{name}", len(operands))
     return _as_python_would(b, complex_elements.elementwise(b, rule, operands), operands)
+
+
+def widened(b: Builder, value: Any) -> Any:
+    """A real number as `cmath` takes it."""
+    return calls.call(b, complex, [value], {}) if isinstance(value, Number) else value
+
+
+def _as_array(b: Builder, value: Any) -> Any:
+    if not isinstance(value, tuple | Display):
+        return value
+    return call(b, np.array, [value], {}) if _holds_complex(value) else as_array(b, value)
 
 
 def _as_complex_takes(left: Any, right: Any) -> Any:
@@ -262,15 +307,17 @@ def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
         return Complex(*map(real, *(_parts(b, x) for x in args)))
     if is_numpy and name == "pad" and "constant_values" not in kwargs:
         return Complex(*(real(part, *args[1:]) for part in _parts(b, args[0])))
+    if is_numpy and name in ("outer", "kron") and not dtypes:
+        return _multilinear(b, real, *(Complex(*_parts(b, x)) for x in args))
     if is_numpy and name in _PRODUCTS and not dtypes:
-        return multilinear(b, real, *args)
+        return sum_of_products(b, real, *args)
     if is_numpy and name == "where" and len(args) == 3 and not _holds_complex(args[0]):
         return Complex(*map(functools.partial(real, args[0]), *(_parts(b, x) for x in args[1:])))
     if is_numpy and name == "vdot" and not dtypes:
         left, right = args
         if _holds_complex(left):
             left = _conjugate(b, Complex(*(sequences.as_numeric(b, x) for x in _parts(b, left))))
-        return multilinear(b, real, left, right)
+        return sum_of_products(b, real, left, right)
     if home == "numpy.linalg" and name in ("solve", "inv") and not kwargs:
         return _solution(b, *args)
     if home == "s2sad_rules" and (found := _on_tangents(b, name, real, args)) is not None:
@@ -318,7 +365,7 @@ def _solution(b: Builder, a: Any, right: Any = None) -> Complex:
 def _on_tangents(b: Builder, name: str, real: Callable[..., Any], args: Sequence[Any]) -> Any:
     """The helpers of forward-mode code; None for any other function."""
     if name in ("scaled", "times"):
-        return multilinear(b, real, *args)
+        return _multilinear(b, real, *args)
     if name == "real_like":
         return args[0] if isinstance(args[1], Complex) else args[0].real
     if name in ("zeros_like", "detached", "as_buffer", "spread", "with_slope"):

@@ -233,6 +233,8 @@ def put(b: Builder, table: Dict, key: Any, value: Any) -> None:
 def keys(table: Dict) -> tuple[str, ...] | GrowingList | Outer:
     if isinstance(table, Outer):
         return keys_of(table.kind) or table.listed(KEYS)
+    if isinstance(table, Record) and table.may_gain_keys:  # only a table keeps their order
+        _require_name(table.b, table, None)
     return table.keys if isinstance(table, Table) else table.names
 
 

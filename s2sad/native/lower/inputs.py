@@ -20,6 +20,7 @@ from s2sad.native.lower.paths import (
     LAYOUT,
     LENGTH,
     OTHER,
+    SHAPE,
     SMALL,
     FindType,
     Part,
@@ -41,7 +42,7 @@ from s2sad.native.lower.values import (
 from s2sad.native.scalar import code
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.integers import INT, ONE, ZERO, product, whole
+from s2sad.native.scalar.integers import INT, ONE, ZERO, plus, product, whole
 from s2sad.native.scalar.plan import Site
 from s2sad.native.scalar.terms import DType, Term
 
@@ -129,6 +130,11 @@ class Outer(Reference):
         """The items of a short list of more than numbers. The code then depends on its length."""
         if self.kind.cls not in (list, tuple) or self.holds_numbers or self._classes:
             return None
+        if (
+            self.position is not None
+            and self.inputs.type_at((*self.path, COUNT), self.kind)[1] == OTHER
+        ):
+            return None
         count = self.read(COUNT, self.kind)
         return None if count is None else tuple(map(self.item, range(count)))
 
@@ -142,8 +148,14 @@ class Outer(Reference):
         if self.holds_numbers:
             numbers, form = self.numbers()
             return Number(arrays.read(self.inputs.b, numbers, (position,)), form)
-        if self.kind.cls not in (list, tuple) or self.position is not None:
+        if self.kind.cls not in (list, tuple):
             raise Declined("it runs through a container that is no plain list")
+        if self.position is not None:  # one of a list of lists, which are read end to end
+            outer, steps = self.path[: (at := self.path.index(EACH))], self.path[at + 1 :]
+            bounds = self.inputs.read((*outer, ("bounds", steps)), kinds.UNKNOWN)
+            start = arrays.read(self.inputs.b, bounds, (self.position, ZERO)).term
+            chained = Outer((*outer, ("chained", steps)), self.kind, self.inputs)
+            return chained.at(plus(start, position))
         if not self._classes:
             return self.inputs.read_at((*self.path, EACH), entry(self.kind), position)
         places = self.read(("places", self._classes), kinds.UNKNOWN)
@@ -207,7 +219,7 @@ class Inputs:
     """The kernel is given each number, and each array's address and sizes, in order."""
 
     def __init__(self, b: Builder, find_type: FindType, is_whole: bool) -> None:
-        self.b, self._find_type, b.inputs = b, find_type, self
+        self.b, self.type_at, b.inputs = b, find_type, self
         self.found: dict[Path, Input] = {}
         self.given: list[Input] = []
         self.constants: list[Path] = []  # of arrays that must not vary
@@ -220,16 +232,22 @@ class Inputs:
         if isinstance(kind, kinds.Known):
             return kind.value
         if path not in self.found:
-            one = self.found[path] = Input(
-                path, self._find_type(path, kind), None, len(self.format)
-            )
+            one = self.found[path] = Input(path, self.type_at(path, kind), None, len(self.format))
             one.value = self._value(one, kind)
         return self.found[path].value
 
     def site_for(self, leaf: Term) -> Site | None:
-        """For an integer from outside, where a note makes it a constant as long as it is small."""
-        paths = (x.path for x in self.given if x.type == ("python", INT) and x.value.term is leaf)
-        return next(((path, SMALL) for path in paths), None)
+        """For an integer or a size from outside, where a note fixes it as long as it is small."""
+        for one in self.given:
+            if one.type == ("python", INT) and one.value.term is leaf:
+                return one.path, SMALL
+            if leaf in one.sizes and one.type[0] == "array" and not _is_part(one.path):
+                return _path_of_size(one.path, one.sizes.index(leaf)), SMALL
+        return None
+
+    def _if_small(self, path: Path) -> Term | None:
+        found = self.read((*path, SMALL), kinds.INT) if self.b.plan.get((path, SMALL)) else None
+        return None if found is None else whole(found)
 
     def require_unread(self, find: Callable[[Path], Any]) -> None:
         """The lists that it appends to, under any name."""
@@ -237,6 +255,7 @@ class Inputs:
         lists = [x for x in read if getattr(self.found.get(x), "type", ()) == ("object", list)]
         in_each = (step for x in self.found if EACH in x for step in x[x.index(EACH) + 1 :])
         is_nested = any(step in (EACH, LENGTH, COUNT) or type(step[1]) is int for step in in_each)
+        is_nested |= any(step[0] == "chained" for path in self.found for step in path[1:])
         if is_nested or any(find(x) is find(y) for x in self.appended for y in lists):
             raise Declined("it may read a list from outside that it appends to")
 
@@ -293,7 +312,7 @@ class Inputs:
         raise Declined("it runs through a list whose items are not alike")
 
     def _has_complex_arrays(self, path: Path, kind: kinds.Numeric) -> bool:
-        found = self._find_type(path, kind)[1] if "c" in kind.fields else OTHER
+        found = self.type_at(path, kind)[1] if "c" in kind.fields else OTHER
         return bool(found[0] == "array" and found[1].kind == "c")
 
     def _codes(self, labels: tuple[str, ...]) -> Term:
@@ -329,9 +348,8 @@ class Inputs:
                     *(self.read((*one.path, ("part", p)), real) for p in ("real", "imag"))
                 )
             case ("python" | "scalar" | "boxed" as form, dtype):
-                is_decisive = self.b.plan.get((one.path, SMALL))
-                if is_decisive and (n := self.read((*one.path, SMALL), kind)) is not None:
-                    return Number(self.b.plain(whole(n)), FORMS[form])
+                if (fixed := self._if_small(one.path)) is not None:
+                    return Number(self.b.plain(fixed), FORMS[form])
                 self.given.append(one)
                 return Number(self._parameter(dtype), FORMS[form])
             case ("array", dtype, units, is_ordered):
@@ -351,6 +369,8 @@ class Inputs:
                 return Handle(one.path, cls, is_sparse=True)
             case ("object" | "tuple", *_) if isinstance(kind, kinds.Box):
                 return Outer(one.path, kind, self)
+            case ("letters",):
+                return Outer(one.path, kinds.sequence(tuple, kinds.Inert(str)), self)
             case ("object", cls) if isinstance(kind, kinds.Inert):
                 return Handle(one.path, cls)
             case ("fixed", _, value):
@@ -367,6 +387,9 @@ class Inputs:
         for axis, length in self._short.get(one.path, ()):
             b.check(sizes[axis].equals(length), "a short axis has another length", ANY_AXES)
             shape = (*shape[:axis], whole(length), *shape[axis + 1 :])
+        for axis in range(len(shape)):
+            if (fixed := self._if_small(_path_of_size(one.path, axis))) is not None:
+                shape = (*shape[:axis], fixed, *shape[axis + 1 :])
         size = product([*shape, whole(dtype.itemsize)])
         b.emit(code.Call(buffer, "adopt", (address, size, whole(len(self.given)))), 0)
         b.roots.add(buffer)
@@ -379,6 +402,14 @@ class Inputs:
         self.b.emit(given(value.term, len(self.format)), 0)
         self.format += slot_format(dtype)
         return value
+
+
+def _is_part(path: Path) -> bool:
+    return len(path) > 1 and path[-1][0] == "part"
+
+
+def _path_of_size(path: Path, axis: int) -> Path:
+    return (*path, SHAPE, ("item", axis))
 
 
 def slot_format(dtype: DType) -> str:

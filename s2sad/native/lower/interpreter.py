@@ -46,6 +46,7 @@ from s2sad.native.lower.sequences import each_item, with_rest
 from s2sad.native.lower.shelves import is_put_off, may_be_put_off
 from s2sad.native.lower.values import (
     UNBOUND,
+    Array,
     Complex,
     Maybe,
     Members,
@@ -252,7 +253,10 @@ class Frame:
 
     def operate(self, name: str, operands: list[Any]) -> Any:
         given = [x.value if isinstance(x, Maybe) else x for x in operands]
-        is_complex = any(isinstance(x, Complex) for x in given) and name not in ("is_", "is_not")
+        has_array = any(isinstance(x, Array) for x in given)
+        is_complex = name not in ("is_", "is_not") and (
+            complex_numbers.is_involved(given) if has_array else Complex in map(type, given)
+        )
         module = complex_numbers if is_complex else operators
         natively = functools.partial(module.operate, self.b, name, operands)
         if is_in_place(name) or not hasattr(operator, name) or given != operands:

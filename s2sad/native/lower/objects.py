@@ -88,6 +88,11 @@ class Record(Reference):
         self.b.check(self._assigned().equals(expected), "it lists a dict that has gained keys")
         return self.shape.keys
 
+    @property
+    def may_gain_keys(self) -> bool:
+        """Did it start empty, and has one been assigned so far?"""
+        return self.shape.site is not None and bool(self._bits)
+
     def has_class(self, cls: type) -> Term:
         fitting = self.narrowed(cls, True).shapes
         found = TRUE if fitting == self.shapes else FALSE
@@ -124,8 +129,12 @@ class Record(Reference):
         site = (self.shape, name)
         return self.b.once(site, lambda: Shelf.new(self.b, site, depth=0))
 
+    @property
+    def _bits(self) -> dict[str, int]:
+        return self.b.once((self.shape, "bits", None), dict)
+
     def _bit(self, name: str) -> int:
-        names: dict[str, int] = self.b.once((self.shape, "bits", None), dict)
+        names = self._bits
         if names.setdefault(name, len(names)) >= _MOST_FIELDS:
             raise Declined("an object has too many fields")
         return 1 << names[name]

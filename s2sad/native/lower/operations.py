@@ -83,6 +83,8 @@ def apply(
                     return caller.inline_rule(source, args, kwargs)
                 with b.restatement():
                     return following(name, args, caller.inline_rule(source, args, kwargs), False)
+            if name.startswith("cmath."):
+                args = [complex_numbers.widened(b, x) for x in args]
             is_complex = complex_numbers.is_involved([*args, *kwargs.values()])
             return (complex_numbers if is_complex else calls).call(b, callee, args, kwargs)
         except (Declined, *MISUSES) as refusal:

@@ -22,18 +22,21 @@ from s2sad.native.scalar.integers import INT
 from s2sad.native.scalar.terms import BOOL, FLOAT64
 
 # A parameter's position, a `Global` or a module, and then any number of steps: ("item", key),
-# ("attribute", name), ("part", name), ("only", class), `LENGTH`, `COUNT`, `KEYS`, `VALUES`, `EACH`,
-# or at the end `SMALL`, `LAYOUT` or ("places", classes).
+# ("attribute", name), ("part", name), ("only", class), ("chained", steps), `LENGTH`, `COUNT`,
+# `KEYS`, `VALUES`, `EACH`, or at the end `SMALL` or one of `TABLES`.
 Path = tuple[Any, ...]
 Type = tuple[Any, ...]
 FindType = Callable[[Path, kinds.Kind], Type]
 LENGTH, COUNT = ("length", None), ("count", None)
+SHAPE = ("attribute", "shape")
 SMALL = ("small", None)  # of an integer, as a `Count`
 KEYS, VALUES = ("keys", None), ("values", None)  # of a dict, as lists
 EACH = ("each", None)  # what follows is done to every item, which gives a `Column`
 LAYOUT = ("layout", None)  # for each item of a column, where it starts, and its shape
+TABLES = ("layout", "places", "bounds")  # steps that give a matrix of positions
 
 MOST_WRITTEN_OUT, _MOST_UNLIKE = 8, 64  # passes of a loop, or items of a list
+_LONGEST_NAME = 24
 _MOST_LABELS = 256  # different strings in a column
 OTHER: Type = ("other",)
 _COMPLEX = np.dtype(complex)
@@ -151,6 +154,12 @@ def _places(items: Sequence[Any], classes: tuple[type, ...]) -> NDArray[Any]:
     return np.array([(tag, next(counters[tag])) for tag in tags], INT).reshape(-1, 2)
 
 
+def _bounds(items: Sequence[Any], steps: Path) -> NDArray[Any]:
+    """Where the list that the steps lead to starts and ends, among all such lists end to end."""
+    ends = np.cumsum([0, *(len(followed(item, steps)) for item in items)], dtype=INT)
+    return np.column_stack([ends[:-1], ends[1:]])
+
+
 _STEPS: dict[str, Callable[[Any, Any], Any]] = {
     "item": operator.getitem,
     "attribute": getattr,
@@ -159,6 +168,8 @@ _STEPS: dict[str, Callable[[Any, Any], Any]] = {
     "part": Part,
     "only": lambda items, cls: [item for item in items if type(item) is cls],
     "places": _places,
+    "chained": lambda items, steps: [x for item in items for x in followed(item, steps)],
+    "bounds": _bounds,
     "length": lambda value, _: len(value),
     "count": lambda value, _: _count_of(value),
     "small": lambda n, _: Count(n if abs(n) <= MOST_WRITTEN_OUT else None),
@@ -190,6 +201,8 @@ def type_of(value: Any) -> Type:
         return ("tuple", cls, len(value))
     if cls in (list, dict) or (cls is FunctionType and value.__closure__):
         return ("object", cls)
+    if cls is str and len(value) > _LONGEST_NAME and value.isalpha():  # as a gene's sequence is
+        return ("letters",)
     is_function = inspect.isroutine(value) or hasattr(cls, "_implementation")
     if cls is str or value is None or is_function or isinstance(value, np.dtype):
         return ("fixed", cls, value)
@@ -226,12 +239,12 @@ def trial_types(scope: Scope, has_long_lists: bool) -> FindType:
     """The usual type of each input, for trying a region before its arguments exist."""
 
     def find_type(path: Path, kind: kinds.Kind) -> Type:
-        if path[1:] and path[-1][0] in ("layout", "places"):
+        if path[1:] and path[-1][0] in TABLES:
             return ("array", INT, (False, False), True)
         is_counted = path[-1] in (COUNT, SMALL) and EACH not in path
         if (kind is kinds.UNKNOWN or is_counted) and type(path[0]) is not int:
             return type_of(fetch(path, (), scope))
-        found = type_of(Count(2)) if path[-1] == SMALL else usual_type(kind)
+        found = type_of(Count(4 if SHAPE in path else 2)) if path[-1] == SMALL else usual_type(kind)
         if path[-1] == COUNT:  # matrices are likely to be the few layers of a model
             has_matrices = any((getattr(part, "rank", 0) or 0) > 1 for part in kinds.parts(kind))
             is_long = has_long_lists and not has_matrices and EACH not in path

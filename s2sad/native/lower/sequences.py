@@ -44,7 +44,7 @@ from s2sad.native.scalar.integers import (
     times,
     whole,
 )
-from s2sad.native.scalar.plan import Site
+from s2sad.native.scalar.plan import Retry, Site
 from s2sad.native.scalar.terms import DType, Term, leaves_of
 
 _MOST_LISTED = 64
@@ -131,7 +131,7 @@ def are_few(items: Items) -> bool:
 
 def each_item(items: Items) -> tuple[Any, ...]:
     if not are_few(items):
-        raise Declined("it lists many items, or a number that varies")
+        raise NotConstant("it lists many items, or a number that varies", items.length)
     return tuple(items.at(whole(position)) for position in range(items.length.value))
 
 
@@ -143,8 +143,18 @@ def for_each(b: Builder, items: Items, use: Callable[[Any], None]) -> None:
         b.repeat(items.length, lambda position: use(items.at(position)))
 
 
+def can_be_few(b: Builder, items: Items) -> bool:
+    """If small inputs would make them so, another attempt has those fixed."""
+    sites = list(map(b.inputs.site_for, leaves_of(items.length)))
+    if None not in sites and not all(map(b.plan.get, sites)):
+        for site in sites:
+            b.plan.note(site)
+        raise Retry
+    return are_few(items)
+
+
 def listed(b: Builder, items: Items) -> Display | GrowingList:
-    if are_few(items):
+    if can_be_few(b, items):
         return lists.new_list(b, each_item(items))
     found = GrowingList.new(b, b.site())
     extend(b, found, items)

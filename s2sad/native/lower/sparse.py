@@ -96,7 +96,8 @@ def operate(b: Builder, name: str, operands: Sequence[Any]) -> Any:
         entries = _vector(b, matrix.path, "data", "f")
         if getattr(entries, "real", entries).dtype != FLOAT64:
             raise Declined("a sum or a multiple of a sparse matrix needs double precision")
-        for part in (factor.real, factor.imag) if isinstance(factor, Complex) else (factor,):
+        numbers: list[Any] = [factor.real, factor.imag] if isinstance(factor, Complex) else [factor]
+        for part in numbers:
             b.check(is_finite(cast(part.term, FLOAT64)), "a factor is not finite")
     return Combination(terms, b.site())
 
@@ -127,7 +128,7 @@ def _matmul(b: Builder, matrix: Handle, x: Any, is_on_left: bool) -> Any:
             found = _compressed(b, path, is_by_rows, values, permuted(dense, order), turns % 2 == 0)
             return permuted(found, order)
 
-        return complex_numbers.multilinear(b, real, entries, x)
+        return complex_numbers.sum_of_products(b, real, entries, x)
     b.inputs.constants.append((*path, ("attribute", "data")))
     given = [Handle(own, matrix.cls) for own in (matrix.path, (*matrix.path, _TRANSPOSED))]
     return call_outs.compute(b, product, [*given, x, is_on_left], {}, _RULE)

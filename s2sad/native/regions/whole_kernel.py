@@ -17,7 +17,7 @@ from s2sad.native.host.repeats import BatchRepeat, Found, Repeat
 from s2sad.native.host.variants import Variant, Variants
 from s2sad.native.lower.lowering import Source
 from s2sad.native.lower.outputs import ArrayOutput, NumberOutput
-from s2sad.native.lower.paths import Column, Part, fetch
+from s2sad.native.lower.paths import TABLES, Column, Part, fetch
 from s2sad.native.regions.gradient_trees import GradientTrees
 from s2sad.native.scalar.chain import Declined
 from s2sad_rules.arrays.ties import Ties
@@ -173,7 +173,7 @@ def _moving_inputs(
     """By position, the stack of each input that differs among the calls."""
     found = {}
     for position, (path, value) in enumerate(zip(variant.paths, values, strict=True)):
-        if path[1:] and path[-1][0] in ("layout", "places"):  # the same for all
+        if path[1:] and path[-1][0] in TABLES:  # the same for all
             continue
         stack = fetch(path, stacks, scope)
         if type(stack) is Column:

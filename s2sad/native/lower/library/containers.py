@@ -19,7 +19,8 @@ from s2sad.native.scalar.terms import Term, select
 @implements("builtins.tuple")
 def to_tuple(b: Builder, iterable: Any = (), /) -> Any:
     items = sequences.items_of(b, iterable)
-    if not isinstance(iterable, GrowingList):  # between two regions, its length can be looked at
+    is_long = b.inputs.is_whole and not sequences.can_be_few(b, items)
+    if not (is_long or isinstance(iterable, GrowingList)):  # between regions, its length is known
         return sequences.each_item(items)
     found = LongTuple.new(b, b.site())
     b.repeat(items.length, lambda position: found.append(items.at(position)))

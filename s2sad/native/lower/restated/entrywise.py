@@ -32,6 +32,11 @@ def copyto(dst: Any, src: Any, *, where: Any = None) -> None:
     dst[...] = src if where is None else np.where(where, src, dst)
 
 
+@restates("angle")
+def angle(z: Any, deg: bool) -> Any:
+    return np.angle(z) * (180 / math.pi) if deg else np.angle(z)
+
+
 @restates("ndarray.clip")
 def clip_method(a: Any, min: Any = None, max: Any = None, out: Any = None) -> Any:
     require(np.issubdtype(np.asarray(a).dtype, np.floating))
