@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from s2sad.native.host.addresses import address_of, array_at
 from s2sad.native.host.pullbacks import Differentiated, Pullback, leaves_of
 from s2sad.native.lower.exchange import CallOut, Effect, Operand
-from s2sad.native.lower.inputs import Handle
 from s2sad.native.lower.mixed_numbers import number_of
+from s2sad.native.lower.outside import Handle
 from s2sad.native.lower.paths import OTHER, Path, Type, common_type, type_of
 from s2sad.native.lower.values import Text
 from s2sad.native.scalar.chain import Declined

@@ -19,7 +19,6 @@ from s2sad.native.host.addresses import address_of
 from s2sad.native.host.call_outs import tentatively
 from s2sad.native.host.compiled import Compiled, Unmasked
 from s2sad.native.host.variants import Variant
-from s2sad.native.lower.inputs import Handle, Outer
 from s2sad.native.lower.mixed_numbers import number_of
 from s2sad.native.lower.outputs import (
     ArrayOutput,
@@ -29,6 +28,7 @@ from s2sad.native.lower.outputs import (
     Result,
     TuplesOutput,
 )
+from s2sad.native.lower.outside import Handle, Outer
 from s2sad.native.lower.paths import Column, Part, fetch
 from s2sad.native.lower.values import PYTHON
 from s2sad.native.scalar.chain import Declined

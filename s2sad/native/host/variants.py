@@ -12,8 +12,8 @@ from s2sad.frontend.scope import Scope
 from s2sad.native.host.call_outs import Caller
 from s2sad.native.host.compiled import Compiled, Tangled, Unmasked
 from s2sad.native.host.settings import FLOATING_ERRORS_RAISE, raises_floating_errors
+from s2sad.native.lower.control_flow import Unsupported
 from s2sad.native.lower.inputs import SHORT_AXES
-from s2sad.native.lower.interpreter import Unsupported
 from s2sad.native.lower.lowering import Source, lower
 from s2sad.native.lower.paths import OTHER, FindType, Path, Type, fetch, type_of
 from s2sad.native.lower.values import View

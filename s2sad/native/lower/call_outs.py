@@ -14,9 +14,9 @@ from s2sad.analysis import kinds, pure_sources, sampling
 from s2sad.analysis.signatures import GENERATORS, literal_kind
 from s2sad.native.lower import arrays, calls, sequences
 from s2sad.native.lower.exchange import CallOut, Effect, Operand, Sender, receive, result_from
-from s2sad.native.lower.inputs import Handle, Outer
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.memory_order import following, reordered
+from s2sad.native.lower.outside import Handle, Outer
 from s2sad.native.lower.paths import Type, usual_type
 from s2sad.native.lower.values import (
     Complex,

@@ -21,9 +21,9 @@ from s2sad.native.lower import (
     sequences,
     special,
 )
-from s2sad.native.lower.inputs import Handle, Outer
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.mixed_numbers import require_a_float
+from s2sad.native.lower.outside import Handle, Outer
 from s2sad.native.lower.values import Complex, Computed, Display, Number, Numeric, View
 from s2sad.native.scalar import foreign
 from s2sad.native.scalar.builder import Builder

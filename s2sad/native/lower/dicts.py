@@ -14,10 +14,10 @@ from typing import Any
 
 from s2sad.analysis.heap import keys_of
 from s2sad.native.lower import arithmetic, joins, lists, objects
-from s2sad.native.lower.inputs import Outer
 from s2sad.native.lower.layouts import raise_for_growth
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.objects import Object, Record
+from s2sad.native.lower.outside import Outer
 from s2sad.native.lower.paths import KEYS, VALUES
 from s2sad.native.lower.values import (
     Fields,

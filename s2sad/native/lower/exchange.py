@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 
 from s2sad.native.lower import arrays, calls, sequences
-from s2sad.native.lower.inputs import Handle, Outer
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.memory_order import is_in_c_order
 from s2sad.native.lower.mixed_numbers import tag_of
+from s2sad.native.lower.outside import Handle, Outer
 from s2sad.native.lower.paths import Type
 from s2sad.native.lower.values import (
     FORMS,

@@ -10,9 +10,10 @@ from s2sad.analysis import kinds
 from s2sad.analysis.actions import Action
 from s2sad.analysis.instances import is_instance
 from s2sad.native.lower import joins, objects, operators
-from s2sad.native.lower.inputs import Inputs, OneOfSeveral
+from s2sad.native.lower.inputs import Inputs
 from s2sad.native.lower.library.emitted import is_array
 from s2sad.native.lower.objects import Object, Record
+from s2sad.native.lower.outside import OneOfSeveral
 from s2sad.native.lower.values import Complex, Fields, Maybe, Numeric, OneOf, present, python_number
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import contextlib
 import enum
 import functools
 import inspect
@@ -25,25 +24,24 @@ from s2sad.frontend.source import definition_of
 from s2sad.native.lower import (
     calls,
     complex_numbers,
+    control_flow,
     dicts,
     instances,
-    joins,
     library,
     lists,
     messages,
     operators,
     sparse,
 )
-from s2sad.native.lower.inputs import Handle, Inputs, Outer
-from s2sad.native.lower.loop_items import loop_items
+from s2sad.native.lower.control_flow import CHECK_BOUND, Unsupported
+from s2sad.native.lower.inputs import Inputs
 from s2sad.native.lower.objects import Object
 from s2sad.native.lower.operations import MISUSES, apply, make_constant_for
-from s2sad.native.lower.operators import truth
-from s2sad.native.lower.paths import MOST_WRITTEN_OUT, Global
+from s2sad.native.lower.outside import Handle, Outer
+from s2sad.native.lower.paths import Global
 from s2sad.native.lower.recursion import Recursion
 from s2sad.native.lower.restated.table import RESTATED
 from s2sad.native.lower.sequences import each_item, with_rest
-from s2sad.native.lower.shelves import is_put_off, may_be_put_off
 from s2sad.native.lower.values import (
     UNBOUND,
     Array,
@@ -51,30 +49,17 @@ from s2sad.native.lower.values import (
     Maybe,
     Members,
     Numeric,
-    Parted,
     from_python,
     present,
     python_number,
 )
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.integers import LARGEST, TRUE, known, whole
 from s2sad.native.scalar.plan import Retry
-from s2sad.native.scalar.terms import Term, in_order
 from s2sad_rules.table import registry
 
-_CHECK_BOUND = ir.Helper("rules.check_bound")
 _RECURSIVE = "it leads back to the function that it is in"
 MOST_STATEMENTS = 6000  # of scalar code; more would take too long to compile
-IS_LONG = "is long"  # a note here in the plan writes loops out only where they must be
-
-
-class Unsupported(Declined):
-    """The statement that cannot be lowered comes last in `trail`, after those around it."""
-
-    def __init__(self, reason: str, trail: tuple[ir.Statement, ...]) -> None:
-        super().__init__(reason)
-        self.trail = trail
 
 
 class Frame:
@@ -153,9 +138,9 @@ class Frame:
             case ir.Try(_, body):  # a kernel gives way to Python wherever that would raise
                 self.block([*ir.blocks(body[0])[0], *body[1:]])
             case ir.If():
-                self.branch(statement)
+                control_flow.branch(self, statement)
             case ir.Loop():
-                self.loop(statement)
+                control_flow.loop(self, statement)
             case ir.With(manager, body) if self.used(manager) is np.errstate:
                 self.block(body)
             case _:
@@ -241,7 +226,7 @@ class Frame:
                 return instances.perform(self.b, self.action, self.value)
             case ir.Op("attribute", (owner,), name):
                 return self.attribute(self.used(owner), name)
-            case ir.Op("call", (callee, checked, _)) if callee == _CHECK_BOUND:
+            case ir.Op("call", (callee, checked, _)) if callee == CHECK_BOUND:
                 operators.is_none(self.b, self.value(checked))
                 return None
             case ir.Op("format", fields, node):
@@ -389,103 +374,6 @@ class Frame:
         else:
             raise Declined("it changes an attribute, a shared variable or an array of rank 0")
 
-    def branch(self, branch: ir.If) -> None:
-        test = truth(self.b, self.used(branch.test))
-        arms = ir.blocks(branch)
-        raises = list(map(self.always_raises, arms))
-        site = self.b.site()
-        raises = [
-            ends or bool(self.b.plan.get((site, i))) or is_put_off(self.b, (site, i))
-            for i, ends in enumerate(raises)
-        ]
-        if test.op == "constant":
-            self.block(arms[not test.value])
-        elif any(raises):
-            reason = self.b.plan.get((site, raises.index(True)), "it raises an exception")
-            self.b.check(test if raises[1] else ~test, reason)
-            self.block(arms[raises[0]])
-        else:
-            joined = list(dict.fromkeys(var for arm in arms for var in _moved(arm)))
-
-            def lower_arm(position: int) -> tuple[Any, ...]:
-                try:
-                    with may_be_put_off(self.b, (site, position)):
-                        self.block(arms[position])
-                except Unsupported as obstacle:
-                    if not self.b.plan.has_changed and self.may_be_rare(test):
-                        self.b.plan.note((site, position), f"a branch runs as Python: {obstacle}")
-                    raise
-                return tuple(self.values[var] for var in joined)
-
-            results = joins.branch(self.b, test, *(functools.partial(lower_arm, i) for i in (0, 1)))
-            self.values.update(zip(joined, results, strict=True))
-
-    def always_raises(self, arm: ir.Block) -> bool:
-        """It also does if it reads what has no value yet, as at first in a loop."""
-        values = (statement.value for statement in arm if isinstance(statement, ir.Assign))
-        operands = (value.operands for value in values if isinstance(value, ir.Op))
-        checked = (parts[1] for parts in operands if parts[:1] == (_CHECK_BOUND,))
-        is_unbound = any(self.values.get(var) is UNBOUND for var in checked)
-        return is_unbound or (bool(arm) and isinstance(arm[-1], ir.Raise))
-
-    def may_be_rare(self, test: Term) -> bool:
-        """Is it a flag or a test on data? Then a loop is worth compiling without one arm."""
-        b = self.b
-        if all(one.block.is_arm for one in b.open[1:]):
-            return False
-        while b.depth_of(test) and test in b.guards:
-            test = b.guards[test]
-        return not b.depth_of(test) or any(term.dtype.kind == "f" for term in in_order([test]))
-
-    def loop(self, loop: ir.Loop) -> None:
-        items = None if loop.target is None else loop_items(self.b, loop.source, self.used)
-        site, length = (self.trail, "written out"), known(items.length) if items else None
-        is_short = length is not None and length <= MOST_WRITTEN_OUT and loop.stop is None
-        is_written_out = is_short and (self.is_rule or self.b.plan.get(site))
-        may_roll = loop.stop is not None or (is_short and self.b.plan.get(IS_LONG))
-        if items and (is_written_out or (items.is_written_out and not may_roll)):
-            for position in range(items.length.value):
-                with self.b.copy(position):
-                    self.bind(loop.target, items.at(whole(position)))
-                    self.block(loop.body)
-                    items.check_length()
-            return
-        self.root.has_loop = True
-        if items and is_put_off(self.b, site):
-            return
-        # `items += more` assigns a variable the list that it holds already.
-        lists_held = (var for var in _moved(loop.body) if isinstance(self.values[var], Parted))
-        kept = {var: self.values[var] for var in lists_held if not self.b.plan.get((site, var))}
-        carried = [var for var in _moved(loop.body) if var not in kept]
-
-        def one_pass(counter: Term, given: tuple[Any, ...]) -> tuple[tuple[Any, ...], Term]:
-            self.values.update(zip(carried, given, strict=True))
-            if is_short:
-                self.b.short_loops[counter] = site
-            elif items and loop.stop is None:
-                self.b.lengths[counter] = items.length
-            going = TRUE if items else truth(self.b, self.used(loop.source))
-            if loop.stop is not None:
-                going = going & ~truth(self.b, self.used(loop.stop))
-            if items:
-                self.bind(loop.target, items.at(counter))
-            self.block(loop.body)
-            self.locate()
-            if changed := [var for var, held in kept.items() if self.values[var] is not held]:
-                for var in changed:
-                    self.b.plan.note((site, var))
-                raise Retry
-            if items:
-                items.check_length()
-            return tuple(self.values[var] for var in carried), going
-
-        starts = tuple(self.values[var] for var in carried)
-        with may_be_put_off(self.b, site) if items else contextlib.nullcontext():
-            results = joins.loop(
-                self.b, items.length if items else whole(LARGEST), starts, one_pass
-            )
-        self.values.update(zip(carried, results, strict=True))
-
 
 _DESCRIPTIONS = {
     "function": "a nested function that is used as a value",
@@ -504,7 +392,3 @@ def _unanalysed(function: FunctionType) -> Facts:
         raise Declined(str(reason)) from None
     facts.actions = {statement: Action(How.PLAIN) for statement in ir.walk(facts.function.body)}
     return facts
-
-
-def _moved(block: ir.Block) -> list[ir.Var]:
-    return ir.defines(block[-1]) if block and isinstance(block[-1], ir.Move) else []

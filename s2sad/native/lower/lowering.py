@@ -11,8 +11,9 @@ from typing import Any
 from s2sad import ir
 from s2sad.analysis.actions import Facts
 from s2sad.analysis.kinds import Kind
+from s2sad.native.lower.control_flow import IS_LONG, Unsupported
 from s2sad.native.lower.inputs import Inputs
-from s2sad.native.lower.interpreter import IS_LONG, MOST_STATEMENTS, Frame, Unsupported
+from s2sad.native.lower.interpreter import MOST_STATEMENTS, Frame
 from s2sad.native.lower.outputs import Outputs
 from s2sad.native.lower.paths import FindType
 from s2sad.native.lower.shelves import Unfilled

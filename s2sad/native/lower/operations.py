@@ -10,9 +10,9 @@ from typing import Any, Protocol
 from s2sad.analysis.signatures import GENERATORS
 from s2sad.native.lower import arrays, call_outs, calls, complex_numbers, messages, restated, sparse
 from s2sad.native.lower.exchange import Effect
-from s2sad.native.lower.inputs import Outer
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.memory_order import following, is_in_c_order
+from s2sad.native.lower.outside import Outer
 from s2sad.native.lower.restated.table import RESTATED, restates
 from s2sad.native.lower.values import Array, NotConstant, View
 from s2sad.native.scalar.builder import Builder

@@ -14,6 +14,7 @@ from s2sad.native.lower import arrays, inputs, sequences
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.memory_order import is_in_c_order
 from s2sad.native.lower.mixed_numbers import tag_of
+from s2sad.native.lower.outside import Outer
 from s2sad.native.lower.values import (
     Complex,
     Computed,
@@ -113,7 +114,7 @@ class Outputs:
             return self._array(view)
         if type(value) is GrowingList:
             return self._grown_list(value)
-        if isinstance(value, inputs.Outer) and value.position is None:
+        if isinstance(value, Outer) and value.position is None:
             return value
         is_stand_in = hasattr(value, "site") or value is np.errstate
         if isinstance(value, Reference | Fields | slice) or is_stand_in:

@@ -225,6 +225,10 @@ def _type_of_all(items: Sequence[Any]) -> Type:
     return functools.reduce(common_type, set(map(type_of, items)))
 
 
+def innermost(kind: Type) -> Type:
+    return innermost(kind[1]) if kind[0] == "column" else kind
+
+
 def common_type(first: Type, second: Type) -> Type:
     """The type whose code suits both, or `OTHER`."""
     match first, second:

@@ -10,10 +10,10 @@ import numpy as np
 
 from s2sad.native.lower import arithmetic, arrays, dicts, indexing, lists
 from s2sad.native.lower.arithmetic import as_index
-from s2sad.native.lower.inputs import Outer
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.memory_order import is_in_c_order
 from s2sad.native.lower.mixed_numbers import forbid, require_a_float
+from s2sad.native.lower.outside import Outer
 from s2sad.native.lower.values import (
     PYTHON,
     Computed,

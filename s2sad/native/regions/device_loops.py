@@ -18,7 +18,7 @@ from s2sad.analysis import kinds
 from s2sad.frontend.scope import Scope
 from s2sad.native.host.call_outs import tentatively
 from s2sad.native.host.run import Run
-from s2sad.native.lower.inputs import Handle, Outer
+from s2sad.native.lower.outside import Handle, Outer
 from s2sad.native.lower.paths import Global
 from s2sad.native.regions.loop_kernel import LoopKernel, Nest, Pullback
 from s2sad.native.scalar.chain import Declined

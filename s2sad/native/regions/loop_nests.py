@@ -16,7 +16,7 @@ from s2sad.analysis.kinds import Kind
 
 if TYPE_CHECKING:
     from s2sad.native.host.variants import Variant
-    from s2sad.native.lower.interpreter import Unsupported
+    from s2sad.native.lower.control_flow import Unsupported
 
 _NO_RESULT = ir.Literal(None)
 _SUMMARY = "A loop nest that runs as one kernel"

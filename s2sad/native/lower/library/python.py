@@ -10,9 +10,9 @@ import numpy as np
 
 from s2sad.native.lower import arithmetic, arrays, joins, operators, sequences
 from s2sad.native.lower.arithmetic import convert, rule_named
-from s2sad.native.lower.inputs import Outer
 from s2sad.native.lower.library.reductions import root_of
 from s2sad.native.lower.library.table import IMPLEMENTATIONS, implements
+from s2sad.native.lower.outside import Outer
 from s2sad.native.lower.values import (
     BOXED,
     PYTHON,
