@@ -11,23 +11,15 @@ import pytest
 
 import s2sad
 from s2sad.native.host import workspace
-from s2sad.native.host.compiled import Compiled
 from tests.loops.agreement import assert_agrees, assert_close, normal
 
 
 @pytest.fixture(autouse=True)
-def kernels(monkeypatch):
+def kernels(monkeypatch, kernels):
     """Those that are compiled, with every loop cut in three that can be."""
     monkeypatch.setenv("S2SAD_NUM_THREADS", "3")
     monkeypatch.setenv("S2SAD_JIT_MIN_SIZE", "0")
-    found, build = [], Compiled.__init__
-
-    def watched(compiled, *args):
-        build(compiled, *args)
-        found.append(compiled)
-
-    monkeypatch.setattr(Compiled, "__init__", watched)
-    return found
+    return kernels
 
 
 def shared_loops(kernels):

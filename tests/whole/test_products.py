@@ -113,3 +113,42 @@ def test_exp_underflows_as_numpys_does(dtype):
         x = np.full(32, edge, dtype)
         found = s2sad.grad(f, jit=True)(x)
         np.testing.assert_allclose(found, np.exp(x), 1e-6, np.finfo(dtype).smallest_subnormal)
+
+
+def recurrent(weights, inputs):
+    total = 0.0
+    for trial in inputs:
+        state = trial[0]
+        for x in trial:
+            state = np.tanh(weights[0] @ state + x[::-1] @ weights[1] + weights[0].T @ x)
+        total += state @ state
+    return total
+
+
+def with_more_matrices_than_queues(weights, inputs):
+    state = inputs[0, 0]
+    for step in range(90):
+        state = np.tanh(weights[step % len(weights)] @ state)
+    return np.sum(state)
+
+
+def with_a_matrix_that_changes(weights, inputs):
+    matrix, state = weights[0].copy(), inputs[0, 0]
+    for trial in inputs:
+        for x in trial[:3]:
+            state = np.tanh(matrix @ state + x)
+        matrix = matrix + 0.1 * np.outer(state, state)
+        matrix[0] *= 0.5
+    return np.sum(state)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(
+    "function", [recurrent, with_more_matrices_than_queues, with_a_matrix_that_changes]
+)
+def test_a_matrix_that_meets_many_vectors(function, dtype, kernels, monkeypatch):
+    monkeypatch.setenv("S2SAD_NUM_THREADS", "2")
+    args = (normal(15, 50, 50) / 10).astype(dtype), normal(40, 37, 50).astype(dtype)
+    assert_agrees(function, *args, argnums=(0, 1), tolerance=1e-9 if dtype is np.float64 else 2e-3)
+    waits = [getattr(s, "may_wait", False) for s in code.walk(kernels[-1].program.reverse)]
+    assert has_product(kernels) and any(waits) == (dtype is np.float64)

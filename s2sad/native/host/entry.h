@@ -16,7 +16,7 @@ APART void start_over(workspace *w, i64 rank) {
 }
 
 int run(workspace *w, const slot *in, slot *out) {
-    if (IS_REVERSE) w->sweep++;
+    if (IS_REVERSE) w->sweep++, FORGET_WAITING(w);
     else start_over(w, 0);
     w->stack = FRAME, w->is_sharing = 0;
     int status = _setjmp(w->exit);

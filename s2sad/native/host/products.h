@@ -14,15 +14,20 @@ INLINE int is_better_halved(workspace *w, i64 m, i64 k, i64 n) {
 }
 
 #define HALF(length) (length / 32 * 16)
+#define IS_STEP(stride) (stride > 0 && stride <= __INT_MAX__)
 #define ORDER(columns, down, across) (across == 1 && down >= columns ? AS_GIVEN : TRANSPOSED)
 #define GEMM(T, I, gemm)                                                                          \
     ((void (*)(int, int, int, I, I, I, T, T *, I, T *, I, T, T *, I))gemm)(                       \
         ROW_MAJOR, ORDER(k, a0, a1), ORDER(n, b0, b1), m, n, k, 1, a, lda, b, ldb, 1, c, c0)
+#define GEMV(T, I, gemv)                                                                          \
+    ((void (*)(int, int, I, I, T, T *, I, T *, I, T, T *, I))gemv)(                               \
+        ROW_MAJOR + (ORDER(k, a0, a1) == TRANSPOSED), AS_GIVEN, m, k, 1, a, lda, b, b0, 1, c, c0)
 
-#define DEFINE_PRODUCT(T, gemm)                                                                   \
+#define DEFINE_PRODUCT(T, gemm, gemv)                                                             \
     APART void product_##T(workspace *w, i64 m, i64 k, i64 n, T *a, i64 a0, i64 a1,               \
                            T *b, i64 b0, i64 b1, T *c, i64 c0, i64 c1) {                          \
-        if (c0 == 1 && c1 != 1) return product_##T(w, n, k, m, b, b1, b0, a, a1, a0, c, c1, c0);  \
+        if (n != 1 && (m == 1 || (c0 == 1 && c1 != 1)))                                           \
+            return product_##T(w, n, k, m, b, b1, b0, a, a1, a0, c, c1, c0);                      \
         if (is_better_halved(w, m, k, n)) {                                                       \
             const i64 i = m >= k && m >= n ? HALF(m) : 0, l = !i && k >= n ? HALF(k) : 0;         \
             const i64 j = i || l ? 0 : HALF(n);                                                   \
@@ -31,9 +36,12 @@ INLINE int is_better_halved(workspace *w, i64 m, i64 k, i64 n) {
             return product_##T(w, m - i, k - l, n - j, a, a0, a1, b, b0, b1, c, c0, c1);          \
         }                                                                                         \
         const i64 lda = leading(m, k, a0, a1), ldb = leading(k, n, b0, b1);                       \
-        const int is_readable = lda && ldb && c1 == 1 && leading(m, n, c0, 1) == c0 && c0 >= n;   \
-        if (w->gemm && is_readable && (f64)m * k * n >= FEWEST_FOR_BLAS)                          \
-            return w->blas_is_64_bit ? GEMM(T, i64, w->gemm) : GEMM(T, int, w->gemm);             \
+        if (w->gemm && lda && (f64)m * k * n >= FEWEST_FOR_BLAS) {                                \
+            if (n == 1 && IS_STEP(b0) && IS_STEP(c0))                                             \
+                return w->blas_is_64_bit ? GEMV(T, i64, w->gemv) : GEMV(T, int, w->gemv);         \
+            if (ldb && c1 == 1 && leading(m, n, c0, 1) == c0 && c0 >= n)                          \
+                return w->blas_is_64_bit ? GEMM(T, i64, w->gemm) : GEMM(T, int, w->gemm);         \
+        }                                                                                         \
         for (i64 i = 0; i < m; i++) {                                                             \
             i64 j = 0;                                                                            \
             for (; j + 2 < n; j += 3) {                                                           \
@@ -51,8 +59,40 @@ INLINE int is_better_halved(workspace *w, i64 m, i64 k, i64 n) {
         }                                                                                         \
     }
 
-DEFINE_PRODUCT(f64, dgemm)
-DEFINE_PRODUCT(f32, sgemm)
+DEFINE_PRODUCT(f64, dgemm, dgemv)
+DEFINE_PRODUCT(f32, sgemm, sgemv)
+
+/* Outer products wait, so that many of them reach their matrix as one product. */
+enum { MOST_WAITING = 32 };
+
+APART void add_waiting(workspace *w, waiting *q) {
+    f64 *const right = q->vectors + MOST_WAITING * q->m;
+    product_f64(w, q->m, q->count, q->n, q->vectors, 1, q->m, right, q->n, 1, q->c, q->c0, q->c1);
+    put_back(w, q->vectors, MOST_WAITING * (q->m + q->n) * sizeof(f64));
+    q->count = 0;
+}
+
+INLINE void add_all_waiting(workspace *w) {
+    for (waiting *q = w->queues; q < w->queues + QUEUES; q++)
+        if (q->count) add_waiting(w, q);
+}
+
+APART void later_product_f64(workspace *w, i64 m, i64 k, i64 n, f64 *a, i64 a0, i64 a1,
+                             f64 *b, i64 b0, i64 b1, f64 *c, i64 c0, i64 c1) {
+    waiting *q = w->queues, *end = q + QUEUES, *fewest = q;
+    for (; q < end && !(q->count && q->c == c && q->c0 == c0 && q->c1 == c1 && q->m == m && q->n == n); q++)
+        if (q->count < fewest->count) fewest = q;
+    if (q == end) {
+        if ((q = fewest)->count) add_waiting(w, q);
+        *q = (waiting){(f64 *)take(w, MOST_WAITING * (m + n) * sizeof(f64)), c, c0, c1, m, n};
+    }
+    f64 *const left = q->vectors + q->count * m, *const right = q->vectors + MOST_WAITING * m + q->count * n;
+    for (i64 i = 0; i < m; i++) left[i] = a[i * a0];
+    for (i64 j = 0; j < n; j++) right[j] = b[j * b1];
+    if (++q->count == MOST_WAITING) add_waiting(w, q);
+}
+
+#define end_waiting() add_all_waiting(w)
 
 /* The words are the addresses of the operands, then the sizes, and then the strides. */
 INLINE void run_ufunc_loop(i64 loop, i64 words, i64 operands, i64 sizes) {

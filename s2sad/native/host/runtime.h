@@ -40,10 +40,13 @@ typedef struct buffer {
 /* Where a dict has a key. An owner of 0 marks a free entry. */
 typedef struct { i64 owner, key, position; } entry;
 
+/* Pairs of vectors whose outer products are still to be added to `c`: see products.h. */
+typedef struct { f64 *vectors, *c; i64 c0, c1, m, n, count; } waiting;
+
 typedef struct chunk { struct chunk *next; i64 size; } chunk;
 
 enum { GRAIN = 64, CLASSES = 256, LARGEST_CHUNK = 1 << 26, SHORT_RUN = 1 << 16, LONG_RUN = 1 << 21 };
-enum { ROOT_TABLES = 4 };
+enum { ROOT_TABLES = 4, QUEUES = 12 };
 /* The reverse code cannot give way to Python, so it has room for frames that are larger. */
 enum { MOST_STACK = IS_REVERSE ? 3 << 20 : 1 << 19 };
 
@@ -57,7 +60,7 @@ typedef struct workspace {
     int (*check_signals)(void);
     void *(*call_function)(void *, const char *, ...);
     void (*drop_reference)(void *);
-    void *dgemm, *sgemm;
+    void *dgemm, *sgemm, *dgemv, *sgemv;
     i64 blas_is_64_bit, limit, held, work;
     chunk *chunks, **unused;
     char *next, *end, *tape, *tape_end, *top;
@@ -69,6 +72,7 @@ typedef struct workspace {
     entry *entries; /* one hash table serves all dicts */
     i64 entry_count, entry_room;
     struct { i64 n; f64 *table; } roots[ROOT_TABLES];
+    waiting queues[QUEUES];
     struct workspace *parent, *helper; /* each part of a shared loop has one; `helper` is the next */
     struct workspace *watcher;         /* on a thread of a team, the one that sees the signals */
     char *cursor;                      /* with `fuel`, where an outlined function takes over and leaves off */
@@ -310,6 +314,7 @@ INLINE i64 productfits(i64 x, i64 y) { return !__builtin_mul_overflow(x, y, &x);
 /* Work is counted in passes of a loop, each of which is worth a few dozen array elements. */
 #define ELEMENTS(count) (1 + (i64)((unsigned long long)(count) / 32))
 #define SPEND(amount) if (RARELY((fuel -= (amount)) < 0)) fuel = pause_for_python(w, fuel)
+#define FORGET_WAITING(w) ({ for (int k = 0; k < QUEUES; k++) w->queues[k].count = 0; }) /* after Ctrl-C */
 #define FRAME ((char *)__builtin_frame_address(0))
 #define HAND_OVER(...) {                              \
     w->cursor = top, w->fuel = fuel;                  \

@@ -54,8 +54,10 @@ static void run_part(void *task, i64 part, int is_caller) {
     const i64 each = (s->count - s->probed) / s->parts, extra = (s->count - s->probed) % s->parts;
     const i64 first = s->probed + part * each + min_of(part, extra);
     w->is_on_callers_thread = is_caller, w->stack = FRAME;
+    FORGET_WAITING(w);
     int status = _setjmp(w->exit);
     if (!status) status = s->run(w, s->in, s->io + part * s->width, first, first + each + (part < extra));
+    if (!status && HAS_WAITING) add_all_waiting(w);
     for (i64 k = 0; !status && k < s->width; k++)
         if (s->kinds[k] == FLAG && s->io[part * s->width + k].q != s->io[s->parts * s->width + k].q) status = TANGLED;
     s->statuses[part] = status;

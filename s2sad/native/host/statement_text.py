@@ -27,6 +27,7 @@ class StatementPrinter:
         self.checks: list[code.Check] = []
         self.definitions: dict[str, None] = {}
         self.functions: list[str] = []
+        self.has_waiting = False  # products that are put off
         self._shared: SharedLoop | None = None  # the one that is being printed
 
     def block(self, block: Block) -> None:
@@ -93,7 +94,9 @@ class StatementPrinter:
         ]
         if not isinstance(product, code.SparseProduct):
             parts = [m, k, n, *itertools.chain(*matrices)]
-            return f"product_{type_name(product.dtype)}(w, {', '.join(parts)})"
+            self.has_waiting |= product.may_wait
+            name = f"{'later_' * product.may_wait}product_{type_name(product.dtype)}"
+            return f"{name}(w, {', '.join(parts)})"
         self.definitions[shipped_text("sparse.h")] = None
         found = dict(zip(product.roles, matrices, strict=True))
         pattern = f"(i64 *){c.name(call('data', product.pattern))}"

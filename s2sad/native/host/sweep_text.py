@@ -31,6 +31,7 @@ def c_source(program: Program, toolchain: Toolchain, is_reverse: bool) -> CSourc
     lines = [
         f"#define LANES {toolchain.lanes}",
         f"#define IS_REVERSE {int(is_reverse)}",
+        f"#define HAS_WAITING {int(sweep.has_waiting)}",
         *map(shipped_text, _HEADERS),
         *sweep.definitions,
         *map(_declaration, sweep.c.foreign.values()),

@@ -22,6 +22,8 @@ class Blas(NamedTuple):
 
     dgemm: int = 0
     sgemm: int = 0
+    dgemv: int = 0
+    sgemv: int = 0
     is_64_bit: bool = False
 
 
@@ -35,8 +37,10 @@ def find_blas() -> Blas:
     # Elsewhere a name without a suffix does not tell the width of its integers.
     is_narrow = "64" not in linked.get("name", "") and "USE64BITINT" not in str(linked)
     for spelling, is_64_bit in _SPELLINGS.items():
-        found = [getattr(library, spelling.format(name), None) for name in ("dgemm", "sgemm")]
+        found = [getattr(library, spelling.format(name), None) for name in Blas._fields[:-1]]
         if all(found) and (is_64_bit or is_narrow):
-            double, single = (ctypes.cast(f, ctypes.c_void_p).value or 0 for f in found if f)
-            return Blas(double, single, is_64_bit)
+            dgemm, sgemm, dgemv, sgemv = (
+                ctypes.cast(f, ctypes.c_void_p).value or 0 for f in found if f
+            )
+            return Blas(dgemm, sgemm, dgemv, sgemv, is_64_bit)
     return Blas()

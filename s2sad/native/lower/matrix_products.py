@@ -18,6 +18,7 @@ Labels = Sequence[Hashable]
 Operands = Sequence[tuple[Numeric, Labels]]
 
 _MOST_PRODUCTS = 2**17  # about where BLAS, called from Python, becomes quicker than loops
+_SHORTEST_SIDE = 48
 _FEWEST_PRODUCTS, _FEWEST_ENTRIES = 512, 10  # for which BLAS pays for its call, or for a copy
 
 
@@ -46,9 +47,13 @@ def by_blas(
         return None
     stack, rows, inner, columns = roles
     m, k, n = (product(sizes[label] for label in group) for group in roles[1:])
-    if not find_blas().dgemm:
+    if not (rows and columns):
+        matrix = operands[not rows][0]
+        if stack or not (find_blas().dgemv and isinstance(matrix, View) and _is_large(b, m * n, k)):
+            return None
+    elif not find_blas().dgemm:
         require_few_products(b, [*sizes.values()])
-    is_plain = len(sizes) == 3  # two matrices, which need no copy
+    is_plain = len(sizes) == 3 or not (rows and columns)  # two matrices need no copy
     if not is_plain and _loops_are_quicker(b, m, k, n):
         return None
     b.note_step(quotient(product(sizes.values()), whole(16)))  # BLAS is that much quicker
@@ -79,7 +84,15 @@ def _roles_of(
     )
     has_all = sum(map(len, roles)) == sum(size is not ONE for size in sizes.values())
     has_diagonal = any(len(set(labels)) < len(labels) for labels in (left, right))
-    return roles if all(roles[1:]) and has_all and not has_diagonal else None
+    is_product = roles.inner and (roles.rows or roles.columns)
+    return roles if is_product and has_all and not has_diagonal else None
+
+
+def _is_large(b: Builder, rows: Term, columns: Term) -> bool:
+    """Of a matrix that meets a vector, at the sizes of the first call."""
+    is_small, site = (rows < _SHORTEST_SIDE) | (columns < _SHORTEST_SIDE), b.site()
+    b.guess(is_small, site)
+    return bool(b.plan.get(site))
 
 
 def _loops_are_quicker(b: Builder, m: Term, k: Term, n: Term) -> bool:
@@ -109,8 +122,8 @@ def _merged(view: View, counts: Sequence[int]) -> View | None:
     if any(strides[axis - 1] is not times(strides[axis], shape[axis]) for axis in joints):
         return None
     sizes = (*shape[:start], product(shape[start:middle]), product(shape[middle:]))
-    steps = (*strides[:start], strides[middle - 1], strides[-1])
-    return View(view.dtype, sizes, view.buffer, view.offset, steps)
+    down, across = (strides[i - 1] if i > j else ONE for i, j in [(middle, start), (end, middle)])
+    return View(view.dtype, sizes, view.buffer, view.offset, (*strides[:start], down, across))
 
 
 def _factor(

@@ -11,8 +11,8 @@ from s2sad.native.lower.saving import Saver
 from s2sad.native.scalar import code
 from s2sad.native.scalar.code import Block, Value, Write
 from s2sad.native.scalar.independence import read_by
-from s2sad.native.scalar.integers import whole
-from s2sad.native.scalar.terms import BOOL, Term, call, cast, constant, select
+from s2sad.native.scalar.integers import ONE, whole
+from s2sad.native.scalar.terms import BOOL, FLOAT64, Term, call, cast, constant, select
 
 Adjoints = dict[Value, Term]
 Active = set[Value | Term]  # values, and families of buffers
@@ -69,6 +69,8 @@ class Reverse:
         self._active, self._saver = active, saver
         self._path: tuple[Block, ...] = ()
         self._may_be_infinite = False  # a cotangent, from here on; a zero partial must stop it
+        self._loops: list[code.Loop] = []  # that are open
+        self._waited_for: set[code.Loop] = set()
         self._routines: dict[code.Routine, code.Routine] = {}
         self.mirrors: dict[Block, Block] = {}
         self.varying: dict[int, list[bool]] = {}  # the operands of each call-out that it pulls
@@ -154,7 +156,29 @@ class Reverse:
             self._saver.reread.add(left)
         if done:
             self._steers(*read_by(product))
-        return done
+        return [self._put_off(one) for one in done]
+
+    def _put_off(self, product: code.Product) -> code.Product:
+        """An outer product waits for the end of the outermost loop that only reads its matrix."""
+        is_outer = type(product) is code.Product and product.sizes[1] is ONE
+        matrix = self._family(product.result.buffer)
+        loops = (loop for loop in self._loops if not self._may_write(loop, matrix))
+        if is_outer and product.dtype == FLOAT64 and (loop := next(loops, None)):
+            product.may_wait = True
+            self._waited_for.add(loop)
+        return product
+
+    def _may_write(self, loop: code.Loop, family: Term) -> bool:
+        written: list[Term] = []
+        for statement in code.walk(loop.body):
+            match statement:
+                case code.Store(buffer=buffer) | code.Allocate(buffer) | code.Transform(buffer):
+                    written.append(buffer)
+                case code.Product(result=result):
+                    written.append(result.buffer)
+                case code.Enter():
+                    return True
+        return family in map(self._family, written)
 
     def _external(self, external: code.External) -> list[code.Statement]:
         varying = [self._family(buffer) in self._active for buffer in external.inputs]
@@ -195,7 +219,9 @@ class Reverse:
             self.add(inner, one.following, cotangent.term)
         for fold in loop.folds:
             self.add(inner, fold.item, adjoints.pop(fold.result, None))
+        self._loops.append(loop)
         body = self.block(loop.body, inner)
+        self._loops.pop()
         mirror = code.Loop(loop.counter, loop.count, body, loop.is_flat)
         for one, cotangent in incoming.items():
             start, result = Value(_or_zero(adjoints, one.result)), self._leaf(cotangent.term.dtype)
@@ -207,7 +233,7 @@ class Reverse:
             return []
         mirror.count = loop.count if loop.trips is None else loop.trips
         self._steers(mirror.count)
-        return [mirror]
+        return [mirror, *[code.Call(None, "end_waiting", ())] * (loop in self._waited_for)]
 
     def _sums(self, inner: Adjoints, adjoints: Adjoints) -> list[code.Fold]:
         """What a body that runs many times adds to the adjoints of values from outside it."""

@@ -85,6 +85,7 @@ class Product:
     left: Matrix
     right: Matrix
     result: Matrix
+    may_wait: bool = field(default=False, kw_only=True)  # until `end_waiting` is called
 
     def into_left(self) -> Product:
         """What it adds to the shadow of that factor."""
