@@ -47,6 +47,7 @@ class Setting:
     outer: Mapping[str, ir.Expr | None] = field(default_factory=dict)
     refused: Collection[ir.Site] = ()  # lines that could not be simplified, and stay as written
     may_pull: bool = False  # an iterator that is asked for one item can be inlined there
+    may_lift: bool = False  # it may use functions that no module has, which is not for shipping
 
 
 @dataclass(frozen=True)

@@ -16,18 +16,22 @@ from typing import Any
 import gast
 
 from s2sad.frontend import syntax
-from s2sad.frontend.scope import prototype
+from s2sad.frontend.scope import MISSING, Scope, prototype
 from s2sad.frontend.source import Definition, remember
 from s2sad.frontend.syntax import Node
 from s2sad_rules.table.interpreter import without_warnings
 
-_PLAIN_STATEMENTS = (gast.Assign, gast.AnnAssign, gast.FunctionDef)
+Helpers = dict[str, Node]
+
+_KEPT_AS_TEXT = (gast.Try, gast.With, gast.Delete, gast.ClassDef)
 
 
-def with_recursion_lifted(definition: Definition, function: FunctionType) -> Node:
+def with_recursion_lifted(definition: Definition, scope: Scope) -> Node:
     """The definition's tree, in which such functions are constants."""
     has_function = any(isinstance(node, gast.FunctionDef) for node in definition.node.body)
-    return _lifted(definition, prototype(function)) if has_function else definition.node
+    if not has_function or any(scope.value((x,)) is MISSING for x in definition.free_names):
+        return definition.node
+    return _lifted(definition, prototype(scope.function))
 
 
 @functools.lru_cache(maxsize=256)
@@ -36,10 +40,16 @@ def _lifted(definition: Definition, function: FunctionType) -> Node:
     helpers = _recursive_helpers(outer)
     own = {*syntax.local_names(outer), *definition.free_names} - helpers.keys()
     taken = sorted(own & set().union(*map(syntax.free_names, helpers.values())))
-    if not helpers or not _can_be_passed(outer, helpers, taken, definition):
+    names = {*helpers, *taken}
+    if not (
+        helpers
+        and _are_only_called(outer, helpers)
+        and names.isdisjoint(definition.rebindable)
+        and _mean_the_same_everywhere(names, outer, helpers)
+        and names <= {*definition.free_names, *_bound_before_calls(outer, helpers)}
+    ):
         return definition.node
-    calls = [node for node in gast.walk(outer) if _called(node) in helpers]
-    for call in calls:
+    for call in _calls(outer, helpers):
         call.keywords += [gast.keyword(name, syntax.load(name)) for name in taken]
     for helper in helpers.values():
         helper.args.kwonlyargs += [gast.Name(name, gast.Param(), None, None) for name in taken]
@@ -47,16 +57,17 @@ def _lifted(definition: Definition, function: FunctionType) -> Node:
     gast.fix_missing_locations(outer)
     outer.body = [node for node in outer.body if node not in helpers.values()]
     made = _functions(helpers, definition, function.__globals__)
-    for call in (node for node in gast.walk(outer) if _called(node) in helpers):
+    for call in _calls(outer, helpers):
         call.func = gast.copy_location(syntax.constant(made[call.func.id]), call.func)
     return outer
 
 
-def _called(node: Node) -> str | None:
-    return getattr(node.func, "id", None) if isinstance(node, gast.Call) else None
+def _calls(root: Node, helpers: Helpers) -> list[Node]:
+    calls = (node for node in gast.walk(root) if isinstance(node, gast.Call))
+    return [call for call in calls if getattr(call.func, "id", None) in helpers]
 
 
-def _recursive_helpers(outer: Node) -> dict[str, Node]:
+def _recursive_helpers(outer: Node) -> Helpers:
     """With the others that they call."""
     nested = {node.name: node for node in outer.body if isinstance(node, gast.FunctionDef)}
     used = {name: syntax.free_names(node) & nested.keys() for name, node in nested.items()}
@@ -67,55 +78,59 @@ def _recursive_helpers(outer: Node) -> dict[str, Node]:
     return {name: node for name, node in nested.items() if name in wanted}
 
 
-def _can_be_passed(
-    outer: Node, helpers: dict[str, Node], taken: list[str], definition: Definition
-) -> bool:
-    """Does each call see the same variables as the helper would, and do they all have values?"""
-    names, nodes = {*helpers, *taken}, syntax.all_nodes(outer)
-    uses = [node for node in nodes if isinstance(node, gast.Name) and node.id in helpers]
-    if len(uses) != sum(_called(node) in helpers for node in nodes):
-        return False
-    if names & definition.rebindable or not all(map(_is_plain, helpers.values())):
-        return False
-    if any(isinstance(node, gast.Try | gast.With | gast.Delete | gast.ClassDef) for node in nodes):
-        return False
-    rest = [node for node in outer.body if node not in helpers.values()]
-    if helpers.keys() & syntax.captured_names(rest):
-        return False
-    hidden = [syntax.local_names(node) for node in nodes[1:] if isinstance(node, syntax.FUNCTIONS)]
-    targets = (gast.walk(node.target) for node in nodes if isinstance(node, gast.comprehension))
-    hidden += [{getattr(part, "id", "") for part in target} for target in targets]
+def _are_only_called(outer: Node, helpers: Helpers) -> bool:
+    """And only from statements that are lowered, since no text can name a constant function."""
+    nodes, rest = syntax.all_nodes(outer), [x for x in outer.body if x not in helpers.values()]
+    uses = sum(isinstance(node, gast.Name) and node.id in helpers for node in nodes)
+    return (
+        uses == len(_calls(outer, helpers))
+        and all(map(_is_plain, helpers.values()))
+        and not any(isinstance(node, _KEPT_AS_TEXT) for node in nodes)
+        and not helpers.keys() & syntax.captured_names(rest)
+    )
+
+
+def _mean_the_same_everywhere(names: set[str], outer: Node, helpers: Helpers) -> bool:
+    """No inner scope hides one, and none that may be read after a call is bound twice."""
+    inner = syntax.all_nodes(outer)[1:]
+    hiding = [syntax.local_names(node) for node in inner if isinstance(node, syntax.FUNCTIONS)]
+    targets = (gast.walk(node.target) for node in inner if isinstance(node, gast.comprehension))
+    hiding += [{getattr(part, "id", "") for part in target} for target in targets]
     counts = collections.Counter([*syntax.parameters(outer), *syntax.bindings(outer.body)])
-    fixed = {
-        *helpers,
-        *(names & syntax.captured_names(x for f in helpers.values() for x in f.body)),
-    }
-    if any(names & others for others in hidden) or any(counts[name] > 1 for name in fixed):
-        return False
-    bound = {*syntax.parameters(outer), *definition.free_names}
+    read_later = names & syntax.captured_names(x for f in helpers.values() for x in f.body)
+    return all(map(names.isdisjoint, hiding)) and all(
+        counts[x] < 2 for x in {*helpers, *read_later}
+    )
+
+
+def _bound_before_calls(outer: Node, helpers: Helpers) -> set[str]:
+    bound = set(syntax.parameters(outer))
     for statement in outer.body:
-        if statement in rest and any(_called(node) in helpers for node in gast.walk(statement)):
+        if statement not in helpers.values() and _calls(statement, helpers):
             break
-        if isinstance(statement, _PLAIN_STATEMENTS) and getattr(statement, "value", True):
-            bound.update(syntax.bindings([statement]))
-    return names <= bound
+        if isinstance(statement, gast.FunctionDef):
+            bound.add(statement.name)
+        elif isinstance(statement, gast.Assign):
+            bound.update(syntax.bindings(statement.targets))
+        elif isinstance(statement, gast.AnnAssign) and statement.value:
+            bound.update(syntax.bindings([statement.target]))
+    return bound
 
 
 def _is_plain(helper: Node) -> bool:
-    """Nothing is computed where it is defined, and it has ended when its call has."""
-    has_constants = all(isinstance(node, gast.Constant) for node in syntax.defaults(helper))
-    is_lazy = syntax.is_generator(helper)
-    return has_constants and not (helper.decorator_list or helper.args.kwarg or is_lazy)
+    """It needs nothing from where it is defined, and it has ended when its call has."""
+    defaults = (getattr(node, "operand", node) for node in syntax.defaults(helper))
+    return (
+        all(isinstance(node, gast.Constant) for node in defaults)
+        and not (helper.decorator_list or helper.args.kwarg or syntax.is_generator(helper))
+        and not {"super", "__class__"} & syntax.free_names(helper)
+    )
 
 
 def _functions(
-    helpers: dict[str, Node], definition: Definition, scope: dict[str, Any]
+    helpers: Helpers, definition: Definition, scope: dict[str, Any]
 ) -> dict[str, FunctionType]:
     """They are made in one call, so that each finds the others in its closure."""
-    for helper in helpers.values():
-        helper.returns = None
-        for parameter in gast.walk(helper.args):
-            parameter.annotation = None
     result = gast.Return(gast.Tuple(list(map(syntax.load, helpers)), gast.Load()))
     maker = syntax.define(definition.name + "_", [], [*helpers.values(), result])
     module = ast.fix_missing_locations(gast.gast_to_ast(gast.Module([maker], [])))

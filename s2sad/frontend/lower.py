@@ -48,8 +48,8 @@ def lower(
         if setting.caller is None:
             raise NeedsRecording("it is a generator")
         node = _with_plain_yields(node, STOPPED in setting.outer)
-    elif not setting.outer and not setting.refused:
-        node = with_recursion_lifted(definition, scope.function)
+    elif setting.may_lift and not setting.outer:
+        node = with_recursion_lifted(definition, scope)
     apart: dict[int, str] = {}
     while True:
         function = set_apart(node, apart, definition.rebindable)

@@ -266,11 +266,17 @@ def as_def(function: Node, name: str) -> Node:
     )
 
 
+def _is_private(name: str) -> bool:
+    return name.startswith("__") and not name.endswith("__")
+
+
 def _mangle(node: Node, prefix: str) -> None:
     field = {gast.Name: "id", gast.Attribute: "attr"}.get(type(node))
-    if field and (name := getattr(node, field)).startswith("__") and not name.endswith("__"):
+    if field and _is_private(name := getattr(node, field)):
         setattr(node, field, f"_{prefix}{name}")
     for child in gast.iter_child_nodes(node):
+        if isinstance(child, gast.FunctionDef) and _is_private(child.name):
+            child.name = f"_{prefix}{child.name}"
         if not isinstance(child, gast.ClassDef):
             _mangle(child, prefix)
 

@@ -244,7 +244,8 @@ def body_of(
         return None
     _check_recursion(x, callee.definition)
     try:
-        setting = Setting(x.span, callee.outer, x.lessons.refused, x.lessons.may_pull)
+        may_lift = not x.r.session.links_everything
+        setting = Setting(x.span, callee.outer, x.lessons.refused, x.lessons.may_pull, may_lift)
         function, assumed = lower(callee.definition, callee.scope, setting)
     except NeedsRecording:
         x.lessons.refused.add(x.span.site)

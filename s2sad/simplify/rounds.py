@@ -64,7 +64,8 @@ class Rounds:
 
 def _attempt(session: Session, facts: Facts, earlier: Changes, expander: Expander) -> bool:
     """Expand all that the lessons allow. Returns False if there was a new one to learn."""
-    setting = Setting(refused=expander.lessons.refused, may_pull=expander.lessons.may_pull)
+    lessons = expander.lessons
+    setting = Setting(None, {}, lessons.refused, lessons.may_pull, not session.links_everything)
     facts.function, assumed = lower(facts.definition, facts.scope, setting)
     facts.inlined.clear()
     for name in assumed:

@@ -86,18 +86,51 @@ def is_passed_on(x):
     return sum(map(walk, range(3)))
 
 
+def assigns_in_an_expression(x):
+    def walk(n):
+        return walk(n - 1) * x[1] if n else weight if x[0] < 0 else x[2]
+
+    first = (weight := x[0]) if x[0] < 0 else x[1]
+    return first * walk(2)
+
+
+def made(has_weight):
+    if has_weight:
+        weight = 2.0
+
+    def loss(x):
+        def walk(n):
+            return walk(n - 1) * x[1] if n else x[0] * (weight if has_weight else 1)
+
+        return walk(2)
+
+    return loss
+
+
+class Private:
+    def loss(self, x):
+        def __walk(n):
+            return __walk(n - 1) * x[1] if n else x[0]
+
+        return __walk(2)
+
+
 LIFTED = [mutual, rebinds_between_calls, writes_to_what_it_captures]
-KEPT = [
+OTHERS = [
     assigns_a_variable_late,
     is_called_where_a_name_is_hidden,
     returns_what_reads_later,
     counts_its_calls,
     is_passed_on,
+    assigns_in_an_expression,
+    made(True),
+    made(False),
+    Private().loss,
 ]
 
 
 @pytest.mark.parametrize("jit", [False, True])
-@pytest.mark.parametrize("function", LIFTED + KEPT)
+@pytest.mark.parametrize("function", LIFTED + OTHERS)
 def test_value_and_slopes(function, jit):
     x, step = np.array([0.3, -1.2, 0.8]), 1e-6
     value, gradient = s2sad.value_and_grad(function, jit=jit)(x)

@@ -122,7 +122,7 @@ class Variant:
         """Before the first compilation, learn what the inputs' sizes would teach it."""
         if not self._compiled:
             self._sizes = leaves = self.lowered.inputs.integers_for(values)
-            for size, likely in self.lowered.builder.likely.items():
+            for size, likely in self.lowered.builder.likely_sizes.items():
                 if (found := evaluated(likely, leaves)) is not None:
                     leaves[size] = found
             guesses = self.lowered.builder.guesses

@@ -138,7 +138,7 @@ def _called(
     ticket, received = sender.send(), receive(b, call_out.result)
     for shape in (view.shape[:-1] for view in received):
         pairs = zip(shape, sender.shapes.get(len(shape), ()), strict=False)
-        b.likely.update(pair for pair in pairs if pair[0] is not ONE)
+        b.likely_sizes.update(pair for pair in pairs if pair[0] is not ONE)
     outputs = [view.buffer for view in received if view.dtype.kind == "f"]
     if not isinstance(rule, Constant):
         b.emit(code.External(len(b.call_outs) - 1, ticket, tuple(sender.buffers), tuple(outputs)))

@@ -55,7 +55,7 @@ _LINEAR = frozenset([
     "expand_dims", "hstack", "vstack", "column_stack", "take", "tile", "repeat", "broadcast_to",
     "ascontiguousarray", "atleast_1d", "atleast_2d",
 ])  # fmt: skip
-_PRODUCTS = frozenset(["matmul", "dot", "inner", "tensordot", "convolve", "einsum", "cross"])
+_PRODUCTS = frozenset(["matmul", "dot", "inner", "tensordot", "convolve", "einsum"])
 _TAKE_COMPLEX = frozenset(["issubdtype", "lapack", "namespace", "is_device_array", "keeps_a_mask"])
 _OF_THE_SHAPE = frozenset(["shape", "ndim", "size", "shape_of", "on_diagonal"])
 _MAKERS = frozenset(["zeros", "empty", "ones", "eye", "identity", "ones_like"])

@@ -49,7 +49,10 @@ def by_blas(
     m, k, n = (product(sizes[label] for label in group) for group in roles[1:])
     if not (rows and columns):
         matrix = operands[not rows][0]
-        if stack or not (find_blas().dgemv and isinstance(matrix, View) and _is_large(b, m * n, k)):
+        is_at_hand = (
+            isinstance(matrix, View) and len(matrix.shape) == 2
+        )  # a copy would cost as much
+        if not (is_at_hand and find_blas().dgemv and _is_large(b, m * n, k)):
             return None
     elif not find_blas().dgemm:
         require_few_products(b, [*sizes.values()])

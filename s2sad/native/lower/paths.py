@@ -35,7 +35,8 @@ EACH = ("each", None)  # what follows is done to every item, which gives a `Colu
 LAYOUT = ("layout", None)  # for each item of a column, where it starts, and its shape
 TABLES = ("layout", "places", "bounds")  # steps that give a matrix of positions
 
-MOST_WRITTEN_OUT, _MOST_UNLIKE = 8, 64  # passes of a loop, or items of a list
+MOST_WRITTEN_OUT = 8  # passes of a loop, or items of a list
+_MOST_UNLIKE = 64
 _LONGEST_NAME = 24
 _MOST_LABELS = 256  # different strings in a column
 OTHER: Type = ("other",)
@@ -128,9 +129,8 @@ def fetch(path: Path, args: Sequence[Any], scope: Scope) -> Any:
 def followed(value: Any, steps: Path) -> Any:
     for position, (how, key) in enumerate(steps):
         if how == "each":
-            return Column(
-                _followed_in_each(list(value), steps[position + 1 :])
-            )  # it may change later
+            items = list(value)  # the list may change before the pullback needs its items
+            return Column(_followed_in_each(items, steps[position + 1 :]))
         value = _STEPS[how](value, key)
     return value
 
@@ -269,5 +269,5 @@ def usual_type(kind: kinds.Kind) -> Type:
     if isinstance(kind, kinds.Tuple):
         return ("tuple", kind.cls, len(kind.items))
     if isinstance(kind, kinds.Inert) and kind.cls in (str, np.dtype):
-        return ("fixed", kind.cls, "" if kind.cls is str else FLOAT64)
+        return ("fixed", kind.cls, "?" if kind.cls is str else FLOAT64)
     return ("object", kind.cls) if isinstance(kind, kinds.Box | kinds.Inert) else OTHER

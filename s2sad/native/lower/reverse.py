@@ -147,7 +147,7 @@ class Reverse:
 
     def _product(self, product: code.Product) -> list[code.Statement]:
         left, right = (self._family(x.buffer) for x in (product.left, product.right))
-        done: list[code.Statement] = []
+        done: list[code.Product] = []
         if left in self._active:
             done.append(product.into_left())
             self._saver.reread.add(right)

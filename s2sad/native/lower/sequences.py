@@ -143,7 +143,7 @@ def for_each(b: Builder, items: Items, use: Callable[[Any], None]) -> None:
         b.repeat(items.length, lambda position: use(items.at(position)))
 
 
-def can_be_few(b: Builder, items: Items) -> bool:
+def try_to_have_few(b: Builder, items: Items) -> bool:
     """If small inputs would make them so, another attempt has those fixed."""
     sites = list(map(b.inputs.site_for, leaves_of(items.length)))
     if None not in sites and not all(map(b.plan.get, sites)):
@@ -154,7 +154,7 @@ def can_be_few(b: Builder, items: Items) -> bool:
 
 
 def listed(b: Builder, items: Items) -> Display | GrowingList:
-    if can_be_few(b, items):
+    if try_to_have_few(b, items):
         return lists.new_list(b, each_item(items))
     found = GrowingList.new(b, b.site())
     extend(b, found, items)

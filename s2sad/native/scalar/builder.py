@@ -39,7 +39,7 @@ class Builder:
         self._elements = ONE  # of the array loops that are open
         self.single_steps: list[Term] = []  # the elements of each one that no loop repeats
         self.guesses: list[tuple[Term, Site]] = []  # with their remedies
-        self.likely: dict[Term, Term] = {}  # for the sizes of what call-outs give
+        self.likely_sizes: dict[Term, Term] = {}  # of what call-outs give
         self.open = [Open(Block())]
         self.location = ""  # in the user's source, for the reasons that checks give
         self.length = 0  # in statements

@@ -105,10 +105,24 @@ def turn_keeping_real(vectors: Array, moves: Array, row: int) -> Array:
     """The rate at which to turn each column so that its entry in this row stays real."""
     xp = namespace(vectors)
     anchors = vectors[..., row, :][..., None, :]
-    # A smaller entry leaves the phase to rounding, and its turn would swamp the rest.
-    is_noise = xp.abs(anchors) < precision(anchors) ** 0.5
-    rates = xp.imag(moves[..., row, :])[..., None, :] / xp.where(is_noise, 1.0, xp.real(anchors))
-    return unless(_is_off_the_axis(anchors), -1j * xp.where(is_noise, 0.0, rates), *_PHASE)
+    rates = xp.imag(moves[..., row, :])[..., None, :] / one_if_zero(xp, xp.real(anchors))
+    rates = xp.where(anchors == 0, 0.0, rates)
+    turns = unless(_swamps(rates, moves), -1j * rates, *_SWAMPED)
+    return unless(_is_off_the_axis(anchors), turns, *_PHASE)
+
+
+_SWAMPED = (
+    "a complex vector's phase hangs on a tiny entry, and turns too fast to leave the rest accurate",
+    "Use reverse mode, on a result that does not depend on the phase.",
+)
+
+
+@bookkeeping
+def _swamps(rates: Array, moves: Array) -> Array:
+    """Would the rounding of the turn cost the rest over half of its digits?"""
+    xp = namespace(rates, moves)
+    largest = xp.max(xp.abs(moves), axis=(-2, -1), keepdims=True)
+    return xp.any(xp.abs(rates) * precision(moves) ** 0.6 > largest, axis=(-2, -1))
 
 
 @bookkeeping

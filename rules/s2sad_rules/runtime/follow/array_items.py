@@ -125,8 +125,8 @@ def _is_view_of(value: Any, array: Array) -> bool:
 def write_flat(memory: Memory, array: Array, index: Any, value: Any) -> None:
     """Unlike other assignments, one through `flat` repeats the values as often as needed."""
     count = np.arange(array.size)[index]
-    if isinstance(index, slice) and _is_view_of(value, array):  # NumPy reads it as it writes
-        for k, position in enumerate(count.tolist()):
+    if _is_view_of(value, array):  # NumPy reads it as it writes
+        for k, position in enumerate(np.ravel(count).tolist()):
             entry = read(memory, value, flat_index(value, k % value.size))
             write(memory, array, flat_index(array, position), entry)
         return

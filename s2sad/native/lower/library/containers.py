@@ -19,7 +19,7 @@ from s2sad.native.scalar.terms import Term, select
 @implements("builtins.tuple")
 def to_tuple(b: Builder, iterable: Any = (), /) -> Any:
     items = sequences.items_of(b, iterable)
-    is_long = b.inputs.is_whole and not sequences.can_be_few(b, items)
+    is_long = b.inputs.is_whole and not sequences.try_to_have_few(b, items)
     if not (is_long or isinstance(iterable, GrowingList)):  # between regions, its length is known
         return sequences.each_item(items)
     found = LongTuple.new(b, b.site())

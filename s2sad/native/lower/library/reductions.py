@@ -298,7 +298,8 @@ def _scan(
             keep(at, value)
         return [value], TRUE
 
-    return b.serial(length, [b.plain(constant(name == "multiply", dtype))], one_pass)[0]
+    start = constant(1 if name == "multiply" else -0.0, dtype)  # which leaves a zero its sign
+    return b.serial(length, [b.plain(start)], one_pass)[0]
 
 
 @implements("prod", "ndarray.prod")

@@ -72,6 +72,14 @@ def correlate(a: Any, v: Any, mode: Any = "valid") -> Any:
     return np.convolve(a, np.conj(np.asarray(v)[::-1]), mode)
 
 
+@restates("cross")
+def cross(a: Any, b: Any) -> Any:
+    """For complex vectors."""
+    a, b = np.asarray(a), np.asarray(b)
+    require(a.shape[-1] == 3 and b.shape[-1] == 3)
+    return np.roll(a, -1, -1) * np.roll(b, 1, -1) - np.roll(a, 1, -1) * np.roll(b, -1, -1)
+
+
 @restates("math.dist")
 def dist(p: Any, q: Any, /) -> Any:
     require(len(p) == len(q))

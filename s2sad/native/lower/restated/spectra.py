@@ -45,6 +45,11 @@ def unless(is_undefined: Any, derivative: Any, cause: str, remedy: str) -> Any:
     return derivative
 
 
+@restates("s2sad_rules.families.numpy.forward_linalg._swamps")
+def swamps(rates: Any, moves: Any) -> bool:
+    return False  # `eigh` has looked at the entries, as its tangent here is only to be transposed
+
+
 @restates("s2sad_rules.arrays.ties._is_reported")
 def is_reported(is_tied: Any) -> bool:
     require(not np.any(is_tied))
