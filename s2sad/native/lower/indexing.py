@@ -187,7 +187,11 @@ def set_items(
         value = arithmetic.convert(b, arrays.read_broadcast(b, held, index), view.dtype)
         b.store(value, view.buffer, arrays.offset_of(view, locate(index)), how)
 
-    arrays.each(b, shape, write, in_order=True)  # places may repeat
+    def write_row(start: Index) -> None:
+        arrays.each(b, shape[len(start) :], lambda rest: write(start + rest))
+
+    row_rank = len(view.shape) - 1 - max(chosen.tables)
+    arrays.each(b, shape[: len(shape) - row_rank], write_row, in_order=True)  # rows may repeat
     b.writes += 1
 
 
