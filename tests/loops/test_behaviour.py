@@ -286,3 +286,14 @@ def test_a_list_may_change_after_a_loop_has_read_it(outcomes):
     rows = list(normal(12, 3))
     assert_close(s2sad.grad(f, jit=True)([*rows]), s2sad.grad(f)([*rows]))
     assert outcomes == [None]
+
+
+def test_numbers_that_a_loop_only_moves_keep_their_slopes():
+    def firsts(rows):
+        return [row[0] for row in rows]
+
+    def f(rows):
+        found = firsts(rows)
+        return np.linalg.eigvals(np.eye(2)).real[0] * found[2] * found[5]
+
+    assert_agrees(f, [(float(x), 1.0) for x in normal(12)])

@@ -60,6 +60,8 @@ class Run:
         self.args = args
         if variant.written and memory is None:
             raise Declined("it may write to an array from outside")
+        if convention.escaping and memory is None:  # copies of them would have no adjoints
+            raise Declined("it only passes on values that vary")
         varies = [parameter in convention.returns for parameter in variant.parameters]
         if memory is not None:
             for position, value in enumerate(values):
