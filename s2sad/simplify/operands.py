@@ -20,6 +20,8 @@ from s2sad_rules.table.forms import Elementwise, Primitive
 
 _ARRAY = ("array", None)
 
+_UNREACHED = Action(How.PLAIN)
+
 
 def spell_out_operands(facts: Facts, is_forward_mode: bool) -> bool:
     """Returns whether anything changed."""
@@ -29,7 +31,7 @@ def spell_out_operands(facts: Facts, is_forward_mode: bool) -> bool:
     for block in ir.all_blocks(facts.function.body):
         new: ir.Block = []
         for statement in block:
-            action, found = facts.actions[statement], None
+            action, found = facts.actions.get(statement, _UNREACHED), None
             is_known = all(kinds.activity_of(k) != Activity.UNCERTAIN for k in action.seen.values())
             if action.how is How.STEP and is_known and not action.is_opaque:
                 found = _Speller(statement, action, is_forward_mode).rewritten()

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 import os
 import signal
 import threading
@@ -297,3 +298,16 @@ def test_numbers_that_a_loop_only_moves_keep_their_slopes():
         return np.linalg.eigvals(np.eye(2)).real[0] * found[2] * found[5]
 
     assert_agrees(f, [(float(x), 1.0) for x in normal(12)])
+
+
+class Tally:
+    def __init__(self, score):
+        self.score = score
+
+
+def test_objects_from_outside_are_sorted_by_a_key():
+    def f(tallies, i):
+        return sorted(tallies, key=operator.attrgetter("score"))[i].score ** 2
+
+    gradient = s2sad.grad(f, jit=True)([Tally(2.0), Tally(1.0)], 1)
+    assert [tally.score for tally in gradient] == [4, 0]

@@ -51,7 +51,7 @@ class _Table:
             column = plus(start, step)
             self.put((row, column), ufunc(b, "multiply", negated, self[other, column]), Write.ADD)
 
-        b.repeat(minus(self.view.shape[1], start), one)
+        b.parallel(minus(self.view.shape[1], start), one)
 
 
 def _square(b: Builder, a: Any, largest: int = _LARGEST) -> tuple[Array, Term]:
