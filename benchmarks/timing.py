@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import re
 import statistics
+import sys
 import time
 import tracemalloc
 from pathlib import Path
@@ -62,6 +63,8 @@ def traced_bytes(call):
 def peak_bytes(call):
     """On Linux, how far the call raises resident memory, which counts compiled code's too."""
     with contextlib.suppress(OSError, AttributeError):
+        # Kernels keep their memory for the next call, which would then seem to need none.
+        getattr(sys.modules.get("s2sad.native.host.workspace"), "_idle", []).clear()
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")  # forget the earlier peak
         before = _status_bytes("VmRSS")

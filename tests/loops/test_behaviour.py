@@ -12,6 +12,7 @@ import pytest
 
 import s2sad
 from s2sad.native.host import compiled
+from tests.fuzz.given import State
 from tests.loops.agreement import assert_agrees, assert_close, normal
 
 
@@ -300,14 +301,12 @@ def test_numbers_that_a_loop_only_moves_keep_their_slopes():
     assert_agrees(f, [(float(x), 1.0) for x in normal(12)])
 
 
-class Tally:
-    def __init__(self, score):
-        self.score = score
+def test_a_region_may_have_a_statement_that_it_never_reaches():
+    def f(crowd, a, i):
+        return a / sorted(crowd, key=operator.attrgetter("s"))[i].advance(1.3)
 
-
-def test_objects_from_outside_are_sorted_by_a_key():
-    def f(tallies, i):
-        return sorted(tallies, key=operator.attrgetter("score"))[i].score ** 2
-
-    gradient = s2sad.grad(f, jit=True)([Tally(2.0), Tally(1.0)], 1)
-    assert [tally.score for tally in gradient] == [4, 0]
+    found, expected = (
+        s2sad.grad(f, jit=jit)([State(1.0, np.ones(3)), State(2.0, np.ones(3))], 2.0, 1)[1]
+        for jit in (True, False)
+    )
+    assert_close((found.s, found.v), (expected.s, expected.v))

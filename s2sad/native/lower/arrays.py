@@ -225,6 +225,25 @@ def in_memory(b: Builder, array: Array) -> View:
     return replace(view, may_be_reordered=array.may_be_reordered)
 
 
+def unchanging(b: Builder, array: Array, dtype: DType, must_copy: bool = False) -> View:
+    """A factor, or a copy if it will change before the reverse code reads it."""
+    view, site = in_memory(b, array), b.site()
+    if must_copy or view.dtype != dtype or b.plan.get(site):
+        return fill(b, allocate(b, view.shape, dtype), reader(b, view))
+    b.pin(view.buffer, "a factor changes after a product", remedy=site)
+    return view
+
+
+def for_reuse(b: Builder, array: Numeric, shape: Shape) -> Numeric:
+    """A row that meets each row of `shape`. If it changes later, one copy is saved for all."""
+    is_row = isinstance(array, View) and len(shape) > 1 and array.shape[-1] is not ONE
+    has_fewer = sum(x is not ONE for x in array.shape) < sum(x is not ONE for x in shape)
+    if not (is_row and has_fewer) or is_small(array.shape) or not b.depth:
+        return array
+    assert isinstance(array, View)
+    return unchanging(b, array, array.dtype)
+
+
 def rearranged(array: A, shape: Shape, origin: Index, axes: Sequence[tuple[int, Term] | None]) -> A:
     """A view from `origin` on. Each new axis steps along one old axis, or along none."""
     if isinstance(array, View):
@@ -271,6 +290,7 @@ def broadcast(b: Builder, *shapes: Shape) -> Shape:
 def elementwise(b: Builder, rule: Elementwise, operands: Sequence[Numeric]) -> Numeric:
     arithmetic.settle_promotion(b, operands)
     shape = broadcast(b, *(x.shape for x in operands))
+    operands = [for_reuse(b, x, shape) for x in operands]
     samples = [x if isinstance(x, Number) else Number(b.leaf(x.dtype)) for x in operands]
 
     def element(index: Index) -> Value:

@@ -61,6 +61,8 @@ def contract(b: Builder, operands: Operands, kept: Labels, dtype: DType | None =
     if summed and reuses_all and len(operands) > 2:
         require_few_products(b, [*sizes.values()])
 
+    operands = [(arrays.for_reuse(b, x, (*sizes.values(),)), labels) for x, labels in operands]
+
     def item(order: Labels, index: Index) -> Value:
         at = dict(zip(order, index, strict=True))
         factors = (

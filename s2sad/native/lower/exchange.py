@@ -37,7 +37,7 @@ from s2sad.native.lower.values import (
 from s2sad.native.scalar import code
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.integers import FALSE, INT, ONE, whole
+from s2sad.native.scalar.integers import FALSE, INT, ONE, product, whole
 from s2sad.native.scalar.plan import Site
 from s2sad.native.scalar.symbols import part_dtype
 from s2sad.native.scalar.terms import DType, Term, call
@@ -153,6 +153,7 @@ class Sender:
     def _operand(self, *parts: Numeric, is_list: bool = False) -> Operand:
         b, first = self.b, parts[0]
         dense = arrays.interleaved(b, *parts)
+        b.note_step(product([*first.shape, whole(2)]))  # Python copies it once more
         for part in parts:
             if isinstance(part, View) and self.call_out.gives_view:
                 b.pin(part.buffer, "an array changes after a view has been taken of it")

@@ -145,18 +145,9 @@ def _factor(
     assert isinstance(view, View)
     found = _merged(view, counts)
     must_copy = not found or not _is_readable(*found.strides[-2:])
-    found = _merged(unchanging(b, view, dtype, must_copy), counts)
+    found = _merged(arrays.unchanging(b, view, dtype, must_copy), counts)
     assert found
     return found
-
-
-def unchanging(b: Builder, array: Array, dtype: DType, must_copy: bool = False) -> View:
-    """A factor, or a copy if it will change before the reverse code reads it."""
-    view, site = arrays.in_memory(b, array), b.site()
-    if must_copy or view.dtype != dtype or b.plan.get(site):
-        return arrays.fill(b, arrays.allocate(b, view.shape, dtype), arrays.reader(b, view))
-    b.pin(view.buffer, "a factor changes after a product", remedy=site)
-    return view
 
 
 def _is_readable(down: Term, across: Term) -> bool:

@@ -14,7 +14,6 @@ from s2sad.native.lower import arithmetic, arrays, call_outs, complex_numbers, o
 from s2sad.native.lower.calls import Method
 from s2sad.native.lower.inputs import Inputs
 from s2sad.native.lower.library.shapes import permuted
-from s2sad.native.lower.matrix_products import unchanging
 from s2sad.native.lower.outside import Handle
 from s2sad.native.lower.paths import Path
 from s2sad.native.lower.values import Array, Complex, Index, Number, View, from_python
@@ -150,7 +149,7 @@ def _compressed(
     arrays.equal_size(b, x.shape[0], columns if gives_rows else rows)
     length = arrays.checked_length(b, rows if gives_rows else columns)
     result = arrays.allocate(b, (length, *x.shape[1:]), FLOAT64, is_zeroed=True)
-    views = unchanging(b, entries, FLOAT64), unchanging(b, x, FLOAT64), result
+    views = arrays.unchanging(b, entries, FLOAT64), arrays.unchanging(b, x, FLOAT64), result
     left, right, out = (
         code.Matrix(y.buffer, y.offset, y.strides[0], (*y.strides, ZERO)[1]) for y in views
     )
