@@ -13,7 +13,7 @@ import numpy as np
 from s2sad.analysis.signatures import nothing_is_active
 from s2sad.driver.entry import Entry
 from s2sad.driver.versions import Version
-from s2sad_rules.arrays.ties import Ties
+from s2sad_rules.arrays.ties import ReverseTies
 from s2sad_rules.runtime.boundary import calls, results, reverse
 from s2sad_rules.runtime.boundary.calls import Call
 from s2sad_rules.runtime.memory.watching import is_watching
@@ -46,7 +46,7 @@ class Shortcut:
 
     def value_and_gradients(self, args: tuple[Any, ...]) -> tuple[Any, Any]:
         try:
-            with Ties() as ties:
+            with ReverseTies() as ties:
                 value, pullback = self._emitted(*args)
                 one = _ONES.get(type(value)) or results.one_like(results.checked_loss(value, False))
                 found = _quietly(pullback, one)

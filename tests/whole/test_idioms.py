@@ -279,6 +279,20 @@ def test_eigenvectors_whose_first_entry_is_tiny():
         s2sad.jvp(lambda a: f(a, state), (h,), (step,))
 
 
+@pytest.mark.parametrize("jit", [False, True])
+@pytest.mark.parametrize("coupling", [1e-3, 1e-5, 1e-7, 1e-9, 1e-13])
+def test_curvature_of_eigenvectors_whose_first_entry_is_tiny(coupling, jit):
+    def f(x, h, change):
+        values, vectors = np.linalg.eigh(h + x[0] * change)
+        return np.sum(values * np.abs(vectors[1]) ** 2 * np.arange(4))
+
+    h, change = (normal(4, 4, seed=k) + 1j * normal(4, 4, seed=k + 1) for k in (0, 2))
+    h[1:, 0] *= coupling
+    slopes = [s2sad.grad(f)(np.array([step]), h, change) for step in (1e-5, -1e-5)]
+    found = s2sad.hvp(f, jit=jit)(np.zeros(1), np.ones(1), h, change)
+    np.testing.assert_allclose(found, (slopes[0] - slopes[1]) / 2e-5, rtol=1e-6)
+
+
 def test_flat_reads_a_view_of_its_own_array_as_it_writes():
     def f(x):
         y = 2 * x

@@ -66,6 +66,14 @@ class Ties:
                 raise Refusal(*key, doubts[key][1])
 
 
+class ReverseTies(Ties):
+    """That of a gradient. Any tangent within it is part of a higher derivative."""
+
+
+def is_in_reverse_mode() -> bool:
+    return any(isinstance(ties, ReverseTies) for ties in _listening.get())
+
+
 def noting_ties(is_tied: Array, derivative: Array) -> Array:
     """The derivative of a stack, which lacks a part for each flagged matrix."""
     is_noted = (

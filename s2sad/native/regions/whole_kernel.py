@@ -20,7 +20,7 @@ from s2sad.native.lower.outputs import ArrayOutput, NumberOutput
 from s2sad.native.lower.paths import TABLES, Column, Part, fetch
 from s2sad.native.regions.gradient_trees import GradientTrees
 from s2sad.native.scalar.chain import Declined
-from s2sad_rules.arrays.ties import Ties
+from s2sad_rules.arrays.ties import ReverseTies, Ties
 
 Repeatable = tuple[Found, Repeat | None]  # with the quick way for calls like this one
 LARGE = "its arrays are large enough for kernels of their own"
@@ -59,7 +59,7 @@ class WholeKernel:
             limits.check(variant, values)
             loss, gradients = self._loss(variant), GradientTrees(args, self._chosen)
             compiled = variant.compiled(self._varies(variant))
-            with Ties() as ties:
+            with ReverseTies() as ties:
                 launch = Launch(variant, compiled, values, args, scope)
                 with tentatively(launch.caller):
                     _pull(launch, {loss: 1.0}, gradients)
@@ -77,7 +77,7 @@ class WholeKernel:
             if not isinstance(output, NumberOutput | ArrayOutput) or output.dtype.kind != "f":
                 raise Unsuited("its result is not one real array")
             compiled = variant.compiled(self._varies(variant))
-            with Ties() as ties:
+            with ReverseTies() as ties:
                 launch = Launch(variant, compiled, values, args, scope)
                 seed = np.zeros(np.shape(launch.results[output]), output.dtype)
                 with tentatively(launch.caller):
@@ -116,7 +116,7 @@ class WholeKernel:
                 for i in compiled.program.shadowed
             }
             caller = variant.caller(compiled, first, scope)
-            with Ties() as ties, tentatively(caller):
+            with ReverseTies() as ties, tentatively(caller):
                 columns, slopes = run_for_each(
                     compiled, given, moving, numbers, loss, shadows, count, caller
                 )

@@ -28,7 +28,7 @@ from s2sad_rules.arrays.matrices import (
 from s2sad_rules.arrays.namespaces import Array, Pair, is_complex, namespace
 from s2sad_rules.arrays.residence import filled
 from s2sad_rules.arrays.tangents import Tangents, scaled
-from s2sad_rules.arrays.ties import unless
+from s2sad_rules.arrays.ties import is_in_reverse_mode, unless
 from s2sad_rules.families.numpy import linalg_least_squares, linalg_solves
 from s2sad_rules.families.numpy.linalg_spectra import noting_any_ties, over_gaps, refuse_vanishing
 from s2sad_rules.table.forms import bookkeeping, pushforward
@@ -106,23 +106,33 @@ def turn_keeping_real(vectors: Array, moves: Array, row: int) -> Array:
     xp = namespace(vectors)
     anchors = vectors[..., row, :][..., None, :]
     rates = xp.imag(moves[..., row, :])[..., None, :] / one_if_zero(xp, xp.real(anchors))
-    rates = xp.where(anchors == 0, 0.0, rates)
+    rates = xp.where((anchors == 0) | _is_left_out(rates, moves), 0.0, rates)
     turns = unless(_swamps(rates, moves), -1j * rates, *_SWAMPED)
     return unless(_is_off_the_axis(anchors), turns, *_PHASE)
 
 
 _SWAMPED = (
     "a complex vector's phase hangs on a tiny entry, and turns too fast to leave the rest accurate",
-    "Use reverse mode, on a result that does not depend on the phase.",
+    "Use reverse mode on a result that does not depend on the phase, or ask for the values alone.",
 )
 
 
 @bookkeeping
+def _is_left_out(rates: Array, moves: Array) -> Array:
+    """Reverse mode takes no result that depends on a phase, and would square a turn's rounding."""
+    return _outweighs(rates, moves, 0.2) & is_in_reverse_mode()
+
+
+@bookkeeping
 def _swamps(rates: Array, moves: Array) -> Array:
-    """Would the rounding of the turn cost the rest over half of its digits?"""
+    return namespace(rates).any(_outweighs(rates, moves, 0.6), axis=(-2, -1))
+
+
+def _outweighs(rates: Array, moves: Array, share: float) -> Array:
+    """Would the rounding of a turn cost the rest over this share of its digits?"""
     xp = namespace(rates, moves)
     largest = xp.max(xp.abs(moves), axis=(-2, -1), keepdims=True)
-    return xp.any(xp.abs(rates) * precision(moves) ** 0.6 > largest, axis=(-2, -1))
+    return xp.abs(rates) * precision(moves) ** share > largest
 
 
 @bookkeeping

@@ -13,7 +13,7 @@ from s2sad_rules import device
 from s2sad_rules.arrays.cotangents import zeros_like
 from s2sad_rules.arrays.namespaces import Array, is_inexact
 from s2sad_rules.arrays.residence import to_host
-from s2sad_rules.arrays.ties import Ties
+from s2sad_rules.arrays.ties import ReverseTies, Ties
 from s2sad_rules.runtime.boundary import knife_edges, results
 from s2sad_rules.runtime.boundary.calls import Call, Guard, Slot, placement_of, run_with
 from s2sad_rules.runtime.boundary.limits import limit
@@ -34,7 +34,7 @@ def value_and_gradients(call: Call, has_aux: bool, part: int = 0) -> tuple[Any, 
     """With `has_aux` the value is a pair, and `part` says which of the two is the loss."""
     place = placement_of(call)
     with Guard(call, place):
-        with Ties() as ties:
+        with ReverseTies() as ties:
             value, loss, gradients = _at_point(call, place, has_aux, part)
         if ties.were_met:
             gradients = at_ties(ties, call, (loss, gradients), has_aux, part)
@@ -84,7 +84,7 @@ def value_and_pullback(
             seeds = results.seeds_for(result, cotangent)
             changed = snapshot.restore()
             try:
-                with Ties() as ties:
+                with ReverseTies() as ties:
                     gradients = sweep(seeds)
                 if ties.were_met:
                     run = functools.partial(_weighted_at_point, place, cotangent)

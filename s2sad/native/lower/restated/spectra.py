@@ -45,9 +45,9 @@ def unless(is_undefined: Any, derivative: Any, cause: str, remedy: str) -> Any:
     return derivative
 
 
-@restates("s2sad_rules.families.numpy.forward_linalg._swamps")
-def swamps(rates: Any, moves: Any) -> bool:
-    return False  # `eigh` has looked at the entries, as its tangent here is only to be transposed
+@restates(*(f"{forward_linalg.__name__}.{name}" for name in ("_is_left_out", "_swamps")))
+def turns_too_fast(rates: Any, moves: Any) -> bool:
+    return False  # `eigh` has required `_LEAST_ANCHOR`
 
 
 @restates("s2sad_rules.arrays.ties._is_reported")
