@@ -64,35 +64,37 @@ DEFINE_PRODUCT(f32, sgemm, sgemv)
 
 /* Outer products wait, so that many of them reach their matrix as one product. */
 enum { MOST_WAITING = 32 };
+#define QUEUE_BYTES(m, n) (MOST_WAITING * (m + n) * sizeof(f64))
 
-APART void add_waiting(workspace *w, waiting *q) {
+APART void flush_queue(workspace *w, waiting *q) {
     f64 *const right = q->vectors + MOST_WAITING * q->m;
     product_f64(w, q->m, q->count, q->n, q->vectors, 1, q->m, right, q->n, 1, q->c, q->c0, q->c1);
-    put_back(w, q->vectors, MOST_WAITING * (q->m + q->n) * sizeof(f64));
+    put_back(w, q->vectors, QUEUE_BYTES(q->m, q->n));
     q->count = 0;
 }
 
-INLINE void add_all_waiting(workspace *w) {
+INLINE void flush_queues(workspace *w) {
     for (waiting *q = w->queues; q < w->queues + QUEUES; q++)
-        if (q->count) add_waiting(w, q);
+        if (q->count) flush_queue(w, q);
 }
 
+/* Called as `product_f64` is, with k = 1. */
 APART void later_product_f64(workspace *w, i64 m, i64 k, i64 n, f64 *a, i64 a0, i64 a1,
                              f64 *b, i64 b0, i64 b1, f64 *c, i64 c0, i64 c1) {
     waiting *q = w->queues, *end = q + QUEUES, *fewest = q;
     for (; q < end && !(q->count && q->c == c && q->c0 == c0 && q->c1 == c1 && q->m == m && q->n == n); q++)
         if (q->count < fewest->count) fewest = q;
     if (q == end) {
-        if ((q = fewest)->count) add_waiting(w, q);
-        *q = (waiting){(f64 *)take(w, MOST_WAITING * (m + n) * sizeof(f64)), c, c0, c1, m, n};
+        if ((q = fewest)->count) flush_queue(w, q);
+        *q = (waiting){(f64 *)take(w, QUEUE_BYTES(m, n)), c, c0, c1, m, n};
     }
     f64 *const left = q->vectors + q->count * m, *const right = q->vectors + MOST_WAITING * m + q->count * n;
     for (i64 i = 0; i < m; i++) left[i] = a[i * a0];
     for (i64 j = 0; j < n; j++) right[j] = b[j * b1];
-    if (++q->count == MOST_WAITING) add_waiting(w, q);
+    if (++q->count == MOST_WAITING) flush_queue(w, q);
 }
 
-#define end_waiting() add_all_waiting(w)
+#define end_waiting() flush_queues(w) /* the generated code passes no workspace */
 
 /* The words are the addresses of the operands, then the sizes, and then the strides. */
 INLINE void run_ufunc_loop(i64 loop, i64 words, i64 operands, i64 sizes) {

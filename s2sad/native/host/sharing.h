@@ -57,7 +57,7 @@ static void run_part(void *task, i64 part, int is_caller) {
     FORGET_WAITING(w);
     int status = _setjmp(w->exit);
     if (!status) status = s->run(w, s->in, s->io + part * s->width, first, first + each + (part < extra));
-    if (!status && HAS_WAITING) add_all_waiting(w);
+    if (!status && HAS_WAITING) flush_queues(w);
     for (i64 k = 0; !status && k < s->width; k++)
         if (s->kinds[k] == FLAG && s->io[part * s->width + k].q != s->io[s->parts * s->width + k].q) status = TANGLED;
     s->statuses[part] = status;

@@ -226,11 +226,11 @@ def in_memory(b: Builder, array: Array) -> View:
 
 
 def unchanging(b: Builder, array: Array, dtype: DType, must_copy: bool = False) -> View:
-    """A factor, or a copy if it will change before the reverse code reads it."""
+    """The array, or a copy if it will change before the reverse code reads it."""
     view, site = in_memory(b, array), b.site()
     if must_copy or view.dtype != dtype or b.plan.get(site):
         return fill(b, allocate(b, view.shape, dtype), reader(b, view))
-    b.pin(view.buffer, "a factor changes after a product", remedy=site)
+    b.pin(view.buffer, "an operand changes after it is read", remedy=site)
     return view
 
 

@@ -47,16 +47,15 @@ def by_blas(
         return None
     stack, rows, inner, columns = roles
     m, k, n = (product(sizes[label] for label in group) for group in roles[1:])
-    if not (rows and columns):
-        matrix = operands[not rows][0]
-        is_at_hand = (
-            isinstance(matrix, View) and len(matrix.shape) == 2
-        )  # a copy would cost as much
+    has_vector = not (rows and columns)
+    if has_vector:  # a copy of the matrix would cost as much as the product
+        matrix, _ = operands[0 if rows else 1]
+        is_at_hand = isinstance(matrix, View) and len(matrix.shape) == 2
         if not (is_at_hand and find_blas().dgemv and _is_large(b, m * n, k)):
             return None
     elif not find_blas().dgemm:
         require_few_products(b, [*sizes.values()])
-    is_plain = len(sizes) == 3 or not (rows and columns)  # two matrices need no copy
+    is_plain = len(sizes) == 3 or has_vector  # two matrices need no copy
     if not is_plain and _loops_are_quicker(b, m, k, n):
         return None
     b.note_step(quotient(product(sizes.values()), whole(16)))  # BLAS is that much quicker
@@ -93,9 +92,9 @@ def _roles_of(
 
 def _is_large(b: Builder, rows: Term, columns: Term) -> bool:
     """Of a matrix that meets a vector, at the sizes of the first call."""
-    is_small, site = (rows < _SHORTEST_SIDE) | (columns < _SHORTEST_SIDE), b.site()
-    b.guess(is_small, site)
-    return bool(b.plan.get(site))
+    was_refuted = b.site()
+    b.guess((rows < _SHORTEST_SIDE) | (columns < _SHORTEST_SIDE), was_refuted)
+    return bool(b.plan.get(was_refuted))
 
 
 def _loops_are_quicker(b: Builder, m: Term, k: Term, n: Term) -> bool:

@@ -233,7 +233,9 @@ class Reverse:
             return []
         mirror.count = loop.count if loop.trips is None else loop.trips
         self._steers(mirror.count)
-        return [mirror, *[code.Call(None, "end_waiting", ())] * (loop in self._waited_for)]
+        if loop in self._waited_for:
+            return [mirror, code.Call(None, "end_waiting", ())]
+        return [mirror]
 
     def _sums(self, inner: Adjoints, adjoints: Adjoints) -> list[code.Fold]:
         """What a body that runs many times adds to the adjoints of values from outside it."""
