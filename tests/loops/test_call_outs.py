@@ -131,3 +131,49 @@ def test_an_error_in_a_call_out_is_pythons(outcomes):
     with pytest.raises(np.linalg.LinAlgError, match="Singular"):
         s2sad.grad(large_solves, jit=True)(-9 * np.eye(30))
     assert "LinAlgError" in outcomes[0]
+
+
+def seeded_walk(x, seed, factor):
+    count = 1
+    for step in range(4):
+        x = x + np.random.rand()  # from the state that the call or the last pass has left
+        np.random.seed(seed + step)
+        own, old = np.random.default_rng(seed * step), np.random.RandomState(step)
+        for _ in range(3):
+            x = smoothed(smoothed(x * own.normal(size=len(x)) + old.rand()))
+        count *= factor
+    return np.sum(x) + count % 7
+
+
+@pytest.mark.parametrize(("factor", "is_compiled"), [(3, True), (2**20, False)])
+def test_a_loop_makes_and_seeds_generators(factor, is_compiled, outcomes):
+    def observed(jit):
+        np.random.seed(0)
+        return s2sad.value_and_grad(seeded_walk, jit=jit)(normal(3), 5, factor), np.random.rand()
+
+    assert_close(observed(jit=True), observed(jit=False))
+    assert (outcomes[0] is None) == is_compiled
+
+
+def test_a_call_out_gives_a_view_of_a_complex_array(outcomes):
+    def f(x):
+        for _ in range(3):
+            x = smoothed(smoothed(np.rollaxis(np.exp(1j * x) * x, 1).imag.copy()))
+        return np.sum(x * normal(3, 2))
+
+    assert_agrees(f, normal(2, 3))
+    assert outcomes == [None]
+
+
+def test_a_generalised_eigenproblem_of_unknown_rank(outcomes):
+    def f(a):
+        total, metric = 0.0, np.eye(3) + 0.1
+        for _ in range(3):
+            both = np.tensordot(np.multiply.outer(a, a), a, axes=([1, 3], [0, 1]))
+            values, vectors = scipy.linalg.eigh(both + both.T, metric)
+            a = smoothed(smoothed(a + np.outer(vectors[:, 0], vectors[:, 0])))
+            total += values[0]
+        return total
+
+    assert_agrees(f, normal(3, 3))
+    assert set(outcomes) == {None}

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import linalg, sparse
+from scipy import linalg, sparse, special
 
 import s2sad
 from s2sad.native.scalar import code
@@ -17,6 +17,7 @@ from tests.loops.agreement import assert_agrees, assert_close, normal
 PARENTS = [-1, 0, 1, 0, 3, 3, 1, 6, 7, 2]
 PLACES = np.array([0, 2, 2])
 LAYERS = 2
+FITS = {"crown": [0.3, -1.0, 0.5], "flint": [2.0, -0.7], "unused": [1.0]}
 WEIGHTS = {"w0": normal(5, 4), "w1": normal(3, 5)}
 OPERATORS = [normal(4, 4, seed=k) + 1j * normal(4, 4, seed=k + 20) for k in range(10)]
 HOPPING = sparse.csr_matrix(np.triu(normal(4, 4)))
@@ -88,9 +89,51 @@ def runs_through_indices(x):
     return sum(matrix[i, j] * math.sin(i + 2 * j) for i, j in np.ndindex(matrix.shape))
 
 
+def applied(gate, state, *wires):
+    count = len(wires)
+    moved = np.tensordot(gate, state, axes=(list(range(count, 2 * count)), wires))
+    return np.moveaxis(moved, range(count), wires)
+
+
+def turns_qubits(x):
+    state = np.exp(1j * np.arange(2**9)).reshape([2] * 9)
+    for wire in range(9):
+        state = applied(np.exp(1j * wire * x).reshape(2, 2), state, wire) / 2
+        state = applied(OPERATORS[0].reshape(2, 2, 2, 2) / 3, state, wire, (wire + 4) % 9)
+    return np.vdot(state, np.flip(state, 3)).real
+
+
+def picks_axes_by_data(x):
+    block = np.sin(np.arange(48.0).reshape(2, 3, 1, 4, 2) * x[:, None])
+    for parent in PARENTS:
+        axis = parent % 5
+        block = np.flip(np.swapaxes(block, axis, -2), axis - 5) * x[0] + np.sin(block).flat[3]
+        block = block.transpose([(k + axis) % 5 for k in range(5)]).copy()
+    return np.sum(np.ravel(block) ** 2 * np.arange(48))
+
+
+def picks_a_list_by_name(x):
+    for step in range(20):
+        x = np.sin(np.polyval(FITS["flint" if x[step % 4] > 0 else "crown"], x))
+    return np.sum(x)
+
+
+def weighs_exponentials(x):
+    total = special.logsumexp(x, b=x**2)
+    for step in range(3):
+        table = np.outer(x + step, 30 * x)
+        total += x @ special.logsumexp(table, axis=1, b=np.exp(x) * (np.arange(4) != step))
+        total += special.logsumexp(table, 0, np.cos(x[0]), keepdims=True)[0, step]
+    return total
+
+
 @pytest.mark.parametrize(
     "function",
     [
+        turns_qubits,
+        picks_axes_by_data,
+        picks_a_list_by_name,
+        weighs_exponentials,
         reads_a_list_before_it_fills_it,
         scatters,
         writes_results_in_place,

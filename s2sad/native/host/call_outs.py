@@ -20,7 +20,7 @@ from s2sad.native.lower.exchange import CallOut, Effect, Operand
 from s2sad.native.lower.mixed_numbers import number_of
 from s2sad.native.lower.outside import Handle
 from s2sad.native.lower.paths import OTHER, Path, Type, common_type, type_of
-from s2sad.native.lower.values import Text
+from s2sad.native.lower.values import Kept
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.plan import Lesson
 from s2sad_rules.arrays.cotangents import project
@@ -28,6 +28,8 @@ from s2sad_rules.table.errors import Refusal, UnsupportedError
 from s2sad_rules.table.forms import Primitive
 
 Array = NDArray[Any]
+
+_GLOBAL_GENERATOR = np.random.rand.__self__  # type: ignore[attr-defined]
 
 
 class Caller:
@@ -84,6 +86,8 @@ class Caller:
         kwargs = {key: self._filled(x, values) for key, x in call_out.arguments[1].items()}
         if call_out.effect is Effect.DRAW:
             self._note_state(args[0])
+        elif call_out.effect is Effect.SEED:
+            self._note_state(_GLOBAL_GENERATOR)
         if differentiated:
             sources = [values[operand] for operand in differentiated.wanted]
             result, pullback = differentiated.call(args, kwargs, sources)
@@ -94,7 +98,7 @@ class Caller:
                 return
             result = function(*given, **kwargs)
         words = [ticket]
-        if call_out.effect is Effect.TEXT:
+        if call_out.effect in (Effect.TEXT, Effect.GENERATOR, Effect.SEED):
             self._kept.append(result)
         else:
             leaves = _checked_leaves(call_out, result, values)
@@ -111,7 +115,7 @@ class Caller:
         values: dict[Any, Any] = {}
         at, words = 0, self.exchange
         for one in call_out.passed:
-            if isinstance(one, Text):
+            if isinstance(one, Kept):
                 values[one], at = self._kept[words[at]], at + 1
             elif one.rank:
                 address, *shape = words[at : at + 1 + one.rank]
@@ -125,7 +129,7 @@ class Caller:
         match argument:
             case Operand():
                 return list(values[argument]) if argument.is_list else values[argument]
-            case Text():
+            case Kept():
                 return values[argument]
             case Handle(path):
                 return self._fetch(path)

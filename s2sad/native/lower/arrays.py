@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Hashable, Sequence
@@ -31,7 +32,10 @@ from s2sad.native.scalar.integers import (
     ZERO,
     fits,
     known,
+    modulo,
     plus,
+    product,
+    quotient,
     same,
     times,
     whole,
@@ -44,10 +48,12 @@ _TWO_NAMES = "an assignment reads the array that it writes, under another name"
 _MOST_UNROLLED = 9  # elements; more would take long to compile
 _LONGEST_UNROLLED_AXIS = 3
 _LONGEST_AXIS = 2**33
+_DEEPEST_COPY = 6  # in axes, for nested loops
 _CHEAP = 1  # the operations that are quicker done again than stored
 
 Element = Callable[[Index], Value]
 A = TypeVar("A", bound=Array)
+N = TypeVar("N", bound=Numeric)
 
 
 def is_small(shape: Shape) -> bool:
@@ -214,7 +220,37 @@ def copy_of(b: Builder, array: Numeric, dtype: DType | None = None) -> Numeric:
 
 
 def dense_copy(b: Builder, array: Numeric) -> View:
-    return fill(b, allocate(b, array.shape, array.dtype), reader(b, array))
+    copy = allocate(b, array.shape, array.dtype)
+    if not isinstance(array, View) or len(array.shape) <= _DEEPEST_COPY:
+        return fill(b, copy, reader(b, array))
+    middle = len(array.shape) // 2
+    tables = [
+        _offsets(b, array.shape[half], array.strides[half])
+        for half in (slice(middle), slice(middle, None))
+    ]
+
+    def element(index: Index) -> Value:
+        offsets = (read(b, table, (at,)).term for table, at in zip(tables, index, strict=True))
+        return b.load(array.buffer, functools.reduce(plus, offsets, array.offset), array.dtype)
+
+    shape = tuple(table.shape[0] for table in tables)
+    fill(b, replace(copy, shape=shape, strides=dense_strides(shape)), element)
+    return copy
+
+
+def _offsets(b: Builder, shape: Shape, strides: Sequence[Term]) -> View:
+    """Of each element, in C order. With these, two loops do the work of one for each axis."""
+
+    def element(index: Index) -> Value:
+        (rest,), offset = index, ZERO
+        for length, stride in zip(shape[::-1], strides[::-1], strict=True):
+            offset, rest = plus(offset, modulo(rest, length) * stride), quotient(rest, length)
+        return b.plain(offset)
+
+    if (key := ("offsets", shape, tuple(strides))) not in (done := b.open[-1].known):
+        done[key] = fill(b, allocate(b, (product(shape),), INT), element)
+    found: View = done[key]
+    return found
 
 
 def in_memory(b: Builder, array: Array) -> View:
@@ -223,6 +259,11 @@ def in_memory(b: Builder, array: Array) -> View:
     buffer = _lacks(b, array.site, INT).term
     view = View(array.dtype, array.shape, buffer, ZERO, dense_strides(array.shape))
     return replace(view, may_be_reordered=array.may_be_reordered)
+
+
+def at_hand(b: Builder, array: N) -> N | View:
+    """For a loop that takes one element at a time, where a costly one is better made beforehand."""
+    return in_memory(b, array) if isinstance(array, Computed) and array.cost > _CHEAP else array
 
 
 def unchanging(b: Builder, array: Array, dtype: DType, must_copy: bool = False) -> View:

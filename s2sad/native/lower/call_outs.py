@@ -22,6 +22,7 @@ from s2sad.native.lower.values import (
     Complex,
     Computed,
     Display,
+    Kept,
     Number,
     Range,
     Text,
@@ -154,7 +155,21 @@ def perform(
     given = list(flattened(args))
     fields = [x.term for x in given if isinstance(x, Number)]
     fields += [term for x in given if isinstance(x, Text) for term in x.fields]
-    return Text(ticket, b.site(), tuple(fields)) if effect is Effect.TEXT else None
+    return Text(ticket, b.site(), str, tuple(fields)) if effect is Effect.TEXT else None
+
+
+def seeds(callee: Any) -> bool:
+    return any(callee is x for x in (np.random.default_rng, np.random.RandomState, np.random.seed))
+
+
+def seed(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Kept | None:
+    """Make a generator, or reset the global one."""
+    if not _are_integers(b, [x for x in (*args, *kwargs.values()) if x is not None]):
+        raise Declined("a seed is not an integer")
+    effect = Effect.SEED if callee is np.random.seed else Effect.GENERATOR
+    ticket = Sender(b, CallOut(callee, effect, None, b.location), args, kwargs).send()
+    cls = callee if isinstance(callee, type) else np.random.Generator
+    return Kept(ticket, b.site(), cls) if effect is Effect.GENERATOR else None
 
 
 def append_outside(b: Builder, items: Outer, item: Any) -> None:
@@ -207,5 +222,5 @@ def _kind_of(argument: Any) -> kinds.Kind:
         return kinds.Tuple(
             tuple(map(_kind_of, argument)), list if type(argument) is list else tuple
         )
-    cls = argument.cls if isinstance(argument, Handle) else type(argument)
+    cls = argument.cls if isinstance(argument, Handle | Kept) else type(argument)
     return kinds.Inert(cls) if cls in GENERATORS else literal_kind(argument)

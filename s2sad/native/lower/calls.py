@@ -24,7 +24,7 @@ from s2sad.native.lower import (
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.mixed_numbers import require_a_float
 from s2sad.native.lower.outside import Handle, Outer
-from s2sad.native.lower.values import Complex, Computed, Display, Number, Numeric, View
+from s2sad.native.lower.values import Complex, Computed, Display, Kept, Number, Numeric, View
 from s2sad.native.scalar import foreign
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
@@ -74,7 +74,7 @@ def method_of(receiver: Any, name: str) -> Method | None:
         if name != "append" or not receiver.inputs.is_whole:
             raise Declined("it changes a list that was made outside the kernel")
         return Method(list, name)
-    if isinstance(receiver, Handle):
+    if isinstance(receiver, Handle | Kept):
         return Method(receiver.cls, name)
     return Method(str, name) if isinstance(receiver, str) else None
 

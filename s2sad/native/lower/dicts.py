@@ -12,7 +12,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
-from s2sad.analysis.heap import keys_of
+from s2sad.analysis.heap import entry, keys_of
+from s2sad.analysis.kinds import Box
 from s2sad.native.lower import arithmetic, joins, lists, objects
 from s2sad.native.lower.layouts import raise_for_growth
 from s2sad.native.lower.lists import GrowingList
@@ -197,7 +198,9 @@ def contains(b: Builder, table: Dict, key: Any) -> Term:
 
 
 def get(b: Builder, table: Dict, key: Any) -> Any:
-    if isinstance(key, OneOf) and _has_named_entries(table):
+    # Branches could not join the lists or objects from outside, which are read as a column.
+    has_boxes = isinstance(table, Outer) and isinstance(entry(table.kind), Box)
+    if isinstance(key, OneOf) and _has_named_entries(table) and not has_boxes:
         return _by_option(b, key, functools.partial(get, b, table))
     if not isinstance(table, Outer) and (factory := getattr(table.cls, "factory", None)):
 

@@ -26,6 +26,7 @@ from s2sad.native.lower.values import (
     Complex,
     Computed,
     Display,
+    Kept,
     Number,
     Numeric,
     Range,
@@ -50,7 +51,9 @@ EXCHANGE = 256  # integers that the two sides can pass at a time, as in runtime.
 class Effect(enum.Enum):
     NONE = "it only computes numbers"
     DRAW = "it advances the generator that is its first argument"
+    SEED = "it resets NumPy's global generator"
     TEXT = "it makes a string, which stays with Python"
+    GENERATOR = "it makes a generator, which stays with Python"
     DEFERRED = "it prints, logs or appends outside, which waits until the kernel has finished"
 
 
@@ -72,7 +75,7 @@ class CallOut:
     rule: Rule | None
     location: str
     arguments: tuple[tuple[Any, ...], dict[str, Any]] = field(init=False)
-    passed: list[Operand | Text] = field(default_factory=list)
+    passed: list[Operand | Kept] = field(default_factory=list)
     site: Site = None  # where the plan has the type of the result, once a call has taught it
     result: Type = ()
     is_learnt: bool = False
@@ -125,7 +128,7 @@ class Sender:
                 return tuple.__new__(type(value), map(self._argument, value))
             case Display(items):
                 return list(map(self._argument, items))
-            case Text(ticket) if self._is_textual:
+            case Kept(ticket) if self._is_textual == isinstance(value, Text):
                 self.call_out.passed.append(value)
                 self.words.append(ticket)
                 return value
@@ -218,9 +221,9 @@ def result_from(b: Builder, kind: Type, received: Iterator[View], is_writable: b
         parts = [Number(arrays.read(b, part, ()), FORMS[kind[0]]) for part in parts]
     elif len(parts) == 1:
         return replace(parts[0], is_writable=is_writable, may_be_reordered=not kind[3])
-    elif is_writable:  # the parts of a complex array are kept apart
-        parts = [arrays.copy_of(b, part) for part in parts]
-        parts = [replace(part, may_be_reordered=not kind[3]) for part in parts]
-    else:
-        raise Declined("a call gives a view of a complex array")
+    else:  # the parts of a complex array are kept apart
+        parts = [
+            replace(arrays.dense_copy(b, x), is_writable=is_writable, may_be_reordered=not kind[3])
+            for x in parts
+        ]
     return Complex(*parts) if len(parts) > 1 else parts[0]

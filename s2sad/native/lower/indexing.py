@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -70,6 +70,7 @@ class _Selection:
     view: Array
     tables: dict[int, Array] = field(default_factory=dict)  # those arrays, by axis of the view
     are_adjacent: bool = True
+    from_masks: Container[Array] = ()  # the tables that are known to be in bounds
 
 
 def _select(b: Builder, array: Array, index: Any) -> _Selection:
@@ -101,7 +102,7 @@ def _select(b: Builder, array: Array, index: Any) -> _Selection:
     advanced = [i for i, part in enumerate(given) if isinstance(part, Numeric)]
     are_adjacent = not advanced or advanced[-1] - advanced[0] == len(advanced) - 1
     view = arrays.rearranged(array, tuple(shape), tuple(origin), axes)
-    return _Selection(view, tables, are_adjacent)
+    return _Selection(view, tables, are_adjacent, masked)
 
 
 def _unmasked(b: Builder, part: Any, lengths: dict[Array, Term]) -> Sequence[Any]:
@@ -126,7 +127,8 @@ def _gathering(b: Builder, chosen: _Selection) -> tuple[Shape, Callable[[Index],
         for axis, size in enumerate(view.shape):
             if axis in tables:
                 position = arrays.read_broadcast(b, tables[axis], index[first:last])
-                found.append(in_bounds(b, cast(position.term, INT), size))
+                at = cast(position.term, INT)
+                found.append(at if tables[axis] in chosen.from_masks else in_bounds(b, at, size))
             else:
                 found.append(next(others))
         return tuple(found)
@@ -148,8 +150,7 @@ def get_items(b: Builder, array: Array, index: Any) -> Numeric:
     view = chosen.view
     if chosen.tables:
         shape, locate = _gathering(b, chosen)
-        if isinstance(view, Computed) and view.cost > 1:
-            view = arrays.in_memory(b, view)
+        view = arrays.at_hand(b, view)
         # Now, so that a bad index is found even if nothing reads its element.
         found = arrays.stored(b, shape, view.dtype, lambda i: arrays.read(b, view, locate(i)))
         if chosen.are_adjacent and min(chosen.tables):  # NumPy gathers first, and then transposes

@@ -15,6 +15,7 @@ from s2sad.native.lower.outside import Handle, Outer
 from s2sad.native.lower.paths import (
     COUNT,
     EACH,
+    FEW,
     LAYOUT,
     LENGTH,
     OTHER,
@@ -79,17 +80,18 @@ class Inputs:
             one.value = self._value(one, kind)
         return self.found[path].value
 
-    def site_for(self, leaf: Term) -> Site | None:
-        """For an integer or a size from outside, where a note fixes it as long as it is small."""
+    def site_for(self, leaf: Term, limit: tuple[str, int]) -> Site | None:
+        """For an integer or a size from outside, where a note fixes it up to the limit."""
         for one in self.given:
             if one.type == ("python", INT) and one.value.term is leaf:
-                return one.path, SMALL
+                return one.path, limit
             if leaf in one.sizes and one.type[0] == "array" and not _is_part(one.path):
-                return _path_of_size(one.path, one.sizes.index(leaf)), SMALL
+                return _path_of_size(one.path, one.sizes.index(leaf)), limit
         return None
 
     def _if_small(self, path: Path) -> Term | None:
-        found = self.read((*path, SMALL), kinds.INT) if self.b.plan.get((path, SMALL)) else None
+        limit = next((x for x in (SMALL, FEW) if self.b.plan.get((path, x))), None)
+        found = self.read((*path, limit), kinds.INT) if limit else None
         return None if found is None else whole(found)
 
     def require_unread(self, find: Callable[[Path], Any]) -> None:

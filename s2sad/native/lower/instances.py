@@ -84,6 +84,9 @@ def is_a(b: Builder, value: Any, sort: Sort) -> Term:
         return value.has_class(what)
     if how == "class" and isinstance(value, Fields | str):
         return TRUE if getattr(value, "cls", str) is what else FALSE
+    if isinstance(value, tuple) and how in ("class", "length"):
+        sorts = [("class", type(value)), ("length", len(value) if type(value) is tuple else None)]
+        return TRUE if sort in sorts else FALSE
     if how == "class" and isinstance(value, OneOf) and set(map(type, value.options)) == {what}:
         return TRUE
     raise Declined("it has a variable that holds values of several sorts")

@@ -34,9 +34,10 @@ from s2sad.native.lower import (
     sparse,
 )
 from s2sad.native.lower.control_flow import CHECK_BOUND, Unsupported
+from s2sad.native.lower.fixing import make_constant_for
 from s2sad.native.lower.inputs import Inputs
 from s2sad.native.lower.objects import Object
-from s2sad.native.lower.operations import MISUSES, apply, make_constant_for
+from s2sad.native.lower.operations import MISUSES, apply
 from s2sad.native.lower.outside import Handle, Outer
 from s2sad.native.lower.paths import Global
 from s2sad.native.lower.recursion import Recursion

@@ -11,17 +11,17 @@ from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar, Self
 
 from s2sad.native.lower import arithmetic, layouts
+from s2sad.native.lower.paths import MOST_AXES
 from s2sad.native.lower.shelves import Shelf, column_count, representative
 from s2sad.native.lower.values import Display, Reference, Role, View
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.code import Write
-from s2sad.native.scalar.integers import INT, ONE, ZERO, minus, plus, whole
+from s2sad.native.scalar.code import Block, Write
+from s2sad.native.scalar.integers import INT, ONE, ZERO, larger, minus, plus, same, whole
 from s2sad.native.scalar.plan import Retry, Site
 from s2sad.native.scalar.terms import Term, cast
 
 _LENGTH, _FIRST, _MOST = range(3)  # what a list counts
-_MOST_REPEATED = 16  # items, in a list that is known item by item
 
 
 class GrowingList(Reference):
@@ -32,11 +32,15 @@ class GrowingList(Reference):
 
     def __init__(self, b: Builder, counter: Term, shelf: Shelf) -> None:
         self.b, self._counter, self.shelf = b, counter, shelf
+        self._home: Block | None = None
+        self._counted: Term | None = None  # its length, if only the block that made it changed that
 
     @classmethod
     def new(cls, b: Builder, site: Site) -> Self:
         counter = b.allocate(whole(3 * INT.itemsize), is_zeroed=True)
-        return cls(b, counter, Shelf.new(b, representative(b, site)))
+        made = cls(b, counter, Shelf.new(b, representative(b, site)))
+        made.expect(ZERO)
+        return made
 
     @property
     def sort(self) -> Hashable:
@@ -76,7 +80,18 @@ class GrowingList(Reference):
     def length(self) -> Term:
         return self._slot(_LENGTH)
 
+    def expect(self, length: Term) -> None:
+        self._home, self._counted = self.b.open[-1].block, length
+
+    def likely_length(self) -> Term:
+        """A later statement in a loop, or another name for the list, may have changed it."""
+        if self._counted is None:
+            return self.length()
+        self.b.check(same(self.length(), self._counted), "it lists a number of items that varies")
+        return self._counted
+
     def set_length(self, length: Term) -> None:
+        self._counted = None
         self._set_slot(_LENGTH, length)
 
     def at(self, position: Term) -> Any:
@@ -86,7 +101,10 @@ class GrowingList(Reference):
     def append(self, item: Any) -> None:
         length, shrinks = self.length(), self.b.plan.get((self.sort, "shrinks"))
         self.shelf.put(self._row(length), item, Write.REPLACE if shrinks else Write.FILL)
+        counted = self._counted if self._home is self.b.open[-1].block else None
         self.set_length(plus(length, ONE))
+        if counted is not None:
+            self.expect(plus(counted, ONE))
 
     def replace(self, position: Term, item: Any, exists: bool = True) -> None:
         self.shelf.put(self._row(position), item, exists=exists)
@@ -195,7 +213,7 @@ def growing(b: Builder, items: Display | GrowingList, *examples: Any) -> Growing
 def repeated(b: Builder, items: Display, count: Any) -> Display | GrowingList:
     """`[x] * count`."""
     times = arithmetic.as_index(count)
-    if times.op == "constant" and times.value * len(items.items) <= _MOST_REPEATED:
+    if times.op == "constant" and times.value * len(items.items) <= MOST_AXES:
         return new_list(b, items.items * times.value)
     if not items.items:
         raise Declined("it repeats an empty list")
@@ -206,6 +224,7 @@ def repeated(b: Builder, items: Display, count: Any) -> Display | GrowingList:
             grown.append(item)
 
     b.repeat(times, append_all)
+    grown.expect(larger(times, ZERO) * len(items.items))
     return grown
 
 

@@ -10,16 +10,16 @@ from typing import Any, Protocol
 from s2sad.analysis.signatures import GENERATORS
 from s2sad.native.lower import arrays, call_outs, calls, complex_numbers, messages, restated, sparse
 from s2sad.native.lower.exchange import Effect
+from s2sad.native.lower.fixing import make_constant_for
 from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.memory_order import following, is_in_c_order
 from s2sad.native.lower.outside import Outer
 from s2sad.native.lower.restated.table import RESTATED, restates
-from s2sad.native.lower.values import Array, NotConstant, View
+from s2sad.native.lower.values import Array, View
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.integers import ONE
 from s2sad.native.scalar.plan import Retry
-from s2sad.native.scalar.terms import leaves_of
 from s2sad_rules.arrays.cholesky import tangent_by_solves
 from s2sad_rules.table import registry
 from s2sad_rules.table.forms import Composite
@@ -64,6 +64,8 @@ def apply(
         return text
     if is_inside and effect:
         return call_outs.perform(b, effect, callee, args, kwargs)
+    if is_inside and call_outs.seeds(callee):
+        return call_outs.seed(b, callee, args, kwargs)
     if callee == calls.Method(list, "append") and isinstance(args[0], Outer):
         return call_outs.append_outside(b, *args)
     if is_inside and not kwargs and (name := sparse.operation_of(callee, args)):
@@ -138,18 +140,3 @@ def _source_of(callee: Any, args: Args, kwargs: Kwargs, own_code_fails: bool) ->
     if isinstance(function, FunctionType) and function.__module__.startswith(_RULE_CODE):
         return function
     return None
-
-
-def make_constant_for(b: Builder, refusal: Exception) -> None:
-    """If a value must be constant, fix the small inputs and write out the loops that it needs."""
-    if not isinstance(refusal, NotConstant):
-        return
-    sites = []
-    for leaf in (leaf for term in refusal.terms for leaf in leaves_of(term)):
-        if leaf in b.short_loops:
-            sites.append(b.short_loops[leaf])
-        else:
-            sites += list(map(b.inputs.site_for, leaves_of(b.lengths.get(leaf, leaf)))) or [None]
-    if None not in sites:
-        for site in sites:
-            b.plan.note(site)

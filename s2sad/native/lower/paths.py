@@ -23,19 +23,20 @@ from s2sad.native.scalar.terms import BOOL, FLOAT64
 
 # A parameter's position, a `Global` or a module, and then any number of steps: ("item", key),
 # ("attribute", name), ("part", name), ("only", class), ("chained", steps), `LENGTH`, `COUNT`,
-# `KEYS`, `VALUES`, `EACH`, or at the end `SMALL` or one of `TABLES`.
+# `KEYS`, `VALUES`, `EACH`, or at the end `FEW`, `SMALL` or one of `TABLES`.
 Path = tuple[Any, ...]
 Type = tuple[Any, ...]
 FindType = Callable[[Path, kinds.Kind], Type]
 LENGTH, COUNT = ("length", None), ("count", None)
 SHAPE = ("attribute", "shape")
-SMALL = ("small", None)  # of an integer, as a `Count`
 KEYS, VALUES = ("keys", None), ("values", None)  # of a dict, as lists
 EACH = ("each", None)  # what follows is done to every item, which gives a `Column`
 LAYOUT = ("layout", None)  # for each item of a column, where it starts, and its shape
 TABLES = ("layout", "places", "bounds")  # steps that give a matrix of positions
 
 MOST_WRITTEN_OUT = 8  # passes of a loop, or items of a list
+MOST_AXES = 32
+FEW, SMALL = ("up to", MOST_WRITTEN_OUT), ("up to", MOST_AXES)  # an integer, as a `Count`
 _MOST_UNLIKE = 64
 _LONGEST_NAME = 24
 _MOST_LABELS = 256  # different strings in a column
@@ -172,7 +173,7 @@ _STEPS: dict[str, Callable[[Any, Any], Any]] = {
     "bounds": _bounds,
     "length": lambda value, _: len(value),
     "count": lambda value, _: _count_of(value),
-    "small": lambda n, _: Count(n if abs(n) <= MOST_WRITTEN_OUT else None),
+    "up to": lambda n, most: Count(n if abs(n) <= most else None),
 }
 
 
@@ -245,10 +246,14 @@ def trial_types(scope: Scope, has_long_lists: bool) -> FindType:
     def find_type(path: Path, kind: kinds.Kind) -> Type:
         if path[1:] and path[-1][0] in TABLES:
             return ("array", INT, (False, False), True)
-        is_counted = path[-1] in (COUNT, SMALL) and EACH not in path
+        is_counted = path[-1] in (COUNT, FEW, SMALL) and EACH not in path
         if (kind is kinds.UNKNOWN or is_counted) and type(path[0]) is not int:
             return type_of(fetch(path, (), scope))
-        found = type_of(Count(4 if SHAPE in path else 2)) if path[-1] == SMALL else usual_type(kind)
+        found = (
+            type_of(Count(4 if SHAPE in path else 2))
+            if path[-1] in (FEW, SMALL)
+            else usual_type(kind)
+        )
         if path[-1] == COUNT:  # matrices are likely to be the few layers of a model
             has_matrices = any((getattr(part, "rank", 0) or 0) > 1 for part in kinds.parts(kind))
             is_long = has_long_lists and not has_matrices and EACH not in path

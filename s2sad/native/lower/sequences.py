@@ -14,6 +14,7 @@ from s2sad.native.lower.lists import GrowingList
 from s2sad.native.lower.memory_order import is_in_c_order
 from s2sad.native.lower.mixed_numbers import forbid, require_a_float
 from s2sad.native.lower.outside import Outer
+from s2sad.native.lower.paths import FEW
 from s2sad.native.lower.values import (
     PYTHON,
     Computed,
@@ -57,6 +58,7 @@ class Items:
     at: Callable[[Term], Any]  # for a position that is in bounds
     is_written_out: bool = False  # the position must be a constant
     check_length: Callable[[], None] = lambda: None  # after each pass of a loop over them
+    likely_length: Callable[[], Term] | None = None  # which is checked once it is asked for
 
 
 @dataclass(eq=False)
@@ -111,7 +113,8 @@ def items_of(b: Builder, value: Any) -> Items:
 
         return replace(items, check_length=check)
     if isinstance(value, GrowingList):
-        return _watched(b, Items(value.length(), value.at), value.length)
+        items = Items(value.length(), value.at, likely_length=value.likely_length)
+        return _watched(b, items, value.length)
     raise Declined("it takes the items of something that is not a sequence")
 
 
@@ -130,9 +133,19 @@ def are_few(items: Items) -> bool:
 
 
 def each_item(items: Items) -> tuple[Any, ...]:
+    if items.likely_length:
+        items = Items(items.likely_length(), items.at)
     if not are_few(items):
         raise NotConstant("it lists many items, or a number that varies", items.length)
     return tuple(items.at(whole(position)) for position in range(items.length.value))
+
+
+def listing(b: Builder, value: Any) -> tuple[Any, ...]:
+    """The items of a shape or of a list of axes, either of which may be one number."""
+    if isinstance(value, GrowingList | Range | View | Computed):
+        return each_item(items_of(b, value))
+    parts = written_out(value)
+    return (value,) if parts is None else parts
 
 
 def for_each(b: Builder, items: Items, use: Callable[[Any], None]) -> None:
@@ -145,7 +158,7 @@ def for_each(b: Builder, items: Items, use: Callable[[Any], None]) -> None:
 
 def try_to_have_few(b: Builder, items: Items) -> bool:
     """If small inputs would make them so, another attempt has those fixed."""
-    sites = list(map(b.inputs.site_for, leaves_of(items.length)))
+    sites = [b.inputs.site_for(leaf, FEW) for leaf in leaves_of(items.length)]
     if None not in sites and not all(map(b.plan.get, sites)):
         for site in sites:
             b.plan.note(site)

@@ -13,7 +13,7 @@ from s2sad.analysis import kinds
 from s2sad.native.lower import arithmetic, arrays, call_outs, complex_numbers, operators
 from s2sad.native.lower.calls import Method
 from s2sad.native.lower.inputs import Inputs
-from s2sad.native.lower.library.shapes import permuted
+from s2sad.native.lower.library.axes import permuted
 from s2sad.native.lower.outside import Handle
 from s2sad.native.lower.paths import Path
 from s2sad.native.lower.values import Array, Complex, Index, Number, View, from_python

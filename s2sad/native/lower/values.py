@@ -225,11 +225,16 @@ def flattened(values: Iterable[Any], keeps_lists: bool = False) -> Iterator[Any]
 
 
 @dataclass(frozen=True)
-class Text:
-    """A string that an earlier call-out made."""
+class Kept:
+    """An object that an earlier call-out made, which stays with Python."""
 
     ticket: Term
     site: Site
+    cls: type
+
+
+@dataclass(frozen=True)
+class Text(Kept):
     fields: tuple[Term, ...]  # the numbers in it
 
 

@@ -1,6 +1,7 @@
 """Library functions as forward code. They need no derivatives: that of the code is found later."""
 
 from s2sad.native.lower.library import (
+    axes,
     containers,
     creation,
     emitted,
@@ -25,6 +26,7 @@ __all__ = [
     "IMPLEMENTATIONS",
     "Implementation",
     "attribute",
+    "axes",
     "containers",
     "creation",
     "emitted",

@@ -61,7 +61,7 @@ def _filled(b: Builder, shape: Shape, dtype: DType, value: Numeric) -> Numeric:
 @implements("full")
 def full(b: Builder, shape: Any, fill_value: Any, dtype: Any = None) -> Numeric:
     value = as_numeric(b, fill_value)
-    return _filled(b, as_shape(shape), _dtype(dtype, value.dtype), value)
+    return _filled(b, as_shape(b, shape), _dtype(dtype, value.dtype), value)
 
 
 @implements("full_like")
@@ -292,7 +292,7 @@ def diagonal(b: Builder, a: Any, offset: Any = None, axis1: Any = 0, axis2: Any 
 
 def _diagonal(b: Builder, a: Any, shift: Term = ZERO, axes: tuple[Any, Any] = (0, 1)) -> View:
     view = arrays.in_memory(b, as_array(b, a))
-    pair = as_axes(axes, len(view.shape))
+    pair = as_axes(b, axes, len(view.shape))
     for axis, start in zip(pair, (larger(-shift, ZERO), larger(shift, ZERO)), strict=True):
         if shift is not ZERO:
             view = arrays.window(view, axis, start, larger(minus(view.shape[axis], start), ZERO))

@@ -78,12 +78,12 @@ def fourier(
     if is_real and not is_inverse and isinstance(a, Complex):
         raise Declined("a real transform is given complex numbers")
     planes = _loaded(b, a)
-    along = as_axes(axes, len(planes[0].shape))
+    along = as_axes(b, axes, len(planes[0].shape))
     *others, last = along
     lengths = [planes[0].shape[axis] for axis in along]
     if is_real and is_inverse:
-        lengths[-1] = _TWO * minus(lengths[-1], ONE) if s is None else as_shape(s)[-1]
-    for length, wanted in zip(lengths, lengths if s is None else as_shape(s), strict=True):
+        lengths[-1] = _TWO * minus(lengths[-1], ONE) if s is None else as_shape(b, s)[-1]
+    for length, wanted in zip(lengths, lengths if s is None else as_shape(b, s), strict=True):
         b.check(same(length, wanted), _UNSUITED, b.calling_out)
     _transform(b, planes, others, is_inverse)
     if is_real and is_inverse:

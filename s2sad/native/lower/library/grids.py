@@ -33,7 +33,7 @@ def _dense_copy(b: Builder, array: Array, shape: Shape) -> View:
 @implements("broadcast_to")
 def broadcast_to(b: Builder, array: Any, shape: Any) -> View:
     view = arrays.in_memory(b, at_least(b, as_numeric(b, array), 1))
-    sizes = arrays.fitted(b, tuple(arrays.checked_length(b, n) for n in as_shape(shape)), view)
+    sizes = arrays.fitted(b, tuple(arrays.checked_length(b, n) for n in as_shape(b, shape)), view)
     sources = [None if size is ONE else axis for axis, size in enumerate(view.shape)]
     found = _stretched(view, sizes, [*[None] * (len(sizes) - len(sources)), *sources])
     return reordered(replace(arrays.in_memory(b, found), is_writable=False))
@@ -77,7 +77,7 @@ def kron(b: Builder, x: Any, y: Any, /) -> View:
 
 @implements("tile")
 def tile(b: Builder, a: Any, /, reps: Any) -> View:
-    counts = [arrays.checked_length(b, count) for count in as_shape(reps)]
+    counts = [arrays.checked_length(b, count) for count in as_shape(b, reps)]
     array = at_least(b, as_numeric(b, a), len(counts))
     pairs = list(zip([ONE] * (len(array.shape) - len(counts)) + counts, array.shape, strict=True))
     sources = [source for axis in range(len(pairs)) for source in (None, axis)]
@@ -98,7 +98,7 @@ def repeat(b: Builder, a: Any, repeats: Any, axis: Any = None) -> View:
 
 @implements("numpy.lib.stride_tricks.sliding_window_view")
 def sliding_window_view(b: Builder, x: Any, window_shape: Any, axis: Any = None) -> View:
-    view, widths = arrays.in_memory(b, as_array(b, x)), as_shape(window_shape)
+    view, widths = arrays.in_memory(b, as_array(b, x)), as_shape(b, window_shape)
     shape, every = list(view.shape), range(len(view.shape))
     axes = every if axis is None else [as_axis(k, len(shape)) for k in written_out(axis) or [axis]]
     for along, width in zip(axes, widths, strict=True):

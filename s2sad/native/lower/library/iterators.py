@@ -42,7 +42,7 @@ def _lazy_product(b: Builder, factors: Sequence[Items]) -> Lazy:
 
 @implements("ndindex")
 def ndindex(b: Builder, *shape: Any) -> Lazy:
-    sizes = as_shape(shape[0] if len(shape) == 1 else shape)
+    sizes = as_shape(b, shape[0] if len(shape) == 1 else shape)
     ranges = [Range(ZERO, ONE, arrays.checked_length(b, size)) for size in sizes]
     return product(b, *ranges)
 

@@ -11,8 +11,8 @@ from numpy.linalg._linalg import SlogdetResult
 from s2sad.native.lower import arithmetic, arrays
 from s2sad.native.lower.arithmetic import ufunc
 from s2sad.native.lower.contraction import fold
+from s2sad.native.lower.library.axes import swapaxes
 from s2sad.native.lower.library.creation import eye
-from s2sad.native.lower.library.shapes import swapaxes
 from s2sad.native.lower.library.table import as_array, implements
 from s2sad.native.lower.memory_order import reordered
 from s2sad.native.lower.sequences import with_unit_axis

@@ -28,7 +28,7 @@ from s2sad.native.scalar.integers import (
     whole,
 )
 from s2sad.native.scalar.real_formulas import is_finite
-from s2sad.native.scalar.terms import BOOL, FLOAT64, Term, cast, select
+from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, Term, cast
 
 
 def _table(b: Builder, values: Any) -> View:
@@ -57,34 +57,37 @@ def _require_sorted(b: Builder, table: View) -> None:
 
 
 def _place(b: Builder, table: View, key: Term, is_after_equals: bool) -> Term:
-    """Where the key belongs, by bisection."""
+    """Where the key belongs. Every key takes as many halvings, so that none is mispredicted."""
     b.check(key.equals(key), "a key is NaN")
 
-    def halve(_: Term, bounds: list[Value]) -> tuple[list[Value], Term]:
-        low, high = (bound.term for bound in bounds)
-        middle = quotient(low + high, whole(2))
-        entry = cast(arrays.read(b, table, (middle,)).term, key.dtype)
+    def halve(_: Term, given: list[Value]) -> tuple[list[Value], Term]:
+        low, places = (x.term for x in given)
+        half = quotient(places, whole(2))
+        entry = cast(arrays.read(b, table, (minus(low + half, ONE),)).term, key.dtype)
         is_before = entry <= key if is_after_equals else entry < key
-        narrowed = select(is_before, plus(middle, ONE), low), select(is_before, high, middle)
-        return list(map(b.plain, narrowed)), low < high
+        return [b.plain(low + half * cast(is_before, INT)), b.plain(places - half)], places > 1
 
-    return b.serial(whole(LARGEST), [b.plain(ZERO), b.plain(table.shape[0])], halve)[0].term
+    starts = [b.plain(ZERO), b.plain(plus(table.shape[0], ONE))]
+    return b.serial(whole(LARGEST), starts, halve)[0].term
+
+
+def _places(b: Builder, table: View, keys: Numeric, dtype: DType, is_after_equals: bool) -> Numeric:
+    def element(index: Index) -> Value:
+        key = cast(arrays.read(b, keys, index).term, dtype)
+        return b.plain(_place(b, table, key, is_after_equals))
+
+    return arrays.stored(b, keys.shape, INT, element)
 
 
 @implements("searchsorted", "ndarray.searchsorted")
 def searchsorted(b: Builder, a: Any, v: Any, side: Any = "left") -> Numeric:
-    table, keys = _table(b, a), as_numeric(b, v)
+    table, keys = _table(b, a), arrays.at_hand(b, as_numeric(b, v))
     if side not in ("left", "right") or not {table.dtype, keys.dtype} <= {INT, FLOAT64}:
         raise Declined("`searchsorted` has no loop kernel for these arguments")
     if keys.shape:
         _require_sorted(b, table)
     dtype = INT if table.dtype == keys.dtype == INT else FLOAT64
-
-    def element(index: Index) -> Value:
-        key = cast(arrays.read(b, keys, index).term, dtype)
-        return b.plain(_place(b, table, key, side == "right"))
-
-    return arrays.stored(b, keys.shape, INT, element)
+    return _places(b, table, keys, dtype, side == "right")
 
 
 def _bisect(is_after_equals: bool, b: Builder, a: Any, x: Any) -> Any:
@@ -101,14 +104,15 @@ IMPLEMENTATIONS["_bisect.bisect_right"] = functools.partial(_bisect, True)
 @implements("interp")
 def interp(b: Builder, x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Numeric:
     """At a node the slope is that of the segment to the right, if there is one."""
-    points, nodes, values = as_numeric(b, x), _table(b, xp), _table(b, fp)
+    points, nodes, values = arrays.at_hand(b, as_numeric(b, x)), _table(b, xp), _table(b, fp)
     count = arrays.equal_size(b, nodes.shape[0], values.shape[0])
     b.check(count > 1, "a table has no segment")
     _require_sorted(b, nodes)
+    places = _places(b, nodes, points, FLOAT64, True)
 
     def element(index: Index) -> Value:
         point = convert(b, arrays.read(b, points, index), FLOAT64)
-        end = smaller(larger(_place(b, nodes, point.term, True), ONE), minus(count, ONE))
+        end = smaller(larger(arrays.read(b, places, index).term, ONE), minus(count, ONE))
         x0, x1, y0, y1 = (
             convert(b, arrays.read(b, table, (at,)), FLOAT64)
             for table in (nodes, values)

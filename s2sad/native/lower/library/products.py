@@ -8,6 +8,7 @@ from typing import Any
 
 from s2sad.native.lower import arithmetic, arrays, contraction, indexing, operators, sequences
 from s2sad.native.lower.contraction import contract
+from s2sad.native.lower.library.axes import MANY_AXES
 from s2sad.native.lower.library.shapes import flat_if
 from s2sad.native.lower.library.table import as_array, as_axes, implements
 from s2sad.native.lower.memory_order import has_one_order, reordered
@@ -109,10 +110,13 @@ def _subscripts(text: Any, ranks: list[int]) -> tuple[list[str], str]:
 @implements("tensordot")
 def tensordot(b: Builder, x: Any, y: Any, /, axes: Any = 2) -> Numeric:
     left, right = as_array(b, x), as_array(b, y)
+    if max(len(left.shape), len(right.shape)) >= MANY_AXES:
+        raise Declined("`tensordot` of so many axes is better as a product of matrices")
     count, rank = literal(axes), len(left.shape)
     pairs = (tuple(range(rank - count, rank)), tuple(range(count))) if type(count) is int else count
     labels = list(range(rank, rank + len(right.shape)))
-    for own, other in zip(as_axes(pairs[0], rank), as_axes(pairs[1], len(labels)), strict=True):
+    ours, theirs = as_axes(b, pairs[0], rank), as_axes(b, pairs[1], len(labels))
+    for own, other in zip(ours, theirs, strict=True):
         labels[other] = own
     kept = sorted(set(range(rank)) ^ set(labels))
     return arrays.boxed(contract(b, [(left, range(rank)), (right, labels)], kept))

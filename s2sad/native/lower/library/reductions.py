@@ -12,7 +12,8 @@ import numpy as np
 from s2sad.native.lower import arithmetic, arrays, operators
 from s2sad.native.lower.arithmetic import convert, rule_named, ufunc
 from s2sad.native.lower.contraction import contract, fold
-from s2sad.native.lower.library.shapes import flat_if, permuted
+from s2sad.native.lower.library.axes import permuted
+from s2sad.native.lower.library.shapes import flat_if
 from s2sad.native.lower.library.table import IMPLEMENTATIONS, as_array, as_axes, implements
 from s2sad.native.lower.sequences import as_numeric, with_unit_axis
 from s2sad.native.lower.values import (
@@ -62,7 +63,7 @@ def _reduced(
     may_be_empty: bool = False,
 ) -> Numeric:
     """Apply `reducer` to the shape and the elements of each stretch."""
-    axes = as_axes(axis, len(array.shape))
+    axes = as_axes(b, axis, len(array.shape))
     kept = [other for other in range(len(array.shape)) if other not in axes]
     moved = permuted(array, [*kept, *sorted(axes)])
     outer, inner = moved.shape[: len(kept)], moved.shape[len(kept) :]
@@ -78,7 +79,7 @@ def _reduced(
 @implements("sum", "ndarray.sum")
 def total(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Numeric:
     array = as_numeric(b, a)
-    labels, axes = range(len(array.shape)), as_axes(axis, len(array.shape))
+    labels, axes = range(len(array.shape)), as_axes(b, axis, len(array.shape))
     kept = [label for label in labels if label not in axes]
     return _with_axes(b, contract(b, [(array, labels)], kept, _sum_dtype(array)), axes, keepdims)
 
@@ -86,7 +87,7 @@ def total(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Num
 @implements("mean", "ndarray.mean")
 def mean(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     array = as_numeric(b, a)
-    count = product(array.shape[along] for along in as_axes(axis, len(array.shape)))
+    count = product(array.shape[along] for along in as_axes(b, axis, len(array.shape)))
     b.check(count > 0, "a reduction is given nothing")
     summed = total(b, arrays.copy_of(b, array, _float_dtype(array)), axis, keepdims=keepdims)
     return operators.operate(b, "truediv", [summed, python_number(b, count)])
@@ -97,7 +98,7 @@ def average(b: Builder, a: Any, axis: Any = None, weights: Any = None) -> Any:
     if weights is None:
         return mean(b, a, axis)
     array, shares = as_array(b, a), as_array(b, weights)
-    labels, axes = range(len(array.shape)), as_axes(axis, len(array.shape))
+    labels, axes = range(len(array.shape)), as_axes(b, axis, len(array.shape))
     if {array.dtype, shares.dtype} - {INT, FLOAT64} or len(shares.shape) != len(axes):
         raise Declined("`np.average` has no loop kernel for these weights")
     if axis is not None and len(axes) > 1:
@@ -115,7 +116,7 @@ def variance(b: Builder, a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: A
     array = as_array(b, a)
     deviation = operators.operate(b, "sub", [array, mean(b, array, axis, keepdims=True)])
     squares = arrays.elementwise(b, rule_named("numpy.square", 1), [deviation])
-    count = product(array.shape[along] for along in as_axes(axis, len(array.shape)))
+    count = product(array.shape[along] for along in as_axes(b, axis, len(array.shape)))
     freedom = count - arithmetic.as_index(from_python(b, ddof))
     b.check(freedom > 0, "a variance has no degrees of freedom")
     summed = total(b, squares, axis, keepdims=keepdims)
@@ -140,7 +141,7 @@ def _roots(b: Builder, squares: Numeric) -> Numeric:
 @implements("numpy.linalg.norm")
 def norm(b: Builder, x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Numeric:
     array = as_array(b, x)
-    count = len(as_axes(axis, len(array.shape)))
+    count = len(as_axes(b, axis, len(array.shape)))
     is_euclidean = literal(ord) in (None, {1: 2, 2: "fro"}.get(count))
     if count == 1 and literal(ord) in (1, math.inf):
         floats = arrays.copy_of(b, array, _float_dtype(array))
@@ -319,7 +320,7 @@ def prod(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Nume
 
 def _cumulative(name: str, b: Builder, a: Any, axis: Any = None) -> Array:
     array = flat_if(b, a, axis is None)
-    axes = as_axes(axis, len(array.shape))
+    axes = as_axes(b, axis, len(array.shape))
     if isinstance(axis, tuple | Display):
         raise Declined("a scan has a loop kernel only along one axis")
     (along,), result = axes, arrays.allocate(b, array.shape, _sum_dtype(array))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from s2sad.native.lower import arithmetic, arrays, sequences
+from s2sad.native.lower.library.axes import permuted, swapaxes, transpose
 from s2sad.native.lower.library.table import (
     IMPLEMENTATIONS,
     as_array,
@@ -20,7 +21,7 @@ from s2sad.native.lower.library.table import (
     implements,
 )
 from s2sad.native.lower.lists import GrowingList, new_list
-from s2sad.native.lower.memory_order import following, reordered
+from s2sad.native.lower.memory_order import following
 from s2sad.native.lower.sequences import as_numeric, joined, with_unit_axis
 from s2sad.native.lower.values import (
     BOXED,
@@ -69,7 +70,7 @@ def attribute(b: Builder, array: Numeric, name: str) -> Any:
         case "T":
             return transpose(b, array)
         case "mT":
-            return swapaxes(b, array, -1, -2)
+            return swapaxes(b, array, *from_python(b, (-1, -2)))
     raise Declined(f"the attribute `{name}` has no loop kernel")
 
 
@@ -86,43 +87,6 @@ def rank(b: Builder, a: Any) -> Any:
 @implements("size")
 def size(b: Builder, a: Any) -> Any:
     return attribute(b, as_numeric(b, a), "size")
-
-
-def permuted(array: Array, order: Sequence[int]) -> Array:
-    sizes = tuple(array.shape[axis] for axis in order)
-    moved = arrays.rearranged(array, sizes, (ZERO,) * len(order), [(axis, ONE) for axis in order])
-    return moved if list(order) == sorted(order) else reordered(moved)
-
-
-@implements("transpose", "permute_dims")
-def transpose(b: Builder, a: Any, axes: Any = None) -> Array:
-    array = as_array(b, a)
-    order = as_axes(axes, len(array.shape))
-    if len(order) != len(array.shape):
-        raise Declined("the axes do not fit the array")
-    return permuted(array, order[::-1] if axes is None else order)
-
-
-@implements("ndarray.transpose")
-def transpose_method(b: Builder, a: Any, /, *axes: Any) -> Array:
-    return transpose(b, a, axes[0] if len(axes) == 1 else axes or None)
-
-
-@implements("swapaxes", "ndarray.swapaxes")
-def swapaxes(b: Builder, a: Any, axis1: Any, axis2: Any) -> Array:
-    array = as_array(b, a)
-    order = list(range(len(array.shape)))
-    first, second = as_axis(axis1, len(order)), as_axis(axis2, len(order))
-    order[first], order[second] = second, first
-    return permuted(array, order)
-
-
-@implements("moveaxis")
-def moveaxis(b: Builder, a: Any, source: Any, destination: Any) -> Array:
-    array = as_array(b, a)
-    order = list(range(len(array.shape)))
-    order.insert(as_axis(destination, len(order)), order.pop(as_axis(source, len(array.shape))))
-    return permuted(array, order)
 
 
 @implements("ix_")
@@ -142,7 +106,8 @@ def open_mesh(b: Builder, *vectors: Any) -> tuple[Array, ...]:
 @implements("expand_dims")
 def expand_dims(b: Builder, a: Any, axis: Any) -> Array:
     array = as_array(b, a)
-    for along in sorted(as_axes(axis, len(array.shape) + len(as_shape(from_python(b, axis))))):
+    rank = len(array.shape) + len(sequences.listing(b, axis))
+    for along in sorted(as_axes(b, axis, rank)):
         array = with_unit_axis(b, array, along)
     return array
 
@@ -150,7 +115,9 @@ def expand_dims(b: Builder, a: Any, axis: Any) -> Array:
 @implements("squeeze", "ndarray.squeeze")
 def squeeze(b: Builder, a: Any, axis: Any = None) -> Any:
     array = as_array(b, a)
-    axes = [k for k in as_axes(axis, len(array.shape)) if axis is not None or array.shape[k] is ONE]
+    axes = [
+        k for k in as_axes(b, axis, len(array.shape)) if axis is not None or array.shape[k] is ONE
+    ]
     for along, size in enumerate(array.shape):
         holds = size.equals(1) if along in axes else size.differs(1) if axis is None else TRUE
         b.check(holds, "`squeeze` meets other axes of length 1", b.calling_out)
@@ -161,7 +128,7 @@ def squeeze(b: Builder, a: Any, axis: Any = None) -> Any:
 
 @implements("reshape")
 def reshape(b: Builder, a: Any, /, shape: Any) -> View:
-    view, sizes = arrays.in_memory(b, as_array(b, a)), list(as_shape(shape))
+    view, sizes = arrays.in_memory(b, as_array(b, a)), list(as_shape(b, shape))
     if len(view.shape) > 1:  # NumPy's array may be in another order, and then this is a copy
         b.pin(view.buffer, "an array changes after it has been reshaped")
         if view.strides != dense_strides(view.shape):
@@ -325,9 +292,9 @@ def column_stack(b: Builder, tup: Any) -> Numeric:
 
 @implements("roll")
 def roll(b: Builder, a: Any, shift: Any, axis: Any = None) -> Array:
-    axes = as_axes(axis, len((array := as_array(b, a)).shape))
+    axes = as_axes(b, axis, len((array := as_array(b, a)).shape))
     is_vector = isinstance(shift, Array)
-    shifts = as_shape(tuple(sequences.unpacked(b, shift, len(axes))) if is_vector else shift)
+    shifts = as_shape(b, tuple(sequences.unpacked(b, shift, len(axes))) if is_vector else shift)
     if len(axes) != len(shifts) or (axis is None and len(axes) > 1) or not axes:
         raise Declined("`np.roll` has a loop kernel only for one shift along each axis")
     for along, amount in zip(axes, shifts, strict=True):
@@ -392,14 +359,6 @@ def _sections(given: Any) -> int:
     if type(count := literal(given)) is not int or count < 1:
         raise Declined("`np.split` is given no number of sections")
     return count
-
-
-@implements("flip")
-def flip(b: Builder, m: Any, axis: Any = None) -> Any:
-    array = as_array(b, m)
-    axes, backward = as_axes(axis, len(array.shape)), python_number(b, whole(-1))
-    steps = [backward if along in axes else None for along in range(len(array.shape))]
-    return sequences.get_item(b, array, tuple(slice(None, None, step) for step in steps))
 
 
 @implements("diff")

@@ -38,9 +38,8 @@ def as_array(b: Builder, value: Any) -> Array:
     return array
 
 
-def as_shape(value: Any) -> Shape:
-    parts = sequences.written_out(value)
-    return tuple(map(as_index, [value] if parts is None else parts))
+def as_shape(b: Builder, value: Any) -> Shape:
+    return tuple(map(as_index, sequences.listing(b, value)))
 
 
 def as_axis(value: Any, rank: int) -> int:
@@ -50,12 +49,11 @@ def as_axis(value: Any, rank: int) -> int:
     return axis % rank
 
 
-def as_axes(value: Any, rank: int) -> list[int]:
+def as_axes(b: Builder, value: Any, rank: int) -> list[int]:
     """None stands for all of them."""
     if value is None:
         return list(range(rank))
-    parts = sequences.written_out(value)
-    axes = [as_axis(part, rank) for part in ([value] if parts is None else parts)]
+    axes = [as_axis(part, rank) for part in sequences.listing(b, value)]
     if len(set(axes)) < len(axes):
         raise Declined("an axis is named twice")
     return axes

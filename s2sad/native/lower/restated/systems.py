@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.linalg._linalg import SlogdetResult
 from s2sad.native.lower.library.linalg import CANCELLED
 from s2sad.native.lower.restated.table import require, restates
 from s2sad_rules.arrays.matrices import as_columns, as_inexact, substitute
+from s2sad_rules.arrays.shaping import integers
 
 # About where one call of LAPACK from Python becomes the quicker way. The work is in products.
 _LARGEST, _LARGEST_IN_STACK, _MOST_WORK = 16, 8, 50_000
@@ -170,3 +172,18 @@ def block_diag(*arrs: Any) -> Any:
         found[height - len(block) : height, width - block.shape[1] : width] = block
         height, width = height - len(block), width - block.shape[1]
     return found
+
+
+@restates("tensordot")
+def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
+    if not isinstance(axes, tuple | list):
+        require(axes >= 0)
+        axes = list(range(a.ndim - axes, a.ndim)), list(range(axes))
+    ours, theirs = integers(axes[0]), integers(axes[1])
+    free = a.ndim - len(ours)
+    left = np.moveaxis(a, ours, list(range(free, a.ndim)))
+    right = np.moveaxis(b, theirs, list(range(len(theirs))))
+    require(left.shape[free:] == right.shape[: len(theirs)])
+    inner = math.prod(left.shape[free:])
+    product = left.reshape(-1, inner) @ right.reshape(inner, -1)
+    return product.reshape(left.shape[:free] + right.shape[len(theirs) :])

@@ -9,9 +9,11 @@ import numpy as np
 
 from s2sad.native.lower.restated.arranging import flat
 from s2sad.native.lower.restated.table import require, restates
+from s2sad_rules import stop_gradient
 from s2sad_rules.arrays.namespaces import is_complex
 
 _COUNTS_IN_PYTHON = not hasattr(np.count_nonzero(np.ones(1)), "dtype")  # before NumPy 2.3
+_LEAST_TOTAL = 1e-200
 
 
 @restates("sum", "ndarray.sum")
@@ -127,3 +129,14 @@ def _running(extreme: Callable[[Any, Any], Any]) -> Callable[..., Any]:
 
 restates("numpy.maximum.accumulate")(_running(np.maximum))
 restates("numpy.minimum.accumulate")(_running(np.minimum))
+
+
+@restates("scipy.special.logsumexp")
+def weighted_logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -> Any:
+    require(b is not None and not is_complex(a) and not is_complex(b))
+    a, b = np.asarray(a), np.asarray(b)
+    require(a.dtype == b.dtype == np.float64 and a.ndim >= b.ndim)
+    peak = stop_gradient(np.max(a, axis, keepdims=True))
+    total = np.sum(np.broadcast_to(b, a.shape) * np.exp(a - peak), axis, keepdims=keepdims)
+    require(np.all((total > _LEAST_TOTAL) & (total < np.inf)))  # the peak may have no weight
+    return np.log(total) + np.max(peak, axis, keepdims=keepdims)
