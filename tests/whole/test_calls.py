@@ -49,7 +49,7 @@ def test_a_repeated_call_sees_all_that_is_new(outcomes, monkeypatch):
     check("again", parameters(), np.ones(3), 2)
     check(None, parameters(), np.ones(3), 3)
     check(None, parameters(), np.arange(1.0, 7.0)[::2], 3)
-    check(None, parameters(), np.arange(1.0, 7.0)[::2], 3)
+    check("again", parameters(), np.arange(1.0, 7.0)[::2], 3)
     with np.errstate(all="raise"), pytest.raises(FloatingPointError):
         compiled(parameters(), np.full(3, 1e308), 3)
 
@@ -188,3 +188,11 @@ def test_a_long_kernel_whose_loops_cannot_be_rolled_stays_written_out(outcomes, 
     monkeypatch.setattr("s2sad.native.lower.lowering._LONG", 0)
     assert np.allclose(s2sad.grad(f, jit=True)(np.arange(3.0)), 6 * np.arange(3.0))
     assert outcomes == [None]
+
+
+def test_data_in_another_order_keeps_the_quick_way(outcomes):
+    gradient = s2sad.grad(lambda x, data: np.sum(np.sin(data * x)[0]), jit=True)
+    for seed in range(3):
+        x, data = normal(3), normal(3, 4, seed=seed).T
+        assert_close(gradient(x, data), np.cos(data[0] * x) * data[0])
+    assert outcomes == [None, "again", "again"]

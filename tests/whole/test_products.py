@@ -8,7 +8,7 @@ import pytest
 
 import s2sad
 from s2sad.native.scalar import code
-from tests.loops.agreement import assert_agrees, normal
+from tests.loops.agreement import assert_agrees, assert_close, normal
 
 SIZES = {"a": 3, "b": 5, "i": 9, "j": 8, "k": 7, "l": 6, "m": 10, "u": 1}
 SUBSCRIPTS = [
@@ -152,3 +152,14 @@ def test_a_matrix_that_meets_many_vectors(function, dtype, kernels, monkeypatch)
     assert_agrees(function, *args, argnums=(0, 1), tolerance=1e-9 if dtype is np.float64 else 2e-3)
     waits = [getattr(s, "may_wait", False) for s in code.walk(kernels[-1].program.reverse)]
     assert has_product(kernels) and any(waits) == (dtype is np.float64)
+
+
+def test_thin_products_in_each_layout(outcomes):
+    def f(x, y):
+        found = x @ y, x.T.copy().T @ y, x @ y.T.copy().T, x[::-1] @ y[::-1]
+        return sum(np.sum(np.sin(z + k)) for k, z in enumerate(found))
+
+    gradients = [s2sad.grad(f, (0, 1), jit=jit) for jit in (True, False)]
+    for m, k, n in itertools.product([2, 5, 8, 37], [6, 8, 43], [6, 8, 35]):
+        assert_close(*(g(normal(m, k), normal(k, n, seed=1)) for g in gradients))
+    assert not any(outcomes)

@@ -163,3 +163,22 @@ def test_a_filter_may_still_write_its_output():
         return weighted(smooth)
 
     assert_agrees(f, normal(3, 4))
+
+
+def pencils(a):
+    metric = np.eye(3) + 0.1 * np.sin(a[:, 1:])
+    found = [*linalg.eigh(a[:, :3]), *linalg.eigh(a[:, :3], metric, lower=False)]
+    return weighted(*found, linalg.eigvalsh(a[:, 1:], metric))
+
+
+def test_scipy_finds_eigenvectors_and_the_kernel_their_slopes(kernels, outcomes):
+    assert_agrees(pencils, normal(3, 4))
+    assert outcomes == [None] and not kernels[-1].differentiated
+
+
+def test_repeated_eigenvalues_of_a_pencil_are_left_to_the_rule():
+    def f(a):
+        values, vectors = linalg.eigh(a, 2 * np.eye(3))
+        return values[2] * vectors[0, 2] * vectors[2, 2] + vectors[1, 2] * vectors[2, 2]
+
+    assert_agrees(f, np.diag([1.0, 1.0, 3.0]))

@@ -14,6 +14,9 @@ VECTOR(reals, f64, LANES)
 
 #define GATHER(T, at, step) ({ T x; EACH_LANE(x) x[k] = (at)[k * (step)]; x; })
 #define SCATTER(at, step, sign, x) { const __auto_type y = x; EACH_LANE(y) (at)[k * (step)] sign y[k]; }
+/* An array from a list or from the pass before has a step that is not known, and is mostly 1. */
+#define READ(T, at, step) (RARELY(step != 1) ? GATHER(T, at, step) : *(T *)(at))
+#define WRITE(T, at, step, sign, x) if (RARELY(step != 1)) SCATTER(at, step, sign, x) else *(T *)(at) sign x;
 #define COUNTING(T, from) ({ T x; EACH_LANE(x) x[k] = k; x + (from); })
 #define FOLD(combine, total, x)                                           \
     _Pragma("GCC unroll 4") for (int half = LANES / 2; half; half /= 2)   \

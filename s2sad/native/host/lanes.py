@@ -73,6 +73,8 @@ class Lanes(VectorSpelling):
         vector = self.type_name(term.dtype)
         if stride is ONE and term.dtype != BOOL:
             self.define(term, f"*({vector} *)({address})")
+        elif _may_be_one(stride, term):
+            self.define(term, f"READ({vector}, {address}, {self.c.name(stride)})")
         else:
             test = " != 0" * (term.dtype == BOOL)
             self.define(term, f"GATHER({vector}, {address}, {self.c.name(stride)}){test}")
@@ -81,6 +83,9 @@ class Lanes(VectorSpelling):
         value = self.name(term)
         if stride is ONE and term.dtype != BOOL:
             self.lines.append(f"*({self.type_name(term.dtype)} *)({address}) {sign} {value};")
+        elif _may_be_one(stride, term):
+            vector, step = self.type_name(term.dtype), self.c.name(stride)
+            self.lines.append(f"WRITE({vector}, {address}, {step}, {sign}, {value})")
         else:
             value = f"-{value}" if term.dtype == BOOL else value
             self.lines.append(f"SCATTER({address}, {self.c.name(stride)}, {sign}, {value})")
@@ -178,3 +183,7 @@ class Lanes(VectorSpelling):
             self.lines.append(f"{lanes} = {self.function(fold.combine, FLOAT64)}({lanes}, {item});")
         start = f"{self.type_name(FLOAT64)} {lanes} = {self.splat(total, FLOAT64)};"
         return start, f"FOLD({fold.combine}, {total}, {lanes})"
+
+
+def _may_be_one(stride: Term, element: Term) -> bool:
+    return stride.op != "constant" and element.dtype != BOOL

@@ -23,6 +23,56 @@ INLINE int is_better_halved(workspace *w, i64 m, i64 k, i64 n) {
     ((void (*)(int, int, I, I, T, T *, I, T *, I, T, T *, I))gemv)(                               \
         ROW_MAJOR + (ORDER(k, a0, a1) == TRANSPOSED), AS_GIVEN, m, k, 1, a, lda, b, b0, 1, c, c0)
 
+/* BLAS first copies both factors into blocks, which a thin product does not repay. */
+enum { THIN = 8, SIDE = 4 };
+#define IS_THIN ((m <= THIN || k <= THIN || n <= THIN) && (f64)m * k * n <= 64 * 64 * 64)
+#define EACH(i, count) _Pragma("GCC unroll 4") for (int i = 0; i < count; i++)
+#define FOUR(at) (*(four *)(at))
+VECTOR(four, f64, SIDE)
+
+/* Four columns of so many rows of `c`. The rows of `b` and `c` are contiguous. */
+#define ADD_ROWS(rows)                                                                 \
+    for (; i + rows <= m; i += rows)                                                   \
+        for (i64 j = 0; j + SIDE <= n; j += SIDE) {                                    \
+            four sums[rows];                                                           \
+            const f64 *from = a + i * a0, *by = b + j, *const end = by + k * b0;       \
+            EACH(r, rows) sums[r] = FOUR(c + (i + r) * c0 + j);                        \
+            for (; by != end; from += a1, by += b0) EACH(r, rows) sums[r] += from[r * a0] * FOUR(by); \
+            EACH(r, rows) FOUR(c + (i + r) * c0 + j) = sums[r];                        \
+        }
+
+/* Gives how many columns it has done. */
+APART i64 thin_product(i64 m, i64 k, i64 n, const f64 *a, i64 a0, i64 a1,
+                       const f64 *b, i64 b0, i64 b1, f64 *c, i64 c0, i64 c1) {
+    f64 copy[THIN * THIN];
+    if (a1 == 1 && b0 == 1 && k > THIN * SIDE && m * n <= THIN * THIN && n % 2 == 0) {
+        for (i64 i = 0; i < m; i++)
+            for (i64 j = 0, l; j < n; j += 2) {
+                const f64 *from = a + i * a0, *by = b + j * b1;
+                four sums[4] = {0};
+                for (l = 0; l + 2 * SIDE <= k; l += 2 * SIDE)
+                    EACH(r, 4) sums[r] += FOUR(from + l + r / 2 * SIDE) * FOUR(by + r % 2 * b1 + l + r / 2 * SIDE);
+                EACH(r, 2) {
+                    const four both = sums[r] + sums[r + 2];
+                    f64 sum = both[0] + both[1] + both[2] + both[3];
+                    for (i64 rest = l; rest < k; rest++) sum += from[rest] * by[r * b1 + rest];
+                    c[i * c0 + (j + r) * c1] += sum;
+                }
+            }
+        return n;
+    }
+    if (c1 != 1 || !b0 || (n % SIDE && n < THIN * SIDE) || (b1 != 1 && k * n > THIN * THIN)) return 0;
+    if (b1 != 1) {
+        for (i64 l = 0; l < k; l++)
+            for (i64 j = 0; j < n; j++) copy[l * n + j] = b[l * b0 + j * b1];
+        b = copy, b0 = n;
+    }
+    i64 i = 0;
+    ADD_ROWS(4)
+    ADD_ROWS(1)
+    return n - n % SIDE;
+}
+
 #define DEFINE_PRODUCT(T, gemm, gemv)                                                             \
     APART void product_##T(workspace *w, i64 m, i64 k, i64 n, T *a, i64 a0, i64 a1,               \
                            T *b, i64 b0, i64 b1, T *c, i64 c0, i64 c1) {                          \
@@ -35,6 +85,10 @@ INLINE int is_better_halved(workspace *w, i64 m, i64 k, i64 n) {
             a += i * a0 + l * a1, b += l * b0 + j * b1, c += i * c0 + j * c1;                     \
             return product_##T(w, m - i, k - l, n - j, a, a0, a1, b, b0, b1, c, c0, c1);          \
         }                                                                                         \
+        const i64 done = sizeof(T) == sizeof(f64) && n > 1 && IS_THIN                             \
+            ? thin_product(m, k, n, (f64 *)a, a0, a1, (f64 *)b, b0, b1, (f64 *)c, c0, c1) : 0;    \
+        if (!(n -= done)) return;                                                                 \
+        b += done * b1, c += done * c1;                                                           \
         const i64 lda = leading(m, k, a0, a1), ldb = leading(k, n, b0, b1);                       \
         if (w->gemm && lda && (f64)m * k * n >= FEWEST_FOR_BLAS) {                                \
             if (n == 1 && IS_STEP(b0) && IS_STEP(c0))                                             \

@@ -93,6 +93,7 @@ class Repeat:
         places = dict(zip(roots, _filled(whole, itertools.count()), strict=True))
 
         self._inputs: list[tuple[int, int, int, bool]] = []
+        self._copied: list[int] = []
         for position, one in enumerate(variant.lowered.inputs.given):
             if one.path[-1] == LENGTH:
                 continue
@@ -102,7 +103,9 @@ class Repeat:
             place = followed(places[root], steps)
             is_array = type(leaf := leaves[place]) is np.ndarray
             if is_array and not (leaf.ndim and leaf.flags.c_contiguous):
-                raise Declined("an input must be copied")
+                if not leaf.ndim or position in compiled.program.shadowed:
+                    raise Declined("an input and its gradient must be copied")
+                self._copied.append(place)
             self._inputs.append((position, one.slot, place, is_array))
         by_position = {position: place for position, _, place, _ in self._inputs}
         self._shadowed = [by_position[position] for position in compiled.program.shadowed]
@@ -124,7 +127,10 @@ class Repeat:
             whole = self._with_globals(args, scope) if self._globals else args
             if _outline(whole, leaves, []) != self._outline:
                 return None
-            values, gradients = self._run(leaves)
+            dense = leaves.copy() if self._copied else leaves
+            for i in self._copied:
+                dense[i] = np.ascontiguousarray(leaves[i])
+            values, gradients = self._run(dense)
         except Declined:  # the general way meets it again, and knows what to do
             return None
         found = []

@@ -96,6 +96,7 @@ def loop(frame: Frame, loop: ir.Loop) -> None:
     is_written_out = is_short and (frame.is_rule or frame.b.plan.get(site))
     may_roll = loop.stop is not None or (is_short and frame.b.plan.get(IS_LONG))
     if items and (is_written_out or (items.is_written_out and not may_roll)):
+        frame.b.could_be_shorter |= is_short and not is_written_out and length != 1
         for position in range(items.length.value):
             with frame.b.copy(position):
                 frame.bind(loop.target, items.at(whole(position)))

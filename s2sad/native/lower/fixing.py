@@ -10,8 +10,8 @@ from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.terms import Term, leaves_of
 
 
-def make_constant(b: Builder, terms: Iterable[Term]) -> None:
-    """Nothing is noted unless all of them can be."""
+def make_constant(b: Builder, terms: Iterable[Term]) -> bool:
+    """Nothing is noted unless all of them can be. Gives whether another attempt would differ."""
     sites = []
     for leaf in (leaf for term in terms for leaf in leaves_of(term)):
         if leaf in b.short_loops:
@@ -20,11 +20,12 @@ def make_constant(b: Builder, terms: Iterable[Term]) -> None:
             sites += [b.inputs.site_for(x, FEW) for x in leaves_of(b.lengths[leaf])] or [None]
         else:
             sites.append(b.inputs.site_for(leaf, SMALL))
-    if None not in sites:
-        for site in sites:
-            b.plan.note(site)
+    if None in sites or all(map(b.plan.get, sites)):
+        return False
+    for site in sites:
+        b.plan.note(site)
+    return True
 
 
-def make_constant_for(b: Builder, refusal: Exception) -> None:
-    if isinstance(refusal, NotConstant):
-        make_constant(b, refusal.terms)
+def make_constant_for(b: Builder, refusal: Exception) -> bool:
+    return isinstance(refusal, NotConstant) and make_constant(b, refusal.terms)

@@ -76,9 +76,10 @@ def _settled(source: Source, find_type: FindType, plan: Plan, most: float = math
         except RecursionError as error:
             raise Declined("its expressions are nested too deeply") from error
         except Exception:  # after a guess is withdrawn, the stand-ins need not fit together
-            if b.length <= most and (b.length > MOST_STATEMENTS or not plan.has_changed):
+            is_final = b.length > MOST_STATEMENTS or not plan.has_changed
+            if is_final and not (b.could_be_shorter and b.length > most):
                 raise
-        if b.length > most:
+        if b.could_be_shorter and b.length > most:
             raise _Long
         if plan.has_changed:
             continue

@@ -55,7 +55,7 @@ def apply(
     natively: Callable[[], Any] | None = None,
 ) -> Any:
     """The first way that works. `natively` stands in for the kernel's own code, if it is given."""
-    b, site = caller.b, caller.b.calling_out
+    b = caller.b
     if type(owner := getattr(callee, "__self__", None)) in GENERATORS:  # `np.random.rand`
         callee, args = calls.Method(type(owner), callee.__name__), [owner, *args]
     is_inside = caller.is_among_loops or any(isinstance(x, GrowingList) for x in args)
@@ -73,39 +73,54 @@ def apply(
     if kwargs.get("out") is not None and calls.name_of(callee) in _TAKE_OUT:
         others = {key: value for key, value in kwargs.items() if key != "out"}
         return _put_in(b, kwargs["out"], apply(caller, callee, args, others))
-    if not b.plan.get(site):
-        before = b.place, len(b.open[-1].block.statements)
-        name, source = calls.name_of(callee), None
-        is_restated = ("restated", b.place, name)
-        try:
-            if natively:
-                return natively()
-            if is_inside and (source := _source_of(callee, args, kwargs, b.plan.get(is_restated))):
-                if source not in RESTATED.values():
-                    return caller.inline_rule(source, args, kwargs)
-                with b.restatement():
-                    return following(name, args, caller.inline_rule(source, args, kwargs), False)
-            if name.startswith("cmath."):
-                args = [complex_numbers.widened(b, x) for x in args]
-            is_complex = complex_numbers.is_involved([*args, *kwargs.values()])
-            return (complex_numbers if is_complex else calls).call(b, callee, args, kwargs)
-        except (Declined, *MISUSES) as refusal:
-            make_constant_for(b, refusal)
-            if b.plan.has_changed or not is_inside:
-                raise
-            if _accepts(RESTATED.get(name), args, kwargs) and not (
-                source or b.plan.get(is_restated)
-            ):
-                b.plan.note(is_restated)
-                raise Retry from refusal
-            if not call_outs.is_possible(b, callee, args, kwargs):
-                raise
-        if before != (b.place, len(b.open[-1].block.statements)):
-            b.plan.note(site)
-            raise Retry
-    elif not call_outs.is_possible(b, callee, args, kwargs):
-        raise Declined(f"`{calls.name_of(callee)}` has no loop kernel at this size")
-    return call_outs.compute(b, callee, args, kwargs)
+    if b.plan.get(b.calling_out):
+        if not call_outs.is_possible(b, callee, args, kwargs):
+            raise Declined(f"`{calls.name_of(callee)}` has no loop kernel at this size")
+        return call_outs.compute(b, callee, args, kwargs)
+    return _first_way(caller, callee, args, kwargs, natively, is_inside, own_code_fails=False)
+
+
+def _first_way(
+    caller: CallingFrame,
+    callee: Any,
+    args: Args,
+    kwargs: Kwargs,
+    natively: Callable[[], Any] | None,
+    is_inside: bool,
+    own_code_fails: bool,
+) -> Any:
+    """A way that fails after it has given code is skipped in the next attempt."""
+    b, name, source = caller.b, calls.name_of(callee), None
+    site, is_restated = b.calling_out, ("restated", b.place, name)
+    own_code_fails = own_code_fails or bool(b.plan.get(is_restated))
+    before = b.place, len(b.open[-1].block.statements)
+    try:
+        if natively:
+            return natively()
+        if is_inside and (source := _source_of(callee, args, kwargs, own_code_fails)):
+            if source not in RESTATED.values():
+                return caller.inline_rule(source, args, kwargs)
+            with b.restatement():
+                return following(name, args, caller.inline_rule(source, args, kwargs), False)
+        if name.startswith("cmath."):
+            args = [complex_numbers.widened(b, x) for x in args]
+        is_complex = complex_numbers.is_involved([*args, *kwargs.values()])
+        return (complex_numbers if is_complex else calls).call(b, callee, args, kwargs)
+    except (Declined, *MISUSES) as refusal:
+        is_clean = before == (b.place, len(b.open[-1].block.statements))
+        may_restate = _accepts(RESTATED.get(name), args, kwargs) and not (source or own_code_fails)
+        if make_constant_for(b, refusal) or not is_inside:
+            raise
+        if may_restate and is_clean:
+            return _first_way(caller, callee, args, kwargs, natively, True, own_code_fails=True)
+        if b.plan.has_changed or not (
+            may_restate or call_outs.is_possible(b, callee, args, kwargs)
+        ):
+            raise
+    if is_clean:
+        return call_outs.compute(b, callee, args, kwargs)
+    b.plan.note(is_restated if may_restate else site)
+    raise Retry
 
 
 def _put_in(b: Builder, out: Any, result: Any) -> View:

@@ -24,6 +24,7 @@ from s2sad_rules.arrays.ties import ReverseTies, Ties
 
 Repeatable = tuple[Found, Repeat | None]  # with the quick way for calls like this one
 LARGE = "its arrays are large enough for kernels of their own"
+_LOOKS = 4
 
 
 class Unsuited(Declined):
@@ -53,6 +54,7 @@ class WholeKernel:
         parameters = dict(zip(facts.function.parameters, facts.arguments, strict=True))
         self.variants = Variants(Source(facts, parameters, body, [end], is_whole=True))
         self._chosen, self._part = chosen, part
+        self._slow_calls = 0  # in a row, that had no quick way
 
     def value_and_gradients(self, args: Sequence[Any], scope: Scope, limits: Limits) -> Repeatable:
         def run(variant: Variant, values: list[Any]) -> Repeatable:
@@ -65,7 +67,7 @@ class WholeKernel:
                     _pull(launch, {loss: 1.0}, gradients)
                     _require_no(ties)
             call = variant, loss, compiled, launch.given, args, scope, self._chosen
-            return (_finished(launch), gradients.finished()), _if_possible(Repeat, *call)
+            return (_finished(launch), gradients.finished()), self._if_possible(Repeat, *call)
 
         return self.variants.attempt(args, scope, run)
 
@@ -126,9 +128,21 @@ class WholeKernel:
                 caller.show_messages()
             value = tuple(columns) if numbers is results else columns[0]
             call = count, moving, variant, loss, compiled, given, stacks, scope, self._chosen
-            return (value, gradients.finished()), _if_possible(BatchRepeat, *call)
+            return (value, gradients.finished()), self._if_possible(BatchRepeat, *call)
 
         return self.variants.attempt(first, scope, run)
+
+    def _if_possible(self, repeat: type[Repeat], *call: Any) -> Repeat | None:
+        """Looking for one costs as much as a small call, so after failures it looks seldom."""
+        self._slow_calls += 1
+        if self._slow_calls > _LOOKS and self._slow_calls % _LOOKS**2:
+            return None
+        try:
+            found = repeat(*call)
+        except Declined:
+            return None
+        self._slow_calls = 0
+        return found
 
     def _varies(self, variant: Variant) -> tuple[bool, ...]:
         return tuple([type(path[0]) is int and path[0] in self._chosen for path in variant.paths])
@@ -147,13 +161,6 @@ def _pull(launch: Launch, seeds: dict[Any, Any], gradients: GradientTrees, *row:
     shadows = {i: gradients.home(paths[i], launch.dense[i], row) for i in shadowed}
     with np.errstate(all="ignore"):
         gradients.gather(paths, launch.pull(seeds, shadows), row)
-
-
-def _if_possible(repeat: type[Repeat], *call: Any) -> Repeat | None:
-    try:
-        return repeat(*call)
-    except Declined:
-        return None
 
 
 def _finished(launch: Launch) -> Any:

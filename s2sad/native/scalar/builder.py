@@ -43,6 +43,7 @@ class Builder:
         self.open = [Open(Block())]
         self.location = ""  # in the user's source, for the reasons that checks give
         self.length = 0  # in statements
+        self.could_be_shorter = False  # it has written out a loop that it need not have
         self.writes = 0  # how many of the user's writes have been lowered
         self.loads: list[tuple[Term, Term]] = []  # each buffer and offset that was asked for
         self.roots: set[Term] = set()  # buffers that are certainly not each other

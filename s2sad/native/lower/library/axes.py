@@ -40,10 +40,8 @@ MANY_AXES = 5  # a copy of a loop's body for each of them would take too long to
 def _axes(b: Builder, given: Sequence[Any], rank: int) -> list[Term]:
     """Counted from the start. Few axes are made constants if they can be, for quicker code."""
     axes = [as_index(from_python(b, axis)) for axis in given]
-    if rank < MANY_AXES and any(axis.op != "constant" for axis in axes):
-        make_constant(b, axes)
-        if b.plan.has_changed:
-            raise Retry
+    if rank < MANY_AXES and make_constant(b, axes):
+        raise Retry
     axes = [select(axis < 0, plus(axis, whole(rank)), axis) for axis in axes]
     tests = [(axis >= 0) & (axis < rank) for axis in axes]
     tests += [first.differs(second) for first, second in itertools.combinations(axes, 2)]

@@ -10,17 +10,19 @@ from typing import Any
 import numpy as np
 from numpy.linalg._linalg import EighResult, QRResult, SVDResult
 
-from s2sad.native.lower.restated.table import require, restates
+from s2sad.native.lower.restated.table import in_python, require, restates
 from s2sad_rules import stop_gradient
 from s2sad_rules.arrays.functions import with_slope
 from s2sad_rules.arrays.matrices import adjoint, as_columns, as_inexact, hermitian_from
 from s2sad_rules.arrays.namespaces import is_complex
+from s2sad_rules.arrays.shaping import scipy_module
 from s2sad_rules.families.numpy import forward_linalg
+from s2sad_rules.families.numpy.linalg_spectra import noting_any_ties, over_gaps
 
 _EPSILON = 2.0**-52
 _LEAST_RATIO = 1e-7  # of singular values, for the rank to be clear
 _LEAST_ANCHOR = 1e-5
-_LONGEST_INVERTED = 32
+_LONGEST_INVERTED, _LARGEST_PENCIL = 32, 64
 
 
 def lapack(name: str, *operands: Any) -> Any:
@@ -81,6 +83,29 @@ def eigh(a: Any, UPLO: str = "L") -> Any:
         require(np.min(np.abs(vectors[0 if UPLO == "L" else -1])) > _LEAST_ANCHOR)
     rates, moves = forward_linalg.eigh_pushforward({"a": a}, (values, vectors), a, UPLO)
     return EighResult(_moving(values, rates), _moving(vectors, moves))
+
+
+@restates("scipy.linalg.eigh")
+def scipy_eigh(a: Any, b: Any = None, *, lower: bool = True, eigvals_only: bool = False) -> Any:
+    """SciPy's drivers choose other signs than NumPy's, so the values are its own."""
+    require(a.ndim == 2 and a.dtype == np.float64 and 0 < len(a) <= _LARGEST_PENCIL)
+    require(b is None or (b.ndim == 2 and b.dtype == np.float64))
+    fixed = None if b is None else stop_gradient(b)
+    values, vectors = in_python(scipy_module("linalg").eigh, stop_gradient(a), fixed, lower=lower)
+    in_basis, moves = vectors.T @ hermitian_from(a, lower) @ vectors, 0 * vectors
+    if b is not None:
+        stretch = vectors.T @ hermitian_from(b, lower) @ vectors
+        in_basis, moves = in_basis - stretch * values, vectors * np.diagonal(stretch) / -2
+    rates = np.diagonal(in_basis)
+    if eigvals_only:
+        return _moving(values, rates)
+    moves = moves + vectors @ noting_any_ties(values, over_gaps(in_basis, values))
+    return _moving(values, rates), _moving(vectors.T, moves.T).T
+
+
+@restates("scipy.linalg.eigvalsh")
+def scipy_eigvalsh(a: Any, b: Any = None, *, lower: bool = True) -> Any:
+    return scipy_eigh(a, b, lower=lower, eigvals_only=True)
 
 
 @restates("numpy.linalg.svdvals", "scipy.linalg.svdvals")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from s2sad.native.lower import call_outs
 from s2sad.native.lower.library.table import full_name, implements
 from s2sad.native.lower.operators import truth
 from s2sad.native.scalar.builder import Builder
@@ -35,3 +36,13 @@ def require(condition: Any) -> None:
 @implements(f"{__name__}.require")
 def _require(b: Builder, condition: Any, /) -> None:
     b.check(truth(b, condition), "a call suits the library's own code better", b.restating[-1])
+
+
+def in_python(function: Any, *args: Any, **kwargs: Any) -> Any:
+    """The library's own result. For constant arguments that needs no pullback, which costs more."""
+    return function(*args, **kwargs)
+
+
+@implements(f"{__name__}.in_python")
+def _in_python(b: Builder, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return call_outs.compute(b, function, args, kwargs)
