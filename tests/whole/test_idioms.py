@@ -118,6 +118,14 @@ def picks_a_list_by_name(x):
     return np.sum(x)
 
 
+def fills_a_list_backward(x):
+    costs = [None] * 21
+    costs[20] = np.outer(x, x)
+    for step in range(19, -1, -1):
+        costs[step] = np.sin(costs[step + 1]) + x
+    return np.trace(costs[0])
+
+
 def weighs_exponentials(x):
     total = special.logsumexp(x, b=x**2)
     for step in range(3):
@@ -134,6 +142,7 @@ def weighs_exponentials(x):
         picks_axes_by_data,
         picks_a_list_by_name,
         weighs_exponentials,
+        fills_a_list_backward,
         reads_a_list_before_it_fills_it,
         scatters,
         writes_results_in_place,

@@ -7,6 +7,7 @@ from scipy.spatial import distance
 from scipy.stats import norm
 
 import s2sad
+from s2sad.native.scalar import code
 from tests.loops.agreement import assert_agrees, assert_close, normal
 from tests.whole.test_library import weighted
 
@@ -182,3 +183,35 @@ def test_repeated_eigenvalues_of_a_pencil_are_left_to_the_rule():
         return values[2] * vectors[0, 2] * vectors[2, 2] + vectors[1, 2] * vectors[2, 2]
 
     assert_agrees(f, np.diag([1.0, 1.0, 3.0]))
+
+
+def triangles(a, right):
+    """The other triangle holds numbers that must not count."""
+    matrix = a @ a.T / len(a) + np.eye(len(a)) + np.triu(a, 1) / len(a)
+    found = [
+        np.linalg.cholesky(matrix),
+        np.linalg.cholesky(matrix, upper=True),
+        linalg.cholesky(matrix),
+        linalg.cho_solve(linalg.cho_factor(matrix, lower=True), right[:, 0]),
+        linalg.solve_triangular(matrix, right, trans="T", lower=True),
+        linalg.solve_triangular(matrix, right[::-1], unit_diagonal=True),
+    ]
+    found[0][1] *= 2
+    found[-1][0] = 1.0
+    return weighted(*map(np.sin, found))
+
+
+def test_triangles_go_to_blas_once_they_are_large(kernels, outcomes):
+    for size in (5, 70, 5):
+        assert_agrees(triangles, normal(size, size), normal(size, 6), argnums=(0, 1))
+    program = kernels[-1].program
+    assert not any(outcomes) and not program.lowered.builder.call_outs
+    assert any(isinstance(statement, code.Solve) for statement in program.unread)
+
+
+def test_a_large_matrix_that_is_not_positive_definite():
+    def f(a):
+        return sum(np.sum(np.linalg.cholesky(a + k)) for k in range(3))
+
+    with pytest.raises(np.linalg.LinAlgError):
+        s2sad.grad(f, jit=True)(-np.eye(30))

@@ -116,6 +116,17 @@ APART i64 thin_product(i64 m, i64 k, i64 n, const f64 *a, i64 a0, i64 a1,
 DEFINE_PRODUCT(f64, dgemm, dgemv)
 DEFINE_PRODUCT(f32, sgemm, sgemv)
 
+/* b = -inverse(a) @ b. The triangle is dense in either order, and `b` is by rows. */
+enum { UPPER = 121, AS_STORED = 131, LEFT = 141 };
+#define TRSM(I)                                                                                   \
+    ((void (*)(int, int, int, int, int, I, I, f64, f64 *, I, f64 *, I))w->dtrsm)(                 \
+        ROW_MAJOR, LEFT, UPPER + (is_lower == (a1 == 1)), a1 == 1 ? AS_GIVEN : TRANSPOSED,        \
+        AS_STORED, m, n, -1, a, m, b, b0)
+
+INLINE void solve_triangle(workspace *w, i64 m, i64 n, f64 *a, i64 a0, i64 a1, f64 *b, i64 b0, int is_lower) {
+    if (m && n) w->blas_is_64_bit ? TRSM(i64) : TRSM(int);
+}
+
 /* Outer products wait, so that many of them reach their matrix as one product. */
 enum { MOST_WAITING = 32 };
 #define QUEUE_BYTES(m, n) (MOST_WAITING * (m + n) * sizeof(f64))

@@ -60,7 +60,7 @@ typedef struct workspace {
     int (*check_signals)(void);
     void *(*call_function)(void *, const char *, ...);
     void (*drop_reference)(void *);
-    void *dgemm, *sgemm, *dgemv, *sgemv;
+    void *dgemm, *sgemm, *dgemv, *sgemv, *dtrsm;
     i64 blas_is_64_bit, limit, held, work;
     chunk *chunks, **unused;
     char *next, *end, *tape, *tape_end, *top;

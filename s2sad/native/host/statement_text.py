@@ -50,7 +50,8 @@ class StatementPrinter:
         for term, place in taped if self.is_reverse else ():
             c.define(term, f"*({place})")
         for statement in block.statements:
-            self.statement(statement)
+            if statement not in self.program.unread:
+                self.statement(statement)
         if not self.is_reverse:
             c.line(*before_saving, *[f"*({place}) = {c.name(term)};" for term, place in taped])
 
@@ -92,6 +93,9 @@ class StatementPrinter:
             [c.address(x, product.dtype), c.name(x.down), c.name(x.across)]
             for x in (product.left, product.right, product.result)
         ]
+        if isinstance(product, code.Solve):
+            parts = [m, n, *matrices[0], *matrices[1][:2], str(int(product.is_lower))]
+            return f"solve_triangle(w, {', '.join(parts)})"
         if not isinstance(product, code.SparseProduct):
             parts = [m, k, n, *itertools.chain(*matrices)]
             self.has_waiting |= product.may_wait

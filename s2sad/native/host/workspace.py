@@ -15,7 +15,7 @@ from s2sad.native.lower.exchange import EXCHANGE
 _SIZE = 8192  # runtime.h checks that its structure fits
 _CALLER = EXCHANGE  # the word that follows the exchange
 _SHARING = slice(_CALLER + 1, _CALLER + 3)
-_HEAD = struct.Struct(f"{8 * _SHARING.stop}xPPPPPPPPPqq")
+_HEAD = struct.Struct(f"{8 * _SHARING.stop}xPPPPPPPPPPqq")
 _HELD, _WORK = _HEAD.size // 8, _HEAD.size // 8 + 1
 _MOST_IDLE = 4
 _LITTLE, _MOST_IDLE_BYTES = 2**20, 2**30

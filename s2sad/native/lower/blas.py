@@ -24,6 +24,7 @@ class Blas(NamedTuple):
     sgemm: int = 0
     dgemv: int = 0
     sgemv: int = 0
+    dtrsm: int = 0
     is_64_bit: bool = False
 
 
@@ -39,8 +40,6 @@ def find_blas() -> Blas:
     for spelling, is_64_bit in _SPELLINGS.items():
         found = [getattr(library, spelling.format(name), None) for name in Blas._fields[:-1]]
         if all(found) and (is_64_bit or is_narrow):
-            dgemm, sgemm, dgemv, sgemv = (
-                ctypes.cast(f, ctypes.c_void_p).value or 0 for f in found if f
-            )
-            return Blas(dgemm, sgemm, dgemv, sgemv, is_64_bit)
+            addresses = [ctypes.cast(f, ctypes.c_void_p).value for f in found if f]
+            return Blas._make([*addresses, is_64_bit])
     return Blas()

@@ -199,6 +199,8 @@ def _guessed_type(sender: Sender) -> Type:
             return ("tuple", part.cls, tuple(map(type_for, part.items)))
         if part is None or getattr(part, "rank", 0) is None:  # most results are like an operand
             operands = [x for x in call_out.passed if isinstance(x, Operand)]
+            if not operands:
+                raise Declined(f"what `{name}` gives is not known before it runs")
             part = _kind_of(max(operands, key=lambda x: (x.dtype.kind in "fc", x.rank)))
         if not isinstance(part, kinds.Numeric):
             raise Declined(f"what `{name}` gives is not known before it runs")

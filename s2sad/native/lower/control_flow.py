@@ -82,8 +82,8 @@ def _always_raises(frame: Frame, arm: ir.Block) -> bool:
 
 def _may_be_rare(b: Builder, test: Term) -> bool:
     """Is it a flag or a test on data? Then a loop is worth compiling without one arm."""
-    if all(one.block.is_arm for one in b.open[1:]):
-        return False
+    if test in b.sort_tests or all(one.block.is_arm for one in b.open[1:]):
+        return test in b.sort_tests
     while b.depth_of(test) and test in b.guards:
         test = b.guards[test]
     return not b.depth_of(test) or any(term.dtype.kind == "f" for term in in_order([test]))

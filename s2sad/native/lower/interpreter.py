@@ -219,7 +219,8 @@ class Frame:
                     return self.action.result.value
                 return instances.narrowed(self.used(operand), sort, is_it)
             case ir.Op("is_a", (operand,), sort):
-                return python_number(self.b, instances.is_a(self.b, self.value(operand), sort))
+                self.b.sort_tests.add(test := instances.is_a(self.b, self.value(operand), sort))
+                return python_number(self.b, test)
             case ir.Op("dict", parts):
                 given = list(self.spread(parts, self.value))
                 return dicts.new(self.b, dict, list(zip(given[::2], given[1::2], strict=True)))

@@ -17,6 +17,7 @@ from s2sad.native.scalar.abreast import Abreast
 from s2sad.native.scalar.code import Block, Value
 from s2sad.native.scalar.integers import INT, whole
 from s2sad.native.scalar.terms import Term, constant
+from s2sad.native.scalar.unread import unread_work
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Program:
     wanted: list[int]
     varying: dict[int, list[bool]]  # the operands of each call-out that has a derivative
     abreast: Mapping[Term, Abreast]  # the loops whose passes run so, by counter
+    unread: set[code.Statement]  # of the forward code, which leaves them out
 
 
 def differentiate(
@@ -95,4 +97,5 @@ def differentiate(
         wanted,
         reverse.varying,
         abreast,
+        unread_work(lowered.body, lambda buffer: family(buffer) in saver.reread),
     )

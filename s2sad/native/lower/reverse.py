@@ -148,12 +148,12 @@ class Reverse:
     def _product(self, product: code.Product) -> list[code.Statement]:
         left, right = (self._family(x.buffer) for x in (product.left, product.right))
         done: list[code.Product] = []
+        if right in self._active:  # first, as a solve finishes the shadow that the other one reads
+            done.append(product.into_right())
+            self._saver.reread.add(left)
         if left in self._active:
             done.append(product.into_left())
             self._saver.reread.add(right)
-        if right in self._active:
-            done.append(product.into_right())
-            self._saver.reread.add(left)
         if done:
             self._steers(*read_by(product))
         return [self._put_off(one) for one in done]

@@ -81,9 +81,9 @@ class Abreast:
                 return self.width(buffer) is Width.NARROW and self.independent is not None
             case code.Call(function=function):
                 return function == "sum_of"
-        return not isinstance(
-            statement, code.Transform | code.SparseProduct | code.External | code.Enter
-        )
+            case code.Product():
+                return type(statement) is code.Product
+        return not isinstance(statement, code.Transform | code.External | code.Enter)
 
     def _needs_one_lane(self, term: Term) -> bool:
         if not term.is_call or self.b.depth_of(term) <= self._depth:

@@ -49,6 +49,7 @@ class Builder:
         self.roots: set[Term] = set()  # buffers that are certainly not each other
         self.guards: dict[Term, Term] = {}  # for a condition, one without which it is false
         self.tags: set[Term] = set()  # that a loop carries beside a number, to say its type
+        self.sort_tests: set[Term] = set()  # for what a value might be, and often never is
         self.gain = 0  # about how many of Python's statements it saves, less what call-outs cost
         self.call_outs: list[Any] = []
         self.is_incomplete = False  # code is left out until more is known

@@ -114,6 +114,17 @@ class SparseProduct(Product):
 
 
 @dataclass(eq=False)
+class Solve(Product):
+    """`right = -inverse(left) @ right` in place, for a triangle. The `result` is `right` too."""
+
+    is_lower: bool
+
+    def into_right(self) -> Product:
+        shadow, left = self.right.shadow(), self.left.transposed()
+        return replace(self, left=left, right=shadow, result=shadow, is_lower=not self.is_lower)
+
+
+@dataclass(eq=False)
 class Transform:
     """A Fourier transform, unscaled and in place, of a buffer that nothing has read yet."""
 

@@ -22,7 +22,7 @@ from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.integers import INT, ONE, ZERO, product, smaller, times, whole
 from s2sad.native.scalar.terms import FLOAT64, Term, call
 
-_MOST_ENTRIES = 2**14  # beyond this a call to Python hardly counts
+_MOST_ENTRIES = 2**16  # beyond this a call to Python hardly counts
 
 
 def _ufunc(name: str) -> Any:

@@ -9,24 +9,27 @@ from typing import Any
 from numpy.linalg._linalg import SlogdetResult
 
 from s2sad.native.lower import arithmetic, arrays
-from s2sad.native.lower.arithmetic import ufunc
+from s2sad.native.lower.arithmetic import choose, ufunc
+from s2sad.native.lower.blas import find_blas
 from s2sad.native.lower.contraction import fold
-from s2sad.native.lower.library.axes import swapaxes
+from s2sad.native.lower.library.axes import permuted, swapaxes
 from s2sad.native.lower.library.creation import eye
 from s2sad.native.lower.library.table import as_array, implements
 from s2sad.native.lower.memory_order import reordered
 from s2sad.native.lower.sequences import with_unit_axis
-from s2sad.native.lower.values import Array, Number, Numeric, View, literal, python_number
+from s2sad.native.lower.values import Array, Index, Number, Numeric, View, literal, python_number
+from s2sad.native.scalar import code
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Value, Write
-from s2sad.native.scalar.integers import ONE, TRUE, ZERO, minus, plus
+from s2sad.native.scalar.integers import ONE, TRUE, ZERO, minus, plus, quotient, whole
 from s2sad.native.scalar.real_formulas import is_finite
 from s2sad.native.scalar.terms import FLOAT64, Term, constant, select
 
 _MATRICES = "s2sad_rules.arrays.matrices"
 _LARGEST = 24  # about where LAPACK, called from Python, becomes the quicker way
-_LARGEST_TRIANGLE = 48  # the same, where no rows are swapped
+_LARGEST_BY_LOOPS = 16  # of a triangle; from there on BLAS and LAPACK are called from the kernel
+_LARGEST_TRIANGLE = 512
 # A pivot that has cancelled to this part of its size is rounding error, so LAPACK may find a zero.
 CANCELLED = 1e-13
 
@@ -61,6 +64,14 @@ def _square(b: Builder, a: Any, largest: int = _LARGEST) -> tuple[Array, Term]:
     size = arrays.equal_size(b, *matrix.shape)
     b.check(size <= largest, "a matrix is large enough for LAPACK", b.calling_out)
     return matrix, size
+
+
+def _suits_loops(b: Builder, size: Term) -> bool:
+    """Until a call has a larger triangle. Each size that only a run shows would cost a build."""
+    if b.plan.get(site := ("is large", None if b.depth_of(size) else b.place)):
+        return False
+    b.check(size <= _LARGEST_BY_LOOPS, "a triangle is large enough for BLAS", site)
+    return True
 
 
 def _eliminated(b: Builder, size: Term, *parts: Array) -> tuple[_Table, Term]:
@@ -159,17 +170,49 @@ def substitute_in_triangle(
     (matrix, size), given = _square(b, a, _LARGEST_TRIANGLE), as_array(b, right)
     if len(given.shape) > 2:
         raise Declined("`solve` has a loop kernel only for one system")
-    matrix = arrays.in_memory(b, matrix)
-    columns = arrays.in_memory(b, given if len(given.shape) == 2 else with_unit_axis(b, given, 1))
+    columns = given if len(given.shape) == 2 else with_unit_axis(b, given, 1)
     width = columns.shape[1]
-    b.note_step(arrays.equal_size(b, columns.shape[0], size) * size * width)
+    b.note_step(quotient(arrays.equal_size(b, columns.shape[0], size) * size * width, whole(16)))
+    way = _substituted if _suits_loops(b, size) else _solved_by_blas
+    found = way(b, matrix, columns, bool(literal(lower)), bool(literal(unit_diagonal)))
+    axes = [(axis, ONE) for axis in range(len(given.shape))]
+    return reordered(arrays.rearranged(found, given.shape, (ZERO, ZERO), axes))
+
+
+def _solved_by_blas(b: Builder, matrix: Array, columns: Array, lower: bool, is_unit: bool) -> Array:
+    if not find_blas().dtrsm:
+        raise Declined("NumPy's BLAS was not found")
+    size, width, zero = *columns.shape, arithmetic.zero(b, FLOAT64)
+
+    def negated(index: Index) -> Value:
+        row, column = index if lower else index[::-1]
+        entry = ufunc(b, "negative", arrays.read(b, matrix, index))
+        if is_unit:
+            entry = choose(b, row.equals(column), b.plain(constant(-1, FLOAT64)), entry)
+        return choose(b, row >= column, entry, zero)
+
+    triangle = arrays.fill(b, arrays.allocate(b, (size, size), FLOAT64), negated)
+    b.repeat(size, lambda k: _require_pivot(b, arrays.read(b, triangle, (k, k))))
+    found = arrays.fill(b, arrays.allocate(b, (size, width), FLOAT64), arrays.reader(b, columns))
+    left, right = (code.Matrix(x.buffer, ZERO, x.strides[0], ONE) for x in (triangle, found))
+    b.emit(code.Solve(FLOAT64, (size, size, width), left, right, right, lower))
+    return arrays.dense_copy(b, found)  # the reverse code reads `found`, which must not change
+
+
+def _require_pivot(b: Builder, pivot: Value) -> None:
+    b.check(pivot.term.differs(0), "a matrix is singular")
+
+
+def _substituted(b: Builder, matrix: Array, columns: Array, lower: bool, is_unit: bool) -> Array:
+    matrix, columns = arrays.in_memory(b, matrix), arrays.in_memory(b, columns)
+    size, width = columns.shape
     found = _Table(b, arrays.allocate(b, (width, size), FLOAT64))  # by columns, as LAPACK's is
 
     def solve_row(column: Term, step: Term) -> None:
-        row = step if literal(lower) else minus(minus(size, ONE), step)
-        start, one = ZERO if literal(lower) else plus(row, ONE), b.plain(constant(1, FLOAT64))
-        pivot = one if literal(unit_diagonal) else arrays.read(b, matrix, (row, row))
-        b.check(pivot.term.differs(0), "a matrix is singular")
+        row = step if lower else minus(minus(size, ONE), step)
+        start, one = ZERO if lower else plus(row, ONE), b.plain(constant(1, FLOAT64))
+        pivot = one if is_unit else arrays.read(b, matrix, (row, row))
+        _require_pivot(b, pivot)
 
         def item(index: tuple[Term, ...]) -> Value:
             k = plus(start, index[0])
@@ -180,8 +223,7 @@ def substitute_in_triangle(
         found.put((column, row), ufunc(b, "divide", rest, pivot), Write.FILL)
 
     b.repeat(width, lambda column: b.repeat(size, functools.partial(solve_row, column)))
-    axes = [(1, ONE), (0, ONE)][: len(given.shape)]
-    return reordered(arrays.rearranged(found.view, given.shape, (ZERO, ZERO), axes))
+    return permuted(found.view, (1, 0))
 
 
 @implements("scipy.linalg.solve_triangular")
@@ -238,11 +280,11 @@ def determinant(b: Builder, a: Any) -> Number:
 
 
 @implements("numpy.linalg.cholesky")
-def cholesky(b: Builder, a: Any, /, *, upper: Any = False) -> Numeric:
+def cholesky(b: Builder, a: Any, /) -> Numeric:
     """Like LAPACK, it reads only one triangle."""
-    if literal(upper):
-        return arrays.copy_of(b, transposed(b, cholesky(b, transposed(b, a))))
     matrix, size = _square(b, a, _LARGEST_TRIANGLE)
+    if not _suits_loops(b, size):
+        raise Declined("a matrix is large enough for LAPACK")
     table = _Table(b, arrays.allocate(b, (size, size), FLOAT64, is_zeroed=True))
 
     def remainder(i: Term, j: Term) -> Value:
@@ -265,9 +307,3 @@ def cholesky(b: Builder, a: Any, /, *, upper: Any = False) -> Numeric:
 
     b.repeat(size, row)
     return table.view
-
-
-@implements("scipy.linalg.cholesky")
-def scipy_cholesky(b: Builder, a: Any, lower: Any = False, *, check_finite: Any = True) -> Numeric:
-    require_finite(b, check_finite, a)
-    return reordered(cholesky(b, a, upper=not literal(lower)))

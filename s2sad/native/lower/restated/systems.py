@@ -9,8 +9,12 @@ import numpy as np
 from numpy.linalg._linalg import SlogdetResult
 
 from s2sad.native.lower.library.linalg import CANCELLED
+from s2sad.native.lower.restated.spectra import lapack
 from s2sad.native.lower.restated.table import require, restates
+from s2sad_rules.arrays.cholesky import tangent_by_solves
+from s2sad_rules.arrays.functions import with_slope
 from s2sad_rules.arrays.matrices import as_columns, as_inexact, substitute
+from s2sad_rules.arrays.namespaces import is_complex
 from s2sad_rules.arrays.shaping import integers
 
 # About where one call of LAPACK from Python becomes the quicker way. The work is in products.
@@ -78,9 +82,14 @@ def scipy_det(a: Any, *, check_finite: bool = True) -> Any:
 
 
 @restates("numpy.linalg.cholesky")
-def cholesky(a: Any, /) -> Any:
+def cholesky(a: Any, /, *, upper: bool = False) -> Any:
+    if upper:
+        return np.conj(np.linalg.cholesky(np.conj(a.mT)).mT).copy()
     if a.ndim > 2:
         return _for_each(np.linalg.cholesky, a, a.shape)
+    if not is_complex(a):
+        factor = lapack("cholesky_lo", a)[1]
+        return with_slope(factor, tangent_by_solves(a, factor)).copy()
     factor = np.tril(_working_copy(a))
     for j in range(len(a)):
         for k in range(j):
@@ -90,6 +99,12 @@ def cholesky(a: Any, /) -> Any:
         factor[j:, j] = factor[j:, j] / np.sqrt(square)
         factor[j, j] = np.sqrt(square)
     return factor
+
+
+@restates("scipy.linalg.cholesky")
+def scipy_cholesky(a: Any, lower: bool = False, *, check_finite: bool = True) -> Any:
+    require(a.ndim == 2 and a.dtype == np.float64 and np.isfinite(a).all())
+    return np.linalg.cholesky(a).T.copy().T if lower else np.linalg.cholesky(a.T).T
 
 
 def _factored(a: Any) -> Any:
