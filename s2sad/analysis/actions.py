@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
 from s2sad import ir
-from s2sad.analysis.kinds import NOTHING, Activity, Kind, Numeric, Outside, Site, Sites
+from s2sad.analysis.kinds import NOTHING, Activity, Box, Kind, Numeric, Outside, Site, Sites
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import Definition
 from s2sad_rules.table.errors import CONTINUES
@@ -49,6 +49,7 @@ class Action:
     is_view: bool = False  # ... and certainly does
     writes: Sites = frozenset()
     is_opaque: bool = False  # it may read and change anything that is shared
+    is_foreseen: bool = False  # though it is opaque, the heap has been told what it stores
     callee: Facts | None = None
     idle_callee: Facts | None = None  # a function that only computes a constant, and runs as it is
     note: str | None = None  # why a step needs the compiler at run time
@@ -93,6 +94,14 @@ class Source:
     is_reversed: bool
 
 
+class Stored(NamedTuple):
+    """What a function puts in the containers from outside that are like `box`."""
+
+    box: Box  # with one site, and no entries
+    key: Hashable
+    item: Kind
+
+
 @dataclass(frozen=True)
 class Summary:
     """What a caller needs to know. Its sites are all `Outside`, or None for the callee's own."""
@@ -103,6 +112,7 @@ class Summary:
     resident: frozenset[int] = frozenset()  # parameters whose adjoints go through memory
     returns: tuple[int, ...] = ()  # parameters whose cotangents the pullback returns
     seeds: tuple[int | None, ...] = ()  # parts of the result whose cotangents it takes
+    stores: frozenset[Stored] | None = frozenset()  # None if it runs code that may do anything
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,6 +160,7 @@ class Facts:
     doubted: set[Site] = field(default_factory=set)
     changes_outside: bool = False  # it has an opaque step, or stores into an outside container
     runs_unknown_code: bool = False  # it has an opaque step
+    stores: set[Stored] = field(default_factory=set)
     resident: set[ir.Expr] = field(default_factory=set)  # arrays whose adjoints are in memory
     buffers: set[ir.Expr] = field(default_factory=set)  # written arrays that need no look-up
     inlined: dict[tuple[Definition, Scope], None] = field(default_factory=dict)
@@ -167,7 +178,7 @@ class Facts:
         """Start again, because the function has changed."""
         for table in (self.kinds, self.actions, self.sources, self.decided, self.activated):
             table.clear()
-        self.shared, self.doubted = set(), set()
+        self.shared, self.doubted, self.stores = set(), set(), set()
         self.changes_outside = self.runs_unknown_code = False
 
 

@@ -245,9 +245,10 @@ def _of_pure(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action |
     name = None if r.facts.may_meet_device else pure_sources.name_if_pure(function, args, kwargs)
     options = {keyword: r.kind(expr) for keyword, expr in kwargs.items()}
     result = name and sampling.result_kind(name, list(map(r.kind, args)), options, False)
-    if not isinstance(result, Numeric):
+    items = result.items if isinstance(result, kinds.Tuple) and result.cls is tuple else [result]
+    if not result or not all(isinstance(item, Numeric) for item in items):
         return None
-    if result.rank == 0:  # which sort of number it is may depend on the values
+    if isinstance(result, Numeric) and result.rank == 0:  # its form may depend on the values
         result = replace(result, forms=result.forms | {"python", "scalar"})
     given = [*args, *kwargs.values()]
     activity = r.activity(*given) and Activity.UNCERTAIN

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from s2sad.analysis import kinds
-from s2sad.analysis.actions import Facts
+from s2sad.analysis.actions import Facts, Stored
 from s2sad.analysis.kinds import (
     ANY_KEY,
     KEYS,
@@ -53,6 +53,7 @@ class Heap:
         self.has_grown = False
         self._own: dict[Site, Shelf] = {}
         self._outside: dict[Family, Shelf] = {}
+        self._stored: set[Stored] = set()
         self._known: dict[tuple[int, bool], tuple[Kind, Kind]] = {}
         self._parts = 0
         # The entry point runs on private copies of its chosen arguments.
@@ -144,6 +145,7 @@ class Heap:
         for site in box.sites:
             if isinstance(site, Outside):
                 self.facts.changes_outside = True
+                self._stored.add(Stored(Box(box.cls, (), frozenset([site]), box.layout), key, item))
                 shelf = self._outside.setdefault((box.cls, box.layout), {})
             else:
                 shelf = self._own.setdefault(site, {})
@@ -151,6 +153,19 @@ class Heap:
             if key not in shelf or joined != shelf[key]:
                 shelf[key] = joined
                 self._grow()
+
+    def stored_outside(self) -> set[Stored]:
+        """As the items are at the end."""
+        found: dict[tuple[Box, Hashable], Kind] = {}
+        for box, key, item in self._stored:
+            found[box, key] = kinds.join(found.get((box, key), NOTHING), self.now(item))
+        return {Stored(*place, item) for place, item in found.items()}
+
+    def store_in_any(self, holder: Kind, stored: Stored) -> None:
+        """In each container that the holder is or holds, if it may be the one."""
+        for box in list(kinds.parts(holder)):
+            if isinstance(box, Box) and _meets(box, (stored.box.cls, stored.box.layout)):
+                self.store(box, stored.key, stored.item)
 
     def share(self, kind: Kind) -> None:
         sites = kinds.sites_in(kind)

@@ -53,6 +53,8 @@ class Interpreter(Resolver):
         while self.heap.has_grown:
             self.heap.has_grown = self.heap.is_volatile = False
             self._block(function.body)
+        if self.session.is_whole and not self.facts.runs_unknown_code:
+            self.facts.stores = self.heap.stored_outside()
 
     def _block(self, block: ir.Block) -> None:
         position = 0
@@ -71,7 +73,7 @@ class Interpreter(Resolver):
             action = found or self._resolve(statement, seen)
             action.seen = {**seen, **action.seen}
             self.facts.actions[statement] = action
-            if action.is_opaque:
+            if action.is_opaque and not action.is_foreseen:
                 self.heap.disturb()
             if isinstance(statement, ir.Assign):
                 self.makers[statement.target] = statement

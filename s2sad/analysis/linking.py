@@ -102,5 +102,12 @@ def call_action(r: Resolver, callee: Facts, args: Args, given: list[Kind]) -> Ac
     for site, activity in summary.writes:
         action.writes |= inward(frozenset([site]))
         r.heap.write(inward(frozenset([site])), activity)
+    # Emitted code finds out at run time what was stored. One kernel has only the kinds to go by.
+    action.is_foreseen = r.session.is_whole and summary.stores is not None
+    for stored in summary.stores or ():
+        (home,) = stored.box.sites
+        assert isinstance(home, Outside)
+        holder = stored.box if home.parameter is None else r.heap.now(given[home.parameter])
+        r.heap.store_in_any(holder, stored._replace(item=kinds.relocated(stored.item, inward)))
     r.heap.doubt(inward(frozenset(s for s in callee.doubted if isinstance(s, Outside))))
     return action

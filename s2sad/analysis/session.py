@@ -75,6 +75,7 @@ class Session:
         links_everything: bool = False,
         is_forward_mode: bool = False,
         expects_real_powers: bool = False,
+        is_whole: bool = False,
     ) -> None:
         self.guards = Guards(root, describe)
         self.origins = Continuation.origins_of(root.function)
@@ -82,6 +83,7 @@ class Session:
         self.simplifier = simplifier
         self.is_forward_mode = is_forward_mode
         self.expects_real_powers, self.has_real_powers = expects_real_powers, False
+        self.is_whole = is_whole  # it is for one kernel, and no Python will be emitted
         self.work = 0
         self.has_device = has_device
         self.links_everything = links_everything  # there will be no compiler at run time

@@ -251,12 +251,15 @@ def _only_viewed(
 
 def _summary(facts: Facts, seeds: tuple[int | None, ...]) -> Summary:
     parameters = list(enumerate(facts.function.parameters))
-    leaves_behind = [Outside(None)] if facts.changes_outside else []
+    is_foreseen = facts.stores and not facts.runs_unknown_code
+    leaves_behind = [Outside(None)] if facts.changes_outside and not is_foreseen else []
 
     def outward(sites: Sites) -> Sites:
         return frozenset([*(s if isinstance(s, Outside) else None for s in sites), *leaves_behind])
 
+    stores = (one._replace(item=kinds.relocated(one.item, outward)) for one in facts.stores)
     return Summary(
+        stores=None if facts.runs_unknown_code else frozenset(stores),
         result=kinds.relocated(facts.actions[facts.function.body[-1]].result, outward),
         is_opaque=facts.changes_outside,
         writes=frozenset((s, a) for s, a in facts.activated.items() if isinstance(s, Outside)),

@@ -115,7 +115,7 @@ def transform(
     try:
         if options.recorded_because:
             raise NeedsRecording(options.recorded_because)
-        facts, guards = _analyse(scope, arguments, options, _passes(options), describe, is_active)
+        facts, guards = _analyse(scope, arguments, options, describe, is_active)
         if options.is_slope and not _is_real_scalar(facts.summary.result):
             raise NeedsRecording("its result may not be a real scalar")
     except NeedsRecording as reason:
@@ -183,9 +183,8 @@ def transform_whole(
 
     if any(kinds.UNKNOWN in kinds.parts(arguments[position]) for position in chosen):
         return Whole(Guards(scope, describe), "a chosen argument holds more than it can see into")
-    passes = _passes(options, is_whole=True)
     try:
-        facts, guards = _analyse(scope, arguments, options, passes, describe, nothing_is_active)
+        facts, guards = _analyse(scope, arguments, options, describe, nothing_is_active, True)
     except NeedsRecording as reason:
         return Whole(Guards(scope, describe), str(reason))
     if facts.may_meet_device or not isinstance(facts.function.body[-1], ir.Return):
@@ -199,11 +198,11 @@ def _analyse(
     scope: Scope,
     arguments: tuple[kinds.Kind, ...],
     options: Options,
-    passes: list[Pass],
     describe: Describer,
     is_active: IsActive,
+    is_whole: bool = False,
 ) -> tuple[Facts, Guards]:
-    definition = definition_of(scope.function)
+    definition, passes = definition_of(scope.function), _passes(options, is_whole)
     has_device = options.has_device or any(map(kinds.has_device, arguments))
     expects_real_powers = options.is_single_use and not options.is_shipped  # for a real loss
     while True:
@@ -216,6 +215,7 @@ def _analyse(
             links_everything=options.is_shipped,
             is_forward_mode=options.is_forward_mode,
             expects_real_powers=expects_real_powers and not shows_complex(definition.node),
+            is_whole=is_whole,
         )
         try:
             facts = session.analyse(
@@ -245,7 +245,7 @@ def _shows_complex(facts: Facts) -> bool:
     )
 
 
-def _passes(options: Options, is_whole: bool = False) -> list[Pass]:
+def _passes(options: Options, is_whole: bool) -> list[Pass]:
     """One kernel for the whole needs none of those that only serve emitted Python."""
     is_forward = options.is_forward_mode
     passes: list[Pass] = [spell_out_tests, hoist_loads]

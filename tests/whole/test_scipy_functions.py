@@ -215,3 +215,23 @@ def test_a_large_matrix_that_is_not_positive_definite():
 
     with pytest.raises(np.linalg.LinAlgError):
         s2sad.grad(f, jit=True)(-np.eye(30))
+
+
+def of_pure_sources(x):
+    nodes, weights = np.polynomial.hermite.hermgauss(4)
+
+    def term(k):
+        counts, edges = np.histogram(np.arange(5.0), 2, weights=x * nodes[k])
+        quotient, rest = np.polynomial.legendre.legdiv(x, x[:3] + k)
+        slopes = np.polyval(np.polyder(x, k), x) + signal.hilbert(x * weights[k]).imag
+        return weighted(counts * edges[1:], quotient, rest, slopes, stats.zscore(x + k))
+
+    return np.sum(list(map(term, range(4))))
+
+
+def test_a_function_that_is_followed_by_its_source_loses_no_kernel(outcomes):
+    x = normal(5)
+    assert_agrees(of_pure_sources, x)
+    assert outcomes == [None]
+    changes = [of_pure_sources(x + d) - of_pure_sources(x - d) for d in 1e-6 * np.eye(5)]
+    assert_close(s2sad.grad(of_pure_sources)(x), np.array(changes) / 2e-6, 1e-6)

@@ -43,8 +43,6 @@ _READ_MEMORY = frozenset([
     "ndarray.view", "numpy.isfortran", "numpy.shares_memory", "numpy.may_share_memory",
     "numpy.lib.stride_tricks.as_strided",
 ])  # fmt: skip
-# These have no rule, and on integers they need none.
-_ON_SETS = frozenset(f"numpy.{name}1d" for name in ("setdiff", "union", "intersect", "setxor"))
 _IN_FORTRAN_ORDER = ("scipy.linalg.", "s2sad_rules.arrays.matrices.")  # as their results may be
 _COST = 4  # in statements of emitted Python
 _NOT_DRAWS = ("shuffle", "permuted", "seed", "set_state", "get_state", "spawn", "bytes")
@@ -58,8 +56,6 @@ def is_possible(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[st
     name = calls.name_of(callee)
     if name.startswith("operator.") and _joins_lists(args):
         return False
-    if name in _ON_SETS:
-        return _are_integers(b, [*args, *kwargs.values()])
     if pure_sources.name_if_pure(callee, args, kwargs):
         return True
     rule = None if name in _READ_MEMORY else registry.rule_for(name, args, kwargs)

@@ -94,3 +94,13 @@ def isclose(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> A
     a, b = float(a), float(b)
     reach = max(rel_tol * max(abs(a), abs(b)), abs_tol)
     return bool(a == b or (math.isfinite(a) and math.isfinite(b) and abs(a - b) <= reach))
+
+
+@restates("polyder")
+def polyder(p: Any, m: int = 1) -> Any:
+    require(m >= 0)
+    p = np.asarray(p)
+    require(p.ndim == 1 and p.dtype == np.float64)
+    for _ in range(m):
+        p = p[:-1] * np.arange(len(p) - 1, 0, -1)
+    return p
