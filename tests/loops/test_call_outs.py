@@ -70,7 +70,7 @@ def large_solves(a):
         (factorisations, (normal(33, 33) / 8,)),
         (composites_and_special_functions, (normal(5), normal(4))),
         (kept_axes_and_single_precision, (normal(4, 5).astype(np.float32),)),
-        (large_solves, (normal(30, 30),)),
+        (large_solves, (normal(70, 70) / 3,)),
     ],
 )
 def test_a_rule_serves_a_kernel(function, args, outcomes):
@@ -129,7 +129,7 @@ def test_draws_and_messages_happen_once(factor, is_compiled, outcomes, capsys, c
 
 def test_an_error_in_a_call_out_is_pythons(outcomes):
     with pytest.raises(np.linalg.LinAlgError, match="Singular"):
-        s2sad.grad(large_solves, jit=True)(-9 * np.eye(30))
+        s2sad.grad(large_solves, jit=True)(-9 * np.eye(70))
     assert "LinAlgError" in outcomes[0]
 
 

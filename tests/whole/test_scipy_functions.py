@@ -235,3 +235,18 @@ def test_a_function_that_is_followed_by_its_source_loses_no_kernel(outcomes):
     assert outcomes == [None]
     changes = [of_pure_sources(x + d) - of_pure_sources(x - d) for d in 1e-6 * np.eye(5)]
     assert_close(s2sad.grad(of_pure_sources)(x), np.array(changes) / 2e-6, 1e-6)
+
+
+def dense_systems(a, right):
+    a = a / len(a) + np.eye(len(a))[::-1]
+    z = a + 1j * a.T / 3
+    real = [np.linalg.solve(a, right), np.linalg.solve(a.T, right[:, 0]), np.linalg.inv(a)]
+    found = [np.linalg.solve(z, right[:, 1]), np.linalg.solve(a, 1j * right), np.linalg.inv(z)]
+    return weighted(*map(np.sin, real), *[x.real * x.imag + x.imag for x in found])
+
+
+def test_systems_go_to_lapack_and_then_to_python_as_they_grow(kernels, outcomes):
+    for size, calls_out in [(4, False), (30, False), (70, True)]:
+        assert_agrees(dense_systems, normal(size, size), normal(size, 3), argnums=(0, 1))
+        assert bool(kernels[-1].program.lowered.builder.call_outs) == calls_out
+    assert not any(outcomes)

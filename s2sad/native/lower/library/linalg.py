@@ -28,8 +28,8 @@ from s2sad.native.scalar.terms import FLOAT64, Term, constant, select
 
 _MATRICES = "s2sad_rules.arrays.matrices"
 _LARGEST = 24  # about where LAPACK, called from Python, becomes the quicker way
-_LARGEST_BY_LOOPS = 16  # of a triangle; from there on BLAS and LAPACK are called from the kernel
-_LARGEST_TRIANGLE = 512
+_LARGEST_BY_LOOPS = 16  # from there on BLAS and LAPACK are called from the kernel
+_LARGEST_FOR_BLAS = 512
 # A pivot that has cancelled to this part of its size is rounding error, so LAPACK may find a zero.
 CANCELLED = 1e-13
 
@@ -67,11 +67,19 @@ def _square(b: Builder, a: Any, largest: int = _LARGEST) -> tuple[Array, Term]:
 
 
 def _suits_loops(b: Builder, size: Term) -> bool:
-    """Until a call has a larger triangle. Each size that only a run shows would cost a build."""
+    """Until a call has a larger matrix. Each size that only a run shows would cost a build."""
     if b.plan.get(site := ("is large", None if b.depth_of(size) else b.place)):
         return False
-    b.check(size <= _LARGEST_BY_LOOPS, "a triangle is large enough for BLAS", site)
+    b.check(size <= _LARGEST_BY_LOOPS, "a matrix is large enough for BLAS", site)
     return True
+
+
+def _for_loops(b: Builder, a: Any) -> tuple[Array, Term]:
+    """A larger matrix is left to the restated function, which calls LAPACK."""
+    matrix, size = _square(b, a, _LARGEST_FOR_BLAS)
+    if not _suits_loops(b, size):
+        raise Declined("a matrix is large enough for LAPACK")
+    return matrix, size
 
 
 def _eliminated(b: Builder, size: Term, *parts: Array) -> tuple[_Table, Term]:
@@ -122,7 +130,7 @@ def _pivot_row(table: _Table, k: Term, size: Term) -> Term:
 
 @implements("numpy.linalg.solve")
 def solve(b: Builder, a: Any, right: Any, /) -> Numeric:
-    (matrix, size), given = _square(b, a), as_array(b, right)
+    (matrix, size), given = _for_loops(b, a), as_array(b, right)
     if len(given.shape) > 2:
         raise Declined("`solve` has a loop kernel only for one system")
     columns = given if len(given.shape) == 2 else with_unit_axis(b, given, 1)
@@ -167,7 +175,7 @@ def require_finite(b: Builder, is_checked: Any, /, *operands: Any) -> None:
 def substitute_in_triangle(
     b: Builder, a: Any, right: Any, lower: Any, unit_diagonal: Any = False
 ) -> Numeric:
-    (matrix, size), given = _square(b, a, _LARGEST_TRIANGLE), as_array(b, right)
+    (matrix, size), given = _square(b, a, _LARGEST_FOR_BLAS), as_array(b, right)
     if len(given.shape) > 2:
         raise Declined("`solve` has a loop kernel only for one system")
     columns = given if len(given.shape) == 2 else with_unit_axis(b, given, 1)
@@ -248,7 +256,7 @@ def solve_triangular(
 
 @implements("numpy.linalg.inv")
 def inverse(b: Builder, a: Any) -> Numeric:
-    matrix, size = _square(b, a)
+    matrix, size = _for_loops(b, a)
     return solve(b, matrix, eye(b, python_number(b, size)))
 
 
@@ -282,9 +290,7 @@ def determinant(b: Builder, a: Any) -> Number:
 @implements("numpy.linalg.cholesky")
 def cholesky(b: Builder, a: Any, /) -> Numeric:
     """Like LAPACK, it reads only one triangle."""
-    matrix, size = _square(b, a, _LARGEST_TRIANGLE)
-    if not _suits_loops(b, size):
-        raise Declined("a matrix is large enough for LAPACK")
+    matrix, size = _for_loops(b, a)
     table = _Table(b, arrays.allocate(b, (size, size), FLOAT64, is_zeroed=True))
 
     def remainder(i: Term, j: Term) -> Value:

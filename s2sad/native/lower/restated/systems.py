@@ -19,6 +19,7 @@ from s2sad_rules.arrays.shaping import integers
 
 # About where one call of LAPACK from Python becomes the quicker way. The work is in products.
 _LARGEST, _LARGEST_IN_STACK, _MOST_WORK = 16, 8, 50_000
+_LARGEST_INVERTED = 64
 
 
 def _places(a: Any) -> Any:
@@ -43,11 +44,31 @@ def _working_copy(a: Any) -> Any:
 
 @restates("numpy.linalg.inv")
 def inv(a: Any) -> Any:
-    return _for_each(np.linalg.inv, a, a.shape)
+    if a.ndim > 2:
+        return _for_each(np.linalg.inv, a, a.shape)
+    inverse = _constant_inverse(a)
+    return with_slope(inverse, -(inverse @ a @ inverse)).copy()
+
+
+def _constant_inverse(a: Any) -> Any:
+    require(a.ndim == 2 and a.dtype in (np.float64, np.complex128))
+    require(len(a) <= (_LARGEST_INVERTED // 2 if is_complex(a) else _LARGEST_INVERTED))
+    return lapack("inv", a)[1]
+
+
+def _solve_one(a: Any, b: Any) -> Any:
+    require(b.ndim <= 2 and b.dtype in (np.float64, np.complex128))
+    columns = as_columns(b, b.ndim == 1)
+    if is_complex(a) or is_complex(b):
+        a, columns = a + 0j, columns + 0j
+    inverse, x = _constant_inverse(a), lapack("solve", a, columns)[2]
+    return with_slope(x, inverse @ (columns - a @ x)).reshape(b.shape).copy()
 
 
 @restates("numpy.linalg.solve")
 def solve(a: Any, b: Any) -> Any:
+    if a.ndim == 2:
+        return _solve_one(a, np.asarray(b))
     is_shared = b.ndim <= 2
     require(is_shared or (b.ndim == a.ndim == 3 and len(b) == len(a)))
     found = np.empty(a.shape[:-2] + b.shape[-2:])
