@@ -22,6 +22,7 @@ from s2sad.frontend.lower import lower
 from s2sad.frontend.scope import Scope
 from s2sad.frontend.source import definition_of
 from s2sad.native.lower import (
+    alternatives,
     calls,
     complex_numbers,
     control_flow,
@@ -130,6 +131,8 @@ class Frame:
         if self.b.length > MOST_STATEMENTS:
             raise Declined("it is too long to compile quickly")
         match statement:
+            case _ if var := alternatives.undecided_operand(self, statement):
+                alternatives.for_each_type(self, statement, var)
             case ir.Assign(target, value):
                 self.bind(target, self.assigned(value))
             case ir.Store(target, value, _, name):

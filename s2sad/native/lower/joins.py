@@ -94,7 +94,8 @@ def loop(b: Builder, count: Term, starts: tuple[Any, ...], body: Pass) -> tuple[
     site = b.site()
     if not b.plan.get((site, "peel")):
         try:
-            return _uniform_loop(b, (site, 0), count, starts, body)
+            slots = Slots(b, (site, 0), starts, may_differ=False)
+            return _uniform_loop(b, slots, count, starts, body)
         except Unalike:
             b.plan.note((site, "peel"))
             raise Retry from None
@@ -103,16 +104,13 @@ def loop(b: Builder, count: Term, starts: tuple[Any, ...], body: Pass) -> tuple[
     with b.copy("first pass"):
         starts, going = body(ZERO, starts)
     b.check(going, "a loop that changes the type of a variable does not run")
-    return _uniform_loop(
-        b, (site, 1), minus(count, ONE), starts, lambda i, x: body(plus(i, ONE), x)
-    )
+    slots = Slots(b, (site, 1), starts)
+    return _uniform_loop(b, slots, minus(count, ONE), starts, lambda i, x: body(plus(i, ONE), x))
 
 
 def _uniform_loop(
-    b: Builder, site: Site, count: Term, starts: tuple[Any, ...], body: Pass
+    b: Builder, slots: Slots, count: Term, starts: tuple[Any, ...], body: Pass
 ) -> tuple[Any, ...]:
-    slots = Slots(b, site, starts)
-
     def one_pass(counter: Term, insides: list[Value]) -> tuple[list[Value], Term]:
         b.tags.update(slots.tags(insides))
         ends, going = body(counter, slots.values(insides))
@@ -129,8 +127,11 @@ def _uniform_loop(
 class Slots:
     """The scalars that change, of values that a loop or a recursive call hands on."""
 
-    def __init__(self, b: Builder, site: Site, starts: tuple[Any, ...]) -> None:
+    def __init__(
+        self, b: Builder, site: Site, starts: tuple[Any, ...], may_differ: bool = True
+    ) -> None:
         self.b, self.site, self.layout = b, site, layout_of(starts)
+        self._may_differ = may_differ
         if guess := b.plan.get((site, "layout")):
             self.layout = widened(b, self.layout, guess.layout)
         self._first = parts_of(b, self.layout, starts)
@@ -157,7 +158,8 @@ class Slots:
         """The scalars of the next values. The plan learns of whatever else has changed."""
         b, site, layout = self.b, self.site, self.layout
         known = getattr(b.plan.get((site, "layout")), "layout", layout)
-        if (wider := widened(b, widened(b, layout, known), layout_of(ends))) != layout:
+        wider = widened(b, widened(b, layout, known), layout_of(ends), self._may_differ)
+        if wider != layout:
             b.plan.note((site, "layout"), Guess(wider))
             if not has_same_parts(wider, layout):
                 raise Retry

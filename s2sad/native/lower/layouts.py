@@ -5,7 +5,7 @@ Values that meet, in one variable or in one list, are given the narrowest layout
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
@@ -16,6 +16,7 @@ from s2sad.native.lower.values import (
     UNBOUND,
     Complex,
     Computed,
+    Either,
     Fields,
     Maybe,
     Number,
@@ -31,12 +32,13 @@ from s2sad.native.lower.values import (
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Value
-from s2sad.native.scalar.integers import FALSE, INT, TRUE, ZERO
+from s2sad.native.scalar.integers import FALSE, INT, TRUE, ZERO, same, whole
 from s2sad.native.scalar.plan import Retry, Site
-from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, call
+from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, call, select
 
 NO_BUFFER = call("nobuffer", ZERO)
 _RANKS = "biuf"
+_MOST_TYPES = 4  # of one value; each statement that reads it is lowered for all of them
 
 Layout = Any
 
@@ -72,6 +74,11 @@ class _Maybe:
 
 
 @dataclass(frozen=True)
+class _Either:
+    items: tuple[Layout, ...]
+
+
+@dataclass(frozen=True)
 class _Reference:
     cls: type[Reference]
     sort: Hashable
@@ -90,6 +97,8 @@ def layout_of(value: Any) -> Layout:
         return _Array(value.dtype, len(value.shape), is_writable, not is_ordered)
     if isinstance(value, Maybe):
         return _Maybe(layout_of(value.value), value.absent)
+    if isinstance(value, Either):
+        return _Either(tuple(map(layout_of, value.options)))
     if isinstance(value, tuple | Complex | Parted | slice):
         sites = value.sites if isinstance(value, Parted) else frozenset()
         fields = (value.cls, value.names) if isinstance(value, Fields) else ()
@@ -112,18 +121,16 @@ def _items(value: Any) -> tuple[Any, ...]:
     return tuple(value)
 
 
-def widened(b: Builder, first: Layout, second: Layout) -> Layout:
+def widened(b: Builder, first: Layout, second: Layout, may_differ: bool = True) -> Layout:
+    """Unless they `may_differ`, numbers and arrays of several types raise `Unalike`."""
     match first, second:
         case _ if first == second:
             return first
-        case NumberLayout(), NumberLayout():
-            return _wider_number(first, second)
-        case _Array(), _Array() if (first.dtype, first.rank) == (second.dtype, second.rank):
-            is_writable = first.is_writable and second.is_writable
-            may_be_reordered = first.may_be_reordered or second.may_be_reordered
-            return _Array(first.dtype, first.rank, is_writable, may_be_reordered)
+        case _ if _is_numeric(first) and _is_numeric(second):
+            return _wider_numeric(first, second, may_differ)
         case _Tuple(), _Tuple() if _line_up(first, second):
-            both = tuple(widened(b, *pair) for pair in zip(first.items, second.items, strict=True))
+            pairs = zip(first.items, second.items, strict=True)
+            both = tuple(widened(b, *pair, may_differ=may_differ) for pair in pairs)
             return replace(first, items=both, sites=first.sites | second.sites)
         case _Reference(cls, sort), _Reference() if cls is second.cls:
             return _Reference(cls, cls.common_sort(b, sort, second.sort))
@@ -139,7 +146,8 @@ def widened(b: Builder, first: Layout, second: Layout) -> Layout:
     for one, other in ((first, second), (second, first)):
         if isinstance(one, _Maybe):
             is_alike = isinstance(other, _Maybe) and other.absent is one.absent
-            return _Maybe(widened(b, one.inner, other.inner if is_alike else other), one.absent)
+            inner = widened(b, one.inner, other.inner if is_alike else other, may_differ)
+            return _Maybe(inner, one.absent)
     raise Unalike("a variable changes its type, dtype or rank")
 
 
@@ -193,14 +201,50 @@ class Guess:
             waiting += [layout.inner] if type(layout) is _Maybe else getattr(layout, "items", ())
 
 
-def _wider_number(first: NumberLayout, second: NumberLayout) -> NumberLayout:
+def _is_numeric(layout: Layout) -> bool:
+    return (
+        isinstance(layout, NumberLayout | _Array | _Either) or getattr(layout, "cls", 0) is Complex
+    )
+
+
+def _wider_numeric(first: Layout, second: Layout, may_differ: bool) -> Layout:
+    options = list(first.items if isinstance(first, _Either) else [first])
+    for new in second.items if isinstance(second, _Either) else [second]:
+        if (position := _place_among(options, new)) is None:
+            options.append(new)
+        else:
+            options[position] = _common(options[position], new)
+    if len(options) == 1:
+        return options[0]
+    if len(options) > _MOST_TYPES or not (may_differ or _Either in (type(first), type(second))):
+        raise Unalike("a variable changes its type, dtype or rank")
+    return _Either(tuple(options))
+
+
+def _place_among(options: Sequence[Layout], layout: Layout) -> int | None:
+    return next((i for i, option in enumerate(options) if _common(option, layout)), None)
+
+
+def _common(first: Layout, second: Layout) -> Layout | None:
+    """The one type of number or array that can stand for both."""
+    match first, second:
+        case NumberLayout(), NumberLayout():
+            return _wider_number(first, second)
+        case _Array(), _Array() if (first.dtype, first.rank) == (second.dtype, second.rank):
+            is_writable = first.is_writable and second.is_writable
+            may_be_reordered = first.may_be_reordered or second.may_be_reordered
+            return _Array(first.dtype, first.rank, is_writable, may_be_reordered)
+        case _Tuple(), _Tuple() if all(parts := tuple(map(_common, first.items, second.items))):
+            return replace(first, items=parts)
+    return None
+
+
+def _wider_number(first: NumberLayout, second: NumberLayout) -> NumberLayout | None:
     """An integer may be held in a float, and one of Python's numbers in a narrower dtype."""
     is_python = first.is_python and second.is_python
     low, high = sorted([first, second], key=lambda x: (_RANKS.index(x.dtype.kind), not x.is_python))
     can_hold = (low.is_python and low.dtype != BOOL) or (low.dtype, high.dtype) == (INT, FLOAT64)
-    if low.dtype != high.dtype and not can_hold:
-        raise Unalike("a variable changes its dtype")
-    return NumberLayout(high.dtype, is_python)
+    return NumberLayout(high.dtype, is_python) if low.dtype == high.dtype or can_hold else None
 
 
 def parts_of(b: Builder, layout: Layout, value: Any) -> list[Value]:
@@ -211,6 +255,8 @@ def parts_of(b: Builder, layout: Layout, value: Any) -> list[Value]:
             if isinstance(value, Maybe) and value.absent is absent:
                 value, is_present = value.value, value.is_present
             return [b.plain(is_present), *parts_of(b, inner, UNBOUND if value is absent else value)]
+        case _Either(options):
+            return _parts_among(b, options, value)
         case NumberLayout(dtype) if value is UNBOUND:
             return [arithmetic.zero(b, dtype), b.plain(PYTHON), b.plain(FALSE)]
         case NumberLayout(dtype):
@@ -234,11 +280,28 @@ def parts_of(b: Builder, layout: Layout, value: Any) -> list[Value]:
     return []
 
 
+def _parts_among(b: Builder, options: tuple[Layout, ...], value: Any) -> list[Value]:
+    given, tag = [UNBOUND] * len(options), ZERO
+    is_either = isinstance(value, Either)
+    for own, one in enumerate(value.options if is_either else [value] * (value is not UNBOUND)):
+        layout = layout_of(one)
+        fitting = (i for i, option in enumerate(options) if _common(option, layout) == option)
+        if (position := next((i for i in fitting if given[i] is UNBOUND), None)) is None:
+            raise Unalike("a variable changes its type, dtype or rank")
+        given[position] = one
+        tag = select(same(value.tag, whole(own)) if own else TRUE, whole(position), tag)
+    parts = (x for pair in zip(options, given, strict=True) for x in parts_of(b, *pair))
+    return [b.plain(tag), *parts]
+
+
 def rebuilt(b: Builder, layout: Layout, parts: Iterator[Value]) -> Any:
     match layout:
         case _Maybe(inner, absent):
             is_present = next(parts).term
             return Maybe(rebuilt(b, inner, parts), is_present, absent)
+        case _Either(options):
+            tag = next(parts).term
+            return Either(tuple(rebuilt(b, option, parts) for option in options), tag)
         case NumberLayout():
             return Number(next(parts), next(parts).term, next(parts).term)
         case _Array(dtype, rank, is_writable, may_be_reordered):
@@ -259,6 +322,8 @@ def roles_of(b: Builder, layout: Layout) -> list[Role]:
     match layout:
         case _Maybe(inner):
             return [Role.FACT, *roles_of(b, inner)]
+        case _Either(options):
+            return [Role.FACT, *(role for option in options for role in roles_of(b, option))]
         case NumberLayout():
             return [Role.NUMBER, Role.FACT, Role.FACT]
         case _Array(rank=rank):
@@ -279,7 +344,7 @@ def _without_forms(layout: Layout) -> Layout:
     match layout:
         case NumberLayout(dtype):
             return dtype.str
-        case _Tuple(_, items):
+        case _Tuple(items=items) | _Either(items):
             return replace(layout, items=tuple(map(_without_forms, items)))
         case _Maybe(inner, absent):
             return _Maybe(_without_forms(inner), absent)

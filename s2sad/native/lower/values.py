@@ -270,6 +270,15 @@ class Maybe:
     absent: Any
 
 
+@dataclass(frozen=True, eq=False)
+class Either:
+    """A number or an array whose dtype or rank depends on the path taken: see alternatives.py."""
+
+    options: tuple[Any, ...]
+    tag: Term  # the position of the one that it is
+    site: Site = None  # like any stand-in that has this, it cannot leave the kernel
+
+
 def present(b: Builder, value: Any) -> Any:
     """The value of a variable that is about to be used."""
     if value is UNBOUND:
