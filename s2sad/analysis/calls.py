@@ -189,6 +189,8 @@ def _function(r: Resolver, function: Any, args: Args, kwargs: Kwargs) -> Action 
         return _by_rule(r, name, function, args, kwargs)
     if action := _of_constants(r, function, args, kwargs) or _of_pure(r, function, args, kwargs):
         return action
+    if action := sparse.of_function(r, function, [*args, *kwargs.values()]):
+        return action
     if isinstance(function, FunctionType) and is_bookkeeping(function):
         return _keep_books(r, function, args, kwargs)
     if isinstance(function, FunctionType):
@@ -461,7 +463,7 @@ def _method(r: Resolver, owner: ir.Expr, name: str, args: Args, kwargs: Kwargs) 
     if box := collection_classes.box_of(kind):
         return None if kwargs else collection_classes.call_method(r, box, name, args)
     if sparse.is_sparse(kind):
-        return sparse.product(r, owner, *args) if name == "dot" and len(args) == 1 else None
+        return sparse.of_method(r, owner, name, given)
     if instances.is_instance(kind) and isinstance(kind, Box | kinds.Tuple):
         member, found = r.session.member(kind.cls, name)
         is_hidden = isinstance(kind, Box) and entry(kind, name) is not NOTHING

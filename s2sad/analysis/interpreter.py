@@ -210,7 +210,7 @@ class Interpreter(Resolver):
             return Action(How.PLAIN, BOOL)
         if kinds.NONE in given and name not in _COMPARISONS and all(map(_is_simple, given)):
             return Action(How.PLAIN)  # it raises
-        if name == "matmul" and (action := sparse.product(self, *operands)):
+        if action := sparse.of_operator(self, name, operands):
             return action
         if not all(map(kinds.is_plain, given)):
             return (len(given) == 2 and containers.combine(self, name, *operands)) or self.opaque(

@@ -24,6 +24,7 @@ from s2sad.analysis.heap import entry, keys_of
 from s2sad.analysis.kinds import UNKNOWN, Box, Inert, Kind, Known, Numeric, Tuple
 from s2sad.analysis.resolver import Resolver
 from s2sad.analysis.signatures import is_users_class, literal_kind, nothing_is_active
+from s2sad.analysis.sparse import AnyFormat
 from s2sad.frontend import resuming
 from s2sad_rules.arrays import namespaces
 from s2sad_rules.runtime.follow import hooks, syntax
@@ -228,7 +229,7 @@ def is_resumer(kind: Kind) -> bool:
 def _classes(r: Resolver, kind: Kind) -> list[type] | None:
     """Classes that stand for all that a value of this kind can have."""
     if isinstance(kind, Box | Tuple):
-        return [kind.cls]
+        return None if kind.cls is AnyFormat else [kind.cls]
     if isinstance(kind, Known):
         return [type(kind.value)]
     if isinstance(kind, kinds.Made):

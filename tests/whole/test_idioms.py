@@ -126,6 +126,19 @@ def fills_a_list_backward(x):
     return np.trace(costs[0])
 
 
+def traced(x, start):
+    for value in x:
+        start = start + np.sin(value * start)
+        if start[0] > 2:
+            return None
+    return start
+
+
+def skips_what_returns_none(x):
+    found = [traced(x, x[:2] + k / 3) for k in range(12)]
+    return np.sum(np.array([one for one in found if one is not None]) ** 2)
+
+
 def weighs_exponentials(x):
     total = special.logsumexp(x, b=x**2)
     for step in range(3):
@@ -142,6 +155,7 @@ def weighs_exponentials(x):
         picks_axes_by_data,
         picks_a_list_by_name,
         weighs_exponentials,
+        skips_what_returns_none,
         fills_a_list_backward,
         reads_a_list_before_it_fills_it,
         scatters,

@@ -56,7 +56,10 @@ _LINEAR = frozenset([
     "ascontiguousarray", "atleast_1d", "atleast_2d",
 ])  # fmt: skip
 _PRODUCTS = frozenset(["matmul", "dot", "inner", "tensordot", "convolve", "einsum"])
-_TAKE_COMPLEX = frozenset(["issubdtype", "lapack", "namespace", "is_device_array", "keeps_a_mask"])
+_TAKE_COMPLEX = frozenset([
+    "issubdtype", "lapack", "namespace", "is_device_array", "keeps_a_mask", "from_pattern",
+    "isinstance",
+])  # fmt: skip
 _OF_THE_SHAPE = frozenset(["shape", "ndim", "size", "shape_of", "on_diagonal"])
 _MAKERS = frozenset(["zeros", "empty", "ones", "eye", "identity", "ones_like"])
 

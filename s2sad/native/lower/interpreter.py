@@ -39,7 +39,7 @@ from s2sad.native.lower.fixing import make_constant_for
 from s2sad.native.lower.inputs import Inputs
 from s2sad.native.lower.objects import Object
 from s2sad.native.lower.operations import MISUSES, apply
-from s2sad.native.lower.outside import Handle, Outer
+from s2sad.native.lower.outside import Outer
 from s2sad.native.lower.paths import Global
 from s2sad.native.lower.recursion import Recursion
 from s2sad.native.lower.restated.table import RESTATED
@@ -167,6 +167,18 @@ class Frame:
     def used(self, expr: ir.Expr) -> Any:
         return present(self.b, self.value(expr))
 
+    def item(self, expr: ir.Expr) -> Any:
+        """For a container. One that may be None is taken not to be, until a call shows that."""
+        value, site = self.value(expr), ("holds None", self.b.place)
+        if isinstance(value, Maybe) and value.absent is UNBOUND:
+            self.b.check(value.is_present, "a variable has no value yet")
+            value = value.value
+        if not isinstance(value, Maybe):
+            return present(self.b, value)
+        if not self.b.plan.get(site):
+            self.b.check(value.is_present, "an item is None", site)
+        return value if self.b.plan.get(site) else value.value
+
     def value(self, expr: ir.Expr) -> Any:
         """An operand, which may be a variable that has no value on some paths."""
         match expr:
@@ -181,7 +193,7 @@ class Frame:
             case ir.Op("tuple", parts):
                 return tuple(self.spread(parts, self.value))
             case ir.Op("list", parts):
-                return lists.new_list(self.b, list(self.spread(parts, self.used)))
+                return lists.new_list(self.b, list(self.spread(parts, self.item)))
             case ir.Op("set", parts):
                 return Members(tuple(self.spread(parts, self.used)), self.b.site())
             case ir.Op("slice", parts):
@@ -259,8 +271,8 @@ class Frame:
             return library.attribute(self.b, owner, name)
         if isinstance(owner, Complex):
             return complex_numbers.attribute(self.b, owner, name)
-        if isinstance(owner, Handle) and owner.is_sparse:
-            return sparse.attribute(self.inputs, owner, name)
+        if sparse.is_sparse(owner):
+            return sparse.attribute(self.b, owner, name)
         if action.followed:
             return self.inline(action.followed, action.args)
         if isinstance(owner, tuple) and name in (fields := getattr(owner, "_fields", ())):
@@ -295,7 +307,8 @@ class Frame:
         named = {name: self.used(expr) for name, expr in kwargs.items()}
         if passed := named.pop(None, None):  # a rule passes on the keywords that it was given
             named |= {key: dicts.get(self.b, passed, key) for key in passed.names}
-        given = [*receivers, *self.spread(args, self.used)]
+        is_appended = callee == calls.Method(list, "append")
+        given = [*receivers, *self.spread(args, self.item if is_appended else self.used)]
         if self.is_rule and hasattr(callee, "_fields"):  # a named tuple, as a library gives
             return callee(*given, **named)
         if calls.is_distribution(callee):
@@ -312,6 +325,8 @@ class Frame:
             return owner.method(expr.detail), []
         if isinstance(owner, np.ufunc | ModuleType) or calls.is_distribution(owner):
             return getattr(owner, expr.detail, None), []
+        if isinstance(owner, sparse.Operator):
+            return calls.Method(sparse.Operator, expr.detail), [owner]
         return calls.method_of(owner, expr.detail), [owner]
 
     def inline(self, facts: Facts, args: Sequence[ir.Expr]) -> Any:
@@ -372,7 +387,7 @@ class Frame:
         if name and getattr(array := self.used(target), "real", array).shape:
             self.operate(f"i{name.rstrip('_')}", [array, self.used(source)])
         elif isinstance(target, ir.Op) and target.kind == "index" and not name:
-            value, container, index = map(self.used, (source, *target.operands))
+            value, (container, index) = self.item(source), map(self.used, target.operands)
             complex_numbers.set_item(self.b, container, index, value)
         elif instances.handles(self.action):
             instances.perform(self.b, self.action, self.value)

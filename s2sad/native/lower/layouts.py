@@ -138,17 +138,18 @@ def widened(b: Builder, first: Layout, second: Layout, may_differ: bool = True) 
             return _Reference(OneOf, _options(first) | _options(second))
         case _ if _is_own(first) and _is_own(second) and (sites := _sites(first) | _sites(second)):
             raise_for_growth(b, sites)
-    for one, other in ((first, second), (second, first)):
-        for absent in (UNBOUND, None):
-            if one == _Fixed(absent):
-                is_noted = isinstance(other, _Maybe) and other.absent is absent
-                return other if is_noted else _Maybe(other, absent)
-    for one, other in ((first, second), (second, first)):
-        if isinstance(one, _Maybe):
-            is_alike = isinstance(other, _Maybe) and other.absent is one.absent
-            inner = widened(b, one.inner, other.inner if is_alike else other, may_differ)
-            return _Maybe(inner, one.absent)
+    for absent in (UNBOUND, None):  # always nested in this order, so that a layout settles
+        inner = [_if_present(one, absent) for one in (first, second)]
+        if inner != [first, second]:
+            one, *other = filter(None, inner)
+            return _Maybe(widened(b, one, other[0], may_differ) if other else one, absent)
     raise Unalike("a variable changes its type, dtype or rank")
+
+
+def _if_present(layout: Layout, absent: Any) -> Layout | None:
+    if isinstance(layout, _Maybe) and layout.absent is absent:
+        return layout.inner
+    return None if isinstance(layout, _Fixed) and layout.value is absent else layout
 
 
 def _line_up(first: _Tuple, second: _Tuple) -> bool:

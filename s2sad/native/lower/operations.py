@@ -68,8 +68,8 @@ def apply(
         return call_outs.seed(b, callee, args, kwargs)
     if callee == calls.Method(list, "append") and isinstance(args[0], Outer):
         return call_outs.append_outside(b, *args)
-    if is_inside and not kwargs and (name := sparse.operation_of(callee, args)):
-        return sparse.operate(b, name, args)
+    if is_inside and sparse.handles(callee, args):
+        return sparse.call(b, callee, args, kwargs)
     if kwargs.get("out") is not None and calls.name_of(callee) in _TAKE_OUT:
         others = {key: value for key, value in kwargs.items() if key != "out"}
         return _put_in(b, kwargs["out"], apply(caller, callee, args, others))

@@ -1,110 +1,126 @@
-"""Products with a sparse matrix from outside. SciPy makes those that the kernel cannot."""
+"""Sparse matrices as what they do to an array, so that no sum or product of them is formed."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from s2sad.analysis import kinds
-from s2sad.native.lower import arithmetic, arrays, call_outs, complex_numbers, operators
-from s2sad.native.lower.calls import Method
-from s2sad.native.lower.inputs import Inputs
-from s2sad.native.lower.library.axes import permuted
+from s2sad.native.lower import arrays, calls, complex_numbers, compressed, operators
+from s2sad.native.lower.library.table import implements
 from s2sad.native.lower.outside import Handle
-from s2sad.native.lower.paths import Path
-from s2sad.native.lower.values import Array, Complex, Index, Number, View, from_python
-from s2sad.native.scalar import code
+from s2sad.native.lower.values import (
+    Array,
+    Complex,
+    Number,
+    View,
+    from_python,
+    literal,
+    python_number,
+)
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.integers import INT, ONE, ZERO, plus, quotient
+from s2sad.native.scalar.integers import ONE, times
 from s2sad.native.scalar.plan import Site
 from s2sad.native.scalar.real_formulas import is_finite
 from s2sad.native.scalar.terms import FLOAT64, Term, cast
-from s2sad_rules.table.forms import Primitive, Pullback
 
-_TRANSPOSED = ("attribute", "T")
-_COMPRESSED = ("csr_array", "csr_matrix", "csc_array", "csc_matrix")
-
-
-def product(matrix: Any, transposed: Any, x: Any, is_on_left: bool) -> Any:
-    return matrix @ x if is_on_left else x @ matrix
-
-
-def _product_pullback(d_out: Any, matrix: Any, transposed: Any, x: Any, is_on_left: bool) -> Any:
-    return np.conj(product(transposed, matrix, np.conj(d_out), is_on_left))
-
-
-_RULE = Primitive("scipy.sparse", [Pullback(_product_pullback, ("x",), False)], linear=True)
-
-
-def attribute(given: Inputs, matrix: Handle, name: str) -> Any:
-    path = (*matrix.path, ("attribute", name))
-    if name == "shape":
-        return given.read(path, kinds.Tuple((kinds.INT, kinds.INT)))
-    if name == "T":
-        return Handle(path, matrix.cls, is_sparse=True)
-    if name in ("data", "indices", "indptr") and matrix.cls.__name__ in _COMPRESSED:
-        found = _vector(given.b, matrix.path, name, "f" if name == "data" else "i")
-        if isinstance(found, View):
-            return replace(found, is_writable=False)
-    raise Declined(f"the attribute `{name}` of a sparse matrix has no loop kernel")
+_RESTATED = "s2sad.native.lower.restated.sparse_matrices"
+_CONVERSIONS = ("tocsr", "tocsc", "tocoo", "copy")
 
 
 @dataclass(frozen=True, eq=False)
-class Combination:
-    """Sparse matrices, each times a number, which are added only in a product with an array."""
+class Operator:
+    shape: tuple[Term, Term]
+    product: Callable[[Any, bool], Any]  # with a vector or a matrix; of its transpose, if told so
+    is_matrix: bool | None  # of the older classes, for which `*` is the product; None for a mix
+    site: Site = None  # as for an iterator, this keeps it from being joined or stored
 
-    terms: list[tuple[Any, Handle]]
-    site: Site  # as for an iterator, this keeps it from being joined or stored
+    @property
+    def transposed(self) -> Operator:
+        def product(x: Any, is_transposed: bool) -> Any:
+            return self.product(x, not is_transposed)
 
-
-def _terms_of(b: Builder, value: Any) -> list[tuple[Any, Handle]]:
-    if isinstance(value, Handle) and value.is_sparse:
-        return [(from_python(b, 1), value)]
-    return value.terms if isinstance(value, Combination) else []
-
-
-def operation_of(callee: Any, args: Sequence[Any]) -> str | None:
-    """The operator's name, if one meets a sparse matrix."""
-    is_dot = isinstance(callee, Method) and callee.name == "dot"
-    given = args[:1] if is_dot else args if getattr(callee, "__module__", "") == "_operator" else []
-    if not any(isinstance(x, Combination) or getattr(x, "is_sparse", False) for x in given):
-        return None
-    return "matmul" if is_dot else str(callee.__name__)
+        return replace(self, shape=self.shape[::-1], product=product)
 
 
-def operate(b: Builder, name: str, operands: Sequence[Any]) -> Any:
-    first, last = _terms_of(b, operands[0]), _terms_of(b, operands[-1])
-    terms, other = (first, operands[-1]) if first else (last, operands[0])
-    real = other.real if isinstance(other, Complex) else other
-    if name in ("add", "sub") and first and last:
-        terms = first + [(x if name == "add" else _operate(b, "neg", x), y) for x, y in last]
-    elif name == "neg":
-        terms = [(_operate(b, name, x), y) for x, y in terms]
-    elif isinstance(real, Number) and (name == "mul" or (name == "truediv" and first)):
-        terms = [(_operate(b, name, x, other), y) for x, y in terms]
-    elif isinstance(real, Array) and (name == "matmul" or (name == "mul" and _are_matrices(terms))):
-        parts = (_operate(b, "mul", x, _matmul(b, y, other, bool(first))) for x, y in terms)
-        return functools.reduce(functools.partial(_operate, b, "add"), parts)
-    else:
-        raise Declined("a sparse matrix has a loop kernel only in sums and products")
-    for factor, matrix in terms:  # booleans and integers add otherwise, and infinity meets no zero
-        entries = _vector(b, matrix.path, "data", "f")
-        if getattr(entries, "real", entries).dtype != FLOAT64:
-            raise Declined("a sum or a multiple of a sparse matrix needs double precision")
-        numbers: list[Any] = [factor.real, factor.imag] if isinstance(factor, Complex) else [factor]
-        for part in numbers:
-            b.check(is_finite(cast(part.term, FLOAT64)), "a factor is not finite")
-    return Combination(terms, b.site())
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """The `np.matrix` that the older classes give, which must be made an array at once."""
+
+    array: Any
+    site: Site = None
 
 
-def _are_matrices(terms: list[tuple[Any, Handle]]) -> bool:
-    """For the older classes, `*` is the product."""
-    return all(matrix.cls.__name__.endswith("_matrix") for _, matrix in terms)
+def is_sparse(value: Any) -> bool:
+    return isinstance(value, Operator) or (isinstance(value, Handle) and value.is_sparse)
+
+
+def _as_operator(b: Builder, matrix: Any, is_alone: bool = False) -> Operator:
+    if isinstance(matrix, Operator):
+        return matrix
+    if not is_sparse(matrix):
+        raise Declined("a sparse matrix meets something else")
+    if not is_alone and _real(compressed.entries_of(b, matrix)).dtype != FLOAT64:
+        raise Declined("a sum or a multiple of a sparse matrix needs double precision")
+    height, width = compressed.attribute(b.inputs, matrix, "shape")
+    product = functools.partial(compressed.product_with, b, matrix)
+    return Operator((height.term, width.term), product, matrix.cls.__name__.endswith("_matrix"))
+
+
+def attribute(b: Builder, matrix: Any, name: str) -> Any:
+    if isinstance(matrix, Handle):
+        return compressed.attribute(b.inputs, matrix, name)
+    if name not in ("T", "shape"):
+        raise Declined(f"the attribute `{name}` of a sparse matrix has no loop kernel")
+    return matrix.transposed if name == "T" else tuple(python_number(b, x) for x in matrix.shape)
+
+
+def handles(callee: Any, args: Sequence[Any]) -> bool:
+    if isinstance(callee, calls.Method):
+        return is_sparse(args[0])
+    is_ours = getattr(callee, "__module__", "") in ("_operator", "scipy.sparse._construct")
+    return any(is_sparse(x) if is_ours else isinstance(x, Sums) for x in args)
+
+
+def call(b: Builder, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    name = callee.name if isinstance(callee, calls.Method) else callee.__name__
+    match name, args, [*kwargs.items()]:
+        case _, [Sums(array)], [] if any(callee is x for x in (np.asarray, np.array, np.ravel)):
+            return _call(b, callee, array)
+        case "kron", [left, right], [] | [("format", str())]:
+            return _kronecker(b, _as_operator(b, left), _as_operator(b, right))
+        case "dot" | "matmul", [left, right], []:
+            return _product(b, left, right)
+        case "add" | "sub", [left, right], []:
+            return _sum(b, name, _as_operator(b, left), _as_operator(b, right))
+        case "mul", [left, right], [] if not any(isinstance(_real(x), Number) for x in args):
+            if all(_as_operator(b, x, True).is_matrix for x in args if is_sparse(x)):
+                return _product(b, left, right)
+        case "mul", [left, right], []:
+            return _scaled(b, name, *([left, right] if is_sparse(left) else [right, left]))
+        case "truediv", [matrix, divisor], [] if isinstance(_real(divisor), Number):
+            return _scaled(b, name, matrix, divisor)
+        case "neg", [matrix], []:
+            return _scaled(b, "mul", matrix, from_python(b, -1))
+        case "transpose", [matrix], []:
+            return _as_operator(b, matrix).transposed
+        case ("sum", [matrix, axis], []) | ("sum", [matrix], [("axis", axis)]):
+            return _sums(b, _as_operator(b, matrix), literal(axis))
+        case _, [matrix], [] if name in _CONVERSIONS:
+            return _as_operator(b, matrix)
+    raise Declined(f"`{name}` has no loop kernel for a sparse matrix")
+
+
+def _real(value: Any) -> Any:
+    return value.real if isinstance(value, Complex) else value
+
+
+def _parts(value: Any) -> list[Any]:
+    return [value.real, value.imag] if isinstance(value, Complex) else [value]
 
 
 def _operate(b: Builder, name: str, *operands: Any) -> Any:
@@ -112,70 +128,102 @@ def _operate(b: Builder, name: str, *operands: Any) -> Any:
     return (complex_numbers if is_complex else operators).operate(b, name, operands)
 
 
-def _matmul(b: Builder, matrix: Handle, x: Any, is_on_left: bool) -> Any:
-    path = matrix.path
-    while path[-1] == _TRANSPOSED:
-        path = path[:-1]
-    entries = _vector(b, path, "data", "f")
-    values, dense = (y.real if isinstance(y, Complex) else y for y in (entries, x))
-    is_double, rank = np.result_type(values.dtype, dense.dtype) == FLOAT64, len(dense.shape)
-    if matrix.cls.__name__ in _COMPRESSED and is_double and rank <= 2:
-        is_by_rows = matrix.cls.__name__.startswith("csr")
-        turns = len(matrix.path) - len(path) + is_on_left + is_by_rows
-
-        def real(values: Array, dense: Array) -> Array:
-            order = range(rank)[:: 1 if is_on_left else -1]
-            found = _compressed(b, path, is_by_rows, values, permuted(dense, order), turns % 2 == 0)
-            return permuted(found, order)
-
-        return complex_numbers.sum_of_products(b, real, entries, x)
-    b.inputs.constants.append((*path, ("attribute", "data")))
-    given = [Handle(own, matrix.cls) for own in (matrix.path, (*matrix.path, _TRANSPOSED))]
-    return call_outs.compute(b, product, [*given, x, is_on_left], {}, _RULE)
-
-
-def _vector(b: Builder, path: Path, name: str, field: str) -> Any:
-    kind = kinds.Numeric(frozenset(field), frozenset(["array"]), 1)
-    return b.inputs.read((*path, ("attribute", name)), kind)
-
-
-def _compressed(
-    b: Builder, path: Path, is_by_rows: bool, entries: Array, x: Array, gives_rows: bool
-) -> View:
-    """Rows are here the axis that is compressed."""
-    shape = attribute(b.inputs, Handle(path, object), "shape")
-    rows, columns = (size.term for size in shape[:: 1 if is_by_rows else -1])
-    pattern = b.once(path, lambda: _pattern(b, path, rows, columns, entries.shape[0]))
-    arrays.equal_size(b, x.shape[0], columns if gives_rows else rows)
-    length = arrays.checked_length(b, rows if gives_rows else columns)
-    result = arrays.allocate(b, (length, *x.shape[1:]), FLOAT64, is_zeroed=True)
-    views = arrays.unchanging(b, entries, FLOAT64), arrays.unchanging(b, x, FLOAT64), result
-    left, right, out = (
-        code.Matrix(y.buffer, y.offset, y.strides[0], (*y.strides, ZERO)[1]) for y in views
+def _call(b: Builder, function: Any, *args: Any) -> Any:
+    return (complex_numbers if complex_numbers.is_involved(args) else calls).call(
+        b, function, args, {}
     )
-    sizes = rows, plus(quotient(entries.shape[0], rows), ONE), (*x.shape, ONE)[1]
-    roles = ("entries", "columns", "rows") if gives_rows else ("entries", "rows", "columns")
-    b.emit(code.SparseProduct(FLOAT64, sizes, left, right, out, pattern, roles))
-    return result
 
 
-def _pattern(b: Builder, path: Path, rows: Term, columns: Term, count: Term) -> Term:
-    """A copy, so that what is checked once holds for every product and for the reverse code."""
+def _joined(
+    left: Operator, right: Operator, shape: tuple[Term, Term], product: Callable[[Any, bool], Any]
+) -> Operator:
+    return Operator(shape, product, left.is_matrix if left.is_matrix == right.is_matrix else None)
 
-    def copy(name: str, start: Term, length: Term, limit: Term) -> None:
-        given = _vector(b, path, name, "i")
-        arrays.equal_size(b, given.shape[0], length)
 
-        def checked(index: Index) -> code.Value:
-            found = arithmetic.convert(b, arrays.read(b, given, index), INT)
-            b.check((found.term >= 0) & (found.term < limit), "a sparse matrix is malformed")
-            return found
+def _product(b: Builder, left: Any, right: Any) -> Any:
+    if is_sparse(left) and is_sparse(right):
+        return _composition(b, _as_operator(b, left), _as_operator(b, right))
+    matrix, x = (left, right) if is_sparse(left) else (right, left)
+    if not isinstance(dense := _real(x), Array) or len(dense.shape) > 2:
+        raise Declined("a sparse matrix meets neither a vector nor a matrix")
+    if isinstance(matrix, Operator) and dense.dtype.kind != "f":  # it holds its integers as floats
+        raise Declined("a sparse matrix meets an array of integers")
+    product = _as_operator(b, matrix, is_alone=True).product
+    if matrix is left:
+        return product(x, False)
+    return _call(b, np.transpose, product(_call(b, np.transpose, x), True))
 
-        arrays.fill(b, arrays.window(pattern, 0, start, length), checked)
 
-    with b.at_the_start():
-        bounds = plus(arrays.checked_length(b, rows), ONE)
-        pattern = arrays.allocate(b, (plus(bounds, count),), INT)
-        copy("indptr", ZERO, bounds, plus(count, ONE))
-        copy("indices", bounds, count, columns)
-    return pattern.buffer
+def _composition(b: Builder, left: Operator, right: Operator) -> Operator:
+    arrays.equal_size(b, left.shape[1], right.shape[0])
+
+    def product(x: Any, is_transposed: bool) -> Any:
+        first, second = (left, right) if is_transposed else (right, left)
+        return second.product(first.product(x, is_transposed), is_transposed)
+
+    return _joined(left, right, (left.shape[0], right.shape[1]), product)
+
+
+def _sum(b: Builder, name: str, left: Operator, right: Operator) -> Operator:
+    for sizes in zip(left.shape, right.shape, strict=True):
+        arrays.equal_size(b, *sizes)
+
+    def product(x: Any, is_transposed: bool) -> Any:
+        return _operate(b, name, left.product(x, is_transposed), right.product(x, is_transposed))
+
+    return _joined(left, right, left.shape, product)
+
+
+def _scaled(b: Builder, name: str, matrix: Any, factor: Any) -> Operator:
+    """Infinity would meet the zeros that the matrix leaves out."""
+    inner, size = _as_operator(b, matrix), _call(b, abs, factor)
+    b.check(is_finite(cast(size.term, FLOAT64)), "a factor is not finite")
+    if name == "truediv":
+        b.check(size.term.differs(0), "a factor is not finite")
+    return replace(inner, product=lambda *given: _operate(b, name, inner.product(*given), factor))
+
+
+def _kronecker(b: Builder, left: Operator, right: Operator) -> Operator:
+    height, width = map(times, left.shape, right.shape)
+
+    def product(x: Any, is_transposed: bool) -> Any:
+        if len(_real(x).shape) > 1:
+            raise Declined("a sparse Kronecker product has a loop kernel only with a vector")
+        sizes = tuple(python_number(b, one.shape[not is_transposed]) for one in (left, right))
+        grid = _call(b, np.transpose, _call(b, np.reshape, x, sizes))
+        grid = _call(b, np.transpose, right.product(grid, is_transposed))
+        return _call(b, np.ravel, left.product(grid, is_transposed))
+
+    return _joined(left, right, (height, width), product)
+
+
+def _sums(b: Builder, matrix: Operator, axis: Any) -> Any:
+    if axis not in (0, 1) or matrix.is_matrix is None:
+        raise Declined("this sum of a sparse matrix has no loop kernel")
+    found = matrix.product(_call(b, np.ones, python_number(b, matrix.shape[axis])), axis == 0)
+    sizes = [python_number(b, size) for size in (ONE, matrix.shape[not axis])]
+    return (
+        Sums(_call(b, np.reshape, found, tuple(sizes[:: 1 - 2 * axis])))
+        if matrix.is_matrix
+        else found
+    )
+
+
+@implements(f"{_RESTATED}.from_pattern")
+def from_pattern(
+    b: Builder,
+    pattern: View,
+    entries: Any,
+    shape: tuple[Number, Number],
+    is_matrix: Any,
+    shared: Any,
+) -> Operator:
+    for part in (x for one in shared for x in _parts(one)):
+        if isinstance(part, View):
+            b.pin(part.buffer, "an array changes after a sparse matrix has been made of it")
+    height, width = (size.term for size in shape)
+    buffer = arrays.dense_copy(b, pattern).buffer
+    parts = [arrays.dense_copy(b, part) for part in _parts(entries)]
+    held = Complex(*parts) if isinstance(entries, Complex) else parts[0]
+    product = functools.partial(compressed.Pattern(buffer, height, width).product, b, held)
+    return Operator((height, width), product, bool(literal(is_matrix)))
