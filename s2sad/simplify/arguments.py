@@ -80,6 +80,19 @@ def spread_to_fit(
     return _unpack_early(x, call, stars[0], open_[stars[0] : stars[0] + count], defaults)
 
 
+def spread_to_match(x: Rewrite, call: ir.Op) -> bool:
+    """`xs, ys = np.meshgrid(*axes)`, for a callee that gives as many results as it is given."""
+    match [user for var in ir.defines(x.statement) for user in x.r.users[var]] or [x.statement]:
+        case [ir.Assign(ir.Op() as pattern) as user] if not has_stars(pattern):
+            is_next = user in x.block[x.position : x.position + 2] and user.value in (
+                call,
+                *ir.defines(x.statement),
+            )
+            names = [f"operand_{k}" for k in range(len(pattern.operands))]
+            return is_next and None not in call.detail and spread_to_fit(x, call, names, (), {})
+    return False
+
+
 def _entries(x: Rewrite, table: ir.Expr, names: list[str], defaults: Defaults) -> Keywords | None:
     if x.ask(table, class_of) is not dict:
         return None

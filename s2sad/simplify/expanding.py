@@ -33,6 +33,7 @@ from s2sad.simplify.rewrite import Lessons, Rewrite, StartAgain, class_of, ident
 from s2sad_rules import checkpointed
 
 _PULLING = set(map(Known, (next, *resuming.MARKERS)))
+_ONE_FOR_EACH = (np.meshgrid, np.ix_, np.broadcast_arrays)  # a result for each argument
 _MOST_ADDED = 5000  # statements; after that, calls stay calls
 _MOST_SPLITS = 60  # each may double the code, and a list of any depth would never be done
 
@@ -183,6 +184,8 @@ class Expander:
         if arguments.has_stars(call) and isinstance(function, np.ufunc):  # as `np.hypot(*gap)`
             names = [f"operand_{k}" for k in range(function.nin)]
             return not kwargs and arguments.spread_to_fit(x, call, names, (), {})
+        if arguments.has_stars(call) and function in _ONE_FOR_EACH:
+            return arguments.spread_to_match(x, call)
         if arguments.has_stars(call):
             return function is zip and arguments.transposed(x, call)
         if (function is super and len(args) == 2) or decorators.is_maker(function, call):

@@ -140,7 +140,7 @@ def seeded_walk(x, seed, factor):
         np.random.seed(seed + step)
         own, old = np.random.default_rng(seed * step), np.random.RandomState(step)
         for _ in range(3):
-            x = smoothed(smoothed(x * own.normal(size=len(x)) + old.rand()))
+            x = smoothed(smoothed(x * own.normal(0.0, 2 + np.sin(x[0]), len(x)) + old.rand()))
         count *= factor
     return np.sum(x) + count % 7
 

@@ -139,6 +139,43 @@ def skips_what_returns_none(x):
     return np.sum(np.array([one for one in found if one is not None]) ** 2)
 
 
+def avoids_what_it_has_chosen(x):
+    table, chosen, total = np.outer(x, np.cos(x)), [], 0.0
+    for skipped in (None, 1, None):
+        scores = np.abs(table[0])
+        scores[chosen] = 0
+        chosen.append(int(np.argmax(scores)))
+        total += np.sum(table[np.ix_(x > 0, chosen)]) * (chosen[-1] != skipped)
+    return total
+
+
+class Run:
+    def __init__(self, total):
+        self.total, self.count = total, 1
+
+
+def merges_runs(x):
+    runs = []
+    for value in np.outer(x, x).ravel():
+        runs.append(Run(value))
+        if len(runs) > 2 and runs[-2].total > value:
+            runs[-3].total += runs[-2].total * value
+            runs[-3].count += 2
+            del runs[-2:]
+    del runs[0]
+    return sum(run.total**2 / run.count for run in runs)
+
+
+def spreads_its_axes(x):
+    table = np.outer(x, x[1:])
+    down, across = np.meshgrid(*(np.arange(n) * x[0] for n in table.shape), indexing="ij")
+    return total_of(np.sin(down + 2 * across) * table)
+
+
+def total_of(table):
+    return np.sum(table**2)
+
+
 def weighs_exponentials(x):
     total = special.logsumexp(x, b=x**2)
     for step in range(3):
@@ -155,6 +192,9 @@ def weighs_exponentials(x):
         picks_axes_by_data,
         picks_a_list_by_name,
         weighs_exponentials,
+        avoids_what_it_has_chosen,
+        merges_runs,
+        spreads_its_axes,
         skips_what_returns_none,
         fills_a_list_backward,
         reads_a_list_before_it_fills_it,

@@ -31,8 +31,8 @@ class Differentiated:
     """A call-out, for one choice of the operands that vary."""
 
     def __init__(self, call_out: CallOut, varying: Sequence[bool]) -> None:
-        pairs = zip(call_out.passed, varying, strict=True)
-        self.wanted = [x for x, varies in pairs if varies and isinstance(x, Operand)]
+        operands = [x for x in call_out.passed if isinstance(x, Operand)]
+        self.wanted = [x for x, varies in zip(operands, varying, strict=True) if varies]
         self._call_out = call_out
         self._parts = _serving_parts(call_out, self.wanted)
         self._reads_result = any(part.reads_result for part, _ in self._parts)

@@ -42,7 +42,8 @@ class Record(Reference):
 
     @classmethod
     def new(cls, b: Builder, shape: Shape, fields: dict[str, Any]) -> Record:
-        count = b.once((shape, "count"), lambda: b.allocate(whole(INT.itemsize), True, depth=0))
+        key = (shape, "count", None)  # longer than that of any field
+        count = b.once(key, lambda: b.allocate(whole(INT.itemsize), True, depth=0))
         row = b.load(count, ZERO, INT).term
         b.store(b.plain(plus(row, ONE)), count, ZERO, Write.REPLACE)
         made = cls(b, frozenset([shape]), code_of(b, shape), row)

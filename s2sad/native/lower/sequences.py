@@ -301,6 +301,10 @@ def _is_fixed_place(b: Builder, items: Display, position: Term) -> bool:
 
 def array_index(b: Builder, index: Any) -> Any:
     def part(one: Any) -> Any:
+        if isinstance(one, Display) and not one.items:  # as an index, even this has a dtype
+            return arrays.allocate(b, (ZERO,), ZERO.dtype)
+        if type(one) is GrowingList and one.holds_numbers and one.example().dtype == ZERO.dtype:
+            return arrays.copy_of(b, one.numbers())
         return one if one is None or one is ... or isinstance(one, slice) else as_numeric(b, one)
 
     if isinstance(index, Outer) and index.kind.cls is tuple:

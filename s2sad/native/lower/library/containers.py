@@ -12,7 +12,7 @@ from s2sad.native.lower.sequences import Items, Lazy
 from s2sad.native.lower.values import Display, from_python
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
-from s2sad.native.scalar.integers import ONE, ZERO, larger, plus, smaller
+from s2sad.native.scalar.integers import ONE, ZERO, larger, plus, same, smaller
 from s2sad.native.scalar.terms import Term, select
 
 
@@ -46,6 +46,19 @@ def extend(b: Builder, items: Any, iterable: Any, /) -> None:
 def pop(b: Builder, items: Any, index: Any = -1, /) -> Any:
     grown, position = lists.growing(b, items), arithmetic.as_index(from_python(b, index))
     return grown.pop(indexing.in_bounds(b, position, grown.length()))
+
+
+@implements("_operator.delitem")
+def delete(b: Builder, items: Any, index: Any, /) -> None:
+    if not isinstance(items, Display) and type(items) is not GrowingList:
+        raise Declined("`del` has a loop kernel only for a list")
+    if not isinstance(index, slice):
+        pop(b, items, index)
+        return
+    grown = lists.growing(b, items)
+    start, step, count = indexing.slice_range(b, index, grown.length())
+    b.check(same(step, ONE), "a slice that is deleted has a step")
+    b.repeat(count, lambda _: grown.pop(start))
 
 
 @implements("list.insert")

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.native.lower import arithmetic, arrays, sequences
+from s2sad.native.lower import arithmetic, arrays, masks, sequences
 from s2sad.native.lower.library.axes import permuted, swapaxes, transpose
 from s2sad.native.lower.library.table import (
     IMPLEMENTATIONS,
@@ -92,8 +92,9 @@ def size(b: Builder, a: Any) -> Any:
 @implements("ix_")
 def open_mesh(b: Builder, *vectors: Any) -> tuple[Array, ...]:
     given = [as_array(b, vector) for vector in vectors]
-    if any(len(x.shape) != 1 or x.dtype.kind not in "iu" for x in given):
-        raise Declined("`np.ix_` has a loop kernel only for vectors of integers")
+    if any(len(x.shape) != 1 or x.dtype.kind not in "iub" for x in given):
+        raise Declined("`np.ix_` has a loop kernel only for vectors of integers or booleans")
+    given = [masks.positions_of(b, x)[0] if x.dtype.kind == "b" else x for x in given]
     parts = [
         [slice(None) if i == axis else None for i in range(len(given))]
         for axis in range(len(given))
