@@ -95,6 +95,16 @@ def a_table_that_is_searched(x):
 
 
 @compiled
+def a_table_that_is_half_filled(x):
+    total = 0.0
+    for length in range(1, 12):
+        table = np.arange(length) * (np.arange(length) < 4) - 1.0
+        for value in x:
+            total += value * (table.searchsorted(value) + table.searchsorted(2 * value, "right"))
+    return total
+
+
+@compiled
 def rows_that_hold_names(x):
     rating = collections.defaultdict(float)
     for winner, loser, margin in MATCHES:

@@ -163,3 +163,19 @@ def test_thin_products_in_each_layout(outcomes):
     for m, k, n in itertools.product([2, 5, 8, 37], [6, 8, 43], [6, 8, 35]):
         assert_close(*(g(normal(m, k), normal(k, n, seed=1)) for g in gradients))
     assert not any(outcomes)
+
+
+@pytest.mark.parametrize("width", [3, 8, 40])
+@pytest.mark.parametrize("is_window", [True, False])
+def test_factors_whose_rows_overlap(width, is_window, outcomes):
+    def f(x, y):
+        rows = np.lib.stride_tricks.sliding_window_view(x, width)
+        if not is_window:
+            rows = np.broadcast_to(x[:width], (len(x) - width + 1, width))
+        total = np.sum(np.sin(rows @ y)) + np.sum(np.cos(y.T @ rows[::-1].T))
+        for column in y.T:
+            total += np.sum(np.sin(rows @ column)) + np.sum(np.cos(rows[: len(y)].T @ y / 9))
+        return total
+
+    assert_agrees(f, normal(90), normal(width, 8, seed=1), argnums=(0, 1))
+    assert outcomes == [None]

@@ -43,8 +43,35 @@ def normalised(x):
     return pressed(walk, x[:6] * np.array(links.sum(0))[0])
 
 
+def anew_in_each_pass(x):
+    for step in range(4):
+        x = np.tanh(sparse.diags([x[1:], x + step], [1, 0]) @ x)
+    return np.sum(x**2)
+
+
+def anew_in_each_call(x, depth=3):
+    return anew_in_each_call(np.tanh(sparse.diags(x) @ x + 1), depth - 1) if depth else x @ x
+
+
+def counts_links(x):
+    links = sparse.csr_array((np.arange(7), (ROWS, COLUMNS)))
+    counts, halves = (2 * links + links).sum(axis=1), (links / 2).sum(axis=0)
+    counts[0] = halves[0] = 2.5
+    return x[1:] @ (counts + halves)
+
+
 @pytest.mark.parametrize(
-    "function", [with_repeated_places, complex_and_converted, of_bands, on_a_grid, normalised]
+    "function",
+    [
+        with_repeated_places,
+        complex_and_converted,
+        of_bands,
+        on_a_grid,
+        normalised,
+        anew_in_each_pass,
+        anew_in_each_call,
+        counts_links,
+    ],
 )
 def test_it_is_all_compiled_and_agrees(function, outcomes):
     x = normal(7)
@@ -71,8 +98,14 @@ def multiplies_entry_by_entry(x):
     return pressed(matrix * matrix, x[:6])
 
 
+def masks_what_is_missing(x):
+    observed = sparse.diags(np.arange(7.0)).tocsr()
+    return np.sum(observed @ (x + np.array([np.nan, 0, 0, 0, 0, 0, 0])))
+
+
 @pytest.mark.parametrize(
-    "function", [sees_a_later_change, asks_for_its_class, multiplies_entry_by_entry]
+    "function",
+    [sees_a_later_change, asks_for_its_class, multiplies_entry_by_entry, masks_what_is_missing],
 )
 def test_what_only_scipy_can_do(function):
     assert_agrees(function, normal(7))
@@ -93,3 +126,15 @@ def test_a_place_out_of_bounds_raises():
 
     with pytest.raises(ValueError, match="exceeds"):
         s2sad.grad(f, jit=True)(normal(7))
+
+
+@pytest.mark.parametrize("jit", [False, True])
+@pytest.mark.parametrize("height", [1, 2])
+def test_a_single_row_of_coordinates_gives_a_number(height, jit):
+    def f(x, matrix):
+        return np.sum((matrix @ x) ** 2) + np.ndim(matrix @ x) * x[0]
+
+    x, dense = normal(4), normal(height, 4)
+    matrix = sparse.coo_array(dense)
+    expected = f(x, matrix), 2 * dense.T @ dense @ x + np.ndim(matrix @ x) * np.eye(4)[0]
+    assert_close(s2sad.value_and_grad(f, jit=jit)(x, matrix), expected)

@@ -70,8 +70,9 @@ class ReverseTies(Ties):
     """That of a gradient. Any tangent within it is part of a higher derivative."""
 
 
-def is_in_reverse_mode() -> bool:
-    return any(isinstance(ties, ReverseTies) for ties in _listening.get())
+def are_in_reverse_mode() -> list[bool]:
+    """For each derivative that is being taken, from the outermost."""
+    return [isinstance(ties, ReverseTies) for ties in _listening.get()]
 
 
 def noting_ties(is_tied: Array, derivative: Array) -> Array:

@@ -61,7 +61,9 @@ APART i64 thin_product(i64 m, i64 k, i64 n, const f64 *a, i64 a0, i64 a1,
             }
         return n;
     }
-    if (c1 != 1 || !b0 || (n % SIDE && n < THIN * SIDE) || (b1 != 1 && k * n > THIN * THIN)) return 0;
+    const int rows_overlap = m > 1 && c0 < n && c0 > -n; /* as in the adjoint of a sliding window */
+    if (rows_overlap || c1 != 1 || !b0) return 0;
+    if ((n % SIDE && n < THIN * SIDE) || (b1 != 1 && k * n > THIN * THIN)) return 0;
     if (b1 != 1) {
         for (i64 l = 0; l < k; l++)
             for (i64 j = 0; j < n; j++) copy[l * n + j] = b[l * b0 + j * b1];

@@ -156,6 +156,8 @@ class Reverse:
             self._saver.reread.add(right)
         if done:
             self._steers(*read_by(product))
+            if isinstance(product, code.SparseProduct):
+                self._saver.reread.add(self._family(product.pattern))
         return [self._put_off(one) for one in done]
 
     def _put_off(self, product: code.Product) -> code.Product:

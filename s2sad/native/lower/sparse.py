@@ -37,6 +37,7 @@ class Operator:
     shape: tuple[Term, Term]
     product: Callable[[Any, bool], Any]  # with a vector or a matrix; of its transpose, if told so
     is_matrix: bool | None  # of the older classes, for which `*` is the product; None for a mix
+    is_integral: bool = False  # SciPy's would hold integers, where this holds floats
     site: Site = None  # as for an iterator, this keeps it from being joined or stored
 
     @property
@@ -137,7 +138,8 @@ def _call(b: Builder, function: Any, *args: Any) -> Any:
 def _joined(
     left: Operator, right: Operator, shape: tuple[Term, Term], product: Callable[[Any, bool], Any]
 ) -> Operator:
-    return Operator(shape, product, left.is_matrix if left.is_matrix == right.is_matrix else None)
+    is_matrix = left.is_matrix if left.is_matrix == right.is_matrix else None
+    return Operator(shape, product, is_matrix, left.is_integral and right.is_integral)
 
 
 def _product(b: Builder, left: Any, right: Any) -> Any:
@@ -149,9 +151,11 @@ def _product(b: Builder, left: Any, right: Any) -> Any:
     if isinstance(matrix, Operator) and dense.dtype.kind != "f":  # it holds its integers as floats
         raise Declined("a sparse matrix meets an array of integers")
     product = _as_operator(b, matrix, is_alone=True).product
-    if matrix is left:
-        return product(x, False)
-    return _call(b, np.transpose, product(_call(b, np.transpose, x), True))
+    found = product(x, False) if matrix is left else product(_call(b, np.transpose, x), True)
+    if isinstance(matrix, Operator):  # SciPy drops zeros that here would meet an infinity
+        for part in _parts(_call(b, np.sum, found)):
+            b.check(is_finite(part.term), "a product is not finite")
+    return found if matrix is left else _call(b, np.transpose, found)
 
 
 def _composition(b: Builder, left: Operator, right: Operator) -> Operator:
@@ -180,7 +184,12 @@ def _scaled(b: Builder, name: str, matrix: Any, factor: Any) -> Operator:
     b.check(is_finite(cast(size.term, FLOAT64)), "a factor is not finite")
     if name == "truediv":
         b.check(size.term.differs(0), "a factor is not finite")
-    return replace(inner, product=lambda *given: _operate(b, name, inner.product(*given), factor))
+
+    def product(x: Any, is_transposed: bool) -> Any:
+        return _operate(b, name, inner.product(x, is_transposed), factor)
+
+    stays_integral = inner.is_integral and name == "mul" and size.dtype.kind != "f"
+    return replace(inner, product=product, is_integral=stays_integral)
 
 
 def _kronecker(b: Builder, left: Operator, right: Operator) -> Operator:
@@ -201,6 +210,8 @@ def _sums(b: Builder, matrix: Operator, axis: Any) -> Any:
     if axis not in (0, 1) or matrix.is_matrix is None:
         raise Declined("this sum of a sparse matrix has no loop kernel")
     found = matrix.product(_call(b, np.ones, python_number(b, matrix.shape[axis])), axis == 0)
+    if matrix.is_integral:
+        found = _call(b, np.astype, found, np.dtype(np.int64))
     sizes = [python_number(b, size) for size in (ONE, matrix.shape[not axis])]
     return (
         Sums(_call(b, np.reshape, found, tuple(sizes[:: 1 - 2 * axis])))
@@ -223,7 +234,9 @@ def from_pattern(
             b.pin(part.buffer, "an array changes after a sparse matrix has been made of it")
     height, width = (size.term for size in shape)
     buffer = arrays.dense_copy(b, pattern).buffer
-    parts = [arrays.dense_copy(b, part) for part in _parts(entries)]
+    is_integral = _real(entries).dtype.kind != "f"
+    floats = _call(b, np.astype, entries, FLOAT64) if is_integral else entries
+    parts = [arrays.dense_copy(b, part) for part in _parts(floats)]
     held = Complex(*parts) if isinstance(entries, Complex) else parts[0]
     product = functools.partial(compressed.Pattern(buffer, height, width).product, b, held)
-    return Operator((height, width), product, bool(literal(is_matrix)))
+    return Operator((height, width), product, bool(literal(is_matrix)), is_integral)

@@ -85,11 +85,13 @@ def matmul(memory: Memory, callee: Any, args: Args, kwargs: Kwargs) -> Any:
     matrix, x = args
     if not _is_dense_product(matrix, x):
         return memory.call(own_source(callee), matrix, x)
-    if matrix.format not in COMPRESSED:
-        matrix = memory.call(matrix.tocsr)
-    if not memory.holds_tracked([matrix.data, x]):
-        return matrix @ x
-    return memory.call(product, Pattern(matrix), matrix.data, x, False)
+    packed = matrix if matrix.format in COMPRESSED else memory.call(matrix.tocsr)
+    if memory.holds_tracked([packed.data, x]):
+        found = memory.call(product, Pattern(packed), packed.data, x, False)
+    else:
+        found = packed @ x
+    is_number = isinstance(matrix, scipy.sparse.coo_array) and found.shape == (1,)  # as in SciPy
+    return memory.call(np.sum, found) if is_number else found
 
 
 @followed("scipy.sparse.csr_array.transpose", "scipy.sparse.csc_array.transpose")

@@ -200,7 +200,7 @@ def copy_method(b: Builder, a: Numeric, /) -> Numeric:
     return a if isinstance(a, Number) else array(b, a)
 
 
-@implements("ndarray.astype")
+@implements("astype", "ndarray.astype")
 def astype(b: Builder, a: Numeric, /, dtype: Any, *, copy: Any = True) -> Numeric:
     if not literal(copy) and a.shape:
         return asarray(b, a, _dtype(dtype, FLOAT64))

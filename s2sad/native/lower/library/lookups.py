@@ -28,7 +28,7 @@ from s2sad.native.scalar.integers import (
     whole,
 )
 from s2sad.native.scalar.real_formulas import is_finite
-from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, Term, cast
+from s2sad.native.scalar.terms import BOOL, FLOAT64, DType, Term, cast, select
 
 
 def _table(b: Builder, values: Any) -> View:
@@ -56,25 +56,34 @@ def _require_sorted(b: Builder, table: View) -> None:
         b.check(falls.term.equals(0), "a table is not sorted")
 
 
-def _place(b: Builder, table: View, key: Term, is_after_equals: bool) -> Term:
-    """Where the key belongs. Every key takes as many halvings, so that none is mispredicted."""
+def _place(b: Builder, table: View, key: Term, is_after_equals: bool, is_sorted: bool) -> Term:
+    """In a sorted table every key takes as many halvings, so that none is mispredicted.
+
+    In any other the place depends on which entries are tried, and these are Python's.
+    """
     b.check(key.equals(key), "a key is NaN")
 
     def halve(_: Term, given: list[Value]) -> tuple[list[Value], Term]:
         low, places = (x.term for x in given)
-        half = quotient(places, whole(2))
+        half = quotient(places if is_sorted else plus(places, ONE), whole(2))
         entry = cast(arrays.read(b, table, (minus(low + half, ONE),)).term, key.dtype)
         is_before = entry <= key if is_after_equals else entry < key
-        return [b.plain(low + half * cast(is_before, INT)), b.plain(places - half)], places > 1
+        left = places - half if is_sorted else select(is_before, places - half, half)
+        return [b.plain(low + half * cast(is_before, INT)), b.plain(left)], places > 1
 
     starts = [b.plain(ZERO), b.plain(plus(table.shape[0], ONE))]
     return b.serial(whole(LARGEST), starts, halve)[0].term
 
 
-def _places(b: Builder, table: View, keys: Numeric, dtype: DType, is_after_equals: bool) -> Numeric:
+def _places(
+    b: Builder, table: View, keys: Numeric, dtype: DType, is_after_equals: bool, is_sorted: bool
+) -> Numeric:
+    if is_sorted:
+        _require_sorted(b, table)
+
     def element(index: Index) -> Value:
         key = cast(arrays.read(b, keys, index).term, dtype)
-        return b.plain(_place(b, table, key, is_after_equals))
+        return b.plain(_place(b, table, key, is_after_equals, is_sorted))
 
     return arrays.stored(b, keys.shape, INT, element)
 
@@ -84,10 +93,8 @@ def searchsorted(b: Builder, a: Any, v: Any, side: Any = "left") -> Numeric:
     table, keys = _table(b, a), arrays.at_hand(b, as_numeric(b, v))
     if side not in ("left", "right") or not {table.dtype, keys.dtype} <= {INT, FLOAT64}:
         raise Declined("`searchsorted` has no loop kernel for these arguments")
-    if keys.shape:
-        _require_sorted(b, table)
     dtype = INT if table.dtype == keys.dtype == INT else FLOAT64
-    return _places(b, table, keys, dtype, side == "right")
+    return _places(b, table, keys, dtype, side == "right", is_sorted=bool(keys.shape))
 
 
 def _bisect(is_after_equals: bool, b: Builder, a: Any, x: Any) -> Any:
@@ -107,8 +114,7 @@ def interp(b: Builder, x: Any, xp: Any, fp: Any, left: Any = None, right: Any = 
     points, nodes, values = arrays.at_hand(b, as_numeric(b, x)), _table(b, xp), _table(b, fp)
     count = arrays.equal_size(b, nodes.shape[0], values.shape[0])
     b.check(count > 1, "a table has no segment")
-    _require_sorted(b, nodes)
-    places = _places(b, nodes, points, FLOAT64, True)
+    places = _places(b, nodes, points, FLOAT64, is_after_equals=True, is_sorted=True)
 
     def element(index: Index) -> Value:
         point = convert(b, arrays.read(b, points, index), FLOAT64)

@@ -17,7 +17,8 @@ def from_pattern(pattern: Any, entries: Any, shape: Any, is_matrix: bool, shared
 
 def _from_triplets(entries: Any, rows: Any, columns: Any, shape: Any, *rest: Any) -> Any:
     height, width = int(shape[0]), int(shape[1])
-    require(len(shape) == 2 and height > 1 and entries.ndim == rows.ndim == columns.ndim == 1)
+    require(min(height, width) > 1)  # or a `coo_array` would give a number for a vector
+    require(len(shape) == 2 and entries.ndim == rows.ndim == columns.ndim == 1)
     require(entries.dtype in (np.float64, np.complex128, np.int64))
     require(np.issubdtype(rows.dtype, np.integer) and np.issubdtype(columns.dtype, np.integer))
     rows, columns = rows.astype(np.int64), columns.astype(np.int64)
@@ -30,7 +31,7 @@ def _from_triplets(entries: Any, rows: Any, columns: Any, shape: Any, *rest: Any
         order[places[row]] = k
         places[row] += 1
     pattern[height + 1 :] = columns[order]
-    return from_pattern(pattern, entries[order] * 1.0, (height, width), *rest)
+    return from_pattern(pattern, entries[order], (height, width), *rest)
 
 
 def _constructor(is_matrix: bool, shares: bool) -> Callable[..., Any]:
