@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from s2sad import ir
 from s2sad.analysis.actions import Action, Facts, How
 from s2sad.analysis.finiteness import visible_statements
+from s2sad.analysis.kinds import Numeric
 from s2sad.analysis.storage import is_local, may_vary, seeded_targets
 from s2sad.differentiate import operations
 from s2sad.differentiate.accumulate import Cotangents
@@ -91,7 +92,11 @@ class _Reverse:
         # A scalar is found by identity, so it must be the object itself and not one read again.
         key = value if is_local(self.facts, value) else self.c.values.address(value)
         taken = self.c.assign(value, ir.call("memory.take", key), is_pure=False)
-        return Symbol(taken) if isinstance(value, ir.Op) else self.c.as_cotangent(value, taken)
+        return self.c.as_cotangent(value, taken) if self.is_numeric(value) else Symbol(taken)
+
+    def is_numeric(self, value: ir.Expr) -> bool:
+        """A call's result may have been unknown in an earlier pass, and its variable stays so."""
+        return not isinstance(value, ir.Op) and isinstance(self.facts.kinds[value], Numeric)
 
     def hand_back(self, var: ir.Var) -> None:
         """A value that came from memory gives its cotangent back to memory."""
@@ -169,7 +174,7 @@ class _Reverse:
             return
         seeds = [
             cotangent
-            if cotangent is not None and isinstance(result, ir.Op)
+            if cotangent is not None and not self.is_numeric(result)
             else c.full(result, cotangent)
             for result, cotangent in zip(results, found, strict=True)
         ]

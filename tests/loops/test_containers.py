@@ -94,6 +94,17 @@ def a_table_that_is_searched(x):
     return total
 
 
+GAPPED = [-9.0, math.nan, 0.5]
+
+
+@irregular
+def a_table_that_holds_nan(x):
+    total = 0.0
+    for value in x:
+        total += value * bisect.bisect(GAPPED, value)
+    return total
+
+
 @compiled
 def a_table_that_is_half_filled(x):
     total = 0.0

@@ -107,6 +107,17 @@ def test_it_is_all_compiled_and_agrees(function, outcomes):
     assert "is one kernel." in s2sad.explain(s2sad.grad(function, (0, 1), jit=True), *args)
 
 
+@pytest.mark.parametrize("function", [spectra, factors, fits, systems])
+def test_sizes_that_are_written_out(function, outcomes):
+    def f(a, x):
+        return function(a.reshape(3, 4), x.reshape(5)) + weighted(
+            *np.linalg.qr(x[:4].reshape(2, 2))
+        )
+
+    assert_agrees(f, normal(12), normal(5), argnums=(0, 1))
+    assert outcomes == [None]
+
+
 def logarithms(stack):
     total = 0.0
     for a in stack:

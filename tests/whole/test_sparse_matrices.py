@@ -103,9 +103,20 @@ def masks_what_is_missing(x):
     return np.sum(observed @ (x + np.array([np.nan, 0, 0, 0, 0, 0, 0])))
 
 
+def sums_huge_integers(x):
+    links = sparse.csr_array((np.arange(7) + 2**53, (ROWS, COLUMNS)))
+    return x[1:] @ (links.sum(axis=1) % 2)
+
+
 @pytest.mark.parametrize(
     "function",
-    [sees_a_later_change, asks_for_its_class, multiplies_entry_by_entry, masks_what_is_missing],
+    [
+        sees_a_later_change,
+        asks_for_its_class,
+        multiplies_entry_by_entry,
+        masks_what_is_missing,
+        sums_huge_integers,
+    ],
 )
 def test_what_only_scipy_can_do(function):
     assert_agrees(function, normal(7))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -152,10 +153,16 @@ def _product(b: Builder, left: Any, right: Any) -> Any:
         raise Declined("a sparse matrix meets an array of integers")
     product = _as_operator(b, matrix, is_alone=True).product
     found = product(x, False) if matrix is left else product(_call(b, np.transpose, x), True)
-    if isinstance(matrix, Operator):  # SciPy drops zeros that here would meet an infinity
-        for part in _parts(_call(b, np.sum, found)):
-            b.check(is_finite(part.term), "a product is not finite")
+    if isinstance(matrix, Operator):
+        _require_under(b, found, math.inf)
     return found if matrix is left else _call(b, np.transpose, found)
+
+
+def _require_under(b: Builder, found: Any, limit: float) -> None:
+    """SciPy drops zeros that here would meet an infinity, and its integers are exact."""
+    for part in _parts(found):
+        size = _call(b, np.sum, _call(b, np.abs, part))
+        b.check(size.term < limit, "a sparse product is out of range")
 
 
 def _composition(b: Builder, left: Operator, right: Operator) -> Operator:
@@ -210,6 +217,7 @@ def _sums(b: Builder, matrix: Operator, axis: Any) -> Any:
     if axis not in (0, 1) or matrix.is_matrix is None:
         raise Declined("this sum of a sparse matrix has no loop kernel")
     found = matrix.product(_call(b, np.ones, python_number(b, matrix.shape[axis])), axis == 0)
+    _require_under(b, found, 2.0**53 if matrix.is_integral else math.inf)
     if matrix.is_integral:
         found = _call(b, np.astype, found, np.dtype(np.int64))
     sizes = [python_number(b, size) for size in (ONE, matrix.shape[not axis])]

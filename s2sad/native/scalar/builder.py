@@ -60,7 +60,7 @@ class Builder:
         self.restating: list[Site] = []  # `calling_out` for each restated call that is open
         self._made = 0
         self.copies: Hashable = None
-        self._epoch = 0  # two loads of one element are equal within an epoch
+        self._epoch = 0  # two loads of one element are equal until something may write
         self._depths: dict[Term, int] = {}
         self._leaves = 0
         self._singles: dict[Hashable, Any] = {}
@@ -129,6 +129,8 @@ class Builder:
     def emit(self, statement: code.Statement, depth: int = -1) -> None:
         self.open[depth].block.statements.append(statement)
         self.length += 1
+        is_procedure = isinstance(statement, code.Call) and statement.target is None
+        self._epoch += is_procedure or isinstance(statement, code.Product | code.Transform)
 
     def outermost(self, *depths: int) -> int:
         """Where something that needs these blocks can go: array loops are all it may leave."""

@@ -67,6 +67,8 @@ def _place(b: Builder, table: View, key: Term, is_after_equals: bool, is_sorted:
         low, places = (x.term for x in given)
         half = quotient(places if is_sorted else plus(places, ONE), whole(2))
         entry = cast(arrays.read(b, table, (minus(low + half, ONE),)).term, key.dtype)
+        if not is_sorted:
+            b.check(entry.equals(entry), "a table holds NaN")
         is_before = entry <= key if is_after_equals else entry < key
         left = places - half if is_sorted else select(is_before, places - half, half)
         return [b.plain(low + half * cast(is_before, INT)), b.plain(left)], places > 1
