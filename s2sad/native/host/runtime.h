@@ -235,7 +235,8 @@ DEFINE_HAS_NAN(f32)
 
 APART char *longer_tape(workspace *w, char *top, i64 extra) {
     /* The C library maps a block of 32 MiB, so it grows with no copy, and costs only what is used. */
-    const i64 used = top - w->tape, needed = 2 * used + extra + 1024;
+    const i64 used = top - w->tape;
+    const i64 needed = used + (used < 1 << 27 ? used : used / 8) + extra + 1024; /* room counts as held */
     const i64 size = needed < 1 << 21 || needed > 1 << 25 || w->limit < 1 << 28 ? needed : 1 << 25;
     w->tape = more_memory(w, w->tape, w->tape_end - w->tape, size);
     w->tape_end = w->tape + size;
