@@ -26,7 +26,11 @@ def measure(engine, name, device, duration, scale):
     if to_numpy:
         verify(function, args, *inputs.each(to_numpy, result))
     figures = {"first": first, "median": median_seconds(run, duration)}
-    return figures | {"peak": peak_bytes(run)} if device == "cpu" else figures
+    if device == "cpu":
+        figures["peak"] = peak_bytes(run)
+        if engine == "jax.jit":
+            figures["peak"] = max(figures["peak"], module.planned_bytes(name, args))
+    return figures
 
 
 @contextlib.contextmanager

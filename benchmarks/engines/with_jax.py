@@ -70,5 +70,15 @@ def prepare(name, args, device, compiled):
     # Asked for by name, so that a build for the CPU fails and is not timed as a GPU.
     place = jax.devices("gpu" if device in GPUS else "cpu")[0]
     on_device = each(lambda array: jax.device_put(array, place), args)
-    value_and_grad = jax.jit(jax.value_and_grad(SCOPE.get(name) or getattr(natural_in_jax, name)))
+    value_and_grad = _jitted(name)
     return lambda: jax.block_until_ready(value_and_grad(*on_device)), np.conj
+
+
+def planned_bytes(name, args):
+    """XLA's buffers may stay resident from call to call, and would then seem to take nothing."""
+    plan = _jitted(name).lower(*args).compile().memory_analysis()
+    return plan.temp_size_in_bytes + plan.output_size_in_bytes
+
+
+def _jitted(name):
+    return jax.jit(jax.value_and_grad(SCOPE.get(name) or getattr(natural_in_jax, name)))
