@@ -92,6 +92,14 @@ def deposits(p, x):
     return np.sum(density**2)
 
 
+def extremes_of_signs(p, x):
+    total = 0.0
+    for row in x:
+        signs = np.outer(row + 1, np.abs(p) + 1) > 0
+        total += np.sin(row @ p) * signs.min() + (row[0] if np.max(~signs) else p[1])
+    return total
+
+
 def next_row_from_this_one(p, x):
     history = np.ones((4, len(x)))
     for step in range(3):
@@ -103,7 +111,7 @@ def next_row_from_this_one(p, x):
 @pytest.mark.parametrize(
     "function",
     [
-        *(parting_ways, arrays_carried, chains_of_matrices, pairs, deposits),
+        *(parting_ways, arrays_carried, chains_of_matrices, pairs, deposits, extremes_of_signs),
         *(next_row_from_this_one, shared.rows_written, shared.argument_written),
         *(shared.list_filled, shared.objects_read, shared.buffers_swapped, shared.columns_written),
     ],

@@ -170,7 +170,9 @@ class AbreastPrinter(AccessPrinter):
 
     def folded(self, fold: code.Fold, name: str) -> str:
         result = fold.result.term
-        return self.c.vectors.cast(name, result.dtype) if self.c.varies(result) else name
+        if not self.c.varies(result):
+            return name
+        return self.c.vectors.cast(f"{name} != 0" if result.dtype == BOOL else name, result.dtype)
 
     def kept_names(self, term: Term, name: str) -> list[str]:
         count = self.toolchain.lanes if self.c.varies(term) else 0
