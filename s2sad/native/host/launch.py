@@ -199,10 +199,7 @@ class Launch:
             if type(self.inputs[origin]) is Part:
                 raise Declined("it leaves a view of a complex array from outside")
             given: Array = self.values[origin]
-            view = self.view(output, self.dense[origin])
-            if view is self.dense[origin]:
-                return given
-            if not given.flags.c_contiguous:
+            if not given.flags.c_contiguous:  # even all of it, which `ravel` would have copied
                 raise Declined("it leaves a view of an array that is not contiguous")
             return self.view(output, given)
         if address not in self._bases:

@@ -266,6 +266,15 @@ def at_hand(b: Builder, array: N) -> N | View:
     return in_memory(b, array) if isinstance(array, Computed) and array.cost > _CHEAP else array
 
 
+def doubtful_copy(b: Builder, view: View, remedy: Site = None) -> View:
+    """Where NumPy may give a view instead. That shows only if either array changes."""
+    copy = dense_copy(b, view)
+    b.doubtful_copies.append((view.buffer, copy.buffer))
+    for one in (view, copy):
+        b.pin(one.buffer, "an array changes that may have been copied", remedy)
+    return copy
+
+
 def unchanging(b: Builder, array: Array, dtype: DType, must_copy: bool = False) -> View:
     """The array, or a copy if it will change before the reverse code reads it."""
     view, site = in_memory(b, array), b.site()

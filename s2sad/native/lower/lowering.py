@@ -90,6 +90,7 @@ def _settled(source: Source, find_type: FindType, plan: Plan, most: float = math
                 raise Declined(pin.reason)
             plan.note(pin.remedy)
         if not aliasing.broken_pins:
+            outputs.require_certain_sharing(aliasing)
             if fold_additions(body, aliasing):
                 aliasing = Aliasing(body, b.roots)
             if independent := independent_loops(b, aliasing):

@@ -26,6 +26,7 @@ from s2sad.native.lower.values import (
     dense_strides,
     present,
 )
+from s2sad.native.scalar.aliasing import Aliasing
 from s2sad.native.scalar.builder import Builder
 from s2sad.native.scalar.chain import Declined
 from s2sad.native.scalar.code import Value, Write
@@ -120,6 +121,19 @@ class Outputs:
         if isinstance(value, Reference | Fields | slice) or is_stand_in:
             raise Declined("a text, range or other object that it makes is still needed afterwards")
         return value
+
+    def require_certain_sharing(self, aliasing: Aliasing) -> None:
+        """Python may write to what leaves, and see that it is a copy where NumPy has a view."""
+        family = aliasing.family
+        leaving = {family(x.buffer) for x in self.leaves if isinstance(x, ArrayOutput)}
+        leaving |= aliasing.shelved if self.lists else set()
+        given = (one.value for one in self._b.inputs.given)
+        seen = leaving | {family(x.buffer) for x in given if isinstance(x, View)}
+        for source, copy in self._b.doubtful_copies:
+            if family(source) in seen:
+                if family(copy) in leaving:
+                    raise Declined("an array that may be a view or a copy outlives the kernel")
+                seen.add(family(copy))
 
     @staticmethod
     def _may_be_one(first: Display, second: Display) -> bool:

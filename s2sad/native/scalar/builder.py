@@ -47,6 +47,7 @@ class Builder:
         self.writes = 0  # how many of the user's writes have been lowered
         self.loads: list[tuple[Term, Term]] = []  # each buffer and offset that was asked for
         self.roots: set[Term] = set()  # buffers that are certainly not each other
+        self.doubtful_copies: list[tuple[Term, Term]] = []  # (source, copy): NumPy may give a view
         self.guards: dict[Term, Term] = {}  # for a condition, one without which it is false
         self.tags: set[Term] = set()  # that a loop carries beside a number, to say its type
         self.sort_tests: set[Term] = set()  # for what a value might be, and often never is

@@ -18,7 +18,13 @@ from s2sad_rules.arrays.namespaces import Array, field_of, is_array, is_inexact,
 from s2sad_rules.arrays.residence import to_host
 from s2sad_rules.runtime.boundary.tables import TableCopy
 from s2sad_rules.runtime.memory import trees
-from s2sad_rules.runtime.memory.layout import empty_with_layout, has_address, owner_of, shares_data
+from s2sad_rules.runtime.memory.layout import (
+    empty_with_layout,
+    has_address,
+    overlaps_itself,
+    owner_of,
+    shares_data,
+)
 from s2sad_rules.runtime.memory.memory import Memory
 from s2sad_rules.runtime.unseen.reach import is_library, named_globals, reachable
 from s2sad_rules.table.bytecode import codes_in
@@ -132,6 +138,7 @@ class PrivateCopies:
         is_stale |= any(
             _overlap(original, array) for original, _ in self._arrays for array in written
         )
+        is_stale |= any(overlaps_itself(original) for original, _ in arrays)
         if not is_stale and (arrays or containers or tables):
             originals = [entry[0] for entry in [*self._arrays, *self._containers]]
             everything = [*reachable(*other_ways_in), *originals]

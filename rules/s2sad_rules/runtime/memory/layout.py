@@ -163,8 +163,10 @@ def _outermost(array: Array) -> Array:
 def empty_with_layout(array: Array) -> Array:
     """New memory with the same strides, since strides decide whether `reshape` gives a view."""
     xp = namespace(array)
-    if array.flags.c_contiguous or array.flags.f_contiguous or overlaps_itself(array):
+    if array.flags.c_contiguous or array.flags.f_contiguous:
         return xp.empty_like(array)
+    if overlaps_itself(array):  # in the order of a ufunc's result, which ignores strides of zero
+        return xp.empty_like(array == array, array.dtype)
     if is_device_array(array):
         low, high = _device_bounds(array)
         start = xp.empty((high - low) // array.itemsize, array.dtype).data + (array.data.ptr - low)

@@ -180,14 +180,12 @@ def asarray(b: Builder, a: Any, dtype: Any = None) -> Numeric:
 
 @implements("ascontiguousarray")
 def ascontiguousarray(b: Builder, a: Any, dtype: Any = None) -> Numeric:
-    """Whether it copies shows only if either array changes."""
     given = arrays.in_memory(b, as_array(b, asarray(b, a, dtype)))
-    if is_in_c_order(given) and given.strides == dense_strides(given.shape):
-        return given
-    copy = arrays.dense_copy(b, given)
-    for view in (given, copy):
-        b.pin(view.buffer, "an array changes that may have been copied", b.calling_out)
-    return copy
+    if not is_in_c_order(given) or given.strides != dense_strides(given.shape):
+        return arrays.doubtful_copy(b, given, b.calling_out)
+    # A strided input looks dense here.
+    b.pin(given.buffer, "an array changes that may have been copied", b.calling_out)
+    return given
 
 
 @implements("copy")

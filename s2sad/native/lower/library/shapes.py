@@ -133,8 +133,7 @@ def reshape(b: Builder, a: Any, /, shape: Any) -> View:
     if len(view.shape) > 1:  # NumPy's array may be in another order, and then this is a copy
         b.pin(view.buffer, "an array changes after it has been reshaped")
         if view.strides != dense_strides(view.shape):
-            view = arrays.dense_copy(b, view)
-            b.pin(view.buffer, "an array changes after it has been reshaped")
+            view = arrays.doubtful_copy(b, view)
     total, stated, holds = product(view.shape), ONE, TRUE
     unknown = [axis for axis, size in enumerate(sizes) if size.is_constant(-1)]
     if len(unknown) > 1 or not sizes:
@@ -162,7 +161,7 @@ def reshape_method(b: Builder, a: Any, /, *shape: Any) -> View:
 def ravel(b: Builder, a: Any) -> View:
     flat = reshape(b, a, python_number(b, whole(-1)))
     b.pin(flat.buffer, "an array changes after it has been flattened")
-    return flat
+    return flat if flat.strides == (ONE,) else arrays.doubtful_copy(b, flat)
 
 
 @implements("ndarray.flatten")
