@@ -399,7 +399,7 @@ def test_curvature_of_eigenvectors_whose_first_entry_is_tiny(coupling, jit):
     np.testing.assert_allclose(found, (slopes[0] - slopes[1]) / 2e-5, rtol=1e-6)
 
 
-def test_a_tangent_inside_a_gradient_keeps_its_turn_of_phase():
+def test_a_fast_turn_of_phase_in_a_tangent_inside_a_gradient_is_refused():
     def entry(t):
         h = np.array([[3, 0, 0], [1e-4 - 1j * t, 1, 0], [0, 0.5, 0]])
         return np.linalg.eigh(h)[1][1, 0].imag

@@ -70,9 +70,14 @@ class ReverseTies(Ties):
     """That of a gradient. Any tangent within it is part of a higher derivative."""
 
 
-def are_in_reverse_mode() -> list[bool]:
-    """For each derivative that is being taken, from the outermost."""
-    return [isinstance(ties, ReverseTies) for ties in _listening.get()]
+def is_in_reverse_mode() -> bool:
+    return any(isinstance(ties, ReverseTies) for ties in _listening.get())
+
+
+def is_directly_in_reverse_mode() -> bool:
+    """With no call of forward mode in between, whose tangent the user would see."""
+    listeners = _listening.get()
+    return bool(listeners) and isinstance(listeners[-1], ReverseTies)
 
 
 def noting_ties(is_tied: Array, derivative: Array) -> Array:

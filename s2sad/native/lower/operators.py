@@ -37,8 +37,6 @@ from s2sad.native.scalar.code import Value, Write
 from s2sad.native.scalar.integers import FALSE, ONE, TRUE, ZERO, same
 from s2sad.native.scalar.terms import BOOL, Term, cast
 
-_UNLIKE = (Number, str, type(None))  # none of these equals another
-
 
 def truth(b: Builder, value: Any) -> Term:
     if isinstance(value, Number):
@@ -107,7 +105,9 @@ def _on_others(b: Builder, name: str, operands: Sequence[Any]) -> Any:
             return python_number(b, are_equal if name == "eq" else ~are_equal)
         case "eq" | "ne", [None, None] | [np.dtype(), np.dtype() | type()]:
             return python_number(b, TRUE if getattr(operator, name)(*operands) else FALSE)
-        case "eq" | "ne", _ if sum(any(isinstance(x, k) for x in operands) for k in _UNLIKE) == 2:
+        case "eq" | "ne", (
+            [Number() | None, str()] | [str() | None, Number()] | [Number() | str(), None]
+        ):
             return python_number(b, FALSE if name == "eq" else TRUE)
         case "eq" | "ne", [tuple(first), tuple(second)]:
             if not all(isinstance(x, Number) and x.dtype.kind != "f" for x in first + second):

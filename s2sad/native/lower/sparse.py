@@ -243,8 +243,7 @@ def from_pattern(
     height, width = (size.term for size in shape)
     buffer = arrays.dense_copy(b, pattern).buffer
     is_integral = _real(entries).dtype.kind != "f"
-    floats = _call(b, np.astype, entries, FLOAT64) if is_integral else entries
-    parts = [arrays.dense_copy(b, part) for part in _parts(floats)]
+    parts = [arrays.dense_copy(b, arrays.copy_of(b, part, FLOAT64)) for part in _parts(entries)]
     held = Complex(*parts) if isinstance(entries, Complex) else parts[0]
     product = functools.partial(compressed.Pattern(buffer, height, width).product, b, held)
     return Operator((height, width), product, bool(literal(is_matrix)), is_integral)

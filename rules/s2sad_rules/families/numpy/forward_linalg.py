@@ -28,7 +28,7 @@ from s2sad_rules.arrays.matrices import (
 from s2sad_rules.arrays.namespaces import Array, Pair, is_complex, namespace
 from s2sad_rules.arrays.residence import filled
 from s2sad_rules.arrays.tangents import Tangents, scaled
-from s2sad_rules.arrays.ties import are_in_reverse_mode, unless
+from s2sad_rules.arrays.ties import is_directly_in_reverse_mode, is_in_reverse_mode, unless
 from s2sad_rules.families.numpy import linalg_least_squares, linalg_solves
 from s2sad_rules.families.numpy.linalg_spectra import noting_any_ties, over_gaps, refuse_vanishing
 from s2sad_rules.table.forms import bookkeeping, pushforward
@@ -120,12 +120,12 @@ _SWAMPED = (
 @bookkeeping
 def _is_left_out(rates: Array, moves: Array) -> Array:
     """Reverse mode takes no result that depends on a phase, and would square a turn's rounding."""
-    return _outweighs(rates, moves, 0.2) & any(are_in_reverse_mode()[-1:])
+    return _outweighs(rates, moves, 0.2) & is_directly_in_reverse_mode()
 
 
 @bookkeeping
 def _swamps(rates: Array, moves: Array) -> Array:
-    share = 0.2 if any(are_in_reverse_mode()) else 0.6
+    share = 0.2 if is_in_reverse_mode() else 0.6
     return namespace(rates).any(_outweighs(rates, moves, share), axis=(-2, -1))
 
 
